@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.22)
+project(psbench VERSION 0.1.0 LANGUAGES CXX)
+
+option(PSBENCH_TESTS "Build the tests" OFF)
+option(PSBENCH_WERROR "Treat compiler warnings as errors" OFF)
+set(PSBENCH_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(CompilerSettings)
+include(Components)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
+pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
+
+add_subdirectory(kernels)
+add_subdirectory(transport)
+add_subdirectory(results)
+add_subdirectory(bench)
+
+if(PSBENCH_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,18 @@
+psbench_component(bench
+  affinity/planner.cpp affinity/topology.cpp
+  cli/arguments.cpp cli/case_flags.cpp cli/info_command.cpp cli/main_command.cpp cli/run_command.cpp
+  cluster/agent.cpp cluster/channel.cpp cluster/child_process.cpp cluster/coordinator.cpp
+  cluster/interrupt.cpp cluster/job.cpp cluster/local_launcher.cpp cluster/protocol.cpp
+  cluster/task_process.cpp
+  host/host.cpp host/limits.cpp host/process_memory.cpp
+  suite/case_plan.cpp suite/parameters.cpp suite/repetition.cpp suite/runner.cpp
+  workload/contents.cpp workload/crew.cpp workload/exchange.cpp workload/server.cpp
+  workload/task.cpp workload/tensor.cpp workload/worker.cpp workload/workload.cpp)
+target_link_libraries(psbench_bench
+  PUBLIC psbench_kernels psbench_transport psbench_results fmt::fmt
+  PRIVATE Boost::headers CLI11::CLI11 PkgConfig::hwloc)
+set_source_files_properties(host/host.cpp PROPERTIES
+  COMPILE_DEFINITIONS PSBENCH_VERSION="${PROJECT_VERSION}")
+
+add_executable(psbench cli/main.cpp)
+target_link_libraries(psbench PRIVATE psbench_bench)

@@ -1,0 +1,50 @@
+// Commands describe their flags as data, and main_command.cpp alone hands them to CLI11.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace psbench::bench {
+
+struct Flag {
+  enum class Kind : std::uint8_t { Value, Repeated, Switch, Positional };
+
+  std::string name;  ///< Without dashes. It may be written with underscores too.
+  std::string value_name;
+  std::string help;
+  Kind kind = Kind::Value;
+};
+
+/// The flags that were given, and their values.
+struct Arguments {
+  std::map<std::string, std::vector<std::string>> given;
+  std::vector<std::string> command_line;
+
+  [[nodiscard]] bool has(const std::string& flag) const { return given.contains(flag); }
+  [[nodiscard]] std::vector<std::string> all(const std::string& flag) const;
+  [[nodiscard]] std::optional<std::string> text(const std::string& flag) const;
+  /// These two throw UsageError for a value outside [least, most].
+  [[nodiscard]] std::uint64_t count(const std::string& flag, std::uint64_t fallback,
+                                    std::uint64_t least, std::uint64_t most) const;
+  /// Takes "90", "90s", "250ms", "5m" and "1h".
+  [[nodiscard]] double seconds(const std::string& flag, double fallback, double least) const;
+};
+
+struct Command {
+  std::string name;
+  std::string help;  ///< Empty hides the command.
+  std::vector<Flag> flags;
+  std::function<int(const Arguments&)> run;  ///< Returns the exit status.
+};
+
+Command run_command();
+Command sweep_command();
+Command info_command();
+
+/// Parses the command line, runs the command, prints any error and returns the exit status.
+int main_command(std::vector<std::string> command_line);
+
+}  // namespace psbench::bench

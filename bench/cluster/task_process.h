@@ -1,0 +1,10 @@
+#pragma once
+
+#include "psbench/bench/cluster/channel.h"
+
+namespace psbench::bench {
+
+/// The life of a server or worker process: one repetition, step by step as its agent says.
+void run_task_process(Channel& agent);
+
+}  // namespace psbench::bench

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace psbench::bench {
+
+/// The user asked for something impossible. The message gives the cause and the fix.
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Data did not arrive as it was sent.
+struct VerificationError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The exit statuses.
+constexpr int kExitOk = 0;
+constexpr int kExitFailed = 1;
+constexpr int kExitUsage = 2;
+constexpr int kExitUnavailable = 4;
+constexpr int kExitInterrupted = 130;
+
+}  // namespace psbench::bench

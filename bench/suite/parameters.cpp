@@ -1,0 +1,168 @@
+#include "psbench/bench/suite/parameters.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <set>
+
+#include "psbench/bench/affinity/topology.h"
+#include "psbench/bench/error.h"
+#include "psbench/kernels/pattern.h"
+#include "psbench/results/report/text.h"
+#include "psbench/transport/registry.h"
+
+namespace psbench::bench {
+namespace {
+
+using results::Params;
+using Text = const std::string&;
+
+constexpr std::uint64_t kMaxIters = 100'000'000;
+constexpr double kMaxDataMb = 1e7;
+constexpr std::size_t kMaxCases = 100'000;
+
+std::string one_of(const std::vector<std::string>& names, Text value) {
+  std::string lower = transport::lower_case(value);
+  if (std::find(names.begin(), names.end(), lower) != names.end()) return lower;
+  throw UsageError(fmt::format("use {}", fmt::join(names, ", ")));
+}
+
+std::uint32_t count_up_to(std::uint64_t most, Text value) {
+  const auto count = transport::parse_count(value);
+  if (count && *count >= 1 && *count <= most) return static_cast<std::uint32_t>(*count);
+  throw UsageError(fmt::format("use a whole number from 1 to {}", most));
+}
+
+// Rounded to whole elements, so that the result file holds the size that was really used.
+double megabytes(Text value) {
+  double number = 0;
+  const char* end = value.data() + value.size();
+  if (std::from_chars(value.data(), end, number).ptr != end) {
+    number = static_cast<double>(transport::parse_bytes(value).value_or(0)) / results::kBytesPerMb;
+  }
+  const double elements = std::round(number * results::kBytesPerMb / kernels::kElementBytes);
+  if (elements >= 1 && number <= kMaxDataMb)
+    return elements * kernels::kElementBytes / results::kBytesPerMb;
+  throw UsageError(
+      fmt::format("use megabytes from 0.000004 to {:.0f}, or a size such as 4KiB", kMaxDataMb));
+}
+
+std::string chunk_size(Text value) {
+  std::string lower = transport::lower_case(value);
+  if (lower == "auto" || lower == "whole") return lower;
+  const std::uint64_t bytes = transport::parse_bytes(value).value_or(0);
+  if (bytes > 0 && bytes % kernels::kElementBytes == 0) return transport::format_bytes(bytes);
+  throw UsageError("use auto, whole, or a multiple of 4 bytes such as 256KiB or 1MB");
+}
+
+std::string cpu_list(Text value) {
+  if (const auto cpus = parse_cpu_list(value)) return results::format_list(*cpus);
+  throw UsageError("use a list of CPUs such as 0-3,8");
+}
+
+bool is_option(const Axis& axis) { return axis.key.find('.') != std::string::npos; }
+std::string owner_of(const Axis& option) { return option.key.substr(0, option.key.find('.')); }
+
+void set_option(Params& params, Text key, Text value) {
+  params.options[key] = value;
+  try {
+    const auto specs = transport::find_transport(params.transport).describe().options;
+    params.options[key] = transport::Options(specs, params.options).text(key);
+  } catch (const transport::Unavailable&) {
+    return;  // The case will be skipped, with the reason.
+  }
+}
+
+void set_value(Params& params, const Axis& axis, Text value) {
+  if (is_option(axis)) return set_option(params, axis.key, value);
+  for (const Parameter& parameter : parameters()) {
+    if (parameter.name == axis.key) return parameter.set(params, value);
+  }
+  throw UsageError(fmt::format("unknown parameter '{}'", axis.key));
+}
+
+std::vector<Params> vary(const std::vector<Params>& cases, const Axis& axis) {
+  std::vector<Params> varied;
+  std::set<std::string> names;
+  bool applies = false;
+  for (const Params& base : cases) {
+    if (is_option(axis) && owner_of(axis) != base.transport) {
+      varied.push_back(base);
+      continue;
+    }
+    applies = true;
+    for (const std::string& value : axis.values) {
+      Params params = base;
+      set_value(params, axis, value);
+      if (names.insert(results::case_name(params)).second) varied.push_back(std::move(params));
+    }
+    if (varied.size() > kMaxCases) {
+      throw UsageError(
+          fmt::format("the sweep has more than {} cases; shorten its lists", kMaxCases));
+    }
+  }
+  if (!applies) {
+    throw UsageError(
+        fmt::format("option '{}' belongs to no transport of this run; `psbench info` "
+                    "lists the options",
+                    axis.key));
+  }
+  return varied;
+}
+
+}  // namespace
+
+void Parameter::set(Params& params, const std::string& value) const {
+  try {
+    parse(params, value);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("--{} cannot be '{}': {}", name, value, error.what()));
+  }
+}
+
+const std::vector<Parameter>& parameters() {
+  static const std::vector<Parameter> all{
+      {"transport", "NAME", "tcp (default), another from `psbench info`, or all",
+       [](Params& p, Text v) { p.transport = one_of(transport::transport_names(), v); }},
+      {"strategy", "NAME", "push (default), pull or both",
+       [](Params& p, Text v) { p.strategy = one_of(kStrategyNames, v); }},
+      {"ps", "N", "Server processes, one shard each (1)",
+       [](Params& p, Text v) { p.ps = count_up_to(kMaxTasksPerRole, v); }},
+      {"workers", "N", "Worker processes (1)",
+       [](Params& p, Text v) { p.workers = count_up_to(kMaxTasksPerRole, v); }},
+      {"data-mb", "MB", "Size of the vector, in 10^6 bytes (128)",
+       [](Params& p, Text v) { p.data_mb = megabytes(v); }},
+      {"iters", "N", "Timed operations on each shard (10)",
+       [](Params& p, Text v) { p.iters = count_up_to(kMaxIters, v); }},
+      {"chunk", "SIZE", "Bytes in one message: a size, whole or auto (default)",
+       [](Params& p, Text v) { p.chunk = chunk_size(v); }},
+      {"op", "NAME", "add (default), or assign for a plain overwrite",
+       [](Params& p, Text v) { p.op = one_of(kOpNames, v); }},
+      {"dtype", "NAME", "int32 (default) or float32",
+       [](Params& p, Text v) { p.dtype = one_of(kDTypeNames, v); }},
+      {"pin", "POLICY", "auto (default), none, compact or spread",
+       [](Params& p, Text v) { p.pin = one_of(kPinNames, v); }},
+      {"ps-cpus", "LIST", "CPUs for the servers' threads, such as 0-3,8",
+       [](Params& p, Text v) { p.ps_cpus = cpu_list(v); }, true},
+      {"worker-cpus", "LIST", "CPUs for the workers' threads",
+       [](Params& p, Text v) { p.worker_cpus = cpu_list(v); }, true},
+      {"wait", "POLICY", "spin, block, or auto (default): spin if every thread has a core",
+       [](Params& p, Text v) { p.wait = one_of(kWaitNames, v); }},
+  };
+  return all;
+}
+
+std::vector<Params> combine(const std::vector<Axis>& axes) {
+  std::vector<Params> cases(1);
+  for (const bool options : {false, true}) {
+    for (const Axis& axis : axes) {
+      if (is_option(axis) == options) cases = vary(cases, axis);
+    }
+  }
+  return cases;
+}
+
+}  // namespace psbench::bench

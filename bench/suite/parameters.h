@@ -1,0 +1,43 @@
+// The parameters of a case, as users write them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "psbench/results/model.h"
+
+namespace psbench::bench {
+
+constexpr std::uint32_t kMaxTasksPerRole = 1024;
+
+// In the order of the enumerations that they name.
+inline const std::vector<std::string> kStrategyNames{"push", "pull", "both"};
+inline const std::vector<std::string> kOpNames{"add", "assign"};
+inline const std::vector<std::string> kDTypeNames{"int32", "float32"};
+inline const std::vector<std::string> kPinNames{"auto", "none", "compact", "spread"};
+inline const std::vector<std::string> kWaitNames{"auto", "spin", "block"};
+
+struct Parameter {
+  std::string name;  ///< The flag, without its dashes.
+  std::string value_name;
+  std::string help;
+  /// Stores the value in its one spelling. Throws UsageError, saying what would be valid.
+  void (*parse)(results::Params& params, const std::string& value);
+  bool has_commas = false;  ///< Whether one value may contain commas, and so is never a list.
+
+  /// parse(), with the flag and the value in front of the error.
+  void set(results::Params& params, const std::string& value) const;
+};
+
+const std::vector<Parameter>& parameters();
+
+/// The values to try for one parameter or transport option.
+struct Axis {
+  std::string key;
+  std::vector<std::string> values;
+};
+
+/// Every combination, without repeats. A transport's options vary only that transport's cases.
+std::vector<results::Params> combine(const std::vector<Axis>& axes);
+
+}  // namespace psbench::bench

@@ -1,0 +1,76 @@
+#include "psbench/bench/suite/repetition.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace psbench::bench {
+namespace {
+
+results::RoleCost cost_of(Role role, const std::vector<protocol::Report>& reports,
+                          double gigabytes) {
+  results::RoleCost cost;
+  double total = 0;
+  double adding = 0;
+  double waiting = 0;
+  for (const protocol::Report& report : reports) {
+    if (report.task.role != role) continue;
+    const Measurement& spent = report.measurement;
+    total = std::accumulate(spent.link_seconds.begin(), spent.link_seconds.end(), total);
+    adding += spent.adding_seconds;
+    waiting += spent.waiting_seconds;
+    cost.cpu_seconds_per_gb += spent.cpu_seconds / gigabytes;
+    cost.peak_memory_bytes = std::max(cost.peak_memory_bytes, report.memory.peak_own);
+    cost.peak_rss_bytes = std::max(cost.peak_rss_bytes, report.memory.peak_rss);
+  }
+  cost.adding_share = adding / total;
+  cost.waiting_share = waiting / total;
+  cost.moving_share = 1 - cost.adding_share - cost.waiting_share;
+  return cost;
+}
+
+results::Repetition figures_of(const Workload& workload,
+                               const std::vector<protocol::Report>& reports) {
+  const std::uint64_t each_worker = workload.iters * workload.bytes();
+  results::Repetition figures{.payload_bytes = each_worker * workload.workers};
+  results::Histogram latency;
+  for (const protocol::Report& report : reports) {
+    const Measurement& spent = report.measurement;
+    figures.wire_bytes += spent.received_bytes;
+    // A worker's operation ends with the add, at whichever end that is.
+    if (report.task.role != Role::Worker) continue;
+    const double seconds = *std::max_element(spent.link_seconds.begin(), spent.link_seconds.end());
+    figures.seconds = std::max(figures.seconds, seconds);
+    figures.worker_mb_per_s.push_back(static_cast<double>(each_worker) / results::kBytesPerMb /
+                                      seconds);
+    latency.merge(spent.latency);
+  }
+  const auto payload = static_cast<double>(figures.payload_bytes);
+  figures.mb_per_s = payload / results::kBytesPerMb / figures.seconds;
+  figures.latency_us = latency.latency_us();
+  for (const Role role : {Role::Server, Role::Worker}) {
+    figures.roles[role_name(role)] = cost_of(role, reports, payload / 1e9);
+  }
+  return figures;
+}
+
+}  // namespace
+
+void add_repetition(const Workload& workload, const std::vector<protocol::Report>& reports,
+                    results::Case& measured) {
+  measured.repetitions.push_back(figures_of(workload, reports));
+  results::summarise(measured);
+  measured.tasks.clear();
+  for (const protocol::Report& report : reports) {
+    results::Task& task = measured.tasks.emplace_back(report.record);
+    task.role = role_name(report.task.role);
+    task.index = report.task.index;
+    task.bytes = workload.data_bytes(report.task);
+    for (const std::string& note : report.notes) {
+      if (std::find(measured.notes.begin(), measured.notes.end(), note) == measured.notes.end()) {
+        measured.notes.push_back(note);
+      }
+    }
+  }
+}
+
+}  // namespace psbench::bench

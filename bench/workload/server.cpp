@@ -1,0 +1,75 @@
+#include "psbench/bench/workload/lane.h"
+
+namespace psbench::bench {
+namespace {
+
+class ServerLane final : public Lane {
+ public:
+  ServerLane(const LaneParts& parts, Tensor& params)
+      : workload_(parts.workload),
+        worker_(parts.worker),
+        params_(params),
+        exchange_(
+            parts.make_exchange(workload_.reads() ? params.window() : transport::Window{},
+                                workload_.replicated() ? params.window() : transport::Window{})) {}
+
+  void operate(std::uint64_t round) override {
+    if (workload_.reads()) serve_read(round);
+    if (workload_.pushes()) take_push(round);
+  }
+
+  void reset_overwritten() override {
+    if (workload_.replicated())
+      params_.reset(Expected::first_params(), worker_, exchange_.waiter());
+  }
+
+  void verify() override {
+    if (has_closing_read(workload_)) {
+      serve_read(workload_.rounds());
+      exchange_.link().flush();
+    }
+    if (worker_ == 0 || workload_.replicated()) {
+      params_.verify(Expected(workload_, worker_).last_params(), worker_, exchange_.waiter());
+    }
+  }
+
+ private:
+  void serve_read(std::uint64_t round) {
+    exchange_.await(Signal::Request, round);
+    // With pushes, the stamps change by themselves.
+    if (!workload_.pushes()) params_.stamp(worker_, Expected::stamp(round));
+    exchange_.send_shard(round);
+  }
+
+  void take_push(std::uint64_t round) {
+    if (workload_.op == Op::Add) {
+      exchange_.add_shard(round, params_);
+    } else {
+      exchange_.land_shard(round);
+      params_.check_stamps(worker_, Expected::stamp(round));
+    }
+    exchange_.signal(Signal::Added, round);
+  }
+
+  Workload workload_;
+  std::uint32_t worker_;
+  Tensor& params_;
+  Exchange& exchange_;
+};
+
+}  // namespace
+
+Tensor& make_params(const LaneParts& parts) {
+  const Workload& workload = parts.workload;
+  Tensor& params =
+      parts.make_tensor("parameters", {.outbox = workload.reads(), .inbox = workload.replicated()},
+                        workload.workers > 1);
+  params.reset(Expected::first_params(), parts.worker, parts.waiter);
+  return params;
+}
+
+std::unique_ptr<Lane> make_server_lane(const LaneParts& parts, Tensor& params) {
+  return std::make_unique<ServerLane>(parts, params);
+}
+
+}  // namespace psbench::bench

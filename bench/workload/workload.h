@@ -1,0 +1,74 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <string>
+
+#include "psbench/kernels/pattern.h"
+#include "psbench/results/fields.h"
+
+namespace psbench::bench {
+
+enum class Strategy : std::uint8_t { Push, Pull, Both };
+enum class Op : std::uint8_t { Add, Assign };
+enum class Role : std::uint8_t { Server, Worker };
+
+/// "ps" or "worker".
+const char* role_name(Role role);
+
+struct TaskId {
+  Role role = Role::Server;
+  std::uint32_t index = 0;
+  PSBENCH_FIELDS(role, index)
+
+  /// "ps:0" or "worker:3".
+  [[nodiscard]] std::string name() const;
+  auto operator<=>(const TaskId&) const = default;
+};
+
+/// One server's part of the vector, in elements.
+struct Shard {
+  std::uint32_t index = 0;
+  std::uint64_t origin = 0;
+  std::uint64_t elements = 0;
+  std::uint64_t chunk = 0;
+
+  [[nodiscard]] std::uint64_t bytes() const { return elements * kernels::kElementBytes; }
+};
+
+/// What every task of one repetition does.
+struct Workload {
+  Strategy strategy = Strategy::Push;
+  Op op = Op::Add;
+  kernels::DType dtype = kernels::DType::Int32;
+  std::uint32_t servers = 1;
+  std::uint32_t workers = 1;
+  std::uint64_t elements = 0;
+  std::uint64_t chunk_elements = 0;  ///< 0 sends each shard whole.
+  std::uint64_t iters = 0;
+  PSBENCH_FIELDS(strategy, op, dtype, servers, workers, elements, chunk_elements, iters)
+
+  /// Shards differ by one element at most, and the larger come first.
+  [[nodiscard]] Shard shard(std::uint32_t index) const;
+
+  /// Untimed operations before the timed ones.
+  [[nodiscard]] std::uint64_t warmup() const;
+  [[nodiscard]] std::uint64_t rounds() const { return warmup() + iters; }
+
+  [[nodiscard]] bool pushes() const { return strategy != Strategy::Pull; }
+  [[nodiscard]] bool reads() const { return strategy != Strategy::Push; }
+  /// Workers that overwrote one tensor would hide each other's faults, so each gets its own.
+  [[nodiscard]] bool replicated() const { return op == Op::Assign && pushes(); }
+
+  /// Each link has a thread at both ends.
+  [[nodiscard]] std::uint32_t links_of(Role role) const {
+    return role == Role::Server ? workers : servers;
+  }
+  [[nodiscard]] std::uint64_t bytes() const { return elements * kernels::kElementBytes; }
+  /// The part of the vector that the task deals with.
+  [[nodiscard]] std::uint64_t data_bytes(TaskId task) const;
+  /// All of the task's tensors.
+  [[nodiscard]] std::uint64_t tensor_bytes(TaskId task) const;
+};
+
+}  // namespace psbench::bench

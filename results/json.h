@@ -1,0 +1,79 @@
+// JSON for structs with PSBENCH_FIELDS. An empty optional is left out; a key that is missing
+// keeps the member's default; an unknown key is ignored.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+
+#include "psbench/results/fields.h"
+
+namespace psbench::results {
+
+using Json = nlohmann::ordered_json;
+
+template <class T>
+concept HasFields = requires { T::kFieldNames; };
+
+template <class T, class Visit>
+void for_each_field(T& object, [[maybe_unused]] Visit visit) {
+  std::string_view names = T::kFieldNames;
+  [[maybe_unused]] const auto next_name = [&names] {
+    names.remove_prefix(names.find_first_not_of(", "));
+    const std::string_view name = names.substr(0, names.find(','));
+    names.remove_prefix(name.size());
+    return std::string(name);
+  };
+  std::apply([&](auto&... field) { (visit(next_name(), field), ...); }, object.fields());
+}
+
+template <class T>
+void write_field(Json& json, const std::string& name, const T& value) {
+  json[name] = value;
+}
+
+template <class T>
+void write_field(Json& json, const std::string& name, const std::optional<T>& value) {
+  if (value) json[name] = *value;
+}
+
+template <class T>
+void read_field(const Json& json, T& value) {
+  json.get_to(value);
+}
+
+template <class T>
+void read_field(const Json& json, std::optional<T>& value) {
+  json.get_to(value.emplace());
+}
+
+/// Never throws: bytes that are not UTF-8 become U+FFFD.
+inline std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace psbench::results
+
+namespace nlohmann {
+
+template <psbench::results::HasFields T>
+struct adl_serializer<T, void> {
+  static void to_json(ordered_json& json, const T& object) {
+    json = ordered_json::object();
+    psbench::results::for_each_field(object, [&](const std::string& name, const auto& value) {
+      psbench::results::write_field(json, name, value);
+    });
+  }
+
+  static void from_json(const ordered_json& json, T& object) {
+    const auto& members = json.get_ref<const ordered_json::object_t&>();
+    psbench::results::for_each_field(object, [&](const std::string& name, auto& value) {
+      const auto found = members.find(name);
+      if (found != members.end() && !found->second.is_null()) {
+        psbench::results::read_field(found->second, value);
+      }
+    });
+  }
+};
+
+}  // namespace nlohmann

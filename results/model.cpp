@@ -1,0 +1,84 @@
+#include "psbench/results/model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "psbench/results/statistics.h"
+
+namespace psbench::results {
+namespace {
+
+template <class Item, class Value>
+std::vector<double> column(const std::vector<Item>& items, Value Item::* member) {
+  std::vector<double> values;
+  values.reserve(items.size());
+  for (const Item& item : items) values.push_back(static_cast<double>(item.*member));
+  return values;
+}
+
+template <class Item, class Value>
+Value largest(const std::vector<Item>& items, Value Item::* member) {
+  Value most{};
+  for (const Item& item : items) most = std::max(most, item.*member);
+  return most;
+}
+
+RoleCost typical_cost(const std::vector<RoleCost>& costs) {
+  // Means, unlike medians, keep the three shares summing to one.
+  return {.cpu_seconds_per_gb = median(column(costs, &RoleCost::cpu_seconds_per_gb)),
+          .moving_share = mean(column(costs, &RoleCost::moving_share)),
+          .adding_share = mean(column(costs, &RoleCost::adding_share)),
+          .waiting_share = mean(column(costs, &RoleCost::waiting_share)),
+          .peak_memory_bytes = largest(costs, &RoleCost::peak_memory_bytes),
+          .peak_rss_bytes = largest(costs, &RoleCost::peak_rss_bytes)};
+}
+
+}  // namespace
+
+std::string case_name(const Params& params) {
+  std::string name = fmt::format("{}/{}/ps={}/workers={}/{}MB", params.transport, params.strategy,
+                                 params.ps, params.workers, params.data_mb);
+  const Params defaults;
+  const auto mention = [&](const char* key, auto member) {
+    if (params.*member != defaults.*member) name += fmt::format("/{}={}", key, params.*member);
+  };
+  mention("iters", &Params::iters);
+  mention("chunk", &Params::chunk);
+  mention("op", &Params::op);
+  mention("dtype", &Params::dtype);
+  mention("pin", &Params::pin);
+  mention("ps_cpus", &Params::ps_cpus);
+  mention("worker_cpus", &Params::worker_cpus);
+  mention("wait", &Params::wait);
+  for (const auto& [key, value] : params.options) name += fmt::format("/{}={}", key, value);
+  return name;
+}
+
+void summarise(Case& measured) {
+  if (measured.repetitions.empty()) return;
+  measured.mb_per_s = estimate_median(column(measured.repetitions, &Repetition::mb_per_s));
+
+  std::vector<std::vector<double>> worker_rates;
+  std::vector<Latency> latencies;
+  std::map<std::string, std::vector<RoleCost>> costs;
+  for (const Repetition& repetition : measured.repetitions) {
+    worker_rates.resize(std::max(worker_rates.size(), repetition.worker_mb_per_s.size()));
+    for (std::size_t worker = 0; worker < repetition.worker_mb_per_s.size(); ++worker) {
+      worker_rates[worker].push_back(repetition.worker_mb_per_s[worker]);
+    }
+    if (repetition.latency_us) latencies.push_back(*repetition.latency_us);
+    for (const auto& [role, cost] : repetition.roles) costs[role].push_back(cost);
+  }
+
+  measured.worker_mb_per_s.clear();
+  for (const auto& rates : worker_rates) measured.worker_mb_per_s.push_back(median(rates));
+  if (!latencies.empty()) {
+    measured.latency_us = {.p50 = median(column(latencies, &Latency::p50)),
+                           .p99 = median(column(latencies, &Latency::p99)),
+                           .max = largest(latencies, &Latency::max)};
+  }
+  for (const auto& [role, each] : costs) measured.roles[role] = typical_cost(each);
+}
+
+}  // namespace psbench::results

@@ -1,0 +1,158 @@
+// The result file, as structs. docs/results.md defines each key.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "psbench/results/fields.h"
+
+namespace psbench::results {
+
+constexpr const char* kFormatName = "psbench-results";
+constexpr int kFormatVersion = 1;
+constexpr double kBytesPerMb = 1e6;
+
+namespace status {
+constexpr const char* kOk = "ok";
+constexpr const char* kSkipped = "skipped";
+constexpr const char* kFailed = "failed";
+constexpr const char* kPlanned = "planned";
+}  // namespace status
+
+using Facts = std::map<std::string, std::string>;
+
+/// What the user asked for. The defaults are the command line's.
+struct Params {
+  std::string transport = "tcp";
+  std::string strategy = "push";
+  std::uint32_t ps = 1;
+  std::uint32_t workers = 1;
+  double data_mb = 128;
+  std::uint64_t iters = 10;
+  std::string chunk = "auto";
+  std::string op = "add";
+  std::string dtype = "int32";
+  std::string pin = "auto";
+  std::string ps_cpus;
+  std::string worker_cpus;
+  std::string wait = "auto";
+  Facts options;
+  PSBENCH_FIELDS(transport, strategy, ps, workers, data_mb, iters, chunk, op, dtype, pin, ps_cpus,
+                 worker_cpus, wait, options)
+};
+
+struct Host {
+  std::string name;
+  std::string cpu;
+  std::string kernel;
+  std::string os;
+  std::uint32_t cores = 0;
+  std::uint32_t numa_nodes = 0;
+  std::vector<int> cpus;
+  std::optional<double> cpu_quota;
+  std::uint64_t memory_bytes = 0;
+  std::uint64_t available_memory_bytes = 0;
+  Facts settings;
+  Facts libraries;
+  PSBENCH_FIELDS(name, cpu, kernel, os, cores, numa_nodes, cpus, cpu_quota, memory_bytes,
+                 available_memory_bytes, settings, libraries)
+};
+
+struct Context {
+  std::string psbench;
+  std::string date;
+  std::vector<std::string> command;
+  std::vector<Host> hosts;
+  PSBENCH_FIELDS(psbench, date, command, hosts)
+};
+
+struct Task {
+  std::string role;
+  std::uint32_t index = 0;
+  std::string host;
+  std::vector<int> cpus;
+  std::vector<int> thread_cpus;
+  std::vector<int> memory_nodes;
+  std::uint64_t bytes = 0;
+  std::uint64_t huge_page_bytes = 0;
+  Facts in_force;
+  PSBENCH_FIELDS(role, index, host, cpus, thread_cpus, memory_nodes, bytes, huge_page_bytes,
+                 in_force)
+};
+
+struct Latency {
+  double p50 = 0;
+  double p99 = 0;
+  double max = 0;
+  PSBENCH_FIELDS(p50, p99, max)
+};
+
+/// What one role's tasks spent.
+struct RoleCost {
+  double cpu_seconds_per_gb = 0;
+  double moving_share = 0;
+  double adding_share = 0;
+  double waiting_share = 0;
+  std::uint64_t peak_memory_bytes = 0;
+  std::uint64_t peak_rss_bytes = 0;
+  PSBENCH_FIELDS(cpu_seconds_per_gb, moving_share, adding_share, waiting_share, peak_memory_bytes,
+                 peak_rss_bytes)
+};
+
+struct Repetition {
+  double mb_per_s = 0;
+  double seconds = 0;
+  std::uint64_t payload_bytes = 0;
+  std::uint64_t wire_bytes = 0;
+  std::vector<double> worker_mb_per_s;
+  std::optional<Latency> latency_us;
+  std::map<std::string, RoleCost> roles;
+  PSBENCH_FIELDS(mb_per_s, seconds, payload_bytes, wire_bytes, worker_mb_per_s, latency_us, roles)
+};
+
+struct Estimate {
+  double median = 0;
+  double ci_low = 0;
+  double ci_high = 0;
+  double confidence = 0;
+  PSBENCH_FIELDS(median, ci_low, ci_high, confidence)
+};
+
+struct Case {
+  std::string name;
+  Params params;
+  std::string status = status::kPlanned;
+  std::optional<std::string> reason;
+  bool verified = false;
+  std::uint64_t chunk_bytes = 0;
+  std::uint64_t warmup_iters = 0;
+  std::vector<std::string> notes;
+  std::vector<Task> tasks;
+  std::optional<Estimate> mb_per_s;
+  std::vector<double> worker_mb_per_s;
+  std::optional<Latency> latency_us;
+  std::map<std::string, RoleCost> roles;
+  std::vector<Repetition> repetitions;
+  PSBENCH_FIELDS(name, params, status, reason, verified, chunk_bytes, warmup_iters, notes, tasks,
+                 mb_per_s, worker_mb_per_s, latency_us, roles, repetitions)
+};
+
+struct Document {
+  std::string format = kFormatName;
+  int version = kFormatVersion;
+  std::optional<std::string> error;
+  Context context;
+  std::vector<Case> cases;
+  PSBENCH_FIELDS(format, version, error, context, cases)
+};
+
+/// The five main parameters, then each other one that is not at its default.
+std::string case_name(const Params& params);
+
+/// Sets the case's figures from its repetitions.
+void summarise(Case& measured);
+
+}  // namespace psbench::results

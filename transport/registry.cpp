@@ -1,0 +1,91 @@
+#include "psbench/transport/registry.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+
+#include "psbench/transport/shm/shm_transport.h"
+#include "psbench/transport/tcp/tcp_transport.h"
+
+namespace psbench::transport {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kModulePrefix = "psbench-";
+
+std::vector<fs::path> module_folders() {
+  std::vector<fs::path> folders;
+  const char* variable = std::getenv("PSBENCH_MODULE_PATH");
+  std::istringstream list(variable != nullptr ? variable : "");
+  for (std::string folder; std::getline(list, folder, ':');) {
+    if (!folder.empty()) folders.emplace_back(folder);
+  }
+  folders.push_back(fs::read_symlink("/proc/self/exe").parent_path() / "modules");
+  return folders;
+}
+
+// By name. The first folder that has a name wins.
+std::map<std::string, fs::path> module_files() {
+  std::map<std::string, fs::path> files;
+  for (const fs::path& folder : module_folders()) {
+    std::error_code absent;
+    for (const auto& entry : fs::directory_iterator(folder, absent)) {
+      const std::string stem = entry.path().stem();
+      if (entry.path().extension() == ".so" && stem.starts_with(kModulePrefix)) {
+        files.emplace(stem.substr(kModulePrefix.size()), entry.path());
+      }
+    }
+  }
+  return files;
+}
+
+const Transport& load_module(const fs::path& file) {
+  // Never closed: the libraries behind modules start threads and patch the allocator.
+  void* module = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (module == nullptr) {
+    throw Unavailable(
+        fmt::format("its module does not load ({}); install that library, or add "
+                    "its folder to LD_LIBRARY_PATH",
+                    ::dlerror()));
+  }
+  auto* version = reinterpret_cast<int (*)()>(::dlsym(module, "psbench_interface_version"));
+  auto* get = reinterpret_cast<const Transport* (*)()>(::dlsym(module, "psbench_transport"));
+  if (version == nullptr || get == nullptr) {
+    throw Unavailable(fmt::format("{} is not a transport module: it lacks PSBENCH_TRANSPORT_MODULE",
+                                  file.string()));
+  }
+  if (version() != kInterfaceVersion) {
+    throw Unavailable(
+        fmt::format("{} was built for transport interface {}, and this psbench has "
+                    "{}; rebuild it",
+                    file.string(), version(), kInterfaceVersion));
+  }
+  return *get();
+}
+
+}  // namespace
+
+std::vector<std::string> transport_names() {
+  std::vector<std::string> names{"tcp", "shm"};
+  for (const auto& [name, file] : module_files()) {
+    if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
+  }
+  return names;
+}
+
+const Transport& find_transport(const std::string& name) {
+  if (name == "tcp") return tcp::transport();
+  if (name == "shm") return shm::transport();
+  const auto files = module_files();
+  if (const auto file = files.find(name); file != files.end()) return load_module(file->second);
+  throw BadOption(
+      fmt::format("unknown transport '{}': use {}", name, fmt::join(transport_names(), ", ")));
+}
+
+}  // namespace psbench::transport

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "psbench/transport/transport.h"
+
+namespace psbench::transport {
+
+/// Every transport that can be asked for, whether or not it can run here.
+std::vector<std::string> transport_names();
+
+/// Loads the transport's module on first use, and keeps it loaded. Throws BadOption for an
+/// unknown name, and Unavailable for a module that is missing or does not load.
+const Transport& find_transport(const std::string& name);
+
+}  // namespace psbench::transport

@@ -1,0 +1,100 @@
+#include "psbench/transport/shm/mailbox.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <atomic>
+
+#include "psbench/transport/net/socket.h"
+
+namespace psbench::transport::shm {
+namespace {
+
+constexpr std::uint64_t kSlots = 1024;
+// Slots are handed back in batches, so that a blocked sender is woken once for many.
+constexpr std::uint64_t kReturnEvery = kSlots / 2;
+
+}  // namespace
+
+// The sleeper sets the flag and then looks for work; the waker publishes work and then looks at
+// the flag. All four accesses are sequentially consistent, so one of the two sees the other.
+struct alignas(64) Mailbox::Bell {
+  std::atomic<std::uint32_t> asleep;
+
+  void ring() {
+    if (asleep.load() != 0 && asleep.exchange(0) != 0) {
+      ::syscall(SYS_futex, &asleep, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+    }
+  }
+
+  /// False if the nap ran out unrung.
+  bool nap() {
+    const timespec limit{.tv_nsec = std::chrono::nanoseconds(Waiter::kNap).count()};
+    return ::syscall(SYS_futex, &asleep, FUTEX_WAIT, 1, &limit, nullptr, 0) == 0 ||
+           errno != ETIMEDOUT;
+  }
+};
+
+// All zeros, as a new file is, is its initial state.
+struct Mailbox::Ring {
+  // The number shares a cache line with the message, so a hand-over moves one line.
+  struct alignas(64) Slot {
+    std::atomic<std::uint64_t> number;
+    Message message;
+  };
+
+  std::array<Slot, kSlots> slots;
+  alignas(64) std::atomic<std::uint64_t> returned;
+  Bell for_receiver;
+  Bell for_sender;
+};
+
+Mailbox::Mailbox(FileDescriptor socket, bool creates, Waiter& waiter)
+    : socket_(std::move(socket)), waiter_(waiter) {
+  const FileDescriptor file =
+      creates ? make_shared_file(2 * sizeof(Ring)) : net::receive_file(socket_, waiter_);
+  if (creates) net::send_file(socket_, file, waiter_);
+  rings_ = Mapping(file, 2 * sizeof(Ring), true);
+  auto* rings = reinterpret_cast<Ring*>(rings_.data());
+  out_ = &rings[creates ? 0 : 1];
+  in_ = &rings[creates ? 1 : 0];
+  // Takes the page faults now, before anything is timed.
+  for (Ring::Slot& slot : out_->slots) slot.number.store(0);
+  for (const Ring::Slot& slot : in_->slots) static_cast<void>(slot.number.load());
+}
+
+template <class Ready>
+void Mailbox::await(Bell& bell, Ready ready) {
+  waiter_.until(ready, [&] {
+    bell.asleep.store(1);
+    if (!ready() && !bell.nap() && !ready()) net::check_peer_alive(socket_);
+    bell.asleep.store(0);
+  });
+}
+
+void Mailbox::send(const Message& message) {
+  if (sent_ == send_limit_) {
+    await(out_->for_sender, [&] {
+      send_limit_ = out_->returned.load() + kSlots;
+      return sent_ < send_limit_;
+    });
+  }
+  Ring::Slot& slot = out_->slots[sent_ % kSlots];
+  slot.message = message;
+  slot.number.store(++sent_);
+  out_->for_receiver.ring();
+}
+
+Message Mailbox::receive() {
+  const Ring::Slot& slot = in_->slots[received_ % kSlots];
+  await(in_->for_receiver, [&] { return slot.number.load() == received_ + 1; });
+  const Message message = slot.message;
+  if (++received_ % kReturnEvery == 0) {
+    in_->returned.store(received_);
+    in_->for_sender.ring();
+  }
+  return message;
+}
+
+}  // namespace psbench::transport::shm

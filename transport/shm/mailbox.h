@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+#include "psbench/transport/host_memory.h"
+#include "psbench/transport/link.h"
+
+namespace psbench::transport::shm {
+
+/// Carries Messages, without their payloads, between two processes on one host: a ring in
+/// shared memory for each direction. An end that need not sleep makes no system call.
+class Mailbox {
+ public:
+  /// `socket` is a Unix socket to the peer, and `creates` is true at exactly one end.
+  Mailbox(FileDescriptor socket, bool creates, Waiter& waiter);
+
+  /// All that this thread wrote before is visible to the peer after its receive().
+  void send(const Message& message);
+  Message receive();
+
+  /// For set-up. It also closes when the peer dies, which ends any wait.
+  [[nodiscard]] const FileDescriptor& socket() const { return socket_; }
+
+ private:
+  struct Ring;
+  struct Bell;
+
+  template <class Ready>
+  void await(Bell& bell, Ready ready);
+
+  FileDescriptor socket_;
+  Waiter& waiter_;
+  Mapping rings_;
+  Ring* out_;
+  Ring* in_;
+  std::uint64_t sent_ = 0;
+  std::uint64_t send_limit_ = 0;
+  std::uint64_t received_ = 0;
+};
+
+}  // namespace psbench::transport::shm

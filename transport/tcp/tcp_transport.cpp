@@ -1,0 +1,116 @@
+#include "psbench/transport/tcp/tcp_transport.h"
+
+#include <fmt/format.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "psbench/transport/host_memory.h"
+#include "psbench/transport/tcp/senders.h"
+#include "psbench/transport/tcp/tcp_link.h"
+
+namespace psbench::transport::tcp {
+namespace {
+
+void size_buffer(const FileDescriptor& socket, int name, std::optional<std::uint64_t> bytes) {
+  // Any explicit size switches the kernel's autotuning off.
+  if (bytes) net::set_option(socket, SOL_SOCKET, name, static_cast<int>(*bytes), "socket buffer");
+}
+
+FileDescriptor make_tuned_socket(int family, const Options& options) {
+  FileDescriptor socket = net::make_socket(family);
+  net::set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1, "TCP_NODELAY");
+  size_buffer(socket, SO_SNDBUF, options.number("tcp.sndbuf"));
+  size_buffer(socket, SO_RCVBUF, options.number("tcp.rcvbuf"));
+  const std::string& congestion = options.text("tcp.congestion");
+  if (congestion != "auto" &&
+      ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, congestion.data(),
+                   static_cast<socklen_t>(congestion.size())) != 0) {
+    throw Unavailable(
+        fmt::format("tcp.congestion={} is refused ({}); choose one from `sysctl "
+                    "net.ipv4.tcp_allowed_congestion_control`",
+                    congestion, errno_text()));
+  }
+  return socket;
+}
+
+net::Address local_address(const Settings& settings, std::uint16_t port) {
+  const bool ipv6_loopback =
+      settings.host == "127.0.0.1" && settings.options.text("tcp.family") == "ipv6";
+  return net::Address::resolve(ipv6_loopback ? "::1" : settings.host, port);
+}
+
+class TcpEndpoint final : public Endpoint {
+ public:
+  explicit TcpEndpoint(const Settings& settings)
+      : options_(settings.options),
+        dialer_(local_address(settings, settings.port), settings.token,
+                [this](int family) { return make_tuned_socket(family, options_); }) {}
+
+  std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse /*use*/) override {
+    return std::make_unique<PrivateRegion>(bytes);
+  }
+
+  std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
+    return tcp::make_link(spec, options_, dialer_);
+  }
+
+ private:
+  Options options_;
+  net::Dialer dialer_;
+};
+
+class TcpTransport final : public Transport {
+ public:
+  [[nodiscard]] Description describe() const override {
+    using Kind = OptionSpec::Kind;
+    return {.name = "tcp",
+            .summary = "kernel TCP sockets",
+            .options = {{"tcp.send",
+                         Kind::Choice,
+                         "auto",
+                         "how payloads enter the socket",
+                         {"auto", "copy", "splice", "zerocopy"}},
+                        {"tcp.sndbuf", Kind::Bytes, "auto", "SO_SNDBUF", {}, 4 << 10, 1 << 30},
+                        {"tcp.rcvbuf", Kind::Bytes, "auto", "SO_RCVBUF", {}, 4 << 10, 1 << 30},
+                        {"tcp.congestion", Kind::Text, "auto", "congestion control, such as cubic"},
+                        {"tcp.staging",
+                         Kind::Bytes,
+                         "256KiB",
+                         "the most received before an add",
+                         {},
+                         4 << 10,
+                         16 << 20},
+                        {"tcp.family",
+                         Kind::Choice,
+                         "ipv4",
+                         "which loopback a local run uses",
+                         {"ipv4", "ipv6"}}},
+            .auto_chunk = 1 << 20};
+  }
+
+  [[nodiscard]] Probe probe(const Settings& settings) const override {
+    const net::Address address = local_address(settings, 0);
+    const FileDescriptor socket = make_tuned_socket(address.family(), settings.options);
+    Waiter unused(false);
+    make_sender(settings.options.text("tcp.send"), socket, 0, unused);
+    try {
+      net::listen_at(socket, address);
+    } catch (const Error& error) {
+      throw Unavailable(fmt::format("{}; check that the interface is up", error.what()));
+    }
+    return {};
+  }
+
+  [[nodiscard]] std::unique_ptr<Endpoint> open(const Settings& settings) const override {
+    return std::make_unique<TcpEndpoint>(settings);
+  }
+};
+
+}  // namespace
+
+const Transport& transport() {
+  static const TcpTransport instance;
+  return instance;
+}
+
+}  // namespace psbench::transport::tcp

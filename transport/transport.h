@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "psbench/transport/link.h"
+#include "psbench/transport/options.h"
+#include "psbench/transport/region.h"
+
+namespace psbench::transport {
+
+/// Changes whenever a module built against older headers would misbehave.
+constexpr int kInterfaceVersion = 1;
+
+/// A NIC or GPU that a task can be placed beside.
+struct Device {
+  std::string name;
+  std::string pci_address;  ///< Such as 0000:3b:00.0. Empty for a software device.
+};
+
+struct Settings {
+  Options options;
+  std::string token;               ///< The run's secret. Peers that lack it get nothing.
+  std::string host = "127.0.0.1";  ///< The address at which peers reach this task.
+  std::uint16_t port = 0;          ///< Where to listen; 0 picks a free port.
+  std::string device;              ///< The probed device nearest to this task, if any.
+  MemoryKind memory = MemoryKind::Host;
+  bool may_spin = false;
+};
+
+/// One task's use of a transport. It outlives its regions and links. Any thread may call it.
+class Endpoint {
+ public:
+  Endpoint() = default;
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  virtual ~Endpoint() = default;
+
+  /// Called on the pinned thread that will use the memory, which decides its NUMA node.
+  virtual std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse use) = 0;
+
+  /// Makes one end of a link, without waiting for the other.
+  virtual std::unique_ptr<Link> make_link(const LinkSpec& spec) = 0;
+};
+
+struct Description {
+  std::string name;
+  std::string summary;
+  std::vector<OptionSpec> options;
+  std::uint64_t auto_chunk = 0;  ///< Bytes for `--chunk auto`; 0 is a whole shard.
+};
+
+struct Probe {
+  Facts facts;
+  std::vector<Device> devices;  ///< The usable ones, if the choice matters.
+};
+
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  /// Must touch no device: the coordinator calls it to check the user's options.
+  [[nodiscard]] virtual Description describe() const = 0;
+
+  /// Tries the transport, as far as one process can. Throws Unavailable if it cannot run here.
+  [[nodiscard]] virtual Probe probe(const Settings& settings) const = 0;
+
+  [[nodiscard]] virtual std::unique_ptr<Endpoint> open(const Settings& settings) const = 0;
+};
+
+}  // namespace psbench::transport
+
+/// Makes a shared object named psbench-<name>.so a transport module.
+#define PSBENCH_TRANSPORT_MODULE(TransportClass)                                               \
+  extern "C" int psbench_interface_version() { return psbench::transport::kInterfaceVersion; } \
+  extern "C" const psbench::transport::Transport* psbench_transport() {                        \
+    static const TransportClass instance;                                                      \
+    return &instance;                                                                          \
+  }
