@@ -5,7 +5,7 @@ psbench_component(bench
   cluster/interrupt.cpp cluster/job.cpp cluster/local_launcher.cpp cluster/protocol.cpp
   cluster/task_process.cpp
   host/host.cpp host/limits.cpp host/process_memory.cpp
-  suite/case_plan.cpp suite/parameters.cpp suite/repetition.cpp suite/runner.cpp
+  suite/campaign.cpp suite/case_plan.cpp suite/parameters.cpp suite/repetition.cpp suite/runner.cpp
   workload/contents.cpp workload/crew.cpp workload/exchange.cpp workload/server.cpp
   workload/task.cpp workload/tensor.cpp workload/worker.cpp workload/workload.cpp)
 target_link_libraries(psbench_bench

@@ -139,11 +139,16 @@ class CpuKernels final : public Kernels {
     HWY_DYNAMIC_DISPATCH(fill_vectors)(tensor, begin, end, pattern);
   }
 
-  std::optional<Mismatch> check(const std::byte* tensor, std::uint64_t begin, std::uint64_t end,
-                                const Pattern& pattern, Gaps gaps) override {
-    for (std::uint64_t index = begin; index < end; ++index) {
-      index = HWY_DYNAMIC_DISPATCH(first_difference)(tensor, index, end, pattern);
-      if (index < end && !gaps.contains(index)) return Mismatch{index, bits_at(tensor, index)};
+  std::optional<Mismatch> check(const std::byte* tensor, Range range, const Pattern& pattern,
+                                Gaps gaps) override {
+    for (std::uint64_t index = range.begin; index < range.end; index += range.stride) {
+      if (range.stride == 1) {
+        index = HWY_DYNAMIC_DISPATCH(first_difference)(tensor, index, range.end, pattern);
+        if (index == range.end) break;
+      }
+      const std::uint32_t bits = bits_at(tensor, index);
+      if (bits != element_bits(pattern, index) && !gaps.contains(index))
+        return Mismatch{index, bits};
     }
     return std::nullopt;
   }

@@ -28,9 +28,9 @@ class Kernels {
   virtual void fill(std::byte* tensor, std::uint64_t begin, std::uint64_t end,
                     const Pattern& pattern) = 0;
 
-  /// The first of elements [begin, end), outside the gaps, that differs from the pattern.
-  virtual std::optional<Mismatch> check(const std::byte* tensor, std::uint64_t begin,
-                                        std::uint64_t end, const Pattern& pattern, Gaps gaps) = 0;
+  /// The first element of the range, outside the gaps, that differs from the pattern.
+  virtual std::optional<Mismatch> check(const std::byte* tensor, Range range,
+                                        const Pattern& pattern, Gaps gaps) = 0;
 
   /// Sets every element of the range to `bits`.
   virtual void stamp(std::byte* tensor, Range range, std::uint32_t bits) = 0;

@@ -54,7 +54,7 @@ ChildProcess::~ChildProcess() {
   }
 }
 
-void ChildProcess::kill() {
+void ChildProcess::kill() const {
   if (pid_ != 0) ::kill(pid_, SIGKILL);
 }
 

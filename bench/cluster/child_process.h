@@ -23,7 +23,7 @@ class ChildProcess {
 
   [[nodiscard]] Channel& channel() const { return *channel_; }
 
-  void kill();
+  void kill() const;
 
   /// Waits for the process to end, killing it after `grace`. Returns how, unless it succeeded.
   std::optional<std::string> finish(std::chrono::milliseconds grace);

@@ -101,7 +101,7 @@ struct Report {
 /// Agent to coordinator, after Exit: no task is left.
 struct Idle {
   static constexpr std::string_view kType = "idle";
-  PSBENCH_FIELDS()
+  PSBENCH_FIELDS()  // NOLINT(readability-redundant-string-init)
 };
 
 /// The sender is alive. The number changes whenever work gets done.

@@ -74,13 +74,13 @@ Contents Expected::last_params() const {
 Contents Expected::last_update() const {
   const std::uint64_t rounds = workload_.rounds();
   if (workload_.pushes()) return update_sent_in(rounds - 1);
-  if (workload_.op == Op::Assign)
-    return {kParamsWeight, stamp(rounds - 1), kBlankStamp, kLastStamp};
+  if (workload_.op == Op::Assign) return read_in(rounds - 1);
   return {wrap(weight_ + rounds * kParamsWeight), blank_plus_stamps(rounds),
           wrap(rounds * kBlankStamp), wrap(rounds * kLastStamp)};
 }
 
 Contents Expected::read_in(std::uint64_t round) const {
+  if (!workload_.pushes()) return {kParamsWeight, stamp(round), kBlankStamp, kLastStamp};
   if (workload_.op == Op::Add) return params_after_adding(round);
   // What gets overwritten is reset after the warm-up.
   return round == 0 || round == workload_.warmup() ? first_params() : update_sent_in(round - 1);

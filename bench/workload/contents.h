@@ -29,12 +29,12 @@ class Expected {
   [[nodiscard]] Contents last_params() const;
   [[nodiscard]] Contents last_update() const;
 
-  /// What `both` reads in this round. Only own_stamp is certain if other workers are adding.
+  [[nodiscard]] Contents update_sent_in(std::uint64_t round) const;
+  /// What the worker reads in this round. Only own_stamp is certain if other workers are adding.
   [[nodiscard]] Contents read_in(std::uint64_t round) const;
 
  private:
   [[nodiscard]] Contents params_after_adding(std::uint64_t rounds) const;
-  [[nodiscard]] Contents update_sent_in(std::uint64_t round) const;
 
   Workload workload_;
   std::uint32_t weight_;

@@ -8,6 +8,7 @@ class ServerLane final : public Lane {
   ServerLane(const LaneParts& parts, Tensor& params)
       : workload_(parts.workload),
         worker_(parts.worker),
+        expected_(workload_, worker_),
         params_(params),
         exchange_(
             parts.make_exchange(workload_.reads() ? params.window() : transport::Window{},
@@ -29,7 +30,7 @@ class ServerLane final : public Lane {
       exchange_.link().flush();
     }
     if (worker_ == 0 || workload_.replicated()) {
-      params_.verify(Expected(workload_, worker_).last_params(), worker_, exchange_.waiter());
+      params_.verify(expected_.last_params(), worker_, exchange_.waiter());
     }
   }
 
@@ -46,13 +47,14 @@ class ServerLane final : public Lane {
       exchange_.add_shard(round, params_);
     } else {
       exchange_.land_shard(round);
-      params_.check_stamps(worker_, Expected::stamp(round));
+      params_.spot_check(expected_.update_sent_in(round), worker_);
     }
     exchange_.signal(Signal::Added, round);
   }
 
   Workload workload_;
   std::uint32_t worker_;
+  Expected expected_;
   Tensor& params_;
   Exchange& exchange_;
 };

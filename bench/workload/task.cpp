@@ -12,7 +12,7 @@ using transport::Clock;
 
 Clock::duration cpu_time(clockid_t clock) {
   timespec time{};
-  ::clock_gettime(clock, &time);
+  transport::check_errno(::clock_gettime(clock, &time), "clock_gettime");
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
 }
 

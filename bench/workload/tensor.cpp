@@ -110,12 +110,19 @@ void Tensor::verify(const Contents& contents, std::uint32_t worker,
   }
   for_each_block(
       0, shard_.elements, kernels_.block_elements(), progress,
-      [&](std::uint64_t begin, std::uint64_t end) {
-        if (const auto wrong = kernels_.check(data(), begin, end, pattern(contents), stamps_)) {
-          const std::uint32_t bits = kernels::element_bits(pattern(contents), wrong->index);
-          fail(*wrong, {bits, bits});
-        }
-      });
+      [&](std::uint64_t begin, std::uint64_t end) { check_pattern(contents, {begin, end}); });
+}
+
+void Tensor::spot_check(const Contents& contents, std::uint32_t worker) const {
+  check_stamps(worker, contents.own_stamp);
+  check_pattern(contents, {stamps_.width, shard_.elements, stamps_.stride});
+}
+
+void Tensor::check_pattern(const Contents& contents, kernels::Range range) const {
+  if (const auto wrong = kernels_.check(data(), range, pattern(contents), stamps_)) {
+    const std::uint32_t bits = kernels::element_bits(pattern(contents), wrong->index);
+    fail(*wrong, {bits, bits});
+  }
 }
 
 void Tensor::fail(kernels::Mismatch mismatch, kernels::Bounds expected) const {

@@ -32,6 +32,8 @@ class Tensor {
   void finish_adds() { kernels_.finish(); }
 
   void check_stamps(std::uint32_t worker, std::uint32_t number) const;
+  /// Two elements of each chunk: its stamp proves the round, and the next one the position.
+  void spot_check(const Contents& contents, std::uint32_t worker) const;
   void verify(const Contents& contents, std::uint32_t worker, transport::Waiter& progress) const;
 
  private:
@@ -43,6 +45,7 @@ class Tensor {
   [[nodiscard]] kernels::Pattern pattern(const Contents& contents) const;
   [[nodiscard]] kernels::Range stamps_of(std::uint32_t worker) const;
   void check_stamps(std::uint32_t worker, std::uint32_t low, std::uint32_t high) const;
+  void check_pattern(const Contents& contents, kernels::Range range) const;
   [[noreturn]] void fail(kernels::Mismatch mismatch, kernels::Bounds expected) const;
 
   const char* name_;

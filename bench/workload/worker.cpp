@@ -58,8 +58,11 @@ class WorkerLane final : public Lane {
       return;
     }
     exchange_.land_shard(round);
-    overwritten_->check_stamps(
-        worker_, workload_.pushes() ? expected_.read_in(round).own_stamp : Expected::stamp(round));
+    if (has_closing_read(workload_)) {
+      overwritten_->check_stamps(worker_, expected_.read_in(round).own_stamp);
+    } else {
+      overwritten_->spot_check(expected_.read_in(round), worker_);
+    }
   }
 
   void push(std::uint64_t round) {

@@ -1,14 +1,12 @@
 #include "psbench/transport/tcp/tcp_link.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 
 #include "psbench/transport/host_memory.h"
+#include "psbench/transport/tcp/congestion.h"
 #include "psbench/transport/tcp/senders.h"
 
 namespace psbench::transport::tcp {
@@ -63,12 +61,7 @@ class TcpLink final : public Link {
 
   [[nodiscard]] Facts facts() const override {
     Facts facts = spec_.outbox ? sender_->facts() : Facts{};
-    std::array<char, 32> congestion{};
-    socklen_t length = congestion.size() - 1;
-    check_errno(
-        ::getsockopt(socket_.get(), IPPROTO_TCP, TCP_CONGESTION, congestion.data(), &length),
-        "TCP_CONGESTION");
-    facts["tcp.congestion"] = congestion.data();
+    facts["tcp.congestion"] = congestion_control(socket_);
     facts["tcp.sndbuf"] = std::to_string(net::get_option(socket_, SOL_SOCKET, SO_SNDBUF));
     facts["tcp.rcvbuf"] = std::to_string(net::get_option(socket_, SOL_SOCKET, SO_RCVBUF));
     facts["tcp.family"] = net::Address::of_socket(socket_).family() == AF_INET6 ? "ipv6" : "ipv4";

@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 
 #include "psbench/transport/host_memory.h"
+#include "psbench/transport/tcp/congestion.h"
 #include "psbench/transport/tcp/senders.h"
 #include "psbench/transport/tcp/tcp_link.h"
 
@@ -16,15 +17,24 @@ void size_buffer(const FileDescriptor& socket, int name, std::optional<std::uint
   if (bytes) net::set_option(socket, SOL_SOCKET, name, static_cast<int>(*bytes), "socket buffer");
 }
 
-FileDescriptor make_tuned_socket(int family, const Options& options) {
+// BBR paces its packets with a timer, which halves the rate of a link that has no queue to spare.
+void avoid_pacing(const FileDescriptor& socket) {
+  if (!congestion_control(socket).starts_with("bbr")) return;
+  if (!set_congestion_control(socket, "cubic")) set_congestion_control(socket, "reno");
+}
+
+bool is_local_run(const Settings& settings) { return settings.host == "127.0.0.1"; }
+
+FileDescriptor make_tuned_socket(int family, const Settings& settings) {
+  const Options& options = settings.options;
   FileDescriptor socket = net::make_socket(family);
   net::set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1, "TCP_NODELAY");
   size_buffer(socket, SO_SNDBUF, options.number("tcp.sndbuf"));
   size_buffer(socket, SO_RCVBUF, options.number("tcp.rcvbuf"));
   const std::string& congestion = options.text("tcp.congestion");
-  if (congestion != "auto" &&
-      ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, congestion.data(),
-                   static_cast<socklen_t>(congestion.size())) != 0) {
+  if (congestion == "auto") {
+    if (is_local_run(settings)) avoid_pacing(socket);
+  } else if (!set_congestion_control(socket, congestion)) {
     throw Unavailable(
         fmt::format("tcp.congestion={} is refused ({}); choose one from `sysctl "
                     "net.ipv4.tcp_allowed_congestion_control`",
@@ -35,27 +45,27 @@ FileDescriptor make_tuned_socket(int family, const Options& options) {
 
 net::Address local_address(const Settings& settings, std::uint16_t port) {
   const bool ipv6_loopback =
-      settings.host == "127.0.0.1" && settings.options.text("tcp.family") == "ipv6";
+      is_local_run(settings) && settings.options.text("tcp.family") == "ipv6";
   return net::Address::resolve(ipv6_loopback ? "::1" : settings.host, port);
 }
 
 class TcpEndpoint final : public Endpoint {
  public:
   explicit TcpEndpoint(const Settings& settings)
-      : options_(settings.options),
+      : settings_(settings),
         dialer_(local_address(settings, settings.port), settings.token,
-                [this](int family) { return make_tuned_socket(family, options_); }) {}
+                [this](int family) { return make_tuned_socket(family, settings_); }) {}
 
   std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse /*use*/) override {
     return std::make_unique<PrivateRegion>(bytes);
   }
 
   std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
-    return tcp::make_link(spec, options_, dialer_);
+    return tcp::make_link(spec, settings_.options, dialer_);
   }
 
  private:
-  Options options_;
+  Settings settings_;
   net::Dialer dialer_;
 };
 
@@ -90,7 +100,7 @@ class TcpTransport final : public Transport {
 
   [[nodiscard]] Probe probe(const Settings& settings) const override {
     const net::Address address = local_address(settings, 0);
-    const FileDescriptor socket = make_tuned_socket(address.family(), settings.options);
+    const FileDescriptor socket = make_tuned_socket(address.family(), settings);
     Waiter unused(false);
     make_sender(settings.options.text("tcp.send"), socket, 0, unused);
     try {

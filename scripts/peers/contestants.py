@@ -1,0 +1,100 @@
+"""Programs that each measure one rate, in 10^6 bytes per second, over loopback."""
+
+import contextlib
+import functools
+import json
+import os
+import shlex
+import socket
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Iterator, Sequence
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("PSBENCH_BUILD", "build")
+
+
+@dataclass(frozen=True)
+class Contestant:
+    name: str
+    measure: Callable[[], float]
+
+
+def output_of(command: Sequence[object]) -> str:
+    done = subprocess.run(
+        [str(word) for word in command], capture_output=True, text=True, timeout=600
+    )
+    if done.returncode != 0:
+        raise RuntimeError(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+@functools.cache
+def two_cores() -> tuple[int, int]:
+    """The CPUs that psbench gives its server and its worker. Every peer gets the same."""
+    plan = json.loads(output_of([BUILD / "psbench", "--dry-run", "--out", "-"]))
+    server, worker = plan["cases"][0]["tasks"]
+    return server["cpus"][0], worker["cpus"][0]
+
+
+def on_two_cores(*command: object) -> list[object]:
+    return ["taskset", "-c", ",".join(map(str, two_cores())), *command]
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextlib.contextmanager
+def serving(command: Sequence[object], port: int) -> Iterator[None]:
+    """Keeps a server up, from the moment that it listens."""
+    with subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL) as server:
+        try:
+            while not output_of(["ss", "-Hltn", f"sport = {port}"]):
+                if server.poll() is not None:
+                    raise RuntimeError(f"{command[0]} ended before it listened")
+                time.sleep(0.02)
+            yield
+        finally:
+            server.kill()
+
+
+@functools.cache
+def psbench(flags: str) -> Contestant:
+    def measure() -> float:
+        command = on_two_cores(BUILD / "psbench", *shlex.split(flags), "--repetitions=1", "--out=-")
+        return float(json.loads(output_of(command))["cases"][0]["mb_per_s"]["median"])
+
+    return Contestant(f"psbench {flags}", measure)
+
+
+@functools.cache
+def iperf3(flags: str) -> Contestant:
+    def measure() -> float:
+        port = free_port()
+        receiver, sender = two_cores()
+        with serving(["iperf3", "-s", "-B", "127.0.0.1", "-p", port, "-A", receiver], port):
+            client = ["iperf3", "-c", "127.0.0.1", "-p", port, "-A", sender, "-t", 1, "-J"]
+            report = json.loads(output_of(client + list(shlex.split(flags))))
+        return float(report["end"]["sum_received"]["bits_per_second"]) / 8e6
+
+    return Contestant(f"iperf3 {flags}", measure)
+
+
+@functools.cache
+def inprocess_add_program() -> Path:
+    program = BUILD / "inprocess-add"
+    source = Path(__file__).with_name("inprocess_add.cpp")
+    output_of(["g++", "-std=c++20", "-O3", "-march=native", "-pthread", source, "-o", program])
+    return program
+
+
+@functools.cache
+def inprocess_add(cores: int) -> Contestant:
+    return Contestant(
+        f"in-process add, {cores} core{'s' * (cores > 1)}",
+        lambda: float(output_of(on_two_cores(inprocess_add_program(), 128, cores))),
+    )

@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
+find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+
+add_executable(unit-tests
+  unit/affinity_test.cpp unit/contents_test.cpp unit/gate_test.cpp unit/kernels_test.cpp
+  unit/limits_test.cpp unit/options_test.cpp unit/statistics_test.cpp)
+target_include_directories(unit-tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
+target_link_libraries(unit-tests PRIVATE
+  psbench_bench GTest::gtest_main PkgConfig::highway ${RAPIDCHECK_LIBRARY})
+
+add_executable(conformance-tests
+  conformance/link_test.cpp conformance/peer.cpp conformance/transports.cpp)
+target_link_libraries(conformance-tests PRIVATE psbench_kernels psbench_transport GTest::gtest_main)
+
+psbench_module(faulty test-modules doubles/faulty_transport.cpp)
+
+# Test code need not be fast, and builds in a third of the time.
+target_compile_options(unit-tests PRIVATE -O0)
+target_compile_options(conformance-tests PRIVATE -O0)

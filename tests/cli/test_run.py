@@ -1,0 +1,175 @@
+import itertools
+import os
+import re
+import socket
+
+import pytest
+from harness import (
+    Running,
+    assert_verified,
+    in_namespaces,
+    measure,
+    psbench,
+    require,
+    shaped_loopback,
+    strict_json,
+)
+
+EVERY_WORKLOAD = "--strategy push,pull,both --op add,assign --dtype int32,float32"
+
+
+@pytest.mark.concurrent
+@pytest.mark.parametrize("transport", ["tcp", "shm"])
+def test_every_workload_verifies_with_uneven_shards(transport):
+    cases = measure(
+        f"--transport {transport} {EVERY_WORKLOAD} --ps 3 --workers 2 "
+        "--data-mb 1.000004 --chunk 100004 --iters 3"
+    ).cases
+    assert_verified(cases, 12)
+    for case in cases:
+        assert [t["bytes"] for t in case["tasks"]] == [333336, 333336, 333332] + [1000004] * 2
+
+
+def test_edge_sizes_verify():
+    cases = measure(
+        "--transport tcp,shm --strategy push,both --op add,assign --ps 2 --workers 3 "
+        "--data-mb 0.000008,0.0001 --chunk 24 --iters 1"
+    ).cases
+    assert_verified(cases, 16)
+
+
+@pytest.mark.concurrent
+def test_four_workers_pushing_at_once_lose_no_update():
+    assert_verified(
+        measure(
+            "--transport tcp,shm --strategy push,both --workers 4 --data-mb 0.3 "
+            "--chunk whole --iters 500 --pin none"
+        ).cases,
+        4,
+    )
+
+
+def test_figures_follow_from_bytes_and_time():
+    for case in measure("--strategy push,pull,both --ps 2 --workers 2 --data-mb 2 --iters 7").cases:
+        (repetition,) = case["repetitions"]
+        directions = 2 if case["params"]["strategy"] == "both" else 1
+        assert repetition["payload_bytes"] == 2 * 7 * 2_000_000
+        assert repetition["wire_bytes"] == directions * repetition["payload_bytes"]
+        assert repetition["mb_per_s"] == pytest.approx(28 / repetition["seconds"])
+        assert repetition["mb_per_s"] == pytest.approx(2 * min(repetition["worker_mb_per_s"]))
+        latency = case["latency_us"]
+        assert 0 < latency["p50"] <= latency["p99"] <= latency["max"] < repetition["seconds"] * 1e6
+        adder, other = (
+            ("worker", "ps") if case["params"]["strategy"] == "pull" else ("ps", "worker")
+        )
+        assert case["roles"][adder]["adding_share"] > 0 == case["roles"][other]["adding_share"]
+        for cost in case["roles"].values():
+            assert cost["cpu_seconds_per_gb"] > 0 and cost["moving_share"] > 0
+
+
+def test_the_originals_command_line_works(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    out = tmp_path / "result.json"
+    text = psbench(f"--data_mb=1 --workers=2 --strategy=pull --starting_port={port} --out {out}")
+    assert re.findall(r"^worker (\d) done: \d+\.\d\d MB per second$", text.stdout, re.M) == [
+        "0",
+        "1",
+    ]
+    (case,) = strict_json(out.read_text())["cases"]
+    rates = sorted(r["mb_per_s"] for r in case["repetitions"])
+    assert case["mb_per_s"] == pytest.approx(
+        {
+            "median": (rates[2] + rates[3]) / 2,
+            "ci_low": rates[0],
+            "ci_high": rates[5],
+            "confidence": 0.96875,
+        }
+    )
+
+
+def test_a_port_in_use_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        case = measure(f"--data-mb 1 --starting-port {port}", status=1).case
+    assert f"ps:0: cannot listen on 127.0.0.1:{port}" in case["reason"]
+
+
+def test_options_in_force_are_read_back():
+    case = measure(
+        "--data-mb 1 --set tcp.send=zerocopy --set tcp.congestion=reno "
+        "--set tcp.rcvbuf=100kB --set tcp.family=ipv6"
+    ).case
+    expected = {
+        "tcp.send": "zerocopy",
+        "tcp.kernel_copied": "yes",
+        "tcp.congestion": "reno",
+        "tcp.rcvbuf": "200000",
+        "tcp.family": "ipv6",
+    }
+    assert expected.items() <= case["tasks"][1]["in_force"].items()
+
+
+@pytest.mark.unsanitized
+def test_a_process_uses_its_tensors_and_little_more():
+    for case in measure("--transport tcp,shm --strategy push,pull,both --iters 1").cases:
+        tensors = {"ps": 128e6, "worker": 256e6 if case["params"]["strategy"] == "both" else 128e6}
+        for role, cost in case["roles"].items():
+            assert tensors[role] <= cost["peak_memory_bytes"] <= tensors[role] + 64e6
+
+
+@pytest.mark.unsanitized
+def test_the_rate_of_a_shaped_link_is_reported_truly():
+    case = psbench(
+        "--data-mb 32 --iters 3 --repetitions 3 --out -", prefix=shaped_loopback("1gbit")
+    ).case
+    assert 110 <= case["mb_per_s"]["ci_high"] <= 126
+
+
+def test_shm_needs_no_room_in_dev_shm():
+    small = in_namespaces("-m", "mount -t tmpfs -o size=64m none /dev/shm")
+    assert_verified(measure("--transport shm --data-mb 100 --iters 1", prefix=small).cases, 1)
+
+
+def test_binding_is_read_back_and_stays_inside_the_inherited_affinity():
+    cpus = sorted(os.sched_getaffinity(0))
+    require(len(cpus) > 1, "needs two CPUs")
+    first, last = cpus[0], cpus[-1]
+
+    def bound(flags, **options):
+        case = measure(f"--data-mb 1 {flags}", **options).case
+        return [task["cpus"] for task in case["tasks"]], case["notes"]
+
+    assert bound(f"--ps-cpus {last} --worker-cpus {first}")[0] == [[last], [first]]
+    assert bound("--pin none")[0] == [cpus, cpus]
+    assert bound("", prefix=["taskset", "-c", str(last)]) == (
+        [[last], [last]],
+        ["more threads than cores: 2 busy threads share 1"],
+    )
+
+
+def test_two_runs_side_by_side_do_not_collide():
+    arguments = "sweep --transport tcp,shm --ps 2 --data-mb 4 --repetitions 3 --out -"
+    with Running(arguments) as one, Running(arguments) as other:
+        assert_verified(one.finish().cases + other.finish().cases, 4)
+
+
+def test_a_dry_run_plans_and_starts_nothing(tmp_path):
+    trace = tmp_path / "trace"
+    cases = measure(
+        "--transport tcp,shm --ps 1,2 --set tcp.send=copy --set tcp.send=splice --dry-run",
+        prefix=["strace", "-f", "-o", trace, "-e", "trace=clone,clone3,fork,vfork,connect"],
+        env={"ASAN_OPTIONS": "detect_leaks=0"},
+    ).cases
+    assert [c["status"] for c in cases] == ["planned"] * 6
+    assert len({c["name"] for c in cases}) == 6
+    assert not re.search("clone|fork|connect", trace.read_text())
+
+
+def test_info_lists_transports_and_options():
+    info = psbench("info --json").document
+    tcp, shm = itertools.islice(info["transports"], 2)
+    assert tcp["available"] and shm["available"]
+    assert "tcp.send" in [option["key"] for option in tcp["options"]]
+    assert info["host"]["cpus"] == sorted(os.sched_getaffinity(0))
+    assert "shm: usable" in psbench("info").stdout

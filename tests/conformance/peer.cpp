@@ -1,0 +1,155 @@
+#include "peer.h"
+
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "psbench/transport/net/socket.h"
+#include "psbench/transport/registry.h"
+
+namespace psbench::conformance {
+namespace {
+
+using namespace transport;
+
+constexpr unsigned kSecondsForATest = 100;
+constexpr int kUnavailableStatus = 4;
+constexpr std::uint64_t kWindowOffset = 4100;
+
+Settings settings_for(const Subject& subject, bool may_spin) {
+  const Transport& chosen = find_transport(subject.transport);
+  Settings settings{.options = Options(chosen.describe().options, subject.options),
+                    .token = "0123456789abcdef0123456789abcdef",
+                    .may_spin = may_spin};
+  const Probe probe = chosen.probe(settings);
+  if (!probe.devices.empty()) settings.device = probe.devices.front().name;
+  return settings;
+}
+
+// The test program itself never loads a module, so it is safe to fork.
+pid_t spawn(const std::function<void()>& body) {
+  static_cast<void>(std::fflush(nullptr));
+  const pid_t pid = check_errno(::fork(), "fork");
+  if (pid != 0) return pid;
+  ::alarm(kSecondsForATest);
+  try {
+    body();
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << "\n";
+    ::_exit(dynamic_cast<const Unavailable*>(&error) != nullptr ? kUnavailableStatus : 1);
+  }
+  std::exit(0);  // Unlike _exit(), this lets the sanitizers report.
+}
+
+}  // namespace
+
+std::ostream& operator<<(std::ostream& out, const Subject& subject) {
+  out << subject.transport;
+  for (const auto& [key, value] : subject.options) out << " " << key << "=" << value;
+  return out;
+}
+
+void require(bool condition, const std::string& what) {
+  if (!condition) throw std::logic_error("not true: " + what);
+}
+
+Peer::Peer(const Subject& subject, bool listens, bool may_spin, FileDescriptor side_channel)
+    : listens_(listens),
+      may_spin_(may_spin),
+      side_channel_(std::move(side_channel)),
+      endpoint_(find_transport(subject.transport).open(settings_for(subject, may_spin))),
+      kernels_(kernels::make_cpu_kernels()) {}
+
+Window Peer::make_window(std::uint64_t bytes, RegionUse use, std::uint32_t weight) {
+  regions_.push_back(endpoint_->allocate(kWindowOffset + bytes, use));
+  const Window window{regions_.back().get(), kWindowOffset, bytes};
+  fill(window, weight);
+  return window;
+}
+
+Link& Peer::connect(Window outbox, Window inbox, std::uint64_t max_payload) {
+  Link& link =
+      *links_.emplace_back(endpoint_->make_link({.id = links_.size(),
+                                                 .listens = listens_,
+                                                 .outbox = outbox,
+                                                 .inbox = inbox,
+                                                 .max_payload = max_payload,
+                                                 .waiter = &waiters_.emplace_back(may_spin_)}));
+  link.connect(trade(link.address()));
+  return link;
+}
+
+void Peer::fill(Window window, std::uint32_t weight) const {
+  kernels_->fill(window.data(), 0, window.size / kGranule, {.weight = weight});
+  kernels_->finish();
+}
+
+void Peer::expect_pattern(const std::byte* data, std::uint64_t offset, std::uint64_t bytes,
+                          std::uint32_t weight) const {
+  const auto wrong = kernels_->check(data, {0, bytes / kGranule},
+                                     {.weight = weight, .origin = offset / kGranule}, {});
+  if (wrong)
+    require(false, "the right data is at " + std::to_string(offset + wrong->index * kGranule));
+}
+
+void Peer::expect(Link& link, const Message& due, Window inbox, std::uint32_t weight) const {
+  require(link.receive() == due, "message " + std::to_string(due.tag) + " comes next");
+  if (inbox) return expect_pattern(inbox.data() + due.offset, due.offset, due.size, weight);
+  for (std::uint64_t done = 0; done < due.size;) {
+    const auto view = link.borrow();
+    require(!view.empty() && view.size() % kGranule == 0 && view.size() <= due.size - done,
+            "a view is whole elements of the payload");
+    expect_pattern(view.data(), due.offset + done, view.size(), weight);
+    link.release();
+    done += view.size();
+  }
+}
+
+std::string Peer::trade(const std::string& mine) {
+  Waiter waiter(false);
+  std::uint64_t size = mine.size();
+  net::send_all(side_channel_, std::as_bytes(std::span(&size, 1)), waiter);
+  net::send_all(side_channel_, std::as_bytes(std::span(mine)), waiter);
+  net::receive_all(side_channel_, std::as_writable_bytes(std::span(&size, 1)), waiter);
+  std::string theirs(size, 0);
+  net::receive_all(side_channel_, std::as_writable_bytes(std::span(theirs)), waiter);
+  return theirs;
+}
+
+void Peer::close() {
+  for (const auto& link : links_) link->flush();
+  meet();
+  links_.clear();
+  meet();
+}
+
+void Conformance::SetUp() {
+  int status = 0;
+  ::waitpid(spawn([] { settings_for(GetParam(), false); }), &status, 0);
+  if (WEXITSTATUS(status) == kUnavailableStatus && std::getenv("CI") == nullptr) {
+    GTEST_SKIP() << "its probe failed, for the reason above";
+  }
+  ASSERT_EQ(status, 0) << "its probe failed, for the reason above";
+}
+
+void Conformance::in_two_processes(const std::function<void(Peer&)>& script, bool may_spin) {
+  std::array<int, 2> ends{};
+  check_errno(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends.data()), "socketpair");
+  std::array<pid_t, 2> children{};
+  for (const std::size_t side : {0, 1}) {
+    children[side] = spawn([&] {
+      ::close(ends[1 - side]);
+      Peer peer(GetParam(), side == 0, may_spin, FileDescriptor(ends[side]));
+      script(peer);
+    });
+  }
+  for (const int end : ends) ::close(end);
+  for (const pid_t child : children) {
+    int status = 0;
+    ::waitpid(child, &status, 0);
+    EXPECT_TRUE(status == 0 || status == SIGKILL) << "wait status " << status;
+  }
+}
+
+}  // namespace psbench::conformance

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <functional>
+#include <list>
+#include <ostream>
+
+#include "psbench/kernels/kernels.h"
+#include "psbench/transport/file_descriptor.h"
+#include "psbench/transport/transport.h"
+
+namespace psbench::conformance {
+
+/// A transport, as configured.
+struct Subject {
+  std::string transport;
+  transport::OptionValues options;
+};
+
+std::ostream& operator<<(std::ostream& out, const Subject& subject);
+
+/// One of the two processes of a test. Its checks throw, which fails the test.
+class Peer {
+ public:
+  Peer(const Subject& subject, bool listens, bool may_spin, transport::FileDescriptor side_channel);
+
+  [[nodiscard]] bool listens() const { return listens_; }
+  [[nodiscard]] kernels::Kernels& kernels() const { return *kernels_; }
+  /// That of the latest link.
+  [[nodiscard]] transport::Waiter& waiter() { return waiters_.back(); }
+
+  /// A window that does not start its region, filled with the pattern of this weight.
+  transport::Window make_window(std::uint64_t bytes, transport::RegionUse use,
+                                std::uint32_t weight);
+  transport::Link& connect(transport::Window outbox, transport::Window inbox,
+                           std::uint64_t max_payload);
+
+  void fill(transport::Window window, std::uint32_t weight) const;
+  /// Checks `bytes` at `data` against the pattern of this weight from `offset` on.
+  void expect_pattern(const std::byte* data, std::uint64_t offset, std::uint64_t bytes,
+                      std::uint32_t weight) const;
+  /// Receives the message, and checks its payload in the inbox or else by borrowing it.
+  void expect(transport::Link& link, const transport::Message& due, transport::Window inbox,
+              std::uint32_t weight) const;
+
+  /// Waits for the other process, without any call into the transport.
+  void meet() { trade(""); }
+  /// Flushes, then tears down in the order that psbench does.
+  void close();
+
+ private:
+  std::string trade(const std::string& mine);
+
+  bool listens_;
+  bool may_spin_;
+  transport::FileDescriptor side_channel_;
+  std::deque<transport::Waiter> waiters_;
+  std::unique_ptr<transport::Endpoint> endpoint_;
+  std::unique_ptr<kernels::Kernels> kernels_;
+  std::list<std::unique_ptr<transport::Region>> regions_;
+  std::list<std::unique_ptr<transport::Link>> links_;
+};
+
+void require(bool condition, const std::string& what);
+
+class Conformance : public testing::TestWithParam<Subject> {
+ protected:
+  /// Skips a transport whose probe fails, except in CI, where that fails the test.
+  void SetUp() override;
+
+  /// Runs the script in two fresh processes. Each must return, or die of SIGKILL.
+  static void in_two_processes(const std::function<void(Peer&)>& script, bool may_spin = false);
+};
+
+}  // namespace psbench::conformance
+
+/// Enters a transport in the suite, with its options as {"key", "value"} pairs.
+#define PSBENCH_CONFORMANCE(label, transport, ...) \
+  INSTANTIATE_TEST_SUITE_P(label, Conformance, testing::Values(Subject{transport, {__VA_ARGS__}}))

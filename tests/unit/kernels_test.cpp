@@ -1,0 +1,122 @@
+#include "psbench/kernels/kernels.h"
+
+#include <hwy/targets.h>
+
+#include <cstring>
+
+#include "property.h"
+
+namespace psbench::kernels {
+namespace {
+
+// Elements at any byte alignment, between guard bytes.
+class Guarded {
+ public:
+  explicit Guarded(std::uint64_t count)
+      : lead_(64 + any_below(64)), count_(count), bytes_(lead_ + count * 4 + 64, kGuard) {}
+
+  std::byte* data() { return bytes_.data() + lead_; }
+
+  template <class T>
+  T at(std::uint64_t index) {
+    T value;
+    std::memcpy(&value, data() + index * 4, 4);
+    return value;
+  }
+
+  [[nodiscard]] bool guards_intact() const {
+    return std::count(bytes_.data(), &bytes_[lead_], kGuard) ==
+               static_cast<std::ptrdiff_t>(lead_) &&
+           std::count(&bytes_[lead_ + count_ * 4], bytes_.data() + bytes_.size(), kGuard) == 64;
+  }
+
+ private:
+  static constexpr std::byte kGuard{0x5A};
+  std::uint64_t lead_;
+  std::uint64_t count_;
+  std::vector<std::byte> bytes_;
+};
+
+Pattern any_pattern(DType dtype) {
+  const bool narrow = dtype == DType::Float32;
+  return {.dtype = dtype,
+          .weight = static_cast<std::uint32_t>(1 + any_below(narrow ? 100 : UINT32_MAX)),
+          .shift = narrow ? 16U : 0U,
+          .origin = any_below(2) * ((1ULL << 32) - 100) + any_below(100)};
+}
+
+DType any_dtype() { return static_cast<DType>(any_below(2)); }
+
+class EveryInstructionSet : public testing::TestWithParam<std::int64_t> {
+ protected:
+  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
+  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+
+  std::unique_ptr<Kernels> kernels_ = make_cpu_kernels();
+};
+
+TEST_P(EveryInstructionSet, IsTheOneDispatchedTo) {
+  EXPECT_EQ(kernels_->name(), hwy::TargetName(GetParam()));
+}
+
+TEST_P(EveryInstructionSet, FillsAndAddsAtAnyLengthAndAlignment) {
+  expect_property([&] {
+    const std::uint64_t count = any_below(300);
+    const DType dtype = any_dtype();
+    const Pattern first = any_pattern(dtype);
+    const Pattern second = any_pattern(dtype);
+    Guarded sum(count);
+    Guarded addend(count);
+    kernels_->fill(sum.data(), 0, count, first);
+    kernels_->fill(addend.data(), 0, count, second);
+    kernels_->add(dtype, sum.data(), addend.data(), count);
+    for (std::uint64_t i = 0; i < count; ++i) {
+      const std::uint32_t a = element_bits(first, i);
+      const std::uint32_t b = element_bits(second, i);
+      RC_ASSERT(a != 0U);
+      if (dtype == DType::Int32) {
+        RC_ASSERT(sum.at<std::uint32_t>(i) == a + b);
+      } else {
+        RC_ASSERT(sum.at<float>(i) == std::bit_cast<float>(a) + std::bit_cast<float>(b));
+      }
+    }
+    RC_ASSERT(sum.guards_intact() && addend.guards_intact());
+  });
+}
+
+TEST_P(EveryInstructionSet, FindsAnyFlippedBitOutsideTheGaps) {
+  expect_property([&] {
+    const std::uint64_t count = 1 + any_below(300);
+    const Pattern pattern = any_pattern(any_dtype());
+    const Gaps gaps{.stride = 4 + any_below(40), .width = any_below(4)};
+    const Range range{.begin = 0, .end = count, .stride = 1 + any_below(2)};
+    Guarded tensor(count);
+    kernels_->fill(tensor.data(), 0, count, pattern);
+    RC_ASSERT(!kernels_->check(tensor.data(), range, pattern, gaps));
+
+    const std::uint64_t bit = any_below(count * 32);
+    tensor.data()[bit / 8] ^= static_cast<std::byte>(1 << bit % 8);
+    const auto found = kernels_->check(tensor.data(), range, pattern, gaps);
+    const std::uint64_t index = bit / 32;
+    const bool looked_at = index % gaps.stride >= gaps.width && index % range.stride == 0;
+    RC_ASSERT(found.value_or(Mismatch{count}).index == (looked_at ? index : count));
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Kernels, EveryInstructionSet,
+                         testing::ValuesIn(hwy::SupportedAndGeneratedTargets()));
+
+TEST(Kernels, StampsAreCheckedAgainstBothBounds) {
+  const auto kernels = make_cpu_kernels();
+  std::vector<std::uint32_t> words(10);
+  auto* tensor = reinterpret_cast<std::byte*>(words.data());
+  kernels->stamp(tensor, {1, 10, 4}, 7);
+  EXPECT_EQ(words, (std::vector<std::uint32_t>{0, 7, 0, 0, 0, 7, 0, 0, 0, 7}));
+  EXPECT_FALSE(kernels->check_stamps(tensor, {1, 10, 4}, {7, 9}));
+  EXPECT_TRUE(kernels->check_stamps(tensor, {1, 10, 4}, {8, 9}));
+  words[9] = 10;
+  EXPECT_EQ(kernels->check_stamps(tensor, {1, 10, 4}, {7, 9}).value_or(Mismatch{}).index, 9);
+}
+
+}  // namespace
+}  // namespace psbench::kernels
