@@ -16,3 +16,7 @@ set_source_files_properties(host/host.cpp PROPERTIES
 
 add_executable(psbench cli/main.cpp)
 target_link_libraries(psbench PRIVATE psbench_bench)
+get_property(modules GLOBAL PROPERTY psbench_modules)
+if(modules)
+  add_dependencies(psbench ${modules})
+endif()

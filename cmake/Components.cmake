@@ -15,4 +15,5 @@ function(psbench_module name folder)
   target_link_libraries(psbench-${name} PRIVATE psbench_transport fmt::fmt)
   set_target_properties(psbench-${name} PROPERTIES
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  set_property(GLOBAL APPEND PROPERTY psbench_${folder} psbench-${name})
 endfunction()

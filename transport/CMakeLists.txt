@@ -1,6 +1,11 @@
 psbench_component(transport
   host_memory.cpp options.cpp registry.cpp waiter.cpp
+  credit/credit_link.cpp
   net/gate.cpp net/socket.cpp
   shm/mailbox.cpp shm/shm_link.cpp shm/shm_transport.cpp
   tcp/senders.cpp tcp/tcp_link.cpp tcp/tcp_transport.cpp)
 target_link_libraries(psbench_transport PUBLIC Threads::Threads PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+
+# Modules, each built only where its library is found.
+add_subdirectory(ucx)
+add_subdirectory(verbs)

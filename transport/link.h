@@ -69,7 +69,7 @@ class Link {
   virtual void release() = 0;
 
   /// Returns once the peer can receive all that was sent without further calls at this end.
-  /// It may have to wait for the peer to receive it.
+  /// It may wait for the peer to receive it and flush, so both ends call it after a burst.
   virtual void flush() {}
 
   [[nodiscard]] virtual Facts facts() const { return {}; }

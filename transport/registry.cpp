@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <filesystem>
 #include <sstream>
@@ -18,6 +19,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kModulePrefix = "psbench-";
+
+// The project's own modules, which a build may lack, and what each needs.
+const std::map<std::string, std::string> kOptionalModules{
+    {"ucx", "libucx-dev"}, {"verbs", "libibverbs-dev and librdmacm-dev"}};
 
 std::vector<fs::path> module_folders() {
   std::vector<fs::path> folders;
@@ -45,9 +50,19 @@ std::map<std::string, fs::path> module_files() {
   return files;
 }
 
+// UCX installs handlers as it loads, one of which keeps SIGHUP from ending the process.
+void* open_keeping_signals(const fs::path& file) {
+  std::map<int, struct sigaction> actions;
+  for (const int signal : {SIGHUP, SIGILL, SIGBUS, SIGFPE, SIGSEGV})
+    ::sigaction(signal, nullptr, &actions[signal]);
+  void* module = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  for (const auto& [signal, action] : actions) ::sigaction(signal, &action, nullptr);
+  return module;
+}
+
 const Transport& load_module(const fs::path& file) {
   // Never closed: the libraries behind modules start threads and patch the allocator.
-  void* module = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* module = open_keeping_signals(file);
   if (module == nullptr) {
     throw Unavailable(
         fmt::format("its module does not load ({}); install that library, or add "
@@ -73,9 +88,11 @@ const Transport& load_module(const fs::path& file) {
 
 std::vector<std::string> transport_names() {
   std::vector<std::string> names{"tcp", "shm"};
-  for (const auto& [name, file] : module_files()) {
+  const auto add = [&](const std::string& name) {
     if (std::find(names.begin(), names.end(), name) == names.end()) names.push_back(name);
-  }
+  };
+  for (const auto& [name, needs] : kOptionalModules) add(name);
+  for (const auto& [name, file] : module_files()) add(name);
   return names;
 }
 
@@ -84,6 +101,10 @@ const Transport& find_transport(const std::string& name) {
   if (name == "shm") return shm::transport();
   const auto files = module_files();
   if (const auto file = files.find(name); file != files.end()) return load_module(file->second);
+  if (const auto module = kOptionalModules.find(name); module != kOptionalModules.end()) {
+    throw Unavailable(
+        fmt::format("its module was not built; install {}, and run scripts/build", module->second));
+  }
   throw BadOption(
       fmt::format("unknown transport '{}': use {}", name, fmt::join(transport_names(), ", ")));
 }

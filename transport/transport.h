@@ -28,6 +28,8 @@ struct Settings {
   std::string device;              ///< The probed device nearest to this task, if any.
   MemoryKind memory = MemoryKind::Host;
   bool may_spin = false;
+
+  [[nodiscard]] bool is_local_run() const { return host == "127.0.0.1"; }
 };
 
 /// One task's use of a transport. It outlives its regions and links. Any thread may call it.

@@ -93,6 +93,17 @@ class Dealer {
 
 }  // namespace
 
+std::size_t choose_device(const std::vector<std::vector<int>>& cpus_near,
+                          const std::vector<int>& only, std::uint32_t task_index) {
+  std::vector<std::size_t> beside;
+  for (std::size_t device = 0; device < cpus_near.size(); ++device) {
+    const auto usable = [&](int cpu) { return only.empty() || listed(only, cpu); };
+    if (std::any_of(cpus_near[device].begin(), cpus_near[device].end(), usable))
+      beside.push_back(device);
+  }
+  return beside.empty() ? task_index % cpus_near.size() : beside[task_index % beside.size()];
+}
+
 std::uint32_t count_cores(const std::vector<Cpu>& cpus) {
   std::set<int> cores;
   for (const Cpu& cpu : cpus) cores.insert(cpu.core);

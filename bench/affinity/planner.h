@@ -42,6 +42,11 @@ struct PinPlan {
 PinPlan plan_pinning(const std::vector<Cpu>& cpus, const std::vector<Demand>& demands,
                      PinPolicy policy, std::optional<double> quota = std::nullopt);
 
+/// Picks a device for the task with this index, given the CPUs beside each. Tasks take turns
+/// among the devices beside their own CPUs (`only`, if any), or among all if none is.
+std::size_t choose_device(const std::vector<std::vector<int>>& cpus_near,
+                          const std::vector<int>& only, std::uint32_t task_index);
+
 std::uint32_t count_cores(const std::vector<Cpu>& cpus);
 
 }  // namespace psbench::bench

@@ -50,10 +50,12 @@ Topology::Topology() {
   topology_.reset(topology);
 }
 
-Topology Topology::here() {
+Topology Topology::here(bool devices) {
   Topology machine;
   hwloc_topology_t topology = machine.topology_.get();
   hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
+  if (devices)
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_PCI_DEVICE, HWLOC_TYPE_FILTER_KEEP_ALL);
   check_errno(hwloc_topology_load(topology), "hwloc_topology_load");
   if (hwloc_topology_is_thissystem(topology) != 0) {
     check_errno(hwloc_topology_restrict(topology, Bitmap(machine.thread_binding()).get(), 0),
@@ -91,6 +93,14 @@ std::string Topology::cpu_model() const {
   const char* model =
       package != nullptr ? hwloc_obj_get_info_by_name(package, "CPUModel") : nullptr;
   return model != nullptr ? model : "unknown";
+}
+
+std::vector<int> Topology::cpus_near(const std::string& pci_address) const {
+  hwloc_obj_t device = hwloc_get_pcidev_by_busidstring(topology_.get(), pci_address.c_str());
+  if (device == nullptr) return {};
+  const Bitmap near;
+  hwloc_bitmap_copy(near.get(), hwloc_get_non_io_ancestor_obj(topology_.get(), device)->cpuset);
+  return near.bits();
 }
 
 void Topology::require_real() const {

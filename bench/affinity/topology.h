@@ -21,13 +21,17 @@ struct Cpu {
 class Topology {
  public:
   /// This machine, as far as the cpuset and this process's affinity allow.
-  static Topology here();
+  /// Only with `devices` can it tell where they are, which takes longer to find out.
+  static Topology here(bool devices = false);
   /// A machine in hwloc's synthetic notation, limited to a CPU list unless that is empty.
   static Topology synthetic(const std::string& description, const std::string& allowed = "");
 
   /// Neighbours in the hardware are neighbours here.
   [[nodiscard]] std::vector<Cpu> cpus() const;
   [[nodiscard]] std::string cpu_model() const;
+
+  /// The CPUs beside a PCI device; empty if that is not known.
+  [[nodiscard]] std::vector<int> cpus_near(const std::string& pci_address) const;
 
   /// Binds the calling thread, and the threads that it starts later.
   void bind_thread(const std::vector<int>& cpus) const;

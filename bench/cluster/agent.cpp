@@ -72,7 +72,8 @@ class Agent {
   }
 
   void launch(const protocol::Launch& request) {
-    const PinPlan plan = request.job.plan(request.tasks, topology_.cpus(), cpu_quota());
+    const PinPlan plan =
+        request.job.plan(request.tasks, topology_.cpus(), cpu_quota(), request.devices);
     const WaitPolicy wait = request.job.wait;
     protocol::Assignment assignment{.job = request.job,
                                     .probe = request.probe,
@@ -85,6 +86,7 @@ class Agent {
     for (std::size_t i = 0; i < request.tasks.size(); ++i) {
       assignment.task = request.tasks[i];
       assignment.placement = plan.tasks[i];
+      assignment.device = request.job.device_of(assignment.task, request.devices).name;
       tasks_.try_emplace(assignment.task, assignment.task)
           .first->second.process.channel()
           .send(assignment);

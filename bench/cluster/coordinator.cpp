@@ -58,9 +58,11 @@ std::vector<protocol::Probed> Coordinator::probe(const Job& job) {
   return answers;
 }
 
-std::vector<protocol::Report> Coordinator::run(const Job& job) {
+std::vector<protocol::Report> Coordinator::run(const Job& job,
+                                               const std::vector<protocol::Probed>& probed) {
   const std::vector<TaskId> tasks = job.tasks();
-  channels_.front()->send(protocol::Launch{.job = job, .tasks = tasks});
+  channels_.front()->send(
+      protocol::Launch{.job = job, .tasks = tasks, .devices = probed.front().devices});
   trade_addresses(job);
   gather<protocol::Done>(tasks.size(), "connecting and warming up");
   broadcast(Phase::Run);

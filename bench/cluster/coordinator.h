@@ -26,8 +26,8 @@ class Coordinator {
   /// Tries the job's transport in a fresh process on each host.
   std::vector<protocol::Probed> probe(const Job& job);
 
-  /// One report for each of job.tasks(), all verified.
-  std::vector<protocol::Report> run(const Job& job);
+  /// One report for each of job.tasks(), all verified. `probed` is what probe() gave.
+  std::vector<protocol::Report> run(const Job& job, const std::vector<protocol::Probed>& probed);
 
  private:
   struct Watch {

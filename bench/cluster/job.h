@@ -13,6 +13,13 @@ namespace psbench::bench {
 
 enum class WaitPolicy : std::uint8_t { Auto, Spin, Block };
 
+/// A NIC or GPU of one host.
+struct HostDevice {
+  std::string name;
+  std::vector<int> cpus_near;
+  PSBENCH_FIELDS(name, cpus_near)
+};
+
 /// All that is needed to run one repetition of a case.
 struct Job {
   Workload workload;
@@ -28,9 +35,13 @@ struct Job {
   /// Servers first.
   [[nodiscard]] std::vector<TaskId> tasks() const;
 
-  /// Places some of the tasks on one host's CPUs.
+  /// The task's among a host's devices; a nameless one if there are none.
+  [[nodiscard]] HostDevice device_of(TaskId task, const std::vector<HostDevice>& devices) const;
+
+  /// Places some of the tasks on one host's CPUs, each beside its device.
   [[nodiscard]] PinPlan plan(const std::vector<TaskId>& tasks, const std::vector<Cpu>& cpus,
-                             std::optional<double> quota) const;
+                             std::optional<double> quota,
+                             const std::vector<HostDevice>& devices = {}) const;
 };
 
 }  // namespace psbench::bench

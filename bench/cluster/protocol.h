@@ -39,7 +39,8 @@ struct Launch {
   Job job;
   std::vector<TaskId> tasks;
   bool probe = false;
-  PSBENCH_FIELDS(job, tasks, probe)
+  std::vector<HostDevice> devices;
+  PSBENCH_FIELDS(job, tasks, probe, devices)
 };
 
 /// Agent to task, first of all.
@@ -52,7 +53,8 @@ struct Assignment {
   Placement placement;
   bool may_spin = false;
   std::vector<std::string> notes;
-  PSBENCH_FIELDS(job, task, probe, token, placement, may_spin, notes)
+  std::string device;
+  PSBENCH_FIELDS(job, task, probe, token, placement, may_spin, notes, device)
 };
 
 struct Probed {
@@ -60,7 +62,8 @@ struct Probed {
   TaskId task;
   std::optional<std::string> unavailable;
   results::Facts facts;
-  PSBENCH_FIELDS(task, unavailable, facts)
+  std::vector<HostDevice> devices;
+  PSBENCH_FIELDS(task, unavailable, facts, devices)
 };
 
 /// From a task, its links' addresses; to a task, its peers'. In hexadecimal.

@@ -50,7 +50,12 @@ class TaskProcess {
     protocol::Probed answer{.task = id_};
     try {
       const transport::Transport& chosen = transport::find_transport(job().transport);
-      answer.facts = chosen.probe(settings(chosen)).facts;
+      const transport::Probe found = chosen.probe(settings(chosen));
+      answer.facts = found.facts;
+      if (!found.devices.empty()) topology_ = Topology::here(true);
+      for (const transport::Device& device : found.devices) {
+        answer.devices.push_back({device.name, topology_.cpus_near(device.pci_address)});
+      }
     } catch (const transport::Unavailable& error) {
       answer.unavailable = error.what();
     }
@@ -91,6 +96,7 @@ class TaskProcess {
     return {.options = transport::Options(chosen.describe().options, job().options),
             .token = assignment_.token,
             .port = static_cast<std::uint16_t>(fixed_port ? job().starting_port + id_.index : 0),
+            .device = assignment_.device,
             .may_spin = assignment_.may_spin};
   }
 

@@ -53,9 +53,10 @@ const protocol::Probed& Runner::probe(const results::Params& params) {
 
 void Runner::measure(results::Case& measured) {
   try {
-    if (const auto& why = probe(measured.params).unavailable) return skip(measured, *why);
+    const protocol::Probed& probed = probe(measured.params);
+    if (probed.unavailable) return skip(measured, *probed.unavailable);
     const Job job = make_job(measured.params, settings_.starting_port);
-    add_repetition(job.workload, coordinator().run(job), measured);
+    add_repetition(job.workload, coordinator().run(job, {probed}), measured);
   } catch (const RunFailure& failure) {
     coordinator_.reset();
     // Earlier repetitions stay on record, but a failed case has no rate.

@@ -32,7 +32,10 @@ class WorkerLane final : public Lane {
 
   void verify() override {
     std::uint64_t last_read = workload_.rounds() - 1;
-    if (has_closing_read(workload_)) read(++last_read);
+    if (has_closing_read(workload_)) {
+      read(++last_read);
+      exchange_.link().flush();
+    }
     if (workload_.strategy == Strategy::Both) {
       overwritten_->verify(expected_.read_in(last_read), worker_, exchange_.waiter());
     }

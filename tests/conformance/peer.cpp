@@ -108,13 +108,7 @@ void Peer::expect(Link& link, const Message& due, Window inbox, std::uint32_t we
 
 std::string Peer::trade(const std::string& mine) {
   Waiter waiter(false);
-  std::uint64_t size = mine.size();
-  net::send_all(side_channel_, std::as_bytes(std::span(&size, 1)), waiter);
-  net::send_all(side_channel_, std::as_bytes(std::span(mine)), waiter);
-  net::receive_all(side_channel_, std::as_writable_bytes(std::span(&size, 1)), waiter);
-  std::string theirs(size, 0);
-  net::receive_all(side_channel_, std::as_writable_bytes(std::span(theirs)), waiter);
-  return theirs;
+  return net::trade(side_channel_, mine, waiter);
 }
 
 void Peer::close() {

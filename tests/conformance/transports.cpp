@@ -8,4 +8,18 @@ PSBENCH_CONFORMANCE(TcpZeroCopy, "tcp", {"tcp.send", "zerocopy"});
 PSBENCH_CONFORMANCE(TcpIpv6, "tcp", {"tcp.family", "ipv6"}, {"tcp.staging", "4099"});
 PSBENCH_CONFORMANCE(Shm, "shm");
 
+PSBENCH_CONFORMANCE(UcxAm, "ucx", {"ucx.mode", "am"});
+PSBENCH_CONFORMANCE(UcxTag, "ucx", {"ucx.mode", "tag"});
+PSBENCH_CONFORMANCE(UcxRma, "ucx", {"ucx.mode", "rma"});
+PSBENCH_CONFORMANCE(UcxMapped, "ucx", {"ucx.mode", "mapped"});
+PSBENCH_CONFORMANCE(UcxAmTcp, "ucx", {"ucx.mode", "am"}, {"ucx.tls", "tcp"});
+PSBENCH_CONFORMANCE(UcxTagTcp, "ucx", {"ucx.mode", "tag"}, {"ucx.tls", "tcp"}, {"ucx.depth", "1"});
+PSBENCH_CONFORMANCE(UcxRmaTcp, "ucx", {"ucx.mode", "rma"}, {"ucx.tls", "tcp"});
+
+// These need an RDMA device, and scripts/test knows them by their names.
+PSBENCH_CONFORMANCE(RdmaWrite, "verbs", {"verbs.mode", "write"});
+PSBENCH_CONFORMANCE(RdmaRead, "verbs", {"verbs.mode", "read"}, {"verbs.connect", "cm"});
+PSBENCH_CONFORMANCE(RdmaSend, "verbs", {"verbs.mode", "send"}, {"verbs.depth", "1"});
+PSBENCH_CONFORMANCE(RdmaSoftIwarp, "verbs", {"verbs.device", "siw0"});
+
 }  // namespace psbench::conformance

@@ -71,6 +71,14 @@ TEST(Planner, PrefersTheCpusBesideADevice) {
             (std::vector<Cpus>{{4, 5}}));
 }
 
+TEST(Planner, GivesEachTaskADeviceBesideItsCpus) {
+  const std::vector<Cpus> near{{0, 1}, {}, {4, 5}};
+  EXPECT_EQ(choose_device(near, {}, 0), 0);
+  EXPECT_EQ(choose_device(near, {}, 1), 2);
+  EXPECT_EQ(choose_device(near, {5, 6}, 0), 2);
+  EXPECT_EQ(choose_device(near, {9}, 1), 1);
+}
+
 TEST(Planner, AQuotaCountsAsTooFewCores) {
   EXPECT_FALSE(plan_pinning(two_sockets(), {{1}, {1}}, PinPolicy::Auto, 1.5).core_for_each_thread);
 }

@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <array>
 #include <cstring>
-#include <memory>
+
+#include "psbench/transport/owned.h"
 
 namespace psbench::transport::net {
 namespace {
@@ -31,7 +33,7 @@ Address Address::resolve(const std::string& host, std::uint16_t port) {
   addrinfo* found = nullptr;
   const int error = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
   if (error != 0) throw Error(fmt::format("cannot resolve '{}': {}", host, ::gai_strerror(error)));
-  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);
+  const Owned<addrinfo, ::freeaddrinfo> owner(found);
   return unpack({reinterpret_cast<const char*>(found->ai_addr), found->ai_addrlen});
 }
 
@@ -57,15 +59,18 @@ Address Address::unpack(std::string_view packed) {
 
 std::string Address::pack() const { return {reinterpret_cast<const char*>(&storage), length}; }
 
-std::string Address::text() const {
+std::string Address::host() const {
   std::array<char, NI_MAXHOST> host{};
-  std::array<char, NI_MAXSERV> port{};
-  if (family() == AF_UNIX || ::getnameinfo(get(), length, host.data(), host.size(), port.data(),
-                                           port.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-    return "a local socket";
-  }
-  if (family() == AF_INET6) return fmt::format("[{}]:{}", host.data(), port.data());
-  return fmt::format("{}:{}", host.data(), port.data());
+  ::getnameinfo(get(), length, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
+  return host.data();
+}
+
+std::string Address::text() const {
+  if (family() == AF_UNIX) return "a local socket";
+  // Both families keep the port in the same place.
+  const std::uint16_t port = ntohs(reinterpret_cast<const sockaddr_in*>(get())->sin_port);
+  return family() == AF_INET6 ? fmt::format("[{}]:{}", host(), port)
+                              : fmt::format("{}:{}", host(), port);
 }
 
 FileDescriptor make_socket(int family) {
@@ -75,6 +80,10 @@ FileDescriptor make_socket(int family) {
 
 void set_option(const FileDescriptor& socket, int level, int name, int value, const char* label) {
   check_errno(::setsockopt(socket.get(), level, name, &value, sizeof value), label);
+}
+
+void send_at_once(const FileDescriptor& socket) {
+  set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1, "TCP_NODELAY");
 }
 
 int get_option(const FileDescriptor& socket, int level, int name) {
@@ -137,6 +146,16 @@ void receive_all(const FileDescriptor& socket, std::span<std::byte> bytes, Waite
     if (received == 0) waiter.until_polled(socket.get(), POLLIN);
     bytes = bytes.subspan(received);
   }
+}
+
+std::string trade(const FileDescriptor& socket, const std::string& mine, Waiter& waiter) {
+  auto size = static_cast<std::uint32_t>(mine.size());
+  send_all(socket, std::as_bytes(std::span(&size, 1)), waiter);
+  send_all(socket, std::as_bytes(std::span(mine)), waiter);
+  receive_all(socket, std::as_writable_bytes(std::span(&size, 1)), waiter);
+  std::string theirs(size, 0);
+  receive_all(socket, std::as_writable_bytes(std::span(theirs)), waiter);
+  return theirs;
 }
 
 void send_file(const FileDescriptor& socket, const FileDescriptor& file, Waiter& waiter) {

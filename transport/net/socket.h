@@ -25,6 +25,7 @@ struct Address {
   static Address unpack(std::string_view packed);
 
   [[nodiscard]] std::string pack() const;
+  [[nodiscard]] std::string host() const;
   /// "127.0.0.1:5000" or "[::1]:5000".
   [[nodiscard]] std::string text() const;
   [[nodiscard]] int family() const { return storage.ss_family; }
@@ -34,6 +35,8 @@ struct Address {
 
 FileDescriptor make_socket(int family);
 void set_option(const FileDescriptor& socket, int level, int name, int value, const char* label);
+/// Sets TCP_NODELAY.
+void send_at_once(const FileDescriptor& socket);
 int get_option(const FileDescriptor& socket, int level, int name);
 void listen_at(const FileDescriptor& socket, const Address& address);
 void connect_to(const FileDescriptor& socket, const Address& address, Waiter& waiter);
@@ -48,6 +51,19 @@ std::uint64_t receive_some(const FileDescriptor& socket, std::span<std::byte> bu
 void send_all(const FileDescriptor& socket, std::span<const std::byte> bytes, Waiter& waiter,
               int flags = 0);
 void receive_all(const FileDescriptor& socket, std::span<std::byte> bytes, Waiter& waiter);
+
+/// Swaps a short string with the peer, which makes the same call.
+std::string trade(const FileDescriptor& socket, const std::string& mine, Waiter& waiter);
+
+template <class Plain>
+Plain trade_struct(const FileDescriptor& socket, const Plain& mine, Waiter& waiter) {
+  const std::string theirs =
+      trade(socket, {reinterpret_cast<const char*>(&mine), sizeof mine}, waiter);
+  if (theirs.size() != sizeof(Plain)) throw Error("the peer's set-up data is malformed");
+  Plain plain;
+  theirs.copy(reinterpret_cast<char*>(&plain), sizeof plain);
+  return plain;
+}
 
 /// Passes an open file over a Unix socket.
 void send_file(const FileDescriptor& socket, const FileDescriptor& file, Waiter& waiter);

@@ -1,8 +1,6 @@
 #include "psbench/transport/tcp/tcp_transport.h"
 
 #include <fmt/format.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/tcp/congestion.h"
@@ -23,17 +21,15 @@ void avoid_pacing(const FileDescriptor& socket) {
   if (!set_congestion_control(socket, "cubic")) set_congestion_control(socket, "reno");
 }
 
-bool is_local_run(const Settings& settings) { return settings.host == "127.0.0.1"; }
-
 FileDescriptor make_tuned_socket(int family, const Settings& settings) {
   const Options& options = settings.options;
   FileDescriptor socket = net::make_socket(family);
-  net::set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1, "TCP_NODELAY");
+  net::send_at_once(socket);
   size_buffer(socket, SO_SNDBUF, options.number("tcp.sndbuf"));
   size_buffer(socket, SO_RCVBUF, options.number("tcp.rcvbuf"));
   const std::string& congestion = options.text("tcp.congestion");
   if (congestion == "auto") {
-    if (is_local_run(settings)) avoid_pacing(socket);
+    if (settings.is_local_run()) avoid_pacing(socket);
   } else if (!set_congestion_control(socket, congestion)) {
     throw Unavailable(
         fmt::format("tcp.congestion={} is refused ({}); choose one from `sysctl "
@@ -45,7 +41,7 @@ FileDescriptor make_tuned_socket(int family, const Settings& settings) {
 
 net::Address local_address(const Settings& settings, std::uint16_t port) {
   const bool ipv6_loopback =
-      is_local_run(settings) && settings.options.text("tcp.family") == "ipv6";
+      settings.is_local_run() && settings.options.text("tcp.family") == "ipv6";
   return net::Address::resolve(ipv6_loopback ? "::1" : settings.host, port);
 }
 

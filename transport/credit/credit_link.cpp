@@ -1,0 +1,144 @@
+#include "psbench/transport/credit/credit_link.h"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace psbench::transport {
+namespace {
+
+constexpr std::uint64_t kAutoSlot = 512 << 10;
+// Eight times what 400 Gbit/s carries in 10 µs, yet small enough to stay in the last-level cache.
+constexpr std::uint64_t kAutoBytesInFlight = 4 << 20;
+constexpr std::chrono::seconds kGreetingLimit{10};
+
+}  // namespace
+
+std::pair<std::uint64_t, std::uint64_t> CreditLink::slot_and_depth(
+    std::uint64_t max_payload, std::optional<std::uint64_t> slot,
+    std::optional<std::uint64_t> depth) {
+  const std::uint64_t bytes = std::min(max_payload, slot.value_or(kAutoSlot)) / kGranule * kGranule;
+  return {bytes, depth.value_or(std::clamp<std::uint64_t>(kAutoBytesInFlight / bytes, 8, 128))};
+}
+
+void CreditLink::open_side_channel(const std::string& peer_address) {
+  side_ = dialer_.connect(spec_, peer_address);
+  net::send_at_once(side_);
+}
+
+void CreditLink::allocate_ring(std::uint64_t slots, std::uint64_t slot_bytes) {
+  ring_slots_ = slots;
+  slot_bytes_ = slot_bytes;
+  ring_ = endpoint_.allocate(slots * slot_bytes, {.inbox = true});
+}
+
+void CreditLink::start(const Flow& flow) {
+  flow_ = flow;
+  pieces_.resize(flow.depth);
+}
+
+bool CreditLink::greet() {
+  const Clock::time_point deadline = Clock::now() + kGreetingLimit;
+  if (!spec_.listens) send({});
+  await([&] { return piece_numbered(1).ready || Clock::now() > deadline; });
+  if (!piece_numbered(1).ready) return false;
+  receive();
+  if (spec_.listens) send({});
+
+  // The last greeting may still need this end's progress, until the peer says that it came.
+  std::byte word{};
+  net::send_all(side_, {&word, 1}, *spec_.waiter);
+  await([&] { return poll_one(side_.get(), POLLIN, std::chrono::milliseconds(1)); });
+  net::receive_all(side_, {&word, 1}, *spec_.waiter);
+  return true;
+}
+
+void CreditLink::send(const Message& message) {
+  check_bounds(message, spec_.outbox.size);
+  std::uint64_t done = 0;
+  do {
+    await([this] { return sent_ - credited_ < flow_.depth; });
+    const std::uint64_t size = std::min(message.size - done, flow_.send_limit);
+    reported_ = consumed_;
+    transmit({message, ++sent_, consumed_, message.offset + done, size});
+    if (size > 0) last_payload_sent_ = sent_;
+    done += size;
+    spec_.waiter->note_progress();
+  } while (done < message.size);
+}
+
+CreditLink::Piece* CreditLink::accept(const Frame& frame) {
+  credited_ = std::max(credited_, frame.consumed);
+  if (frame.number == 0) return nullptr;
+  if (frame.number <= consumed_ || frame.number - consumed_ > flow_.depth ||
+      frame.size > flow_.receive_limit) {
+    throw Error("the peer sent a piece that it had no credit for");
+  }
+  if (spec_.inbox) check_bounds({.offset = frame.offset, .size = frame.size}, spec_.inbox.size);
+  Piece& piece = piece_numbered(frame.number);
+  piece = {.frame = frame, .ready = frame.size == 0};
+  return &piece;
+}
+
+std::byte* CreditLink::place_of(const Frame& frame) const {
+  if (spec_.inbox) return spec_.inbox.data() + frame.offset;
+  return ring_->bytes().data() + slot_offset(frame.number);
+}
+
+CreditLink::Piece& CreditLink::next_piece() {
+  Piece& piece = piece_numbered(consumed_ + 1);
+  await([&] { return piece.ready; });
+  return piece;
+}
+
+Message CreditLink::receive() {
+  const Message message = next_piece().frame.message;
+  if (message.size == 0) release();
+  for (std::uint64_t landed = 0; spec_.inbox && landed < message.size; release()) {
+    const Piece& piece = next_piece();
+    std::byte* place = place_of(piece.frame);
+    if (piece.data != place) std::memcpy(place, piece.data, piece.frame.size);
+    landed += piece.frame.size;
+    spec_.waiter->note_progress();
+  }
+  return message;
+}
+
+std::span<const std::byte> CreditLink::borrow() {
+  const Piece& piece = next_piece();
+  return {piece.data, piece.frame.size};
+}
+
+void CreditLink::release() {
+  Piece& piece = piece_numbered(++consumed_);
+  piece.ready = false;
+  const Frame frame = piece.frame;
+  retire(piece);
+  if (frame.size > 0) last_payload_consumed_ = consumed_;
+  // In batches, but long before the sender runs dry.
+  if (consumed_ - reported_ >= (flow_.depth + 3) / 4) return_credit();
+  // Starts the transfers of later pieces, which then overlap the caller's work on the next.
+  if (piece_numbered(consumed_ + 1).ready) progress();
+}
+
+void CreditLink::return_credit() {
+  reported_ = consumed_;
+  transmit({.consumed = consumed_});
+}
+
+void CreditLink::settle() {
+  if (reported_ < last_payload_consumed_) return_credit();
+  await([this] { return credited_ >= last_payload_sent_; });
+}
+
+bool CreditLink::nap_on(int fd, std::chrono::milliseconds limit) {
+  std::array<pollfd, 2> watched{{{fd, POLLIN, 0}, {side_.get(), POLLRDHUP, 0}}};
+  ::poll(watched.data(), watched.size(), static_cast<int>(limit.count()));
+  // What the peer sent before it left is still good.
+  if (watched[1].revents != 0 && !progress()) net::check_peer_alive(side_);
+  return watched[0].revents != 0;
+}
+
+}  // namespace psbench::transport

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <ucp/api/ucp.h>
+
+#include <memory>
+#include <string>
+
+#include "psbench/transport/owned.h"
+#include "psbench/transport/transport.h"
+
+namespace psbench::transport::ucx {
+
+enum class Mode : std::uint8_t { ActiveMessage, Tag, Rma, Mapped };
+
+/// Throws Error unless the status is UCS_OK.
+void check(ucs_status_t status, const char* call);
+
+/// One process's UCX, configured by the options and the user's UCX_ variables.
+class Context {
+ public:
+  explicit Context(const Settings& settings);
+
+  [[nodiscard]] ucp_context_h get() const { return context_.get(); }
+  [[nodiscard]] Mode mode() const { return mode_; }
+  [[nodiscard]] const Facts& facts() const { return facts_; }
+
+ private:
+  Mode mode_;
+  Facts facts_;
+  Owned<ucp_context, ucp_cleanup> context_;
+};
+
+/// Memory that is registered with every lane.
+class MappedRegion final : public Region {
+ public:
+  /// Registers the given memory.
+  MappedRegion(const Context& context, std::unique_ptr<Region> memory);
+  /// Has UCX allocate it: its shared-memory lanes can reach no other.
+  MappedRegion(const Context& context, std::uint64_t bytes);
+  ~MappedRegion() override;
+
+  [[nodiscard]] std::span<std::byte> bytes() const override { return bytes_; }
+  [[nodiscard]] MemoryKind kind() const override {
+    return memory_ ? memory_->kind() : MemoryKind::Host;
+  }
+  [[nodiscard]] bool shared() const override { return !memory_; }
+
+  [[nodiscard]] ucp_mem_h handle() const { return handle_; }
+  /// For the peer's ucp_ep_rkey_unpack().
+  [[nodiscard]] std::string packed_key() const;
+
+  static const MappedRegion& of(const Region* region) {
+    return dynamic_cast<const MappedRegion&>(*region);
+  }
+
+ private:
+  ucp_context_h context_;
+  std::unique_ptr<Region> memory_;
+  ucp_mem_h handle_ = nullptr;
+  std::span<std::byte> bytes_;
+};
+
+}  // namespace psbench::transport::ucx

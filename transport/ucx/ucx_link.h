@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "psbench/transport/net/dialer.h"
+#include "psbench/transport/ucx/context.h"
+
+namespace psbench::transport::ucx {
+
+/// A link over one UCX endpoint. Its windows must lie in MappedRegions of `endpoint`.
+std::unique_ptr<Link> make_link(const LinkSpec& spec, Endpoint& endpoint, const Context& context,
+                                const Options& options, net::Dialer& dialer);
+
+}  // namespace psbench::transport::ucx

@@ -1,0 +1,118 @@
+#include "psbench/transport/ucx/worker.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+#include <cstdio>
+#include <set>
+#include <sstream>
+#include <utility>
+
+namespace psbench::transport::ucx {
+namespace {
+
+#if UCP_API_VERSION >= UCP_VERSION(1, 14)
+
+std::set<std::string> lanes_of(ucp_ep_h endpoint) {
+  std::array<ucp_transport_entry_t, 64> entries{};
+  ucp_ep_attr_t found{
+      .field_mask = UCP_EP_ATTR_FIELD_TRANSPORTS,
+      .transports = {entries.data(), entries.size(), sizeof(ucp_transport_entry_t)}};
+  check(ucp_ep_query(endpoint, &found), "ucp_ep_query");
+  std::set<std::string> lanes;
+  for (const auto& entry : std::span(entries).first(found.transports.num_entries)) {
+    lanes.insert(fmt::format("{}/{}", entry.transport_name, entry.device_name));
+  }
+  return lanes;
+}
+
+#else
+
+// Reads lines such as "#  lane[0]:  2:rc_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib/sysdev[255] am".
+std::set<std::string> lanes_of(ucp_ep_h endpoint) {
+  std::string text(64 << 10, 0);
+  {
+    const auto close = [](std::FILE* stream) { static_cast<void>(std::fclose(stream)); };
+    const std::unique_ptr<std::FILE, decltype(close)> stream(
+        ::fmemopen(text.data(), text.size(), "w"));
+    if (!stream) throw Error("fmemopen: " + errno_text());
+    ucp_ep_print_info(endpoint, stream.get());
+  }
+  std::set<std::string> lanes;
+  std::istringstream words(text);
+  for (std::string word; words >> word;) {
+    if (word.starts_with("lane[") && words >> word) {
+      const std::size_t start = word.find(':') + 1;
+      lanes.insert(word.substr(start, word.rfind('.') - start));
+    }
+  }
+  return lanes;
+}
+
+#endif
+
+}  // namespace
+
+Request::Request(ucs_status_ptr_t result, const char* call) : call_(call) {
+  if (UCS_PTR_IS_ERR(result)) check(UCS_PTR_STATUS(result), call);
+  request_.reset(result);  // Null means that it has finished.
+}
+
+bool Request::done() const {
+  const ucs_status_t status = request_ ? ucp_request_check_status(request_.get()) : UCS_OK;
+  if (status == UCS_INPROGRESS) return false;
+  check(status, call_);
+  return true;
+}
+
+void Request::cancel(ucp_worker_h worker) const {
+  if (request_) ucp_request_cancel(worker, request_.get());
+}
+
+Worker::Worker(const Context& context) {
+  const ucp_worker_params_t wanted{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                   .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+  ucp_worker_h worker = nullptr;
+  check(ucp_worker_create(context.get(), &wanted, &worker), "ucp_worker_create");
+  worker_.reset(worker);
+  check(ucp_worker_get_efd(worker, &event_fd_), "ucp_worker_get_efd");
+}
+
+std::string Worker::address() const {
+  ucp_address_t* address = nullptr;
+  std::size_t size = 0;
+  check(ucp_worker_get_address(get(), &address, &size), "ucp_worker_get_address");
+  const auto release = [this](ucp_address_t* owned) { ucp_worker_release_address(get(), owned); };
+  const std::unique_ptr<ucp_address_t, decltype(release)> owner(address, release);
+  return {reinterpret_cast<const char*>(address), size};
+}
+
+void Worker::connect(const std::string& peer_address) {
+  const ucp_ep_params_t wanted{
+      .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
+      .address = reinterpret_cast<const ucp_address_t*>(peer_address.data())};
+  const ucs_status_t status = ucp_ep_create(get(), &wanted, &endpoint_);
+  if (status == UCS_ERR_UNREACHABLE) {
+    throw Error(
+        "no UCX lane reaches the peer; widen ucx.tls and ucx.devices, or UCX_TLS and "
+        "UCX_NET_DEVICES");
+  }
+  check(status, "ucp_ep_create");
+}
+
+Request Worker::close_endpoint() {
+  const ucp_request_param_t defaults{};
+  return {ucp_ep_close_nbx(std::exchange(endpoint_, nullptr), &defaults), "ucp_ep_close_nbx"};
+}
+
+bool Worker::arm() const {
+  const ucs_status_t status = ucp_worker_arm(get());
+  if (status == UCS_ERR_BUSY) return false;
+  check(status, "ucp_worker_arm");
+  return true;
+}
+
+std::string Worker::lanes() const { return fmt::format("{}", fmt::join(lanes_of(endpoint_), ",")); }
+
+}  // namespace psbench::transport::ucx

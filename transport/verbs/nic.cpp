@@ -1,0 +1,117 @@
+#include "psbench/transport/verbs/nic.h"
+
+#include <fmt/format.h>
+#include <ifaddrs.h>
+#include <net/if.h>
+
+#include <algorithm>
+
+#include "psbench/transport/verbs/failure.h"
+
+namespace psbench::transport::verbs {
+namespace {
+
+// IPv4 first.
+std::vector<net::Address> local_addresses() {
+  ifaddrs* first = nullptr;
+  check_errno(::getifaddrs(&first), "getifaddrs");
+  const Owned<ifaddrs, ::freeifaddrs> owner(first);
+  std::vector<net::Address> addresses;
+  for (const auto& [family, length] :
+       {std::pair(AF_INET, sizeof(sockaddr_in)), {AF_INET6, sizeof(sockaddr_in6)}}) {
+    for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+      if (entry->ifa_addr != nullptr && entry->ifa_addr->sa_family == family &&
+          (entry->ifa_flags & IFF_LOOPBACK) == 0) {
+        addresses.push_back(
+            net::Address::unpack({reinterpret_cast<const char*>(entry->ifa_addr), length}));
+      }
+    }
+  }
+  return addresses;
+}
+
+bool uses_cm(const Port& port, const Options& options) {
+  const std::string& method = options.text("verbs.connect");
+  if (method == "direct" && port.fabric == Fabric::Iwarp) {
+    throw Unavailable("iWARP connects through rdma_cm only; use verbs.connect=auto");
+  }
+  if (method == "cm" && options.number("verbs.gid")) {
+    throw Unavailable("rdma_cm chooses the GID itself; drop verbs.gid or verbs.connect=cm");
+  }
+  if (method != "auto") return method == "cm";
+  return port.fabric == Fabric::Iwarp ||
+         (port.fabric == Fabric::InfiniBand && options.text("verbs.address") != "auto");
+}
+
+}  // namespace
+
+CmId make_cm_id(const EventChannel& channel) {
+  rdma_cm_id* id = nullptr;
+  check_errno(rdma_create_id(channel.get(), &id, nullptr, RDMA_PS_TCP), "rdma_create_id");
+  return CmId(id);
+}
+
+Nic::Nic(Port port, const Settings& settings) : port_(std::move(port)) {
+  ibv_context* context = nullptr;
+  if (uses_cm(port_, settings.options)) {
+    context = find_cm_address(settings.options.text("verbs.address"));
+  } else {
+    gid_ = choose_gid(port_, settings.options, settings.host);
+    own_context_ = open_device(port_.device);
+    context = own_context_.get();
+  }
+  domain_.reset(check_created(ibv_alloc_pd(context), "ibv_alloc_pd"));
+  check_status(ibv_query_device(context, &limits_), "ibv_query_device");
+}
+
+ibv_context* Nic::find_cm_address(const std::string& wanted) {
+  cm_channel_.reset(rdma_create_event_channel());
+  if (!cm_channel_) {
+    throw Unavailable(
+        fmt::format("cannot open rdma_cm: {}; run `modprobe rdma_ucm`", errno_text()));
+  }
+  for (net::Address address :
+       wanted == "auto" ? local_addresses() : std::vector{net::Address::resolve(wanted, 0)}) {
+    CmId id = make_cm_id(cm_channel_);
+    if (rdma_bind_addr(id.get(), address.get()) == 0 && id->verbs != nullptr &&
+        port_.device == id->verbs->device->name && port_.number == id->port_num) {
+      cm_address_ = address;
+      cm_anchor_ = std::move(id);
+      return cm_anchor_->verbs;
+    }
+  }
+  throw Unavailable(
+      fmt::format("rdma_cm needs an IP address of RDMA port {}, and {}; give its "
+                  "interface one, or set verbs.device",
+                  port_.name(), wanted == "auto" ? "it has none" : wanted + " is not one"));
+}
+
+MemoryRegistration Nic::register_memory(std::span<std::byte> bytes, unsigned access) const {
+  // Always writable: read-only pinning of untouched memory would pin the shared zero page.
+  access |= IBV_ACCESS_LOCAL_WRITE;
+  const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
+  return MemoryRegistration(
+      check_created(ibv_reg_mr_iova2(domain(), bytes.data(), bytes.size(), address, access),
+                    "ibv_reg_mr", bytes.size()));
+}
+
+Facts Nic::facts() const {
+  Facts facts{{"verbs.device", port_.device},
+              {"verbs.port", std::to_string(port_.number)},
+              {"verbs.connect", cm_address_ ? "cm" : "direct"},
+              {"verbs.hardware", port_.pci_address.empty() ? "emulated" : port_.pci_address},
+              {"verbs.firmware", limits_.fw_ver},
+              {"verbs.max_msg_sz", std::to_string(port_.attributes.max_msg_sz)},
+              {"verbs.link_gbit_per_s", fmt::format("{}", port_.gbit_per_s)}};
+  if (port_.fabric == Fabric::Roce && !cm_address_) {
+    facts["verbs.fabric"] = gid_.type == IBV_GID_TYPE_ROCE_V2 ? "RoCE v2" : "RoCE v1";
+  } else {
+    constexpr std::array kNames{"iWARP", "RoCE", "InfiniBand"};
+    facts["verbs.fabric"] = kNames.at(static_cast<std::size_t>(port_.fabric));
+  }
+  facts["verbs.address"] = cm_address_ ? cm_address_->host() : gid_.text();
+  if (!cm_address_) facts["verbs.gid"] = std::to_string(gid_.index);
+  return facts;
+}
+
+}  // namespace psbench::transport::verbs

@@ -1,0 +1,56 @@
+// Finds the RDMA ports of this host, and chooses among them.
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "psbench/transport/options.h"
+#include "psbench/transport/owned.h"
+
+namespace psbench::transport::verbs {
+
+/// From the least to the most preferred.
+enum class Fabric : std::uint8_t { Iwarp, Roce, InfiniBand };
+
+struct Gid {
+  std::uint32_t index = 0;
+  std::uint32_t type = IBV_GID_TYPE_IB;
+  ibv_gid value{};
+
+  /// As an IP address, which a RoCE GID is.
+  [[nodiscard]] std::string text() const;
+};
+
+struct Port {
+  std::string device;
+  std::uint8_t number = 1;
+  Fabric fabric = Fabric::InfiniBand;
+  std::string pci_address;  ///< Empty for a software device.
+  ibv_port_attr attributes{};
+  double gbit_per_s = 0;
+  std::vector<Gid> gids;  ///< The valid entries of its table.
+
+  /// "mlx5_0:1".
+  [[nodiscard]] std::string name() const { return device + ":" + std::to_string(number); }
+  [[nodiscard]] bool active() const { return attributes.state == IBV_PORT_ACTIVE; }
+};
+
+using Context = Owned<ibv_context, ibv_close_device>;
+
+/// Every port, up or down. Throws Unavailable if there is none.
+std::vector<Port> find_ports();
+Context open_device(const std::string& device);
+
+/// The active ports that the options allow and that are as good as the best of them, so that
+/// they are likely to reach each other. Throws Unavailable if there is none.
+std::vector<Port> choose_ports(const std::vector<Port>& ports, const Options& options);
+
+/// The GID that the options name. Else a routable one, RoCE v2 before v1, and of those the one
+/// that is `host`, then IPv4. Throws Unavailable if there is none.
+Gid choose_gid(const Port& port, const Options& options, const std::string& host);
+
+}  // namespace psbench::transport::verbs

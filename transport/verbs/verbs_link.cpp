@@ -1,0 +1,308 @@
+// Every frame is a SEND, and its piece goes before it by WRITE, after it by READ, or within it.
+// The frame's completion at the receiver, not the payload's bytes, shows that a piece is there.
+// That holds under relaxed ordering, and needs no immediate data, which iWARP may lack.
+#include "psbench/transport/verbs/verbs_link.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <deque>
+
+#include "psbench/transport/credit/credit_link.h"
+#include "psbench/transport/host_memory.h"
+#include "psbench/transport/verbs/connection.h"
+#include "psbench/transport/verbs/failure.h"
+
+namespace psbench::transport::verbs {
+namespace {
+
+enum class Mode : std::uint8_t { Write, Read, Send };
+
+// Queue entries for each piece in flight. It and the credit for it take a receive each. Sending it
+// takes two requests, and reading it and returning its credit one each; unsignalled ones add a
+// quarter.
+constexpr std::uint64_t kReceivesPerPiece = 2;
+constexpr std::uint64_t kSendsPerPiece = 4;
+constexpr int kMostReads = 16;
+static_assert(sizeof(Frame) <= 64, "a frame must fit the smallest inline limit, soft-iWARP's");
+
+struct RemoteMemory {
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;
+  std::uint64_t key = 0;
+};
+
+struct LinkCard {
+  PortCard port;
+  bool sends = false;
+  bool lands = false;
+};
+
+PortCard card_of(const Nic& nic) {
+  const ibv_port_attr& port = nic.port().attributes;
+  const ibv_device_attr& limits = nic.limits();
+  return {
+      .gid = nic.gid().value,
+      .gid_type = nic.gid().type,
+      .max_message = port.max_msg_sz,
+      .max_requests = static_cast<std::uint32_t>(std::min(limits.max_qp_wr, limits.max_cqe / 2)),
+      .lid = port.lid,
+      .mtu = static_cast<std::uint8_t>(port.active_mtu),
+      .reads_issued = static_cast<std::uint8_t>(std::min(limits.max_qp_init_rd_atom, kMostReads)),
+      .reads_served = static_cast<std::uint8_t>(std::min(limits.max_qp_rd_atom, kMostReads)),
+      .fabric = nic.port().fabric,
+      .needs_grh = (port.flags & IBV_QPF_GRH_REQUIRED) != 0};
+}
+
+ibv_sge span_of(const void* data, std::uint64_t size, const ibv_mr& keys) {
+  return {reinterpret_cast<std::uintptr_t>(data), static_cast<std::uint32_t>(size), keys.lkey};
+}
+
+RemoteMemory offer(const Window& window) {
+  if (!window) return {};
+  return {reinterpret_cast<std::uintptr_t>(window.data()), window.size,
+          RegisteredRegion::keys_of(window.region).rkey};
+}
+
+class VerbsLink final : public CreditLink {
+ public:
+  VerbsLink(const LinkSpec& spec, Endpoint& endpoint, const Nic& nic, const Settings& settings,
+            net::Dialer& dialer)
+      : CreditLink(spec, endpoint, dialer), nic_(nic), settings_(settings) {
+    const std::string& mode = settings.options.text("verbs.mode");
+    if (mode == "read") mode_ = Mode::Read;
+    if (mode == "send") mode_ = Mode::Send;
+  }
+
+  void connect(const std::string& peer_address) override {
+    open_side_channel(peer_address);
+    path_ = fmt::format("{} {}", nic_.port().name(), nic_.facts().at("verbs.address"));
+    path_ += " to " + trade(path_);
+    const LinkCard own{card_of(nic_), static_cast<bool>(spec().outbox),
+                       static_cast<bool>(spec().inbox)};
+    peer_ = trade_struct(own);
+    if (own.port.fabric != peer_.port.fabric)
+      throw_unreachable(path_, "the ports are of different kinds");
+    plan_flow(own);
+
+    const Window target = spec().inbox || ring() == nullptr
+                              ? spec().inbox
+                              : Window{ring(), 0, ring()->bytes().size()};
+    remote_ = trade_struct(offer(mode_ == Mode::Read ? spec().outbox : target));
+
+    const ConnectionRequest request{nic_,
+                                    settings_,
+                                    spec(),
+                                    side_channel(),
+                                    own.port,
+                                    peer_.port,
+                                    sizes_,
+                                    path_,
+                                    [this](Queues& queues) {
+                                      queues_ = &queues;
+                                      for (std::uint64_t slot = 0; slot < sizes_.receives; ++slot)
+                                        post_receive(slot);
+                                    }};
+    if (mode_ == Mode::Read && std::min(request.reads_in(), request.reads_out()) == 0) {
+      throw Error("this device does no RDMA reads; use verbs.mode=write");
+    }
+    const auto& cm_address = nic_.cm_address();
+    connection_ = cm_address ? connect_by_cm(request, *cm_address) : connect_directly(request);
+    if (!greet()) throw_unreachable(path_, "a first message got no answer");
+    greeted_ = true;
+  }
+
+  [[nodiscard]] Facts facts() const override {
+    Facts facts = nic_.facts();
+    ibv_qp_attr state{};
+    ibv_qp_init_attr unused{};
+    check_status(ibv_query_qp(queues_->pair(), &state, IBV_QP_PATH_MTU, &unused), "ibv_query_qp");
+    facts["verbs.mtu"] = std::to_string(
+        128 << (state.path_mtu != 0 ? state.path_mtu : nic_.port().attributes.active_mtu));
+    facts["verbs.depth"] = std::to_string(flow().depth);
+    facts["verbs.inline"] = queues_->inline_bytes() > 0 ? "yes" : "no";
+    if (spec().outbox) facts["verbs.largest_piece"] = std::to_string(largest_piece_);
+    if (spec().inbox) facts["verbs.landing"] = mode_ == Mode::Send ? "copied" : "in place";
+    return facts;
+  }
+
+ private:
+  void plan_flow(const LinkCard& own) {
+    const std::uint64_t most =
+        std::min<std::uint64_t>(spec().max_payload,
+                                std::min(own.port.max_message, peer_.port.max_message) -
+                                    sizeof(Frame) * (mode_ == Mode::Send ? 1 : 0)) /
+        kGranule * kGranule;
+    auto [slot, depth] = slot_and_depth(most, settings_.options.number("verbs.slot"),
+                                        settings_.options.number("verbs.depth"));
+    depth =
+        std::min(depth, std::min(own.port.max_requests, peer_.port.max_requests) / kSendsPerPiece);
+    const bool into_ring = peer_.sends && (mode_ == Mode::Send || !own.lands);
+    const bool into_peers_ring = mode_ == Mode::Send || !peer_.lands;
+    start({.depth = depth,
+           .send_limit = into_peers_ring ? slot : most,
+           .receive_limit = into_ring ? slot : most});
+
+    sizes_ = {static_cast<std::uint32_t>(kSendsPerPiece * depth),
+              static_cast<std::uint32_t>(kReceivesPerPiece * depth), sizeof(Frame)};
+    // Any receive may get a sent payload, so each needs a slot.
+    if (into_ring) allocate_ring(mode_ == Mode::Send ? sizes_.receives : depth, slot);
+    frames_ = Mapping((sizes_.receives + sizes_.sends) * sizeof(Frame));
+    frame_keys_ = nic_.register_memory(frames_.bytes(), 0);
+  }
+
+  // The receives' frames come first, then one for each entry of the send queue.
+  [[nodiscard]] Frame& frame_at(std::uint64_t index) const {
+    return reinterpret_cast<Frame*>(frames_.data())[index];
+  }
+
+  void post_receive(std::uint64_t slot) {
+    std::array<ibv_sge, 2> parts{span_of(&frame_at(slot), sizeof(Frame), *frame_keys_)};
+    ibv_recv_wr request{.wr_id = slot, .sg_list = parts.data(), .num_sge = 1};
+    if (mode_ == Mode::Send && ring() != nullptr) {
+      parts[request.num_sge++] = span_of(ring()->bytes().data() + slot_offset(slot),
+                                         flow().receive_limit, RegisteredRegion::keys_of(ring()));
+    }
+    ibv_recv_wr* rejected = nullptr;
+    check_status(ibv_post_recv(queues_->pair(), &request, &rejected), "ibv_post_recv");
+  }
+
+  [[nodiscard]] bool has_room(std::uint64_t requests) const {
+    return posted_ - completed_ + requests <= sizes_.sends;
+  }
+
+  // A request keeps its entry until a later completion is polled, so some must be signalled.
+  void post(ibv_send_wr& first) {
+    ibv_send_wr* last = &first;
+    for (++posted_; last->next != nullptr; last = last->next) ++posted_;
+    last->wr_id = posted_;
+    if (last->opcode == IBV_WR_RDMA_READ || posted_ - signalled_ >= sizes_.sends / 4) {
+      last->send_flags |= IBV_SEND_SIGNALED;
+      signalled_ = posted_;
+    }
+    ibv_send_wr* rejected = nullptr;
+    check_status(ibv_post_send(queues_->pair(), &first, &rejected), "ibv_post_send");
+  }
+
+  void transmit(const Frame& frame) override {
+    await([this] { return has_room(2); });
+    const Frame& kept = frame_at(sizes_.receives + posted_ % sizes_.sends) = frame;
+    std::array<ibv_sge, 2> parts{span_of(&kept, sizeof kept, *frame_keys_)};
+    if (frame.size > 0) {
+      parts[1] = span_of(spec().outbox.data() + frame.offset, frame.size,
+                         RegisteredRegion::keys_of(spec().outbox.region));
+      largest_piece_ = std::max(largest_piece_, frame.size);
+    }
+    const bool within = frame.size > 0 && mode_ == Mode::Send;
+    ibv_send_wr send{.sg_list = parts.data(), .num_sge = within ? 2 : 1, .opcode = IBV_WR_SEND};
+    if (!within && queues_->inline_bytes() > 0) send.send_flags = IBV_SEND_INLINE;
+    if (frame.size == 0 || mode_ != Mode::Write) return post(send);
+
+    ibv_send_wr write{
+        .next = &send, .sg_list = &parts[1], .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
+    aim(write, peer_.lands ? frame.offset : frame.number % flow().depth * flow().send_limit,
+        frame.size);
+    post(write);
+  }
+
+  void aim(ibv_send_wr& request, std::uint64_t offset, std::uint64_t size) const {
+    check_bounds({.offset = offset, .size = size}, remote_.size);
+    request.wr.rdma.remote_addr = remote_.address + offset;
+    request.wr.rdma.rkey = static_cast<std::uint32_t>(remote_.key);
+  }
+
+  bool progress() override {
+    std::array<ibv_wc, 16> buffer;
+    const std::span<ibv_wc> completions = queues_->poll(buffer);
+    for (const ibv_wc& completion : completions) {
+      if (completion.status != IBV_WC_SUCCESS) fail(completion.status);
+      if (completion.opcode == IBV_WC_RECV) {
+        take_frame(completion.wr_id);
+        continue;
+      }
+      completed_ = completion.wr_id;
+      if (completion.opcode == IBV_WC_RDMA_READ) {
+        reading_.front()->ready = true;
+        reading_.pop_front();
+      }
+    }
+    for (; !unread_.empty() && has_room(1); unread_.pop_front()) read(*unread_.front());
+    return !completions.empty();
+  }
+
+  void take_frame(std::uint64_t slot) {
+    Piece* piece = accept(frame_at(slot));
+    if (piece == nullptr) return post_receive(slot);
+    piece->handle = slot;
+    if (piece->frame.size == 0) return;
+    piece->data =
+        mode_ == Mode::Send ? ring()->bytes().data() + slot_offset(slot) : place_of(piece->frame);
+    if (mode_ == Mode::Read) {
+      unread_.push_back(piece);
+    } else {
+      piece->ready = true;
+    }
+  }
+
+  void read(Piece& piece) {
+    ibv_sge place = span_of(piece.data, piece.frame.size,
+                            RegisteredRegion::keys_of(spec().inbox ? spec().inbox.region : ring()));
+    ibv_send_wr request{.sg_list = &place, .num_sge = 1, .opcode = IBV_WR_RDMA_READ};
+    aim(request, piece.frame.offset, piece.frame.size);
+    reading_.push_back(&piece);
+    post(request);
+  }
+
+  void retire(const Piece& piece) override { post_receive(piece.handle); }
+
+  // Notification is one-shot, and tells nothing of what came before it was asked for.
+  void nap() override {
+    queues_->arm();
+    if (!progress() && nap_on(queues_->event_fd())) queues_->clear_event();
+  }
+
+  [[noreturn]] void fail(ibv_wc_status status) const {
+    net::check_peer_alive(side_channel());
+    const std::string evidence = ibv_wc_status_str(status);
+    if (!greeted_) throw_unreachable(path_, evidence);
+    const std::string message = fmt::format("the RDMA connection ({}) failed: {}", path_, evidence);
+    // A dying process may lose its queue pair before its sockets.
+    if (status == IBV_WC_RETRY_EXC_ERR || status == IBV_WC_WR_FLUSH_ERR ||
+        status == IBV_WC_REM_OP_ERR || status == IBV_WC_REM_ACCESS_ERR) {
+      throw PeerLost(message);
+    }
+    throw Error(message);
+  }
+
+  const Nic& nic_;
+  const Settings& settings_;
+  Mode mode_ = Mode::Write;
+  std::string path_;
+  LinkCard peer_;
+  RemoteMemory remote_;
+  QueueSizes sizes_;
+  Mapping frames_;
+  MemoryRegistration frame_keys_;
+  std::unique_ptr<Connection> connection_;  // After the memory, so that it is destroyed first.
+  Queues* queues_ = nullptr;
+  bool greeted_ = false;
+
+  std::uint64_t posted_ = 0;
+  std::uint64_t signalled_ = 0;
+  std::uint64_t completed_ = 0;
+  std::uint64_t largest_piece_ = 0;
+
+  std::deque<Piece*> unread_;
+  std::deque<Piece*> reading_;
+};
+
+}  // namespace
+
+std::unique_ptr<Link> make_link(const LinkSpec& spec, Endpoint& endpoint, const Nic& nic,
+                                const Settings& settings, net::Dialer& dialer) {
+  return std::make_unique<VerbsLink>(spec, endpoint, nic, settings, dialer);
+}
+
+}  // namespace psbench::transport::verbs

@@ -1,0 +1,112 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "psbench/transport/host_memory.h"
+#include "psbench/transport/verbs/queues.h"
+#include "psbench/transport/verbs/verbs_link.h"
+
+namespace psbench::transport::verbs {
+namespace {
+
+Port port_for(const Settings& settings) {
+  std::vector<Port> ports = choose_ports(find_ports(), settings.options);
+  const auto nearest = std::find_if(
+      ports.begin(), ports.end(), [&](const Port& port) { return port.name() == settings.device; });
+  return nearest != ports.end() ? *nearest : ports.front();
+}
+
+class VerbsEndpoint final : public Endpoint {
+ public:
+  explicit VerbsEndpoint(const Settings& settings)
+      : settings_(settings),
+        nic_(port_for(settings), settings),
+        dialer_(net::Address::resolve(settings.host, settings.port), settings.token) {}
+
+  std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse use) override {
+    auto memory = std::make_unique<PrivateRegion>(bytes);
+    MemoryRegistration registration = nic_.register_memory(memory->bytes(), access_for(use));
+    return std::make_unique<RegisteredRegion>(std::move(memory), std::move(registration));
+  }
+
+  std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
+    return verbs::make_link(spec, *this, nic_, settings_, dialer_);
+  }
+
+  [[nodiscard]] const Nic& nic() const { return nic_; }
+
+ private:
+  [[nodiscard]] unsigned access_for(RegionUse use) const {
+    const std::string& mode = settings_.options.text("verbs.mode");
+    // iWARP delivers the response to a read as a remote write.
+    const bool written = mode == "write" || (mode == "read" && nic_.port().fabric == Fabric::Iwarp);
+    unsigned access = 0;
+    if (use.inbox && written) access |= IBV_ACCESS_REMOTE_WRITE;
+    if (use.outbox && mode == "read") access |= IBV_ACCESS_REMOTE_READ;
+    if (settings_.options.text("verbs.ordering") == "relaxed")
+      access |= IBV_ACCESS_RELAXED_ORDERING;
+    return access;
+  }
+
+  Settings settings_;
+  Nic nic_;
+  net::Dialer dialer_;
+};
+
+class VerbsTransport final : public Transport {
+ public:
+  [[nodiscard]] Description describe() const override {
+    using Kind = OptionSpec::Kind;
+    return {
+        .name = "verbs",
+        .summary = "RDMA over InfiniBand, RoCE or iWARP",
+        .options =
+            {{"verbs.mode", Kind::Choice, "write", "how payloads move", {"write", "read", "send"}},
+             {"verbs.device", Kind::Text, "auto", "such as mlx5_0; auto takes the nearest"},
+             {"verbs.port", Kind::Count, "auto", "the device's port", {}, 1, 255},
+             {"verbs.gid", Kind::Count, "auto", "index in the port's GID table", {}, 0, 255},
+             {"verbs.address", Kind::Text, "auto", "the port's IP address"},
+             {"verbs.connect",
+              Kind::Choice,
+              "auto",
+              "by LID or GID, or through rdma_cm",
+              {"auto", "direct", "cm"}},
+             {"verbs.depth", Kind::Count, "auto", "pieces in flight", {}, 1, 1024},
+             {"verbs.slot",
+              Kind::Bytes,
+              "auto",
+              "the largest piece that goes into the ring",
+              {},
+              64,
+              1 << 30},
+             {"verbs.ordering", Kind::Choice, "relaxed", "of PCIe writes", {"relaxed", "strict"}},
+             {"verbs.tos", Kind::Count, "0", "traffic class, for lossless RoCE", {}, 0, 255},
+             {"verbs.sl", Kind::Count, "0", "service level", {}, 0, 15}},
+        .auto_chunk = 512 << 10};
+  }
+
+  [[nodiscard]] Probe probe(const Settings& settings) const override {
+    Probe found;
+    for (const Port& port : choose_ports(find_ports(), settings.options)) {
+      found.devices.push_back({port.name(), port.pci_address});
+    }
+    try {
+      VerbsEndpoint endpoint(settings);
+      const auto memory = endpoint.allocate(256 << 10, {.inbox = true});
+      const Queues queues(endpoint.nic(), {.sends = 16, .receives = 16}, nullptr);
+      found.facts = endpoint.nic().facts();
+    } catch (const Error& error) {
+      throw Unavailable(error.what());
+    }
+    return found;
+  }
+
+  [[nodiscard]] std::unique_ptr<Endpoint> open(const Settings& settings) const override {
+    return std::make_unique<VerbsEndpoint>(settings);
+  }
+};
+
+}  // namespace
+}  // namespace psbench::transport::verbs
+
+PSBENCH_TRANSPORT_MODULE(psbench::transport::verbs::VerbsTransport)
