@@ -127,6 +127,7 @@ struct Case {
   std::string status = status::kPlanned;
   std::optional<std::string> reason;
   bool verified = false;
+  std::optional<std::string> emulated;
   std::uint64_t chunk_bytes = 0;
   std::uint64_t warmup_iters = 0;
   std::vector<std::string> notes;
@@ -136,8 +137,8 @@ struct Case {
   std::optional<Latency> latency_us;
   std::map<std::string, RoleCost> roles;
   std::vector<Repetition> repetitions;
-  PSBENCH_FIELDS(name, params, status, reason, verified, chunk_bytes, warmup_iters, notes, tasks,
-                 mb_per_s, worker_mb_per_s, latency_us, roles, repetitions)
+  PSBENCH_FIELDS(name, params, status, reason, verified, emulated, chunk_bytes, warmup_iters, notes,
+                 tasks, mb_per_s, worker_mb_per_s, latency_us, roles, repetitions)
 };
 
 struct Document {

@@ -9,6 +9,11 @@ target_include_directories(unit-tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
 target_link_libraries(unit-tests PRIVATE
   psbench_bench GTest::gtest_main PkgConfig::highway ${RAPIDCHECK_LIBRARY})
 
+if(TARGET psbench-verbs)
+  target_sources(unit-tests PRIVATE unit/port_choice_test.cpp ../transport/verbs/port_choice.cpp)
+  target_link_libraries(unit-tests PRIVATE ibverbs)
+endif()
+
 add_executable(conformance-tests
   conformance/link_test.cpp conformance/peer.cpp conformance/transports.cpp)
 target_link_libraries(conformance-tests PRIVATE psbench_kernels psbench_transport GTest::gtest_main)

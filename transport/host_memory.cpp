@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 #include <utility>
 
@@ -28,7 +29,7 @@ Mapping::Mapping(const FileDescriptor& file, std::uint64_t bytes, bool writable)
   map(bytes, writable ? PROT_READ | PROT_WRITE : PROT_READ, MAP_SHARED, file.get());
 }
 
-void Mapping::map(std::uint64_t bytes, int protection, int flags, int fd) {
+std::byte* Mapping::reserve(std::uint64_t bytes) {
   // The unused ends of the reservation stay inaccessible, and so catch overruns.
   const std::uint64_t reserved = bytes + 2 * kHugePage;
   void* base =
@@ -36,8 +37,11 @@ void Mapping::map(std::uint64_t bytes, int protection, int flags, int fd) {
   if (base == MAP_FAILED) throw_mapping_failure(bytes);
   reservation_ = {static_cast<std::byte*>(base), reserved};
 
-  std::byte* start =
-      reservation_.data() + kHugePage - reinterpret_cast<std::uintptr_t>(base) % kHugePage;
+  return reservation_.data() + kHugePage - reinterpret_cast<std::uintptr_t>(base) % kHugePage;
+}
+
+void Mapping::map(std::uint64_t bytes, int protection, int flags, int fd) {
+  std::byte* start = reserve(bytes);
   if (::mmap(start, bytes, protection, flags | MAP_FIXED, fd, 0) == MAP_FAILED) {
     throw_mapping_failure(bytes);
   }
@@ -72,6 +76,19 @@ void prefer_huge_pages(std::span<std::byte> shared) {
     [[maybe_unused]] const std::byte touched = *static_cast<volatile std::byte*>(&shared[at]);
     if (::madvise(&shared[at], kHugePage, kMadviseCollapse) != 0 && errno == EINVAL) return;
   }
+}
+
+Mapping huge_page_view(std::span<std::byte> shared) {
+  Mapping view;
+  std::byte* start = view.reserve(shared.size());
+  // An old size of zero duplicates a shared mapping, and fails for any other. The system call is
+  // made directly, because the wrappers of memory-tracking libraries may drop the last argument.
+  if (::syscall(SYS_mremap, shared.data(), 0, shared.size(), MREMAP_MAYMOVE | MREMAP_FIXED,
+                start) == -1)
+    return {};
+  view.bytes_ = {start, shared.size()};
+  prefer_huge_pages(view.bytes_);
+  return view;
 }
 
 SharedRegion::SharedRegion(std::uint64_t bytes)

@@ -24,6 +24,9 @@ class Mapping {
   [[nodiscard]] std::byte* data() const { return bytes_.data(); }
 
  private:
+  friend Mapping huge_page_view(std::span<std::byte> shared);
+
+  std::byte* reserve(std::uint64_t bytes);
   void map(std::uint64_t bytes, int protection, int flags, int fd);
 
   std::span<std::byte> reservation_;
@@ -35,6 +38,10 @@ FileDescriptor make_shared_file(std::uint64_t bytes);
 
 /// Backs a shared mapping with huge pages if the kernel can. The calling thread places them.
 void prefer_huge_pages(std::span<std::byte> shared);
+
+/// A second, aligned mapping of shared memory that a library mapped where huge pages don't fit,
+/// with prefer_huge_pages() applied. Empty if the memory is not shared or does not start a page.
+Mapping huge_page_view(std::span<std::byte> shared);
 
 class PrivateRegion final : public Region {
  public:

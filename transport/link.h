@@ -14,6 +14,9 @@ namespace psbench::transport {
 /// What was really used or found, for the result file: "tcp.send" -> "splice".
 using Facts = std::map<std::string, std::string>;
 
+/// The fact that says what stood in for hardware, so that no report passes it off as real.
+constexpr const char* kEmulatedFact = "emulated";
+
 /// Offsets, sizes and borrowed views are multiples of this, so no element is ever split.
 constexpr std::uint64_t kGranule = 4;
 

@@ -65,6 +65,10 @@ void add_repetition(const Workload& workload, const std::vector<protocol::Report
     task.role = role_name(report.task.role);
     task.index = report.task.index;
     task.bytes = workload.data_bytes(report.task);
+    if (const auto fact = task.in_force.find(transport::kEmulatedFact);
+        fact != task.in_force.end()) {
+      measured.emulated = fact->second;
+    }
     for (const std::string& note : report.notes) {
       if (std::find(measured.notes.begin(), measured.notes.end(), note) == measured.notes.end()) {
         measured.notes.push_back(note);

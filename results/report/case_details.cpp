@@ -61,7 +61,7 @@ std::string format_list(const std::vector<int>& ascending) {
 
 std::string case_details(const Case& shown) {
   if (!shown.mb_per_s || !shown.latency_us) {
-    return fmt::format("{}: {}: {}\n", shown.name, shown.status, shown.reason.value_or(""));
+    return fmt::format("{}: {}\n", shown.name, outcome_text(shown));
   }
   std::string text;
   for (std::size_t worker = 0; worker < shown.worker_mb_per_s.size(); ++worker) {
@@ -70,7 +70,7 @@ std::string case_details(const Case& shown) {
   }
   const Estimate& rate = *shown.mb_per_s;
   text += fmt::format("\n{}: {} MB/s, {}\n", shown.name, format_figure(rate.median),
-                      shown.verified ? "verified" : shown.reason.value_or(shown.status));
+                      outcome_text(shown));
   if (shown.repetitions.size() > 1) {
     text +=
         fmt::format("median of {} launches; {:.0f}% interval {} to {}\n", shown.repetitions.size(),

@@ -4,6 +4,12 @@
 
 namespace psbench::results {
 
+std::string outcome_text(const Case& shown) {
+  const std::string outcome =
+      shown.verified ? "verified" : shown.status + ": " + shown.reason.value_or("");
+  return shown.emulated ? fmt::format("{}, EMULATED ({})", outcome, *shown.emulated) : outcome;
+}
+
 Table summary_table(const std::vector<Case>& cases) {
   Table table{.columns = {{"case"},
                           {"MB/s", true},
@@ -16,7 +22,7 @@ Table summary_table(const std::vector<Case>& cases) {
   for (const Case& shown : cases) {
     std::vector<std::string> row(table.columns.size());
     row.front() = shown.name;
-    row.back() = shown.verified ? "verified" : shown.status + ": " + shown.reason.value_or("");
+    row.back() = outcome_text(shown);
     if (shown.mb_per_s && shown.latency_us) {
       double cpu = 0;
       for (const auto& [role, cost] : shown.roles) cpu += cost.cpu_seconds_per_gb;

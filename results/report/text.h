@@ -9,6 +9,9 @@
 
 namespace psbench::results {
 
+/// "verified", with a warning if it was emulated; or the status and its reason.
+std::string outcome_text(const Case& shown);
+
 /// One row for each case.
 Table summary_table(const std::vector<Case>& cases);
 

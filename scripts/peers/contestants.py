@@ -14,6 +14,7 @@ from typing import Callable, Iterator, Sequence
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("PSBENCH_BUILD", "build")
+MIB_IN_MB = 2**20 / 1e6  # perftest and ucx_perftest print MiB/s as "MB/s".
 
 
 @dataclass(frozen=True)
@@ -98,3 +99,41 @@ def inprocess_add(cores: int) -> Contestant:
         f"in-process add, {cores} core{'s' * (cores > 1)}",
         lambda: float(output_of(on_two_cores(inprocess_add_program(), 128, cores))),
     )
+
+
+@functools.cache
+def ucx_perftest(lanes: str, test: str, size: int) -> Contestant:
+    def measure() -> float:
+        port = free_port()
+        receiver, sender = two_cores()
+        program: list[object] = ["env", f"UCX_TLS={lanes}", "ucx_perftest", "-p", port]
+        total = 1_280_000_000 if lanes != "tcp" else 640_000_000
+        with serving([*program, "-c", receiver], port):
+            flags = ["-t", test, "-s", size, "-n", total // size, "-w", 2, "-f", "-v"]
+            row = output_of([*program, "-c", sender, "127.0.0.1", *flags]).splitlines()[-1]
+        return float(row.split(",")[5]) * MIB_IN_MB
+
+    return Contestant(f"ucx_perftest {lanes} {test} {size}", measure)
+
+
+@functools.cache
+def ib_write_bw(device: str, size: int, count: int) -> Contestant:
+    def measure() -> float:
+        port = free_port()
+        program: list[object] = [
+            "ib_write_bw",
+            "-F",
+            "-d",
+            device,
+            "-s",
+            size,
+            "-n",
+            count,
+            "-p",
+            port,
+        ]
+        with serving(program, port):
+            rows = [line.split() for line in output_of([*program, "127.0.0.1"]).splitlines()]
+        return next(float(row[3]) for row in rows if row[:1] == [str(size)]) * MIB_IN_MB
+
+    return Contestant(f"ib_write_bw {device} {size}", measure)

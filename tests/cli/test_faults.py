@@ -2,29 +2,24 @@ import os
 import re
 import signal
 import socket
-import subprocess
-import time
 
 import pytest
-from harness import ENDLESS, WITH_DOUBLES, Running, measure, strict_json, wait_for
-
-TIMEOUT = 3
+from harness import (
+    ENDLESS,
+    WITH_DOUBLES,
+    Running,
+    assert_killing_fails_the_case,
+    measure,
+    strict_json,
+    wait_for,
+)
 
 
 @pytest.mark.parametrize("transport", ["tcp", "shm"])
 @pytest.mark.parametrize("victim", ["ps:1", "worker:0", "agent"])
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_killed_or_frozen_process_is_named_within_the_timeout(transport, victim, blow):
-    with Running(f"--transport {transport} --ps 2 {ENDLESS} --timeout {TIMEOUT} --out -") as run:
-        run.wait_until_busy()
-        os.kill(run.pid_of(victim), blow)
-        struck = time.monotonic()
-        outcome = run.finish()
-        assert time.monotonic() - struck < TIMEOUT
-        assert outcome.status == 1 and outcome.case["status"] == "failed"
-        assert re.match(f"(lost the |the )?{victim} ", outcome.case["reason"])
-        assert outcome.case["reason"] in outcome.stderr
-        wait_for(lambda: not run.pids(), 2)
+    assert_killing_fails_the_case(f"--transport {transport}", victim, blow)
 
 
 def test_a_stalled_transport_fails_its_case_and_the_next_one_runs():
@@ -64,16 +59,11 @@ def test_only_loopback_is_listened_on_and_strangers_are_dropped():
     with Running(f"--ps 2 {ENDLESS} --out -") as run:
         run.wait_until_busy()
         pids = run.pids()
-        table = subprocess.check_output(["ss", "-Hltnp"], text=True).splitlines()
-        listening = [
-            line.split()[3].rpartition(":")
-            for line in table
-            if any(f"pid={pid}," in line for pid in pids)
-        ]
-        assert [host for host, _, _ in listening] == ["127.0.0.1"] * 2
+        listening = run.listening()
+        assert [host for host, _ in listening] == ["127.0.0.1"] * 2
         assert not re.search("[0-9a-f]{16}", str(run.command_lines()))
 
-        for _, _, port in listening:
+        for _, port in listening:
             with socket.create_connection(("127.0.0.1", int(port)), timeout=10) as stranger:
                 stranger.sendall(b"0" * 32 + bytes(8))
                 assert stranger.recv(1) == b""

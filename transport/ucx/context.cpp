@@ -114,7 +114,7 @@ MappedRegion::MappedRegion(const Context& context, std::uint64_t bytes) : contex
   ucp_mem_attr_t found{.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
   check(ucp_mem_query(handle_, &found), "ucp_mem_query");
   bytes_ = {static_cast<std::byte*>(found.address), bytes};
-  prefer_huge_pages(bytes_);
+  huge_page_view(bytes_);  // Places the pages; they stay huge after the view has gone.
 }
 
 MappedRegion::~MappedRegion() { ucp_mem_unmap(context_, handle_); }

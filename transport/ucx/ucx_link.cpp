@@ -3,6 +3,8 @@
 // which UCX delivers.
 #include "psbench/transport/ucx/ucx_link.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <poll.h>
 #include <sched.h>
 
@@ -12,6 +14,7 @@
 
 #include "psbench/transport/credit/credit_link.h"
 #include "psbench/transport/host_memory.h"
+#include "psbench/transport/software_rdma.h"
 #include "psbench/transport/ucx/worker.h"
 
 namespace psbench::transport::ucx {
@@ -22,6 +25,7 @@ constexpr std::chrono::seconds kCloseLimit{1};
 
 struct WindowCard {
   std::uint64_t outbox_address = 0;
+  std::uint64_t outbox_offset = 0;
   std::uint64_t outbox_size = 0;
   std::uint64_t inbox_size = 0;
 };
@@ -34,6 +38,12 @@ ucp_request_param_t within([[maybe_unused]] const Region* region) {
   parameters.memh = MappedRegion::of(region).handle();
 #endif
   return parameters;
+}
+
+// Never by rendezvous, which a low UCX_RNDV_THRESH would choose and which needs the peer's
+// progress.
+ucp_request_param_t header_only() {
+  return {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_AM_SEND_FLAG_EAGER};
 }
 
 class UcxLink final : public CreditLink {
@@ -67,18 +77,21 @@ class UcxLink final : public CreditLink {
   void connect(const std::string& peer_address) override {
     open_side_channel(peer_address);
     const Window& outbox = spec().outbox;
-    peer_ = trade_struct(WindowCard{reinterpret_cast<std::uintptr_t>(outbox.data()), outbox.size,
-                                    spec().inbox.size});
+    peer_ = trade_struct(WindowCard{reinterpret_cast<std::uintptr_t>(outbox.data()), outbox.offset,
+                                    outbox.size, spec().inbox.size});
     plan_flow();
     const bool one_sided = mode_ == Mode::Rma || mode_ == Mode::Mapped;
     const std::string key =
         trade(one_sided && outbox ? MappedRegion::of(outbox.region).packed_key() : "");
     worker_.connect(trade(worker_.address()));
-    if (!greet()) {
-      throw Error("the peer is unreachable over " + worker_.lanes() +
-                  "; choose other ucx.devices, or on RoCE another UCX_IB_GID_INDEX");
-    }
+    // Before the greeting, on whose heels the first piece may come.
     if (!key.empty()) reach_peers_outbox(key);
+    if (!greet()) {
+      throw Error(
+          fmt::format("the peer is unreachable over {}; choose other ucx.devices, or on RoCE "
+                      "another UCX_IB_GID_INDEX",
+                      fmt::join(worker_.lanes(), ",")));
+    }
   }
 
   // A lane may need the sender's progress until the last byte is out, or to serve a get.
@@ -89,7 +102,13 @@ class UcxLink final : public CreditLink {
 
   [[nodiscard]] Facts facts() const override {
     Facts facts = context_.facts();
-    facts["ucx.lanes"] = worker_.lanes();
+    const std::set<std::string> lanes = worker_.lanes();
+    facts["ucx.lanes"] = fmt::format("{}", fmt::join(lanes, ","));
+    for (const std::string& lane : lanes) {
+      const std::size_t start = lane.find('/') + 1;
+      const std::string device = lane.substr(start, lane.find(':') - start);
+      if (is_software_rdma(device)) facts[kEmulatedFact] = device + " is a software RDMA device";
+    }
     facts["ucx.depth"] = std::to_string(flow().depth);
     return facts;
   }
@@ -129,11 +148,14 @@ class UcxLink final : public CreditLink {
     void* mapped = nullptr;
     if (ucp_rkey_ptr(unpacked, peer_.outbox_address, &mapped) == UCS_OK) {
       peers_outbox_ = static_cast<std::byte*>(mapped);
-      prefer_huge_pages({peers_outbox_, peer_.outbox_size});
+      huge_view_ = huge_page_view(
+          {peers_outbox_ - peer_.outbox_offset, peer_.outbox_offset + peer_.outbox_size});
+      if (huge_view_.data() != nullptr) peers_outbox_ = huge_view_.data() + peer_.outbox_offset;
     } else if (mode_ == Mode::Mapped) {
-      throw Error("ucx.mode=mapped needs a shared-memory lane, and this link has " +
-                  worker_.lanes() +
-                  "; run on one host with sysv or posix in ucx.tls, or use ucx.mode=am");
+      throw Error(
+          fmt::format("ucx.mode=mapped needs a shared-memory lane, and this link has {}; run on "
+                      "one host with sysv or posix in ucx.tls, or use ucx.mode=am",
+                      fmt::join(worker_.lanes(), ",")));
     }
   }
 
@@ -141,8 +163,7 @@ class UcxLink final : public CreditLink {
     Outgoing& outgoing = outgoing_.emplace_back(Outgoing{frame});
     const std::byte* data = spec().outbox.data() + frame.offset;
     const bool in_frame = mode_ == Mode::ActiveMessage && frame.size > 0;
-    const ucp_request_param_t parameters =
-        in_frame ? within(spec().outbox.region) : ucp_request_param_t{};
+    const ucp_request_param_t parameters = in_frame ? within(spec().outbox.region) : header_only();
     outgoing.frame_sent = {
         ucp_am_send_nbx(worker_.endpoint(), kFrameHandler, &outgoing.frame, sizeof frame,
                         in_frame ? data : nullptr, in_frame ? frame.size : 0, &parameters),
@@ -275,6 +296,7 @@ class UcxLink final : public CreditLink {
   std::deque<Arrival> arrivals_;
   Worker worker_;
   Owned<ucp_rkey, ucp_rkey_destroy> key_;
+  Mapping huge_view_;
   std::byte* peers_outbox_ = nullptr;
   std::deque<std::pair<Piece*, void*>> unfetched_;
   std::deque<Incoming> incoming_;

@@ -1,7 +1,6 @@
 #include "psbench/transport/ucx/worker.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <array>
 #include <cstdio>
@@ -113,6 +112,6 @@ bool Worker::arm() const {
   return true;
 }
 
-std::string Worker::lanes() const { return fmt::format("{}", fmt::join(lanes_of(endpoint_), ",")); }
+std::set<std::string> Worker::lanes() const { return lanes_of(endpoint_); }
 
 }  // namespace psbench::transport::ucx

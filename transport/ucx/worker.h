@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "psbench/transport/ucx/context.h"
@@ -42,8 +43,8 @@ class Worker {
   [[nodiscard]] bool arm() const;
   [[nodiscard]] int event_fd() const { return event_fd_; }
 
-  /// The endpoint's transports and devices, such as "cma/memory,sysv/memory".
-  [[nodiscard]] std::string lanes() const;
+  /// The endpoint's transports and devices, such as "rc_mlx5/mlx5_0:1".
+  [[nodiscard]] std::set<std::string> lanes() const;
 
  private:
   Owned<ucp_worker, ucp_worker_destroy> worker_;

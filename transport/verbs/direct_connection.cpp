@@ -14,7 +14,7 @@ struct PairCard {
 void initialise(ibv_qp* pair, const ConnectionRequest& request) {
   ibv_qp_attr state{.qp_state = IBV_QPS_INIT,
                     .qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
-                    .pkey_index = 0,
+                    .pkey_index = request.nic.partition(),
                     .port_num = request.nic.port().number};
   check_status(ibv_modify_qp(pair, &state,
                              IBV_QP_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS),

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "psbench/transport/software_rdma.h"
 #include "psbench/transport/verbs/failure.h"
 
 namespace psbench::transport::verbs {
@@ -30,14 +31,23 @@ std::vector<net::Address> local_addresses() {
   return addresses;
 }
 
+// Two limited members of a partition cannot talk to each other.
+std::uint16_t full_partition(ibv_context* context, const Port& port) {
+  constexpr unsigned kFullMember = 0x8000;
+  for (std::uint16_t index = 0; index < port.attributes.pkey_tbl_len; ++index) {
+    __be16 key = 0;
+    if (ibv_query_pkey(context, port.number, index, &key) == 0 && be16toh(key) > kFullMember)
+      return index;
+  }
+  return 0;
+}
+
 bool uses_cm(const Port& port, const Options& options) {
   const std::string& method = options.text("verbs.connect");
   if (method == "direct" && port.fabric == Fabric::Iwarp) {
     throw Unavailable("iWARP connects through rdma_cm only; use verbs.connect=auto");
   }
-  if (method == "cm" && options.number("verbs.gid")) {
-    throw Unavailable("rdma_cm chooses the GID itself; drop verbs.gid or verbs.connect=cm");
-  }
+
   if (method != "auto") return method == "cm";
   return port.fabric == Fabric::Iwarp ||
          (port.fabric == Fabric::InfiniBand && options.text("verbs.address") != "auto");
@@ -54,11 +64,19 @@ CmId make_cm_id(const EventChannel& channel) {
 Nic::Nic(Port port, const Settings& settings) : port_(std::move(port)) {
   ibv_context* context = nullptr;
   if (uses_cm(port_, settings.options)) {
+    if (settings.options.number("verbs.sl") != 0 || settings.options.number("verbs.gid") ||
+        settings.options.number("verbs.pkey")) {
+      throw Unavailable(
+          "rdma_cm chooses the GID, partition and service level itself; drop verbs.gid, verbs.pkey "
+          "and verbs.sl, or use verbs.connect=direct");
+    }
     context = find_cm_address(settings.options.text("verbs.address"));
   } else {
     gid_ = choose_gid(port_, settings.options, settings.host);
     own_context_ = open_device(port_.device);
     context = own_context_.get();
+    partition_ = static_cast<std::uint16_t>(
+        settings.options.number("verbs.pkey").value_or(full_partition(context, port_)));
   }
   domain_.reset(check_created(ibv_alloc_pd(context), "ibv_alloc_pd"));
   check_status(ibv_query_device(context, &limits_), "ibv_query_device");
@@ -99,7 +117,7 @@ Facts Nic::facts() const {
   Facts facts{{"verbs.device", port_.device},
               {"verbs.port", std::to_string(port_.number)},
               {"verbs.connect", cm_address_ ? "cm" : "direct"},
-              {"verbs.hardware", port_.pci_address.empty() ? "emulated" : port_.pci_address},
+
               {"verbs.firmware", limits_.fw_ver},
               {"verbs.max_msg_sz", std::to_string(port_.attributes.max_msg_sz)},
               {"verbs.link_gbit_per_s", fmt::format("{}", port_.gbit_per_s)}};
@@ -110,7 +128,15 @@ Facts Nic::facts() const {
     facts["verbs.fabric"] = kNames.at(static_cast<std::size_t>(port_.fabric));
   }
   facts["verbs.address"] = cm_address_ ? cm_address_->host() : gid_.text();
-  if (!cm_address_) facts["verbs.gid"] = std::to_string(gid_.index);
+  if (is_software_rdma(port_.device)) {
+    facts[kEmulatedFact] = port_.device + " is a software RDMA device";
+  } else {
+    facts["verbs.pci"] = port_.pci_address;
+  }
+  if (!cm_address_) {
+    facts["verbs.gid"] = std::to_string(gid_.index);
+    facts["verbs.pkey"] = std::to_string(partition_);
+  }
   return facts;
 }
 

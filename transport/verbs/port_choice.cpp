@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <tuple>
 
 #include "psbench/transport/error.h"
@@ -23,6 +24,23 @@ bool has_address(const Port& port, const std::string& address) {
                      [&](const Gid& gid) { return gid.text() == address; });
 }
 
+bool lists(const std::string& list, const std::string& name) {
+  return ("," + list + ",").find("," + name + ",") != std::string::npos;
+}
+
+// A cautious guess: separate rails often cannot reach each other. GIDs carry no netmask.
+bool on_one_subnet(const Port& one, const Port& other) {
+  if (one.fabric == Fabric::Iwarp || one.attributes.sm_lid != other.attributes.sm_lid) return false;
+  for (const Gid& gid : one.gids) {
+    if (one.fabric == Fabric::Roce && is_link_local(gid)) continue;
+    const std::size_t prefix_bytes = is_ipv4(gid) ? 15 : 8;  // A /24, or a /64.
+    for (const Gid& theirs : other.gids) {
+      if (std::equal(gid.value.raw, gid.value.raw + prefix_bytes, theirs.value.raw)) return true;
+    }
+  }
+  return false;
+}
+
 std::vector<Port> allowed_ports(const std::vector<Port>& ports, const Options& options) {
   const std::string& device = options.text("verbs.device");
   const std::string& address = options.text("verbs.address");
@@ -32,12 +50,15 @@ std::vector<Port> allowed_ports(const std::vector<Port>& ports, const Options& o
   for (const Port& port : ports) {
     names.push_back(port.name());
     // Only RoCE's GIDs show its addresses; rdma_cm checks those of the others.
-    if ((device == "auto" || device == port.device || device == port.name()) &&
+    if ((device == "auto" || lists(device, port.device) || lists(device, port.name())) &&
         number.value_or(port.number) == port.number &&
         (address == "auto" || port.fabric != Fabric::Roce || has_address(port, address))) {
       allowed.push_back(port);
     }
   }
+  const auto owns_address = [&](const Port& port) { return has_address(port, address); };
+  if (std::any_of(allowed.begin(), allowed.end(), owns_address))
+    std::erase_if(allowed, std::not_fn(owns_address));
   if (allowed.empty()) {
     throw Unavailable(fmt::format(
         "no RDMA port fits verbs.device, verbs.port and verbs.address; this host has {}",
@@ -70,16 +91,17 @@ std::vector<Port> choose_ports(const std::vector<Port>& ports, const Options& op
   const auto merit = [](const Port& port) {
     const bool addressed = port.fabric != Fabric::Roce ||
                            !std::all_of(port.gids.begin(), port.gids.end(), is_link_local);
-    return std::tuple(port.active(), !port.pci_address.empty(), port.fabric, addressed,
-                      port.gbit_per_s);
+    return std::tuple(port.active(), !port.pci_address.empty(), addressed, port.gbit_per_s,
+                      port.fabric);
   };
   const Port best =
       *std::max_element(chosen.begin(), chosen.end(),
                         [&](const Port& a, const Port& b) { return merit(a) < merit(b); });
   if (!best.active()) throw_port_down(best);
-  // Ports under different subnet managers are on different fabrics.
+  const bool listed = options.text("verbs.device").find(',') != std::string::npos;
   std::erase_if(chosen, [&](const Port& port) {
-    return merit(port) != merit(best) || port.attributes.sm_lid != best.attributes.sm_lid;
+    if (listed) return !port.active();
+    return port.name() != best.name() && (merit(port) != merit(best) || !on_one_subnet(port, best));
   });
   return chosen;
 }

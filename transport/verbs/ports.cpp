@@ -7,6 +7,7 @@
 #include <span>
 
 #include "psbench/transport/error.h"
+#include "psbench/transport/software_rdma.h"
 #include "psbench/transport/verbs/failure.h"
 
 namespace psbench::transport::verbs {
@@ -40,8 +41,7 @@ std::string pci_address_of(const ibv_device& device) {
   std::error_code absent;
   const fs::path parent = fs::canonical(fs::path(device.ibdev_path) / "device", absent);
   // Software devices may name their Ethernet card as parent, yet the CPU does their work.
-  const std::string_view name = device.name;
-  if (absent || name.starts_with("rxe") || name.starts_with("siw")) return "";
+  if (absent || is_software_rdma(device.name)) return "";
   return parent.filename();
 }
 

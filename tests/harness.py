@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -12,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / os.environ.get("PSBENCH_BUILD", "build")
 PSBENCH = str(BUILD / "psbench")
 WITH_DOUBLES = {"PSBENCH_MODULE_PATH": str(BUILD / "test-modules")}
@@ -50,11 +51,11 @@ class Outcome:
         return only
 
 
-def psbench(arguments, status=0, env=None, prefix=(), **options):
+def psbench(arguments, status=0, env=None, prefix=(), program=PSBENCH, **options):
     """Runs to the end, and checks the exit status."""
     words = shlex.split(arguments) if isinstance(arguments, str) else arguments
     done = subprocess.run(
-        [*prefix, PSBENCH, *map(str, words)],
+        [*prefix, program, *map(str, words)],
         capture_output=True,
         text=True,
         env={**os.environ, **(env or {})},
@@ -137,7 +138,16 @@ class Running:
             )
         )
 
-    def wait_until_busy(self, ticks=15):
+    def listening(self):
+        pids = self.pids()
+        table = subprocess.check_output(["ss", "-Hltnp"], text=True).splitlines()
+        return [
+            line.split()[3].rpartition(":")[::2]
+            for line in table
+            if any(f"pid={pid}," in line for pid in pids)
+        ]
+
+    def wait_until_busy(self, ticks=30):
         def used(pid):
             fields = stat_fields(pid)
             return int(fields[11]) + int(fields[12]) if fields else 0
@@ -171,3 +181,26 @@ def shaped_loopback(rate):
         "-n",
         "ip link set lo up && " f"tc qdisc add dev lo root tbf rate {rate} burst 1mb latency 10ms",
     )
+
+
+def assert_killing_fails_the_case(
+    flags, victim, blow=signal.SIGKILL, timeout=3, busy_ticks=30, **options
+):
+    with Running(f"{flags} --ps 2 {ENDLESS} --timeout {timeout} --out -", **options) as run:
+        run.wait_until_busy(busy_ticks)
+        os.kill(run.pid_of(victim), blow)
+        struck = time.monotonic()
+        outcome = run.finish()
+        assert time.monotonic() - struck < timeout
+        assert outcome.status == 1 and outcome.case["status"] == "failed"
+        assert re.match(f"(lost the |the )?{victim} ", outcome.case["reason"])
+        assert outcome.case["reason"] in outcome.stderr
+        wait_for(lambda: not run.pids(), 2)
+
+
+def axis(key, *values):
+    return " ".join(f"--set {key}={value}" for value in values)
+
+
+def in_force(case, key):
+    return {task["in_force"][key] for task in case["tasks"] if key in task["in_force"]}

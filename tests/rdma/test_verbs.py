@@ -1,0 +1,131 @@
+"""Needs an RDMA device: this host's own, or those of scripts/rdma-vm."""
+
+import contextlib
+import os
+import subprocess
+
+import pytest
+from harness import assert_killing_fails_the_case, assert_verified, axis, in_force, measure
+
+IN_GUEST = "RDMA_VM_RXE_ADDR" in os.environ
+DEVICES = ["rxe0", "siw0"] if IN_GUEST else ["auto"]
+MODES = axis("verbs.mode", "write", "read", "send")
+VERBS = "--transport verbs --timeout 120"
+UCX_OVER_RC = {"UCX_TLS": "rc_verbs,ud_verbs", **({"UCX_IB_GID_INDEX": "0"} if IN_GUEST else {})}
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_every_mode_and_strategy_verifies(device):
+    shape = f"{VERBS} --set verbs.device={device} {MODES} --ps 3 --workers 2 --iters 2"
+    adding = measure(f"{shape} --data-mb 4.000004 --strategy push,pull,both").cases
+    assert_verified(
+        adding + measure(f"{shape} --data-mb 4.000004 --strategy both --op assign").cases, 12
+    )
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_whole_shard_is_cut_at_the_largest_message(device):
+    cases = measure(
+        f"{VERBS} --set verbs.device={device} {MODES} --set verbs.slot=1GiB "
+        "--set verbs.depth=2 --chunk whole --data-mb 9.000004 --op add,assign --iters 2"
+    ).cases
+    assert_verified(cases, 6)
+    for case in cases:
+        (piece,), (limit,) = in_force(case, "verbs.largest_piece"), in_force(
+            case, "verbs.max_msg_sz"
+        )
+        assert 8_000_000 < int(piece) <= int(limit)
+
+
+def test_no_option_is_needed_and_the_choice_is_recorded():
+    case = measure(f"{VERBS} --data-mb 4 --iters 2").case
+    assert case["verified"]
+    for key in ("device", "port", "address", "fabric", "mtu", "link_gbit_per_s"):
+        assert in_force(case, f"verbs.{key}")
+    if IN_GUEST:
+        assert in_force(case, "verbs.address") == {os.environ["RDMA_VM_RXE_ADDR"]}
+        assert "rxe0" in case["emulated"]
+
+
+def test_ucx_verifies_over_rc_verbs():
+    cases = measure(
+        f"--transport ucx --timeout 120 {axis('ucx.mode', 'am', 'tag', 'rma')} "
+        "--strategy both --ps 2 --data-mb 4.000004 --iters 2",
+        env=UCX_OVER_RC,
+    ).cases
+    assert_verified(cases, 3)
+    assert all("rc_verbs/" in lanes for case in cases for lanes in in_force(case, "ucx.lanes"))
+    assert not IN_GUEST or "rxe0" in cases[0]["emulated"]
+
+
+@pytest.mark.parametrize(
+    "flags", [f"--transport verbs --set verbs.device={d}" for d in DEVICES] + ["--transport ucx"]
+)
+def test_a_peer_killed_mid_transfer_fails_the_case(flags):
+    assert_killing_fails_the_case(flags, "ps:1", timeout=20, busy_ticks=500, env=UCX_OVER_RC)
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("kib, status", [(64, 4), (2048, 1)])
+def test_a_low_memlock_limit_is_explained(kib, status):
+    nobody = [
+        "prlimit",
+        f"--memlock={kib * 1024}",
+        "setpriv",
+        "--reuid=65534",
+        "--regid=65534",
+        "--clear-groups",
+    ]
+    reason = measure(f"{VERBS} --data-mb 4", prefix=nobody, status=status).case["reason"]
+    assert (
+        f"memlock limit of this process is {kib} KiB" in reason and "ulimit -l unlimited" in reason
+    )
+
+
+@contextlib.contextmanager
+def changed(change, undo):
+    subprocess.run(change, shell=True, check=True)
+    try:
+        yield
+    finally:
+        subprocess.run(undo, shell=True, check=True)
+
+
+@pytest.mark.guest
+def test_a_port_that_is_down_is_explained_and_passed_over():
+    with changed(
+        "ip link add spare type dummy && rdma link add rxe1 type rxe netdev spare",
+        "rdma link delete rxe1; ip link delete spare",
+    ):
+        down = measure(f"{VERBS} --set verbs.device=rxe1", status=4).case
+        assert "rxe1:1 is down" in down["reason"] and "ip link set" in down["reason"]
+        assert in_force(measure(f"{VERBS} --data-mb 4 --iters 2 --ps 2").case, "verbs.device") == {
+            "rxe0"
+        }
+
+
+@pytest.mark.guest
+def test_an_unreachable_peer_is_explained():
+    rule = f"to {os.environ['RDMA_VM_SIW_ADDR']} prohibit pref 0"
+    last = "ip rule add pref 1 lookup local && ip rule delete pref 0"
+    with changed(f"{last} && ip rule add {rule} ipproto tcp", f"ip rule delete {rule} ipproto tcp"):
+        reason = measure(f"{VERBS} --set verbs.device=siw0 --data-mb 1", status=1).case["reason"]
+    assert "unreachable over RDMA" in reason and "siw0" in reason
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize(
+    "flags, cpus, nodes",
+    [
+        ("--pin auto", [0, 2], [0, 0]),
+        ("--pin compact", [0, 1], [0, 0]),
+        ("--pin spread", [0, 4], [0, 1]),
+        ("--ps-cpus 7 --worker-cpus 3", [7, 3], [1, 0]),
+    ],
+)
+def test_threads_and_memory_are_really_bound(flags, cpus, nodes):
+    """The guest has 2 nodes of 2 cores of 2 threads."""
+    for case in measure(f"--transport tcp,shm --timeout 120 --data-mb 8 --iters 2 {flags}").cases:
+        assert [task["cpus"] for task in case["tasks"]] == [[cpu] for cpu in cpus]
+        assert [task["memory_nodes"] for task in case["tasks"]] == [[node] for node in nodes]
