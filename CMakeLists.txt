@@ -21,6 +21,7 @@ pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
 add_subdirectory(kernels)
 add_subdirectory(transport)
 add_subdirectory(results)
+include(CudaModule)
 add_subdirectory(bench)
 
 if(PSBENCH_TESTS)

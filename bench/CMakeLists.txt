@@ -2,7 +2,7 @@ psbench_component(bench
   affinity/planner.cpp affinity/topology.cpp
   cli/arguments.cpp cli/case_flags.cpp cli/info_command.cpp cli/main_command.cpp cli/run_command.cpp
   cluster/agent.cpp cluster/channel.cpp cluster/child_process.cpp cluster/coordinator.cpp
-  cluster/interrupt.cpp cluster/job.cpp cluster/local_launcher.cpp cluster/protocol.cpp
+  cluster/gpus.cpp cluster/interrupt.cpp cluster/job.cpp cluster/local_launcher.cpp cluster/protocol.cpp
   cluster/task_process.cpp
   host/host.cpp host/limits.cpp host/process_memory.cpp
   suite/campaign.cpp suite/case_plan.cpp suite/parameters.cpp suite/repetition.cpp suite/runner.cpp

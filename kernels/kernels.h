@@ -15,8 +15,8 @@ struct Mismatch {
   std::uint32_t found_bits = 0;
 };
 
-/// Arithmetic on tensors in one kind of memory. Any thread may call it. Calls take effect in
-/// order but may return early: finish() and the checks wait for all that came before.
+/// Arithmetic on tensors in one kind of memory. Any thread may call it. A thread's calls take
+/// effect in order but may return early: finish() and the checks wait for those that came before.
 class Kernels {
  public:
   virtual ~Kernels() = default;

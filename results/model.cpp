@@ -51,6 +51,8 @@ std::string case_name(const Params& params) {
   mention("ps_cpus", &Params::ps_cpus);
   mention("worker_cpus", &Params::worker_cpus);
   mention("wait", &Params::wait);
+  mention("memory", &Params::memory);
+  mention("gpus", &Params::gpus);
   for (const auto& [key, value] : params.options) name += fmt::format("/{}={}", key, value);
   return name;
 }

@@ -39,9 +39,11 @@ struct Params {
   std::string ps_cpus;
   std::string worker_cpus;
   std::string wait = "auto";
+  std::string memory = "host";
+  std::string gpus;
   Facts options;
   PSBENCH_FIELDS(transport, strategy, ps, workers, data_mb, iters, chunk, op, dtype, pin, ps_cpus,
-                 worker_cpus, wait, options)
+                 worker_cpus, wait, memory, gpus, options)
 };
 
 struct Host {
@@ -128,6 +130,7 @@ struct Case {
   std::optional<std::string> reason;
   bool verified = false;
   std::optional<std::string> emulated;
+  std::optional<bool> shared_gpu;
   std::uint64_t chunk_bytes = 0;
   std::uint64_t warmup_iters = 0;
   std::vector<std::string> notes;
@@ -137,8 +140,9 @@ struct Case {
   std::optional<Latency> latency_us;
   std::map<std::string, RoleCost> roles;
   std::vector<Repetition> repetitions;
-  PSBENCH_FIELDS(name, params, status, reason, verified, emulated, chunk_bytes, warmup_iters, notes,
-                 tasks, mb_per_s, worker_mb_per_s, latency_us, roles, repetitions)
+  PSBENCH_FIELDS(name, params, status, reason, verified, emulated, shared_gpu, chunk_bytes,
+                 warmup_iters, notes, tasks, mb_per_s, worker_mb_per_s, latency_us, roles,
+                 repetitions)
 };
 
 struct Document {

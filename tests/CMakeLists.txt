@@ -16,9 +16,26 @@ endif()
 
 add_executable(conformance-tests
   conformance/link_test.cpp conformance/peer.cpp conformance/transports.cpp)
-target_link_libraries(conformance-tests PRIVATE psbench_kernels psbench_transport GTest::gtest_main)
+target_link_libraries(conformance-tests PRIVATE psbench_bench GTest::gtest_main)
 
 psbench_module(faulty test-modules doubles/faulty_transport.cpp)
+
+if(CUDAToolkit_FOUND)
+  # The real module's code, linked to a double of the runtime. It is never installed.
+  add_library(cuda-double MODULE
+    doubles/cuda/devices.cpp doubles/cuda/memory.cpp doubles/cuda/streams.cpp)
+  target_link_libraries(cuda-double PRIVATE psbench_cuda_transport psbench_cuda_kernels
+    psbench_kernels psbench_transport fmt::fmt CUDA::toolkit)
+  set_target_properties(cuda-double PROPERTIES
+    PREFIX "" OUTPUT_NAME psbench-cuda-ipc LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cuda-double)
+
+  add_executable(gpu-tests gpu/double_test.cpp gpu/gpu_kernels_test.cpp)
+  target_link_libraries(gpu-tests PRIVATE psbench_bench GTest::gtest_main CUDA::toolkit)
+  target_compile_options(gpu-tests PRIVATE -O0)
+
+  add_executable(device-copy ../scripts/peers/device_copy.cpp)
+  target_link_libraries(device-copy PRIVATE CUDA::cudart_static)
+endif()
 
 # Test code need not be fast, and builds in a third of the time.
 target_compile_options(unit-tests PRIVATE -O0)

@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / os.environ.get("PSBENCH_BUILD", "build")
 PSBENCH = str(BUILD / "psbench")
 WITH_DOUBLES = {"PSBENCH_MODULE_PATH": str(BUILD / "test-modules")}
+CUDA_DOUBLE = {"PSBENCH_MODULE_PATH": str(BUILD / "cuda-double")}
 ENDLESS = "--data-mb 4 --iters 100000000 --repetitions 1"
 
 

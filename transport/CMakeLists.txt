@@ -1,8 +1,8 @@
 psbench_component(transport
   host_memory.cpp options.cpp registry.cpp waiter.cpp
-  credit/credit_link.cpp
+  credit/credit_link.cpp gpu/staging.cpp
   net/gate.cpp net/socket.cpp
-  shm/mailbox.cpp shm/shm_link.cpp shm/shm_transport.cpp
+  shm/mailbox.cpp shm/mapped_link.cpp shm/shm_transport.cpp
   tcp/senders.cpp tcp/tcp_link.cpp tcp/tcp_transport.cpp)
 target_link_libraries(psbench_transport PUBLIC Threads::Threads PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 

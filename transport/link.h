@@ -36,13 +36,17 @@ struct LinkSpec {
   /// Where payloads land, at their offset, at any time after the peer's send().
   /// Empty if this end borrows them instead.
   Window inbox;
-  std::uint64_t max_payload = 0;  ///< The same at both ends.
+  std::uint64_t incoming_extent = 0;  ///< The size of the peer's outbox.
+  std::uint64_t max_payload = 0;      ///< The same at both ends.
   Waiter* waiter = nullptr;
 };
 
 /// A reliable, ordered, two-way connection between two tasks, used by one thread at a time.
 /// It moves bytes and never adds. It need only make progress during its calls. Buffering is
 /// finite, so the ends take turns: one sends while the other receives.
+///
+/// GPU memory is in the order of the calling thread's stream: payloads and views are ready for
+/// work queued there, and the caller finishes that stream before it sends, or replies.
 class Link {
  public:
   Link() = default;

@@ -22,7 +22,9 @@ constexpr std::string_view kModulePrefix = "psbench-";
 
 // The project's own modules, which a build may lack, and what each needs.
 const std::map<std::string, std::string> kOptionalModules{
-    {"ucx", "libucx-dev"}, {"verbs", "libibverbs-dev and librdmacm-dev"}};
+    {"cuda-ipc", "a CUDA toolkit, 12.5 or later"},
+    {"ucx", "libucx-dev"},
+    {"verbs", "libibverbs-dev and librdmacm-dev"}};
 
 std::vector<fs::path> module_folders() {
   std::vector<fs::path> folders;
@@ -60,7 +62,13 @@ void* open_keeping_signals(const fs::path& file) {
   return module;
 }
 
-const Transport& load_module(const fs::path& file) {
+void* load_module(const std::string& name) {
+  const auto files = module_files();
+  if (!files.contains(name)) {
+    throw Unavailable(fmt::format("its module was not built; install {}, and run scripts/build",
+                                  kOptionalModules.at(name)));
+  }
+  const fs::path& file = files.at(name);
   // Never closed: the libraries behind modules start threads and patch the allocator.
   void* module = open_keeping_signals(file);
   if (module == nullptr) {
@@ -70,8 +78,8 @@ const Transport& load_module(const fs::path& file) {
                     ::dlerror()));
   }
   auto* version = reinterpret_cast<int (*)()>(::dlsym(module, "psbench_interface_version"));
-  auto* get = reinterpret_cast<const Transport* (*)()>(::dlsym(module, "psbench_transport"));
-  if (version == nullptr || get == nullptr) {
+
+  if (version == nullptr || ::dlsym(module, "psbench_transport") == nullptr) {
     throw Unavailable(fmt::format("{} is not a transport module: it lacks PSBENCH_TRANSPORT_MODULE",
                                   file.string()));
   }
@@ -81,7 +89,7 @@ const Transport& load_module(const fs::path& file) {
                     "{}; rebuild it",
                     file.string(), version(), kInterfaceVersion));
   }
-  return *get();
+  return module;
 }
 
 }  // namespace
@@ -99,14 +107,23 @@ std::vector<std::string> transport_names() {
 const Transport& find_transport(const std::string& name) {
   if (name == "tcp") return tcp::transport();
   if (name == "shm") return shm::transport();
-  const auto files = module_files();
-  if (const auto file = files.find(name); file != files.end()) return load_module(file->second);
-  if (const auto module = kOptionalModules.find(name); module != kOptionalModules.end()) {
-    throw Unavailable(
-        fmt::format("its module was not built; install {}, and run scripts/build", module->second));
+  const std::vector<std::string> names = transport_names();
+  if (std::find(names.begin(), names.end(), name) == names.end()) {
+    throw BadOption(fmt::format("unknown transport '{}': use {}", name, fmt::join(names, ", ")));
   }
-  throw BadOption(
-      fmt::format("unknown transport '{}': use {}", name, fmt::join(transport_names(), ", ")));
+  return *reinterpret_cast<const Transport* (*)()>(
+      ::dlsym(load_module(name), "psbench_transport"))();
+}
+
+void* find_gpu_function(const char* name) {
+  void* function = ::dlsym(load_module("cuda-ipc"), name);
+  if (function == nullptr)
+    throw Unavailable(fmt::format("the CUDA module lacks {}; rebuild it", name));
+  return function;
+}
+
+const GpuDriver& find_gpu_driver() {
+  return *reinterpret_cast<const GpuDriver* (*)()>(find_gpu_function("psbench_gpu_driver"))();
 }
 
 }  // namespace psbench::transport

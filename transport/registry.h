@@ -14,4 +14,8 @@ std::vector<std::string> transport_names();
 /// unknown name, and Unavailable for a module that is missing or does not load.
 const Transport& find_transport(const std::string& name);
 
+/// These two load the CUDA module, and throw Unavailable if they cannot.
+const GpuDriver& find_gpu_driver();
+void* find_gpu_function(const char* name);
+
 }  // namespace psbench::transport

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "psbench/transport/gpu/gpu.h"
 #include "psbench/transport/link.h"
 #include "psbench/transport/options.h"
 #include "psbench/transport/region.h"
@@ -14,19 +15,13 @@ namespace psbench::transport {
 /// Changes whenever a module built against older headers would misbehave.
 constexpr int kInterfaceVersion = 1;
 
-/// A NIC or GPU that a task can be placed beside.
-struct Device {
-  std::string name;
-  std::string pci_address;  ///< Such as 0000:3b:00.0. Empty for a software device.
-};
-
 struct Settings {
   Options options;
   std::string token;               ///< The run's secret. Peers that lack it get nothing.
   std::string host = "127.0.0.1";  ///< The address at which peers reach this task.
   std::uint16_t port = 0;          ///< Where to listen; 0 picks a free port.
   std::string device;              ///< The probed device nearest to this task, if any.
-  MemoryKind memory = MemoryKind::Host;
+  Gpu* gpu = nullptr;              ///< Where regions must be, unless in host memory.
   bool may_spin = false;
 
   [[nodiscard]] bool is_local_run() const { return host == "127.0.0.1"; }
@@ -47,11 +42,18 @@ class Endpoint {
   virtual std::unique_ptr<Link> make_link(const LinkSpec& spec) = 0;
 };
 
+enum class MemorySupport : std::uint8_t {
+  Host,  ///< GPU memory is staged for it, and it is never given a Gpu.
+  Both,
+  Gpu,
+};
+
 struct Description {
   std::string name;
   std::string summary;
   std::vector<OptionSpec> options;
   std::uint64_t auto_chunk = 0;  ///< Bytes for `--chunk auto`; 0 is a whole shard.
+  MemorySupport memory = MemorySupport::Host;
 };
 
 struct Probe {

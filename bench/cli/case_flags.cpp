@@ -3,21 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/trim.hpp>
-#include <sstream>
 
 #include "psbench/bench/error.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::bench {
 namespace {
-
-std::vector<std::string> split_at_commas(const std::string& list) {
-  std::vector<std::string> items;
-  std::istringstream rest(list + ",");
-  for (std::string item; std::getline(rest, item, ',');) items.push_back(boost::trim_copy(item));
-  return items;
-}
 
 void add_option(std::vector<Axis>& axes, const std::string& setting, bool lists) {
   const std::size_t equals = setting.find('=');

@@ -6,6 +6,7 @@
 #include "psbench/bench/cli/command.h"
 #include "psbench/bench/error.h"
 #include "psbench/bench/host/host.h"
+#include "psbench/bench/suite/parameters.h"
 #include "psbench/bench/suite/runner.h"
 #include "psbench/results/json.h"
 #include "psbench/results/report/text.h"
@@ -48,9 +49,18 @@ TransportInfo inspect(const std::string& name, Runner& runner) {
     for (const transport::OptionSpec& option : description.options) {
       info.options.push_back({option.key, option.fallback, option.help, option.choices});
     }
-    const protocol::Probed& probed = runner.probe({.transport = name});
+    const protocol::Probed& probed =
+        runner.probe({.transport = name, .memory = needs_gpu(name) ? "cuda" : "host"});
     info.reason = probed.unavailable;
     info.found = probed.facts;
+    for (const auto& [kind, devices] :
+         {std::pair("nics", probed.devices.nics), {"gpus", probed.devices.gpus}}) {
+      for (const HostDevice& device : devices) {
+        info.found[kind] += fmt::format("{}{}", info.found[kind].empty() ? "" : ", ", device.name);
+        if (!device.cpus_near.empty())
+          info.found[kind] += fmt::format(" (CPUs {})", results::format_list(device.cpus_near));
+      }
+    }
   } catch (const std::runtime_error& error) {
     info.reason = error.what();
   }

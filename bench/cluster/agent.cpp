@@ -86,7 +86,9 @@ class Agent {
     for (std::size_t i = 0; i < request.tasks.size(); ++i) {
       assignment.task = request.tasks[i];
       assignment.placement = plan.tasks[i];
-      assignment.device = request.job.device_of(assignment.task, request.devices).name;
+      const TaskDevices devices = request.job.devices_of(assignment.task, i, request.devices);
+      assignment.nic = devices.nic.name;
+      assignment.gpu = devices.gpu.name;
       tasks_.try_emplace(assignment.task, assignment.task)
           .first->second.process.channel()
           .send(assignment);

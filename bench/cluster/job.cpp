@@ -10,22 +10,26 @@ std::vector<TaskId> Job::tasks() const {
   return all;
 }
 
-HostDevice Job::device_of(TaskId task, const std::vector<HostDevice>& devices) const {
-  if (devices.empty()) return {};
+TaskDevices Job::devices_of(TaskId task, std::size_t position, const HostDevices& devices) const {
+  TaskDevices chosen;
+  if (!devices.gpus.empty()) chosen.gpu = devices.gpus[position % devices.gpus.size()];
+  if (devices.nics.empty()) return chosen;
   std::vector<std::vector<int>> cpus_near;
-  for (const HostDevice& device : devices) cpus_near.push_back(device.cpus_near);
-  return devices[choose_device(cpus_near, task.role == Role::Server ? server_cpus : worker_cpus,
-                               task.index)];
+  for (const HostDevice& nic : devices.nics) cpus_near.push_back(nic.cpus_near);
+  const std::vector<int>& listed = task.role == Role::Server ? server_cpus : worker_cpus;
+  chosen.nic =
+      devices.nics[choose_device(cpus_near, on_gpu ? chosen.gpu.cpus_near : listed, task.index)];
+  return chosen;
 }
 
 PinPlan Job::plan(const std::vector<TaskId>& tasks, const std::vector<Cpu>& cpus,
-                  std::optional<double> quota, const std::vector<HostDevice>& devices) const {
+                  std::optional<double> quota, const HostDevices& devices) const {
   std::vector<Demand> demands;
-  demands.reserve(tasks.size());
   for (const TaskId& task : tasks) {
+    const TaskDevices own = devices_of(task, demands.size(), devices);
     demands.push_back({.threads = workload.links_of(task.role),
                        .only = task.role == Role::Server ? server_cpus : worker_cpus,
-                       .near = device_of(task, devices).cpus_near});
+                       .near = on_gpu ? own.gpu.cpus_near : own.nic.cpus_near});
   }
   return plan_pinning(cpus, demands, pin, quota);
 }

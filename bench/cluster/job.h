@@ -20,6 +20,19 @@ struct HostDevice {
   PSBENCH_FIELDS(name, cpus_near)
 };
 
+/// What a job may use on one host, as its probe found.
+struct HostDevices {
+  std::vector<HostDevice> nics;
+  std::vector<HostDevice> gpus;
+  PSBENCH_FIELDS(nics, gpus)
+};
+
+/// Nameless where the task needs none.
+struct TaskDevices {
+  HostDevice nic;
+  HostDevice gpu;
+};
+
 /// All that is needed to run one repetition of a case.
 struct Job {
   Workload workload;
@@ -30,18 +43,21 @@ struct Job {
   std::vector<int> worker_cpus;
   WaitPolicy wait = WaitPolicy::Auto;
   std::uint16_t starting_port = 0;
-  PSBENCH_FIELDS(workload, transport, options, pin, server_cpus, worker_cpus, wait, starting_port)
+  bool on_gpu = false;
+  std::vector<std::string> gpus;
+  PSBENCH_FIELDS(workload, transport, options, pin, server_cpus, worker_cpus, wait, starting_port,
+                 on_gpu, gpus)
 
   /// Servers first.
   [[nodiscard]] std::vector<TaskId> tasks() const;
 
-  /// The task's among a host's devices; a nameless one if there are none.
-  [[nodiscard]] HostDevice device_of(TaskId task, const std::vector<HostDevice>& devices) const;
+  /// Tasks take the GPUs in turn, by their position on the host, and a NIC near their GPU or CPUs.
+  [[nodiscard]] TaskDevices devices_of(TaskId task, std::size_t position,
+                                       const HostDevices& devices) const;
 
   /// Places some of the tasks on one host's CPUs, each beside its device.
   [[nodiscard]] PinPlan plan(const std::vector<TaskId>& tasks, const std::vector<Cpu>& cpus,
-                             std::optional<double> quota,
-                             const std::vector<HostDevice>& devices = {}) const;
+                             std::optional<double> quota, const HostDevices& devices = {}) const;
 };
 
 }  // namespace psbench::bench

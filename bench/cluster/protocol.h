@@ -39,7 +39,7 @@ struct Launch {
   Job job;
   std::vector<TaskId> tasks;
   bool probe = false;
-  std::vector<HostDevice> devices;
+  HostDevices devices;
   PSBENCH_FIELDS(job, tasks, probe, devices)
 };
 
@@ -53,8 +53,9 @@ struct Assignment {
   Placement placement;
   bool may_spin = false;
   std::vector<std::string> notes;
-  std::string device;
-  PSBENCH_FIELDS(job, task, probe, token, placement, may_spin, notes, device)
+  std::string nic;
+  std::string gpu;
+  PSBENCH_FIELDS(job, task, probe, token, placement, may_spin, notes, nic, gpu)
 };
 
 struct Probed {
@@ -62,7 +63,7 @@ struct Probed {
   TaskId task;
   std::optional<std::string> unavailable;
   results::Facts facts;
-  std::vector<HostDevice> devices;
+  HostDevices devices;
   PSBENCH_FIELDS(task, unavailable, facts, devices)
 };
 

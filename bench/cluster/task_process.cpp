@@ -6,6 +6,8 @@
 #include <future>
 #include <set>
 
+#include "psbench/bench/cluster/gpus.h"
+#include "psbench/transport/gpu/staging.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::bench {
@@ -36,6 +38,15 @@ class Heartbeat {
   std::thread thread_;
 };
 
+std::vector<HostDevice> locate(const std::vector<transport::Device>& devices) {
+  if (devices.empty()) return {};
+  const Topology topology = Topology::here(true);
+  std::vector<HostDevice> located;
+  for (const transport::Device& device : devices)
+    located.push_back({device.name, topology.cpus_near(device.pci_address)});
+  return located;
+}
+
 class TaskProcess {
  public:
   TaskProcess(Channel& agent, protocol::Assignment assignment)
@@ -50,12 +61,16 @@ class TaskProcess {
     protocol::Probed answer{.task = id_};
     try {
       const transport::Transport& chosen = transport::find_transport(job().transport);
-      const transport::Probe found = chosen.probe(settings(chosen));
-      answer.facts = found.facts;
-      if (!found.devices.empty()) topology_ = Topology::here(true);
-      for (const transport::Device& device : found.devices) {
-        answer.devices.push_back({device.name, topology_.cpus_near(device.pci_address)});
+      std::vector<transport::Device> gpus;
+      if (job().on_gpu) {
+        gpus = select_gpus(job().gpus);
+        gpu_ = transport::find_gpu_driver().open(gpus.front().name, false);
       }
+      transport::Settings tried = settings(chosen);
+      if (chosen.describe().memory == transport::MemorySupport::Host) tried.gpu = nullptr;
+      const transport::Probe found = chosen.probe(tried);
+      answer.facts = found.facts;
+      answer.devices = {locate(found.devices), locate(gpus)};
     } catch (const transport::Unavailable& error) {
       answer.unavailable = error.what();
     }
@@ -67,11 +82,14 @@ class TaskProcess {
     // First, so that the threads which libraries start stay on this task's CPUs.
     if (pinned()) topology_.bind_thread(assignment_.placement.cpus);
     const transport::Transport& chosen = transport::find_transport(job().transport);
+    if (job().on_gpu)
+      gpu_ = transport::find_gpu_driver().open(assignment_.gpu, assignment_.may_spin);
     const transport::Settings in_force = settings(chosen);
-    endpoint_ = chosen.open(in_force);
-    kernels_ = kernels::make_cpu_kernels();
+    endpoint_ = transport::open_endpoint(chosen, in_force);
+    kernels_ = make_kernels(gpu_.get());
     task_.emplace(job().workload, id_, *endpoint_, *kernels_, waiters_);
     bind_threads(*task_);
+    if (gpu_) task_->on_each_thread([this](std::uint32_t) { gpu_->attach_thread(); });
 
     task_->connect_and_warm_up(trade_addresses(task_->prepare()));
     agent_.send(protocol::Done{id_});
@@ -96,7 +114,8 @@ class TaskProcess {
     return {.options = transport::Options(chosen.describe().options, job().options),
             .token = assignment_.token,
             .port = static_cast<std::uint16_t>(fixed_port ? job().starting_port + id_.index : 0),
-            .device = assignment_.device,
+            .device = assignment_.nic,
+            .gpu = gpu_.get(),
             .may_spin = assignment_.may_spin};
   }
 
@@ -155,6 +174,9 @@ class TaskProcess {
     read_binding_back(task, record);
     record.huge_page_bytes = report.memory.huge_pages;
     record.in_force = task.facts();
+    if (gpu_) {
+      for (const auto& [key, value] : gpu_->facts()) record.in_force[key] = value;
+    }
     for (const auto& [key, value] : options.values()) {
       if (value != "auto") record.in_force.emplace(key, value);
     }
@@ -171,6 +193,7 @@ class TaskProcess {
   std::optional<Heartbeat> heartbeat_;
   Topology topology_ = Topology::here();
   std::atomic<bool> memory_bound_ = true;
+  std::unique_ptr<transport::Gpu> gpu_;
   std::unique_ptr<transport::Endpoint> endpoint_;
   std::unique_ptr<kernels::Kernels> kernels_;
   std::optional<Task> task_;

@@ -29,6 +29,15 @@ std::uint64_t chunk_bytes(const results::Params& params) {
   return transport::parse_bytes(params.chunk).value_or(0);
 }
 
+// On a GPU, a task needs host memory only to stage, for each link and direction.
+std::uint64_t host_bytes(const Job& job, TaskId task) {
+  const Workload& workload = job.workload;
+  if (!job.on_gpu) return workload.tensor_bytes(task);
+  if (needs_gpu(job.transport)) return 0;
+  return workload.data_bytes(task) * (task.role == Role::Server ? workload.workers : 1) *
+         (workload.strategy == Strategy::Both ? 2 : 1);
+}
+
 void check_workload(const Workload& workload) {
   if (workload.servers > workload.elements) {
     throw UsageError(
@@ -74,7 +83,9 @@ Job make_job(const results::Params& params, std::uint16_t starting_port) {
           .server_cpus = parse_cpu_list(params.ps_cpus).value_or(std::vector<int>{}),
           .worker_cpus = parse_cpu_list(params.worker_cpus).value_or(std::vector<int>{}),
           .wait = enum_named<WaitPolicy>(kWaitNames, params.wait),
-          .starting_port = starting_port};
+          .starting_port = starting_port,
+          .on_gpu = params.memory == "cuda",
+          .gpus = params.gpus.empty() ? std::vector<std::string>{} : split_at_commas(params.gpus)};
 }
 
 void check_fit(const Job& job, const std::vector<TaskId>& tasks, const results::Host& host) {
@@ -87,7 +98,7 @@ void check_fit(const Job& job, const std::vector<TaskId>& tasks, const results::
   std::uint64_t files = kFilesPerProcess + tasks.size();
   for (const TaskId& task : tasks) {
     const std::uint64_t links = job.workload.links_of(task.role);
-    bytes += job.workload.tensor_bytes(task) + kBytesPerProcess + links * kBytesPerLink;
+    bytes += host_bytes(job, task) + kBytesPerProcess + links * kBytesPerLink;
     files = std::max(files, kFilesPerProcess + links * kFilesPerLink);
   }
   if (bytes > host.available_memory_bytes) {

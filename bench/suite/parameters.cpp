@@ -4,9 +4,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/trim.hpp>
 #include <charconv>
 #include <cmath>
 #include <set>
+#include <sstream>
 
 #include "psbench/bench/affinity/topology.h"
 #include "psbench/bench/error.h"
@@ -61,6 +63,39 @@ std::string chunk_size(Text value) {
 std::string cpu_list(Text value) {
   if (const auto cpus = parse_cpu_list(value)) return results::format_list(*cpus);
   throw UsageError("use a list of CPUs such as 0-3,8");
+}
+
+std::string gpu_list(Text value) {
+  for (const std::string& gpu : split_at_commas(value)) {
+    if (!transport::parse_count(gpu) && !gpu.starts_with("GPU-"))
+      throw UsageError("use a list such as 0,1 or GPU-1a2b");
+  }
+  return fmt::format("{}", fmt::join(split_at_commas(value), ","));
+}
+
+// A transport for GPU memory alone has it by default, and no case in host memory.
+std::vector<Params> with_implied_memory(std::vector<Params> cases, bool memory_given) {
+  std::map<std::string, bool> gpu_only;
+  for (const Params& params : cases) {
+    if (!gpu_only.contains(params.transport))
+      gpu_only[params.transport] = needs_gpu(params.transport);
+  }
+  const auto impossible = [&](const Params& params) {
+    return gpu_only[params.transport] && params.memory == "host";
+  };
+  if (memory_given) std::erase_if(cases, impossible);
+  if (cases.empty()) throw UsageError("this transport carries GPU memory only; drop --memory host");
+  for (Params& params : cases) {
+    if (impossible(params)) params.memory = "cuda";
+  }
+  const auto on_gpu = [](const Params& params) { return params.memory == "cuda"; };
+  if (!cases.front().gpus.empty() && std::none_of(cases.begin(), cases.end(), on_gpu)) {
+    throw UsageError("--gpus has no effect on host memory; add --memory cuda");
+  }
+  for (Params& params : cases) {
+    if (!on_gpu(params)) params.gpus.clear();
+  }
+  return cases;
 }
 
 bool is_option(const Axis& axis) { return axis.key.find('.') != std::string::npos; }
@@ -149,6 +184,10 @@ const std::vector<Parameter>& parameters() {
        [](Params& p, Text v) { p.ps_cpus = cpu_list(v); }, true},
       {"worker-cpus", "LIST", "CPUs for the workers' threads",
        [](Params& p, Text v) { p.worker_cpus = cpu_list(v); }, true},
+      {"memory", "KIND", "Where tensors live: host (default) or cuda, which cuda-ipc implies",
+       [](Params& p, Text v) { p.memory = one_of({"host", "cuda"}, v); }},
+      {"gpus", "LIST", "GPUs that the tasks take in turn, by number or UUID (all)",
+       [](Params& p, Text v) { p.gpus = gpu_list(v); }, true},
       {"wait", "POLICY", "spin, block, or auto (default): spin if every thread has a core",
        [](Params& p, Text v) { p.wait = one_of(kWaitNames, v); }},
   };
@@ -162,7 +201,24 @@ std::vector<Params> combine(const std::vector<Axis>& axes) {
       if (is_option(axis) == options) cases = vary(cases, axis);
     }
   }
-  return cases;
+  return with_implied_memory(cases, std::any_of(axes.begin(), axes.end(), [](const Axis& axis) {
+                               return axis.key == "memory";
+                             }));
+}
+
+bool needs_gpu(const std::string& transport) {
+  try {
+    return transport::find_transport(transport).describe().memory == transport::MemorySupport::Gpu;
+  } catch (const transport::Unavailable&) {
+    return false;
+  }
+}
+
+std::vector<std::string> split_at_commas(const std::string& list) {
+  std::vector<std::string> items;
+  std::istringstream rest(list + ",");
+  for (std::string item; std::getline(rest, item, ',');) items.push_back(boost::trim_copy(item));
+  return items;
 }
 
 }  // namespace psbench::bench

@@ -40,4 +40,10 @@ struct Axis {
 /// Every combination, without repeats. A transport's options vary only that transport's cases.
 std::vector<results::Params> combine(const std::vector<Axis>& axes);
 
+/// Whether the transport carries GPU memory only.
+bool needs_gpu(const std::string& transport);
+
+/// The items, without the spaces around them.
+std::vector<std::string> split_at_commas(const std::string& list);
+
 }  // namespace psbench::bench

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 namespace psbench::bench {
 namespace {
@@ -53,6 +54,25 @@ results::Repetition figures_of(const Workload& workload,
   return figures;
 }
 
+void add_note(results::Case& measured, const std::string& note) {
+  if (std::find(measured.notes.begin(), measured.notes.end(), note) == measured.notes.end())
+    measured.notes.push_back(note);
+}
+
+void note_gpu_sharing(results::Case& measured) {
+  std::map<std::string, std::set<std::string>> roles_on_gpu;
+  for (const results::Task& task : measured.tasks)
+    roles_on_gpu[task.in_force.at("gpu.uuid")].insert(task.role);
+  const bool shared = std::any_of(roles_on_gpu.begin(), roles_on_gpu.end(),
+                                  [](const auto& gpu) { return gpu.second.size() > 1; });
+  measured.shared_gpu = shared;
+  if (shared) {
+    add_note(measured,
+             "both ends of a link share one GPU: without staging, its rate is memory bandwidth, "
+             "not a link's");
+  }
+}
+
 }  // namespace
 
 void add_repetition(const Workload& workload, const std::vector<protocol::Report>& reports,
@@ -69,12 +89,9 @@ void add_repetition(const Workload& workload, const std::vector<protocol::Report
         fact != task.in_force.end()) {
       measured.emulated = fact->second;
     }
-    for (const std::string& note : report.notes) {
-      if (std::find(measured.notes.begin(), measured.notes.end(), note) == measured.notes.end()) {
-        measured.notes.push_back(note);
-      }
-    }
+    for (const std::string& note : report.notes) add_note(measured, note);
   }
+  if (measured.params.memory == "cuda") note_gpu_sharing(measured);
 }
 
 }  // namespace psbench::bench

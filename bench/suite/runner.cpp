@@ -38,11 +38,14 @@ void Runner::plan(results::Case& planned) const {
 }
 
 const protocol::Probed& Runner::probe(const results::Params& params) {
-  const std::pair key(params.transport, params.options);
+  const results::Params tried{.transport = params.transport,
+                              .memory = params.memory,
+                              .gpus = params.gpus,
+                              .options = params.options};
+  const std::string key = results::case_name(tried);
   if (!probes_.contains(key)) {
     try {
-      probes_[key] =
-          coordinator().probe({.transport = params.transport, .options = params.options}).front();
+      probes_[key] = coordinator().probe(make_job(tried, 0)).front();
     } catch (const RunFailure& failure) {
       coordinator_.reset();
       throw RunFailure(fmt::format("the trial of {} failed: {}", params.transport, failure.what()));

@@ -39,7 +39,7 @@ class Runner {
   Topology topology_ = Topology::here();
   results::Host host_;
   std::unique_ptr<Coordinator> coordinator_;
-  std::map<std::pair<std::string, results::Facts>, protocol::Probed> probes_;
+  std::map<std::string, protocol::Probed> probes_;
 };
 
 }  // namespace psbench::bench

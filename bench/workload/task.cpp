@@ -71,12 +71,14 @@ LaneParts Task::parts_for(std::uint32_t peer) {
   };
   const auto make_exchange = [=, this, &thread, &waiter](transport::Window outbox,
                                                          transport::Window inbox) -> Exchange& {
-    auto link = endpoint_.make_link({.id = std::uint64_t{worker} * workload_.servers + shard.index,
-                                     .listens = serves,
-                                     .outbox = outbox,
-                                     .inbox = inbox,
-                                     .max_payload = shard.chunk * kernels::kElementBytes,
-                                     .waiter = &waiter});
+    auto link = endpoint_.make_link(
+        {.id = std::uint64_t{worker} * workload_.servers + shard.index,
+         .listens = serves,
+         .outbox = outbox,
+         .inbox = inbox,
+         .incoming_extent = (serves ? workload_.pushes() : workload_.reads()) ? shard.bytes() : 0,
+         .max_payload = shard.chunk * kernels::kElementBytes,
+         .waiter = &waiter});
     thread.exchange = std::make_unique<Exchange>(std::move(link), shard, waiter);
     return *thread.exchange;
   };

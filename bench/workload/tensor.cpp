@@ -83,6 +83,7 @@ transport::Clock::duration Tensor::add(std::uint64_t offset, std::span<const std
                    }
                    kernels_.add(pattern_.dtype, data() + begin * kElementBytes,
                                 addend.data() + (begin - first) * kElementBytes, end - begin);
+                   if (lock) kernels_.finish();
                  });
   return held_up;
 }

@@ -152,6 +152,7 @@ TEST_P(Conformance, LinksShareARegionAcrossThreads) {
     constexpr std::uint64_t kBytes = 400'000;
     const Window shared = peer.listens() ? peer.make_window(kBytes, {.outbox = true}, 5) : Window{};
     const auto use = [&](Link& link) {
+      peer.attach_thread();
       for (const Message& message : mixed_messages(kBytes, 50'000)) {
         if (peer.listens()) {
           link.send(message);

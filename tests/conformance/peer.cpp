@@ -5,6 +5,8 @@
 #include <array>
 #include <csignal>
 
+#include "psbench/bench/cluster/gpus.h"
+#include "psbench/transport/gpu/staging.h"
 #include "psbench/transport/net/socket.h"
 #include "psbench/transport/registry.h"
 
@@ -17,10 +19,16 @@ constexpr unsigned kSecondsForATest = 100;
 constexpr int kUnavailableStatus = 4;
 constexpr std::uint64_t kWindowOffset = 4100;
 
-Settings settings_for(const Subject& subject, bool may_spin) {
+std::unique_ptr<Gpu> gpu_for(const Subject& subject) {
+  return subject.on_gpu ? find_gpu_driver().open(bench::select_gpus({}).front().name, false)
+                        : nullptr;
+}
+
+Settings settings_for(const Subject& subject, bool may_spin, Gpu* gpu) {
   const Transport& chosen = find_transport(subject.transport);
   Settings settings{.options = Options(chosen.describe().options, subject.options),
                     .token = "0123456789abcdef0123456789abcdef",
+                    .gpu = gpu,
                     .may_spin = may_spin};
   const Probe probe = chosen.probe(settings);
   if (!probe.devices.empty()) settings.device = probe.devices.front().name;
@@ -58,8 +66,10 @@ Peer::Peer(const Subject& subject, bool listens, bool may_spin, FileDescriptor s
     : listens_(listens),
       may_spin_(may_spin),
       side_channel_(std::move(side_channel)),
-      endpoint_(find_transport(subject.transport).open(settings_for(subject, may_spin))),
-      kernels_(kernels::make_cpu_kernels()) {}
+      gpu_(gpu_for(subject)),
+      endpoint_(open_endpoint(find_transport(subject.transport),
+                              settings_for(subject, may_spin, gpu_.get()))),
+      kernels_(bench::make_kernels(gpu_.get())) {}
 
 Window Peer::make_window(std::uint64_t bytes, RegionUse use, std::uint32_t weight) {
   regions_.push_back(endpoint_->allocate(kWindowOffset + bytes, use));
@@ -69,13 +79,15 @@ Window Peer::make_window(std::uint64_t bytes, RegionUse use, std::uint32_t weigh
 }
 
 Link& Peer::connect(Window outbox, Window inbox, std::uint64_t max_payload) {
-  Link& link =
-      *links_.emplace_back(endpoint_->make_link({.id = links_.size(),
-                                                 .listens = listens_,
-                                                 .outbox = outbox,
-                                                 .inbox = inbox,
-                                                 .max_payload = max_payload,
-                                                 .waiter = &waiters_.emplace_back(may_spin_)}));
+  const std::uint64_t incoming =
+      net::trade_struct(side_channel_, outbox.size, waiters_.emplace_back(may_spin_));
+  Link& link = *links_.emplace_back(endpoint_->make_link({.id = links_.size(),
+                                                          .listens = listens_,
+                                                          .outbox = outbox,
+                                                          .inbox = inbox,
+                                                          .incoming_extent = incoming,
+                                                          .max_payload = max_payload,
+                                                          .waiter = &waiters_.back()}));
   link.connect(trade(link.address()));
   return link;
 }
@@ -118,9 +130,28 @@ void Peer::close() {
   meet();
 }
 
+void Peer::abandon() {
+  links_.clear();
+  try {
+    meet();
+  } catch (const PeerLost&) {
+    return;
+  }
+}
+
+void Peer::attach_thread() const {
+  if (gpu_) gpu_->attach_thread();
+}
+
 void Conformance::SetUp() {
-  int status = 0;
-  ::waitpid(spawn([] { settings_for(GetParam(), false); }), &status, 0);
+  // Once for each subject: CUDA takes a second to start.
+  static std::map<std::string, int> probed;
+  const auto [known, is_new] =
+      probed.emplace(testing::PrintToString(GetParam()) + (GetParam().on_gpu ? " gpu" : ""), 0);
+  int& status = known->second;
+  if (is_new)
+    ::waitpid(spawn([] { settings_for(GetParam(), false, gpu_for(GetParam()).get()); }), &status,
+              0);
   if (WEXITSTATUS(status) == kUnavailableStatus && std::getenv("CI") == nullptr) {
     GTEST_SKIP() << "its probe failed, for the reason above";
   }
@@ -136,6 +167,7 @@ void Conformance::in_two_processes(const std::function<void(Peer&)>& script, boo
       ::close(ends[1 - side]);
       Peer peer(GetParam(), side == 0, may_spin, FileDescriptor(ends[side]));
       script(peer);
+      peer.abandon();
     });
   }
   for (const int end : ends) ::close(end);

@@ -17,6 +17,7 @@ namespace psbench::conformance {
 struct Subject {
   std::string transport;
   transport::OptionValues options;
+  bool on_gpu = false;
 };
 
 std::ostream& operator<<(std::ostream& out, const Subject& subject);
@@ -49,6 +50,10 @@ class Peer {
   void meet() { trade(""); }
   /// Flushes, then tears down in the order that psbench does.
   void close();
+  /// The same teardown, for a script that leaves its links broken or its peer dead.
+  void abandon();
+  /// A new thread calls this first.
+  void attach_thread() const;
 
  private:
   std::string trade(const std::string& mine);
@@ -57,6 +62,7 @@ class Peer {
   bool may_spin_;
   transport::FileDescriptor side_channel_;
   std::deque<transport::Waiter> waiters_;
+  std::unique_ptr<transport::Gpu> gpu_;
   std::unique_ptr<transport::Endpoint> endpoint_;
   std::unique_ptr<kernels::Kernels> kernels_;
   std::list<std::unique_ptr<transport::Region>> regions_;
@@ -79,3 +85,6 @@ class Conformance : public testing::TestWithParam<Subject> {
 /// Enters a transport in the suite, with its options as {"key", "value"} pairs.
 #define PSBENCH_CONFORMANCE(label, transport, ...) \
   INSTANTIATE_TEST_SUITE_P(label, Conformance, testing::Values(Subject{transport, {__VA_ARGS__}}))
+#define PSBENCH_GPU_CONFORMANCE(label, transport, ...) \
+  INSTANTIATE_TEST_SUITE_P(label, Conformance,         \
+                           testing::Values(Subject{transport, {__VA_ARGS__}, true}))

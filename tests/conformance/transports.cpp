@@ -16,6 +16,12 @@ PSBENCH_CONFORMANCE(UcxAmTcp, "ucx", {"ucx.mode", "am"}, {"ucx.tls", "tcp"});
 PSBENCH_CONFORMANCE(UcxTagTcp, "ucx", {"ucx.mode", "tag"}, {"ucx.tls", "tcp"}, {"ucx.depth", "1"});
 PSBENCH_CONFORMANCE(UcxRmaTcp, "ucx", {"ucx.mode", "rma"}, {"ucx.tls", "tcp"});
 
+// These need a GPU, or its double, and the scripts know them by their names.
+PSBENCH_GPU_CONFORMANCE(GpuKernel, "cuda-ipc", {"cuda-ipc.mode", "kernel"});
+PSBENCH_GPU_CONFORMANCE(GpuCopy, "cuda-ipc", {"cuda-ipc.mode", "copy"});
+PSBENCH_GPU_CONFORMANCE(GpuOverTcp, "tcp");
+PSBENCH_GPU_CONFORMANCE(GpuOverShm, "shm");
+
 // These need an RDMA device, and scripts/test knows them by their names.
 PSBENCH_CONFORMANCE(RdmaWrite, "verbs", {"verbs.mode", "write"});
 PSBENCH_CONFORMANCE(RdmaRead, "verbs", {"verbs.mode", "read"}, {"verbs.connect", "cm"});

@@ -5,7 +5,14 @@ import os
 import subprocess
 
 import pytest
-from harness import assert_killing_fails_the_case, assert_verified, axis, in_force, measure
+from harness import (
+    CUDA_DOUBLE,
+    assert_killing_fails_the_case,
+    assert_verified,
+    axis,
+    in_force,
+    measure,
+)
 
 IN_GUEST = "RDMA_VM_RXE_ADDR" in os.environ
 DEVICES = ["rxe0", "siw0"] if IN_GUEST else ["auto"]
@@ -46,6 +53,15 @@ def test_no_option_is_needed_and_the_choice_is_recorded():
     if IN_GUEST:
         assert in_force(case, "verbs.address") == {os.environ["RDMA_VM_RXE_ADDR"]}
         assert "rxe0" in case["emulated"]
+
+
+@pytest.mark.guest
+def test_gpu_memory_is_staged_where_gpudirect_is_refused():
+    flags = f"{VERBS} --memory cuda --strategy both --data-mb 2 --iters 2"
+    case = measure(flags, env=CUDA_DOUBLE).case
+    assert case["verified"] and in_force(case, "gpu.path") == {"staging"}
+    refused = measure(f"{flags} --set verbs.gpu=direct", env=CUDA_DOUBLE, status=4).case
+    assert "nvidia-peermem" in refused["reason"]
 
 
 def test_ucx_verifies_over_rc_verbs():

@@ -98,16 +98,27 @@ Message CreditLink::receive() {
   if (message.size == 0) release();
   for (std::uint64_t landed = 0; spec_.inbox && landed < message.size; release()) {
     const Piece& piece = next_piece();
-    std::byte* place = place_of(piece.frame);
-    if (piece.data != place) std::memcpy(place, piece.data, piece.frame.size);
+    land(piece);
     landed += piece.frame.size;
     spec_.waiter->note_progress();
   }
   return message;
 }
 
+void CreditLink::land(const Piece& piece) {
+  if (gpu_ != nullptr) gpu_->see_nic_writes();
+  std::byte* place = place_of(piece.frame);
+  if (piece.data == place) return;
+  if (gpu_ != nullptr) {
+    gpu_->copy(place, piece.data, piece.frame.size);
+  } else {
+    std::memcpy(place, piece.data, piece.frame.size);
+  }
+}
+
 std::span<const std::byte> CreditLink::borrow() {
   const Piece& piece = next_piece();
+  if (gpu_ != nullptr) gpu_->see_nic_writes();
   return {piece.data, piece.frame.size};
 }
 
@@ -115,6 +126,8 @@ void CreditLink::release() {
   Piece& piece = piece_numbered(++consumed_);
   piece.ready = false;
   const Frame frame = piece.frame;
+  // The network knows nothing of streams, and may refill the slot at once.
+  if (gpu_ != nullptr && frame.size > 0) gpu_->finish();
   retire(piece);
   if (frame.size > 0) last_payload_consumed_ = consumed_;
   // In batches, but long before the sender runs dry.

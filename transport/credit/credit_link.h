@@ -46,8 +46,8 @@ class CreditLink : public Link {
     std::uint64_t receive_limit = 0;
   };
 
-  CreditLink(const LinkSpec& spec, Endpoint& endpoint, net::Dialer& dialer)
-      : spec_(spec), endpoint_(endpoint), dialer_(dialer) {}
+  CreditLink(const LinkSpec& spec, Endpoint& endpoint, net::Dialer& dialer, Gpu* gpu)
+      : spec_(spec), endpoint_(endpoint), dialer_(dialer), gpu_(gpu) {}
 
   /// Starts the frame, and its piece if it has one, on its way.
   virtual void transmit(const Frame& frame) = 0;
@@ -101,11 +101,13 @@ class CreditLink : public Link {
 
  private:
   Piece& next_piece();
+  void land(const Piece& piece);
   void return_credit();
 
   LinkSpec spec_;
   Endpoint& endpoint_;
   net::Dialer& dialer_;
+  Gpu* gpu_;
   FileDescriptor side_;
   Flow flow_;
   std::unique_ptr<Region> ring_;

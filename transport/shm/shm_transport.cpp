@@ -2,11 +2,36 @@
 
 #include <fmt/format.h>
 
+#include <cstring>
+
 #include "psbench/transport/host_memory.h"
-#include "psbench/transport/shm/shm_link.h"
+#include "psbench/transport/shm/mapped_link.h"
 
 namespace psbench::transport::shm {
 namespace {
+
+class ShmLink final : public MappedLink {
+ public:
+  ShmLink(const LinkSpec& spec, net::Dialer& dialer) : MappedLink(spec, dialer) {}
+
+ private:
+  void share_region(const Region& region, const FileDescriptor& socket) override {
+    net::send_file(socket, dynamic_cast<const SharedRegion&>(region).file(), *spec().waiter);
+  }
+
+  const std::byte* map_region(const FileDescriptor& socket, std::uint64_t offset,
+                              std::uint64_t size) override {
+    peer_region_ = Mapping(net::receive_file(socket, *spec().waiter), offset + size, false);
+    prefer_huge_pages(peer_region_.bytes().subspan(offset));
+    return peer_region_.data();
+  }
+
+  void copy(std::byte* to, std::span<const std::byte> from) override {
+    std::memcpy(to, from.data(), from.size());
+  }
+
+  Mapping peer_region_;
+};
 
 class ShmEndpoint final : public Endpoint {
  public:
@@ -19,7 +44,7 @@ class ShmEndpoint final : public Endpoint {
   }
 
   std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
-    return shm::make_link(spec, dialer_);
+    return std::make_unique<ShmLink>(spec, dialer_);
   }
 
  private:

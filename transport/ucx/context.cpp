@@ -43,6 +43,18 @@ std::string local_devices() {
   return devices;
 }
 
+void require_cuda_support(ucp_context_h context, Mode mode) {
+  if (mode == Mode::Mapped)
+    throw Unavailable("ucx.mode=mapped is for host memory; use --transport cuda-ipc");
+  ucp_context_attr_t found{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+  check(ucp_context_query(context, &found), "ucp_context_query");
+  if ((found.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) == 0) {
+    throw Unavailable(
+        "this UCX has no CUDA support; build against one that has, such as conda-forge's, and keep "
+        "cuda_copy in ucx.tls");
+  }
+}
+
 Facts users_variables() {
   Facts variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -92,14 +104,20 @@ Context::Context(const Settings& settings)
   check(ucp_init(&wanted, read, &context), "ucp_init");
   context_.reset(context);
   facts_["ucx.version"] = ucp_get_version_string();
+  if (settings.gpu != nullptr) {
+    require_cuda_support(context, mode_);
+    facts_[kGpuPathFact] = "ucx";
+  }
 }
 
 MappedRegion::MappedRegion(const Context& context, std::unique_ptr<Region> memory)
     : context_(context.get()), memory_(std::move(memory)), bytes_(memory_->bytes()) {
-  const ucp_mem_map_params_t wanted{
-      .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,
-      .address = bytes_.data(),
-      .length = bytes_.size()};
+  const ucp_mem_map_params_t wanted{.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
+                                                  UCP_MEM_MAP_PARAM_FIELD_LENGTH |
+                                                  UCP_MEM_MAP_PARAM_FIELD_MEMORY_TYPE,
+                                    .address = bytes_.data(),
+                                    .length = bytes_.size(),
+                                    .memory_type = memory_type_of(*memory_)};
   check(ucp_mem_map(context_, &wanted, &handle_),
         "registering memory (is `ulimit -l` large enough?)");
 }

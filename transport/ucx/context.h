@@ -15,6 +15,11 @@ enum class Mode : std::uint8_t { ActiveMessage, Tag, Rma, Mapped };
 /// Throws Error unless the status is UCS_OK.
 void check(ucs_status_t status, const char* call);
 
+/// Always stated, since UCX's hooks may not see what a static CUDA runtime allocates.
+inline ucs_memory_type_t memory_type_of(const Region& region) {
+  return region.kind() == MemoryKind::Cuda ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST;
+}
+
 /// One process's UCX, configured by the options and the user's UCX_ variables.
 class Context {
  public:

@@ -31,10 +31,11 @@ struct WindowCard {
 };
 
 // Tells UCX that the memory is registered already, which saves it a look-up.
-ucp_request_param_t within([[maybe_unused]] const Region* region) {
-  ucp_request_param_t parameters{};
+ucp_request_param_t within(const Region* region) {
+  ucp_request_param_t parameters{.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+                                 .memory_type = memory_type_of(*region)};
 #if UCP_API_VERSION >= UCP_VERSION(1, 14)
-  parameters.op_attr_mask = UCP_OP_ATTR_FIELD_MEMH;
+  parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
   parameters.memh = MappedRegion::of(region).handle();
 #endif
   return parameters;
@@ -48,11 +49,12 @@ ucp_request_param_t header_only() {
 
 class UcxLink final : public CreditLink {
  public:
-  UcxLink(const LinkSpec& spec, Endpoint& endpoint, const Context& context, const Options& options,
-          net::Dialer& dialer)
-      : CreditLink(spec, endpoint, dialer),
+  UcxLink(const LinkSpec& spec, Endpoint& endpoint, const Context& context,
+          const Settings& settings, net::Dialer& dialer)
+      : CreditLink(spec, endpoint, dialer, settings.gpu),
         context_(context),
-        options_(options),
+        options_(settings.options),
+        on_gpu_(settings.gpu != nullptr),
         mode_(context.mode()),
         worker_(context) {
     const ucp_am_handler_param_t handler{
@@ -145,6 +147,7 @@ class UcxLink final : public CreditLink {
     ucp_rkey_h unpacked = nullptr;
     check(ucp_ep_rkey_unpack(worker_.endpoint(), key.data(), &unpacked), "ucp_ep_rkey_unpack");
     key_.reset(unpacked);
+    if (on_gpu_) return;
     void* mapped = nullptr;
     if (ucp_rkey_ptr(unpacked, peer_.outbox_address, &mapped) == UCS_OK) {
       peers_outbox_ = static_cast<std::byte*>(mapped);
@@ -163,7 +166,11 @@ class UcxLink final : public CreditLink {
     Outgoing& outgoing = outgoing_.emplace_back(Outgoing{frame});
     const std::byte* data = spec().outbox.data() + frame.offset;
     const bool in_frame = mode_ == Mode::ActiveMessage && frame.size > 0;
-    const ucp_request_param_t parameters = in_frame ? within(spec().outbox.region) : header_only();
+    ucp_request_param_t parameters = in_frame ? within(spec().outbox.region) : header_only();
+    if (in_frame && on_gpu_) {  // Eager data would arrive in host memory.
+      parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
+      parameters.flags = UCP_AM_SEND_FLAG_RNDV;
+    }
     outgoing.frame_sent = {
         ucp_am_send_nbx(worker_.endpoint(), kFrameHandler, &outgoing.frame, sizeof frame,
                         in_frame ? data : nullptr, in_frame ? frame.size : 0, &parameters),
@@ -289,6 +296,7 @@ class UcxLink final : public CreditLink {
 
   const Context& context_;
   const Options& options_;
+  bool on_gpu_;
   Mode mode_;
   WindowCard peer_;
   // Before the worker, which may use them until it is destroyed.
@@ -305,8 +313,8 @@ class UcxLink final : public CreditLink {
 }  // namespace
 
 std::unique_ptr<Link> make_link(const LinkSpec& spec, Endpoint& endpoint, const Context& context,
-                                const Options& options, net::Dialer& dialer) {
-  return std::make_unique<UcxLink>(spec, endpoint, context, options, dialer);
+                                const Settings& settings, net::Dialer& dialer) {
+  return std::make_unique<UcxLink>(spec, endpoint, context, settings, dialer);
 }
 
 }  // namespace psbench::transport::ucx

@@ -9,6 +9,6 @@ namespace psbench::transport::ucx {
 
 /// A link over one UCX endpoint. Its windows must lie in MappedRegions of `endpoint`.
 std::unique_ptr<Link> make_link(const LinkSpec& spec, Endpoint& endpoint, const Context& context,
-                                const Options& options, net::Dialer& dialer);
+                                const Settings& settings, net::Dialer& dialer);
 
 }  // namespace psbench::transport::ucx

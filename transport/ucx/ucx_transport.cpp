@@ -15,13 +15,15 @@ class UcxEndpoint final : public Endpoint {
         dialer_(net::Address::resolve(settings.host, settings.port), settings.token) {}
 
   std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse use) override {
+    if (settings_.gpu != nullptr)
+      return std::make_unique<MappedRegion>(context_, settings_.gpu->allocate(bytes));
     const bool one_sided = context_.mode() == Mode::Rma || context_.mode() == Mode::Mapped;
     if (use.outbox && one_sided) return std::make_unique<MappedRegion>(context_, bytes);
     return std::make_unique<MappedRegion>(context_, std::make_unique<PrivateRegion>(bytes));
   }
 
   std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
-    return ucx::make_link(spec, *this, context_, settings_.options, dialer_);
+    return ucx::make_link(spec, *this, context_, settings_, dialer_);
   }
 
  private:
@@ -49,7 +51,8 @@ class UcxTransport final : public Transport {
               {},
               64,
               1 << 30}},
-        .auto_chunk = 4 << 20};
+        .auto_chunk = 4 << 20,
+        .memory = MemorySupport::Both};
   }
 
   [[nodiscard]] Probe probe(const Settings& settings) const override {
@@ -57,6 +60,8 @@ class UcxTransport final : public Transport {
       const Context context(settings);
       const Worker worker(context);
       return {.facts = context.facts()};
+    } catch (const Unavailable&) {
+      throw;
     } catch (const Error& error) {
       throw Unavailable(
           fmt::format("{}; check ucx.tls, ucx.devices and the UCX_ variables against `ucx_info -d`",

@@ -113,6 +113,24 @@ MemoryRegistration Nic::register_memory(std::span<std::byte> bytes, unsigned acc
                     "ibv_reg_mr", bytes.size()));
 }
 
+MemoryRegistration Nic::register_gpu_memory(Gpu& gpu, std::span<std::byte> bytes, unsigned access) {
+  access |= IBV_ACCESS_LOCAL_WRITE;
+  const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
+  MemoryRegistration registration;
+  if (const FileDescriptor buffer = gpu.share_with_nic(bytes)) {
+    registration.reset(ibv_reg_dmabuf_mr(domain(), 0, bytes.size(), address, buffer.get(),
+                                         static_cast<int>(access)));
+  }
+  gpu_path_ = registration ? "gpudirect-dmabuf" : "gpudirect-peermem";
+  if (!registration)
+    registration.reset(ibv_reg_mr_iova2(domain(), bytes.data(), bytes.size(), address, access));
+  if (registration) return registration;
+  throw Error(fmt::format(
+      "{} cannot register {} bytes of GPU memory ({}); load nvidia-peermem or NVIDIA's open "
+      "kernel modules, check BAR1 in `nvidia-smi -q`, or use verbs.gpu=staging",
+      port_.device, bytes.size(), errno_text()));
+}
+
 Facts Nic::facts() const {
   Facts facts{{"verbs.device", port_.device},
               {"verbs.port", std::to_string(port_.number)},
@@ -128,6 +146,7 @@ Facts Nic::facts() const {
     facts["verbs.fabric"] = kNames.at(static_cast<std::size_t>(port_.fabric));
   }
   facts["verbs.address"] = cm_address_ ? cm_address_->host() : gid_.text();
+  if (const char* path = gpu_path_) facts[kGpuPathFact] = path;
   if (is_software_rdma(port_.device)) {
     facts[kEmulatedFact] = port_.device + " is a software RDMA device";
   } else {

@@ -3,6 +3,7 @@
 #include <infiniband/verbs.h>
 #include <rdma/rdma_cma.h>
 
+#include <atomic>
 #include <memory>
 #include <optional>
 
@@ -34,6 +35,9 @@ class Nic {
 
   [[nodiscard]] MemoryRegistration register_memory(std::span<std::byte> bytes,
                                                    unsigned access) const;
+  /// By dma-buf if the drivers can, and else through nvidia-peermem.
+  [[nodiscard]] MemoryRegistration register_gpu_memory(Gpu& gpu, std::span<std::byte> bytes,
+                                                       unsigned access);
   [[nodiscard]] Facts facts() const;
 
  private:
@@ -49,6 +53,7 @@ class Nic {
   Context own_context_;
   Owned<ibv_pd, ibv_dealloc_pd> domain_;
   ibv_device_attr limits_{};
+  std::atomic<const char*> gpu_path_ = nullptr;
 };
 
 /// A region that the NIC may access.

@@ -70,7 +70,7 @@ class VerbsLink final : public CreditLink {
  public:
   VerbsLink(const LinkSpec& spec, Endpoint& endpoint, const Nic& nic, const Settings& settings,
             net::Dialer& dialer)
-      : CreditLink(spec, endpoint, dialer), nic_(nic), settings_(settings) {
+      : CreditLink(spec, endpoint, dialer, settings.gpu), nic_(nic), settings_(settings) {
     const std::string& mode = settings.options.text("verbs.mode");
     if (mode == "read") mode_ = Mode::Read;
     if (mode == "send") mode_ = Mode::Send;
@@ -123,6 +123,7 @@ class VerbsLink final : public CreditLink {
         128 << (state.path_mtu != 0 ? state.path_mtu : nic_.port().attributes.active_mtu));
     facts["verbs.depth"] = std::to_string(flow().depth);
     facts["verbs.inline"] = queues_->inline_bytes() > 0 ? "yes" : "no";
+
     if (spec().outbox) facts["verbs.largest_piece"] = std::to_string(largest_piece_);
     if (spec().inbox) facts["verbs.landing"] = mode_ == Mode::Send ? "copied" : "in place";
     return facts;

@@ -1,7 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 
+#include "psbench/transport/gpu/staging.h"
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/verbs/queues.h"
 #include "psbench/transport/verbs/verbs_link.h"
@@ -24,13 +26,25 @@ class VerbsEndpoint final : public Endpoint {
         dialer_(net::Address::resolve(settings.host, settings.port), settings.token) {}
 
   std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse use) override {
-    auto memory = std::make_unique<PrivateRegion>(bytes);
-    MemoryRegistration registration = nic_.register_memory(memory->bytes(), access_for(use));
+    Gpu* gpu = settings_.gpu;
+    std::unique_ptr<Region> memory =
+        gpu != nullptr ? gpu->allocate(bytes) : std::make_unique<PrivateRegion>(bytes);
+    MemoryRegistration registration =
+        gpu != nullptr ? nic_.register_gpu_memory(*gpu, memory->bytes(), access_for(use))
+                       : nic_.register_memory(memory->bytes(), access_for(use));
     return std::make_unique<RegisteredRegion>(std::move(memory), std::move(registration));
   }
 
   std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
     return verbs::make_link(spec, *this, nic_, settings_, dialer_);
+  }
+
+  bool reaches_gpu() {
+    try {
+      return allocate(4096, {.outbox = true, .inbox = true}) != nullptr;
+    } catch (const Error&) {
+      return false;
+    }
   }
 
   [[nodiscard]] const Nic& nic() const { return nic_; }
@@ -87,9 +101,15 @@ class VerbsTransport final : public Transport {
               64,
               1 << 30},
              {"verbs.ordering", Kind::Choice, "relaxed", "of PCIe writes", {"relaxed", "strict"}},
+             {"verbs.gpu",
+              Kind::Choice,
+              "auto",
+              "GPUDirect, or by way of host memory",
+              {"auto", "direct", "staging"}},
              {"verbs.tos", Kind::Count, "0", "traffic class, for lossless RoCE", {}, 0, 255},
              {"verbs.sl", Kind::Count, "0", "service level", {}, 0, 15}},
-        .auto_chunk = 512 << 10};
+        .auto_chunk = 512 << 10,
+        .memory = MemorySupport::Both};
   }
 
   [[nodiscard]] Probe probe(const Settings& settings) const override {
@@ -98,7 +118,9 @@ class VerbsTransport final : public Transport {
       found.devices.push_back({port.name(), port.pci_address});
     }
     try {
-      VerbsEndpoint endpoint(settings);
+      Settings tried = settings;
+      if (settings.options.text("verbs.gpu") != "direct") tried.gpu = nullptr;
+      VerbsEndpoint endpoint(tried);
       const auto memory = endpoint.allocate(256 << 10, {.inbox = true});
       const Queues queues(endpoint.nic(), {.sends = 16, .receives = 16}, nullptr);
       found.facts = endpoint.nic().facts();
@@ -109,7 +131,14 @@ class VerbsTransport final : public Transport {
   }
 
   [[nodiscard]] std::unique_ptr<Endpoint> open(const Settings& settings) const override {
-    return std::make_unique<VerbsEndpoint>(settings);
+    if (settings.gpu == nullptr) return std::make_unique<VerbsEndpoint>(settings);
+    const std::string& path = settings.options.text("verbs.gpu");
+    if (path == "staging") return open_staged(*this, settings);
+    // Or mlx5 has the CPU copy small payloads to their place, which it cannot reach.
+    ::setenv("MLX5_SCATTER_TO_CQE", "0", 1);
+    auto direct = std::make_unique<VerbsEndpoint>(settings);
+    if (path == "direct" || direct->reaches_gpu()) return direct;
+    return open_staged(*this, settings);
   }
 };
 

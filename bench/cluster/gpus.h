@@ -1,0 +1,19 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "psbench/kernels/kernels.h"
+#include "psbench/transport/gpu/gpu.h"
+
+namespace psbench::bench {
+
+/// The GPUs that --gpus names, by number or by the start of a UUID; all if it names none.
+/// Throws transport::Unavailable.
+std::vector<transport::Device> select_gpus(const std::vector<std::string>& wanted);
+
+/// For the GPU that the calling thread is attached to, or the CPU's if `gpu` is null.
+std::unique_ptr<kernels::Kernels> make_kernels(const transport::Gpu* gpu);
+
+}  // namespace psbench::bench

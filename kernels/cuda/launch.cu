@@ -1,0 +1,24 @@
+#include "psbench/kernels/cuda/launch.h"
+
+namespace psbench::kernels::cuda {
+
+template <class Work>
+__global__ void __launch_bounds__(kThreadsPerBlock) run_work(const Work work) {
+  work({std::uint64_t{blockIdx.x} * blockDim.x + threadIdx.x,
+        std::uint64_t{gridDim.x} * blockDim.x});
+}
+
+template <class Work>
+cudaError_t launch(const Work& work) {
+  // Unlike <<<>>> and cudaGetLastError(), this cannot report an earlier call's failure.
+  void* argument = const_cast<Work*>(&work);
+  return cudaLaunchKernel(run_work<Work>, blocks_for(work.items()), kThreadsPerBlock, &argument, 0,
+                          cudaStreamPerThread);
+}
+
+template cudaError_t launch(const Add&);
+template cudaError_t launch(const Fill&);
+template cudaError_t launch(const Stamp&);
+template cudaError_t launch(const Check&);
+
+}  // namespace psbench::kernels::cuda

@@ -1,0 +1,33 @@
+#include "psbench/transport/shm/mapped_link.h"
+
+namespace psbench::transport::shm {
+
+void MappedLink::connect(const std::string& peer_address) {
+  mailbox_ =
+      std::make_unique<Mailbox>(dialer_.connect(spec_, peer_address), spec_.listens, *spec_.waiter);
+  mailbox_->send({.offset = spec_.outbox.offset, .size = spec_.outbox.size});
+  if (spec_.outbox) share_region(*spec_.outbox.region, mailbox_->socket());
+  if (const Message window = mailbox_->receive(); window.size > 0) {
+    peer_outbox_ = {map_region(mailbox_->socket(), window.offset, window.size) + window.offset,
+                    window.size};
+  }
+}
+
+void MappedLink::send(const Message& message) {
+  check_bounds(message, spec_.outbox.size);
+  mailbox_->send(message);
+}
+
+Message MappedLink::receive() {
+  const Message message = mailbox_->receive();
+  if (message.size == 0) return message;
+  check_bounds(message, peer_outbox_.size());
+  payload_ = peer_outbox_.subspan(message.offset, message.size);
+  if (spec_.inbox) {
+    check_bounds(message, spec_.inbox.size);
+    copy(spec_.inbox.data() + message.offset, payload_);
+  }
+  return message;
+}
+
+}  // namespace psbench::transport::shm

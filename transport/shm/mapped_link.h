@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "psbench/transport/net/dialer.h"
+#include "psbench/transport/shm/mailbox.h"
+
+namespace psbench::transport::shm {
+
+/// A link on one host, whose receiver maps the sender's outbox. Only Messages are sent.
+class MappedLink : public Link {
+ public:
+  std::string address() final { return dialer_.address(spec_); }
+  void connect(const std::string& peer_address) final;
+  void send(const Message& message) final;
+  Message receive() final;
+  std::span<const std::byte> borrow() override { return payload_; }
+  void release() final {}
+
+ protected:
+  MappedLink(const LinkSpec& spec, net::Dialer& dialer) : spec_(spec), dialer_(dialer) {}
+
+  /// Sends what the peer's map_region() needs.
+  virtual void share_region(const Region& region, const FileDescriptor& socket) = 0;
+  /// Maps the peer's region, of which the window ends at `offset + size`, and gives its start.
+  virtual const std::byte* map_region(const FileDescriptor& socket, std::uint64_t offset,
+                                      std::uint64_t size) = 0;
+  virtual void copy(std::byte* to, std::span<const std::byte> from) = 0;
+
+  [[nodiscard]] const LinkSpec& spec() const { return spec_; }
+
+ private:
+  LinkSpec spec_;
+  net::Dialer& dialer_;
+  std::unique_ptr<Mailbox> mailbox_;
+  std::span<const std::byte> peer_outbox_;
+  std::span<const std::byte> payload_;
+};
+
+}  // namespace psbench::transport::shm
