@@ -1,4 +1,13 @@
 psbench_component(results
-  file.cpp histogram.cpp model.cpp output_file.cpp statistics.cpp
-  report/case_details.cpp report/summary_table.cpp report/table.cpp)
-target_link_libraries(psbench_results PUBLIC nlohmann_json::nlohmann_json PRIVATE Boost::headers fmt::fmt)
+  diagnosis.cpp file.cpp histogram.cpp model.cpp output_file.cpp statistics.cpp text_file.cpp
+  report/case_details.cpp report/chart.cpp report/escape.cpp report/exports.cpp report/html.cpp
+  report/html_page.cpp report/rate_charts.cpp report/report.cpp report/reproduction.cpp
+  report/summary_table.cpp report/table.cpp)
+target_link_libraries(psbench_results
+  PUBLIC nlohmann_json::nlohmann_json PRIVATE Boost::headers fmt::fmt)
+
+# The published figures are built in, so that the program needs no data files.
+file(READ published/original.json published_json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS published/original.json)
+configure_file(published/original.h.in generated/original.h @ONLY)
+target_include_directories(psbench_results PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

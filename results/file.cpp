@@ -1,9 +1,175 @@
 #include "psbench/results/file.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <charconv>
+#include <set>
+
+#include "psbench/results/error.h"
 #include "psbench/results/json.h"
+#include "psbench/results/text_file.h"
 
 namespace psbench::results {
+namespace {
+
+// Far beyond any machine, and far from overflowing when squared.
+constexpr double kLargestFigure = 1e30;
+
+// Copying and printing JSON recurse, so such a file would overflow the stack.
+bool is_absurdly_nested(const std::string& text) {
+  int depth = 0;
+  for (const char c : text) {
+    if (c == '[' || c == '{') ++depth;
+    if (c == ']' || c == '}') depth = std::max(depth - 1, 0);
+    if (depth > 1000) return true;
+  }
+  return false;
+}
+
+class Reader {
+ public:
+  explicit Reader(const std::string& text) : text_(text) {}
+
+  Document read() {
+    Json json = parse();
+    if (!json.is_object() || json.value("format", Json()) != kFormatName) {
+      throw FileError(
+          fmt::format("this is not a result file: it lacks \"format\": \"{}\"", kFormatName));
+    }
+    const Json& version = required(json, "version", "the file");
+    if (version != kFormatVersion) {
+      throw FileError(
+          fmt::format("it has format version {}, and this psbench reads {}; upgrade psbench",
+                      dump(version), kFormatVersion));
+    }
+    Json cases = std::move(required(json, "cases", "the file"));
+    if (!cases.is_array()) throw FileError("\"cases\" must be a list");
+    auto document = convert<Document>(json, "the context");
+    std::set<std::string> names;
+    for (Json& each : cases) {
+      const Case& read =
+          document.cases.emplace_back(read_case(each, fmt::format("case {}", names.size() + 1)));
+      if (!names.insert(read.name).second)
+        throw FileError(fmt::format("two cases are named '{}'", read.name));
+    }
+    return document;
+  }
+
+ private:
+  [[nodiscard]] std::size_t line_at(std::size_t offset) const {
+    return 1 + std::count(text_.data(), text_.data() + std::min(offset, text_.size()), '\n');
+  }
+
+  [[nodiscard]] Json parse() const {
+    if (text_.find_first_not_of(" \t\n") == std::string::npos) throw FileError("it is empty");
+    try {
+      if (is_absurdly_nested(text_)) throw FileError("it is nested too deeply to be a result file");
+      return Json::parse(text_, nullptr, true, /*ignore_comments=*/true);
+    } catch (const Json::parse_error& error) {
+      if (error.byte > text_.size()) {
+        throw FileError(fmt::format("it is truncated at line {}; copy it again, or rerun it",
+                                    line_at(error.byte)));
+      }
+      const std::string what = error.what();
+      throw FileError(fmt::format("line {} is not valid JSON{}", line_at(error.byte - 1),
+                                  what.substr(what.find(": "))));
+    } catch (const Json::exception& error) {
+      throw FileError(error.what());
+    }
+  }
+
+  Json& required(Json& object, const std::string& key, const std::string& where) const {
+    if (!object.is_object()) throw FileError(fmt::format("{} must be a JSON object", where));
+    if (object.contains(key) && !object[key].is_null()) return object[key];
+    for (const auto& [present, value] : object.items()) {
+      if (present != key && edit_distance(boost::to_lower_copy(present), key) <=
+                                std::min<std::size_t>(2, key.size() / 2)) {
+        throw FileError(fmt::format("line {}: unknown key '{}' in {}; did you mean '{}'?",
+                                    line_at(text_.find('"' + present + '"')), present, where, key));
+      }
+    }
+    throw FileError(fmt::format("{} has no \"{}\"", where, key));
+  }
+
+  template <class T>
+  static T convert(const Json& json, const std::string& where) {
+    try {
+      return json.get<T>();
+    } catch (const FieldError& error) {
+      throw FileError(fmt::format("in {}, {}", where, error.what()));
+    }
+  }
+
+  // People write "128 MB" and "4".
+  static void read_number_in_text(Json& value, const std::string& unit) {
+    if (!value.is_string()) return;
+    const std::string text = boost::to_lower_copy(boost::trim_copy(value.get<std::string>()));
+    double number = 0;
+    const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    const std::string suffix = boost::trim_copy(std::string(rest));
+    if (error == std::errc() && std::isfinite(number) && (suffix.empty() || suffix == unit))
+      value = number;
+  }
+
+  Case read_case(Json& json, const std::string& where) const {
+    required(json, "name", where);
+    required(json, "status", where);
+    Json& params = required(json, "params", where);
+    for (const char* key : {"transport", "strategy"}) required(params, key, where);
+    for (const char* key : {"ps", "workers"}) read_number_in_text(required(params, key, where), "");
+    read_number_in_text(required(params, "data_mb", where), "mb");
+
+    Case read = convert<Case>(json, where);
+    for (std::string* word :
+         {&read.status, &read.params.transport, &read.params.strategy, &read.params.op,
+          &read.params.dtype, &read.params.pin, &read.params.memory}) {
+      *word = boost::to_lower_copy(boost::trim_copy(*word));
+    }
+    const std::vector<std::string> statuses{status::kOk, status::kSkipped, status::kFailed,
+                                            status::kPlanned};
+    if (std::find(statuses.begin(), statuses.end(), read.status) == statuses.end()) {
+      throw FileError(fmt::format("{} has the unknown status '{}'; did you mean '{}'?", where,
+                                  read.status, nearest(read.status, statuses)));
+    }
+    if (read.params.ps == 0 || read.params.workers == 0 ||
+        !(read.params.data_mb > 1e-9 && read.params.data_mb < kLargestFigure)) {
+      throw FileError(fmt::format("in {}, ps, workers and data_mb must be above zero", where));
+    }
+    if (read.status == status::kOk && required(json, "repetitions", where).empty()) {
+      throw FileError(fmt::format("{} is \"ok\" but has no repetitions", where));
+    }
+    for (std::size_t i = 0; i < read.repetitions.size(); ++i) {
+      required(json["repetitions"][i], "mb_per_s", "a repetition of " + where);
+      const double rate = read.repetitions[i].mb_per_s;
+      if (!(rate > 1 / kLargestFigure && rate < kLargestFigure))
+        throw FileError(fmt::format("{} has the impossible rate {}", where, rate));
+    }
+    read.verified = read.verified && read.status == status::kOk;
+    read.mb_per_s.reset();
+    if (read.status != status::kFailed) summarise(read);
+    return read;
+  }
+
+  const std::string& text_;
+};
+
+}  // namespace
 
 std::string to_json_text(const Document& document) { return dump(document, 1) + "\n"; }
+
+Document parse_document(const std::string& text, const std::string& name) {
+  try {
+    return Reader(text).read();
+  } catch (const FileError& error) {
+    throw FileError(fmt::format("{}: {}", name, error.what()));
+  }
+}
+
+Document read_document(const std::string& file) {
+  return parse_document(read_text_file(file), file);
+}
 
 }  // namespace psbench::results

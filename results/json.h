@@ -2,6 +2,7 @@
 // keeps the member's default; an unknown key is ignored.
 #pragma once
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
@@ -37,14 +38,26 @@ void write_field(Json& json, const std::string& name, const std::optional<T>& va
   if (value) json[name] = *value;
 }
 
+/// A key holds the wrong kind of value. The message names the key.
+struct FieldError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 template <class T>
 void read_field(const Json& json, T& value) {
+  if constexpr (std::is_unsigned_v<T> && !std::is_same_v<T, bool>) {
+    // The library would wrap a negative number, and cut a fraction.
+    const auto number = json.get<double>();
+    if (number < 0 || number != std::floor(number) || number >= std::ldexp(1, 8 * sizeof(T))) {
+      throw FieldError("must be a whole number that is not negative or huge");
+    }
+  }
   json.get_to(value);
 }
 
 template <class T>
 void read_field(const Json& json, std::optional<T>& value) {
-  json.get_to(value.emplace());
+  read_field(json, value.emplace());
 }
 
 /// Never throws: bytes that are not UTF-8 become U+FFFD.
@@ -69,8 +82,13 @@ struct adl_serializer<T, void> {
     const auto& members = json.get_ref<const ordered_json::object_t&>();
     psbench::results::for_each_field(object, [&](const std::string& name, auto& value) {
       const auto found = members.find(name);
-      if (found != members.end() && !found->second.is_null()) {
+      if (found == members.end() || found->second.is_null()) return;
+      try {
         psbench::results::read_field(found->second, value);
+      } catch (const ordered_json::exception&) {
+        throw psbench::results::FieldError('"' + name + "\" holds the wrong kind of value");
+      } catch (const psbench::results::FieldError& inner) {
+        throw psbench::results::FieldError('"' + name + "\" " + inner.what());
       }
     });
   }

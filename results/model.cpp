@@ -36,12 +36,12 @@ RoleCost typical_cost(const std::vector<RoleCost>& costs) {
 
 }  // namespace
 
-std::string case_name(const Params& params) {
-  std::string name = fmt::format("{}/{}/ps={}/workers={}/{}MB", params.transport, params.strategy,
-                                 params.ps, params.workers, params.data_mb);
+std::vector<std::pair<std::string, std::string>> unusual_settings(const Params& params) {
+  std::vector<std::pair<std::string, std::string>> settings;
   const Params defaults;
   const auto mention = [&](const char* key, auto member) {
-    if (params.*member != defaults.*member) name += fmt::format("/{}={}", key, params.*member);
+    if (params.*member != defaults.*member)
+      settings.emplace_back(key, fmt::format("{}", params.*member));
   };
   mention("iters", &Params::iters);
   mention("chunk", &Params::chunk);
@@ -53,6 +53,20 @@ std::string case_name(const Params& params) {
   mention("wait", &Params::wait);
   mention("memory", &Params::memory);
   mention("gpus", &Params::gpus);
+  return settings;
+}
+
+double cpu_seconds_per_gb(const std::map<std::string, RoleCost>& roles) {
+  double sum = 0;
+  for (const auto& [role, cost] : roles) sum += cost.cpu_seconds_per_gb;
+  return sum;
+}
+
+std::string case_name(const Params& params) {
+  std::string name = fmt::format("{}/{}/ps={}/workers={}/{}MB", params.transport, params.strategy,
+                                 params.ps, params.workers, params.data_mb);
+  for (const auto& [key, value] : unusual_settings(params))
+    name += fmt::format("/{}={}", key, value);
   for (const auto& [key, value] : params.options) name += fmt::format("/{}={}", key, value);
   return name;
 }

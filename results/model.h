@@ -66,9 +66,11 @@ struct Host {
 struct Context {
   std::string psbench;
   std::string date;
+  std::optional<std::string> label;
   std::vector<std::string> command;
+  Facts sweep;
   std::vector<Host> hosts;
-  PSBENCH_FIELDS(psbench, date, command, hosts)
+  PSBENCH_FIELDS(psbench, date, label, command, sweep, hosts)
 };
 
 struct Task {
@@ -123,6 +125,22 @@ struct Estimate {
   PSBENCH_FIELDS(median, ci_low, ci_high, confidence)
 };
 
+/// Samples of what a case could reach at best.
+struct Ceilings {
+  std::vector<double> add_mb_per_s;
+  std::vector<double> assign_mb_per_s;
+  PSBENCH_FIELDS(add_mb_per_s, assign_mb_per_s)
+};
+
+struct Limit {
+  std::string cause;  ///< "wire", "add" or "cores".
+  std::string sentence;
+  std::optional<std::string> ceiling;
+  std::optional<double> ceiling_mb_per_s;
+  std::optional<double> share;
+  PSBENCH_FIELDS(cause, sentence, ceiling, ceiling_mb_per_s, share)
+};
+
 struct Case {
   std::string name;
   Params params;
@@ -139,10 +157,12 @@ struct Case {
   std::vector<double> worker_mb_per_s;
   std::optional<Latency> latency_us;
   std::map<std::string, RoleCost> roles;
+  Ceilings ceilings;
+  std::optional<Limit> limit;
   std::vector<Repetition> repetitions;
   PSBENCH_FIELDS(name, params, status, reason, verified, emulated, shared_gpu, chunk_bytes,
-                 warmup_iters, notes, tasks, mb_per_s, worker_mb_per_s, latency_us, roles,
-                 repetitions)
+                 warmup_iters, notes, tasks, mb_per_s, worker_mb_per_s, latency_us, roles, ceilings,
+                 limit, repetitions)
 };
 
 struct Document {
@@ -153,6 +173,12 @@ struct Document {
   std::vector<Case> cases;
   PSBENCH_FIELDS(format, version, error, context, cases)
 };
+
+/// The parameters, beyond the five main ones and the options, that are not at their defaults.
+std::vector<std::pair<std::string, std::string>> unusual_settings(const Params& params);
+
+/// Of all roles together.
+double cpu_seconds_per_gb(const std::map<std::string, RoleCost>& roles);
 
 /// The five main parameters, then each other one that is not at its default.
 std::string case_name(const Params& params);

@@ -69,7 +69,7 @@ def psbench(arguments, status=0, env=None, prefix=(), program=PSBENCH, **options
 
 def measure(arguments, **options):
     """One repetition of each case of a sweep."""
-    return psbench(f"sweep --repetitions 1 --out - {arguments}", **options)
+    return psbench(f"sweep --no-ceilings --repetitions 1 --out - {arguments}", **options)
 
 
 def assert_verified(cases, count):

@@ -1,6 +1,10 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
+#include <boost/algorithm/string/trim.hpp>
 #include <charconv>
+#include <filesystem>
 
 #include "psbench/bench/cli/command.h"
 #include "psbench/bench/error.h"
@@ -36,7 +40,7 @@ double Arguments::seconds(const std::string& flag, double fallback, double least
   double number = 0;
   const char* end = value->data() + value->size();
   const auto [rest, error] = std::from_chars(value->data(), end, number);
-  const auto unit = units.find({rest, end});
+  const auto unit = units.find(transport::lower_case(boost::trim_copy(std::string(rest, end))));
   if (error == std::errc() && unit != units.end()) {
     number *= unit->second;
     if (number >= least && number <= kOneYear) return number;
@@ -44,6 +48,42 @@ double Arguments::seconds(const std::string& flag, double fallback, double least
   throw UsageError(
       fmt::format("--{} cannot be '{}': use a time from {} s to a year, such as 30 or 5m", flag,
                   *value, least));
+}
+
+double Arguments::share(const std::string& flag, double fallback) const {
+  const auto value = text(flag);
+  if (!value) return fallback;
+  double number = 0;
+  const auto [rest, error] = std::from_chars(value->data(), value->data() + value->size(), number);
+  const std::string unit = boost::trim_copy(std::string(rest));
+  if (unit == "%") number /= 100;
+  if (error == std::errc() && (unit.empty() || unit == "%") && number > 0 && number < 1)
+    return number;
+  throw UsageError(
+      fmt::format("--{} cannot be '{}': use a percentage such as 3%, with its sign", flag, *value));
+}
+
+std::size_t Arguments::format(const std::vector<std::string>& names) const {
+  const std::map<std::string, std::string> by_ending{{".csv", "csv"},   {".html", "html"},
+                                                     {".json", "json"}, {".md", "markdown"},
+                                                     {".svg", "svg"},   {".xml", "junit"}};
+  const auto implied = by_ending.find(std::filesystem::path(text("out").value_or("")).extension());
+  const std::string name = transport::lower_case(
+      text("format").value_or(implied != by_ending.end() ? implied->second : names.front()));
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found != names.end()) return found - names.begin();
+  throw UsageError(fmt::format("--format cannot be '{}': use {}", name, fmt::join(names, ", ")));
+}
+
+std::string Arguments::output_apart_from(const std::vector<std::string>& inputs) const {
+  std::string output = text("out").value_or("-");
+  for (const std::string& input : inputs) {
+    if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
+      throw UsageError(
+          fmt::format("--out would overwrite the results in {}; choose another name", input));
+    }
+  }
+  return output;
 }
 
 }  // namespace psbench::bench

@@ -1,58 +1,114 @@
 #include "psbench/bench/cli/case_flags.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "psbench/bench/error.h"
-#include "psbench/transport/registry.h"
+#include "psbench/bench/suite/parameters.h"
+#include "psbench/bench/suite/sweep_file.h"
+#include "psbench/transport/options.h"
 
 namespace psbench::bench {
 namespace {
 
-void add_option(std::vector<Axis>& axes, const std::string& setting, bool lists) {
-  const std::size_t equals = setting.find('=');
-  const std::string key = transport::lower_case(setting.substr(0, equals));
-  if (equals == std::string::npos || key.find('.') == std::string::npos) {
-    throw UsageError(fmt::format(
-        "--set cannot be '{}': use TRANSPORT.OPTION=VALUE, such as tcp.send=copy", setting));
+bool is_all_transports(const Axis& axis) {
+  return axis.key == "transport" &&
+         std::any_of(axis.values.begin(), axis.values.end(), [](const std::string& value) {
+           return transport::lower_case(value) == "all";
+         });
+}
+
+Grid grid_of_flags(const Arguments& arguments, bool lists) {
+  Grid grid;
+  for (const Parameter& parameter : parameters()) {
+    if (const auto value = arguments.text(parameter.name)) {
+      grid.push_back(
+          {parameter.name, parameter.has_commas ? std::vector{*value} : split_at_commas(*value)});
+    }
   }
-  const auto known =
-      std::find_if(axes.begin(), axes.end(), [&](const Axis& a) { return a.key == key; });
-  Axis& axis = known != axes.end() ? *known : axes.emplace_back(Axis{key});
-  if (!lists) axis.values.clear();
-  axis.values.push_back(setting.substr(equals + 1));
+  std::map<std::string, Axis> options;
+  for (const std::string& setting : arguments.all("set")) {
+    const std::size_t equals = setting.find('=');
+    const Axis option{transport::lower_case(setting.substr(0, equals))};
+    if (equals == std::string::npos || !option.is_option()) {
+      throw UsageError(fmt::format(
+          "--set cannot be '{}': use TRANSPORT.OPTION=VALUE, such as tcp.send=copy", setting));
+    }
+    Axis& axis = options.try_emplace(option.key, option).first->second;
+    if (!lists) axis.values.clear();
+    axis.values.push_back(setting.substr(equals + 1));
+    set_axis(grid, axis);
+  }
+  for (const Axis& axis : grid) {
+    if (!lists && expand(axis).size() > 1 && !is_all_transports(axis)) {
+      throw UsageError(
+          fmt::format("{} takes one value here; use `psbench sweep` for a list", axis.key));
+    }
+  }
+  return grid;
+}
+
+std::vector<Grid> grids_of_file(Arguments& arguments) {
+  const std::vector<std::string> files = arguments.all("file");
+  if (files.size() > 1)
+    throw UsageError(fmt::format("give one sweep file, not '{}'; lists take commas and no spaces",
+                                 fmt::join(files, " ")));
+  const SweepFile file =
+      files.empty() ? SweepFile{.groups = {{"", {}}}} : read_sweep_file(files.front());
+  for (const auto& [key, value] : file.settings)
+    arguments.given.try_emplace(key, std::vector{value});
+
+  std::vector<Grid> grids;
+  std::vector<std::string> names;
+  for (const auto& [name, grid] : file.groups) {
+    names.push_back(name);
+    grids.push_back(grid);
+  }
+  const auto wanted = arguments.text("group");
+  if (!wanted) return grids;
+  std::vector<Grid> chosen;
+  for (const std::string& name : split_at_commas(*wanted)) {
+    const auto found = std::find(names.begin(), names.end(), name);
+    if (found == names.end())
+      throw UsageError(fmt::format("--group cannot be '{}': the sweep file's groups are [{}]", name,
+                                   fmt::join(names, ", ")));
+    chosen.push_back(grids[found - names.begin()]);
+  }
+  return chosen;
 }
 
 }  // namespace
 
-std::vector<Flag> case_flags() {
+std::vector<Flag> case_flags(bool lists) {
   std::vector<Flag> flags;
-  for (const Parameter& parameter : parameters()) {
-    flags.push_back({parameter.name, parameter.value_name, parameter.help});
+  if (lists) {
+    flags = {{"file", "FILE", "A YAML sweep file; flags override it", Flag::Kind::Positional},
+             {"group", "NAMES", "Only these groups of the sweep file"}};
   }
+  for (const Parameter& parameter : parameters())
+    flags.push_back({parameter.name, parameter.value_name, parameter.help});
   flags.push_back({"set", "KEY=VALUE", "A transport's option; `psbench info` lists them",
                    Flag::Kind::Repeated});
   return flags;
 }
 
-CaseChoice read_case_flags(const Arguments& arguments, bool lists) {
+CaseChoice read_case_flags(Arguments& arguments, bool lists) {
+  std::vector<Grid> grids = grids_of_file(arguments);
+  const Grid overrides = grid_of_flags(arguments, lists);
   CaseChoice choice;
-  for (const Parameter& parameter : parameters()) {
-    const auto value = arguments.text(parameter.name);
-    if (!value) continue;
-    Axis axis{parameter.name, parameter.has_commas ? std::vector{*value} : split_at_commas(*value)};
-    if (!lists && axis.values.size() > 1) {
-      throw UsageError(
-          fmt::format("--{} takes one value here; use `psbench sweep` for a list", parameter.name));
+  for (Grid& grid : grids) {
+    for (const Axis& axis : overrides) set_axis(grid, axis);
+    choice.all_transports =
+        choice.all_transports || std::any_of(grid.begin(), grid.end(), is_all_transports);
+    if (arguments.has("min-time") && std::any_of(grid.begin(), grid.end(), [](const Axis& axis) {
+          return axis.key == "iters";
+        })) {
+      throw UsageError("--min-time chooses the iterations; drop it or --iters");
     }
-    if (parameter.name == "transport" && transport::lower_case(*value) == "all") {
-      choice.all_transports = true;
-      axis.values = transport::transport_names();
-    }
-    choice.axes.push_back(std::move(axis));
   }
-  for (const std::string& setting : arguments.all("set")) add_option(choice.axes, setting, lists);
+  choice.cases = combine(grids);
   return choice;
 }
 

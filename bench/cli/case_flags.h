@@ -1,21 +1,21 @@
 // The flags that say which cases to measure.
 #pragma once
 
-#include <set>
-
 #include "psbench/bench/cli/command.h"
-#include "psbench/bench/suite/parameters.h"
+#include "psbench/results/model.h"
 
 namespace psbench::bench {
 
-std::vector<Flag> case_flags();
+/// With `lists`, a sweep file and --group too.
+std::vector<Flag> case_flags(bool lists);
 
 struct CaseChoice {
-  std::vector<Axis> axes;
+  std::vector<results::Params> cases;
   bool all_transports = false;  ///< Those that cannot run are then skipped without complaint.
 };
 
-/// With `lists`, commas separate values and a repeated --set key adds one.
-CaseChoice read_case_flags(const Arguments& arguments, bool lists);
+/// With `lists`, commas and ranges give several values, and a repeated --set key adds one. A sweep
+/// file's settings are added to the arguments that lack them.
+CaseChoice read_case_flags(Arguments& arguments, bool lists);
 
 }  // namespace psbench::bench

@@ -31,6 +31,12 @@ struct Arguments {
                                     std::uint64_t least, std::uint64_t most) const;
   /// Takes "90", "90s", "250ms", "5m" and "1h".
   [[nodiscard]] double seconds(const std::string& flag, double fallback, double least) const;
+  /// Takes "3%" and "0.03", above zero and below 100%.
+  [[nodiscard]] double share(const std::string& flag, double fallback) const;
+  /// The index of --format's value; by default that of --out's ending, or else 0.
+  [[nodiscard]] std::size_t format(const std::vector<std::string>& names) const;
+  /// --out or "-". Throws UsageError if it would overwrite one of the inputs.
+  [[nodiscard]] std::string output_apart_from(const std::vector<std::string>& inputs) const;
 };
 
 struct Command {
@@ -42,6 +48,8 @@ struct Command {
 
 Command run_command();
 Command sweep_command();
+Command reproduce_command();
+Command report_command();
 Command info_command();
 
 /// Parses the command line, runs the command, prints any error and returns the exit status.

@@ -61,7 +61,11 @@ std::vector<std::string> normalised_words(const std::vector<std::string>& comman
 }
 
 int dispatch(const std::vector<std::string>& command_line) {
-  const std::vector<Command> commands{run_command(), sweep_command(), info_command(),
+  const std::vector<Command> commands{run_command(),
+                                      sweep_command(),
+                                      reproduce_command(),
+                                      report_command(),
+                                      info_command(),
                                       internal_command("agent", run_agent),
                                       internal_command("task", run_task_process)};
   CLI::App app(

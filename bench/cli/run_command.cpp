@@ -1,123 +1,88 @@
-#include <fmt/chrono.h>
+// run, sweep and reproduce, which differ in how they choose their cases and show them.
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <iostream>
+#include <set>
 
-#include "psbench/bench/cli/case_flags.h"
-#include "psbench/bench/cluster/interrupt.h"
+#include "psbench/bench/cli/measuring.h"
 #include "psbench/bench/error.h"
-#include "psbench/bench/host/host.h"
-#include "psbench/bench/suite/campaign.h"
 #include "psbench/results/file.h"
-#include "psbench/results/output_file.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::bench {
 namespace {
 
-namespace status = results::status;
-
-// The fewest whose range is a 95% interval for the median.
-constexpr std::uint64_t kDefaultRepetitions = 6;
-
-std::vector<Flag> run_flags() {
-  std::vector<Flag> flags = case_flags();
-  flags.insert(
-      flags.end(),
-      {{"repetitions", "N", "Launches of fresh processes for each case (6)"},
-       {"timeout", "SECONDS", "A dead, frozen or stalled task fails its case within this (30)"},
-       {"starting-port", "PORT", "Server i listens on PORT + i (default: any free port)"},
-       {"out", "FILE", "Write the results as JSON; - is standard output"},
-       {"dry-run", "", "Show the plan, and start nothing", Flag::Kind::Switch},
-       {"verbose", "", "Report every repetition", Flag::Kind::Switch}});
-  return flags;
+Command measuring_command(const std::string& name, const std::string& help, std::vector<Flag> flags,
+                          Measuring (*prepare)(Arguments&)) {
+  for (const Flag& flag : measuring_flags()) flags.push_back(flag);
+  return {name, help, flags,
+          [prepare](const Arguments& arguments) { return measure_and_report(arguments, prepare); }};
 }
 
-void report_progress(const results::Case& measured, bool verbose) {
-  if (measured.status == status::kFailed) {
-    std::cerr << fmt::format("psbench: {} failed: {}\n", measured.name,
-                             measured.reason.value_or(""));
-  } else if (verbose && !measured.repetitions.empty()) {
-    std::cerr << fmt::format("{} #{}: {} MB/s\n", measured.name, measured.repetitions.size(),
-                             results::format_figure(measured.repetitions.back().mb_per_s));
-  }
+std::string details_or_table(const results::Report& report) {
+  return report.entries().size() == 1 ? results::case_details(*report.entries().front().result)
+                                      : results::render_table(report);
 }
 
-int exit_status_of(const std::vector<results::Case>& cases, bool may_skip) {
-  std::set<std::string> unavailable;
-  bool failed = false;
-  for (const results::Case& each : cases) {
-    failed = failed || each.status == status::kFailed;
-    if (each.status == status::kSkipped && !may_skip) unavailable.insert(each.reason.value_or(""));
+Measuring prepare_reproduction(Arguments& arguments) {
+  Measuring measuring{.render = results::render_reproduction};
+  Arguments experiment = arguments;
+  experiment.given.try_emplace("transport", std::vector<std::string>{"all"});
+  for (const auto& [ps, megabytes] : {std::pair("1..16", "128"), {"1", "1024"}}) {
+    experiment.given["ps"] = {ps};
+    experiment.given["data-mb"] = {megabytes};
+    const CaseChoice choice = read_case_flags(experiment, true);
+    measuring.choice.all_transports = choice.all_transports;
+    measuring.choice.cases.insert(measuring.choice.cases.end(), choice.cases.begin(),
+                                  choice.cases.end());
   }
-  for (const std::string& reason : unavailable) std::cerr << "psbench: " << reason << "\n";
-  if (failed) return kExitFailed;
-  return unavailable.empty() ? kExitOk : kExitUnavailable;
-}
-
-int measure_cases(const Arguments& arguments, bool lists) {
-  const CaseChoice choice = read_case_flags(arguments, lists);
-  const CampaignSettings campaign{
-      .repetitions = arguments.count("repetitions", kDefaultRepetitions, 1, 100'000)};
-  Runner runner({.timeout_seconds = arguments.seconds("timeout", 30, 1),
-                 .starting_port = static_cast<std::uint16_t>(
-                     arguments.count("starting-port", 0, 1, UINT16_MAX))});
-  results::Document document{
-      .context = {.psbench = psbench_version(),
-                  .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
-                  .command = arguments.command_line,
-                  .hosts = runner.hosts()}};
-  for (const results::Params& params : combine(choice.axes)) {
-    document.cases.push_back(
-        {.name = results::case_name(params), .params = params, .reason = "not run"});
-    runner.plan(document.cases.back());
-  }
-  std::optional<results::OutputFile> out;
-  if (const auto name = arguments.text("out")) out.emplace(*name);
-  const auto save = [&] {
-    if (out && out->rewritable()) out->write(results::to_json_text(document));
-  };
-
-  catch_interrupts();
-  try {
-    save();
-    if (!arguments.has("dry-run")) {
-      run_campaign(campaign, runner, document, [&](const results::Case& measured) {
-        report_progress(measured, arguments.has("verbose"));
-        save();
-      });
+  std::set<std::string> names;
+  for (const results::Params& params : measuring.choice.cases)
+    names.insert(results::case_name(params));
+  for (const std::string& file : arguments.all("with")) {
+    for (const results::Case& guest : results::read_document(file).cases) {
+      if (guest.status != results::status::kOk) continue;
+      if (!names.insert(guest.name).second) {
+        throw UsageError(
+            fmt::format("{} has {} too; to compare runs, use `psbench report --format original`",
+                        file, guest.name));
+      }
+      measuring.guests.push_back(guest);
     }
-  } catch (const Interrupted& stop) {
-    document.error = stop.what();
   }
-  (arguments.text("out") == "-" ? std::cerr : std::cout)
-      << (document.cases.size() == 1 ? results::case_details(document.cases.front())
-                                     : results::summary_table(document.cases).text());
-  if (out) out->write(results::to_json_text(document));
-  return document.error ? kExitInterrupted : exit_status_of(document.cases, choice.all_transports);
-}
-
-// Whoever reads JSON from standard output gets it on every path.
-int measure_or_explain(const Arguments& arguments, bool lists) {
-  try {
-    return measure_cases(arguments, lists);
-  } catch (const std::exception& error) {
-    if (arguments.text("out") == "-") std::cout << results::to_json_text({.error = error.what()});
-    throw;
-  }
+  return measuring;
 }
 
 }  // namespace
 
 Command run_command() {
-  return {"run", "Measure one case", run_flags(),
-          [](const Arguments& a) { return measure_or_explain(a, false); }};
+  return measuring_command("run", "Measure one case", case_flags(false), [](Arguments& arguments) {
+    return Measuring{.choice = read_case_flags(arguments, false), .render = details_or_table};
+  });
 }
 
 Command sweep_command() {
-  return {"sweep", "Measure every combination of comma lists", run_flags(),
-          [](const Arguments& a) { return measure_or_explain(a, true); }};
+  std::vector<Flag> flags = case_flags(true);
+  flags.push_back(
+      {"no-ceilings", "", "Skip measuring what each case could reach at best", Flag::Kind::Switch});
+  return measuring_command(
+      "sweep", "Measure every combination of lists (1,2,4) and ranges (1..16), or a YAML file",
+      flags, [](Arguments& arguments) {
+        return Measuring{.choice = read_case_flags(arguments, true),
+                         .ceilings = !arguments.has("no-ceilings"),
+                         .render = results::render_table};
+      });
+}
+
+Command reproduce_command() {
+  std::vector<Flag> flags = case_flags(false);
+  const std::set<std::string> fixed{"strategy", "ps", "workers", "data-mb", "op"};
+  std::erase_if(flags, [&](const Flag& flag) { return fixed.contains(flag.name); });
+  flags.front().help = "A list of transports (all)";
+  flags.push_back({"with", "FILE", "Add another program's results, such as TensorFlow's",
+                   Flag::Kind::Repeated});
+  return measuring_command("reproduce",
+                           "Repeat the original benchmark's experiments, beside its figures", flags,
+                           prepare_reproduction);
 }
 
 }  // namespace psbench::bench

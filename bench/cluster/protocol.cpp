@@ -31,7 +31,7 @@ Message decode(std::string_view text) {
   try {
     const auto json = results::Json::parse(text);
     return decode_body(json.at("type").get<std::string>(), json);
-  } catch (const results::Json::exception& error) {
+  } catch (const std::exception& error) {
     throw ChannelError(std::string("a control message is malformed: ") + error.what());
   }
 }

@@ -8,13 +8,23 @@
 namespace psbench::bench {
 
 struct CampaignSettings {
-  std::uint64_t repetitions = 0;
+  std::uint64_t repetitions = 0;  ///< The least, if there is a precision.
+  std::uint64_t seed = 0;
+  double min_seconds = 0;     ///< Of each repetition. 0 keeps the cases' iters.
+  double precision = 0;       ///< The widest half of an interval, over its median. 0 asks for none.
+  double budget_seconds = 0;  ///< After which no repetition is started for precision's sake.
+  bool ceilings = false;
 };
 
-/// Measures a document's planned cases in rounds, one repetition of each at a time, so that the
-/// machine's drift favours none. The document is fit to save whenever `changed` is called, and
-/// when Interrupted is thrown.
+/// Measures a document's planned cases in rounds, one repetition of each in a shuffled order, so
+/// that the machine's drift favours none. Repetitions that are there already count. The document
+/// is fit to save whenever `changed` is called, and when Interrupted is thrown.
 void run_campaign(const CampaignSettings& settings, Runner& runner, results::Document& document,
                   const std::function<void(const results::Case&)>& changed);
+
+/// Sets the case's iters so that a repetition takes `seconds`, by trials that are not kept.
+/// `measure` adds a repetition, or else changes the status.
+void size_iterations(results::Case& sized, double seconds,
+                     const std::function<void(results::Case&)>& measure);
 
 }  // namespace psbench::bench

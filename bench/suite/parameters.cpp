@@ -7,7 +7,6 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <charconv>
 #include <cmath>
-#include <set>
 #include <sstream>
 
 #include "psbench/bench/affinity/topology.h"
@@ -22,9 +21,7 @@ namespace {
 using results::Params;
 using Text = const std::string&;
 
-constexpr std::uint64_t kMaxIters = 100'000'000;
 constexpr double kMaxDataMb = 1e7;
-constexpr std::size_t kMaxCases = 100'000;
 
 std::string one_of(const std::vector<std::string>& names, Text value) {
   std::string lower = transport::lower_case(value);
@@ -73,81 +70,6 @@ std::string gpu_list(Text value) {
   return fmt::format("{}", fmt::join(split_at_commas(value), ","));
 }
 
-// A transport for GPU memory alone has it by default, and no case in host memory.
-std::vector<Params> with_implied_memory(std::vector<Params> cases, bool memory_given) {
-  std::map<std::string, bool> gpu_only;
-  for (const Params& params : cases) {
-    if (!gpu_only.contains(params.transport))
-      gpu_only[params.transport] = needs_gpu(params.transport);
-  }
-  const auto impossible = [&](const Params& params) {
-    return gpu_only[params.transport] && params.memory == "host";
-  };
-  if (memory_given) std::erase_if(cases, impossible);
-  if (cases.empty()) throw UsageError("this transport carries GPU memory only; drop --memory host");
-  for (Params& params : cases) {
-    if (impossible(params)) params.memory = "cuda";
-  }
-  const auto on_gpu = [](const Params& params) { return params.memory == "cuda"; };
-  if (!cases.front().gpus.empty() && std::none_of(cases.begin(), cases.end(), on_gpu)) {
-    throw UsageError("--gpus has no effect on host memory; add --memory cuda");
-  }
-  for (Params& params : cases) {
-    if (!on_gpu(params)) params.gpus.clear();
-  }
-  return cases;
-}
-
-bool is_option(const Axis& axis) { return axis.key.find('.') != std::string::npos; }
-std::string owner_of(const Axis& option) { return option.key.substr(0, option.key.find('.')); }
-
-void set_option(Params& params, Text key, Text value) {
-  params.options[key] = value;
-  try {
-    const auto specs = transport::find_transport(params.transport).describe().options;
-    params.options[key] = transport::Options(specs, params.options).text(key);
-  } catch (const transport::Unavailable&) {
-    return;  // The case will be skipped, with the reason.
-  }
-}
-
-void set_value(Params& params, const Axis& axis, Text value) {
-  if (is_option(axis)) return set_option(params, axis.key, value);
-  for (const Parameter& parameter : parameters()) {
-    if (parameter.name == axis.key) return parameter.set(params, value);
-  }
-  throw UsageError(fmt::format("unknown parameter '{}'", axis.key));
-}
-
-std::vector<Params> vary(const std::vector<Params>& cases, const Axis& axis) {
-  std::vector<Params> varied;
-  std::set<std::string> names;
-  bool applies = false;
-  for (const Params& base : cases) {
-    if (is_option(axis) && owner_of(axis) != base.transport) {
-      varied.push_back(base);
-      continue;
-    }
-    applies = true;
-    for (const std::string& value : axis.values) {
-      Params params = base;
-      set_value(params, axis, value);
-      if (names.insert(results::case_name(params)).second) varied.push_back(std::move(params));
-    }
-    if (varied.size() > kMaxCases) {
-      throw UsageError(
-          fmt::format("the sweep has more than {} cases; shorten its lists", kMaxCases));
-    }
-  }
-  if (!applies) {
-    throw UsageError(
-        fmt::format("option '{}' belongs to no transport of this run; `psbench info` "
-                    "lists the options",
-                    axis.key));
-  }
-  return varied;
-}
-
 }  // namespace
 
 void Parameter::set(Params& params, const std::string& value) const {
@@ -194,16 +116,11 @@ const std::vector<Parameter>& parameters() {
   return all;
 }
 
-std::vector<Params> combine(const std::vector<Axis>& axes) {
-  std::vector<Params> cases(1);
-  for (const bool options : {false, true}) {
-    for (const Axis& axis : axes) {
-      if (is_option(axis) == options) cases = vary(cases, axis);
-    }
+const Parameter& parameter_named(const std::string& name) {
+  for (const Parameter& parameter : parameters()) {
+    if (parameter.name == name) return parameter;
   }
-  return with_implied_memory(cases, std::any_of(axes.begin(), axes.end(), [](const Axis& axis) {
-                               return axis.key == "memory";
-                             }));
+  throw UsageError(fmt::format("unknown parameter '{}'", name));
 }
 
 bool needs_gpu(const std::string& transport) {

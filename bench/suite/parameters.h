@@ -9,6 +9,7 @@
 namespace psbench::bench {
 
 constexpr std::uint32_t kMaxTasksPerRole = 1024;
+constexpr std::uint64_t kMaxIters = 100'000'000;
 
 // In the order of the enumerations that they name.
 inline const std::vector<std::string> kStrategyNames{"push", "pull", "both"};
@@ -31,14 +32,8 @@ struct Parameter {
 
 const std::vector<Parameter>& parameters();
 
-/// The values to try for one parameter or transport option.
-struct Axis {
-  std::string key;
-  std::vector<std::string> values;
-};
-
-/// Every combination, without repeats. A transport's options vary only that transport's cases.
-std::vector<results::Params> combine(const std::vector<Axis>& axes);
+/// Throws UsageError for an unknown name.
+const Parameter& parameter_named(const std::string& name);
 
 /// Whether the transport carries GPU memory only.
 bool needs_gpu(const std::string& transport);

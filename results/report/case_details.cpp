@@ -8,14 +8,6 @@
 namespace psbench::results {
 namespace {
 
-std::string cpus_of_role(const Case& shown, const std::string& role) {
-  std::set<int> cpus;
-  for (const Task& task : shown.tasks) {
-    if (task.role == role) cpus.insert(task.cpus.begin(), task.cpus.end());
-  }
-  return format_list({cpus.begin(), cpus.end()});
-}
-
 Table role_table(const Case& shown) {
   Table table{.columns = {{"role"},
                           {"CPUs"},
@@ -24,14 +16,23 @@ Table role_table(const Case& shown) {
                           {"moving", true},
                           {"adding", true},
                           {"waiting", true}}};
-  const auto percent = [](double share) { return fmt::format("{:.0f}%", 100 * share); };
   for (const auto& [role, cost] : shown.roles) {
     table.rows.push_back({role, cpus_of_role(shown, role), format_figure(cost.cpu_seconds_per_gb),
                           format_figure(static_cast<double>(cost.peak_memory_bytes) / kBytesPerMb),
-                          percent(cost.moving_share), percent(cost.adding_share),
-                          percent(cost.waiting_share)});
+                          format_percent(cost.moving_share), format_percent(cost.adding_share),
+                          format_percent(cost.waiting_share)});
   }
   return table;
+}
+
+}  // namespace
+
+std::string cpus_of_role(const Case& shown, const std::string& role) {
+  std::set<int> cpus;
+  for (const Task& task : shown.tasks) {
+    if (task.role == role) cpus.insert(task.cpus.begin(), task.cpus.end());
+  }
+  return format_list({cpus.begin(), cpus.end()});
 }
 
 std::string settings_in_force(const Case& shown) {
@@ -46,8 +47,6 @@ std::string settings_in_force(const Case& shown) {
   }
   return printable(text);
 }
-
-}  // namespace
 
 std::string format_list(const std::vector<int>& ascending) {
   std::vector<std::string> runs;
@@ -80,6 +79,7 @@ std::string case_details(const Case& shown) {
       "one operation: p50 {}, p99 {}, max {}\n", format_duration_us(shown.latency_us->p50),
       format_duration_us(shown.latency_us->p99), format_duration_us(shown.latency_us->max));
   text += fmt::format("\n{}\nin force: {}\n", role_table(shown).text(), settings_in_force(shown));
+  if (shown.limit) text += shown.limit->sentence + "\n";
   for (const std::string& note : shown.notes) text += fmt::format("note: {}\n", note);
   return text;
 }

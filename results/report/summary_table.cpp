@@ -1,41 +1,80 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "psbench/results/report/report.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
+namespace {
 
-std::string outcome_text(const Case& shown) {
-  const std::string outcome =
-      shown.verified ? "verified" : shown.status + ": " + shown.reason.value_or("");
-  return shown.emulated ? fmt::format("{}, EMULATED ({})", outcome, *shown.emulated) : outcome;
-}
-
-Table summary_table(const std::vector<Case>& cases) {
+Table summary_table(const Report& report) {
   Table table{.columns = {{"case"},
                           {"MB/s", true},
                           {"interval", true},
                           {"n", true},
+                          {"vs best", true},
                           {"p50", true},
                           {"p99", true},
                           {"CPU s/GB", true},
+                          {"of ceiling", true},
+                          {"limit"},
                           {"result"}}};
-  for (const Case& shown : cases) {
-    std::vector<std::string> row(table.columns.size());
-    row.front() = shown.name;
-    row.back() = outcome_text(shown);
-    if (shown.mb_per_s && shown.latency_us) {
-      double cpu = 0;
-      for (const auto& [role, cost] : shown.roles) cpu += cost.cpu_seconds_per_gb;
-      row[1] = format_figure(shown.mb_per_s->median);
-      row[2] = format_figure(shown.mb_per_s->ci_low) + "-" + format_figure(shown.mb_per_s->ci_high);
-      row[3] = std::to_string(shown.repetitions.size());
-      row[4] = format_duration_us(shown.latency_us->p50);
-      row[5] = format_duration_us(shown.latency_us->p99);
-      row[6] = format_figure(cpu);
-    }
-    table.rows.push_back(std::move(row));
+  for (const Entry& entry : report.entries()) {
+    const Case& shown = *entry.result;
+    const auto& rate = shown.mb_per_s;
+    const auto& latency = shown.latency_us;
+    const Limit limit = shown.limit.value_or(Limit{});
+    table.rows.push_back(
+        {entry.name, rate ? format_figure(rate->median) : "", rate ? format_interval(*rate) : "",
+         rate ? std::to_string(shown.repetitions.size()) : "", entry.standing,
+         latency ? format_duration_us(latency->p50) : "",
+         latency ? format_duration_us(latency->p99) : "",
+         shown.roles.empty() ? "" : format_figure(cpu_seconds_per_gb(shown.roles)),
+         limit.share ? format_percent(*limit.share) : "", limit.cause, outcome_text(shown)});
   }
+  table.drop_empty_columns();
   return table;
+}
+
+// Each line of the result is "case: sentence".
+std::vector<std::string> explanations(const Report& report) {
+  constexpr std::size_t kMostWorthReading = 24;
+  std::vector<std::string> lines;
+  for (const Entry& entry : report.entries()) {
+    const auto& limit = entry.result->limit;
+    if (limit && limit->share) lines.push_back(fmt::format("{}: {}", entry.name, limit->sentence));
+  }
+  return lines.size() <= kMostWorthReading ? lines : std::vector<std::string>{};
+}
+
+}  // namespace
+
+std::string outcome_text(const Case& shown) {
+  std::string outcome = shown.status + ": " + shown.reason.value_or("");
+  if (shown.status == status::kOk) outcome = shown.verified ? "verified" : "NOT verified";
+  if (shown.shared_gpu.value_or(false)) outcome += ", both ends on one GPU";
+  return shown.emulated ? fmt::format("{}, EMULATED ({})", outcome, *shown.emulated) : outcome;
+}
+
+std::string format_interval(const Estimate& estimate) {
+  return format_figure(estimate.ci_low) + "-" + format_figure(estimate.ci_high);
+}
+
+std::string render_table(const Report& report) {
+  std::string text = summary_table(report).text();
+  const std::vector<std::string> lines = explanations(report);
+  if (!lines.empty()) text += "\n";
+  for (const std::string& line : lines) text += printable(line) + "\n";
+  return text;
+}
+
+std::string render_markdown(const Report& report) {
+  std::string text = summary_table(report).markdown();
+  const std::vector<std::string> lines = explanations(report);
+  if (!lines.empty()) text += "\n";
+  for (const std::string& line : lines) text += "- " + escape_markdown(line) + "\n";
+  return text;
 }
 
 }  // namespace psbench::results

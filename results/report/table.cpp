@@ -14,11 +14,31 @@ std::size_t code_points(const std::string& text) {
 
 }  // namespace
 
-std::string printable(std::string text) {
-  std::replace_if(
-      text.begin(), text.end(), [](unsigned char c) { return c < 0x20 || c == 0x7F; }, ' ');
+void Table::drop_empty_columns() {
+  for (auto i = static_cast<std::ptrdiff_t>(columns.size()) - 1; i > 0; --i) {
+    if (std::any_of(rows.begin(), rows.end(), [&](const auto& row) { return !row[i].empty(); }))
+      continue;
+    columns.erase(columns.begin() + i);
+    for (auto& row : rows) row.erase(row.begin() + i);
+  }
+}
+
+std::string Table::markdown() const {
+  std::string text = "|";
+  std::string rule = "|";
+  for (const Column& column : columns) {
+    text += " " + escape_markdown(column.title) + " |";
+    rule += column.numeric ? "--:|" : "---|";
+  }
+  text += "\n" + rule + "\n";
+  for (const auto& row : rows) {
+    for (const std::string& cell : row) text += "| " + escape_markdown(cell) + " ";
+    text += "|\n";
+  }
   return text;
 }
+
+std::string format_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
 std::string Table::text() const {
   std::vector<std::string> titles;

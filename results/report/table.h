@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "psbench/results/report/escape.h"
+
 namespace psbench::results {
 
 struct Table {
@@ -16,13 +18,14 @@ struct Table {
 
   /// Aligned, for a terminal.
   [[nodiscard]] std::string text() const;
+  [[nodiscard]] std::string markdown() const;
+
+  void drop_empty_columns();
 };
 
 /// Three significant digits at least, and no exponent.
 std::string format_figure(double value);
+std::string format_percent(double share);
 std::string format_duration_us(double microseconds);
-
-/// Replaces control characters, with which a name could drive a terminal or break a row.
-std::string printable(std::string text);
 
 }  // namespace psbench::results

@@ -12,8 +12,9 @@ namespace psbench::results {
 /// "verified", with a warning if it was emulated; or the status and its reason.
 std::string outcome_text(const Case& shown);
 
-/// One row for each case.
-Table summary_table(const std::vector<Case>& cases);
+std::string format_interval(const Estimate& estimate);
+std::string cpus_of_role(const Case& shown, const std::string& role);
+std::string settings_in_force(const Case& shown);
 
 /// All that is known about one case, beginning with the original benchmark's line per worker.
 std::string case_details(const Case& shown);

@@ -149,7 +149,7 @@ def test_binding_is_read_back_and_stays_inside_the_inherited_affinity():
 
 
 def test_two_runs_side_by_side_do_not_collide():
-    arguments = "sweep --transport tcp,shm --ps 2 --data-mb 4 --repetitions 3 --out -"
+    arguments = "sweep --no-ceilings --transport tcp,shm --ps 2 --data-mb 4 --repetitions 3 --out -"
     with Running(arguments) as one, Running(arguments) as other:
         assert_verified(one.finish().cases + other.finish().cases, 4)
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+
+namespace psbench::bench {
+
+/// On standard error: a bar with the time left on a terminal, and otherwise a line now and then.
+class Progress {
+ public:
+  Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { clear(); }
+
+  void update(std::uint64_t done, std::uint64_t total, const std::string& activity);
+  /// Prints a line that stays.
+  void say(const std::string& line);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void clear() const;
+
+  bool terminal_;
+  Clock::time_point start_ = Clock::now();
+  Clock::time_point last_line_ = start_;
+  std::uint64_t done_at_start_ = UINT64_MAX;
+};
+
+}  // namespace psbench::bench

@@ -1,0 +1,49 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <filesystem>
+
+#include "psbench/bench/cli/command.h"
+#include "psbench/bench/error.h"
+#include "psbench/results/file.h"
+#include "psbench/results/output_file.h"
+#include "psbench/results/report/report.h"
+
+namespace psbench::bench {
+namespace {
+
+std::vector<std::string> format_names() {
+  std::vector<std::string> names;
+  for (const results::Format& format : results::formats()) names.push_back(format.name);
+  return names;
+}
+
+int write_report(const Arguments& arguments) {
+  const std::vector<std::string> files = arguments.all("files");
+  if (files.empty()) throw UsageError("name the result files, as in `psbench report results.json`");
+  const results::Format& format = results::formats().at(arguments.format(format_names()));
+  const results::OutputFile out(arguments.output_apart_from(files));
+  std::vector<results::Source> sources;
+  for (const std::string& file : files) {
+    results::Document document = results::read_document(file);
+    std::string label = document.context.label.value_or(std::filesystem::path(file).stem());
+    sources.push_back({std::move(label), std::move(document)});
+  }
+  out.write(format.render(results::Report(sources)));
+  return kExitOk;
+}
+
+}  // namespace
+
+Command report_command() {
+  return {
+      "report",
+      "Show result files as a table, a page or an export",
+      {{"files", "FILE", "Result files, which are merged", Flag::Kind::Positional},
+       {"format", "NAME",
+        fmt::format("{} (default: by --out's ending, or table)", fmt::join(format_names(), ", "))},
+       {"out", "FILE", "Write there, and not to standard output"}},
+      write_report};
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,199 @@
+#include "psbench/results/report/chart.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "psbench/results/report/escape.h"
+
+namespace psbench::results {
+namespace {
+
+constexpr double kLeft = 64;
+constexpr double kRight = Chart::kWidth - 28;
+constexpr double kTop = 34;
+constexpr double kBottom = 270;
+constexpr int kLegendTop = 326;
+constexpr int kLegendRow = 18;
+constexpr std::size_t kColours = 7;
+constexpr double kCharacterWidth = 7;
+
+// Shapes tell the lines apart without colour.
+std::string marker(std::size_t style, double x, double y) {
+  constexpr std::array kShapes{"m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0", "m-3.5-3.5h7v7h-7z",
+                               "m0-5l4.5 8h-9z", "m0-5l5 5l-5 5l-5-5z", "m0 5l4.5-8h-9z"};
+  return fmt::format(R"(<path class="mark" d="M{:.1f} {:.1f}{}"/>)", x, y,
+                     kShapes[style % kShapes.size()]);
+}
+
+std::string text_at(double x, double y, const char* anchor, const std::string& text,
+                    const char* more = "") {
+  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" {}>{}</text>)", x, y, anchor,
+                     more, escape_xml(text));
+}
+
+// Linear from zero, unless the values span so much that the small ones would vanish.
+class VerticalScale {
+ public:
+  explicit VerticalScale(const std::vector<Chart::Line>& lines) {
+    double least = HUGE_VAL;
+    double most = 1e-9;
+    for (const Chart::Line& line : lines) {
+      for (const Chart::Point& point : line.points) {
+        least = std::min(least, point.low);
+        most = std::max(most, point.high);
+      }
+    }
+    logarithmic_ = least > 0 && most / least > 60;
+    if (logarithmic_) {
+      for (int power = static_cast<int>(std::floor(std::log10(least)));
+           ticks_.empty() || ticks_.back() < most; ++power) {
+        ticks_.push_back(std::pow(10, power));
+      }
+      return;
+    }
+    const double decade = std::pow(10, std::floor(std::log10(most / 5)));
+    double step = 10 * decade;
+    for (const double factor : {5, 2, 1}) {
+      if (most / (factor * decade) <= 6) step = factor * decade;
+    }
+    while (ticks_.empty() || ticks_.back() < most)
+      ticks_.push_back(step * static_cast<double>(ticks_.size()));
+  }
+
+  [[nodiscard]] double at(double value) const {
+    const double share =
+        logarithmic_ ? std::log(value / ticks_.front()) / std::log(ticks_.back() / ticks_.front())
+                     : value / ticks_.back();
+    return kBottom - share * (kBottom - kTop);
+  }
+  [[nodiscard]] const std::vector<double>& ticks() const { return ticks_; }
+  [[nodiscard]] bool logarithmic() const { return logarithmic_; }
+
+ private:
+  bool logarithmic_ = false;
+  std::vector<double> ticks_;
+};
+
+double horizontal(const Chart& chart, double x) {
+  const double span = chart.ticks.back().x - chart.ticks.front().x;
+  return kLeft + 20 + (span > 0 ? (x - chart.ticks.front().x) / span : 0.5) * (kRight - kLeft - 40);
+}
+
+std::string axes(const Chart& chart, const VerticalScale& scale) {
+  std::string svg;
+  for (const double tick : scale.ticks()) {
+    svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)", kLeft, scale.at(tick), kRight);
+    svg += text_at(kLeft - 6, scale.at(tick) + 4, "end", fmt::format("{:g}", tick));
+  }
+  double taken = 0;
+  for (const Chart::Tick& tick : chart.ticks) {
+    const double x = horizontal(chart, tick.x);
+    const double half = kCharacterWidth * static_cast<double>(tick.label.size()) / 2 + 3;
+    if (x - half < taken) continue;
+    svg += text_at(x, kBottom + 17, "middle", tick.label);
+    taken = x + half;
+  }
+  svg += text_at((kLeft + kRight) / 2, kBottom + 35, "middle", chart.x_title);
+  return svg + text_at(-(kTop + kBottom) / 2, 13, "middle",
+                       chart.y_title + (scale.logarithmic() ? " (log scale)" : ""),
+                       R"x(transform="rotate(-90)")x");
+}
+
+std::string draw_line(const Chart& chart, std::size_t index, const VerticalScale& scale) {
+  const Chart::Line& line = chart.lines[index];
+  // Each line stands a little aside, so that intervals don't hide each other.
+  const auto count = static_cast<double>(chart.lines.size());
+  const double aside = (static_cast<double>(index) - (count - 1) / 2) * std::min(4.0, 20 / count);
+  std::string path;
+  std::string marks;
+  for (const Chart::Point& point : line.points) {
+    const double x = horizontal(chart, point.x) + aside;
+    path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? "M" : "L", x, scale.at(point.y));
+    marks += fmt::format(
+        R"(<g><title>{}: {:.5g} ({:.5g} to {:.5g})</title><path class="range" d="M{:.1f} {:.1f}V{:.1f}"/>{}</g>)",
+        escape_xml(line.name), point.y, point.low, point.high, x, scale.at(point.low),
+        scale.at(point.high), marker(line.style, x, scale.at(point.y)));
+  }
+  return fmt::format(R"(<g class="{}"><path class="line{}" d="{}"/>{}</g>)",
+                     series_class(line.style), line.style / kColours % 2 == 1 ? " dashed" : "",
+                     path, marks);
+}
+
+std::size_t legend_columns(const Chart& chart) {
+  std::size_t longest = 0;
+  for (const Chart::Line& line : chart.lines) longest = std::max(longest, line.name.size());
+  const double width = 30 + kCharacterWidth * static_cast<double>(longest);
+  return std::clamp<std::size_t>(static_cast<std::size_t>((kRight - kLeft) / width), 1, 5);
+}
+
+std::string legend(const Chart& chart) {
+  const std::size_t columns = legend_columns(chart);
+  std::string svg;
+  for (std::size_t i = 0; i < chart.lines.size(); ++i) {
+    const std::size_t row = i / columns;
+    const double x =
+        kLeft + static_cast<double>(i % columns) * (kRight - kLeft) / static_cast<double>(columns);
+    const double y = kLegendTop + kLegendRow * static_cast<double>(row);
+    const Chart::Line& line = chart.lines[i];
+    svg += fmt::format(R"(<g class="{}">{}</g>{})", series_class(line.style),
+                       marker(line.style, x, y - 4), text_at(x + 10, y, "start", line.name));
+  }
+  return svg;
+}
+
+}  // namespace
+
+int Chart::height() const {
+  const std::size_t columns = legend_columns(*this);
+  return kLegendTop + kLegendRow * static_cast<int>((lines.size() + columns - 1) / columns);
+}
+
+std::string Chart::svg(int top) const {
+  const VerticalScale scale(lines);
+  std::string body =
+      text_at(8, 18, "start", title, R"(class="title")") + axes(*this, scale) + legend(*this);
+  for (std::size_t i = 0; i < lines.size(); ++i) body += draw_line(*this, i, scale);
+  return fmt::format(
+      R"(<svg class="chart" role="img" aria-label="{3}" y="{0}" width="{1}" height="{2}" viewBox="0 0 {1} {2}">{4}</svg>)"
+      "\n",
+      top, kWidth, height(), escape_xml(title), body);
+}
+
+std::string series_class(std::size_t style) { return fmt::format("s{}", style % kColours); }
+
+// The colours are Okabe and Ito's, which people with any common colour blindness can tell apart.
+std::string chart_style() {
+  return R"(
+:root{color-scheme:light dark;--paper:#fff;--ink:#1b1f24;--faint:#57606a;--rule:#d8dee4;--blue:#0072b2}
+@media (prefers-color-scheme:dark){:root{--paper:#14171c;--ink:#e6e9ed;--faint:#a0a9b4;--rule:#363c45;--blue:#3d9be0}}
+.s0{--series:var(--blue)}.s1{--series:#e69f00}.s2{--series:#009e73}.s3{--series:#cc79a7}
+.s4{--series:#d55e00}.s5{--series:#7cc8f0}.s6{--series:var(--faint)}
+.paper{fill:var(--paper)}
+.chart text{fill:var(--faint);font:12px system-ui,sans-serif}
+.chart .title{fill:var(--ink);font-size:13px;font-weight:600}
+.chart .grid{stroke:var(--rule)}
+.chart .line{fill:none;stroke:var(--series);stroke-width:2}
+.chart .dashed{stroke-dasharray:6 4}
+.chart .range{stroke:var(--series);stroke-width:1.5;opacity:.7}
+.chart .mark{fill:var(--series)}
+)";
+}
+
+std::string svg_document(const std::vector<Chart>& charts) {
+  std::string body;
+  int top = 0;
+  for (const Chart& chart : charts) {
+    body += chart.svg(top);
+    top += chart.height();
+  }
+  return fmt::format(
+      R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}"><style>{2}</style>)"
+      R"(<rect class="paper" width="100%" height="100%"/>{3}</svg>)"
+      "\n",
+      Chart::kWidth, top, chart_style(), body);
+}
+
+}  // namespace psbench::results

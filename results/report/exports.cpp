@@ -1,0 +1,125 @@
+// The formats that other programs read.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "psbench/results/json.h"
+#include "psbench/results/report/report.h"
+#include "psbench/results/report/text.h"
+
+namespace psbench::results {
+namespace {
+
+// These formats have no place for a warning, so it goes into the name.
+std::string exported_name(const Entry& entry) {
+  return entry.result->emulated ? entry.name + " (emulated)" : entry.name;
+}
+
+template <class Visit>
+void for_each_finished(const Report& report, Visit visit) {
+  for (const Entry& entry : report.entries()) {
+    const auto& rate = entry.result->mb_per_s;
+    if (rate && entry.result->status == status::kOk)
+      visit(exported_name(entry), *entry.result, *rate);
+  }
+}
+
+template <class Holder, class Value>
+std::string number_in(const std::optional<Holder>& holder, Value Holder::* member) {
+  return holder ? fmt::format("{}", (*holder).*member) : "";
+}
+
+}  // namespace
+
+std::string render_csv(const Report& report) {
+  std::string text =
+      "name,series,transport,strategy,ps,workers,data_mb,iters,chunk,chunk_bytes,op,dtype,status,"
+      "verified,"
+      "repetitions,mb_per_s,ci_low,ci_high,p50_us,p99_us,max_us,cpu_seconds_per_gb,limit,share_of_"
+      "ceiling,"
+      "host,emulated,reason\n";
+  for (const Entry& entry : report.entries()) {
+    const Case& shown = *entry.result;
+    const Params& params = shown.params;
+    const Limit limit = shown.limit.value_or(Limit{});
+    const std::vector<std::string> fields{
+        escape_csv(entry.name),
+        escape_csv(entry.series),
+        escape_csv(params.transport),
+        escape_csv(params.strategy),
+        fmt::format("{},{},{},{}", params.ps, params.workers, params.data_mb, params.iters),
+        escape_csv(params.chunk),
+        std::to_string(shown.chunk_bytes),
+        escape_csv(params.op),
+        escape_csv(params.dtype),
+        fmt::format("{},{},{}", shown.status, shown.verified, shown.repetitions.size()),
+        number_in(shown.mb_per_s, &Estimate::median),
+        number_in(shown.mb_per_s, &Estimate::ci_low),
+        number_in(shown.mb_per_s, &Estimate::ci_high),
+        number_in(shown.latency_us, &Latency::p50),
+        number_in(shown.latency_us, &Latency::p99),
+        number_in(shown.latency_us, &Latency::max),
+        shown.roles.empty() ? "" : fmt::format("{}", cpu_seconds_per_gb(shown.roles)),
+        escape_csv(limit.cause),
+        limit.share ? fmt::format("{}", *limit.share) : "",
+        escape_csv(shown.tasks.empty() ? "" : shown.tasks.front().host),
+        escape_csv(shown.emulated.value_or("")),
+        escape_csv(shown.reason.value_or(""))};
+    text += fmt::format("{}\n", fmt::join(fields, ","));
+  }
+  return text;
+}
+
+// compare.py compares times, so these are for one operation, whatever the number of iterations.
+std::string render_gbench(const Report& report) {
+  Json rows = Json::array();
+  for_each_finished(report, [&](const std::string& name, const Case& shown, const Estimate&) {
+    const double megabytes = shown.params.data_mb * shown.params.workers;
+    for (std::size_t index = 0; const Repetition& repetition : shown.repetitions) {
+      const double milliseconds = 1000 * megabytes / repetition.mb_per_s;
+      rows.push_back({{"name", name},
+                      {"run_name", name},
+                      {"run_type", "iteration"},
+                      {"repetitions", shown.repetitions.size()},
+                      {"repetition_index", index++},
+                      {"iterations", shown.params.iters},
+                      {"real_time", milliseconds},
+                      {"cpu_time", cpu_seconds_per_gb(repetition.roles) * megabytes},
+                      {"time_unit", "ms"},
+                      {"bytes_per_second", repetition.mb_per_s * kBytesPerMb}});
+    }
+  });
+  const Context& context = report.sources().front().document.context;
+  return dump({{"context", {{"date", context.date}, {"executable", "psbench " + context.psbench}}},
+               {"benchmarks", rows}},
+              1) +
+         "\n";
+}
+
+std::string render_github(const Report& report) {
+  Json rows = Json::array();
+  for_each_finished(report, [&](const std::string& name, const Case& shown, const Estimate& rate) {
+    rows.push_back({{"name", name},
+                    {"unit", "MB/s"},
+                    {"value", rate.median},
+                    {"range", "± " + format_figure((rate.ci_high - rate.ci_low) / 2)},
+                    {"extra", fmt::format("median of {} launches; interval {}",
+                                          shown.repetitions.size(), format_interval(rate))}});
+  });
+  return dump(rows, 1) + "\n";
+}
+
+std::string render_bencher(const Report& report) {
+  // Sorted, since inserting into ordered JSON takes time in proportion to its size.
+  std::map<std::string, Json> cases;
+  for_each_finished(report, [&](const std::string& name, const Case& shown, const Estimate& rate) {
+    Json& measures = cases[name];
+    measures["mb-per-s"] = {
+        {"value", rate.median}, {"lower_value", rate.ci_low}, {"upper_value", rate.ci_high}};
+    if (shown.latency_us) measures["p99-us"] = {{"value", shown.latency_us->p99}};
+    if (!shown.roles.empty())
+      measures["cpu-seconds-per-gb"] = {{"value", cpu_seconds_per_gb(shown.roles)}};
+  });
+  return dump(cases, 1) + "\n";
+}
+
+}  // namespace psbench::results

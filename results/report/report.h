@@ -1,0 +1,72 @@
+// One or more result files, merged and arranged for showing.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "psbench/results/model.h"
+
+namespace psbench::results {
+
+struct Source {
+  std::string label;  ///< Tells its cases from other files' cases of the same name.
+  Document document;
+};
+
+struct Entry {
+  const Case* result = nullptr;
+  std::string name;      ///< Unique in the report.
+  std::string series;    ///< The contestant: the transport, its options and perhaps the file.
+  std::string workload;  ///< All other parameters. Entries that share it are compared.
+  std::string standing;  ///< "fastest", "tie" or such as "0.52x"; empty without a rival.
+};
+
+/// The sources must outlive it.
+class Report {
+ public:
+  explicit Report(const std::vector<Source>& sources);
+
+  [[nodiscard]] const std::vector<Source>& sources() const { return sources_; }
+  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+  /// In the order of their first appearance, which fixes their colours.
+  [[nodiscard]] const std::vector<std::string>& series() const { return series_; }
+
+ private:
+  const std::vector<Source>& sources_;
+  std::vector<Entry> entries_;
+  std::vector<std::string> series_;
+};
+
+struct Group {
+  std::string title;
+  std::vector<const Entry*> entries;
+};
+
+/// Entries with the same key, in the order of first appearance. An empty key leaves one out.
+std::vector<Group> group_by(const std::vector<Entry>& entries,
+                            const std::function<std::string(const Entry&)>& key);
+
+/// "push, ps=1, workers=1, 128 MB" and whatever is not at its default, less the named parameters.
+std::string describe_workload(const Case& result, const std::vector<std::string>& without = {});
+
+struct Format {
+  std::string name;
+  std::string (*render)(const Report& report);
+};
+
+const std::vector<Format>& formats();
+
+std::string render_table(const Report& report);
+std::string render_markdown(const Report& report);
+std::string render_csv(const Report& report);
+std::string render_html(const Report& report);
+std::string render_svg(const Report& report);
+std::string render_gbench(const Report& report);
+std::string render_github(const Report& report);
+std::string render_bencher(const Report& report);
+/// The original benchmark's experiments, with its published figures.
+std::string render_reproduction(const Report& report);
+
+}  // namespace psbench::results

@@ -1,0 +1,129 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "original.h"
+#include "psbench/results/json.h"
+#include "psbench/results/report/report.h"
+#include "psbench/results/report/table.h"
+
+namespace psbench::results {
+namespace {
+
+struct Figure {
+  std::string machine;
+  std::uint32_t ps = 0;
+  double data_mb = 0;
+  double low_mb_per_s = 0;
+  double high_mb_per_s = 0;
+  PSBENCH_FIELDS(machine, ps, data_mb, low_mb_per_s, high_mb_per_s)
+
+  [[nodiscard]] double middle() const { return (low_mb_per_s + high_mb_per_s) / 2; }
+};
+
+using Point = std::pair<std::uint32_t, double>;  // ps, data_mb
+
+struct Column {
+  std::string title;
+  bool published = false;
+  std::map<Point, Figure> figures;
+};
+
+std::vector<Column> gather_columns(const Report& report) {
+  std::vector<Column> columns;
+  const auto add = [&](const Figure& figure, bool published) {
+    auto found = std::find_if(columns.begin(), columns.end(),
+                              [&](const Column& c) { return c.title == figure.machine; });
+    Column& column =
+        found != columns.end() ? *found : columns.emplace_back(Column{figure.machine, published});
+    column.figures.emplace(Point(figure.ps, figure.data_mb), figure);
+  };
+  for (const Figure& figure : Json::parse(kPublishedJson).at("figures").get<std::vector<Figure>>())
+    add(figure, true);
+  for (const Entry& entry : report.entries()) {
+    const Params& params = entry.result->params;
+    const auto& rate = entry.result->mb_per_s;
+    if (rate && params.strategy == "push" && params.workers == 1 && params.op == "add") {
+      add({entry.series, params.ps, params.data_mb, rate->median, rate->median}, false);
+    }
+  }
+  return columns;
+}
+
+// The rates, with this machine's as a multiple of the reference's; then each column's shape.
+std::string experiment(const std::vector<Column>& all, const std::string& reference, bool by_size) {
+  const Column& base =
+      *std::find_if(all.begin(), all.end(), [&](const Column& c) { return c.title == reference; });
+  Table rates{.columns = {{by_size ? "MB" : "ps", true}}};
+  std::vector<const Column*> columns;
+  for (const Column& column : all) {
+    if (column.published && (column.title == "by size") != by_size) continue;
+    columns.push_back(&column);
+    rates.columns.push_back(
+        {column.published ? (by_size ? "published" : column.title) + " (2016)" : column.title,
+         true});
+  }
+  Table shape{.columns = rates.columns};
+  for (const auto& [point, published] : base.figures) {
+    const std::string label =
+        by_size ? fmt::format("{}", point.second) : std::to_string(point.first);
+    rates.rows.push_back({label});
+    shape.rows.push_back({label});
+    for (const Column* column : columns) {
+      std::string& rate = rates.rows.back().emplace_back("-");
+      std::string& relative = shape.rows.back().emplace_back("-");
+      if (!column->figures.contains(point)) continue;
+      const Figure& figure = column->figures.at(point);
+      rate = format_figure(figure.low_mb_per_s);
+      if (figure.high_mb_per_s != figure.low_mb_per_s)
+        rate += "-" + format_figure(figure.high_mb_per_s);
+      if (!column->published)
+        rate += fmt::format(" ({:.1f}x)", figure.middle() / published.middle());
+      if (const auto first = column->figures.find(base.figures.begin()->first);
+          first != column->figures.end()) {
+        relative = fmt::format("{:.2f}", figure.middle() / first->second.middle());
+      }
+    }
+  }
+  return fmt::format("{}\nThe shape, relative to the first row:\n{}", rates.text(), shape.text());
+}
+
+std::string caveats(const Report& report) {
+  std::string text =
+      "The hardware differs: the published figures are TensorFlow's over gRPC in 2016, so the\n"
+      "ratios mix ten years of hardware with the transports' own merits.\n";
+  const auto& hosts = report.sources().front().document.context.hosts;
+  if (!hosts.empty()) {
+    const Host& host = hosts.front();
+    text += fmt::format("This machine: {}, {} cores.\n", printable(host.cpu), host.cores);
+    const double cores = std::min<double>(host.cores, host.cpu_quota.value_or(host.cores));
+    std::uint32_t crowded = 1;
+    while (2 * crowded <= cores) crowded *= 2;
+    if (crowded <= 16) {
+      text += fmt::format(
+          "From ps={} on it has too few cores for a link's two threads each, so the shape there\n"
+          "shows the cost of sharing cores, not how the transport scales.\n",
+          crowded);
+    }
+  }
+  text += "The published fall with size was a fault in gRPC, since fixed.\n";
+  for (const Entry& entry : report.entries()) {
+    const Case& shown = *entry.result;
+    const std::string line = printable(shown.reason.value_or("")) + "\n";
+    if (!shown.mb_per_s && shown.reason && text.find(line) == std::string::npos)
+      text += shown.status + ": " + line;
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string render_reproduction(const Report& report) {
+  const std::vector<Column> columns = gather_columns(report);
+  return fmt::format(
+      "Push, one worker, 128 MB. MB/s, and as a multiple of the Xeon's:\n{}\n"
+      "Push, one worker, ps=1. MB/s, and as a multiple of the published figure:\n{}\n{}",
+      experiment(columns, "Xeon", false), experiment(columns, "by size", true), caveats(report));
+}
+
+}  // namespace psbench::results
