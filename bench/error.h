@@ -18,6 +18,7 @@ struct VerificationError : std::runtime_error {
 constexpr int kExitOk = 0;
 constexpr int kExitFailed = 1;
 constexpr int kExitUsage = 2;
+constexpr int kExitRegression = 3;
 constexpr int kExitUnavailable = 4;
 constexpr int kExitInterrupted = 130;
 

@@ -1,5 +1,8 @@
 psbench_component(results
   diagnosis.cpp file.cpp histogram.cpp model.cpp output_file.cpp statistics.cpp text_file.cpp
+  regression/comparison.cpp regression/comparison_formats.cpp regression/differences.cpp
+  regression/history.cpp regression/intervals.cpp regression/metric.cpp regression/trend.cpp
+  regression/trend_formats.cpp
   report/case_details.cpp report/chart.cpp report/escape.cpp report/exports.cpp report/html.cpp
   report/html_page.cpp report/rate_charts.cpp report/report.cpp report/reproduction.cpp
   report/summary_table.cpp report/table.cpp)

@@ -41,7 +41,7 @@ bool mostly_adding(const Case& measured, const RoleCost& cost) {
   return cost.adding_share >= kMostlyAdding && !has_a_wire;
 }
 
-void set_ceiling(const Case& measured, double rate, Limit& limit) {
+void set_ceiling(const Case& measured, double rate, bool adding, Limit& limit) {
   const auto consider = [&](const char* name, double ceiling) {
     if (ceiling <= 0 || (limit.ceiling_mb_per_s && *limit.ceiling_mb_per_s <= ceiling)) return;
     limit.ceiling = name;
@@ -50,7 +50,8 @@ void set_ceiling(const Case& measured, double rate, Limit& limit) {
   };
   const Ceilings& samples = measured.ceilings;
   if (!samples.add_mb_per_s.empty()) consider("the in-process add", median(samples.add_mb_per_s));
-  if (!samples.assign_mb_per_s.empty())
+  // Where the add reads the sender's memory itself, an overwrite is other work, and no bound on it.
+  if (!adding && !samples.assign_mb_per_s.empty())
     consider("the same link without the add", median(samples.assign_mb_per_s));
   // Traffic within one host turns round in the NIC, and may exceed the wire's rate.
   if (const auto nic = nic_ceiling(measured); nic && rate <= *nic) consider("the NIC's rate", *nic);
@@ -63,7 +64,9 @@ std::optional<Limit> diagnose(const Case& measured) {
   if (!measured.mb_per_s || !measured.roles.contains(receiver)) return std::nullopt;
   const double rate = measured.mb_per_s->median;
   Limit limit;
-  set_ceiling(measured, rate, limit);
+  const RoleCost& cost = measured.roles.at(receiver);
+  const bool adding = mostly_adding(measured, cost);
+  set_ceiling(measured, rate, adding, limit);
 
   std::set<std::pair<std::string, int>> cpus;
   std::size_t threads = 0;
@@ -74,14 +77,14 @@ std::optional<Limit> diagnose(const Case& measured) {
   const double busy = cpus.empty() ? 0
                                    : cpu_seconds_per_gb(measured.roles) * rate / 1000 /
                                          static_cast<double>(cpus.size());
-  const RoleCost& cost = measured.roles.at(receiver);
+
   const bool at_line_rate = limit.ceiling == "the NIC's rate" && limit.share >= kLineRate;
 
   if (threads > cpus.size() && busy >= kBusyCpus && !at_line_rate) {
     limit.cause = "cores";
     limit.sentence = fmt::format("Limited by too few cores: {} threads keep {} CPUs {:.0f}% busy.",
                                  threads, cpus.size(), std::min(100.0, 100 * busy));
-  } else if (mostly_adding(measured, cost) && !at_line_rate) {
+  } else if (adding && !at_line_rate) {
     limit.cause = "add";
     limit.sentence = fmt::format("Limited by the add, which takes {:.0f}% of the receiver's time.",
                                  100 * cost.adding_share);

@@ -4,7 +4,7 @@ find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
 add_executable(unit-tests
   unit/affinity_test.cpp unit/contents_test.cpp unit/gate_test.cpp unit/kernels_test.cpp
-  unit/limits_test.cpp unit/options_test.cpp unit/statistics_test.cpp)
+  unit/limits_test.cpp unit/options_test.cpp unit/regression_test.cpp unit/statistics_test.cpp)
 target_include_directories(unit-tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
 target_link_libraries(unit-tests PRIVATE
   psbench_bench GTest::gtest_main PkgConfig::highway ${RAPIDCHECK_LIBRARY})

@@ -50,6 +50,9 @@ Command run_command();
 Command sweep_command();
 Command reproduce_command();
 Command report_command();
+Command ab_command();
+Command compare_command();
+Command trend_command();
 Command info_command();
 
 /// Parses the command line, runs the command, prints any error and returns the exit status.

@@ -65,6 +65,9 @@ int dispatch(const std::vector<std::string>& command_line) {
                                       sweep_command(),
                                       reproduce_command(),
                                       report_command(),
+                                      ab_command(),
+                                      compare_command(),
+                                      trend_command(),
                                       info_command(),
                                       internal_command("agent", run_agent),
                                       internal_command("task", run_task_process)};

@@ -217,14 +217,18 @@ std::string render_html(const Report& report) {
     return parts;
   };
   HtmlPage page;
+  page.add_section("Without a rate", "Cases that failed, were skipped or did not run.",
+                   unmeasured(report), 3);
+  // With many workloads, the overview is in the charts.
+  const bool charts_first = workloads.size() > 4;
+  if (charts_first) add_charts(report, page);
   page.add_section(
       "Side by side",
       "Each bar is a median, and the line on it is its interval. Rates whose intervals overlap are "
       "a tie.",
       for_each_workload([&](const Group& group) { return side_by_side(report, group); }), 4);
-  page.add_section("Without a rate", "Cases that failed, were skipped or did not run.",
-                   unmeasured(report), 8);
-  add_charts(report, page);
+
+  if (!charts_first) add_charts(report, page);
   page.add_section(
       "Latency, CPU and time",
       R"(Latency is for one operation on one shard. Time goes to<span class="key s0"></span>moving)"

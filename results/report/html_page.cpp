@@ -16,8 +16,8 @@ nav{background:var(--paper);border-bottom:1px solid var(--rule);display:flex;fle
 .table{max-width:100%;overflow-x:auto}.table:has(.bar){width:100%}.table:has(.bar) table{table-layout:fixed;width:100%;min-width:900px}
 table{border-collapse:collapse}caption{font-weight:600;padding:4px 8px;text-align:left}
 th{font-size:12px;font-weight:400;text-align:left}td,th{border-bottom:1px solid var(--rule);padding:3px 8px;overflow-wrap:break-word}
-.number{font-variant-numeric:tabular-nums;text-align:right}
-.table:has(.bar) th.number{width:82px}.table:has(.bar) th:first-child{width:150px}.table:has(.rate) th:nth-child(2){width:200px}
+.number{font-variant-numeric:tabular-nums;text-align:right;white-space:nowrap}
+.table:has(.bar) th.number{width:88px}.table:has(.bar) th:first-child{width:130px}.table:has(.rate) th:nth-child(2){width:200px}
 .bar{display:flex;height:14px;position:relative}.bar i{background:var(--series);display:block}
 .bar b{border-top:2px solid var(--ink);position:absolute;top:6px}
 .bar .waiting,.key.waiting{background:var(--rule)}.key{background:var(--series);display:inline-block;height:10px;margin:0 4px 0 12px;width:10px}

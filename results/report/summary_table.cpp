@@ -53,6 +53,9 @@ std::vector<std::string> explanations(const Report& report) {
 std::string outcome_text(const Case& shown) {
   std::string outcome = shown.status + ": " + shown.reason.value_or("");
   if (shown.status == status::kOk) outcome = shown.verified ? "verified" : "NOT verified";
+  // So that UCX over TCP or shared memory is never taken for RDMA.
+  if (!shown.tasks.empty() && shown.tasks.back().in_force.contains("ucx.lanes"))
+    outcome += ", over " + shown.tasks.back().in_force.at("ucx.lanes");
   if (shown.shared_gpu.value_or(false)) outcome += ", both ends on one GPU";
   return shown.emulated ? fmt::format("{}, EMULATED ({})", outcome, *shown.emulated) : outcome;
 }

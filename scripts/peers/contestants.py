@@ -137,3 +137,14 @@ def ib_write_bw(device: str, size: int, count: int) -> Contestant:
         return next(float(row[3]) for row in rows if row[:1] == [str(size)]) * MIB_IN_MB
 
     return Contestant(f"ib_write_bw {device} {size}", measure)
+
+
+@functools.cache
+def tensorflow(python: str) -> Contestant:
+    def measure() -> float:
+        out = BUILD / "tensorflow-peer.json"
+        script = Path(__file__).with_name("tensorflow-ps")
+        output_of(on_two_cores(python, script, "--first-only", "--repetitions=1", "--out", out))
+        return float(json.loads(out.read_text())["cases"][0]["mb_per_s"]["median"])
+
+    return Contestant("TensorFlow over gRPC", measure)

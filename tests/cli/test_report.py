@@ -21,7 +21,8 @@ HOSTILE = "=1+1 </title><script>alert(1)</script>\"'&|*x*[a](b)\x1b[2J\nend"
 @pytest.fixture(scope="module")
 def measured():
     return psbench(
-        "sweep --transport tcp,shm --ps 1,2 --data-mb 1,2 --chunk 64KiB,256KiB --iters 2 --repetitions 1 --out -"
+        "sweep --transport tcp,shm --ps 1,2 --data-mb 1,2 --chunk 64KiB,256KiB "
+        "--iters 2 --repetitions 1 --out -"
     ).document
 
 

@@ -195,6 +195,7 @@ def test_a_shaped_link_is_blamed_on_the_wire(servers):
 def test_shm_is_blamed_on_the_add():
     limit = limit_of("--transport shm")
     assert limit["cause"] == "add" and limit["sentence"].startswith("Limited by the add")
+    assert limit["ceiling"] == "the in-process add"
 
 
 @pytest.mark.unsanitized

@@ -1,0 +1,175 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <random>
+
+#include "psbench/bench/cli/case_flags.h"
+#include "psbench/bench/cli/gate.h"
+#include "psbench/bench/cli/progress.h"
+#include "psbench/bench/cluster/interrupt.h"
+#include "psbench/bench/error.h"
+#include "psbench/bench/suite/campaign.h"
+#include "psbench/bench/suite/other_psbench.h"
+#include "psbench/results/regression/comparison_formats.h"
+
+namespace psbench::bench {
+namespace {
+
+namespace status = results::status;
+using transport::Clock;
+
+struct Side {
+  OtherPsbench program;
+  results::Document document;
+};
+
+// Samples the two sides in pairs, each in a random order, until every case has its verdict.
+class Duel {
+ public:
+  Duel(const Arguments& arguments, const std::vector<results::Params>& cases)
+      : criteria_(read_criteria(arguments)),
+        budget_(arguments.seconds("budget", 60, 0)),
+        min_seconds_(arguments.seconds("min-time", 0, 0.001)),
+        least_pairs_(arguments.count("repetitions", 1, 1, 100'000)),
+        verbose_(arguments.has("verbose")),
+        random_(arguments.count("seed", std::random_device()(), 0, UINT32_MAX)),
+        sides_{make_side(arguments, "baseline", cases), make_side(arguments, "candidate", cases)},
+        open_(cases.size()) {
+    std::iota(open_.begin(), open_.end(), 0);
+  }
+
+  void run() {
+    for (std::uint64_t round = 1; !open_.empty(); ++round) {
+      std::shuffle(open_.begin(), open_.end(), random_);
+      for (const std::size_t index : open_) {
+        // Every case gets its first pairs, so that none fails unseen.
+        if (round > least_pairs_ && elapsed() > budget_) return;
+        if (round == 1 && min_seconds_ > 0) size_case(index);
+        sample_pair(index);
+      }
+      std::erase_if(open_, [&](std::size_t index) { return is_settled(index, round); });
+    }
+  }
+
+  [[nodiscard]] results::Comparison comparison() const {
+    return results::compare_paired(sides_[0].document, sides_[1].document, criteria_);
+  }
+
+ private:
+  static Side make_side(const Arguments& arguments, const std::string& flag,
+                        const std::vector<results::Params>& cases) {
+    const std::string command = arguments.text(flag).value_or("");
+    if (command.find_first_not_of(" \t\n") == std::string::npos) {
+      throw UsageError(
+          fmt::format("--{} needs a psbench command line, such as 'build/psbench'", flag));
+    }
+    std::vector<std::string> flags;
+    if (arguments.has("timeout"))
+      flags.push_back(fmt::format("--timeout={}", arguments.seconds("timeout", 0, 1)));
+    Side side{{command, flags}, {}};
+    for (const results::Params& params : cases) {
+      side.document.cases.push_back(
+          {.name = results::case_name(params), .params = params, .reason = "not run"});
+    }
+    return side;
+  }
+
+  [[nodiscard]] double elapsed() const {
+    return std::chrono::duration<double>(Clock::now() - start_).count();
+  }
+  results::Case& case_of(std::size_t side, std::size_t index) {
+    return sides_.at(side).document.cases[index];
+  }
+
+  // By the baseline, and the same for both.
+  void size_case(std::size_t index) {
+    results::Case sized = case_of(0, index);
+    try {
+      size_iterations(sized, min_seconds_, [this](results::Case& trial) {
+        sides_[0].program.measure(trial);
+        if (trial.status == status::kOk) trial.status = status::kPlanned;
+      });
+    } catch (const transport::Unavailable&) {
+      return;  // The pair will say why.
+    }
+    case_of(0, index).params.iters = case_of(1, index).params.iters = sized.params.iters;
+  }
+
+  void sample_pair(std::size_t index) {
+    const std::size_t first = random_() % 2;
+    for (const std::size_t side : {first, 1 - first}) {
+      results::Case& measured = case_of(side, index);
+      sides_.at(side).program.measure(measured);
+      sides_.at(side).document.context = sides_.at(side).program.context();
+      if (verbose_ && measured.status == status::kOk) {
+        progress_.say(fmt::format("{} {}: {:.0f} MB/s", side == 0 ? "baseline" : "candidate",
+                                  measured.name, measured.repetitions.back().mb_per_s));
+      }
+    }
+    progress_.update(static_cast<std::uint64_t>(elapsed()), static_cast<std::uint64_t>(budget_),
+                     fmt::format("{} undecided", open_.size()));
+  }
+
+  bool is_settled(std::size_t index, std::uint64_t pairs) {
+    const auto verdict = results::compare_pairs(case_of(0, index), case_of(1, index), criteria_,
+                                                sides_[0].document.cases.size());
+    return !verdict.change ||
+           (pairs >= least_pairs_ && verdict.verdict != results::verdict::kInconclusive);
+  }
+
+  results::Criteria criteria_;
+  double budget_;
+  double min_seconds_;
+  std::uint64_t least_pairs_;
+  bool verbose_;
+  std::mt19937_64 random_;
+  std::array<Side, 2> sides_;
+  std::vector<std::size_t> open_;
+  Clock::time_point start_ = Clock::now();
+  Progress progress_;
+};
+
+int run_duel(Arguments arguments) {
+  const CaseChoice choice = read_case_flags(arguments, true);
+  const Outputs outputs(arguments, results::kComparisonFormats, arguments.all("file"));
+  results::Comparison comparison;
+  bool interrupted = false;
+  {
+    Duel duel(arguments, choice.cases);
+    catch_interrupts();
+    try {
+      duel.run();
+    } catch (const Interrupted&) {
+      interrupted = true;
+    }
+    comparison = duel.comparison();
+  }
+  if (interrupted) comparison.warnings.emplace_back("interrupted");
+  const int exit_status = close_gate(comparison, arguments, outputs);
+  if (interrupted) return kExitInterrupted;
+  const bool named_but_skipped =
+      !choice.all_transports && comparison.count(results::verdict::kSkipped) > 0;
+  return named_but_skipped && exit_status != kExitRegression ? kExitUnavailable : exit_status;
+}
+
+}  // namespace
+
+Command ab_command() {
+  std::vector<Flag> flags{
+      {"baseline", "CMD", "A psbench command line, for the shell"},
+      {"candidate", "CMD", "The one to check against it"},
+      {"budget", "SECONDS", "Stop sampling the undecided cases after this long (60)"},
+      {"repetitions", "N", "Pairs that every case gets, whatever the budget (1)"},
+      {"min-time", "SECONDS", "Choose each case's --iters so that a launch takes this long"},
+      {"seed", "N", "Of the order within pairs (default: random)"},
+      {"timeout", "SECONDS", "Passed to both"},
+      {"verbose", "", "Report every launch", Flag::Kind::Switch}};
+  for (const auto& more : {gate_flags(), case_flags(true)})
+    flags.insert(flags.end(), more.begin(), more.end());
+  return {"ab", "Alternate two psbench command lines, and say whether the second regressed", flags,
+          run_duel};
+}
+
+}  // namespace psbench::bench

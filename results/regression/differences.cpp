@@ -1,0 +1,67 @@
+#include <fmt/format.h>
+
+#include <set>
+
+#include "psbench/results/regression/comparison.h"
+
+namespace psbench::results {
+namespace {
+
+Facts traits_of(const std::vector<Host>& hosts) {
+  Facts traits{{"the number of hosts", std::to_string(hosts.size())}};
+  for (const Host& host : hosts) {
+    Facts own{{"host name", host.name},
+              {"CPU", host.cpu},
+              {"kernel", host.kernel},
+              {"cores", std::to_string(host.cores)}};
+    own.insert(host.settings.begin(), host.settings.end());
+    own.insert(host.libraries.begin(), host.libraries.end());
+    for (const auto& [key, value] : own) traits[key] += (traits[key].empty() ? "" : ", ") + value;
+  }
+  return traits;
+}
+
+Facts traits_of(const Case& measured) {
+  const Params& params = measured.params;
+  Facts traits{{"emulated", measured.emulated.value_or("no")},
+               {"chunk_bytes", std::to_string(measured.chunk_bytes)},
+               {"the case", case_name({params.transport, params.strategy, params.ps, params.workers,
+                                       params.data_mb})},
+               {"op", params.op}};
+  for (const Task& task : measured.tasks) traits.insert(task.in_force.begin(), task.in_force.end());
+  // The kernel tunes these anew in every run.
+  traits.erase("tcp.sndbuf");
+  traits.erase("tcp.rcvbuf");
+  return traits;
+}
+
+}  // namespace
+
+std::vector<std::string> differences_between(const Document& baseline, const Document& candidate) {
+  std::vector<std::string> warnings;
+  std::set<std::string> mentioned;
+  const auto note = [&](Facts before, Facts after) {
+    for (const auto& [key, value] : after) before.try_emplace(key);
+    for (const auto& [key, value] : before) {
+      if (after[key] != value && mentioned.insert(key).second) {
+        warnings.push_back(fmt::format("{} differs: '{}' became '{}'", key, value, after[key]));
+      }
+    }
+  };
+  if (!baseline.context.hosts.empty() && !candidate.context.hosts.empty()) {
+    note(traits_of(baseline.context.hosts), traits_of(candidate.context.hosts));
+  }
+  const auto old_cases = index_cases(baseline);
+  for (const Case& next : candidate.cases) {
+    const auto base = old_cases.find(next.name);
+    if (base == old_cases.end() || base->second->status != status::kOk ||
+        next.status != status::kOk)
+      continue;
+    note(traits_of(*base->second), traits_of(next));
+    if (next.emulated && mentioned.insert(*next.emulated).second)
+      warnings.push_back("EMULATED: " + *next.emulated);
+  }
+  return warnings;
+}
+
+}  // namespace psbench::results

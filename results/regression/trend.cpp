@@ -1,0 +1,117 @@
+#include "psbench/results/regression/trend.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <optional>
+
+#include "psbench/results/error.h"
+#include "psbench/results/regression/comparison.h"
+#include "psbench/results/statistics.h"
+
+namespace psbench::results {
+namespace {
+
+// Fewer runs than this are an outlier, not a level.
+constexpr std::size_t kShortestLevel = 3;
+
+// The split of logs[begin, end) that leaves the least scatter, if it is significant and matters.
+std::optional<std::size_t> best_split(const std::vector<double>& logs, std::size_t begin,
+                                      std::size_t end, const Criteria& criteria,
+                                      double error_rate) {
+  if (end - begin < 2 * kShortestLevel) return std::nullopt;
+  const Moments all = Moments::of({logs.data() + begin, logs.data() + end});
+  std::size_t best = 0;
+  double most_explained = 0;
+  double step = 0;
+  double left_sum = 0;
+  for (std::size_t split = begin + 1; split + kShortestLevel <= end; ++split) {
+    left_sum += logs[split - 1] - all.mean;
+    const auto left = static_cast<double>(split - begin);
+    const double difference = -left_sum * (1 / left + 1 / (all.count - left));
+    if (const double explained = -left_sum * difference;
+        split - begin >= kShortestLevel && explained > most_explained) {
+      std::tie(best, most_explained, step) = std::tuple(split, explained, difference);
+    }
+  }
+  const double scatter = (all.variance * (all.count - 1) - most_explained) / (all.count - 2);
+  const bool significant =
+      most_explained > scatter * std::pow(critical_t(all.count - 2, error_rate), 2);
+  return significant && criteria.matters(step) ? std::optional(best) : std::nullopt;
+}
+
+void mark_levels(CaseTrend& trend, const std::vector<double>& logs, std::vector<std::size_t> ends,
+                 const Metric& metric) {
+  ends.push_back(logs.size());
+  std::size_t begin = 0;
+  for (const std::size_t end : ends) {
+    const double level = std::exp(mean({logs.data() + begin, logs.data() + end}));
+    for (std::size_t i = begin; i < end; ++i) trend.points[i].level = level;
+    if (begin > 0) {
+      const double change = level / trend.points[begin - 1].level - 1;
+      trend.steps.push_back(
+          {begin, trend.points[begin].label, change,
+           (change > 0) == metric.higher_is_better ? verdict::kImproved : verdict::kRegressed});
+    }
+    begin = end;
+  }
+}
+
+}  // namespace
+
+std::vector<std::size_t> find_steps(const std::vector<double>& logs, const Criteria& criteria,
+                                    std::size_t suite_size) {
+  const double error_rate = criteria.error_rate / static_cast<double>(suite_size * logs.size());
+  std::vector<std::size_t> edges{0, logs.size()};
+  const auto position = [&](std::size_t i) {
+    return edges.begin() + static_cast<std::ptrdiff_t>(i);
+  };
+  for (std::size_t i = 0; i + 1 < edges.size();) {
+    if (const auto split = best_split(logs, edges[i], edges[i + 1], criteria, error_rate)) {
+      edges.insert(position(i + 1), *split);
+    } else {
+      ++i;
+    }
+  }
+  // An early split was placed with other steps still in view, so each is judged again between its
+  // neighbours.
+  for (std::size_t i = 1; i + 1 < edges.size();) {
+    if (const auto split = best_split(logs, edges[i - 1], edges[i + 1], criteria, error_rate)) {
+      edges[i++] = *split;
+    } else {
+      edges.erase(position(i));
+    }
+  }
+  return {edges.begin() + 1, edges.end() - 1};
+}
+
+Trend find_trend(const History& history, const Criteria& criteria) {
+  Trend trend{
+      .metric = criteria.metric.name, .unit = criteria.metric.unit, .warnings = history.warnings};
+  std::map<std::string, std::size_t> index;
+  for (const Document& run : history.runs) {
+    const std::string label = run.context.label.value_or("");
+    for (const Case& each : run.cases) {
+      if (each.status == status::kFailed)
+        trend.warnings.push_back(fmt::format("{} failed at {}", each.name, label));
+      const std::vector<double> logs = criteria.metric.logs_of(each);
+      if (logs.empty()) continue;
+      const auto [place, is_new] =
+          index.emplace(each.emulated ? each.name + " (emulated)" : each.name, trend.cases.size());
+      if (is_new) trend.cases.push_back({place->first});
+      trend.cases[place->second].points.push_back(
+          {label, run.context.date, std::exp(median(logs))});
+    }
+  }
+  if (trend.cases.empty())
+    throw FileError(
+        fmt::format("no run in the history has a finished case with a {}", trend.metric));
+  for (CaseTrend& each : trend.cases) {
+    std::vector<double> logs;
+    for (const TrendPoint& point : each.points) logs.push_back(std::log(point.value));
+    mark_levels(each, logs, find_steps(logs, criteria, trend.cases.size()), criteria.metric);
+  }
+  return trend;
+}
+
+}  // namespace psbench::results

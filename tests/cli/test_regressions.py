@@ -1,0 +1,297 @@
+import json
+import math
+import os
+import random
+import re
+import shlex
+import signal
+import statistics
+import sys
+from xml.etree import ElementTree
+
+import pytest
+from harness import PSBENCH, WITH_DOUBLES, Running, psbench, require, shaped_loopback, wait_for
+
+QUIET = [1000, 1002, 998, 1001, 999, 1000]
+NOISY = [1000, 1200, 850, 1100, 900, 1010]
+
+# Stands in for a psbench whose rates are known: it hands them out in turn.
+SCRIPTED = """
+import json, pathlib, sys
+queue = pathlib.Path(sys.argv[1])
+rate, *rest = queue.read_text().split()
+queue.write_text(" ".join(rest + [rate]))
+params = {"transport": "tcp", "strategy": "push", "ps": 1, "workers": 1, "data_mb": 128}
+case = {"name": "x", "params": params, "status": "ok", "verified": True}
+case["repetitions"] = [{"mb_per_s": float(rate)}]
+print(json.dumps({"format": "psbench-results", "version": 1, "cases": [case]}))
+"""
+
+
+def case(rates, name="a", **more):
+    params = {"transport": "tcp", "strategy": "push", "ps": 1, "workers": 1, "data_mb": 128}
+    repetitions = [
+        {
+            "mb_per_s": rate,
+            "latency_us": {"p99": 1e6 / rate},
+            "roles": {"ps": {"cpu_seconds_per_gb": 100 / rate}},
+        }
+        for rate in rates
+    ]
+    return {
+        "name": name,
+        "params": params,
+        "status": "ok",
+        "verified": True,
+        "repetitions": repetitions,
+        **more,
+    }
+
+
+def save(file, *cases, cpu="x", **context):
+    context["hosts"] = [{"cpu": cpu}]
+    file.write_text(
+        json.dumps({"format": "psbench-results", "version": 1, "context": context, "cases": cases})
+    )
+    return file
+
+
+def scaled(rates, factor):
+    return [rate * factor for rate in rates]
+
+
+@pytest.fixture
+def compare(tmp_path):
+    def run(old, new, flags="--out -", status=0, **context):
+        files = (
+            f"{save(tmp_path / 'old.json', *old)} {save(tmp_path / 'new.json', *new, **context)}"
+        )
+        outcome = psbench(f"compare {files} {flags}", status=status)
+        assert not re.search(r"\b(nan|inf|null)\b", outcome.stdout, re.I)
+        return outcome
+
+    return run
+
+
+@pytest.fixture
+def scipy():
+    try:
+        import scipy.integrate
+        import scipy.stats
+    except ImportError:
+        require(False, "python3-scipy is not installed")
+    return scipy
+
+
+@pytest.mark.parametrize("metric", ["rate", "p99", "cpu"])
+@pytest.mark.parametrize(
+    "factor, verdict, status",
+    [(0.8, "regressed", 3), (1.25, "improved", 0), (1, "unchanged", 0), (0.96, "inconclusive", 0)],
+)
+def test_each_verdict_for_each_metric(compare, metric, factor, verdict, status):
+    result = compare(
+        [case(QUIET)], [case(scaled(QUIET, factor))], f"--out - --metric {metric}", status
+    ).case
+    assert result["verdict"] == verdict
+    assert result["change"] == pytest.approx(factor - 1 if metric == "rate" else 1 / factor - 1)
+
+
+def test_a_significant_drop_inside_the_threshold_passes(compare):
+    result = compare([case(QUIET)], [case(scaled(QUIET, 0.9))], "--out - --threshold 20%").case
+    assert result["change_high"] < 0 and result["verdict"] == "unchanged"
+
+
+def test_strict_fails_on_inconclusive(compare):
+    assert "psbench ab" in compare([case(NOISY)], [case(NOISY)], "--strict", status=3).stdout
+
+
+def test_the_stored_interval_agrees_with_scipy(compare, scipy):
+    new = scaled(NOISY[:4], 0.9)
+    result = compare([case(NOISY), case(NOISY, "b")], [case(new), case(new, "b")]).cases[0]
+    a, b = [math.log(x) for x in NOISY], [math.log(x) for x in new]
+    difference = statistics.mean(b) - statistics.mean(a)
+    sampling = (difference / scipy.stats.ttest_ind(b, a).statistic) ** 2
+    estimated = sampling + 2 * sampling / (1 / 6 + 1 / 4)
+    tail = 0.01 / 2 / 2
+    radius = math.hypot(
+        scipy.stats.t.isf(tail, 8) * estimated**0.5, scipy.stats.norm.isf(tail) * 0.01 * 2**0.5
+    )
+    assert result["change_low"] == pytest.approx(math.expm1(difference - radius))
+    assert result["change_high"] == pytest.approx(math.expm1(difference + radius))
+
+
+def scripted(folder, name, rates):
+    (folder / "scripted.py").write_text(SCRIPTED)
+    (folder / name).write_text(" ".join(map(str, rates)))
+    return shlex.quote(f"{sys.executable} -S {folder}/scripted.py {folder}/{name}")
+
+
+def test_the_sequential_interval_agrees_with_the_noncentral_t(tmp_path, scipy):
+    old, new = NOISY * 2, [900, 1000, 870, 900, 950, 800, 1010, 1100, 700, 1000, 820, 900]
+    sides = f"--baseline {scripted(tmp_path, 'a', old)} --candidate {scripted(tmp_path, 'b', new)}"
+    result = psbench(f"ab {sides} --repetitions 12 --budget 0 --out -").case
+    differences = [math.log(b / a) for a, b in zip(old, new)]
+
+    def likelihood_ratio(change):
+        t = scipy.stats.ttest_1samp(differences, math.log1p(change)).statistic
+
+        def mixed(effect):
+            return scipy.stats.nct.pdf(t, 11, effect * math.sqrt(12)) * scipy.stats.norm.pdf(
+                effect, scale=2**-0.5
+            )
+
+        return scipy.integrate.quad(mixed, -4, 4)[0] / scipy.stats.t.pdf(t, 11)
+
+    assert result["verdict"] == "inconclusive" and result["more_samples"] > 0
+    assert likelihood_ratio(result["change_low"]) == pytest.approx(100, rel=1e-3)
+    assert likelihood_ratio(result["change_high"]) == pytest.approx(100, rel=1e-3)
+
+
+def test_a_history_sets_the_allowance_for_drift(compare, tmp_path):
+    def against(levels, status):
+        (tmp_path / "history").mkdir(exist_ok=True)
+        for index, level in enumerate(levels):
+            save(tmp_path / f"history/{index}.json", case(scaled(QUIET, level)))
+        return compare(
+            [case(QUIET)],
+            [case(scaled(QUIET, 0.85))],
+            f"--out - --history {tmp_path}/history",
+            status,
+        ).case["verdict"]
+
+    assert against([1, 1.01, 0.99] * 3 + [2], 3) == "regressed"
+    assert against([1, 1.15, 0.85] * 4, 0) == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "new, verdict",
+    [
+        ([], "missing"),
+        ([case([], "b", status="failed", reason="boom")], "failed"),
+        ([case([], "b", status="skipped", reason="no device")], "missing"),
+        ([case(QUIET[:2], "b", status="planned")], "missing"),
+        ([case(QUIET, "b", verified=False)], "failed"),
+    ],
+)
+def test_a_case_without_a_new_figure_never_passes(compare, new, verdict):
+    assert (
+        compare([case(QUIET), case(QUIET, "b")], [case(QUIET), *new], status=1).cases[1]["verdict"]
+        == verdict
+    )
+
+
+def test_degenerate_input_gets_a_clear_answer(compare, tmp_path):
+    assert "one repetition" in compare([case([100])], [case([50])]).case["detail"]
+    assert compare([case([100, 101])], [case([50])]).case["verdict"] == "inconclusive"
+    assert compare([case([100] * 6)], [case([100] * 6)]).case["verdict"] == "unchanged"
+    assert compare([case([100] * 6)], [case([50] * 6)], status=3).case["verdict"] == "regressed"
+    assert "nothing was compared" in compare([case(QUIET)], [case(QUIET, "b")], status=1).stderr
+    assert "has no cases" in compare([case(QUIET)], [], status=2).stderr
+    (tmp_path / "new.json").write_text('{"format": "psb')
+    assert (
+        "truncated" in psbench(f"compare {tmp_path}/old.json {tmp_path}/new.json", status=2).stderr
+    )
+
+
+def test_every_format_is_written_and_warns_of_another_host(compare, tmp_path):
+    name = "<b>|&"
+    flags = " ".join(f"--out {tmp_path}/gate.{ending}" for ending in ("md", "xml", "json"))
+    old, new = [case(QUIET, name), case(QUIET, "gone")], [case(scaled(QUIET, 0.5), name)]
+    assert "CPU differs: 'x' became 'y'" in compare(old, new, flags, 3, cpu="y").stdout
+    assert r"| &lt;b\>\|\& |" in (tmp_path / "gate.md").read_text()
+    suite = ElementTree.parse(tmp_path / "gate.xml").getroot()
+    assert [(test.get("name"), test[0].tag) for test in suite] == [
+        (name, "failure"),
+        ("gone", "error"),
+    ]
+    assert (suite.get("failures"), suite.get("errors")) == ("1", "1")
+    assert json.loads((tmp_path / "gate.json").read_text())["cases"][0]["verdict"] == "regressed"
+
+
+def duel(baseline, candidate, flags, **options):
+    return psbench(
+        ["ab", "--baseline", baseline, "--candidate", candidate, *flags.split()], **options
+    )
+
+
+@pytest.mark.unsanitized
+def test_ab_catches_a_slower_link():
+    slow = shlex.join([*shaped_loopback("200mbit"), PSBENCH])
+    result = duel(PSBENCH, slow, "--data-mb 2 --iters 2 --out -", status=3).case
+    assert result["verdict"] == "regressed" and result["candidate"] < 40
+
+
+def test_ab_alternates_in_random_pairs_and_keeps_the_commands_own_flags():
+    outcome = duel(
+        PSBENCH,
+        f"env X=1 {PSBENCH} run --chunk 64KiB",
+        "--data-mb 1 --threshold 99% --repetitions 8 --budget 0 --seed 1 --verbose",
+    )
+    order = re.findall(r"^(b|c)\w+ tcp/", outcome.stderr, re.M)
+    assert len(order) == 16 and set(zip(order[::2], order[1::2])) == {("b", "c"), ("c", "b")}
+    assert "chunk_bytes differs: '1000000' became '65536'" in outcome.stdout
+
+
+def test_ab_reports_a_side_that_breaks():
+    flags = "--transport faulty --data-mb 0.1 --out -"
+    flipping = f"{PSBENCH} --set faulty.fault=flip"
+    assert (
+        "verification failed"
+        in duel(PSBENCH, flipping, flags, env=WITH_DOUBLES, status=1).case["detail"]
+    )
+    assert (
+        "baseline: failed"
+        in duel(flipping, PSBENCH, flags, env=WITH_DOUBLES, status=1).case["detail"]
+    )
+    assert duel(PSBENCH, "true", "--data-mb 1 --out -", status=1).case["verdict"] == "failed"
+    assert "cannot run" in duel("/nonexistent/psbench", PSBENCH, "--data-mb 1", status=2).stderr
+    duel(PSBENCH, PSBENCH, f"{flags} --set faulty.fault=unavailable", env=WITH_DOUBLES, status=4)
+
+
+def test_ab_passes_values_as_data(tmp_path):
+    duel(PSBENCH, PSBENCH, f"--set tcp.congestion=$(touch${{IFS}}{tmp_path}/ran);x", status=4)
+    assert os.listdir(tmp_path) == []
+
+
+def test_ab_leaves_nothing_behind_when_interrupted():
+    with Running(
+        f"ab --baseline {PSBENCH} --candidate {PSBENCH} --data-mb 4 --iters 100000000"
+    ) as run:
+        run.wait_until_busy()
+        run.process.send_signal(signal.SIGINT)
+        assert run.finish().status == 130
+        wait_for(lambda: not run.pids(), 2)
+
+
+def test_trend_names_the_commit_where_the_level_changed(tmp_path):
+    noise = random.Random(1)
+    for run in range(100):
+        rates = [
+            [1000 * level * noise.lognormvariate(0, 0.1) for _ in range(6)]
+            for level in (0.85 if run >= 60 else 1, 1)
+        ]
+        save(
+            tmp_path / f"{noise.random()}.json",
+            case(rates[0], "stepped"),
+            case(rates[1], "flat"),
+            label=f"<c{run}>",
+            date=f"2026-01-01T00:{run // 60:02}:{run % 60:02}Z",
+        )
+    (tmp_path / "damaged.json").write_text("{")
+    outcome = psbench(
+        f"trend {tmp_path} --out - --out {tmp_path}/trend.svg --out {tmp_path}/trend.html"
+    )
+    stepped, flat = outcome.cases
+    (step,) = stepped["steps"]
+    assert abs(step["index"] - 60) <= 2 and step["label"] == f"<c{step['index']}>"
+    assert step["change"] == pytest.approx(-0.15, abs=0.03) and step["verdict"] == "regressed"
+    assert flat["steps"] == [] and "damaged.json" in outcome.stderr
+    assert step["label"] in "".join(ElementTree.parse(tmp_path / "trend.svg").getroot().itertext())
+    assert step["label"] not in (tmp_path / "trend.html").read_text()
+    assert step["label"] in psbench(f"trend {tmp_path}").stdout
+
+
+def test_trend_explains_a_history_that_is_too_short(tmp_path):
+    assert "no result file" in psbench(f"trend {tmp_path}", status=2).stderr
+    save(tmp_path / "only.json", case([100]))
+    assert "too few runs" in psbench(f"trend {tmp_path} --out {tmp_path}/t.svg").stdout
