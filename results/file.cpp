@@ -37,9 +37,10 @@ class Reader {
     Json json = parse();
     if (!json.is_object() || json.value("format", Json()) != kFormatName) {
       throw FileError(
-          fmt::format("this is not a result file: it lacks \"format\": \"{}\"", kFormatName));
+          fmt::format(R"(this is not a result file: it lacks "format": "{}")", kFormatName));
     }
     const Json& version = required(json, "version", "the file");
+    if (!version.is_number()) throw FileError("its \"version\" must be a number, without quotes");
     if (version != kFormatVersion) {
       throw FileError(
           fmt::format("it has format version {}, and this psbench reads {}; upgrade psbench",

@@ -16,18 +16,6 @@ using Json = nlohmann::ordered_json;
 template <class T>
 concept HasFields = requires { T::kFieldNames; };
 
-template <class T, class Visit>
-void for_each_field(T& object, [[maybe_unused]] Visit visit) {
-  std::string_view names = T::kFieldNames;
-  [[maybe_unused]] const auto next_name = [&names] {
-    names.remove_prefix(names.find_first_not_of(", "));
-    const std::string_view name = names.substr(0, names.find(','));
-    names.remove_prefix(name.size());
-    return std::string(name);
-  };
-  std::apply([&](auto&... field) { (visit(next_name(), field), ...); }, object.fields());
-}
-
 template <class T>
 void write_field(Json& json, const std::string& name, const T& value) {
   json[name] = value;

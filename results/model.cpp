@@ -36,24 +36,24 @@ RoleCost typical_cost(const std::vector<RoleCost>& costs) {
 
 }  // namespace
 
-std::vector<std::pair<std::string, std::string>> unusual_settings(const Params& params) {
+std::vector<std::pair<std::string, std::string>> settings_of(const Params& params) {
   std::vector<std::pair<std::string, std::string>> settings;
-  const Params defaults;
-  const auto mention = [&](const char* key, auto member) {
-    if (params.*member != defaults.*member)
-      settings.emplace_back(key, fmt::format("{}", params.*member));
-  };
-  mention("iters", &Params::iters);
-  mention("chunk", &Params::chunk);
-  mention("op", &Params::op);
-  mention("dtype", &Params::dtype);
-  mention("pin", &Params::pin);
-  mention("ps_cpus", &Params::ps_cpus);
-  mention("worker_cpus", &Params::worker_cpus);
-  mention("wait", &Params::wait);
-  mention("memory", &Params::memory);
-  mention("gpus", &Params::gpus);
+  for_each_field(params, [&](const std::string& key, const auto& value) {
+    if constexpr (!std::is_same_v<decltype(value), const Facts&>)
+      settings.emplace_back(key, fmt::format("{}", value));
+  });
   return settings;
+}
+
+std::vector<std::pair<std::string, std::string>> unusual_settings(const Params& params) {
+  constexpr std::size_t kMainParameters = 5;
+  static const auto defaults = settings_of({});
+  const auto all = settings_of(params);
+  std::vector<std::pair<std::string, std::string>> unusual;
+  for (std::size_t i = kMainParameters; i < all.size(); ++i) {
+    if (all[i] != defaults[i]) unusual.push_back(all[i]);
+  }
+  return unusual;
 }
 
 double cpu_seconds_per_gb(const std::map<std::string, RoleCost>& roles) {

@@ -174,6 +174,9 @@ struct Document {
   PSBENCH_FIELDS(format, version, error, context, cases)
 };
 
+/// Every parameter but the options, as text. The five main ones come first.
+std::vector<std::pair<std::string, std::string>> settings_of(const Params& params);
+
 /// The parameters, beyond the five main ones and the options, that are not at their defaults.
 std::vector<std::pair<std::string, std::string>> unusual_settings(const Params& params);
 

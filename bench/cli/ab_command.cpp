@@ -28,15 +28,16 @@ struct Side {
 // Samples the two sides in pairs, each in a random order, until every case has its verdict.
 class Duel {
  public:
-  Duel(const Arguments& arguments, const std::vector<results::Params>& cases)
-      : criteria_(read_criteria(arguments)),
+  Duel(const Arguments& arguments, const CaseChoice& choice)
+      : wanted_(choice.cases),
+        criteria_(read_criteria(arguments)),
         budget_(arguments.seconds("budget", 60, 0)),
         min_seconds_(arguments.seconds("min-time", 0, 0.001)),
         least_pairs_(arguments.count("repetitions", 1, 1, 100'000)),
         verbose_(arguments.has("verbose")),
         random_(arguments.count("seed", std::random_device()(), 0, UINT32_MAX)),
-        sides_{make_side(arguments, "baseline", cases), make_side(arguments, "candidate", cases)},
-        open_(cases.size()) {
+        sides_{make_side(arguments, "baseline", choice), make_side(arguments, "candidate", choice)},
+        open_(wanted_.size()) {
     std::iota(open_.begin(), open_.end(), 0);
   }
 
@@ -59,7 +60,7 @@ class Duel {
 
  private:
   static Side make_side(const Arguments& arguments, const std::string& flag,
-                        const std::vector<results::Params>& cases) {
+                        const CaseChoice& choice) {
     const std::string command = arguments.text(flag).value_or("");
     if (command.find_first_not_of(" \t\n") == std::string::npos) {
       throw UsageError(
@@ -68,8 +69,8 @@ class Duel {
     std::vector<std::string> flags;
     if (arguments.has("timeout"))
       flags.push_back(fmt::format("--timeout={}", arguments.seconds("timeout", 0, 1)));
-    Side side{{command, flags}, {}};
-    for (const results::Params& params : cases) {
+    Side side{{command, flags, choice.given_keys}, {}};
+    for (const results::Params& params : choice.cases) {
       side.document.cases.push_back(
           {.name = results::case_name(params), .params = params, .reason = "not run"});
     }
@@ -88,26 +89,30 @@ class Duel {
     results::Case sized = case_of(0, index);
     try {
       size_iterations(sized, min_seconds_, [this](results::Case& trial) {
-        sides_[0].program.measure(trial);
+        sides_[0].program.measure(results::Params(trial.params), trial);
         if (trial.status == status::kOk) trial.status = status::kPlanned;
       });
     } catch (const transport::Unavailable&) {
       return;  // The pair will say why.
     }
-    case_of(0, index).params.iters = case_of(1, index).params.iters = sized.params.iters;
+    wanted_[index].iters = sized.params.iters;
   }
 
   void sample_pair(std::size_t index) {
     const std::size_t first = random_() % 2;
     for (const std::size_t side : {first, 1 - first}) {
       results::Case& measured = case_of(side, index);
-      sides_.at(side).program.measure(measured);
+      sides_.at(side).program.measure(wanted_[index], measured);
       sides_.at(side).document.context = sides_.at(side).program.context();
       if (verbose_ && measured.status == status::kOk) {
         progress_.say(fmt::format("{} {}: {:.0f} MB/s", side == 0 ? "baseline" : "candidate",
                                   measured.name, measured.repetitions.back().mb_per_s));
       }
     }
+    // The row is named for what the baseline really ran, which its own flags may have changed.
+    results::Params ran = case_of(0, index).params;
+    if (min_seconds_ > 0) ran.iters = results::Params().iters;
+    case_of(0, index).name = case_of(1, index).name = results::case_name(ran);
     progress_.update(static_cast<std::uint64_t>(elapsed()), static_cast<std::uint64_t>(budget_),
                      fmt::format("{} undecided", open_.size()));
   }
@@ -119,6 +124,7 @@ class Duel {
            (pairs >= least_pairs_ && verdict.verdict != results::verdict::kInconclusive);
   }
 
+  std::vector<results::Params> wanted_;
   results::Criteria criteria_;
   double budget_;
   double min_seconds_;
@@ -137,7 +143,7 @@ int run_duel(Arguments arguments) {
   results::Comparison comparison;
   bool interrupted = false;
   {
-    Duel duel(arguments, choice.cases);
+    Duel duel(arguments, choice);
     catch_interrupts();
     try {
       duel.run();
@@ -149,8 +155,11 @@ int run_duel(Arguments arguments) {
   if (interrupted) comparison.warnings.emplace_back("interrupted");
   const int exit_status = close_gate(comparison, arguments, outputs);
   if (interrupted) return kExitInterrupted;
-  const bool named_but_skipped =
-      !choice.all_transports && comparison.count(results::verdict::kSkipped) > 0;
+  bool named_but_skipped = false;
+  for (std::size_t i = 0; i < choice.cases.size(); ++i) {
+    named_but_skipped |= comparison.cases[i].verdict == results::verdict::kSkipped &&
+                         !choice.optional_transports.contains(choice.cases[i].transport);
+  }
   return named_but_skipped && exit_status != kExitRegression ? kExitUnavailable : exit_status;
 }
 

@@ -67,7 +67,8 @@ std::size_t Arguments::format(const std::vector<std::string>& names) const {
   const std::map<std::string, std::string> by_ending{{".csv", "csv"},   {".html", "html"},
                                                      {".json", "json"}, {".md", "markdown"},
                                                      {".svg", "svg"},   {".xml", "junit"}};
-  const auto implied = by_ending.find(std::filesystem::path(text("out").value_or("")).extension());
+  const auto implied = by_ending.find(
+      std::filesystem::path(transport::lower_case(text("out").value_or(""))).extension());
   const std::string name = transport::lower_case(
       text("format").value_or(implied != by_ending.end() ? implied->second : names.front()));
   const auto found = std::find(names.begin(), names.end(), name);
@@ -80,7 +81,7 @@ std::string Arguments::output_apart_from(const std::vector<std::string>& inputs)
   for (const std::string& input : inputs) {
     if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
       throw UsageError(
-          fmt::format("--out would overwrite the results in {}; choose another name", input));
+          fmt::format("--out would overwrite {}, which is an input; choose another name", input));
     }
   }
   return output;

@@ -20,6 +20,20 @@ bool is_all_transports(const Axis& axis) {
          });
 }
 
+std::set<std::string> optional_transports(const std::vector<Grid>& grids) {
+  std::set<std::string> optional;
+  std::set<std::string> named;
+  for (const Grid& grid : grids) {
+    for (const Axis& axis : grid) {
+      if (axis.key != "transport") continue;
+      for (const std::string& name : expand(axis)) optional.insert(transport::lower_case(name));
+      for (const std::string& name : axis.values) named.insert(transport::lower_case(name));
+    }
+  }
+  std::erase_if(optional, [&](const std::string& name) { return named.contains(name); });
+  return optional;
+}
+
 Grid grid_of_flags(const Arguments& arguments, bool lists) {
   Grid grid;
   for (const Parameter& parameter : parameters()) {
@@ -100,8 +114,7 @@ CaseChoice read_case_flags(Arguments& arguments, bool lists) {
   CaseChoice choice;
   for (Grid& grid : grids) {
     for (const Axis& axis : overrides) set_axis(grid, axis);
-    choice.all_transports =
-        choice.all_transports || std::any_of(grid.begin(), grid.end(), is_all_transports);
+    for (const Axis& axis : grid) choice.given_keys.insert(axis.key);
     if (arguments.has("min-time") && std::any_of(grid.begin(), grid.end(), [](const Axis& axis) {
           return axis.key == "iters";
         })) {
@@ -109,6 +122,7 @@ CaseChoice read_case_flags(Arguments& arguments, bool lists) {
     }
   }
   choice.cases = combine(grids);
+  choice.optional_transports = optional_transports(grids);
   return choice;
 }
 

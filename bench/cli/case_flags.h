@@ -1,6 +1,8 @@
 // The flags that say which cases to measure.
 #pragma once
 
+#include <set>
+
 #include "psbench/bench/cli/command.h"
 #include "psbench/results/model.h"
 
@@ -11,7 +13,9 @@ std::vector<Flag> case_flags(bool lists);
 
 struct CaseChoice {
   std::vector<results::Params> cases;
-  bool all_transports = false;  ///< Those that cannot run are then skipped without complaint.
+  std::set<std::string> given_keys;
+  /// Chosen by "all" alone, and so skipped without complaint if they cannot run.
+  std::set<std::string> optional_transports;
 };
 
 /// With `lists`, commas and ranges give several values, and a repeated --set key adds one. A sweep

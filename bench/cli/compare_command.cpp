@@ -16,7 +16,7 @@ int compare_files(const Arguments& arguments) {
   if (files.size() != 2)
     throw UsageError("name two result files, as in `psbench compare base.json new.json`");
   const results::Criteria criteria = read_criteria(arguments);
-  const Outputs outputs(arguments, results::kComparisonFormats, files);
+
   std::vector<results::Document> sides;
   for (const std::string& file : files) {
     if (sides.emplace_back(results::read_document(file)).cases.empty()) {
@@ -27,6 +27,9 @@ int compare_files(const Arguments& arguments) {
   const auto folder = arguments.text("history");
   const results::History history =
       folder ? results::read_history(*folder, files[1]) : results::History{};
+  std::vector<std::string> inputs = history.files;
+  inputs.insert(inputs.end(), files.begin(), files.end());
+  const Outputs outputs(arguments, results::kComparisonFormats, inputs);
   results::Comparison comparison =
       results::compare_stored(sides[0], sides[1], criteria, history.runs);
   comparison.warnings.insert(comparison.warnings.end(), history.warnings.begin(),

@@ -13,6 +13,7 @@
 #include "psbench/bench/error.h"
 #include "psbench/bench/host/host.h"
 #include "psbench/results/error.h"
+#include "psbench/results/file.h"
 
 namespace psbench::bench {
 namespace {
@@ -106,6 +107,13 @@ int dispatch(const std::vector<std::string>& command_line) {
   throw UsageError("no command given; see --help");
 }
 
+// Whoever reads JSON from standard output gets it on every path, even for a flag that is unknown.
+bool wants_json_output(const std::vector<std::string>& words) {
+  const std::vector<std::string> apart{"--out", "-"};
+  return std::find(words.begin(), words.end(), "--out=-") != words.end() ||
+         std::search(words.begin(), words.end(), apart.begin(), apart.end()) != words.end();
+}
+
 // Undoes what an unusual parent may have left: closed standard streams, whose numbers sockets
 // would take, and ignored children, whose fate could not be told.
 void repair_inheritance() {
@@ -118,14 +126,18 @@ void repair_inheritance() {
 }  // namespace
 
 int main_command(std::vector<std::string> command_line) {
-  const auto complain = [](const std::exception& error, int status) {
+  const auto complain = [&](const std::exception& error, int status) {
+    if (wants_json_output(command_line))
+      std::cout << results::to_json_text({.error = error.what()});
     std::cerr << "psbench: " << error.what() << "\n";
     return status;
   };
   repair_inheritance();
   if (command_line.empty()) command_line.emplace_back("psbench");
   try {
-    return dispatch(command_line);
+    const int status = dispatch(command_line);
+    if (!std::cout.flush()) throw results::FileError("cannot write to standard output");
+    return status;
   } catch (const UsageError& error) {
     return complain(error, kExitUsage);
   } catch (const transport::BadOption& error) {

@@ -13,6 +13,7 @@
 #include "psbench/bench/error.h"
 #include "psbench/bench/host/host.h"
 #include "psbench/bench/suite/campaign.h"
+#include "psbench/results/error.h"
 #include "psbench/results/file.h"
 #include "psbench/results/output_file.h"
 #include "psbench/results/report/table.h"
@@ -66,8 +67,19 @@ void resume(const std::string& file, results::Document& document) {
                   now.hosts.end(), same_machine)) {
     refuse("it was measured on another machine, or by another version");
   }
+  if (now.label) earlier.context.label = now.label;
   document = std::move(earlier);
   document.error.reset();
+}
+
+bool holds_measurements(const std::string& file) {
+  try {
+    const auto cases = results::read_document(file).cases;
+    return std::any_of(cases.begin(), cases.end(),
+                       [](const results::Case& each) { return !each.repetitions.empty(); });
+  } catch (const results::FileError&) {
+    return false;
+  }
 }
 
 void show_progress(Progress& progress, const results::Document& document, std::uint64_t repetitions,
@@ -103,62 +115,26 @@ void run_with_progress(const CampaignSettings& campaign, Runner& runner,
   });
 }
 
-int exit_status_of(const results::Document& document, bool may_skip) {
+int exit_status_of(const results::Document& document, const CaseChoice& choice) {
   if (document.error) return kExitInterrupted;
   std::set<std::string> unavailable;
   bool failed = false;
   for (const results::Case& each : document.cases) {
     failed = failed || each.status == status::kFailed;
-    if (each.status == status::kSkipped && !may_skip) unavailable.insert(each.reason.value_or(""));
+    if (each.status == status::kSkipped &&
+        !choice.optional_transports.contains(each.params.transport))
+      unavailable.insert(each.reason.value_or(""));
   }
   for (const std::string& reason : unavailable) std::cerr << "psbench: " << reason << "\n";
   if (failed) return kExitFailed;
   return unavailable.empty() ? kExitOk : kExitUnavailable;
 }
 
-int measure(const Arguments& arguments, const Measuring& measuring) {
-  const CampaignSettings campaign = campaign_of(arguments, measuring.ceilings);
-  Runner runner({.timeout_seconds = arguments.seconds("timeout", 30, 1),
-                 .starting_port = static_cast<std::uint16_t>(
-                     arguments.count("starting-port", 0, 1, UINT16_MAX))});
-  std::vector<results::Source> sources{{.document = {.context = make_context(arguments)}}};
-  results::Document& document = sources.front().document;
-  document.context.hosts = runner.hosts();
-  document.context.sweep = {{"repetitions", std::to_string(campaign.repetitions)},
-                            {"seed", std::to_string(campaign.seed)},
-                            {"min_time", fmt::format("{}", campaign.min_seconds)},
-                            {"precision", fmt::format("{}", campaign.precision)}};
-  for (const results::Params& params : measuring.choice.cases) {
-    runner.plan(document.cases.emplace_back(
-        results::Case{.name = results::case_name(params), .params = params, .reason = "not run"}));
-  }
-  document.cases.insert(document.cases.end(), measuring.guests.begin(), measuring.guests.end());
-
-  const std::string out_name = arguments.text("out").value_or("/dev/null");
-  const results::OutputFile out(out_name);
-  if (arguments.has("resume")) {
-    if (!out.rewritable())
-      throw UsageError("--resume needs --out, with the file of the interrupted sweep");
-    resume(out_name, document);
-  }
-  const auto save = [&] {
-    if (out.rewritable()) out.write(results::to_json_text(document));
-  };
-
-  catch_interrupts();
-  try {
-    save();
-    if (!arguments.has("dry-run"))
-      run_with_progress(campaign, runner, document, arguments.has("verbose"), save);
-  } catch (const Interrupted& stop) {
-    document.error = stop.what();
-    if (out.rewritable())
-      std::cerr << "psbench: interrupted; the same command with --resume finishes it\n";
-  }
-  (out_name == "-" ? std::cerr : std::cout)
-      << measuring.render(results::Report(sources)) << std::flush;
-  out.write(results::to_json_text(document));
-  return exit_status_of(document, measuring.choice.all_transports);
+results::Context make_context(const Arguments& arguments) {
+  return {.psbench = psbench_version(),
+          .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
+          .label = arguments.text("label"),
+          .command = arguments.command_line};
 }
 
 }  // namespace
@@ -179,21 +155,55 @@ std::vector<Flag> measuring_flags() {
       {"verbose", "", "Report every repetition", Flag::Kind::Switch}};
 }
 
-results::Context make_context(const Arguments& arguments) {
-  return {.psbench = psbench_version(),
-          .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
-          .label = arguments.text("label"),
-          .command = arguments.command_line};
-}
-
-int measure_and_report(Arguments arguments, const std::function<Measuring(Arguments&)>& prepare) {
-  try {
-    const Measuring measuring = prepare(arguments);
-    return measure(arguments, measuring);
-  } catch (const std::exception& error) {
-    if (arguments.text("out") == "-") std::cout << results::to_json_text({.error = error.what()});
-    throw;
+int measure_and_report(const Arguments& arguments, const Measuring& measuring) {
+  const CampaignSettings campaign = campaign_of(arguments, measuring.ceilings);
+  Runner runner({.timeout_seconds = arguments.seconds("timeout", 30, 1),
+                 .starting_port = static_cast<std::uint16_t>(
+                     arguments.count("starting-port", 0, 1, UINT16_MAX))});
+  std::vector<results::Source> sources{{.document = {.context = make_context(arguments)}}};
+  results::Document& document = sources.front().document;
+  document.context.hosts = runner.hosts();
+  document.context.sweep = {{"repetitions", std::to_string(campaign.repetitions)},
+                            {"seed", std::to_string(campaign.seed)},
+                            {"min_time", fmt::format("{}", campaign.min_seconds)},
+                            {"precision", fmt::format("{}", campaign.precision)}};
+  for (const results::Params& params : measuring.choice.cases) {
+    runner.plan(document.cases.emplace_back(
+        results::Case{.name = results::case_name(params), .params = params, .reason = "not run"}));
   }
+  document.cases.insert(document.cases.end(), measuring.guests.begin(), measuring.guests.end());
+
+  std::vector<std::string> inputs = arguments.all("with");
+  for (const std::string& file : arguments.all("file")) inputs.push_back(file);
+  const std::string out_name =
+      arguments.has("out") ? arguments.output_apart_from(inputs) : "/dev/null";
+  const results::OutputFile out(out_name);
+  if (arguments.has("resume")) {
+    if (!out.rewritable())
+      throw UsageError("--resume needs --out, with the file of the interrupted sweep");
+    resume(out_name, document);
+  } else if (arguments.has("dry-run") && out.rewritable() && holds_measurements(out_name)) {
+    throw UsageError(fmt::format(
+        "a dry run would replace the measurements in {}; choose another --out", out_name));
+  }
+  const auto save = [&] {
+    if (out.rewritable()) out.write(results::to_json_text(document));
+  };
+
+  catch_interrupts();
+  try {
+    save();
+    if (!arguments.has("dry-run"))
+      run_with_progress(campaign, runner, document, arguments.has("verbose"), save);
+  } catch (const Interrupted& stop) {
+    document.error = stop.what();
+    if (out.rewritable())
+      std::cerr << "psbench: interrupted; the same command with --resume finishes it\n";
+  }
+  (out_name == "-" ? std::cerr : std::cout)
+      << measuring.render(results::Report(sources)) << std::flush;
+  out.write(results::to_json_text(document));
+  return exit_status_of(document, measuring.choice);
 }
 
 }  // namespace psbench::bench

@@ -1,8 +1,6 @@
 // What run, sweep and reproduce share: from chosen cases to a result file and an exit status.
 #pragma once
 
-#include <functional>
-
 #include "psbench/bench/cli/case_flags.h"
 #include "psbench/results/report/report.h"
 
@@ -18,10 +16,6 @@ struct Measuring {
   std::string (*render)(const results::Report& report) = nullptr;
 };
 
-/// `prepare` reads the command's own flags. With `--out -`, even its errors come out as JSON.
-int measure_and_report(Arguments arguments, const std::function<Measuring(Arguments&)>& prepare);
-
-/// A new result file's, without its hosts.
-results::Context make_context(const Arguments& arguments);
+int measure_and_report(const Arguments& arguments, const Measuring& measuring);
 
 }  // namespace psbench::bench

@@ -14,8 +14,10 @@ namespace {
 Command measuring_command(const std::string& name, const std::string& help, std::vector<Flag> flags,
                           Measuring (*prepare)(Arguments&)) {
   for (const Flag& flag : measuring_flags()) flags.push_back(flag);
-  return {name, help, flags,
-          [prepare](const Arguments& arguments) { return measure_and_report(arguments, prepare); }};
+  return {name, help, flags, [prepare](Arguments arguments) {
+            const Measuring measuring = prepare(arguments);
+            return measure_and_report(arguments, measuring);
+          }};
 }
 
 std::string details_or_table(const results::Report& report) {
@@ -31,7 +33,7 @@ Measuring prepare_reproduction(Arguments& arguments) {
     experiment.given["ps"] = {ps};
     experiment.given["data-mb"] = {megabytes};
     const CaseChoice choice = read_case_flags(experiment, true);
-    measuring.choice.all_transports = choice.all_transports;
+    measuring.choice.optional_transports = choice.optional_transports;
     measuring.choice.cases.insert(measuring.choice.cases.end(), choice.cases.begin(),
                                   choice.cases.end());
   }

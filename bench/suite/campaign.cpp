@@ -103,8 +103,10 @@ class Campaign {
     measured.reason.reset();
     measured.limit = results::diagnose(measured);
     if (measured.mb_per_s && !precise(measured)) {
-      measured.notes.push_back(fmt::format("the budget ended at a precision of {:.1f}%",
-                                           100 * spread_of(*measured.mb_per_s)));
+      measured.notes.push_back(measured.mb_per_s->confidence < 0.95
+                                   ? "the budget ended with too few repetitions for an interval"
+                                   : fmt::format("the budget ended at a precision of {:.1f}%",
+                                                 100 * spread_of(*measured.mb_per_s)));
     }
   }
 

@@ -16,22 +16,15 @@ namespace {
 // psbench ends its own stalls, so this only catches a command that is something else.
 constexpr std::chrono::hours kLongestRepetition{1};
 
-// Only what is not at its default, so that the command line's own flags stand.
-std::vector<std::string> flags_for(const results::Params& params) {
-  const results::Params defaults;
+std::vector<std::string> flags_for(const results::Params& params,
+                                   const std::set<std::string>& given_keys) {
+  const auto defaults = results::settings_of({});
   std::vector<std::string> flags;
-  const auto add = [&](const char* flag, auto member) {
-    if (params.*member != defaults.*member)
-      flags.push_back(fmt::format("--{}={}", flag, params.*member));
-  };
-  add("transport", &results::Params::transport);
-  add("strategy", &results::Params::strategy);
-  add("ps", &results::Params::ps);
-  add("workers", &results::Params::workers);
-  add("data-mb", &results::Params::data_mb);
-  for (auto [key, value] : results::unusual_settings(params)) {
+  for (std::size_t i = 0; auto [key, value] : results::settings_of(params)) {
+    const bool is_default = value == defaults[i++].second;
     std::replace(key.begin(), key.end(), '_', '-');
-    flags.push_back(fmt::format("--{}={}", key, value));
+    if (!is_default || (given_keys.contains(key) && !value.empty()))
+      flags.push_back(fmt::format("--{}={}", key, value));
   }
   for (const auto& [key, value] : params.options)
     flags.push_back(fmt::format("--set={}={}", key, value));
@@ -63,10 +56,10 @@ results::Document read_outcome(const ShellOutcome& outcome) {
 
 }  // namespace
 
-void OtherPsbench::measure(results::Case& measured) {
+void OtherPsbench::measure(const results::Params& wanted, results::Case& measured) {
   constexpr int kNotExecutable = 126;
   constexpr int kNotFound = 127;
-  std::vector<std::string> arguments = flags_for(measured.params);
+  std::vector<std::string> arguments = flags_for(wanted, given_keys_);
   arguments.insert(arguments.end(), flags_.begin(), flags_.end());
   arguments.insert(arguments.end(), {"--repetitions=1", "--out=-"});
   const ShellOutcome outcome = run_shell_command(command_, arguments, kLongestRepetition);
@@ -75,11 +68,16 @@ void OtherPsbench::measure(results::Case& measured) {
                                  last_line(outcome.errors)));
   }
 
+  if (outcome.status == kExitUsage) {
+    throw UsageError(
+        fmt::format("'{}' refuses {}: {}", command_, measured.name, last_line(outcome.errors)));
+  }
+
   results::Document document = read_outcome(outcome);
   if (!document.context.hosts.empty()) context_ = document.context;
   results::Case& latest = document.cases.front();
+  if (latest.name.empty()) latest.params = measured.params;  // It never got as far as a case.
   latest.name = measured.name;
-  latest.params = measured.params;
   latest.repetitions.insert(latest.repetitions.begin(), measured.repetitions.begin(),
                             measured.repetitions.end());
   measured = std::move(latest);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,13 +11,18 @@ namespace psbench::bench {
 /// A psbench that the user names by a shell command line: another build, or other settings.
 class OtherPsbench {
  public:
-  /// `flags` go to every run.
-  OtherPsbench(std::string command, std::vector<std::string> flags)
-      : command_(std::move(command)), flags_(std::move(flags)) {}
+  /// `flags` go to every run. Parameters at their defaults are passed only if they are among
+  /// `given_keys`, so that the command line's own flags stand otherwise.
+  OtherPsbench(std::string command, std::vector<std::string> flags,
+               std::set<std::string> given_keys)
+      : command_(std::move(command)),
+        flags_(std::move(flags)),
+        given_keys_(std::move(given_keys)) {}
 
   /// Adds a repetition to the case, which is then "ok", or else marks it failed or skipped.
-  /// Throws UsageError if the command cannot be started, and Interrupted.
-  void measure(results::Case& measured);
+  /// The case gets the parameters that really ran. Throws UsageError if the command cannot be
+  /// started or refuses its flags, and Interrupted.
+  void measure(const results::Params& wanted, results::Case& measured);
 
   /// Of the latest run.
   [[nodiscard]] const results::Context& context() const { return context_; }
@@ -24,6 +30,7 @@ class OtherPsbench {
  private:
   std::string command_;
   std::vector<std::string> flags_;
+  std::set<std::string> given_keys_;
   results::Context context_;
 };
 

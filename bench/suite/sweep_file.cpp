@@ -69,7 +69,7 @@ class SweepReader {
       return documents.front();
     } catch (const YAML::Exception& error) {
       fail(error.mark,
-           error.msg +
+           "this is not valid YAML: " + error.msg +
                (text.find('\t') != std::string::npos ? "; indent with spaces, not tabs" : ""));
     }
   }

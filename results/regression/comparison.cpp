@@ -53,6 +53,7 @@ CaseComparison assess(const std::string& name, const Moments& base, const Moment
 
 std::string trouble_with(const Case* measured, const Metric& metric) {
   if (measured == nullptr) return "absent";
+  if (measured->status == status::kOk && !measured->verified) return "not verified";
   if (measured->status == status::kOk) return fmt::format("no {} was recorded", metric.name);
   return fmt::format("{}: {}", measured->status, measured->reason.value_or(""));
 }
@@ -62,8 +63,7 @@ std::optional<CaseComparison> incomparable(const std::string& name, const Case* 
                                            const Case* candidate, const Metric& metric) {
   const bool has_old = baseline != nullptr && !metric.logs_of(*baseline).empty();
   const bool has_new = candidate != nullptr && !metric.logs_of(*candidate).empty();
-  if (has_new && !candidate->verified)
-    return CaseComparison{name, verdict::kFailed, "new side: not verified"};
+
   if (has_old && has_new) return std::nullopt;
   if (has_new)
     return CaseComparison{name, verdict::kInconclusive,
@@ -74,7 +74,9 @@ std::optional<CaseComparison> incomparable(const std::string& name, const Case* 
   };
   const char* outcome =
       was_skipped(baseline) && was_skipped(candidate) ? verdict::kSkipped : verdict::kMissing;
-  if (candidate != nullptr && candidate->status == status::kFailed) outcome = verdict::kFailed;
+  if (candidate != nullptr && (candidate->status == status::kFailed ||
+                               (candidate->status == status::kOk && !candidate->verified)))
+    outcome = verdict::kFailed;
   return CaseComparison{name, outcome, "new side: " + trouble_with(candidate, metric)};
 }
 

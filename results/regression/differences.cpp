@@ -21,13 +21,11 @@ Facts traits_of(const std::vector<Host>& hosts) {
   return traits;
 }
 
-Facts traits_of(const Case& measured) {
-  const Params& params = measured.params;
+Facts traits_of(const Case& measured, bool sized) {
   Facts traits{{"emulated", measured.emulated.value_or("no")},
-               {"chunk_bytes", std::to_string(measured.chunk_bytes)},
-               {"the case", case_name({params.transport, params.strategy, params.ps, params.workers,
-                                       params.data_mb})},
-               {"op", params.op}};
+               {"chunk_bytes", std::to_string(measured.chunk_bytes)}};
+  for (const auto& [key, value] : settings_of(measured.params)) traits["--" + key] = value;
+  if (sized) traits.erase("--iters");
   for (const Task& task : measured.tasks) traits.insert(task.in_force.begin(), task.in_force.end());
   // The kernel tunes these anew in every run.
   traits.erase("tcp.sndbuf");
@@ -51,13 +49,16 @@ std::vector<std::string> differences_between(const Document& baseline, const Doc
   if (!baseline.context.hosts.empty() && !candidate.context.hosts.empty()) {
     note(traits_of(baseline.context.hosts), traits_of(candidate.context.hosts));
   }
+  // --min-time chooses the iterations anew in every run.
+  const auto min_time = baseline.context.sweep.find("min_time");
+  const bool sized = min_time != baseline.context.sweep.end() && min_time->second != "0";
   const auto old_cases = index_cases(baseline);
   for (const Case& next : candidate.cases) {
     const auto base = old_cases.find(next.name);
     if (base == old_cases.end() || base->second->status != status::kOk ||
         next.status != status::kOk)
       continue;
-    note(traits_of(*base->second), traits_of(next));
+    note(traits_of(*base->second, sized), traits_of(next, sized));
     if (next.emulated && mentioned.insert(*next.emulated).second)
       warnings.push_back("EMULATED: " + *next.emulated);
   }

@@ -27,22 +27,24 @@ History read_history(const std::string& folder, const std::string& except) {
   });
 
   History history;
+  std::multimap<std::string, Document> by_date;  // Keeps equal dates in their order.
   for (const fs::path& file : files) {
     try {
-      Context& context = history.runs.emplace_back(read_document(file)).context;
-      if (!context.label) context.label = file.stem();
+      Document run = read_document(file);
+      if (!run.context.label) run.context.label = file.stem();
+      const std::string date = run.context.date;
+      by_date.emplace(date, std::move(run));
       history.files.push_back(file);
     } catch (const FileError& unreadable) {
       history.warnings.push_back(fmt::format("left out {}", unreadable.what()));
     }
   }
+  for (auto& [date, run] : by_date) history.runs.push_back(std::move(run));
   if (history.runs.empty()) {
     throw FileError(fmt::format("'{}' holds no result file that can be read{}", folder,
                                 history.warnings.empty() ? "" : "; " + history.warnings.front()));
   }
-  std::stable_sort(
-      history.runs.begin(), history.runs.end(),
-      [](const Document& a, const Document& b) { return a.context.date < b.context.date; });
+
   return history;
 }
 

@@ -2,6 +2,7 @@
 
 #include <boost/math/distributions/students_t.hpp>
 #include <cmath>
+#include <numbers>
 
 #include "psbench/results/statistics.h"
 
@@ -70,7 +71,7 @@ std::optional<double> two_run_radius(const Moments& base, const Moments& next,
   // Each part keeps its own critical value, or a few launches that happen to agree would pass for
   // certainty.
   return std::hypot(critical_t(freedom, error_rate) * std::sqrt(estimated),
-                    critical_t(HUGE_VAL, error_rate) * std::sqrt(2) * kLeastDrift);
+                    critical_t(HUGE_VAL, error_rate) * std::numbers::sqrt2 * kLeastDrift);
 }
 
 }  // namespace psbench::results

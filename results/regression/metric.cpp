@@ -6,7 +6,7 @@ namespace psbench::results {
 
 std::vector<double> Metric::logs_of(const Case& measured) const {
   std::vector<double> logs;
-  if (measured.status != status::kOk) return logs;
+  if (measured.status != status::kOk || !measured.verified) return logs;
   for (const Repetition& repetition : measured.repetitions) {
     if (const double value = of(repetition); value > 1e-30 && value < 1e30)
       logs.push_back(std::log(value));

@@ -13,7 +13,7 @@ struct Metric {
   bool higher_is_better = true;
   double (*of)(const Repetition& repetition) = nullptr;  ///< 0 if it was not recorded.
 
-  /// The logarithms of a finished case's values. Noise scales with the value, so all the
+  /// The logarithms of a verified case's values. Noise scales with the value, so all the
   /// statistics work on these.
   [[nodiscard]] std::vector<double> logs_of(const Case& measured) const;
 };

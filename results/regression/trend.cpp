@@ -40,6 +40,19 @@ std::optional<std::size_t> best_split(const std::vector<double>& logs, std::size
   return significant && criteria.matters(step) ? std::optional(best) : std::nullopt;
 }
 
+// Whether the last value lies outside what the level's earlier runs predict.
+bool ends_off_its_level(std::vector<double> level, const Criteria& criteria,
+                        std::size_t suite_size) {
+  const double last = level.back();
+  level.resize(level.size() - std::min(level.size(), kShortestLevel - 1));
+  if (level.size() < kShortestLevel) return false;
+  const Moments earlier = Moments::of(level);
+  const double reach =
+      critical_t(earlier.count - 1, criteria.error_rate / static_cast<double>(suite_size)) *
+      std::sqrt(earlier.variance * (1 + 1 / earlier.count));
+  return std::abs(last - earlier.mean) > reach && criteria.matters(last - earlier.mean);
+}
+
 void mark_levels(CaseTrend& trend, const std::vector<double>& logs, std::vector<std::size_t> ends,
                  const Metric& metric) {
   ends.push_back(logs.size());
@@ -109,7 +122,15 @@ Trend find_trend(const History& history, const Criteria& criteria) {
   for (CaseTrend& each : trend.cases) {
     std::vector<double> logs;
     for (const TrendPoint& point : each.points) logs.push_back(std::log(point.value));
-    mark_levels(each, logs, find_steps(logs, criteria, trend.cases.size()), criteria.metric);
+    const std::vector<std::size_t> steps = find_steps(logs, criteria, trend.cases.size());
+    mark_levels(each, logs, steps, criteria.metric);
+    if (ends_off_its_level(
+            {logs.data() + (steps.empty() ? 0 : steps.back()), logs.data() + logs.size()}, criteria,
+            trend.cases.size())) {
+      trend.warnings.push_back(
+          fmt::format("{} is far off its level at {}, which is too new to confirm", each.name,
+                      each.points.back().label));
+    }
   }
   return trend;
 }

@@ -19,18 +19,21 @@ Table table_of(const Trend& trend) {
                           {"before", true},
                           {trend.unit, true},
                           {"change", true},
+                          {"latest run", true},
                           {"verdict"}}};
   for (const CaseTrend& each : trend.cases) {
     const std::string runs = std::to_string(each.points.size());
+    const std::string latest = format_figure(each.points.back().value);
     for (const Step& step : each.steps) {
       const TrendPoint& point = each.points[step.index];
       table.rows.push_back({each.name, runs, step.label, point.date,
                             format_figure(each.points[step.index - 1].level),
-                            format_figure(point.level), format_change(step.change), step.verdict});
+                            format_figure(point.level), format_change(step.change), latest,
+                            step.verdict});
     }
     if (each.steps.empty()) {
       table.rows.push_back({each.name, runs, "", "", "", format_figure(each.points.front().level),
-                            "",
+                            "", latest,
                             each.points.size() < 6 ? "too few runs to tell" : "no change found"});
     }
   }

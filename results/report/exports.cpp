@@ -18,8 +18,7 @@ template <class Visit>
 void for_each_finished(const Report& report, Visit visit) {
   for (const Entry& entry : report.entries()) {
     const auto& rate = entry.result->mb_per_s;
-    if (rate && entry.result->status == status::kOk)
-      visit(exported_name(entry), *entry.result, *rate);
+    if (rate && entry.result->verified) visit(exported_name(entry), *entry.result, *rate);
   }
 }
 

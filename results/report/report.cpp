@@ -27,7 +27,7 @@ bool clearly_below(const Case& one, const Case& other) {
          other.mb_per_s && one.mb_per_s->ci_high < other.mb_per_s->ci_low;
 }
 
-double rate_of(const Entry* entry) { return entry->result->mb_per_s.value_or(Estimate{}).median; }
+double median_of(const Entry* entry) { return entry->result->mb_per_s.value_or(Estimate{}).median; }
 
 void rank(std::vector<Entry>& entries) {
   const auto rivals = [](const Entry& entry) {
@@ -35,15 +35,15 @@ void rank(std::vector<Entry>& entries) {
   };
   for (const Group& group : group_by(entries, rivals)) {
     if (group.entries.size() < 2) continue;
-    const Entry* best =
-        *std::max_element(group.entries.begin(), group.entries.end(),
-                          [](const Entry* a, const Entry* b) { return rate_of(a) < rate_of(b); });
+    const Entry* best = *std::max_element(
+        group.entries.begin(), group.entries.end(),
+        [](const Entry* a, const Entry* b) { return median_of(a) < median_of(b); });
     std::string& best_standing = entries[best - entries.data()].standing = "fastest";
     for (const Entry* rival : group.entries) {
       if (rival == best) continue;
       std::string& standing = entries[rival - entries.data()].standing;
       if (clearly_below(*rival->result, *best->result)) {
-        standing = fmt::format("{:.2f}x", rate_of(rival) / rate_of(best));
+        standing = fmt::format("{:.2f}x", median_of(rival) / median_of(best));
       } else {
         standing = best_standing = "tie";
       }

@@ -50,6 +50,22 @@ std::vector<Column> gather_columns(const Report& report) {
   return columns;
 }
 
+std::string rate_cell(const Column& column, Point point, const Figure& reference) {
+  if (!column.figures.contains(point)) return "-";
+  const Figure& figure = column.figures.at(point);
+  std::string cell = format_figure(figure.low_mb_per_s);
+  if (figure.high_mb_per_s != figure.low_mb_per_s)
+    cell += "-" + format_figure(figure.high_mb_per_s);
+  return column.published ? cell
+                          : fmt::format("{} ({:.1f}x)", cell, figure.middle() / reference.middle());
+}
+
+std::string shape_cell(const Column& column, Point point, Point first) {
+  if (!column.figures.contains(point) || !column.figures.contains(first)) return "-";
+  return fmt::format("{:.2f}",
+                     column.figures.at(point).middle() / column.figures.at(first).middle());
+}
+
 // The rates, with this machine's as a multiple of the reference's; then each column's shape.
 std::string experiment(const std::vector<Column>& all, const std::string& reference, bool by_size) {
   const Column& base =
@@ -70,19 +86,8 @@ std::string experiment(const std::vector<Column>& all, const std::string& refere
     rates.rows.push_back({label});
     shape.rows.push_back({label});
     for (const Column* column : columns) {
-      std::string& rate = rates.rows.back().emplace_back("-");
-      std::string& relative = shape.rows.back().emplace_back("-");
-      if (!column->figures.contains(point)) continue;
-      const Figure& figure = column->figures.at(point);
-      rate = format_figure(figure.low_mb_per_s);
-      if (figure.high_mb_per_s != figure.low_mb_per_s)
-        rate += "-" + format_figure(figure.high_mb_per_s);
-      if (!column->published)
-        rate += fmt::format(" ({:.1f}x)", figure.middle() / published.middle());
-      if (const auto first = column->figures.find(base.figures.begin()->first);
-          first != column->figures.end()) {
-        relative = fmt::format("{:.2f}", figure.middle() / first->second.middle());
-      }
+      rates.rows.back().push_back(rate_cell(*column, point, published));
+      shape.rows.back().push_back(shape_cell(*column, point, base.figures.begin()->first));
     }
   }
   return fmt::format("{}\nThe shape, relative to the first row:\n{}", rates.text(), shape.text());

@@ -37,7 +37,7 @@ Table summary_table(const Report& report) {
   return table;
 }
 
-// Each line of the result is "case: sentence".
+// The diagnoses, if they are few, and the notes.
 std::vector<std::string> explanations(const Report& report) {
   constexpr std::size_t kMostWorthReading = 24;
   std::vector<std::string> lines;
@@ -45,7 +45,17 @@ std::vector<std::string> explanations(const Report& report) {
     const auto& limit = entry.result->limit;
     if (limit && limit->share) lines.push_back(fmt::format("{}: {}", entry.name, limit->sentence));
   }
-  return lines.size() <= kMostWorthReading ? lines : std::vector<std::string>{};
+  if (lines.size() > kMostWorthReading) lines.clear();
+  std::map<std::string, std::vector<std::string>> cases_by_note;
+  for (const Entry& entry : report.entries()) {
+    for (const std::string& note : entry.result->notes) cases_by_note[note].push_back(entry.name);
+  }
+  for (const auto& [note, names] : cases_by_note) {
+    lines.push_back(
+        fmt::format("{}{}: {}", names.front(),
+                    names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "", note));
+  }
+  return lines;
 }
 
 }  // namespace

@@ -56,9 +56,33 @@ def test_an_earlier_result_file_survives(tmp_path):
     assert out.read_text() == "precious" and os.listdir(tmp_path) == ["r.json"]
 
 
-def test_standard_output_is_still_json():
-    document = psbench("--ps 0 --out -", status=2).document
-    assert "--ps cannot be" in document["error"] and document["cases"] == []
+@pytest.mark.parametrize("flags", ["--ps 0 --out -", "--ps --out=- --bogus", "ab --ps 0 --out -"])
+def test_standard_output_is_still_json(flags):
+    document = psbench(flags, status=2).document
+    assert document["error"] and document["cases"] == []
+
+
+def test_no_command_overwrites_its_input_or_measurements_with_a_plan(tmp_path):
+    (tmp_path / "s.yaml").write_text("data-mb: 0.1\nrepetitions: 1\n")
+    (tmp_path / "h").mkdir()
+    for file in ("r.json", "h/0.json"):
+        psbench(f"sweep s.yaml --out {file}", cwd=tmp_path)
+    before = {file: file.read_text() for file in tmp_path.rglob("*.*")}
+    for command in (
+        "sweep s.yaml --out s.yaml",
+        "sweep s.yaml --dry-run --out r.json",
+        "reproduce --with r.json --out r.json",
+        "compare r.json r.json --history h --out h/0.json",
+        "trend h --out h/0.json",
+    ):
+        psbench(command, cwd=tmp_path, status=2)
+    assert before == {file: file.read_text() for file in before}
+
+
+def test_a_full_standard_output_is_an_error():
+    full = ["sh", "-c", '"$@" >/dev/full', "sh"]
+    for command in ("info", "--data-mb 0.1 --repetitions 1"):
+        assert "standard output" in psbench(command, prefix=full, status=2).stderr
 
 
 def test_a_low_descriptor_limit_is_named():
@@ -80,6 +104,7 @@ def test_an_unavailable_transport_is_an_error_only_when_named():
     every = measure(f"--transport all {flags}", env=WITH_DOUBLES).cases
     statuses = {case["params"]["transport"]: case["status"] for case in every}
     assert (statuses["tcp"], statuses["faulty"]) == ("ok", "skipped")
+    measure(f"--transport all,faulty {flags}", env=WITH_DOUBLES, status=4)
 
 
 def test_a_file_that_is_no_module_is_explained(tmp_path):

@@ -232,6 +232,34 @@ def test_ab_alternates_in_random_pairs_and_keeps_the_commands_own_flags():
     assert "chunk_bytes differs: '1000000' became '65536'" in outcome.stdout
 
 
+def test_ab_never_shows_one_case_under_anothers_name():
+    shm, flags = f"{PSBENCH} --transport shm", "--data-mb 0.1 --budget 0 --out -"
+    assert duel(shm, shm, flags).case["name"].startswith("shm/")
+    forced = duel(
+        shm, f"{shm} --strategy pull --iters 3", f"{flags} --transport tcp --min-time 1ms"
+    )
+    assert forced.case["name"] == "tcp/push/ps=1/workers=1/0.1MB"
+    assert "--strategy differs: 'push' became 'pull'" in forced.document["warnings"]
+
+
+def test_ab_stops_when_either_side_refuses_its_flags():
+    for sides in ([PSBENCH, f"{PSBENCH} --bogus"], [f"{PSBENCH} --bogus", PSBENCH]):
+        assert "--bogus" in duel(*sides, "--data-mb 0.1 --out -", status=2).document["error"]
+
+
+def test_unverified_figures_count_nowhere(compare, tmp_path):
+    outcome = compare([case(QUIET, verified=False)], [case(QUIET)], status=1)
+    assert outcome.case["detail"] == "baseline: not verified"
+    assert psbench(f"report {tmp_path}/old.json --format github").document == []
+    assert len(psbench(f"trend {tmp_path} --out -").case["points"]) == 1
+
+
+def test_trend_warns_of_a_collapse_in_the_latest_run(tmp_path):
+    for run, rate in enumerate([*QUIET, 1000, 100]):
+        save(tmp_path / f"{run}.json", case([rate]))
+    assert "far off its level at 7" in psbench(f"trend {tmp_path}").stderr
+
+
 def test_ab_reports_a_side_that_breaks():
     flags = "--transport faulty --data-mb 0.1 --out -"
     flipping = f"{PSBENCH} --set faulty.fault=flip"
