@@ -121,7 +121,7 @@ def test_a_process_uses_its_tensors_and_little_more():
 @pytest.mark.unsanitized
 def test_the_rate_of_a_shaped_link_is_reported_truly():
     case = psbench(
-        "--data-mb 32 --iters 3 --repetitions 3 --out -", prefix=shaped_loopback("1gbit")
+        "--data-mb 32 --iters 6 --repetitions 3 --out -", prefix=shaped_loopback("1gbit")
     ).case
     assert 110 <= case["mb_per_s"]["ci_high"] <= 126
 

@@ -2,10 +2,13 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
+import tempfile
 
 import pytest
 from harness import (
+    BUILD,
     CUDA_DOUBLE,
     assert_killing_fails_the_case,
     assert_verified,
@@ -93,7 +96,15 @@ def test_a_low_memlock_limit_is_explained(kib, status):
         "--regid=65534",
         "--clear-groups",
     ]
-    reason = measure(f"{VERBS} --data-mb 4", prefix=nobody, status=status).case["reason"]
+    # The checkout may be closed to other users.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as public:
+        program = shutil.copy(BUILD / "psbench", public)
+        shutil.copytree(BUILD / "modules", f"{public}/modules")
+        subprocess.run(["chmod", "-R", "a+rX", public], check=True)
+        outcome = measure(
+            f"{VERBS} --data-mb 4", prefix=nobody, program=program, cwd=public, status=status
+        )
+    reason = outcome.case["reason"]
     assert (
         f"memlock limit of this process is {kib} KiB" in reason and "ulimit -l unlimited" in reason
     )
