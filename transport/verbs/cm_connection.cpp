@@ -139,7 +139,10 @@ class CmConnector {
 std::unique_ptr<Connection> connect_by_cm(const ConnectionRequest& request,
                                           const net::Address& local) {
   CmConnector connector(request, local);
-  return request.spec.listens ? connector.accept() : connector.connect();
+  auto connection = request.spec.listens ? connector.accept() : connector.connect();
+  // The connector may be established first, and soft-iWARP then misses a message that comes at once.
+  net::trade(request.side_channel, "", *request.spec.waiter);
+  return connection;
 }
 
 }  // namespace psbench::transport::verbs
