@@ -156,3 +156,9 @@ def test_threads_and_memory_are_really_bound(flags, cpus, nodes):
     for case in measure(f"--transport tcp,shm --timeout 120 --data-mb 8 --iters 2 {flags}").cases:
         assert [task["cpus"] for task in case["tasks"]] == [[cpu] for cpu in cpus]
         assert [task["memory_nodes"] for task in case["tasks"]] == [[node] for node in nodes]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_many_links_connecting_at_once_lose_no_first_message(device):
+    flags = f"--set verbs.device={device} --ps 5 --workers 5 --data-mb 0.01 --iters 1"
+    assert measure(f"{VERBS} {flags}").case["verified"]
