@@ -119,7 +119,9 @@ class Agent {
       }
     } catch (const protocol::ChannelError&) {
       const auto ending = task.process.finish(silence_);
-      if (ending || !exiting_) report(id, ending.value_or("exited early"));
+      if (ending || !exiting_)
+        report(id, ending.value_or("exited early"),
+               task.process.aborted() ? protocol::Blame::Unclear : protocol::Blame::Cause);
       return false;
     }
     if (Clock::now() - task.heard < silence_) return true;
@@ -128,8 +130,8 @@ class Agent {
     return false;
   }
 
-  void report(TaskId id, const std::string& fate) {
-    coordinator_.send(protocol::Failed{fmt::format("{} {}", id.name(), fate)});
+  void report(TaskId id, const std::string& fate, protocol::Blame blame = protocol::Blame::Cause) {
+    coordinator_.send(protocol::Failed{fmt::format("{} {}", id.name(), fate), blame});
   }
 
   void beat() {

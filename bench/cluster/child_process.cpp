@@ -71,6 +71,7 @@ std::optional<std::string> ChildProcess::finish(std::chrono::milliseconds grace)
   pid_ = 0;
   if (overdue) return "did not exit, and was killed";
   if (WIFSIGNALED(status)) {
+    aborted_ = WTERMSIG(status) == SIGABRT;
     return fmt::format("was killed by signal {} ({})", WTERMSIG(status),
                        ::strsignal(WTERMSIG(status)));
   }

@@ -28,8 +28,12 @@ class ChildProcess {
   /// Waits for the process to end, killing it after `grace`. Returns how, unless it succeeded.
   std::optional<std::string> finish(std::chrono::milliseconds grace);
 
+  /// Whether finish() found that it had called abort().
+  [[nodiscard]] bool aborted() const { return aborted_; }
+
  private:
   pid_t pid_ = 0;
+  bool aborted_ = false;
   std::unique_ptr<Channel> channel_;
 };
 

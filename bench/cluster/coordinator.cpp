@@ -119,7 +119,7 @@ std::vector<std::pair<std::size_t, Reply>> Coordinator::gather(std::size_t count
       throw RunFailure(fmt::format("{} answered out of turn", agent_name(agent)));
     replies.emplace_back(agent, std::move(*reply));
   }
-  if (symptom_) throw RunFailure(*symptom_);
+  if (symptom_) throw RunFailure(symptom_->reason);
   return replies;
 }
 
@@ -143,8 +143,9 @@ std::optional<protocol::Message> Coordinator::hear(std::size_t agent) {
         if (std::exchange(watch.progress, beat->progress) != beat->progress)
           progressed_ = watch.heard;
       } else if (const auto* failed = std::get_if<protocol::Failed>(&*message)) {
-        if (!failed->symptom) throw RunFailure(failed->reason);
-        if (!symptom_) std::tie(symptom_, symptom_time_) = std::tie(failed->reason, watch.heard);
+        if (failed->blame == protocol::Blame::Cause) throw RunFailure(failed->reason);
+        if (!symptom_) symptom_time_ = watch.heard;
+        if (!symptom_ || failed->blame < symptom_->blame) symptom_ = *failed;
       } else {
         progressed_ = watch.heard;
         return message;
@@ -159,7 +160,7 @@ std::optional<protocol::Message> Coordinator::hear(std::size_t agent) {
 
 void Coordinator::check_deadlines(const char* activity) const {
   const Clock::time_point now = Clock::now();
-  if (symptom_ && now - symptom_time_ > kExplanation * timeout_) throw RunFailure(*symptom_);
+  if (symptom_ && now - symptom_time_ > kExplanation * timeout_) throw RunFailure(symptom_->reason);
   for (std::size_t agent = 0; agent < watches_.size(); ++agent) {
     if (now - watches_[agent].heard > kAgentSilence * timeout_) {
       throw RunFailure(fmt::format("{} stopped responding", agent_name(agent)));

@@ -53,7 +53,7 @@ class Coordinator {
   std::vector<results::Host> hosts_;
   std::vector<Watch> watches_;
   transport::Clock::time_point progressed_;
-  std::optional<std::string> symptom_;
+  std::optional<protocol::Failed> symptom_;
   transport::Clock::time_point symptom_time_;
 };
 

@@ -115,11 +115,18 @@ struct Beat {
   PSBENCH_FIELDS(progress)
 };
 
+/// How far a failure can be taken for the cause, from the most to the least.
+enum class Blame : std::uint8_t {
+  Cause,
+  Unclear,  ///< Libraries may fail in any way, or abort, when a peer dies mid-transfer.
+  LostPeer,
+};
+
 struct Failed {
   static constexpr std::string_view kType = "failed";
   std::string reason;
-  bool symptom = false;  ///< It lost a peer, whose own failure would say more.
-  PSBENCH_FIELDS(reason, symptom)
+  Blame blame = Blame::Cause;
+  PSBENCH_FIELDS(reason, blame)
 };
 
 using Message = std::variant<Hello, Welcome, Launch, Assignment, Probed, Addresses, Proceed, Done,

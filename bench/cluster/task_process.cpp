@@ -105,6 +105,13 @@ class TaskProcess {
     await(protocol::Phase::Exit);
   }
 
+  [[nodiscard]] protocol::Blame blame_for(const std::exception& error) const {
+    if (dynamic_cast<const transport::PeerLost*>(&error) != nullptr)
+      return protocol::Blame::LostPeer;
+    const bool in_transport = dynamic_cast<const transport::Error*>(&error) != nullptr;
+    return in_transport && has_peers_ ? protocol::Blame::Unclear : protocol::Blame::Cause;
+  }
+
  private:
   [[nodiscard]] const Job& job() const { return assignment_.job; }
   [[nodiscard]] bool pinned() const { return !assignment_.placement.cpus.empty(); }
@@ -138,6 +145,7 @@ class TaskProcess {
     for (std::string& address : addresses) address = boost::algorithm::hex(address);
     agent_.send(protocol::Addresses{id_, addresses});
     protocol::Message reply = agent_.receive();
+    has_peers_ = true;
     addresses = protocol::as<protocol::Addresses>(reply).links;
     for (std::string& address : addresses) address = boost::algorithm::unhex(address);
     return addresses;
@@ -193,6 +201,7 @@ class TaskProcess {
   std::optional<Heartbeat> heartbeat_;
   Topology topology_ = Topology::here();
   std::atomic<bool> memory_bound_ = true;
+  bool has_peers_ = false;
   std::unique_ptr<transport::Gpu> gpu_;
   std::unique_ptr<transport::Endpoint> endpoint_;
   std::unique_ptr<kernels::Kernels> kernels_;
@@ -214,7 +223,7 @@ void run_task_process(Channel& agent) {
   } catch (const std::exception& error) {
     agent.send(
         protocol::Failed{.reason = fmt::format("{}: {}", assignment.task.name(), error.what()),
-                         .symptom = dynamic_cast<const transport::PeerLost*>(&error) != nullptr});
+                         .blame = process.blame_for(error)});
     // Stays until the agent kills it: leaving would give its peers failures of their own.
     for (;;) agent.receive();
   }

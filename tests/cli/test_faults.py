@@ -22,6 +22,17 @@ def test_a_killed_or_frozen_process_is_named_within_the_timeout(transport, victi
     assert_killing_fails_the_case(f"--transport {transport}", victim, blow)
 
 
+def test_a_task_that_aborts_is_blamed_only_if_no_peer_was_killed():
+    assert_killing_fails_the_case("", "ps:1", signal.SIGABRT)
+    with Running(f"--transport shm {ENDLESS} --out -") as run:
+        run.wait_until_busy()
+        server, worker = run.pid_of("ps:0"), run.pid_of("worker:0")
+        os.kill(server, signal.SIGABRT)
+        wait_for(lambda: server not in run.pids())
+        os.kill(worker, signal.SIGKILL)
+        assert run.finish().case["reason"].startswith("worker:0 was killed")
+
+
 def test_a_stalled_transport_fails_its_case_and_the_next_one_runs():
     stalled, sound = measure(
         "--transport faulty --set faulty.fault=hang --set faulty.fault=none "

@@ -61,7 +61,9 @@ def test_signals_do_not_depend_on_the_rendezvous_threshold():
 
 
 def test_nothing_falls_back():
-    mapped = measure(f"{UCX} --data-mb 1 --set ucx.mode=mapped --set ucx.tls=tcp", status=1).case
+    mapped = measure(
+        f"{UCX} --data-mb 1 --set ucx.mode=mapped --set ucx.tls=tcp --timeout 10", status=1
+    ).case
     assert "needs a shared-memory lane" in mapped["reason"]
     assert "ucx_info" in measure(f"{UCX} --set ucx.tls=nonesuch", status=4).case["reason"]
 

@@ -140,7 +140,8 @@ std::unique_ptr<Connection> connect_by_cm(const ConnectionRequest& request,
                                           const net::Address& local) {
   CmConnector connector(request, local);
   auto connection = request.spec.listens ? connector.accept() : connector.connect();
-  // The connector may be established first, and soft-iWARP then misses a message that comes at once.
+  // The connector may be established first, and soft-iWARP then misses a message that comes at
+  // once.
   net::trade(request.side_channel, "", *request.spec.waiter);
   return connection;
 }
