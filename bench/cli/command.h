@@ -1,6 +1,7 @@
 // Commands describe their flags as data, and main_command.cpp alone hands them to CLI11.
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
