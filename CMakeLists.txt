@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(psbench VERSION 0.1.0 LANGUAGES CXX)
+project(psbench VERSION 0.2.0 LANGUAGES CXX)
 
 option(PSBENCH_TESTS "Build the tests" OFF)
 option(PSBENCH_WERROR "Treat compiler warnings as errors" OFF)

@@ -18,17 +18,6 @@ namespace {
 // Far beyond any machine, and far from overflowing when squared.
 constexpr double kLargestFigure = 1e30;
 
-// Copying and printing JSON recurse, so such a file would overflow the stack.
-bool is_absurdly_nested(const std::string& text) {
-  int depth = 0;
-  for (const char c : text) {
-    if (c == '[' || c == '{') ++depth;
-    if (c == ']' || c == '}') depth = std::max(depth - 1, 0);
-    if (depth > 1000) return true;
-  }
-  return false;
-}
-
 class Reader {
  public:
   explicit Reader(const std::string& text) : text_(text) {}
@@ -60,25 +49,16 @@ class Reader {
   }
 
  private:
-  [[nodiscard]] std::size_t line_at(std::size_t offset) const {
-    return 1 + std::count(text_.data(), text_.data() + std::min(offset, text_.size()), '\n');
-  }
-
   [[nodiscard]] Json parse() const {
     if (text_.find_first_not_of(" \t\n") == std::string::npos) throw FileError("it is empty");
     try {
-      if (is_absurdly_nested(text_)) throw FileError("it is nested too deeply to be a result file");
-      return Json::parse(text_, nullptr, true, /*ignore_comments=*/true);
-    } catch (const Json::parse_error& error) {
-      if (error.byte > text_.size()) {
-        throw FileError(fmt::format("it is truncated at line {}; copy it again, or rerun it",
-                                    line_at(error.byte)));
-      }
-      const std::string what = error.what();
-      throw FileError(fmt::format("line {} is not valid JSON{}", line_at(error.byte - 1),
-                                  what.substr(what.find(": "))));
-    } catch (const Json::exception& error) {
-      throw FileError(error.what());
+      return parse_json(text_);
+    } catch (const JsonError& error) {
+      const std::size_t line = line_at(text_, error.offset);
+      if (error.offset >= text_.size())
+        throw FileError(
+            fmt::format("it is truncated at line {}; copy it again, or rerun it", line));
+      throw FileError(fmt::format("line {} is not valid JSON: {}", line, error.what()));
     }
   }
 
@@ -89,7 +69,8 @@ class Reader {
       if (present != key && edit_distance(boost::to_lower_copy(present), key) <=
                                 std::min<std::size_t>(2, key.size() / 2)) {
         throw FileError(fmt::format("line {}: unknown key '{}' in {}; did you mean '{}'?",
-                                    line_at(text_.find('"' + present + '"')), present, where, key));
+                                    line_at(text_, text_.find('"' + present + '"')), present, where,
+                                    key));
       }
     }
     throw FileError(fmt::format("{} has no \"{}\"", where, key));

@@ -48,6 +48,15 @@ void read_field(const Json& json, std::optional<T>& value) {
   read_field(json, value.emplace());
 }
 
+struct JsonError : std::runtime_error {
+  JsonError(const std::string& problem, std::size_t at) : std::runtime_error(problem), offset(at) {}
+
+  std::size_t offset;  ///< Past the end, if the text is cut short.
+};
+
+/// Allows comments, and refuses nesting so deep that copying it would overflow the stack.
+Json parse_json(std::string_view text);
+
 /// Never throws: bytes that are not UTF-8 become U+FFFD.
 inline std::string dump(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "psbench/results/links.h"
 #include "psbench/results/statistics.h"
 
 namespace psbench::results {
@@ -22,6 +23,30 @@ Value largest(const std::vector<Item>& items, Value Item::* member) {
   Value most{};
   for (const Item& item : items) most = std::max(most, item.*member);
   return most;
+}
+
+// Rows that are shorter than others lack their last entries.
+std::vector<double> medians_of_columns(const std::vector<std::vector<double>>& rows) {
+  std::vector<std::vector<double>> columns;
+  for (const std::vector<double>& row : rows) {
+    columns.resize(std::max(columns.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) columns[i].push_back(row[i]);
+  }
+  std::vector<double> medians;
+  for (const std::vector<double>& values : columns) medians.push_back(median(values));
+  return medians;
+}
+
+RateMatrix typical_matrix(const std::vector<Repetition>& repetitions) {
+  std::vector<RateMatrix> rows_of_worker;
+  for (const Repetition& repetition : repetitions) {
+    const RateMatrix& matrix = repetition.link_mb_per_s;
+    rows_of_worker.resize(std::max(rows_of_worker.size(), matrix.size()));
+    for (std::size_t i = 0; i < matrix.size(); ++i) rows_of_worker[i].push_back(matrix[i]);
+  }
+  RateMatrix typical;
+  for (const RateMatrix& rows : rows_of_worker) typical.push_back(medians_of_columns(rows));
+  return typical;
 }
 
 RoleCost typical_cost(const std::vector<RoleCost>& costs) {
@@ -79,16 +104,14 @@ void summarise(Case& measured) {
   std::vector<Latency> latencies;
   std::map<std::string, std::vector<RoleCost>> costs;
   for (const Repetition& repetition : measured.repetitions) {
-    worker_rates.resize(std::max(worker_rates.size(), repetition.worker_mb_per_s.size()));
-    for (std::size_t worker = 0; worker < repetition.worker_mb_per_s.size(); ++worker) {
-      worker_rates[worker].push_back(repetition.worker_mb_per_s[worker]);
-    }
+    worker_rates.push_back(repetition.worker_mb_per_s);
     if (repetition.latency_us) latencies.push_back(*repetition.latency_us);
     for (const auto& [role, cost] : repetition.roles) costs[role].push_back(cost);
   }
 
-  measured.worker_mb_per_s.clear();
-  for (const auto& rates : worker_rates) measured.worker_mb_per_s.push_back(median(rates));
+  measured.worker_mb_per_s = medians_of_columns(worker_rates);
+  measured.link_mb_per_s = typical_matrix(measured.repetitions);
+  measured.slow = find_slow_parts(measured);
   if (!latencies.empty()) {
     measured.latency_us = {.p50 = median(column(latencies, &Latency::p50)),
                            .p99 = median(column(latencies, &Latency::p99)),

@@ -23,6 +23,8 @@ constexpr const char* kPlanned = "planned";
 }  // namespace status
 
 using Facts = std::map<std::string, std::string>;
+/// A row for each worker, and in it an entry for each server.
+using RateMatrix = std::vector<std::vector<double>>;
 
 /// What the user asked for. The defaults are the command line's.
 struct Params {
@@ -59,8 +61,10 @@ struct Host {
   std::uint64_t available_memory_bytes = 0;
   Facts settings;
   Facts libraries;
+  std::optional<std::string> address;
+  std::optional<std::string> interface;
   PSBENCH_FIELDS(name, cpu, kernel, os, cores, numa_nodes, cpus, cpu_quota, memory_bytes,
-                 available_memory_bytes, settings, libraries)
+                 available_memory_bytes, settings, libraries, address, interface)
 };
 
 struct Context {
@@ -69,21 +73,23 @@ struct Context {
   std::optional<std::string> label;
   std::vector<std::string> command;
   Facts sweep;
+  std::optional<std::string> launcher;
   std::vector<Host> hosts;
-  PSBENCH_FIELDS(psbench, date, label, command, sweep, hosts)
+  PSBENCH_FIELDS(psbench, date, label, command, sweep, launcher, hosts)
 };
 
 struct Task {
   std::string role;
   std::uint32_t index = 0;
   std::string host;
+  std::optional<std::uint16_t> port;
   std::vector<int> cpus;
   std::vector<int> thread_cpus;
   std::vector<int> memory_nodes;
   std::uint64_t bytes = 0;
   std::uint64_t huge_page_bytes = 0;
   Facts in_force;
-  PSBENCH_FIELDS(role, index, host, cpus, thread_cpus, memory_nodes, bytes, huge_page_bytes,
+  PSBENCH_FIELDS(role, index, host, port, cpus, thread_cpus, memory_nodes, bytes, huge_page_bytes,
                  in_force)
 };
 
@@ -112,9 +118,11 @@ struct Repetition {
   std::uint64_t payload_bytes = 0;
   std::uint64_t wire_bytes = 0;
   std::vector<double> worker_mb_per_s;
+  RateMatrix link_mb_per_s;
   std::optional<Latency> latency_us;
   std::map<std::string, RoleCost> roles;
-  PSBENCH_FIELDS(mb_per_s, seconds, payload_bytes, wire_bytes, worker_mb_per_s, latency_us, roles)
+  PSBENCH_FIELDS(mb_per_s, seconds, payload_bytes, wire_bytes, worker_mb_per_s, link_mb_per_s,
+                 latency_us, roles)
 };
 
 struct Estimate {
@@ -141,6 +149,14 @@ struct Limit {
   PSBENCH_FIELDS(cause, sentence, ceiling, ceiling_mb_per_s, share)
 };
 
+/// A host, or the link between two.
+struct SlowPart {
+  std::vector<std::string> hosts;
+  double mb_per_s = 0;
+  std::string sentence;
+  PSBENCH_FIELDS(hosts, mb_per_s, sentence)
+};
+
 struct Case {
   std::string name;
   Params params;
@@ -149,20 +165,23 @@ struct Case {
   bool verified = false;
   std::optional<std::string> emulated;
   std::optional<bool> shared_gpu;
+  std::optional<bool> tunnelled;
   std::uint64_t chunk_bytes = 0;
   std::uint64_t warmup_iters = 0;
   std::vector<std::string> notes;
   std::vector<Task> tasks;
   std::optional<Estimate> mb_per_s;
   std::vector<double> worker_mb_per_s;
+  RateMatrix link_mb_per_s;
   std::optional<Latency> latency_us;
   std::map<std::string, RoleCost> roles;
   Ceilings ceilings;
   std::optional<Limit> limit;
+  std::vector<SlowPart> slow;
   std::vector<Repetition> repetitions;
-  PSBENCH_FIELDS(name, params, status, reason, verified, emulated, shared_gpu, chunk_bytes,
-                 warmup_iters, notes, tasks, mb_per_s, worker_mb_per_s, latency_us, roles, ceilings,
-                 limit, repetitions)
+  PSBENCH_FIELDS(name, params, status, reason, verified, emulated, shared_gpu, tunnelled,
+                 chunk_bytes, warmup_iters, notes, tasks, mb_per_s, worker_mb_per_s, link_mb_per_s,
+                 latency_us, roles, ceilings, limit, slow, repetitions)
 };
 
 struct Document {

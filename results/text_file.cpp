@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/trim.hpp>
 #include <boost/locale/encoding_utf.hpp>
 #include <filesystem>
 #include <fstream>
@@ -46,6 +47,18 @@ std::string read_text_file(const std::string& name) {
     std::replace(text.begin(), text.end(), '\r', '\n');
   }
   return text;
+}
+
+std::vector<std::string> split_trimmed(const std::string& text, char separator) {
+  std::vector<std::string> items;
+  std::istringstream rest(text + separator);
+  for (std::string item; std::getline(rest, item, separator);)
+    items.push_back(boost::trim_copy(item));
+  return items;
+}
+
+std::size_t line_at(const std::string& text, std::size_t offset) {
+  return 1 + std::count(text.data(), text.data() + std::min(offset, text.size()), '\n');
 }
 
 std::size_t edit_distance(const std::string& from, const std::string& to) {

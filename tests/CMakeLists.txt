@@ -1,10 +1,20 @@
+if(PSBENCH_SANITIZE MATCHES fuzzer)
+  add_executable(fuzzer fuzz/fuzzer.cpp fuzz/targets.cpp)
+  target_link_libraries(fuzzer PRIVATE psbench_bench -fsanitize=fuzzer)
+  return()
+endif()
+
+add_library(fuzzer-entry OBJECT EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)  # For clang-tidy.
+
 find_package(GTest REQUIRED)
 find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
 add_executable(unit-tests
   unit/affinity_test.cpp unit/contents_test.cpp unit/gate_test.cpp unit/kernels_test.cpp
-  unit/limits_test.cpp unit/options_test.cpp unit/regression_test.cpp unit/statistics_test.cpp)
+  unit/limits_test.cpp unit/options_test.cpp unit/regression_test.cpp unit/statistics_test.cpp
+  unit/corpus_test.cpp unit/layout_test.cpp fuzz/targets.cpp)
+target_compile_definitions(unit-tests PRIVATE PSBENCH_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
 target_include_directories(unit-tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
 target_link_libraries(unit-tests PRIVATE
   psbench_bench GTest::gtest_main PkgConfig::highway ${RAPIDCHECK_LIBRARY})

@@ -11,11 +11,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / os.environ.get("PSBENCH_BUILD", "build")
 PSBENCH = str(BUILD / "psbench")
+TOOLS = ROOT / "build-tools/bin"
 WITH_DOUBLES = {"PSBENCH_MODULE_PATH": str(BUILD / "test-modules")}
 CUDA_DOUBLE = {"PSBENCH_MODULE_PATH": str(BUILD / "cuda-double")}
 ENDLESS = "--data-mb 4 --iters 100000000 --repetitions 1"
@@ -75,6 +77,23 @@ def measure(arguments, **options):
 def assert_verified(cases, count):
     assert [(c["name"], c.get("reason")) for c in cases if not c["verified"]] == []
     assert len(cases) == count
+
+
+def closed(schema):
+    """The same, but refusing keys that it does not list."""
+    if not isinstance(schema, dict):
+        return schema
+    strict = {key: closed(value) for key, value in schema.items()}
+    return (
+        {"additionalProperties": False, **strict}
+        if "type" in schema and "properties" in schema
+        else strict
+    )
+
+
+def assert_fits_schema(document):
+    schema = closed(json.loads((ROOT / "docs/results.schema.json").read_text()))
+    jsonschema.validate(document, schema, jsonschema.Draft202012Validator)
 
 
 def wait_for(condition, seconds=30):

@@ -37,21 +37,6 @@ std::vector<fs::path> module_folders() {
   return folders;
 }
 
-// By name. The first folder that has a name wins.
-std::map<std::string, fs::path> module_files() {
-  std::map<std::string, fs::path> files;
-  for (const fs::path& folder : module_folders()) {
-    std::error_code absent;
-    for (const auto& entry : fs::directory_iterator(folder, absent)) {
-      const std::string stem = entry.path().stem();
-      if (entry.path().extension() == ".so" && stem.starts_with(kModulePrefix)) {
-        files.emplace(stem.substr(kModulePrefix.size()), entry.path());
-      }
-    }
-  }
-  return files;
-}
-
 // UCX installs handlers as it loads, one of which keeps SIGHUP from ending the process.
 void* open_keeping_signals(const fs::path& file) {
   std::map<int, struct sigaction> actions;
@@ -93,6 +78,20 @@ void* load_module(const std::string& name) {
 }
 
 }  // namespace
+
+std::map<std::string, fs::path> module_files() {
+  std::map<std::string, fs::path> files;
+  for (const fs::path& folder : module_folders()) {
+    std::error_code absent;
+    for (const auto& entry : fs::directory_iterator(folder, absent)) {
+      const std::string stem = entry.path().stem();
+      if (entry.path().extension() == ".so" && stem.starts_with(kModulePrefix)) {
+        files.emplace(stem.substr(kModulePrefix.size()), entry.path());
+      }
+    }
+  }
+  return files;
+}
 
 std::vector<std::string> transport_names() {
   std::vector<std::string> names{"tcp", "shm"};

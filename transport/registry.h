@@ -1,11 +1,16 @@
 #pragma once
 
+#include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "psbench/transport/transport.h"
 
 namespace psbench::transport {
+
+/// By name. The first folder that has a name wins.
+std::map<std::string, std::filesystem::path> module_files();
 
 /// Every transport that can be asked for, whether or not it can run here.
 std::vector<std::string> transport_names();

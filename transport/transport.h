@@ -13,18 +13,21 @@
 namespace psbench::transport {
 
 /// Changes whenever a module built against older headers would misbehave.
-constexpr int kInterfaceVersion = 1;
+constexpr int kInterfaceVersion = 2;
 
 struct Settings {
   Options options;
   std::string token;               ///< The run's secret. Peers that lack it get nothing.
   std::string host = "127.0.0.1";  ///< The address at which peers reach this task.
+  std::string interface = "lo";    ///< The one that has that address.
+  bool interface_chosen = false;   ///< By the user, so that data must take no other network.
+  bool one_host = true;            ///< Whether every peer is on this host.
   std::uint16_t port = 0;          ///< Where to listen; 0 picks a free port.
   std::string device;              ///< The probed device nearest to this task, if any.
   Gpu* gpu = nullptr;              ///< Where regions must be, unless in host memory.
   bool may_spin = false;
 
-  [[nodiscard]] bool is_local_run() const { return host == "127.0.0.1"; }
+  [[nodiscard]] bool is_local_run() const { return one_host && host == "127.0.0.1"; }
 };
 
 /// One task's use of a transport. It outlives its regions and links. Any thread may call it.
@@ -54,6 +57,7 @@ struct Description {
   std::vector<OptionSpec> options;
   std::uint64_t auto_chunk = 0;  ///< Bytes for `--chunk auto`; 0 is a whole shard.
   MemorySupport memory = MemorySupport::Host;
+  bool one_host_only = false;
 };
 
 struct Probe {

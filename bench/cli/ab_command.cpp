@@ -8,10 +8,11 @@
 #include "psbench/bench/cli/case_flags.h"
 #include "psbench/bench/cli/gate.h"
 #include "psbench/bench/cli/progress.h"
-#include "psbench/bench/cluster/interrupt.h"
 #include "psbench/bench/error.h"
+#include "psbench/bench/launch/rank.h"
 #include "psbench/bench/suite/campaign.h"
 #include "psbench/bench/suite/other_psbench.h"
+#include "psbench/bench/system/interrupt.h"
 #include "psbench/results/regression/comparison_formats.h"
 
 namespace psbench::bench {
@@ -138,6 +139,11 @@ class Duel {
 };
 
 int run_duel(Arguments arguments) {
+  if (const auto rank = find_rank()) {
+    throw UsageError(fmt::format(
+        "under {0}, every process would run its own ab; put {0} in --baseline and --candidate",
+        rank->launcher));
+  }
   const CaseChoice choice = read_case_flags(arguments, true);
   const Outputs outputs(arguments, results::kComparisonFormats, arguments.all("file"));
   results::Comparison comparison;

@@ -8,6 +8,7 @@
 #include "psbench/bench/error.h"
 #include "psbench/bench/suite/parameters.h"
 #include "psbench/bench/suite/sweep_file.h"
+#include "psbench/results/text_file.h"
 #include "psbench/transport/options.h"
 
 namespace psbench::bench {
@@ -38,8 +39,8 @@ Grid grid_of_flags(const Arguments& arguments, bool lists) {
   Grid grid;
   for (const Parameter& parameter : parameters()) {
     if (const auto value = arguments.text(parameter.name)) {
-      grid.push_back(
-          {parameter.name, parameter.has_commas ? std::vector{*value} : split_at_commas(*value)});
+      grid.push_back({parameter.name, parameter.has_commas ? std::vector{*value}
+                                                           : results::split_trimmed(*value, ',')});
     }
   }
   std::map<std::string, Axis> options;
@@ -83,7 +84,7 @@ std::vector<Grid> grids_of_file(Arguments& arguments) {
   const auto wanted = arguments.text("group");
   if (!wanted) return grids;
   std::vector<Grid> chosen;
-  for (const std::string& name : split_at_commas(*wanted)) {
+  for (const std::string& name : results::split_trimmed(*wanted, ',')) {
     const auto found = std::find(names.begin(), names.end(), name);
     if (found == names.end())
       throw UsageError(fmt::format("--group cannot be '{}': the sweep file's groups are [{}]", name,
@@ -108,18 +109,18 @@ std::vector<Flag> case_flags(bool lists) {
   return flags;
 }
 
-CaseChoice read_case_flags(Arguments& arguments, bool lists) {
+CaseChoice read_case_flags(Arguments& arguments, bool lists, const Grid& defaults) {
   std::vector<Grid> grids = grids_of_file(arguments);
   const Grid overrides = grid_of_flags(arguments, lists);
   CaseChoice choice;
   for (Grid& grid : grids) {
     for (const Axis& axis : overrides) set_axis(grid, axis);
-    for (const Axis& axis : grid) choice.given_keys.insert(axis.key);
-    if (arguments.has("min-time") && std::any_of(grid.begin(), grid.end(), [](const Axis& axis) {
-          return axis.key == "iters";
-        })) {
-      throw UsageError("--min-time chooses the iterations; drop it or --iters");
+    for (const Axis& axis : defaults) {
+      if (!has_axis(grid, axis.key)) grid.push_back(axis);
     }
+    for (const Axis& axis : grid) choice.given_keys.insert(axis.key);
+    if (arguments.has("min-time") && has_axis(grid, "iters"))
+      throw UsageError("--min-time chooses the iterations; drop it or --iters");
   }
   choice.cases = combine(grids);
   choice.optional_transports = optional_transports(grids);

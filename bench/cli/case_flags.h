@@ -4,6 +4,7 @@
 #include <set>
 
 #include "psbench/bench/cli/command.h"
+#include "psbench/bench/suite/sweep.h"
 #include "psbench/results/model.h"
 
 namespace psbench::bench {
@@ -20,6 +21,6 @@ struct CaseChoice {
 
 /// With `lists`, commas and ranges give several values, and a repeated --set key adds one. A sweep
 /// file's settings are added to the arguments that lack them.
-CaseChoice read_case_flags(Arguments& arguments, bool lists);
+CaseChoice read_case_flags(Arguments& arguments, bool lists, const Grid& defaults = {});
 
 }  // namespace psbench::bench

@@ -55,6 +55,7 @@ Command ab_command();
 Command compare_command();
 Command trend_command();
 Command info_command();
+Command agent_command();
 
 /// Parses the command line, runs the command, prints any error and returns the exit status.
 int main_command(std::vector<std::string> command_line);

@@ -50,7 +50,7 @@ TransportInfo inspect(const std::string& name, Runner& runner) {
       info.options.push_back({option.key, option.fallback, option.help, option.choices});
     }
     const protocol::Probed& probed =
-        runner.probe({.transport = name, .memory = needs_gpu(name) ? "cuda" : "host"});
+        runner.probe({.transport = name, .memory = needs_gpu(name) ? "cuda" : "host"}).front();
     info.reason = probed.unavailable;
     info.found = probed.facts;
     for (const auto& [kind, devices] :

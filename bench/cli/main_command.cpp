@@ -7,25 +7,24 @@
 #include <csignal>
 
 #include "psbench/bench/cli/command.h"
-#include "psbench/bench/cluster/agent.h"
-#include "psbench/bench/cluster/interrupt.h"
+
 #include "psbench/bench/cluster/task_process.h"
 #include "psbench/bench/error.h"
 #include "psbench/bench/host/host.h"
+#include "psbench/bench/system/interrupt.h"
 #include "psbench/results/error.h"
 #include "psbench/results/file.h"
+#include "psbench/results/report/escape.h"
 
 namespace psbench::bench {
 namespace {
 
-// A command that psbench starts itself, and talks to through its standard input.
-Command internal_command(const std::string& name, void (*serve)(Channel&)) {
-  return {.name = name,
+// Started by an agent, which talks to it through its standard input.
+Command task_command() {
+  return {.name = "task",
           .flags = {{"label", "", "", Flag::Kind::Positional}},
-          .run = [serve](const Arguments&) {
-            ::prctl(PR_SET_NAME, "psbench");
-            Channel parent = channel_to_parent();
-            serve(parent);
+          .run = [](const Arguments&) {
+            run_task_process(*channel_to_parent());
             return kExitOk;
           }};
 }
@@ -62,16 +61,9 @@ std::vector<std::string> normalised_words(const std::vector<std::string>& comman
 }
 
 int dispatch(const std::vector<std::string>& command_line) {
-  const std::vector<Command> commands{run_command(),
-                                      sweep_command(),
-                                      reproduce_command(),
-                                      report_command(),
-                                      ab_command(),
-                                      compare_command(),
-                                      trend_command(),
-                                      info_command(),
-                                      internal_command("agent", run_agent),
-                                      internal_command("task", run_task_process)};
+  const std::vector<Command> commands{
+      run_command(),     sweep_command(), reproduce_command(), report_command(), ab_command(),
+      compare_command(), trend_command(), info_command(),      agent_command(),  task_command()};
   CLI::App app(
       "Measures how fast workers update sharded parameters over a transport.\n"
       "With no command, psbench does `run`.",
@@ -115,12 +107,13 @@ bool wants_json_output(const std::vector<std::string>& words) {
 }
 
 // Undoes what an unusual parent may have left: closed standard streams, whose numbers sockets
-// would take, and ignored children, whose fate could not be told.
+// would take; ignored children, whose fate could not be told; and the name of /proc/self/exe.
 void repair_inheritance() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
     if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
   }
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  ::prctl(PR_SET_NAME, "psbench");
 }
 
 }  // namespace
@@ -129,7 +122,7 @@ int main_command(std::vector<std::string> command_line) {
   const auto complain = [&](const std::exception& error, int status) {
     if (wants_json_output(command_line))
       std::cout << results::to_json_text({.error = error.what()});
-    std::cerr << "psbench: " << error.what() << "\n";
+    std::cerr << "psbench: " << results::printable(error.what()) << "\n";
     return status;
   };
   repair_inheritance();

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "psbench/bench/cli/measuring.h"
+#include "psbench/bench/cli/campaign_flags.h"
 #include "psbench/bench/error.h"
 #include "psbench/results/file.h"
 #include "psbench/results/report/text.h"
@@ -11,22 +11,27 @@
 namespace psbench::bench {
 namespace {
 
-Command measuring_command(const std::string& name, const std::string& help, std::vector<Flag> flags,
-                          Measuring (*prepare)(Arguments&)) {
-  for (const Flag& flag : measuring_flags()) flags.push_back(flag);
-  return {name, help, flags, [prepare](Arguments arguments) {
-            const Measuring measuring = prepare(arguments);
-            return measure_and_report(arguments, measuring);
-          }};
-}
-
 std::string details_or_table(const results::Report& report) {
   return report.entries().size() == 1 ? results::case_details(*report.entries().front().result)
                                       : results::render_table(report);
 }
 
-Measuring prepare_reproduction(Arguments& arguments) {
-  Measuring measuring{.render = results::render_reproduction};
+Measuring prepare_run(Arguments& arguments, const Grid& defaults) {
+  Measuring measuring =
+      read_campaign_flags(arguments, read_case_flags(arguments, false, defaults), false);
+  measuring.render = details_or_table;
+  return measuring;
+}
+
+Measuring prepare_sweep(Arguments& arguments, const Grid& defaults) {
+  CaseChoice choice = read_case_flags(arguments, true, defaults);
+  return read_campaign_flags(arguments, std::move(choice), !arguments.has("no-ceilings"));
+}
+
+// The experiments fix the counts, whatever the cluster's roles.
+Measuring prepare_reproduction(Arguments& arguments, const Grid& /*defaults*/) {
+  Measuring measuring = read_campaign_flags(arguments, {}, false);
+  measuring.render = results::render_reproduction;
   Arguments experiment = arguments;
   experiment.given.try_emplace("transport", std::vector<std::string>{"all"});
   for (const auto& [ps, megabytes] : {std::pair("1..16", "128"), {"1", "1024"}}) {
@@ -57,9 +62,8 @@ Measuring prepare_reproduction(Arguments& arguments) {
 }  // namespace
 
 Command run_command() {
-  return measuring_command("run", "Measure one case", case_flags(false), [](Arguments& arguments) {
-    return Measuring{.choice = read_case_flags(arguments, false), .render = details_or_table};
-  });
+  return measuring_command("run", "Measure one case", with_campaign_flags(case_flags(false)),
+                           prepare_run);
 }
 
 Command sweep_command() {
@@ -68,11 +72,7 @@ Command sweep_command() {
       {"no-ceilings", "", "Skip measuring what each case could reach at best", Flag::Kind::Switch});
   return measuring_command(
       "sweep", "Measure every combination of lists (1,2,4) and ranges (1..16), or a YAML file",
-      flags, [](Arguments& arguments) {
-        return Measuring{.choice = read_case_flags(arguments, true),
-                         .ceilings = !arguments.has("no-ceilings"),
-                         .render = results::render_table};
-      });
+      with_campaign_flags(flags), prepare_sweep);
 }
 
 Command reproduce_command() {
@@ -83,8 +83,8 @@ Command reproduce_command() {
   flags.push_back({"with", "FILE", "Add another program's results, such as TensorFlow's",
                    Flag::Kind::Repeated});
   return measuring_command("reproduce",
-                           "Repeat the original benchmark's experiments, beside its figures", flags,
-                           prepare_reproduction);
+                           "Repeat the original benchmark's experiments, beside its figures",
+                           with_campaign_flags(flags), prepare_reproduction);
 }
 
 }  // namespace psbench::bench

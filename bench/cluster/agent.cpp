@@ -2,41 +2,53 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
 #include <map>
+#include <sstream>
 #include <utility>
 
 #include "psbench/bench/cluster/child_process.h"
 #include "psbench/bench/host/host.h"
 #include "psbench/bench/host/limits.h"
+#include "psbench/bench/system/time.h"
 
 namespace psbench::bench {
 namespace {
 
-using transport::Clock;
+// sshd tells its children the client's address and port, and then its own.
+std::string address_that_ssh_reached() {
+  const char* connection = std::getenv("SSH_CONNECTION");
+  std::string client;
+  std::string port;
+  std::string own;
+  std::istringstream(connection != nullptr ? connection : "") >> client >> port >> own;
+  return canonical_address(own).value_or("");
+}
 
 class Agent {
  public:
   Agent(Channel& coordinator, const protocol::Hello& hello)
-      : coordinator_(coordinator),
-        token_(hello.token),
-        silence_(static_cast<std::int64_t>(hello.silence_seconds * 1000)) {
-    coordinator_.send(protocol::Welcome{describe_host(topology_)});
+      : coordinator_(coordinator), hello_(hello) {
+    coordinator_.send(protocol::Welcome{psbench_version(), describe_host(topology_),
+                                        Whereabouts::here(), address_that_ssh_reached()});
   }
 
   Agent(const Agent&) = delete;
   Agent& operator=(const Agent&) = delete;
-  // All at once, before each is waited for.
-  ~Agent() {
-    for (auto& [id, task] : tasks_) task.process.kill();
-  }
+  ~Agent() { kill_tasks(); }
 
-  [[noreturn]] void serve() {
-    for (;;) {
+  /// Returns if the coordinator falls silent.
+  void serve() {
+    Clock::time_point heard = Clock::now();
+    while (hello_.patience_seconds == 0 || seconds_since(heard) < hello_.patience_seconds) {
       std::vector<Channel*> channels{&coordinator_};
       for (auto& [id, task] : tasks_) channels.push_back(&task.process.channel());
       Channel::wait_any(channels, protocol::kBeatInterval);
 
-      while (auto message = coordinator_.try_receive()) obey(*message);
+      while (auto message = coordinator_.try_receive()) {
+        std::visit([this](const auto& order) { obey(order); }, *message);
+        heard = Clock::now();
+      }
       std::erase_if(tasks_,
                     [this](auto& task) { return !attend(task.first, tasks_.at(task.first)); });
       if (exiting_ && tasks_.empty()) {
@@ -56,54 +68,69 @@ class Agent {
     std::uint64_t progress = 0;
   };
 
-  void obey(protocol::Message& message) {
-    if (const auto* request = std::get_if<protocol::Launch>(&message)) {
-      try {
-        launch(*request);
-      } catch (const std::exception& error) {
-        coordinator_.send(
-            protocol::Failed{fmt::format("cannot start the tasks: {}", error.what())});
-      }
-    } else if (const auto* peers = std::get_if<protocol::Addresses>(&message)) {
-      if (tasks_.contains(peers->task)) tasks_.at(peers->task).process.channel().send(message);
-    } else {
-      proceed(protocol::as<protocol::Proceed>(message));
+  template <class Other>
+  void obey(const Other& /*order*/) {
+    throw protocol::ChannelError("an agent takes no such message");
+  }
+
+  void obey(const protocol::Beat& /*order*/) {}
+
+  void obey(const protocol::Launch& request) {
+    try {
+      launch(request);
+    } catch (const std::exception& error) {
+      coordinator_.send(protocol::Failed{fmt::format("cannot start the tasks: {}", error.what())});
     }
+  }
+
+  void obey(const protocol::Addresses& peers) {
+    if (tasks_.contains(peers.task)) tasks_.at(peers.task).process.channel().send(peers);
+  }
+
+  void obey(protocol::Proceed order) {
+    exiting_ = order.phase == protocol::Phase::Exit;
+    order.start_ns += std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+    for (auto& [id, task] : tasks_) task.process.channel().send(order);
+  }
+
+  void obey(const protocol::Halt& /*order*/) {
+    exiting_ = false;
+    kill_tasks();
+    coordinator_.send(protocol::Halted{});
+  }
+
+  void kill_tasks() {
+    // All at once, before each is waited for.
+    for (auto& [id, task] : tasks_) task.process.kill();
+    tasks_.clear();
   }
 
   void launch(const protocol::Launch& request) {
-    const PinPlan plan =
-        request.job.plan(request.tasks, topology_.cpus(), cpu_quota(), request.devices);
-    const WaitPolicy wait = request.job.wait;
-    protocol::Assignment assignment{.job = request.job,
+    const Job& job = request.job;
+    const PinPlan plan = job.plan(request.postings, topology_.cpus(), cpu_quota(), request.devices);
+    protocol::Assignment assignment{.job = job,
                                     .probe = request.probe,
-                                    .token = token_,
-                                    .may_spin = wait == WaitPolicy::Auto
+                                    .token = hello_.token,
+                                    .may_spin = job.wait == WaitPolicy::Auto
                                                     ? plan.core_for_each_thread
-                                                    : wait == WaitPolicy::Spin};
+                                                    : job.wait == WaitPolicy::Spin,
+                                    .network = request.network};
     if (plan.note) assignment.notes.push_back(*plan.note);
-    threads_ = 0;
-    for (std::size_t i = 0; i < request.tasks.size(); ++i) {
-      assignment.task = request.tasks[i];
+    for (std::size_t i = 0; i < request.postings.size(); ++i) {
+      const Posting& posting = request.postings[i];
+      if (!posting.here) continue;
+      const TaskDevices devices = job.devices_of(posting, i, request.devices);
+      assignment.task = posting.task;
+      assignment.port = posting.port;
       assignment.placement = plan.tasks[i];
-      const TaskDevices devices = request.job.devices_of(assignment.task, i, request.devices);
       assignment.nic = devices.nic.name;
       assignment.gpu = devices.gpu.name;
-      tasks_.try_emplace(assignment.task, assignment.task)
+      tasks_.try_emplace(posting.task, posting.task)
           .first->second.process.channel()
           .send(assignment);
-      threads_ += request.job.workload.links_of(assignment.task.role);
       ++progress_;
       beat();
     }
-  }
-
-  void proceed(protocol::Proceed order) {
-    exiting_ = order.phase == protocol::Phase::Exit;
-    // Time for every thread to hear of the start. One that hears late only lowers the rate.
-    const auto notice = std::chrono::milliseconds(2) + threads_ * std::chrono::microseconds(100);
-    order.start_ns = std::chrono::nanoseconds((Clock::now() + notice).time_since_epoch()).count();
-    for (auto& [id, task] : tasks_) task.process.channel().send(order);
   }
 
   // False once the task has ended.
@@ -118,15 +145,15 @@ class Agent {
         }
       }
     } catch (const protocol::ChannelError&) {
-      const auto ending = task.process.finish(silence_);
-      if (ending || !exiting_)
-        report(id, ending.value_or("exited early"),
-               task.process.aborted() ? protocol::Blame::Unclear : protocol::Blame::Cause);
+      const Subprocess::Ending ending = task.process.finish(duration_of(hello_.silence_seconds));
+      if (const auto failure = describe_failure(ending); failure || !exiting_) {
+        report(id, failure.value_or("exited early"),
+               ending.signal == SIGABRT ? protocol::Blame::Unclear : protocol::Blame::Cause);
+      }
       return false;
     }
-    if (Clock::now() - task.heard < silence_) return true;
-    report(id, fmt::format("stopped responding for {:.1f} s",
-                           std::chrono::duration<double>(silence_).count()));
+    if (seconds_since(task.heard) < hello_.silence_seconds) return true;
+    report(id, fmt::format("stopped responding for {:.1f} s", hello_.silence_seconds));
     return false;
   }
 
@@ -141,11 +168,9 @@ class Agent {
   }
 
   Channel& coordinator_;
-  std::string token_;
-  std::chrono::milliseconds silence_;
+  protocol::Hello hello_;
   Topology topology_ = Topology::here();
   std::map<TaskId, Supervised> tasks_;
-  std::int64_t threads_ = 0;
   bool exiting_ = false;
   std::uint64_t progress_ = 0;
   Clock::time_point last_beat_;
@@ -153,21 +178,22 @@ class Agent {
 
 }  // namespace
 
-void run_agent(Channel& coordinator) {
+void run_agent(Channel& coordinator, double start_seconds) {
   raise_soft_limits();
   try {
-    protocol::Message first = coordinator.receive();
-    const auto& hello = protocol::as<protocol::Hello>(first);
-    if (hello.version != protocol::kVersion) {
-      coordinator.send(protocol::Failed{fmt::format(
-          "psbench {} speaks protocol {}, and the coordinator {}; use one version on every host",
-          psbench_version(), protocol::kVersion, hello.version)});
-      return;
+    if (auto first = coordinator.receive_by(Clock::now() + duration_of(start_seconds))) {
+      const auto& hello = protocol::as<protocol::Hello>(*first);
+      if (hello.version != protocol::kVersion) {
+        return coordinator.send(protocol::Failed{fmt::format(
+            "psbench {} speaks protocol {}, and the coordinator {}; use one version on every host",
+            psbench_version(), protocol::kVersion, hello.version)});
+      }
+      Agent(coordinator, hello).serve();
     }
-    Agent(coordinator, hello).serve();
   } catch (const protocol::ChannelError&) {
     return;  // The coordinator has hung up.
   }
+  throw protocol::ChannelError("the coordinator stopped responding");
 }
 
 }  // namespace psbench::bench

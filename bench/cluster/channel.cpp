@@ -1,12 +1,14 @@
 #include "psbench/bench/cluster/channel.h"
 
+#include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <array>
+#include <csignal>
 
 #include "psbench/bench/error.h"
-#include "psbench/transport/net/socket.h"
 
 namespace psbench::bench {
 namespace {
@@ -14,6 +16,13 @@ namespace {
 constexpr std::size_t kLongestMessage = 64 << 20;
 
 }  // namespace
+
+Channel::Channel(transport::FileDescriptor input, transport::FileDescriptor output)
+    : input_(std::move(input)), output_(std::move(output)) {
+  for (const int fd : {input_.get(), output_.get()})
+    ::fcntl(fd, F_SETFL, ::fcntl(fd, F_GETFL) | O_NONBLOCK);
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));  // write() has no MSG_NOSIGNAL.
+}
 
 void Channel::send(const protocol::Message& message) {
   const std::string line = protocol::encode(message) + "\n";
@@ -24,65 +33,97 @@ void Channel::send(const protocol::Message& message) {
   send_backlog();
 }
 
-void Channel::send_backlog() {
+bool Channel::send_backlog() {
   const std::lock_guard lock(sending_);
-  if (unsent_.empty()) return;
+  if (unsent_.empty()) return true;
   const ssize_t sent =
-      ::send(socket_.get(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
+      output_ ? ::write(output(), unsent_.data(), unsent_.size())
+              : ::send(output(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
   if (sent > 0) {
     unsent_.erase(0, sent);
   } else if (errno != EAGAIN && errno != EINTR) {
     // The peer's last words may be unread yet, so its loss is left to try_receive() to report.
     unsent_.clear();
   }
+  return unsent_.empty();
+}
+
+void Channel::flush() {
+  while (!send_backlog()) transport::poll_one(output(), POLLOUT, protocol::kBeatInterval);
+}
+
+bool Channel::read_more() {
+  if (received_.size() > kLongestMessage)
+    throw protocol::ChannelError("a control message is too long");
+  std::array<char, 16384> block;
+  const ssize_t count = output_ ? ::read(input_.get(), block.data(), block.size())
+                                : ::recv(input_.get(), block.data(), block.size(), MSG_DONTWAIT);
+  if (count == 0) throw protocol::ChannelError("the peer closed the connection");
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return false;
+  if (count < 0) throw protocol::ChannelError(transport::errno_text());
+  received_.append(block.data(), count);
+  line_end_ = received_.find('\n', received_.size() - count);
+  return true;
 }
 
 std::optional<protocol::Message> Channel::try_receive() {
   send_backlog();
-  std::size_t end = received_.find('\n');
-  while (end == std::string::npos) {
-    if (received_.size() > kLongestMessage)
-      throw protocol::ChannelError("a control message is too long");
-    std::array<char, 16384> block;
-    std::uint64_t count = 0;
-    try {
-      count = transport::net::receive_some(socket_, std::as_writable_bytes(std::span(block)));
-    } catch (const transport::Error& error) {
-      throw protocol::ChannelError(error.what());
-    }
-    if (count == 0) return std::nullopt;
-    received_.append(block.data(), count);
-    end = received_.find('\n', received_.size() - count);
+  while (line_end_ == std::string::npos) {
+    if (!read_more()) return std::nullopt;
   }
-  const std::string line = received_.substr(0, end);
-  received_.erase(0, end + 1);
+  const std::string line = received_.substr(0, line_end_);
+  received_.erase(0, line_end_ + 1);
+  line_end_ = received_.find('\n');
   return protocol::decode(line);
 }
 
-protocol::Message Channel::receive() {
+std::optional<protocol::Message> Channel::receive_by(transport::Clock::time_point deadline) {
   for (;;) {
-    if (auto message = try_receive()) return std::move(*message);
-    wait_any({this}, std::chrono::seconds(1));
+    auto message = try_receive();
+    if (message || transport::Clock::now() >= deadline) return message;
+    wait_any({this}, protocol::kBeatInterval);
   }
 }
 
-void Channel::wait_any(const std::vector<Channel*>& channels, std::chrono::milliseconds limit) {
+void Channel::hang_up() { ::shutdown(input_.get(), SHUT_WR); }
+
+std::vector<std::size_t> Channel::wait_any(const std::vector<Channel*>& channels,
+                                           std::chrono::milliseconds limit) {
+  // poll() refuses more entries than the descriptor limit, so idle outputs get none.
   std::vector<pollfd> watched;
-  for (Channel* channel : channels) {
-    if (channel->received_.find('\n') != std::string::npos) return;
-    const std::lock_guard lock(channel->sending_);
-    const auto events = static_cast<short>(channel->unsent_.empty() ? POLLIN : POLLIN | POLLOUT);
-    watched.push_back({channel->socket_.get(), events, 0});
+  std::vector<std::size_t> owners;
+  for (std::size_t i = 0; i < channels.size(); ++i) {
+    Channel& channel = *channels[i];
+    if (channel.line_end_ != std::string::npos) limit = {};
+    watched.push_back({channel.input_.get(), POLLIN, 0});
+    const std::lock_guard lock(channel.sending_);
+    if (!channel.unsent_.empty() && channel.output_) {
+      watched.push_back({channel.output(), POLLOUT, 0});
+    } else if (!channel.unsent_.empty()) {
+      watched.back().events |= POLLOUT;
+    }
+    owners.resize(watched.size(), i);
   }
   ::poll(watched.data(), watched.size(), static_cast<int>(limit.count()));
+  std::vector<std::size_t> ready;
+  for (std::size_t i = 0; i < watched.size(); ++i) {
+    if (watched[i].revents != 0 || channels[owners[i]]->line_end_ != std::string::npos)
+      ready.push_back(owners[i]);
+  }
+  return ready;
 }
 
-Channel channel_to_parent() {
+std::unique_ptr<Channel> channel_to_parent() {
   struct stat input{};
-  if (::fstat(STDIN_FILENO, &input) != 0 || !S_ISSOCK(input.st_mode)) {
-    throw UsageError("this command is started by psbench itself; try `psbench run`");
+  if (::fstat(STDIN_FILENO, &input) != 0 || !(S_ISSOCK(input.st_mode) || S_ISFIFO(input.st_mode))) {
+    throw UsageError(
+        "this command is started by psbench itself; an agent that is started by hand needs --meet");
   }
-  return Channel(transport::FileDescriptor(STDIN_FILENO));
+  transport::FileDescriptor output(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);  // Libraries log to standard output.
+  transport::FileDescriptor from_parent(STDIN_FILENO);
+  if (S_ISSOCK(input.st_mode)) return std::make_unique<Channel>(std::move(from_parent));
+  return std::make_unique<Channel>(std::move(from_parent), std::move(output));
 }
 
 }  // namespace psbench::bench

@@ -1,14 +1,11 @@
 #pragma once
 
-#include <sys/types.h>
-
-#include <chrono>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "psbench/bench/cluster/channel.h"
+#include "psbench/bench/system/subprocess.h"
 
 namespace psbench::bench {
 
@@ -16,25 +13,24 @@ namespace psbench::bench {
 /// object, nor the thread that made it, even if that is killed.
 class ChildProcess {
  public:
-  explicit ChildProcess(const std::vector<std::string>& arguments);
-  ChildProcess(const ChildProcess&) = delete;
-  ChildProcess& operator=(const ChildProcess&) = delete;
-  ~ChildProcess();
+  explicit ChildProcess(const std::vector<std::string>& arguments)
+      : ChildProcess(arguments, DescriptorPair::sockets()) {}
 
-  [[nodiscard]] Channel& channel() const { return *channel_; }
+  [[nodiscard]] Channel& channel() { return channel_; }
 
-  void kill() const;
+  void kill() const { process_.kill(); }
 
-  /// Waits for the process to end, killing it after `grace`. Returns how, unless it succeeded.
-  std::optional<std::string> finish(std::chrono::milliseconds grace);
-
-  /// Whether finish() found that it had called abort().
-  [[nodiscard]] bool aborted() const { return aborted_; }
+  /// Hangs up, and waits for the process to end, killing it after `grace`.
+  Subprocess::Ending finish(transport::Clock::duration grace);
 
  private:
-  pid_t pid_ = 0;
-  bool aborted_ = false;
-  std::unique_ptr<Channel> channel_;
+  ChildProcess(const std::vector<std::string>& arguments, DescriptorPair ends);
+
+  Channel channel_;
+  Subprocess process_;
 };
+
+/// Such as "was killed by signal 9 (Killed)". Nothing if it succeeded.
+std::optional<std::string> describe_failure(const Subprocess::Ending& ending);
 
 }  // namespace psbench::bench

@@ -1,181 +1,145 @@
 #include "psbench/bench/cluster/coordinator.h"
 
-#include <fmt/format.h>
-#include <sys/random.h>
-
 #include <algorithm>
-#include <array>
+#include <boost/algorithm/hex.hpp>
 #include <map>
-#include <utility>
+#include <set>
 
-#include "psbench/bench/cluster/interrupt.h"
+#include "psbench/bench/cluster/data_network.h"
+#include "psbench/transport/net/socket.h"
 
 namespace psbench::bench {
-namespace {
 
 using protocol::Phase;
-using transport::Clock;
 
-// Shares of the timeout. A frozen task also stalls the run, and must be named before that shows.
-constexpr double kTaskSilence = 0.5;
-constexpr double kAgentSilence = 0.6;
-constexpr double kStall = 0.8;
-// How long a lost connection waits for the failure that explains it.
-constexpr double kExplanation = 0.1;
+Coordinator::Coordinator(std::unique_ptr<Agents> agents, double timeout_seconds,
+                         const std::string& interface)
+    : fleet_(std::move(agents), timeout_seconds),
+      data_addresses_(fleet_.agents().tunnel() != nullptr
+                          ? std::vector(fleet_.size(), kLoopback)
+                          : choose_data_addresses(fleet_.sites(), interface)),
+      interface_chosen_(!interface.empty()) {}
 
-std::string random_token() {
-  std::array<std::uint64_t, 2> secret{};
-  transport::check_errno(::getrandom(secret.data(), sizeof secret, 0), "getrandom");
-  return fmt::format("{:016x}{:016x}", secret[0], secret[1]);
+DataNetwork Coordinator::network_of(std::size_t agent, bool one_host) const {
+  return {data_addresses_[agent].address, data_addresses_[agent].name, interface_chosen_, one_host};
 }
 
-}  // namespace
-
-Coordinator::Coordinator(std::unique_ptr<Agents> agents, std::chrono::duration<double> timeout)
-    : agents_(std::move(agents)),
-      channels_(agents_->channels()),
-      timeout_(timeout),
-      hosts_(channels_.size()),
-      watches_(channels_.size()) {
-  const protocol::Hello hello{.token = random_token(),
-                              .silence_seconds = kTaskSilence * timeout.count()};
-  for (Channel* channel : channels_) channel->send(hello);
-  for (auto& [agent, welcome] : gather<protocol::Welcome>(channels_.size(), "starting")) {
-    hosts_[agent] = std::move(welcome.host);
+std::vector<protocol::Probed> Coordinator::probe(const Job& job, bool one_host) {
+  for (std::size_t agent = 0; agent < fleet_.size(); ++agent) {
+    fleet_.send(agent, protocol::Launch{.job = job,
+                                        .postings = {Posting{}},
+                                        .probe = true,
+                                        .network = network_of(agent, one_host)});
   }
-}
-
-std::vector<protocol::Probed> Coordinator::probe(const Job& job) {
-  for (Channel* channel : channels_) {
-    channel->send(protocol::Launch{.job = job, .tasks = {TaskId{}}, .probe = true});
-  }
-  std::vector<protocol::Probed> answers(channels_.size());
-  for (auto& [agent, answer] :
-       gather<protocol::Probed>(channels_.size(), "probing the transport")) {
+  std::vector<protocol::Probed> answers(fleet_.size());
+  for (auto& [agent, answer] : fleet_.gather<protocol::Probed>(
+           std::vector<std::size_t>(fleet_.size(), 1), "probing the transport")) {
     answers[agent] = std::move(answer);
   }
   end_tasks();
   return answers;
 }
 
-std::vector<protocol::Report> Coordinator::run(const Job& job,
-                                               const std::vector<protocol::Probed>& probed) {
-  const std::vector<TaskId> tasks = job.tasks();
-  channels_.front()->send(
-      protocol::Launch{.job = job, .tasks = tasks, .devices = probed.front().devices});
-  trade_addresses(job);
-  gather<protocol::Done>(tasks.size(), "connecting and warming up");
-  broadcast(Phase::Run);
-  gather<protocol::Done>(tasks.size(), "running");
+std::vector<protocol::Report> Coordinator::run(const Deployment& deployment) {
+  launch(deployment);
+  trade_addresses(deployment.layout);
+  fleet_.gather<protocol::Done>(tasks_under_, "connecting and warming up");
+  std::vector<protocol::Report> reports = time_and_verify();
+  // Every task lets go of its peers' memory before any frees its own.
+  step({.phase = Phase::Disconnect}, "disconnecting");
+  end_tasks();
+  return reports;
+}
+
+bool Coordinator::abandon() {
+  fleet_.halt({});
+  return fleet_.whole();
+}
+
+void Coordinator::launch(const Deployment& deployment) {
+  const auto& [job, layout, probed] = deployment;
+  // Agents in containers or MPI ranks may have the same CPUs, which they must share out alike.
+  const auto cpus_of = [&](std::size_t agent) {
+    return std::pair(sites()[agent].where.machine, sites()[agent].host.cpus);
+  };
+  std::map<decltype(cpus_of(0)), std::vector<TaskId>> neighbours;
+  std::map<std::string, std::uint64_t> threads;
+  std::set<std::string> hosts;
+  tasks_under_.assign(fleet_.size(), 0);
+  most_threads_ = 0;
+  for (const TaskId task : job.tasks()) {
+    const std::size_t agent = layout.seat_of(task).agent;
+    ++tasks_under_[agent];
+    neighbours[cpus_of(agent)].push_back(task);
+    hosts.insert(sites()[agent].where.host);
+    most_threads_ = std::max(
+        most_threads_, threads[sites()[agent].where.machine] += job.workload.links_of(task.role));
+  }
+  for (std::size_t agent = 0; agent < fleet_.size(); ++agent) {
+    if (tasks_under_[agent] == 0) continue;
+    protocol::Launch request{.job = job,
+                             .devices = probed[agent].devices,
+                             .network = network_of(agent, hosts.size() == 1)};
+    for (const TaskId task : neighbours[cpus_of(agent)]) {
+      const Seat& seat = layout.seat_of(task);
+      request.postings.push_back({task, seat.port, seat.gpu, seat.agent == agent});
+    }
+    fleet_.send(agent, request);
+  }
+}
+
+void Coordinator::trade_addresses(const Layout& layout) {
+  const auto offers = fleet_.gather<protocol::Addresses>(tasks_under_, "allocating");
+  std::map<TaskId, const protocol::Addresses*> by_task;
+  for (const auto& [agent, offer] : offers) by_task[offer.task] = &offer;
+  for (const auto& [agent, offer] : offers) {
+    const Role other = offer.task.role == Role::Server ? Role::Worker : Role::Server;
+    const bool tunnelled = other == Role::Server && fleet_.agents().tunnel() != nullptr;
+    protocol::Addresses peers{.task = offer.task};
+    for (std::uint32_t index = 0; index < offer.links.size(); ++index) {
+      const TaskId peer{other, index};
+      const std::string& address = by_task.at(peer)->links.at(offer.task.index);
+      peers.links.push_back(tunnelled ? through_tunnel(address, layout, peer, offer.task)
+                                      : address);
+    }
+    fleet_.send(agent, peers);
+  }
+}
+
+std::string Coordinator::through_tunnel(const std::string& address, const Layout& layout,
+                                        TaskId server, TaskId worker) {
+  using transport::net::Address;
+  const std::uint16_t entrance = fleet_.agents().tunnel()->open(
+      layout.seat_of(worker).agent, layout.seat_of(server).agent, server.index,
+      Address::unpack(boost::algorithm::unhex(address)).port());
+  return boost::algorithm::hex(Address::resolve(kLoopback.address, entrance).pack());
+}
+
+std::vector<protocol::Report> Coordinator::time_and_verify() {
+  // Time for every thread to hear of the start. One that hears late only lowers the rate.
+  const std::chrono::nanoseconds notice =
+      std::chrono::milliseconds(2) + std::chrono::microseconds(100 * most_threads_);
+  step({.phase = Phase::Run, .start_ns = notice.count()}, "running");
   // Only now, or a task that finished early would take CPU time from those still being timed.
-  broadcast(Phase::Verify);
+  fleet_.broadcast(protocol::Proceed{.phase = Phase::Verify});
   std::vector<protocol::Report> reports;
-  for (auto& [agent, report] : gather<protocol::Report>(tasks.size(), "verifying")) {
-    report.record.host = hosts_[agent].name;
+  for (auto& [agent, report] : fleet_.gather<protocol::Report>(tasks_under_, "verifying")) {
+    report.record.host = sites()[agent].host.name;
     reports.push_back(std::move(report));
   }
-  // Every task lets go of its peers' memory before any frees its own.
-  broadcast(Phase::Disconnect);
-  gather<protocol::Done>(tasks.size(), "disconnecting");
-  end_tasks();
   std::sort(reports.begin(), reports.end(),
             [](const auto& a, const auto& b) { return a.task < b.task; });
   return reports;
 }
 
-void Coordinator::trade_addresses(const Job& job) {
-  const auto offers = gather<protocol::Addresses>(job.tasks().size(), "allocating");
-  std::map<TaskId, const protocol::Addresses*> by_task;
-  for (const auto& [agent, offer] : offers) by_task[offer.task] = &offer;
-  for (const auto& [agent, offer] : offers) {
-    const Role other = offer.task.role == Role::Server ? Role::Worker : Role::Server;
-    protocol::Addresses peers{.task = offer.task};
-    for (std::uint32_t peer = 0; peer < offer.links.size(); ++peer) {
-      peers.links.push_back(by_task.at({other, peer})->links.at(offer.task.index));
-    }
-    channels_[agent]->send(peers);
-  }
-}
-
-void Coordinator::broadcast(Phase phase) {
-  for (Channel* channel : channels_) channel->send(protocol::Proceed{.phase = phase});
+void Coordinator::step(protocol::Proceed order, const char* activity) {
+  fleet_.broadcast(order);
+  fleet_.gather<protocol::Done>(tasks_under_, activity);
 }
 
 void Coordinator::end_tasks() {
-  broadcast(Phase::Exit);
-  gather<protocol::Idle>(channels_.size(), "exiting");
-}
-
-template <class Reply>
-std::vector<std::pair<std::size_t, Reply>> Coordinator::gather(std::size_t count,
-                                                               const char* activity) {
-  progressed_ = Clock::now();
-  for (Watch& watch : watches_) watch.heard = progressed_;
-  std::vector<std::pair<std::size_t, Reply>> replies;
-  while (replies.size() < count) {
-    auto [agent, message] = next_reply(activity);
-    auto* reply = std::get_if<Reply>(&message);
-    if (reply == nullptr)
-      throw RunFailure(fmt::format("{} answered out of turn", agent_name(agent)));
-    replies.emplace_back(agent, std::move(*reply));
-  }
-  if (symptom_) throw RunFailure(symptom_->reason);
-  return replies;
-}
-
-std::pair<std::size_t, protocol::Message> Coordinator::next_reply(const char* activity) {
-  for (;;) {
-    throw_if_interrupted();
-    for (std::size_t agent = 0; agent < channels_.size(); ++agent) {
-      if (auto message = hear(agent)) return {agent, std::move(*message)};
-    }
-    check_deadlines(activity);
-    Channel::wait_any(channels_, protocol::kBeatInterval);
-  }
-}
-
-std::optional<protocol::Message> Coordinator::hear(std::size_t agent) {
-  Watch& watch = watches_[agent];
-  try {
-    while (auto message = channels_[agent]->try_receive()) {
-      watch.heard = Clock::now();
-      if (const auto* beat = std::get_if<protocol::Beat>(&*message)) {
-        if (std::exchange(watch.progress, beat->progress) != beat->progress)
-          progressed_ = watch.heard;
-      } else if (const auto* failed = std::get_if<protocol::Failed>(&*message)) {
-        if (failed->blame == protocol::Blame::Cause) throw RunFailure(failed->reason);
-        if (!symptom_) symptom_time_ = watch.heard;
-        if (!symptom_ || failed->blame < symptom_->blame) symptom_ = *failed;
-      } else {
-        progressed_ = watch.heard;
-        return message;
-      }
-    }
-  } catch (const protocol::ChannelError& error) {
-    throw_if_interrupted();
-    throw RunFailure(fmt::format("lost {}: {}", agent_name(agent), error.what()));
-  }
-  return std::nullopt;
-}
-
-void Coordinator::check_deadlines(const char* activity) const {
-  const Clock::time_point now = Clock::now();
-  if (symptom_ && now - symptom_time_ > kExplanation * timeout_) throw RunFailure(symptom_->reason);
-  for (std::size_t agent = 0; agent < watches_.size(); ++agent) {
-    if (now - watches_[agent].heard > kAgentSilence * timeout_) {
-      throw RunFailure(fmt::format("{} stopped responding", agent_name(agent)));
-    }
-  }
-  if (now - progressed_ > kStall * timeout_) {
-    throw RunFailure(
-        fmt::format("no task made progress for {:.1f} s while {}; if that is normal "
-                    "here, raise --timeout",
-                    kStall * timeout_.count(), activity));
-  }
-}
-
-std::string Coordinator::agent_name(std::size_t agent) const {
-  return hosts_[agent].name.empty() ? "the agent" : "the agent on " + hosts_[agent].name;
+  fleet_.broadcast(protocol::Proceed{.phase = Phase::Exit});
+  fleet_.gather<protocol::Idle>(std::vector<std::size_t>(fleet_.size(), 1), "exiting");
 }
 
 }  // namespace psbench::bench

@@ -1,60 +1,55 @@
 #pragma once
 
-#include <chrono>
-#include <functional>
 #include <memory>
 #include <vector>
 
-#include "psbench/bench/cluster/launcher.h"
+#include "psbench/bench/cluster/fleet.h"
+#include "psbench/bench/layout/cluster.h"
 
 namespace psbench::bench {
 
-/// A repetition did not complete. The message names the task or the host.
-struct RunFailure : std::runtime_error {
-  using std::runtime_error::runtime_error;
+/// A job, where its tasks sit, and what each agent's probe found.
+struct Deployment {
+  Job job;
+  Layout layout;
+  std::vector<protocol::Probed> probed;
 };
 
-/// Leads the agents' tasks through a repetition. Methods throw RunFailure or Interrupted, after
-/// which the coordinator must be destroyed; that ends every task.
+/// Leads the agents' tasks through a repetition. Methods throw Interrupted, and RunFailure, after
+/// which abandon() must be called.
 class Coordinator {
  public:
-  /// A dead, frozen or stalled task is reported within `timeout`.
-  Coordinator(std::unique_ptr<Agents> agents, std::chrono::duration<double> timeout);
+  /// `interface` is the value of --interface. Throws LaunchFailure and UsageError.
+  Coordinator(std::unique_ptr<Agents> agents, double timeout_seconds, const std::string& interface);
 
-  [[nodiscard]] const std::vector<results::Host>& hosts() const { return hosts_; }
+  /// These have one entry for each agent.
+  [[nodiscard]] const std::vector<protocol::Welcome>& sites() const { return fleet_.sites(); }
+  [[nodiscard]] const std::vector<Interface>& data_addresses() const { return data_addresses_; }
 
-  /// Tries the job's transport in a fresh process on each host.
-  std::vector<protocol::Probed> probe(const Job& job);
+  /// Tries the job's transport in a fresh process under each agent.
+  std::vector<protocol::Probed> probe(const Job& job, bool one_host);
 
-  /// One report for each of job.tasks(), all verified. `probed` is what probe() gave.
-  std::vector<protocol::Report> run(const Job& job, const std::vector<protocol::Probed>& probed);
+  /// One report for each of the job's tasks, all verified.
+  std::vector<protocol::Report> run(const Deployment& deployment);
+
+  /// Kills the tasks. False if an agent is lost, which leaves this object of no further use.
+  bool abandon();
 
  private:
-  struct Watch {
-    transport::Clock::time_point heard;
-    std::uint64_t progress = 0;
-  };
-
-  /// Waits for `count` messages of one type, from any agents, and returns them with the sender.
-  template <class Reply>
-  std::vector<std::pair<std::size_t, Reply>> gather(std::size_t count, const char* activity);
-  std::pair<std::size_t, protocol::Message> next_reply(const char* activity);
-  std::optional<protocol::Message> hear(std::size_t agent);
-  void check_deadlines(const char* activity) const;
-  [[nodiscard]] std::string agent_name(std::size_t agent) const;
-
-  void broadcast(protocol::Phase phase);
-  void trade_addresses(const Job& job);
+  [[nodiscard]] DataNetwork network_of(std::size_t agent, bool one_host) const;
+  void launch(const Deployment& deployment);
+  void trade_addresses(const Layout& layout);
+  std::string through_tunnel(const std::string& address, const Layout& layout, TaskId server,
+                             TaskId worker);
+  std::vector<protocol::Report> time_and_verify();
+  void step(protocol::Proceed order, const char* activity);
   void end_tasks();
 
-  std::unique_ptr<Agents> agents_;
-  std::vector<Channel*> channels_;
-  std::chrono::duration<double> timeout_;
-  std::vector<results::Host> hosts_;
-  std::vector<Watch> watches_;
-  transport::Clock::time_point progressed_;
-  std::optional<protocol::Failed> symptom_;
-  transport::Clock::time_point symptom_time_;
+  Fleet fleet_;
+  std::vector<Interface> data_addresses_;
+  bool interface_chosen_;
+  std::vector<std::size_t> tasks_under_;  ///< Each agent.
+  std::uint64_t most_threads_ = 0;        ///< On one machine.
 };
 
 }  // namespace psbench::bench

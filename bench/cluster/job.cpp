@@ -1,5 +1,9 @@
 #include "psbench/bench/cluster/job.h"
 
+#include <fmt/format.h>
+
+#include "psbench/bench/error.h"
+
 namespace psbench::bench {
 
 std::vector<TaskId> Job::tasks() const {
@@ -10,8 +14,17 @@ std::vector<TaskId> Job::tasks() const {
   return all;
 }
 
-TaskDevices Job::devices_of(TaskId task, std::size_t position, const HostDevices& devices) const {
+TaskDevices Job::devices_of(const Posting& posting, std::size_t position,
+                            const HostDevices& devices) const {
   TaskDevices chosen;
+  const TaskId task = posting.task;
+  if (on_gpu && gpus.empty() && posting.here && posting.gpu) {
+    position = *posting.gpu;
+    if (position >= devices.gpus.size()) {
+      throw UsageError(fmt::format("the cluster file gives {} GPU {}, and its host has only {}",
+                                   task.name(), position, devices.gpus.size()));
+    }
+  }
   if (!devices.gpus.empty()) chosen.gpu = devices.gpus[position % devices.gpus.size()];
   if (devices.nics.empty()) return chosen;
   std::vector<std::vector<int>> cpus_near;
@@ -22,11 +35,12 @@ TaskDevices Job::devices_of(TaskId task, std::size_t position, const HostDevices
   return chosen;
 }
 
-PinPlan Job::plan(const std::vector<TaskId>& tasks, const std::vector<Cpu>& cpus,
+PinPlan Job::plan(const std::vector<Posting>& postings, const std::vector<Cpu>& cpus,
                   std::optional<double> quota, const HostDevices& devices) const {
   std::vector<Demand> demands;
-  for (const TaskId& task : tasks) {
-    const TaskDevices own = devices_of(task, demands.size(), devices);
+  for (const Posting& posting : postings) {
+    const TaskId task = posting.task;
+    const TaskDevices own = devices_of(posting, demands.size(), devices);
     demands.push_back({.threads = workload.links_of(task.role),
                        .only = task.role == Role::Server ? server_cpus : worker_cpus,
                        .near = on_gpu ? own.gpu.cpus_near : own.nic.cpus_near});

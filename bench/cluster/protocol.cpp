@@ -29,7 +29,7 @@ std::string encode(const Message& message) {
 
 Message decode(std::string_view text) {
   try {
-    const auto json = results::Json::parse(text);
+    const auto json = results::parse_json(text);
     return decode_body(json.at("type").get<std::string>(), json);
   } catch (const std::exception& error) {
     throw ChannelError(std::string("a control message is malformed: ") + error.what());

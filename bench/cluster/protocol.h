@@ -9,38 +9,44 @@
 #include <vector>
 
 #include "psbench/bench/cluster/job.h"
+#include "psbench/bench/host/network.h"
 #include "psbench/bench/host/process_memory.h"
 #include "psbench/bench/workload/task.h"
 #include "psbench/results/model.h"
 
 namespace psbench::bench::protocol {
 
-constexpr int kVersion = 1;
+constexpr int kVersion = 2;
 constexpr std::chrono::milliseconds kBeatInterval{100};
 
-/// Coordinator to agent, first of all. This and Failed keep their shape in every version.
+/// Coordinator to agent, first of all. This and Failed only ever gain members.
 struct Hello {
   static constexpr std::string_view kType = "hello";
   int version = kVersion;
   std::string token;
-  double silence_seconds = 0;  ///< How long a task may go without a Beat.
-  PSBENCH_FIELDS(version, token, silence_seconds)
+  double silence_seconds = 0;   ///< How long a task may go without a Beat.
+  double patience_seconds = 0;  ///< How long the coordinator may; 0 is for ever.
+  PSBENCH_FIELDS(version, token, silence_seconds, patience_seconds)
 };
 
 struct Welcome {
   static constexpr std::string_view kType = "welcome";
+  std::string psbench;
   results::Host host;
-  PSBENCH_FIELDS(host)
+  Whereabouts where;
+  std::string reached_at;  ///< The address that control traffic uses, if it is known.
+  PSBENCH_FIELDS(psbench, host, where, reached_at)
 };
 
 /// Coordinator to agent: start these tasks. A probe only tries the job's transport.
 struct Launch {
   static constexpr std::string_view kType = "launch";
   Job job;
-  std::vector<TaskId> tasks;
+  std::vector<Posting> postings;
   bool probe = false;
   HostDevices devices;
-  PSBENCH_FIELDS(job, tasks, probe, devices)
+  DataNetwork network;
+  PSBENCH_FIELDS(job, postings, probe, devices, network)
 };
 
 /// Agent to task, first of all.
@@ -55,7 +61,9 @@ struct Assignment {
   std::vector<std::string> notes;
   std::string nic;
   std::string gpu;
-  PSBENCH_FIELDS(job, task, probe, token, placement, may_spin, notes, nic, gpu)
+  DataNetwork network;
+  std::uint16_t port = 0;
+  PSBENCH_FIELDS(job, task, probe, token, placement, may_spin, notes, nic, gpu, network, port)
 };
 
 struct Probed {
@@ -77,7 +85,8 @@ struct Addresses {
 
 enum class Phase : std::uint8_t { Run, Verify, Disconnect, Exit };
 
-/// To every task. The agent sets the start, on its host's monotonic clock.
+/// To every task. The coordinator gives the start as a delay, and each agent adds its own host's
+/// monotonic clock to that, so no two hosts' clocks ever meet.
 struct Proceed {
   static constexpr std::string_view kType = "proceed";
   Phase phase = Phase::Run;
@@ -108,6 +117,17 @@ struct Idle {
   PSBENCH_FIELDS()  // NOLINT(readability-redundant-string-init)
 };
 
+/// Coordinator to agent, after a failure: kill the tasks.
+struct Halt {
+  static constexpr std::string_view kType = "halt";
+  PSBENCH_FIELDS()  // NOLINT(readability-redundant-string-init)
+};
+
+struct Halted {
+  static constexpr std::string_view kType = "halted";
+  PSBENCH_FIELDS()  // NOLINT(readability-redundant-string-init)
+};
+
 /// The sender is alive. The number changes whenever work gets done.
 struct Beat {
   static constexpr std::string_view kType = "beat";
@@ -130,7 +150,7 @@ struct Failed {
 };
 
 using Message = std::variant<Hello, Welcome, Launch, Assignment, Probed, Addresses, Proceed, Done,
-                             Report, Idle, Beat, Failed>;
+                             Report, Idle, Halt, Halted, Beat, Failed>;
 
 /// The peer is gone, or does not speak this protocol.
 struct ChannelError : std::runtime_error {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "psbench/bench/cluster/gpus.h"
+#include "psbench/bench/system/ticker.h"
 #include "psbench/transport/gpu/staging.h"
 #include "psbench/transport/registry.h"
 
@@ -15,28 +16,9 @@ namespace {
 
 using Waiters = std::deque<transport::Waiter>;
 
-// Tells the agent that this process is alive, and whether its links are getting anywhere.
-class Heartbeat {
- public:
-  Heartbeat(Channel& agent, const Waiters& waiters)
-      : thread_([&agent, &waiters, stopped = stop_.get_future()] {
-          while (stopped.wait_for(protocol::kBeatInterval) == std::future_status::timeout) {
-            protocol::Beat beat;
-            for (const transport::Waiter& waiter : waiters) beat.progress += waiter.progress();
-            agent.send(beat);
-          }
-        }) {}
-  Heartbeat(const Heartbeat&) = delete;
-  Heartbeat& operator=(const Heartbeat&) = delete;
-  ~Heartbeat() {
-    stop_.set_value();
-    thread_.join();
-  }
-
- private:
-  std::promise<void> stop_;
-  std::thread thread_;
-};
+protocol::Message next_order(Channel& agent) {
+  return agent.receive_by(transport::Clock::time_point::max()).value_or(protocol::Beat{});
+}
 
 std::vector<HostDevice> locate(const std::vector<transport::Device>& devices) {
   if (devices.empty()) return {};
@@ -54,7 +36,12 @@ class TaskProcess {
     for (std::uint32_t i = 0; i < job().workload.links_of(id_.role); ++i) {
       waiters_.emplace_back(assignment_.may_spin);
     }
-    heartbeat_.emplace(agent_, waiters_);
+    // Tells the agent that this process is alive, and whether its links are getting anywhere.
+    heartbeat_.emplace(protocol::kBeatInterval, [this] {
+      protocol::Beat beat;
+      for (const transport::Waiter& waiter : waiters_) beat.progress += waiter.progress();
+      agent_.send(beat);
+    });
   }
 
   void probe() {
@@ -98,7 +85,7 @@ class TaskProcess {
     agent_.send(protocol::Done{id_});
     await(protocol::Phase::Verify);
     task_->verify();
-    agent_.send(report(*task_, in_force.options));
+    agent_.send(report(*task_, in_force));
     await(protocol::Phase::Disconnect);
     task_->disconnect();
     agent_.send(protocol::Done{id_});
@@ -117,17 +104,21 @@ class TaskProcess {
   [[nodiscard]] bool pinned() const { return !assignment_.placement.cpus.empty(); }
 
   [[nodiscard]] transport::Settings settings(const transport::Transport& chosen) const {
-    const bool fixed_port = job().starting_port != 0 && id_.role == Role::Server;
+    const DataNetwork& network = assignment_.network;
     return {.options = transport::Options(chosen.describe().options, job().options),
             .token = assignment_.token,
-            .port = static_cast<std::uint16_t>(fixed_port ? job().starting_port + id_.index : 0),
+            .host = network.address,
+            .interface = network.interface,
+            .interface_chosen = network.interface_chosen,
+            .one_host = network.one_host,
+            .port = id_.role == Role::Server ? assignment_.port : std::uint16_t{0},
             .device = assignment_.nic,
             .gpu = gpu_.get(),
             .may_spin = assignment_.may_spin};
   }
 
   protocol::Proceed await(protocol::Phase phase) {
-    protocol::Message message = agent_.receive();
+    protocol::Message message = next_order(agent_);
     const auto& order = protocol::as<protocol::Proceed>(message);
     if (order.phase != phase) throw protocol::ChannelError("the steps came out of order");
     return order;
@@ -144,7 +135,7 @@ class TaskProcess {
   std::vector<std::string> trade_addresses(std::vector<std::string> addresses) {
     for (std::string& address : addresses) address = boost::algorithm::hex(address);
     agent_.send(protocol::Addresses{id_, addresses});
-    protocol::Message reply = agent_.receive();
+    protocol::Message reply = next_order(agent_);
     has_peers_ = true;
     addresses = protocol::as<protocol::Addresses>(reply).links;
     for (std::string& address : addresses) address = boost::algorithm::unhex(address);
@@ -169,7 +160,7 @@ class TaskProcess {
     record.memory_nodes.assign(nodes.begin(), nodes.end());
   }
 
-  protocol::Report report(Task& task, const transport::Options& options) {
+  protocol::Report report(Task& task, const transport::Settings& in_force) {
     std::uint64_t shared = 0;
     for (const transport::Region* region : task.regions()) {
       if (region->shared()) shared += region->bytes().size();
@@ -180,12 +171,13 @@ class TaskProcess {
                             .notes = assignment_.notes};
     results::Task& record = report.record;
     read_binding_back(task, record);
+    if (in_force.port != 0) record.port = in_force.port;
     record.huge_page_bytes = report.memory.huge_pages;
     record.in_force = task.facts();
     if (gpu_) {
       for (const auto& [key, value] : gpu_->facts()) record.in_force[key] = value;
     }
-    for (const auto& [key, value] : options.values()) {
+    for (const auto& [key, value] : in_force.options.values()) {
       if (value != "auto") record.in_force.emplace(key, value);
     }
     record.in_force["kernels"] = kernels_->name();
@@ -198,7 +190,7 @@ class TaskProcess {
   protocol::Assignment assignment_;
   TaskId id_;
   Waiters waiters_;
-  std::optional<Heartbeat> heartbeat_;
+  std::optional<Ticker> heartbeat_;
   Topology topology_ = Topology::here();
   std::atomic<bool> memory_bound_ = true;
   bool has_peers_ = false;
@@ -211,7 +203,7 @@ class TaskProcess {
 }  // namespace
 
 void run_task_process(Channel& agent) {
-  protocol::Message first = agent.receive();
+  protocol::Message first = next_order(agent);
   const auto& assignment = protocol::as<protocol::Assignment>(first);
   TaskProcess process(agent, assignment);
   try {
@@ -225,7 +217,7 @@ void run_task_process(Channel& agent) {
         protocol::Failed{.reason = fmt::format("{}: {}", assignment.task.name(), error.what()),
                          .blame = process.blame_for(error)});
     // Stays until the agent kills it: leaving would give its peers failures of their own.
-    for (;;) agent.receive();
+    for (;;) next_order(agent);
   }
 }
 

@@ -31,7 +31,7 @@ std::vector<int> adding_cpus(const results::Case& measured) {
 }  // namespace
 
 double measure_add_ceiling(const results::Case& measured) {
-  const Workload workload = make_job(measured.params, 0).workload;
+  const Workload workload = make_job(measured.params).workload;
   const std::vector<int> cpus = adding_cpus(measured);
   const std::uint64_t count = std::max<std::uint64_t>(
       std::min(workload.bytes(), kLargestTensor) / cpus.size() / kernels::kElementBytes, 1);

@@ -82,7 +82,8 @@ class Campaign {
   }
 
   void sample_ceilings(results::Case& measured) {
-    if (measured.params.memory == "host")
+    // This process is not where a cluster's adds run.
+    if (measured.params.memory == "host" && !runner_.settings().launcher)
       measured.ceilings.add_mb_per_s.push_back(measure_add_ceiling(measured));
     results::Case twin{.params = measured.params};
     twin.params.op = "assign";
@@ -129,7 +130,7 @@ void size_iterations(results::Case& sized, double seconds,
   constexpr double kTrustedShare = 0.1;  // Of the time wanted: a shorter trial is mostly start-up.
   constexpr std::uint64_t kLongestWarmUp = 60;
   const auto most = static_cast<double>(
-      std::min(kMaxIters, max_rounds(make_job(sized.params, 0).workload) - kLongestWarmUp));
+      std::min(kMaxIters, max_rounds(make_job(sized.params).workload) - kLongestWarmUp));
   for (sized.params.iters = 1;;) {
     results::Case trial = sized;
     measure(trial);

@@ -1,14 +1,17 @@
 #include "psbench/bench/suite/case_plan.h"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 
 #include "psbench/bench/error.h"
+#include "psbench/bench/host/limits.h"
 #include "psbench/bench/suite/parameters.h"
 #include "psbench/bench/workload/contents.h"
+#include "psbench/results/text_file.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::bench {
@@ -38,6 +41,24 @@ std::uint64_t host_bytes(const Job& job, TaskId task) {
          (workload.strategy == Strategy::Both ? 2 : 1);
 }
 
+std::set<std::string> seated_in(const Layout& layout, const std::vector<Site>& sites,
+                                std::string Whereabouts::* place) {
+  std::set<std::string> places;
+  for (const auto* seats : {&layout.servers, &layout.workers}) {
+    for (const Seat& seat : *seats) places.insert(sites[seat.agent].where.*place);
+  }
+  return places;
+}
+
+void check_descriptors(std::uint64_t needed, const std::string& host,
+                       std::optional<std::uint64_t> limit, const char* other_fix) {
+  constexpr std::uint64_t kFilesPerProcess = 32;
+  if (!limit || kFilesPerProcess + needed <= *limit) return;
+  throw UsageError(fmt::format(
+      "this needs {} file descriptors in one process, and {} allows {}; raise `ulimit -Hn`, or {}",
+      kFilesPerProcess + needed, host, *limit, other_fix));
+}
+
 void check_workload(const Workload& workload) {
   if (workload.servers > workload.elements) {
     throw UsageError(
@@ -60,7 +81,7 @@ void check_workload(const Workload& workload) {
 
 }  // namespace
 
-Job make_job(const results::Params& params, std::uint16_t starting_port) {
+Job make_job(const results::Params& params) {
   const Workload workload{
       .strategy = enum_named<Strategy>(kStrategyNames, params.strategy),
       .op = enum_named<Op>(kOpNames, params.op),
@@ -72,10 +93,6 @@ Job make_job(const results::Params& params, std::uint16_t starting_port) {
       .chunk_elements = chunk_bytes(params) / kElementBytes,
       .iters = params.iters};
   check_workload(workload);
-  if (starting_port + params.ps - 1 > UINT16_MAX) {
-    throw UsageError(
-        fmt::format("{} servers need ports past 65535; lower --starting-port", params.ps));
-  }
   return {.workload = workload,
           .transport = params.transport,
           .options = params.options,
@@ -83,56 +100,91 @@ Job make_job(const results::Params& params, std::uint16_t starting_port) {
           .server_cpus = parse_cpu_list(params.ps_cpus).value_or(std::vector<int>{}),
           .worker_cpus = parse_cpu_list(params.worker_cpus).value_or(std::vector<int>{}),
           .wait = enum_named<WaitPolicy>(kWaitNames, params.wait),
-          .starting_port = starting_port,
+
           .on_gpu = params.memory == "cuda",
-          .gpus = params.gpus.empty() ? std::vector<std::string>{} : split_at_commas(params.gpus)};
+          .gpus = params.gpus.empty() ? std::vector<std::string>{}
+                                      : results::split_trimmed(params.gpus, ',')};
 }
 
-void check_fit(const Job& job, const std::vector<TaskId>& tasks, const results::Host& host) {
+bool on_one_host(const Layout& layout, const std::vector<Site>& sites) {
+  return seated_in(layout, sites, &Whereabouts::host).size() == 1;
+}
+
+void check_fit(const Job& job, const Layout& layout, const std::vector<Site>& sites) {
   constexpr std::uint64_t kBytesPerProcess = 4 << 20;
   constexpr std::uint64_t kBytesPerLink = 1 << 20;
-  constexpr std::uint64_t kFilesPerProcess = 32;
   constexpr std::uint64_t kFilesPerLink = 4;
 
-  std::uint64_t bytes = 0;
-  std::uint64_t files = kFilesPerProcess + tasks.size();
-  for (const TaskId& task : tasks) {
+  std::map<std::string, std::uint64_t> bytes_on_machine;
+  std::vector<std::uint64_t> tasks_under(sites.size());
+  std::vector<std::uint64_t> most_links(sites.size());
+  for (const TaskId& task : job.tasks()) {
+    const std::size_t agent = layout.seat_of(task).agent;
     const std::uint64_t links = job.workload.links_of(task.role);
-    bytes += host_bytes(job, task) + kBytesPerProcess + links * kBytesPerLink;
-    files = std::max(files, kFilesPerProcess + links * kFilesPerLink);
+    bytes_on_machine[sites[agent].where.machine] +=
+        host_bytes(job, task) + kBytesPerProcess + links * kBytesPerLink;
+    ++tasks_under[agent];
+    most_links[agent] = std::max(most_links[agent], links);
   }
-  if (bytes > host.available_memory_bytes) {
-    throw UsageError(
-        fmt::format("this needs {} MB of memory, and {} has {} MB available within its cgroup; "
-                    "lower --data-mb or --workers",
-                    bytes / 1'000'000, host.name, host.available_memory_bytes / 1'000'000));
-  }
-  const auto limit = transport::parse_count(host.settings.at("max_open_files"));
-  if (limit && files > *limit) {
-    throw UsageError(
-        fmt::format("this needs {} file descriptors in one process, and {} allows {}; "
-                    "raise `ulimit -Hn`, or lower --ps and --workers",
-                    files, host.name, *limit));
+  for (std::size_t agent = 0; agent < sites.size(); ++agent) {
+    const results::Host& host = sites[agent].host;
+    if (tasks_under[agent] == 0 || host.memory_bytes == 0) continue;
+    if (const auto bytes = bytes_on_machine[sites[agent].where.machine];
+        bytes > host.available_memory_bytes) {
+      throw UsageError(
+          fmt::format("this needs {} MB of memory, and {} has {} MB available within its cgroup; "
+                      "lower --data-mb or --workers",
+                      bytes / 1'000'000, host.name, host.available_memory_bytes / 1'000'000));
+    }
+    check_descriptors(std::max(tasks_under[agent], most_links[agent] * kFilesPerLink), host.name,
+                      transport::parse_count(host.settings.at("max_open_files")),
+                      "lower --ps and --workers");
   }
 }
 
-void describe_plan(const Job& job, const results::Host& host, const Topology& topology,
+void check_descriptors_for_agents(std::size_t agents) {
+  check_descriptors(2 * agents, "this host", hard_limit(RLIMIT_NOFILE), "use fewer hosts");
+}
+
+void describe_plan(const Job& job, const Layout& layout, const std::vector<Site>& sites,
                    results::Case& planned) {
-  const std::vector<TaskId> tasks = job.tasks();
-  const PinPlan plan = job.plan(tasks, topology.cpus(), host.cpu_quota);
   planned.chunk_bytes = job.workload.shard(0).chunk * kElementBytes;
   planned.warmup_iters = job.workload.warmup();
-  if (plan.note) planned.notes = {*plan.note};
   planned.tasks.clear();
-  for (std::size_t i = 0; i < tasks.size(); ++i) {
+  for (const TaskId task : job.tasks()) {
+    const Seat& seat = layout.seat_of(task);
+    const bool listens = task.role == Role::Server && seat.port != 0;
+    planned.tasks.push_back({.role = role_name(task.role),
+                             .index = task.index,
+                             .host = sites[seat.agent].host.name,
+                             .port = listens ? std::optional(seat.port) : std::nullopt,
+                             .bytes = job.workload.data_bytes(task)});
+  }
+  planned.notes.clear();
+  std::set<std::string> hosts;
+  for (const Site& site : sites) hosts.insert(site.where.host);
+  const std::size_t used = seated_in(layout, sites, &Whereabouts::host).size();
+  if (used < hosts.size()) {
+    planned.notes.push_back(fmt::format("{} of {} hosts have no task; raise --ps and --workers",
+                                        hosts.size() - used, hosts.size()));
+  }
+  const auto machines = seated_in(layout, sites, &Whereabouts::machine);
+  if (!machines.contains("") && machines.size() < used)
+    planned.notes.emplace_back("hosts share a machine, so their traffic may cross no real network");
+  if (sites.size() > 1 && hosts.size() == 1)
+    planned.notes.emplace_back("all agents are on one host, so no traffic crosses a network");
+}
+
+void describe_pinning(const Job& job, const results::Host& host, const Topology& topology,
+                      results::Case& planned) {
+  std::vector<Posting> postings;
+  for (const TaskId task : job.tasks()) postings.push_back({task});
+  const PinPlan plan = job.plan(postings, topology.cpus(), host.cpu_quota);
+  if (plan.note) planned.notes.push_back(*plan.note);
+  for (std::size_t i = 0; i < postings.size(); ++i) {
     const std::set<int> cpus(plan.tasks[i].cpus.begin(), plan.tasks[i].cpus.end());
-    planned.tasks.push_back(
-        {.role = role_name(tasks[i].role),
-         .index = tasks[i].index,
-         .host = host.name,
-         .cpus = cpus.empty() ? host.cpus : std::vector<int>(cpus.begin(), cpus.end()),
-         .thread_cpus = plan.tasks[i].cpus,
-         .bytes = job.workload.data_bytes(tasks[i])});
+    planned.tasks[i].cpus = cpus.empty() ? host.cpus : std::vector<int>(cpus.begin(), cpus.end());
+    planned.tasks[i].thread_cpus = plan.tasks[i].cpus;
   }
 }
 

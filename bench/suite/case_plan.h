@@ -2,19 +2,30 @@
 #pragma once
 
 #include "psbench/bench/cluster/job.h"
+#include "psbench/bench/cluster/protocol.h"
+#include "psbench/bench/layout/cluster.h"
 #include "psbench/results/model.h"
 
 namespace psbench::bench {
 
+/// An agent's host. One that has not been reached yet has only a name, and no memory.
+using Site = protocol::Welcome;
+
 /// Throws UsageError for parameters that don't go together, and transport::Unavailable if the
 /// transport's module does not load.
-Job make_job(const results::Params& params, std::uint16_t starting_port);
+Job make_job(const results::Params& params);
 
-/// Throws UsageError unless the host has the memory and the descriptors for these tasks.
-void check_fit(const Job& job, const std::vector<TaskId>& tasks, const results::Host& host);
+bool on_one_host(const Layout& layout, const std::vector<Site>& sites);
 
-/// Fills in what is known of a case before it runs on this host.
-void describe_plan(const Job& job, const results::Host& host, const Topology& topology,
+/// These throw UsageError unless there are memory and descriptors enough.
+void check_fit(const Job& job, const Layout& layout, const std::vector<Site>& sites);
+void check_descriptors_for_agents(std::size_t agents);
+
+/// Fills in what is known of a case before it runs.
+void describe_plan(const Job& job, const Layout& layout, const std::vector<Site>& sites,
                    results::Case& planned);
+/// After describe_plan(), for a case that runs on this host.
+void describe_pinning(const Job& job, const results::Host& host, const Topology& topology,
+                      results::Case& planned);
 
 }  // namespace psbench::bench

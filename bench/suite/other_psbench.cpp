@@ -3,10 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/trim.hpp>
 
-#include "psbench/bench/cluster/shell_command.h"
 #include "psbench/bench/error.h"
+#include "psbench/bench/system/shell_command.h"
 #include "psbench/results/error.h"
 #include "psbench/results/file.h"
 
@@ -29,11 +28,6 @@ std::vector<std::string> flags_for(const results::Params& params,
   for (const auto& [key, value] : params.options)
     flags.push_back(fmt::format("--set={}={}", key, value));
   return flags;
-}
-
-std::string last_line(const std::string& text) {
-  const std::string trimmed = boost::trim_copy(text);
-  return trimmed.substr(trimmed.rfind('\n') + 1);
 }
 
 results::Document read_outcome(const ShellOutcome& outcome) {

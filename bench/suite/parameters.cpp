@@ -4,15 +4,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/trim.hpp>
+
 #include <charconv>
 #include <cmath>
-#include <sstream>
 
 #include "psbench/bench/affinity/topology.h"
 #include "psbench/bench/error.h"
 #include "psbench/kernels/pattern.h"
 #include "psbench/results/report/text.h"
+#include "psbench/results/text_file.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::bench {
@@ -63,11 +63,11 @@ std::string cpu_list(Text value) {
 }
 
 std::string gpu_list(Text value) {
-  for (const std::string& gpu : split_at_commas(value)) {
+  for (const std::string& gpu : results::split_trimmed(value, ',')) {
     if (!transport::parse_count(gpu) && !gpu.starts_with("GPU-"))
       throw UsageError("use a list such as 0,1 or GPU-1a2b");
   }
-  return fmt::format("{}", fmt::join(split_at_commas(value), ","));
+  return fmt::format("{}", fmt::join(results::split_trimmed(value, ','), ","));
 }
 
 }  // namespace
@@ -129,13 +129,6 @@ bool needs_gpu(const std::string& transport) {
   } catch (const transport::Unavailable&) {
     return false;
   }
-}
-
-std::vector<std::string> split_at_commas(const std::string& list) {
-  std::vector<std::string> items;
-  std::istringstream rest(list + ",");
-  for (std::string item; std::getline(rest, item, ',');) items.push_back(boost::trim_copy(item));
-  return items;
 }
 
 }  // namespace psbench::bench

@@ -38,7 +38,4 @@ const Parameter& parameter_named(const std::string& name);
 /// Whether the transport carries GPU memory only.
 bool needs_gpu(const std::string& transport);
 
-/// The items, without the spaces around them.
-std::vector<std::string> split_at_commas(const std::string& list);
-
 }  // namespace psbench::bench

@@ -29,18 +29,33 @@ results::RoleCost cost_of(Role role, const std::vector<protocol::Report>& report
   return cost;
 }
 
+std::vector<double> link_rates(const Workload& workload, const Measurement& of_worker) {
+  std::vector<double> rates;
+  for (std::uint32_t server = 0; server < workload.servers; ++server) {
+    rates.push_back(static_cast<double>(workload.iters * workload.shard(server).bytes()) /
+                    results::kBytesPerMb / of_worker.link_seconds.at(server));
+  }
+  return rates;
+}
+
 results::Repetition figures_of(const Workload& workload,
                                const std::vector<protocol::Report>& reports) {
   const std::uint64_t each_worker = workload.iters * workload.bytes();
   results::Repetition figures{.payload_bytes = each_worker * workload.workers};
+  const bool several_hosts = std::any_of(reports.begin(), reports.end(), [&](const auto& report) {
+    return report.record.host != reports.front().record.host;
+  });
   results::Histogram latency;
   for (const protocol::Report& report : reports) {
     const Measurement& spent = report.measurement;
     figures.wire_bytes += spent.received_bytes;
-    // A worker's operation ends with the add, at whichever end that is.
-    if (report.task.role != Role::Worker) continue;
     const double seconds = *std::max_element(spent.link_seconds.begin(), spent.link_seconds.end());
-    figures.seconds = std::max(figures.seconds, seconds);
+    // A worker's operation ends with the add, at whichever end that is. But hosts start a little
+    // apart, and only a server's own clock spans all of its workers.
+    if (report.task.role == Role::Worker || several_hosts)
+      figures.seconds = std::max(figures.seconds, seconds);
+    if (report.task.role != Role::Worker) continue;
+    figures.link_mb_per_s.push_back(link_rates(workload, spent));
     figures.worker_mb_per_s.push_back(static_cast<double>(each_worker) / results::kBytesPerMb /
                                       seconds);
     latency.merge(spent.latency);
@@ -78,7 +93,7 @@ void note_gpu_sharing(results::Case& measured) {
 void add_repetition(const Workload& workload, const std::vector<protocol::Report>& reports,
                     results::Case& measured) {
   measured.repetitions.push_back(figures_of(workload, reports));
-  results::summarise(measured);
+
   measured.tasks.clear();
   for (const protocol::Report& report : reports) {
     results::Task& task = measured.tasks.emplace_back(report.record);
@@ -91,6 +106,7 @@ void add_repetition(const Workload& workload, const std::vector<protocol::Report
     }
     for (const std::string& note : report.notes) add_note(measured, note);
   }
+  results::summarise(measured);
   if (measured.params.memory == "cuda") note_gpu_sharing(measured);
 }
 

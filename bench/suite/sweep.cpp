@@ -79,8 +79,7 @@ void imply_memory(const Grid& grid, std::vector<Params>& cases) {
   const auto impossible = [&](const Params& params) {
     return gpu_only[params.transport] && params.memory == "host";
   };
-  if (std::any_of(grid.begin(), grid.end(), [](const Axis& axis) { return axis.key == "memory"; }))
-    std::erase_if(cases, impossible);
+  if (has_axis(grid, "memory")) std::erase_if(cases, impossible);
   if (cases.empty()) throw UsageError("this transport carries GPU memory only; drop --memory host");
   for (Params& params : cases) {
     if (impossible(params)) params.memory = "cuda";
@@ -104,6 +103,10 @@ void check_every_axis_applies(const Grid& grid, const std::vector<Params>& cases
 }
 
 }  // namespace
+
+bool has_axis(const Grid& grid, const std::string& key) {
+  return std::any_of(grid.begin(), grid.end(), [&](const Axis& axis) { return axis.key == key; });
+}
 
 void set_axis(Grid& grid, const Axis& axis) {
   const auto same = std::find_if(grid.begin(), grid.end(),

@@ -19,6 +19,8 @@ struct Axis {
 /// Axes whose every combination is a case.
 using Grid = std::vector<Axis>;
 
+bool has_axis(const Grid& grid, const std::string& key);
+
 /// Replaces the axis of the same key, or adds it.
 void set_axis(Grid& grid, const Axis& axis);
 

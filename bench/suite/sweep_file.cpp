@@ -91,7 +91,7 @@ class SweepReader {
   [[nodiscard]] std::vector<std::string> values_of(const Pair& pair, bool commas_separate) const {
     std::vector<std::string> values;
     if (pair.value.IsScalar()) {
-      return commas_separate ? split_at_commas(pair.value.Scalar())
+      return commas_separate ? results::split_trimmed(pair.value.Scalar(), ',')
                              : std::vector{boost::trim_copy(pair.value.Scalar())};
     }
     for (std::size_t i = 0; pair.value.IsSequence() && i < pair.value.size(); ++i) {

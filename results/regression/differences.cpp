@@ -23,6 +23,7 @@ Facts traits_of(const std::vector<Host>& hosts) {
 
 Facts traits_of(const Case& measured, bool sized) {
   Facts traits{{"emulated", measured.emulated.value_or("no")},
+               {"tunnelled", measured.tunnelled.value_or(false) ? "yes" : "no"},
                {"chunk_bytes", std::to_string(measured.chunk_bytes)}};
   for (const auto& [key, value] : settings_of(measured.params)) traits["--" + key] = value;
   if (sized) traits.erase("--iters");

@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "psbench/results/links.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -23,6 +24,12 @@ Table role_table(const Case& shown) {
                           format_percent(cost.waiting_share)});
   }
   return table;
+}
+
+std::string notes_text(const Case& shown) {
+  std::string text;
+  for (const std::string& note : shown.notes) text += fmt::format("note: {}\n", printable(note));
+  return text;
 }
 
 }  // namespace
@@ -60,7 +67,10 @@ std::string format_list(const std::vector<int>& ascending) {
 
 std::string case_details(const Case& shown) {
   if (!shown.mb_per_s || !shown.latency_us) {
-    return fmt::format("{}: {}\n", shown.name, outcome_text(shown));
+    const bool planned = shown.status == status::kPlanned;
+    return fmt::format("{}: {}\n{}", printable(shown.name), printable(outcome_text(shown)),
+                       planned ? seating_text(shown) + "\n" : "") +
+           notes_text(shown);
   }
   std::string text;
   for (std::size_t worker = 0; worker < shown.worker_mb_per_s.size(); ++worker) {
@@ -80,8 +90,10 @@ std::string case_details(const Case& shown) {
       format_duration_us(shown.latency_us->p99), format_duration_us(shown.latency_us->max));
   text += fmt::format("\n{}\nin force: {}\n", role_table(shown).text(), settings_in_force(shown));
   if (shown.limit) text += shown.limit->sentence + "\n";
-  for (const std::string& note : shown.notes) text += fmt::format("note: {}\n", note);
-  return text;
+  if (const Table links = link_table(shown); spans_hosts(shown) && !links.rows.empty())
+    text += "\n" + links.text();
+  for (const SlowPart& part : shown.slow) text += printable(part.sentence) + "\n";
+  return text + notes_text(shown);
 }
 
 }  // namespace psbench::results

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "psbench/results/links.h"
 #include "psbench/results/report/html_page.h"
 #include "psbench/results/report/rate_charts.h"
 #include "psbench/results/report/text.h"
@@ -95,6 +96,12 @@ std::string pinning(const Group& group) {
   return html_table(table, group.title);
 }
 
+// No darker than leaves the figure legible.
+std::string heat_cell(double rate, double most) {
+  return fmt::format(R"(<span class="heat" style="--heat:{:.0f}%">{}</span>)", 65 * rate / most,
+                     format_figure(rate));
+}
+
 // Empty unless both ps and the chunk vary.
 std::string heat_map(const Group& group) {
   std::map<std::uint32_t, std::map<std::string, double>> cells;
@@ -114,11 +121,7 @@ std::string heat_map(const Group& group) {
   for (const auto& [ps, rates] : cells) {
     auto& row = table.rows.emplace_back(Parts{std::to_string(ps)});
     for (const auto& [bytes, name] : chunks) {
-      // No darker than leaves the figure legible.
-      row.push_back(rates.contains(name)
-                        ? fmt::format(R"(<span class="heat" style="--heat:{:.0f}%">{}</span>)",
-                                      65 * rates.at(name) / most, format_figure(rates.at(name)))
-                        : "");
+      row.push_back(rates.contains(name) ? heat_cell(rates.at(name), most) : "");
     }
   }
   return html_table(table, group.title);
@@ -150,6 +153,30 @@ void add_charts(const Report& report, HtmlPage& page) {
   add("Servers and chunk", "MB/s. The stronger the colour, the faster within that map.", maps);
 }
 
+Parts link_maps(const Report& report) {
+  Parts maps;
+  for (const Entry& entry : report.entries()) {
+    const Case& shown = *entry.result;
+    if (!spans_hosts(shown) || shown.link_mb_per_s.empty() || maps.size() == kMostCharts) continue;
+    std::string html;
+    for (const SlowPart& part : shown.slow)
+      html += fmt::format(R"(<p class="warning">{}</p>)", escape_xml(part.sentence));
+    double most = 0;
+    for (const auto& rates : shown.link_mb_per_s) {
+      for (const double rate : rates) most = std::max(most, rate);
+    }
+    Table table = link_table(shown);
+    for (std::size_t worker = 0; worker < table.rows.size(); ++worker) {
+      Parts& row = table.rows[worker];
+      row.front() = escape_xml(row.front());
+      for (std::size_t i = 0; i < std::min(row.size() - 1, shown.link_mb_per_s[worker].size()); ++i)
+        row[i + 1] = heat_cell(shown.link_mb_per_s[worker][i], most);
+    }
+    maps.push_back("<div>" + html_table(table, entry.name) + html + "</div>");
+  }
+  return maps;
+}
+
 Parts unmeasured(const Report& report) {
   Parts tables;
   for (const Group& group : group_by(report.entries(), [](const Entry& e) {
@@ -173,6 +200,7 @@ std::string context_table(const Source& source) {
   add("command", fmt::format("{}", fmt::join(context.command, " ")));
   for (const Host& host : context.hosts) {
     add("host", host.name);
+    if (host.address) add("data network", *host.address + " on " + host.interface.value_or(""));
     add("cpu",
         fmt::format("{}; {} cores on {} NUMA node(s)", host.cpu, host.cores, host.numa_nodes));
     add("system", host.os + ", " + host.kernel);
@@ -229,6 +257,8 @@ std::string render_html(const Report& report) {
       for_each_workload([&](const Group& group) { return side_by_side(report, group); }), 4);
 
   if (!charts_first) add_charts(report, page);
+  page.add_section("Links", "The rate of each worker with each server, while all were running.",
+                   link_maps(report), 4);
   page.add_section(
       "Latency, CPU and time",
       R"(Latency is for one operation on one shard. Time goes to<span class="key s0"></span>moving)"

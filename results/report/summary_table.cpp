@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "psbench/results/links.h"
 #include "psbench/results/report/report.h"
 #include "psbench/results/report/text.h"
 
@@ -37,6 +38,20 @@ Table summary_table(const Report& report) {
   return table;
 }
 
+// If they are many, only those with something slow in them.
+std::vector<std::pair<std::string, Table>> link_tables(const Report& report) {
+  constexpr std::size_t kMostTables = 8;
+  std::vector<std::pair<std::string, Table>> tables;
+  for (const Entry& entry : report.entries()) {
+    const Case& shown = *entry.result;
+    const bool wanted = report.entries().size() <= kMostTables || !shown.slow.empty();
+    if (!wanted || !spans_hosts(shown) || tables.size() == kMostTables) continue;
+    if (Table table = link_table(shown); table.rows.size() * (table.columns.size() - 1) > 1)
+      tables.emplace_back(entry.name, std::move(table));
+  }
+  return tables;
+}
+
 // The diagnoses, if they are few, and the notes.
 std::vector<std::string> explanations(const Report& report) {
   constexpr std::size_t kMostWorthReading = 24;
@@ -48,7 +63,11 @@ std::vector<std::string> explanations(const Report& report) {
   if (lines.size() > kMostWorthReading) lines.clear();
   std::map<std::string, std::vector<std::string>> cases_by_note;
   for (const Entry& entry : report.entries()) {
-    for (const std::string& note : entry.result->notes) cases_by_note[note].push_back(entry.name);
+    const Case& shown = *entry.result;
+    for (const std::string& note : shown.notes) cases_by_note[note].push_back(entry.name);
+    for (const SlowPart& part : shown.slow) cases_by_note[part.sentence].push_back(entry.name);
+    if (shown.status == status::kPlanned && spans_hosts(shown))
+      cases_by_note[seating_text(shown)].push_back(entry.name);
   }
   for (const auto& [note, names] : cases_by_note) {
     lines.push_back(
@@ -66,6 +85,7 @@ std::string outcome_text(const Case& shown) {
   // So that UCX over TCP or shared memory is never taken for RDMA.
   if (!shown.tasks.empty() && shown.tasks.back().in_force.contains("ucx.lanes"))
     outcome += ", over " + shown.tasks.back().in_force.at("ucx.lanes");
+  if (shown.tunnelled.value_or(false)) outcome += ", through ssh tunnels";
   if (shown.shared_gpu.value_or(false)) outcome += ", both ends on one GPU";
   return shown.emulated ? fmt::format("{}, EMULATED ({})", outcome, *shown.emulated) : outcome;
 }
@@ -76,6 +96,8 @@ std::string format_interval(const Estimate& estimate) {
 
 std::string render_table(const Report& report) {
   std::string text = summary_table(report).text();
+  for (const auto& [name, table] : link_tables(report))
+    text += fmt::format("\n{}\n{}", printable(name), table.text());
   const std::vector<std::string> lines = explanations(report);
   if (!lines.empty()) text += "\n";
   for (const std::string& line : lines) text += printable(line) + "\n";
@@ -84,6 +106,8 @@ std::string render_table(const Report& report) {
 
 std::string render_markdown(const Report& report) {
   std::string text = summary_table(report).markdown();
+  for (const auto& [name, table] : link_tables(report))
+    text += fmt::format("\n{}\n\n{}", escape_markdown(name), table.markdown());
   const std::vector<std::string> lines = explanations(report);
   if (!lines.empty()) text += "\n";
   for (const std::string& line : lines) text += "- " + escape_markdown(line) + "\n";

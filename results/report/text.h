@@ -16,6 +16,11 @@ std::string format_interval(const Estimate& estimate);
 std::string cpus_of_role(const Case& shown, const std::string& role);
 std::string settings_in_force(const Case& shown);
 
+/// The rate of each worker with each server. It has no columns if there are too many.
+Table link_table(const Case& shown);
+/// Such as "ps:0, ps:1 on a; worker:0 on b".
+std::string seating_text(const Case& shown);
+
 /// All that is known about one case, beginning with the original benchmark's line per worker.
 std::string case_details(const Case& shown);
 

@@ -10,9 +10,8 @@ from html.parser import HTMLParser
 from pathlib import Path
 from xml.etree import ElementTree
 
-import jsonschema
 import pytest
-from harness import CUDA_DOUBLE, ROOT, WITH_DOUBLES, measure, psbench, require
+from harness import CUDA_DOUBLE, ROOT, WITH_DOUBLES, assert_fits_schema, measure, psbench, require
 
 FORMATS = ["table", "markdown", "csv", "html", "svg", "gbench", "github", "bencher", "original"]
 HOSTILE = "=1+1 </title><script>alert(1)</script>\"'&|*x*[a](b)\x1b[2J\nend"
@@ -49,20 +48,7 @@ def with_rates(case, rates):
     case["repetitions"] = [{**case["repetitions"][0], "mb_per_s": rate} for rate in rates]
 
 
-def closed(schema):
-    """The same, but refusing keys that it does not list."""
-    if not isinstance(schema, dict):
-        return schema
-    strict = {key: closed(value) for key, value in schema.items()}
-    return (
-        {"additionalProperties": False, **strict}
-        if "type" in schema and "properties" in schema
-        else strict
-    )
-
-
 def test_real_output_keeps_to_the_schema(document):
-    schema = closed(json.loads((ROOT / "docs/results.schema.json").read_text()))
     faults = (
         "--transport faulty --data-mb 0.1 --set faulty.fault=flip --set faulty.fault=unavailable"
     )
@@ -77,12 +63,12 @@ def test_real_output_keeps_to_the_schema(document):
         psbench("--ps 0 --out -", status=2).document,
         measure("--transport all --data-mb 1", env=CUDA_DOUBLE).document,
     ]:
-        jsonschema.validate(each, schema, jsonschema.Draft202012Validator)
+        assert_fits_schema(each)
 
 
 def test_the_committed_results_still_open():
-    files = sorted((ROOT / "results/measured").glob("*.json"))
-    assert files
+    files = [*(ROOT / "results/measured").glob("*.json"), *(ROOT / "tests/released").iterdir()]
+    assert len(files) > 1
     for file in files:
         rows = list(csv.DictReader(io.StringIO(psbench(f"report {file} --format csv").stdout)))
         assert [row["name"] for row in rows] == [

@@ -125,7 +125,8 @@ class IpcTransport final : public Transport {
                          "add from the peer's memory, or from a copy",
                          {"kernel", "copy"}}},
             .auto_chunk = 0,
-            .memory = MemorySupport::Gpu};
+            .memory = MemorySupport::Gpu,
+            .one_host_only = true};
   }
 
   // A process cannot open its own handle, so this goes as far as making one.

@@ -106,6 +106,15 @@ FileDescriptor Gate::claim(std::uint64_t id, Waiter& waiter) {
   return std::move(admitted_.extract(id).mapped());
 }
 
+std::optional<std::pair<std::uint64_t, FileDescriptor>> Gate::claim_any(Clock::duration limit) {
+  std::unique_lock lock(mutex_);
+  changed_.wait_for(lock, limit, [this] { return !admitted_.empty(); });
+  if (failure_) std::rethrow_exception(failure_);
+  if (admitted_.empty()) return std::nullopt;
+  auto first = admitted_.extract(admitted_.begin());
+  return std::pair(first.key(), std::move(first.mapped()));
+}
+
 void knock(const FileDescriptor& socket, const Address& gate, const std::string& token,
            std::uint64_t id, Waiter& waiter) {
   connect_to(socket, gate, waiter);

@@ -5,6 +5,7 @@
 #include <exception>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 
@@ -26,6 +27,8 @@ class Gate {
 
   /// Waits for the connection that knock() made with this id.
   FileDescriptor claim(std::uint64_t id, Waiter& waiter);
+  /// A connection and its id, if one comes within the limit.
+  std::optional<std::pair<std::uint64_t, FileDescriptor>> claim_any(Clock::duration limit);
 
  private:
   struct Visitor;

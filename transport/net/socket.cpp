@@ -47,6 +47,12 @@ Address Address::of_socket(const FileDescriptor& socket) {
   return address;
 }
 
+Address Address::of_peer(const FileDescriptor& socket) {
+  Address address;
+  check_errno(::getpeername(socket.get(), address.get(), &address.length), "getpeername");
+  return address;
+}
+
 Address Address::unpack(std::string_view packed) {
   Address address;
   if (packed.size() < sizeof(sa_family_t) || packed.size() > sizeof address.storage) {
@@ -65,12 +71,15 @@ std::string Address::host() const {
   return host.data();
 }
 
+// Both families keep it in the same place.
+std::uint16_t Address::port() const {
+  return ntohs(reinterpret_cast<const sockaddr_in*>(get())->sin_port);
+}
+
 std::string Address::text() const {
   if (family() == AF_UNIX) return "a local socket";
-  // Both families keep the port in the same place.
-  const std::uint16_t port = ntohs(reinterpret_cast<const sockaddr_in*>(get())->sin_port);
-  return family() == AF_INET6 ? fmt::format("[{}]:{}", host(), port)
-                              : fmt::format("{}:{}", host(), port);
+  return family() == AF_INET6 ? fmt::format("[{}]:{}", host(), port())
+                              : fmt::format("{}:{}", host(), port());
 }
 
 FileDescriptor make_socket(int family) {

@@ -22,10 +22,12 @@ struct Address {
   /// Binding to this gives a Unix socket a fresh name that is not in the file system.
   static Address anonymous_unix();
   static Address of_socket(const FileDescriptor& socket);
+  static Address of_peer(const FileDescriptor& socket);
   static Address unpack(std::string_view packed);
 
   [[nodiscard]] std::string pack() const;
   [[nodiscard]] std::string host() const;
+  [[nodiscard]] std::uint16_t port() const;
   /// "127.0.0.1:5000" or "[::1]:5000".
   [[nodiscard]] std::string text() const;
   [[nodiscard]] int family() const { return storage.ss_family; }

@@ -56,7 +56,8 @@ class ShmTransport final : public Transport {
   [[nodiscard]] Description describe() const override {
     return {.name = "shm",
             .summary = "shared memory; the receiver reads the sender's pages",
-            .auto_chunk = 4 << 20};
+            .auto_chunk = 4 << 20,
+            .one_host_only = true};
   }
 
   [[nodiscard]] Probe probe(const Settings& /*settings*/) const override {

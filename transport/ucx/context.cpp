@@ -26,16 +26,28 @@ int leading_number(const fs::path& file) {
   return number;
 }
 
-// Left alone, UCX listens on every interface. A local run needs loopback and the RDMA ports only.
-std::string local_devices() {
+bool port_carries(const fs::path& device, const fs::path& port, const std::string& interface) {
+  std::error_code absent;
+  // RoCE's GIDs name their interfaces, VLANs and bonds too.
+  for (const fs::path& gid : fs::directory_iterator(port / "gid_attrs/ndevs", absent)) {
+    if (std::string name; std::ifstream(gid) >> name && name == interface) return true;
+  }
+  return fs::exists(
+      fs::path("/sys/class/net") / interface / "device/infiniband" / device.filename(), absent);
+}
+
+// Left alone, UCX listens on every interface, and stripes over any that look alike. A run needs
+// its data interface and the RDMA ports only.
+std::string devices_for(const Settings& settings) {
   constexpr int kChannelAdapter = 1;
   constexpr int kActive = 4;
-  std::string devices = "lo";
+  std::string devices = settings.interface;
   std::error_code absent;
   for (const fs::path& device : fs::directory_iterator("/sys/class/infiniband", absent)) {
     if (leading_number(device / "node_type") != kChannelAdapter) continue;
     for (const fs::path& port : fs::directory_iterator(device / "ports", absent)) {
-      if (leading_number(port / "state") == kActive) {
+      if (leading_number(port / "state") == kActive &&
+          (!settings.interface_chosen || port_carries(device, port, settings.interface))) {
         devices += fmt::format(",{}:{}", device.filename().string(), port.filename().string());
       }
     }
@@ -78,6 +90,8 @@ void check(ucs_status_t status, const char* call) {
 
 Context::Context(const Settings& settings)
     : mode_(mode_named(settings.options.text("ucx.mode"))), facts_(users_variables()) {
+  if (mode_ == Mode::Mapped && !settings.one_host)
+    throw Unavailable("ucx.mode=mapped shares memory, which hosts cannot; use am, tag or rma");
   ucp_config_t* read = nullptr;
   check(ucp_config_read(nullptr, nullptr, &read), "reading the UCX_ variables");
   const Owned<ucp_config_t, ucp_config_release> config(read);
@@ -85,8 +99,7 @@ Context::Context(const Settings& settings)
   const std::string& lanes = settings.options.text("ucx.tls");
   if (lanes != "auto") check(ucp_config_modify(read, "TLS", lanes.c_str()), "setting ucx.tls");
   std::string devices = settings.options.text("ucx.devices");
-  if (devices == "auto" && settings.is_local_run() && !facts_.contains("UCX_NET_DEVICES"))
-    devices = local_devices();
+  if (devices == "auto" && !facts_.contains("UCX_NET_DEVICES")) devices = devices_for(settings);
   if (devices != "auto") {
     check(ucp_config_modify(read, "NET_DEVICES", devices.c_str()), "setting ucx.devices");
     facts_["ucx.devices"] = devices;

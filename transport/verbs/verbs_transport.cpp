@@ -112,7 +112,8 @@ class VerbsTransport final : public Transport {
         .memory = MemorySupport::Both};
   }
 
-  [[nodiscard]] Probe probe(const Settings& settings) const override {
+  [[nodiscard]] Probe probe(const Settings& given) const override {
+    const Settings settings = on_chosen_network(given);
     Probe found;
     for (const Port& port : choose_ports(find_ports(), settings.options)) {
       found.devices.push_back({port.name(), port.pci_address});
@@ -130,7 +131,8 @@ class VerbsTransport final : public Transport {
     return found;
   }
 
-  [[nodiscard]] std::unique_ptr<Endpoint> open(const Settings& settings) const override {
+  [[nodiscard]] std::unique_ptr<Endpoint> open(const Settings& given) const override {
+    const Settings settings = on_chosen_network(given);
     if (settings.gpu == nullptr) return std::make_unique<VerbsEndpoint>(settings);
     const std::string& path = settings.options.text("verbs.gpu");
     if (path == "staging") return open_staged(*this, settings);
@@ -139,6 +141,16 @@ class VerbsTransport final : public Transport {
     auto direct = std::make_unique<VerbsEndpoint>(settings);
     if (path == "direct" || direct->reaches_gpu()) return direct;
     return open_staged(*this, settings);
+  }
+
+ private:
+  [[nodiscard]] Settings on_chosen_network(Settings settings) const {
+    OptionValues values = settings.options.values();
+    if (settings.interface_chosen && values["verbs.address"] == "auto") {
+      values["verbs.address"] = settings.host;
+      settings.options = Options(describe().options, values);
+    }
+    return settings;
   }
 };
 

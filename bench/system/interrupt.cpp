@@ -1,12 +1,17 @@
-#include "psbench/bench/cluster/interrupt.h"
+#include "psbench/bench/system/interrupt.h"
+
+#include <unistd.h>
 
 #include <atomic>
 #include <csignal>
+
+#include "psbench/transport/waiter.h"
 
 namespace psbench::bench {
 namespace {
 
 std::atomic<bool> stop_requested{false};
+pid_t needed_parent = 0;
 
 }  // namespace
 
@@ -22,8 +27,12 @@ void catch_interrupts() {
   }
 }
 
+void stop_when_orphaned() { needed_parent = ::getppid(); }
+
 void throw_if_interrupted() {
-  if (stop_requested) throw Interrupted();
+  const bool orphaned =
+      needed_parent != 0 && (::getppid() != needed_parent || transport::poll_one(STDERR_FILENO, 0));
+  if (stop_requested || orphaned) throw Interrupted();
 }
 
 }  // namespace psbench::bench

@@ -12,8 +12,15 @@ struct ShellOutcome {
   std::string errors;
 };
 
-/// Runs the user's own command line with arguments after it, which the shell never interprets.
-/// It is ended, with its process group, after `limit` or before Interrupted is thrown.
+/// For /bin/sh: the user's own command line, then arguments that the shell never interprets.
+std::vector<std::string> shell_words(const std::string& command,
+                                     const std::vector<std::string>& arguments);
+
+/// Where a program's complaint usually is.
+std::string last_line(const std::string& text);
+
+/// Runs shell_words(). It is ended, with its process group, after `limit` or before Interrupted
+/// is thrown.
 ShellOutcome run_shell_command(const std::string& command,
                                const std::vector<std::string>& arguments,
                                std::chrono::seconds limit);

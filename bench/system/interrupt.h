@@ -11,6 +11,9 @@ struct Interrupted : std::exception {
 /// Turns SIGINT, SIGTERM and SIGHUP into a request to stop.
 void catch_interrupts();
 
+/// Makes the loss of the parent, or of the reader of standard error, a request to stop too.
+void stop_when_orphaned();
+
 void throw_if_interrupted();
 
 }  // namespace psbench::bench

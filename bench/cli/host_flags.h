@@ -1,0 +1,26 @@
+// The flags that say where cases run, and how agents get there.
+#pragma once
+
+#include <optional>
+
+#include "psbench/bench/cli/command.h"
+#include "psbench/bench/suite/runner.h"
+#include "psbench/bench/suite/sweep.h"
+
+namespace psbench::bench {
+
+std::vector<Flag> host_flags();
+
+/// The hosts of --hosts or --cluster, or the ranks that this process is one of. Else it is empty.
+/// These two start and contact nothing, and throw UsageError and results::FileError.
+Cluster read_cluster(const Arguments& arguments);
+RunnerSettings read_host_flags(const Arguments& arguments, const Cluster& cluster);
+
+/// A cluster's roles give --ps and --workers, unless the user does.
+Grid default_counts(const Cluster& cluster);
+
+/// Under mpirun and its like, all processes but the first are agents. This does their work and
+/// returns their exit status. It returns nothing in the process that coordinates.
+std::optional<int> serve_if_follower(const Arguments& arguments);
+
+}  // namespace psbench::bench

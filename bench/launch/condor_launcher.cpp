@@ -1,0 +1,145 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <fstream>
+
+#include <algorithm>
+#include "psbench/bench/launch/called_agents.h"
+#include "psbench/bench/launch/launchers.h"
+#include "psbench/bench/launch/payload.h"
+#include "psbench/bench/system/scratch_folder.h"
+#include "psbench/bench/system/secret.h"
+#include "psbench/bench/system/shell_command.h"
+#include "psbench/bench/system/subprocess.h"
+#include "psbench/bench/system/time.h"
+#include "psbench/results/text_file.h"
+
+namespace psbench::bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::seconds kLongestCommand{20};
+
+// Removes the jobs and their folder when its input ends, which even SIGKILL here brings about.
+class Janitor {
+ public:
+  Janitor(const std::string& jobs, const fs::path& folder)
+      : process_({.program = "/bin/sh",
+                  .arguments = {"sh", "-c",
+                                R"(exec >/dev/null 2>&1; read -r _; condor_rm -constraint "$1"; )"
+                                R"(for _ in $(seq 50); do )"
+                                R"(condor_q -constraint "$1" -af ProcId | grep -q . || break; )"
+                                R"(sleep 0.2; done; rm -rf -- "$2")",
+                                "psbench-janitor", jobs, folder},
+                  .input = line_.theirs.get(),
+                  .tie = Subprocess::Tie::Survivor}) {}
+  Janitor(const Janitor&) = delete;
+  Janitor& operator=(const Janitor&) = delete;
+  ~Janitor() {
+    line_.ours = {};
+    process_.finish(Clock::now() + kLongestCommand);
+  }
+
+ private:
+  DescriptorPair line_ = DescriptorPair::sockets();
+  Subprocess process_;
+};
+
+// In the syntax that HTCondor's `environment` takes between double quotes.
+std::string condor_environment() {
+  std::string text;
+  for (const auto& [name, value] : transport_variables()) {
+    text += name + "='";
+    for (const char c : value) {
+      const bool doubled = c == '\'' || c == '"';
+      text += c == '$' ? "$(DOLLAR)" : std::string(doubled ? 2 : 1, c);
+    }
+    text += "' ";
+  }
+  return text;
+}
+
+class CondorAgents final : public CalledAgents {
+ public:
+  CondorAgents(std::size_t jobs, const std::vector<std::string>& submit_lines,
+               MeetingSettings settings)
+      : jobs_(jobs) {
+    settings.folder = folder_.path();
+    Meeting meeting(settings);
+    submit(meeting.invitation().filename(), submit_lines, settings.seconds);
+    callers_ = meeting.wait_for(jobs, [this] { check_queue(); });
+    if (callers_.size() < jobs) {
+      throw LaunchFailure(fmt::format(
+          "only {} of {} HTCondor jobs called in {:g} s; ask for fewer, or raise --start-timeout",
+          callers_.size(), jobs, settings.seconds));
+    }
+  }
+
+  // So that the agents leave by themselves, before the janitor comes.
+  ~CondorAgents() override { callers_.clear(); }
+
+ private:
+  // Every file has a fixed name in one folder, so no path of the user's is in the description.
+  void submit(const std::string& invitation, const std::vector<std::string>& submit_lines,
+              double seconds) const {
+    fs::create_directory(folder_.path() / "modules");
+    for (const auto& [name, file] : program_files()) fs::copy_file(file, folder_.path() / name);
+    std::ofstream(folder_.path() / "agents.sub") << fmt::format(
+        "executable = psbench\n"
+        "arguments = agent --meet . --start-timeout {seconds:.0f}\n"
+        "environment = \"{environment}\"\n"
+        "should_transfer_files = YES\n"
+        "transfer_input_files = modules, {invitation}\n"
+        "transfer_output_files = \"\"\n"
+        "error = errors.$(Process)\n"
+        "batch_name = psbench\n"
+        "periodic_remove = JobStatus != 2 && time() - QDate > {seconds:.0f}\n"
+        "+PsbenchRun = \"{run}\"\n"
+        "{own_lines}\n"
+        "queue {jobs}\n",
+        fmt::arg("seconds", seconds + 1), fmt::arg("environment", condor_environment()),
+        fmt::arg("invitation", invitation), fmt::arg("run", run_),
+        fmt::arg("own_lines", fmt::join(submit_lines, "\n")), fmt::arg("jobs", jobs_));
+    const ShellOutcome outcome = run_shell_command(
+        "exec env", {"-C", folder_.path(), "condor_submit", "agents.sub"}, kLongestCommand);
+    if (outcome.status != 0)
+      throw LaunchFailure(fmt::format("condor_submit failed: {}", last_line(outcome.errors)));
+  }
+
+  // A job that is held, or has ended, will never call.
+  void check_queue() const {
+    const ShellOutcome queue = run_shell_command(
+        "exec condor_q", {"-constraint", constraint(), "-af", "JobStatus", "HoldReason"},
+        kLongestCommand);
+    for (const std::string& job : results::split_trimmed(queue.output, '\n')) {
+      if (job.starts_with("5 ")) throw LaunchFailure("HTCondor holds a job: " + job.substr(2));
+    }
+    const auto queued = std::count(queue.output.begin(), queue.output.end(), '\n');
+    if (queue.status != 0 || static_cast<std::size_t>(queued) == jobs_) return;
+    std::string said;
+    for (std::size_t job = 0; job < jobs_ && said.empty(); ++job) {
+      const fs::path errors = folder_.path() / fmt::format("errors.{}", job);
+      if (fs::exists(errors)) said = last_line(results::read_text_file(errors));
+    }
+    throw LaunchFailure("an HTCondor job ended before the run began" +
+                        (said.empty() ? "" : ": " + said));
+  }
+
+  [[nodiscard]] std::string constraint() const { return fmt::format("PsbenchRun == \"{}\"", run_); }
+
+  std::size_t jobs_;
+  std::string run_ = random_token();
+  ScratchFolder folder_{fs::temp_directory_path()};
+  Janitor janitor_{constraint(), folder_.path()};
+};
+
+}  // namespace
+
+std::unique_ptr<Agents> launch_on_condor(std::size_t jobs,
+                                         const std::vector<std::string>& submit_lines,
+                                         MeetingSettings settings) {
+  return std::make_unique<CondorAgents>(jobs, submit_lines, std::move(settings));
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,177 @@
+#include "psbench/bench/launch/ssh_session.h"
+
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <array>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <cmath>
+#include <fstream>
+#include <sstream>
+
+#include "psbench/bench/launch/payload.h"
+#include "psbench/bench/system/shell_command.h"
+#include "psbench/bench/system/time.h"
+#include "psbench/transport/net/socket.h"
+
+namespace psbench::bench {
+namespace {
+
+// Login scripts may print anything before it.
+constexpr std::string_view kStartingMark = "psbench-starting\n";
+
+// The same text for every run: paths, variables and files come on standard input, as data. It has
+// no single quote, backslash or "!", so that any login shell passes it to sh unchanged.
+constexpr const char* kRemoteScript =
+    R"(while IFS= read -r line && [ -n "$line" ]; do export "$line"; done; )"
+    R"(if [ -n "$PSBENCH_COPY" ]; then )"
+    R"(copy=$(mktemp -d) || exit; clean() { rm -rf -- "$copy"; }; )"
+    R"(trap clean EXIT; trap exit HUP PIPE TERM; mkdir -- "$copy/modules"; )"
+    R"(while read -r size name && [ "$size" -gt 0 ]; do )"
+    R"(timeout "$PSBENCH_SECONDS" head -c "$size" >"$copy/$name" || exit; done; )"
+    R"([ "$size" = 0 ] || exit; PSBENCH_PROGRAM=$copy/psbench; chmod +x -- "$PSBENCH_PROGRAM"; fi; )"
+    R"(echo psbench-starting; "$PSBENCH_PROGRAM" agent --start-timeout "$PSBENCH_GREETING")";
+
+// Later hosts may wait their turn for a long time before the first is greeted.
+constexpr double kStartsBeforeGreeting = 10;
+
+std::string variables_for(const ClusterHost& host, const SshSettings& settings) {
+  auto variables = transport_variables();
+  if (const char* path = std::getenv("PSBENCH_MODULE_PATH"); path != nullptr && !settings.copy)
+    variables["PSBENCH_MODULE_PATH"] = boost::replace_all_copy(std::string(path), "\n", "");
+  for (const auto& [name, value] : host.ssh.environment) variables[name] = value;
+  variables["PSBENCH_PROGRAM"] = settings.program;
+  variables["PSBENCH_COPY"] = settings.copy ? "yes" : "";
+  variables["PSBENCH_SECONDS"] = fmt::format("{:.3f}", settings.start_seconds);
+  variables["PSBENCH_GREETING"] =
+      fmt::format("{:.3f}", kStartsBeforeGreeting * settings.start_seconds);
+  std::string text;
+  for (const auto& [name, value] : variables) text += fmt::format("{}={}\n", name, value);
+  return text + "\n";
+}
+
+std::string likely_fix(int status, const std::string& said) {
+  if (said.find("shared librar") != std::string::npos)
+    return "; install psbench's libraries on that host";
+  if (status == 126 || status == 127) return "; use --copy, or --remote-program with its path";
+  if (said.find("Host key") != std::string::npos)
+    return "; check its key, and accept it by logging in once with ssh";
+  if (status == 255) return "; ssh must be able to log in there without asking anything";
+  return "";
+}
+
+}  // namespace
+
+std::string pack_program() {
+  std::string packed;
+  for (const auto& [name, file] : program_files()) {
+    std::ostringstream contents;
+    contents << std::ifstream(file, std::ios::binary).rdbuf();
+    if (contents.view().empty()) throw LaunchFailure("cannot read " + file.string());
+    packed += fmt::format("{} {}\n{}", contents.view().size(), name, contents.view());
+  }
+  return packed + "0\n";
+}
+
+SshSession::SshSession(ClusterHost host, const SshSettings& settings, std::string_view files,
+                       std::string control_socket)
+    : host_(std::move(host)),
+      settings_(settings),
+      control_socket_(std::move(control_socket)),
+      variables_(variables_for(host_, settings)),
+      files_(files),
+      deadline_(Clock::now() + duration_of(0.9 * settings.start_seconds)),
+      // Unlike a pipe, this never fills up while nobody reads it.
+      errors_(transport::check_errno(::memfd_create("ssh", MFD_CLOEXEC), "memfd_create")) {
+  auto ends = DescriptorPair::sockets();
+  process_ = std::make_unique<Subprocess>(Subprocess::Spec{.program = "/bin/sh",
+                                                           .arguments = command_words(),
+                                                           .input = ends.theirs.get(),
+                                                           .output = ends.theirs.get(),
+                                                           .errors = errors_.get()});
+  socket_ = std::move(ends.ours);
+}
+
+std::vector<std::string> SshSession::command_words() const {
+  const SshLogin& login = host_.ssh;
+  const bool is_here = is_loopback(host_.name) && login.user.empty() && login.port == 0;
+  if (is_here && !settings_.command && !settings_.tunnel) return {"sh", "-c", kRemoteScript};
+
+  const double patience = std::ceil(settings_.start_seconds);
+  std::vector<std::string> words{"-T", "-oBatchMode=yes",
+                                 fmt::format("-oServerAliveInterval={:.0f}", patience)};
+  if (!login.user.empty()) words.insert(words.end(), {"-l", login.user});
+  if (login.port != 0) words.insert(words.end(), {"-p", std::to_string(login.port)});
+  if (!login.key_file.empty()) words.insert(words.end(), {"-i", login.key_file});
+  if (!control_socket_.empty())
+    words.insert(words.end(), {"-M", "-S", control_socket_, "-oControlPersist=no"});
+  words.insert(words.end(), {"--", host_.name, fmt::format("exec sh -c '{}'", kRemoteScript)});
+  return shell_words("exec env " + settings_.command.value_or("ssh"), words);
+}
+
+pollfd SshSession::awaited() const {
+  const bool all_sent = variables_.empty() && files_.empty();
+  return {socket_.get(), static_cast<short>(all_sent ? POLLIN : POLLIN | POLLOUT), 0};
+}
+
+void SshSession::advance() {
+  namespace net = transport::net;
+  const auto send_some = [this](std::string_view text) {
+    return net::bytes_moved(
+        ::send(socket_.get(), text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT), "send");
+  };
+  try {
+    if (!variables_.empty()) variables_.erase(0, send_some(variables_));
+    if (variables_.empty() && !files_.empty()) files_.remove_prefix(send_some(files_));
+    std::array<char, 4096> block;
+    heard_.append(block.data(),
+                  net::receive_some(socket_, std::as_writable_bytes(std::span(block))));
+  } catch (const transport::Error&) {
+    fail(last_words());
+  }
+  if (heard_.find(kStartingMark) != std::string::npos) {
+    channel_ = std::make_unique<Channel>(std::move(socket_));
+  } else if (Clock::now() > deadline_) {
+    fail(fmt::format("no answer in {:.1f} s; check that it is up, or raise --start-timeout",
+                     0.9 * settings_.start_seconds));
+  }
+}
+
+void SshSession::fail(const std::string& why) const {
+  throw LaunchFailure(fmt::format("cannot start psbench on {}: {}", host_.name, why));
+}
+
+std::string SshSession::last_words() {
+  const Subprocess::Ending ending = process_->finish(Clock::now() + std::chrono::milliseconds(300));
+  std::string said(600, 0);
+  const off_t size = ::lseek(errors_.get(), 0, SEEK_END);
+  const ssize_t count = ::pread(errors_.get(), said.data(), said.size(),
+                                std::max<off_t>(0, size - static_cast<off_t>(said.size())));
+  said.resize(std::max<ssize_t>(count, 0));
+  std::erase(said, '\r');
+  boost::trim_right_if(said, [](char c) { return c == '\n' || c == '.'; });
+  boost::replace_all(said, "\n", " / ");
+  if (said.empty()) said = fmt::format("ssh ended with status {}", ending.status);
+  return said + likely_fix(ending.status, said);
+}
+
+std::string SshSession::request(const std::vector<std::string>& arguments) {
+  std::vector<std::string> words{"-S", control_socket_};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  words.insert(words.end(), {"--", host_.name});
+  const ShellOutcome outcome = run_shell_command(
+      settings_.command.value_or("ssh"), words,
+      std::chrono::ceil<std::chrono::seconds>(duration_of(settings_.start_seconds / 2)));
+  if (outcome.status == 0) return boost::trim_copy(outcome.output);
+  throw LaunchFailure(
+      fmt::format("cannot open a tunnel on {}: {}; its sshd must allow TCP forwarding", host_.name,
+                  last_line(outcome.errors)));
+}
+
+void SshSession::hang_up() {
+  if (channel_) channel_->hang_up();
+  socket_ = {};
+}
+
+}  // namespace psbench::bench

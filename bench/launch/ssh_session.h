@@ -1,0 +1,60 @@
+#pragma once
+
+#include <poll.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "psbench/bench/launch/launchers.h"
+#include "psbench/bench/system/subprocess.h"
+
+namespace psbench::bench {
+
+/// The program and its modules, in the form in which a session sends them.
+std::string pack_program();
+
+/// One ssh, and the agent at its far end.
+class SshSession {
+ public:
+  /// `files` is pack_program() or empty, and must last until channel() is there. With a
+  /// `control_socket`, ssh takes requests on it.
+  SshSession(ClusterHost host, const SshSettings& settings, std::string_view files,
+             std::string control_socket);
+
+  /// What advance() is waiting for.
+  [[nodiscard]] pollfd awaited() const;
+  /// Takes the start a step further. Throws LaunchFailure.
+  void advance();
+  /// Null until the agent is starting.
+  [[nodiscard]] Channel* channel() const { return channel_.get(); }
+
+  [[nodiscard]] const ClusterHost& host() const { return host_; }
+  /// What ssh or the far end wrote before it ended, and the likely fix.
+  std::string last_words();
+
+  /// Asks the running ssh for something, as in `ssh -O`, and returns what it printed.
+  std::string request(const std::vector<std::string>& arguments);
+
+  void hang_up();
+  void finish(transport::Clock::time_point deadline) { process_->finish(deadline); }
+
+ private:
+  [[nodiscard]] std::vector<std::string> command_words() const;
+  [[noreturn]] void fail(const std::string& why) const;
+
+  ClusterHost host_;
+  const SshSettings& settings_;
+  std::string control_socket_;
+  std::string variables_;
+  std::string_view files_;
+  std::string heard_;
+  transport::Clock::time_point deadline_;
+  transport::FileDescriptor socket_;
+  transport::FileDescriptor errors_;
+  std::unique_ptr<Channel> channel_;
+  std::unique_ptr<Subprocess> process_;
+};
+
+}  // namespace psbench::bench

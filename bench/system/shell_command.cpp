@@ -1,0 +1,66 @@
+#include "psbench/bench/system/shell_command.h"
+
+#include <poll.h>
+
+#include <array>
+#include <boost/algorithm/string/trim.hpp>
+
+#include "psbench/bench/system/interrupt.h"
+#include "psbench/bench/system/subprocess.h"
+
+namespace psbench::bench {
+namespace {
+
+// Closes the pipe at the end of the text.
+void read_into(std::string& text, transport::FileDescriptor& pipe) {
+  if (!pipe || !transport::poll_one(pipe.get(), POLLIN)) return;
+  std::array<char, 16384> block;
+  const ssize_t count = ::read(pipe.get(), block.data(), block.size());
+  if (count > 0) {
+    text.append(block.data(), count);
+  } else {
+    pipe = {};
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> shell_words(const std::string& command,
+                                     const std::vector<std::string>& arguments) {
+  std::vector<std::string> words{"sh", "-c", boost::trim_copy(command) + " \"$@\"", "sh"};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return words;
+}
+
+ShellOutcome run_shell_command(const std::string& command,
+                               const std::vector<std::string>& arguments,
+                               std::chrono::seconds limit) {
+  auto output = DescriptorPair::pipe();
+  auto errors = DescriptorPair::pipe();
+  Subprocess shell({.program = "/bin/sh",
+                    .arguments = shell_words(command, arguments),
+                    .output = output.theirs.get(),
+                    .errors = errors.theirs.get(),
+                    .tie = Subprocess::Tie::Group});
+  output.theirs = {};
+  errors.theirs = {};
+  ShellOutcome outcome;
+  for (const auto deadline = transport::Clock::now() + limit; transport::Clock::now() < deadline;) {
+    throw_if_interrupted();
+    const bool exited = shell.has_exited();
+    std::array<pollfd, 2> watched{{{output.ours.get(), POLLIN, 0}, {errors.ours.get(), POLLIN, 0}}};
+    const int patience_ms = output.ours || errors.ours ? 100 : 1;
+    if (::poll(watched.data(), watched.size(), exited ? 0 : patience_ms) == 0 && exited) break;
+    read_into(outcome.output, output.ours);
+    read_into(outcome.errors, errors.ours);
+  }
+  outcome.status = shell.finish(transport::Clock::now()).status;
+  return outcome;
+}
+
+std::string last_line(const std::string& text) {
+  const std::string trimmed = boost::trim_copy(text);
+  return trimmed.substr(trimmed.rfind('\n') + 1);
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,205 @@
+"""Runs whose processes something else starts: mpirun, srun, an orchestrator or a person."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+from checks import SWEEP, assert_swept_on_four_hosts, busy_run
+from harness import PSBENCH, Outcome, Running, require, wait_for
+from lab import FRONT
+
+TOKEN = {"PSBENCH_TOKEN": "sixteen letters!"}
+SMALL = "--data-mb 1 --iters 2 --repetitions 1 --out -"
+
+
+@pytest.fixture(scope="module")
+def mpirun(whole_lab):
+    require(shutil.which("mpirun"), "needs Open MPI: scripts/install-deps cluster")
+    return [
+        *"mpirun --allow-run-as-root --oversubscribe --bind-to none".split(),
+        *"--mca oob_tcp_if_include 10.77.0.0/24 --mca routed direct".split(),
+        *["--mca", "plm_rsh_agent", whole_lab.ssh, "--host", "h1,h2,h3,h4", "-n", "4"],
+    ]
+
+
+@pytest.fixture(scope="module")
+def slurm(whole_lab):
+    """A prefix for Slurm's commands."""
+    require(shutil.which("srun"), "needs Slurm: scripts/install-deps cluster")
+    folder = whole_lab.folder / "slurm"
+    folder.mkdir()
+    (folder / "slurm.conf").write_text(
+        f"""ClusterName=test
+        SlurmctldHost=front({FRONT})
+        AuthType=auth/none
+        CredType=cred/none
+        SlurmUser=root
+        StateSaveLocation={folder}
+        SlurmdSpoolDir={folder}/%n
+        SlurmctldPidFile={folder}/ctld.pid
+        SlurmdPidFile={folder}/%n.pid
+        ProctrackType=proctrack/linuxproc
+        SlurmdParameters=config_overrides
+        NodeName=h[1-4] CPUs=2
+        PartitionName=all Nodes=ALL Default=YES
+        """
+    )
+    (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1")  # Needs none mounted.
+    configured = ["env", f"SLURM_CONF={folder}/slurm.conf"]
+    daemons = [whole_lab.front.start(*configured, "/usr/sbin/slurmctld", "-D")]
+    wait_for(lambda: ":6817" in whole_lab.front.run("ss -Hltn"))
+    for host in whole_lab.hosts[:4]:
+        (folder / host.name).mkdir()
+        daemons.append(host.start(*configured, "/usr/sbin/slurmd", "-D"))
+    wait_for(lambda: whole_lab.front.run(shlex.join(configured) + " sinfo -ho %t") == "idle\n")
+    yield configured
+    for daemon in daemons:
+        daemon.kill()
+
+
+@pytest.fixture
+def launcher(request):
+    """Starts a command once on each of four hosts."""
+    if request.param == "mpirun":
+        return request.getfixturevalue("mpirun")
+    return [*request.getfixturevalue("slurm"), "srun", "-N4"]
+
+
+both_launchers = pytest.mark.parametrize("launcher", ["mpirun", "srun"], indirect=True)
+
+
+def name_of(launcher):
+    return "srun" if "srun" in launcher else "mpirun"
+
+
+def assert_all_gone(lab, launcher):
+    wait_for(lambda: not lab.leftovers(), 10)
+    if "srun" in launcher:
+        wait_for(lambda: not lab.front.run(shlex.join(launcher[:2]) + " squeue -h"))
+
+
+@both_launchers
+def test_the_ranks_form_one_run(lab, launcher):
+    assert_swept_on_four_hosts(lab.psbench(SWEEP, launcher), name_of(launcher))
+    assert not list(lab.folder.glob(".psbench*"))
+
+
+@both_launchers
+@pytest.mark.parametrize("blow", [signal.SIGTERM, signal.SIGKILL])
+def test_nothing_outlives_the_launcher(lab, launcher, blow):
+    with busy_run(lab, "", launcher) as run:
+        run.process.send_signal(blow)
+        assert_all_gone(lab, launcher)
+
+
+@both_launchers
+def test_a_cut_data_link_is_named(lab, launcher):
+    with busy_run(lab, "--interface eth1", launcher) as run, lab.cut(2, 1):
+        cut = time.monotonic()
+        outcome = run.finish()
+        assert outcome.status == 1 and " on h2 " in outcome.case["reason"]
+        assert time.monotonic() - cut < 8  # The launcher takes its time too.
+        assert_all_gone(lab, launcher)
+
+
+def test_ranks_on_one_host_meet_over_loopback_and_share_its_cpus(lab, mpirun):
+    local = [*mpirun[:5], "-n", "3"]
+    outcome = lab.psbench(f"--transport shm {SMALL}", local)
+    assert [host["address"] for host in outcome.document["context"]["hosts"]] == ["127.0.0.1"]
+    assert outcome.case["verified"] and "no traffic crosses" in outcome.case["notes"][0]
+    distinct_cpus = {task["cpus"][0] for task in outcome.case["tasks"]}
+    assert len(distinct_cpus) == min(2, len(os.sched_getaffinity(0)))
+    assert lab.psbench("--dry-run --out -", local).case["status"] == "planned"
+
+
+def test_a_batch_script_is_not_taken_for_a_rank(lab, slurm):
+    command = shlex.join([PSBENCH, *SMALL.split()[:-1], f"{lab.folder}/batch.json"])
+    lab.front.run(shlex.join([*slurm, "sbatch", "-W", "-N4", "-o/dev/null", "--wrap", command]))
+    document = json.loads((lab.folder / "batch.json").read_text())
+    assert document["cases"][0]["verified"] and "launcher" not in document["context"]
+
+
+def test_ranks_without_a_shared_folder_say_so_and_measure_nothing(lab, slurm):
+    apart = ["srun", "-N2", "sh", "-c", 'cd "$(mktemp -dp .)" && exec "$@"', "sh"]
+    outcome = lab.psbench("--timeout 2", [*slurm, *apart], status=1)
+    assert "rank 1 did not come" in outcome.stderr and "must be shared" in outcome.stderr
+    assert "MB per second" not in outcome.stdout
+
+
+@pytest.mark.parametrize("secret", [TOKEN, {}], ids=["address", "folder"])
+def test_tf_config_forms_one_run_with_its_roles(lab, secret):
+    cluster = {
+        "ps": ["h3:2222", "h4:2223"],
+        "chief": ["h2:2222"],
+        "worker": ["h1:2222"],
+        "evaluator": ["h5:2222"],
+    }
+    flags = shlex.split(SWEEP.replace("--ps 2 --workers 2", ""))
+    processes = {}
+    for job, members in cluster.items():
+        for index, member in enumerate(members):
+            config = json.dumps({"cluster": cluster, "task": {"type": job, "index": str(index)}})
+            processes[job, index] = subprocess.Popen(
+                [*lab.hosts[int(member[1]) - 1].prefix(lab.folder), PSBENCH, *flags],
+                env={**os.environ, **secret, "TF_CONFIG": config},
+                stdout=subprocess.PIPE,
+                text=True,
+            )
+    printed = {task: process.communicate(timeout=120)[0] for task, process in processes.items()}
+    assert [process.returncode for process in processes.values()] == [0] * 5
+    outcome = Outcome(0, printed.pop(("chief", 0)), "")
+    assert set(printed.values()) == {""}
+    assert_swept_on_four_hosts(outcome, "TF_CONFIG")
+    seats = [(task["host"], task.get("port")) for task in outcome.cases[0]["tasks"]]
+    assert seats == [("h3", 2222), ("h4", 2223), ("h2", None), ("h1", None)]
+
+
+def start_agent(host, place, env=TOKEN):
+    command = [PSBENCH, "agent", "--meet", place]
+    return host.start(*command, env={**os.environ, **env}, stderr=subprocess.PIPE, text=True)
+
+
+def test_agents_started_by_hand_need_the_token(lab):
+    place = f"{FRONT}:7000"
+    with Running(f"{SWEEP} --agents 4 --meet {place}", TOKEN, lab.front.prefix()) as run:
+        stranger = start_agent(lab.hosts[4], place, {"PSBENCH_TOKEN": "another long token"})
+        assert stranger.wait(30) == 1 and "same token" in stranger.stderr.read()
+        agents = [start_agent(host, place) for host in lab.hosts[:4]]
+        assert_swept_on_four_hosts(run.finish(), "by hand")
+    assert [agent.wait(10) for agent in agents] == [0] * 4
+
+
+IMPOSTOR = """
+import socket, sys
+listener = socket.create_server(("", 7001))
+while True:
+    caller, _ = listener.accept()
+    heard = caller.recv(36)
+    assert sys.argv[1].encode() not in heard
+    caller.sendall(heard + b'{"type": "hello", "version": 2}\\n')
+    try:
+        print(b"welcome" in caller.recv(9999) + caller.recv(9999), flush=True)
+    except OSError:
+        print(False, flush=True)
+"""
+
+
+def test_an_agent_obeys_nobody_who_lacks_the_token(lab):
+    command = ["/usr/bin/python3", "-c", IMPOSTOR, *TOKEN.values()]
+    impostor = lab.front.start(*command, stdout=subprocess.PIPE, text=True)
+    agent = start_agent(lab.hosts[0], f"{FRONT}:7001")
+    assert agent.wait(30) == 1 and "same token" in agent.stderr.read()
+    assert [impostor.stdout.readline() for _ in range(3)] == ["False\n"] * 3
+    impostor.kill()
+
+
+def test_an_agent_cut_off_from_its_coordinator_leaves(lab):
+    agents = [start_agent(host, lab.folder, {}) for host in lab.hosts[:4]]
+    with busy_run(lab, f"--agents 4 --meet {lab.folder}") as run, lab.cut(3):
+        assert "the agent on h3 stopped responding" in run.finish().case["reason"]
+        assert [agent.wait(10) for agent in agents] == [0, 0, 1, 0]

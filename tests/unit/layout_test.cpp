@@ -1,0 +1,63 @@
+#include <set>
+
+#include "property.h"
+#include "psbench/bench/layout/cluster.h"
+#include "psbench/results/links.h"
+
+namespace psbench::bench {
+namespace {
+
+TEST(Layout, EveryLinkCrossesTheNetworkAndNoHostIdlesWhileAnotherIsShared) {
+  expect_property([] {
+    const std::size_t hosts = 2 + any_below(20);
+    const auto servers = static_cast<std::uint32_t>(1 + any_below(40));
+    const auto workers = static_cast<std::uint32_t>(1 + any_below(40));
+    std::vector<std::string> host_of_agent;
+    for (std::size_t agent = hosts + any_below(20); agent > 0; --agent)
+      host_of_agent.push_back(std::to_string(agent % hosts));
+    const Cluster cluster{std::vector<ClusterHost>(host_of_agent.size())};
+    const Layout layout = lay_out(cluster, host_of_agent, servers, workers, 0);
+
+    std::set<std::string> used;
+    for (const Seat& seat : layout.servers) used.insert(host_of_agent.at(seat.agent));
+    const std::set<std::string> of_servers = used;
+    for (const Seat& seat : layout.workers) {
+      RC_ASSERT(!of_servers.contains(host_of_agent.at(seat.agent)));
+      used.insert(host_of_agent.at(seat.agent));
+    }
+    RC_ASSERT(used.size() == std::min<std::size_t>(hosts, servers + workers));
+  });
+}
+
+// Each task is on a host of its own name.
+std::vector<results::SlowPart> slow_parts_of(const std::vector<results::RateMatrix>& repetitions) {
+  results::Case measured;
+  for (std::uint32_t i = 0; i < repetitions[0][0].size(); ++i)
+    measured.tasks.push_back(
+        {.role = "ps", .index = i, .host = "s" + std::to_string(i), .bytes = 8});
+  for (std::uint32_t i = 0; i < repetitions[0].size(); ++i)
+    measured.tasks.push_back({.role = "worker", .index = i, .host = "w" + std::to_string(i)});
+  for (const results::RateMatrix& rates : repetitions)
+    measured.repetitions.push_back({.mb_per_s = 1, .link_mb_per_s = rates});
+  results::summarise(measured);
+  return measured.slow;
+}
+
+TEST(SlowParts, AHostIsNamedIfAllItsLinksAreSlowAndOtherwiseTheLink) {
+  using Names = std::vector<std::string>;
+  const auto host = slow_parts_of({{{100, 90, 95}, {10, 10, 10}}});
+  ASSERT_EQ(host.size(), 1);
+  EXPECT_EQ(host[0].hosts, Names{"w1"});
+  EXPECT_DOUBLE_EQ(host[0].mb_per_s, 30);
+  const auto link = slow_parts_of({{{100, 90}, {95, 10}}});
+  ASSERT_EQ(link.size(), 1);
+  EXPECT_EQ(link[0].hosts, (Names{"w1", "s1"}));
+}
+
+TEST(SlowParts, NoiseIsNotNamed) {
+  EXPECT_TRUE(slow_parts_of({{{100, 60}, {70, 90}}}).empty());
+  EXPECT_TRUE(slow_parts_of({{{100, 10}}, {{100, 10}}, {{100, 90}}}).empty());
+}
+
+}  // namespace
+}  // namespace psbench::bench
