@@ -31,15 +31,31 @@ struct FieldError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The library would wrap a number that does not fit, and cut a fraction.
+template <class T>
+void check_whole_numbers(const Json& json) {
+  if constexpr (std::is_enum_v<T>) {
+    check_whole_numbers<std::underlying_type_t<T>>(json);
+  } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    const auto number = json.get<double>();
+    const double limit = std::ldexp(1, std::numeric_limits<T>::digits);
+    if (number < (std::is_signed_v<T> ? -limit : 0) || number >= limit ||
+        number != std::floor(number)) {
+      throw FieldError(std::is_signed_v<T> ? "must be a whole number that is not huge"
+                                           : "must be a whole number that is not negative or huge");
+    }
+  } else if constexpr (requires { typename T::first_type; }) {
+    check_whole_numbers<std::remove_const_t<typename T::first_type>>(json.at(0));
+    check_whole_numbers<typename T::second_type>(json.at(1));
+  } else if constexpr (requires { typename T::value_type; } && !std::is_same_v<T, std::string>) {
+    for (std::size_t i = 0; json.is_array() && i < json.size(); ++i)
+      check_whole_numbers<typename T::value_type>(json[i]);
+  }
+}
+
 template <class T>
 void read_field(const Json& json, T& value) {
-  if constexpr (std::is_unsigned_v<T> && !std::is_same_v<T, bool>) {
-    // The library would wrap a negative number, and cut a fraction.
-    const auto number = json.get<double>();
-    if (number < 0 || number != std::floor(number) || number >= std::ldexp(1, 8 * sizeof(T))) {
-      throw FieldError("must be a whole number that is not negative or huge");
-    }
-  }
+  check_whole_numbers<T>(json);
   json.get_to(value);
 }
 

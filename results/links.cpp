@@ -96,6 +96,11 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
   }
   const RateMatrix& matrix = measured.link_mb_per_s;
   const std::string usual = format_figure(usual_rate(links, matrix));
+  std::map<bool, double> best_of_role;
+  for (const auto& [host, own] : of_host) {
+    double& best = best_of_role[own.front()->server->host == host];
+    best = std::max(best, joint_rate(own, matrix));
+  }
   std::vector<SlowPart> parts;
   std::set<std::string> blamed;
   for (const auto& [host, own] : of_host) {
@@ -106,6 +111,8 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
       continue;
     blamed.insert(host);
     const double rate = joint_rate(own, matrix);
+    // One that has more tasks than others shares its NIC among more links.
+    if (rate >= kSlowShare * best_of_role[own.front()->server->host == host]) continue;
     parts.push_back({{host},
                      rate,
                      fmt::format("Host {} is slow: its {} links carry {} together, and others {} "

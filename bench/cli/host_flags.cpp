@@ -19,13 +19,10 @@ namespace psbench::bench {
 namespace {
 
 constexpr double kDefaultTimeout = 30;
+constexpr double kTimeForRanks = 90;  // NFS may hide a new file for a minute.
 constexpr double kTimeToStartByHand = 600;
 constexpr double kTimeInQueue = 3600;
 constexpr std::uint64_t kMostAgents = 2ULL * kMaxTasksPerRole;
-
-double timeout_of(const Arguments& arguments) {
-  return arguments.seconds("timeout", kDefaultTimeout, 1);
-}
 
 MeetingSettings meeting_of(const Arguments& arguments, double default_seconds) {
   MeetingSettings meeting{.folder = ".",
@@ -39,9 +36,9 @@ MeetingSettings meeting_of(const Arguments& arguments, double default_seconds) {
 }
 
 MeetingSettings meeting_of(const Arguments& arguments, const Rank& rank) {
-  const bool start_together = rank.launcher != "TF_CONFIG";
+  const double for_ranks = arguments.seconds("timeout", kTimeForRanks, 1);
   MeetingSettings meeting =
-      meeting_of(arguments, start_together ? timeout_of(arguments) : kTimeToStartByHand);
+      meeting_of(arguments, rank.launcher == "TF_CONFIG" ? kTimeToStartByHand : for_ranks);
   if (!arguments.has("meet") && !rank.meeting_address.empty() &&
       std::getenv("PSBENCH_TOKEN") != nullptr) {
     meeting.set_place(rank.meeting_address);
@@ -78,6 +75,7 @@ void use_ssh(const Arguments& arguments, RunnerSettings& settings) {
 void use_condor(const Arguments& arguments, RunnerSettings& settings) {
   const std::uint64_t jobs = arguments.count("condor", 0, 1, kMostAgents);
   settings.launcher = "condor";
+  settings.relaunches = false;  // New jobs would land on other nodes.
   settings.cluster.hosts.resize(jobs);
   settings.launch = [jobs, lines = arguments.all("condor-line"),
                      meeting = meeting_of(arguments, kTimeInQueue)] {
@@ -155,7 +153,7 @@ Cluster read_cluster(const Arguments& arguments) {
 
 RunnerSettings read_host_flags(const Arguments& arguments, const Cluster& cluster) {
   const std::optional<Rank> rank = find_rank();
-  RunnerSettings settings{.timeout_seconds = timeout_of(arguments),
+  RunnerSettings settings{.timeout_seconds = arguments.seconds("timeout", kDefaultTimeout, 1),
                           .starting_port = static_cast<std::uint16_t>(
                               arguments.count("starting-port", 0, 1, UINT16_MAX)),
                           .interface = arguments.text("interface").value_or("")};

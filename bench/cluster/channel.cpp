@@ -87,6 +87,8 @@ std::optional<protocol::Message> Channel::receive_by(transport::Clock::time_poin
 
 void Channel::hang_up() { ::shutdown(input_.get(), SHUT_WR); }
 
+bool Channel::peer_has_gone() const { return transport::poll_one(input_.get(), POLLRDHUP); }
+
 std::vector<std::size_t> Channel::wait_any(const std::vector<Channel*>& channels,
                                            std::chrono::milliseconds limit) {
   // poll() refuses more entries than the descriptor limit, so idle outputs get none.

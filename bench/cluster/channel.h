@@ -31,6 +31,7 @@ class Channel {
 
   /// The peer then finds the end of the stream. For a socket only.
   void hang_up();
+  [[nodiscard]] bool peer_has_gone() const;
 
   /// Sleeps for at most `limit`, and gives the positions of the channels on which try_receive()
   /// may have something to do.

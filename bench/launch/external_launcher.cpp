@@ -18,7 +18,7 @@ class AwaitedAgents final : public CalledAgents {
     if (callers_.size() + (join ? 1 : 0) < hosts.size()) {
       throw LaunchFailure(fmt::format(
           "{} did not come to {} in {:g} s; {}every host must reach this one, and a slow start "
-          "needs a longer --start-timeout",
+          "needs a longer --start-timeout; to run alone, set PSBENCH_ALONE=1",
           absentees(join), settings.place(), settings.seconds,
           settings.folder.empty() ? "" : "the folder must be shared (or use --meet), "));
     }

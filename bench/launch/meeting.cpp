@@ -74,6 +74,8 @@ std::unique_ptr<net::Gate> open_gate(const MeetingSettings& settings) {
 Invitation read_invitation(const MeetingSettings& settings) {
   if (settings.folder.empty()) return {settings.secret, "", {settings.host}, settings.port};
   const std::string file = invitation_in(settings);
+  // Opening the folder makes NFS forget that the file was missing a moment ago.
+  const std::filesystem::directory_iterator refreshed(settings.folder);
   // Or anyone who can write to the folder could take command of this agent.
   if (struct stat found{}; ::stat(file.c_str(), &found) == 0 && found.st_uid != ::geteuid())
     throw LaunchFailure(fmt::format("{} belongs to another user", file));
@@ -201,6 +203,10 @@ std::vector<Caller> Meeting::wait_for(std::size_t count, const std::function<voi
       const std::string answer = coordinators_password(settings_.secret, id);
       if (::send(socket.get(), answer.data(), answer.size(), MSG_NOSIGNAL) < 0) continue;
       const auto rank = static_cast<std::uint32_t>(id);
+      // An agent that was restarted while it waited calls again.
+      std::erase_if(callers,
+                    [](const Caller& earlier) { return earlier.channel->peer_has_gone(); });
+      if (rank != kNoRank) std::erase_if(callers, [&](const Caller& c) { return c.rank == rank; });
       callers.push_back({rank == kNoRank ? std::nullopt : std::optional(rank),
                          canonical_address(net::Address::of_peer(socket).host()).value_or(""),
                          canonical_address(net::Address::of_socket(socket).host()).value_or(""),

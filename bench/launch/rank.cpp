@@ -19,23 +19,14 @@ struct RankVariables {
   const char* rank;
   const char* size;
   const char* size_here;
-  std::array<const char*, 2> job;
 };
 
 // mpirun comes first, since it may run inside a Slurm step. A batch script has SLURM_PROCID and
 // SLURM_NTASKS although it runs once, so only a step's own count will do.
 constexpr std::array<RankVariables, 3> kRankVariables{{
-    {"mpirun",
-     "OMPI_COMM_WORLD_RANK",
-     "OMPI_COMM_WORLD_SIZE",
-     "OMPI_COMM_WORLD_LOCAL_SIZE",
-     {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"}},
-    {"mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", {"SLURM_JOB_ID", "PBS_JOBID"}},
-    {"srun",
-     "SLURM_PROCID",
-     "SLURM_STEP_NUM_TASKS",
-     "SLURM_STEP_TASKS_PER_NODE",
-     {"SLURM_JOB_ID", "SLURM_STEP_ID"}},
+    {"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+    {"mpirun", "PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"},
+    {"srun", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"},
 }};
 
 std::string variable(const char* name) {
@@ -49,21 +40,32 @@ std::string short_hash(const std::string& text) {
   return fmt::format("{:08x}", crc.checksum());
 }
 
+std::string job_key() {
+  std::string all;
+  for (const char* name : {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "SLURM_JOB_ID",
+                           "SLURM_STEP_ID", "PBS_JOBID"}) {
+    all += variable(name) + " ";
+  }
+  return short_hash(all);
+}
+
 std::optional<Rank> rank_from(const RankVariables& names) {
   constexpr std::uint64_t kMostRanks = 1 << 20;
-  // Slurm numbers its special steps, such as salloc's one shell, down from 2^32.
+  // Slurm numbers its special steps, such as salloc's one shell, down from 2^32. The shell of
+  // `srun --pty` is one person's too.
   constexpr std::uint64_t kFirstSpecialStep = 0xFFFFFFF0;
   const auto number = transport::parse_count(variable(names.rank));
   const std::uint64_t size = transport::parse_count(variable(names.size)).value_or(0);
   const bool special = std::string_view(names.launcher) == "srun" &&
-                       transport::parse_count(variable("SLURM_STEP_ID")) >= kFirstSpecialStep;
+                       (transport::parse_count(variable("SLURM_STEP_ID")) >= kFirstSpecialStep ||
+                        !variable("SLURM_PTY_PORT").empty());
   if (!number || size < 2 || special) return std::nullopt;
   if (*number >= size || size > kMostRanks)
     throw UsageError(fmt::format("{} and {} do not fit together", names.rank, names.size));
   return Rank{.launcher = names.launcher,
               .number = static_cast<std::uint32_t>(*number),
               .cluster = {std::vector<ClusterHost>(size)},
-              .job = short_hash(variable(names.job[0]) + " " + variable(names.job[1])),
+              .job = job_key(),
               .all_here = transport::parse_count(variable(names.size_here)) == size};
 }
 
@@ -91,8 +93,17 @@ std::optional<Rank> rank_from(const TfConfig& config) {
 }  // namespace
 
 std::optional<Rank> find_rank() {
+  if (!variable("PSBENCH_ALONE").empty()) return std::nullopt;
   for (const RankVariables& names : kRankVariables) {
     if (auto rank = rank_from(names)) return rank;
+  }
+  for (const char* name : {"PMIX_RANK", "PALS_RANKID"}) {
+    if (transport::parse_count(variable(name)) > 0) {
+      throw UsageError(fmt::format(
+          "{} shows several ranks, but not how many; set PMI_RANK and PMI_SIZE, or start `psbench "
+          "agent` on each and use --agents",
+          name));
+    }
   }
   const std::string tf_config = variable("TF_CONFIG");
   try {

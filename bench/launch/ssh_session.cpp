@@ -9,6 +9,7 @@
 #include <cmath>
 #include <fstream>
 #include <sstream>
+#include <thread>
 
 #include "psbench/bench/launch/payload.h"
 #include "psbench/bench/system/shell_command.h"
@@ -33,6 +34,9 @@ constexpr const char* kRemoteScript =
     R"([ "$size" = 0 ] || exit; PSBENCH_PROGRAM=$copy/psbench; chmod +x -- "$PSBENCH_PROGRAM"; fi; )"
     R"(echo psbench-starting; "$PSBENCH_PROGRAM" agent --start-timeout "$PSBENCH_GREETING")";
 
+// Of the time to start. The rest is for ending the other sessions, so that the report is in time.
+constexpr double kShareForLogin = 0.9;
+constexpr int kMostRetries = 8;
 // Later hosts may wait their turn for a long time before the first is greeted.
 constexpr double kStartsBeforeGreeting = 10;
 
@@ -79,11 +83,17 @@ SshSession::SshSession(ClusterHost host, const SshSettings& settings, std::strin
     : host_(std::move(host)),
       settings_(settings),
       control_socket_(std::move(control_socket)),
-      variables_(variables_for(host_, settings)),
       files_(files),
-      deadline_(Clock::now() + duration_of(0.9 * settings.start_seconds)),
-      // Unlike a pipe, this never fills up while nobody reads it.
-      errors_(transport::check_errno(::memfd_create("ssh", MFD_CLOEXEC), "memfd_create")) {
+      deadline_(Clock::now() + duration_of(kShareForLogin * settings.start_seconds)) {
+  start();
+}
+
+void SshSession::start() {
+  variables_ = variables_for(host_, settings_);
+  unsent_files_ = files_;
+  // Unlike a pipe, this never fills up while nobody reads it.
+  errors_ = transport::FileDescriptor(
+      transport::check_errno(::memfd_create("ssh", MFD_CLOEXEC), "memfd_create"));
   auto ends = DescriptorPair::sockets();
   process_ = std::make_unique<Subprocess>(Subprocess::Spec{.program = "/bin/sh",
                                                            .arguments = command_words(),
@@ -96,7 +106,9 @@ SshSession::SshSession(ClusterHost host, const SshSettings& settings, std::strin
 std::vector<std::string> SshSession::command_words() const {
   const SshLogin& login = host_.ssh;
   const bool is_here = is_loopback(host_.name) && login.user.empty() && login.port == 0;
-  if (is_here && !settings_.command && !settings_.tunnel) return {"sh", "-c", kRemoteScript};
+  // The connection over which the user logged in says nothing about the cluster's network.
+  if (is_here && !settings_.command && !settings_.tunnel)
+    return {"sh", "-c", std::string("unset SSH_CONNECTION; ") + kRemoteScript};
 
   const double patience = std::ceil(settings_.start_seconds);
   std::vector<std::string> words{"-T", "-oBatchMode=yes",
@@ -111,7 +123,7 @@ std::vector<std::string> SshSession::command_words() const {
 }
 
 pollfd SshSession::awaited() const {
-  const bool all_sent = variables_.empty() && files_.empty();
+  const bool all_sent = variables_.empty() && unsent_files_.empty();
   return {socket_.get(), static_cast<short>(all_sent ? POLLIN : POLLIN | POLLOUT), 0};
 }
 
@@ -123,18 +135,24 @@ void SshSession::advance() {
   };
   try {
     if (!variables_.empty()) variables_.erase(0, send_some(variables_));
-    if (variables_.empty() && !files_.empty()) files_.remove_prefix(send_some(files_));
+    if (variables_.empty() && !unsent_files_.empty())
+      unsent_files_.remove_prefix(send_some(unsent_files_));
     std::array<char, 4096> block;
     heard_.append(block.data(),
                   net::receive_some(socket_, std::as_writable_bytes(std::span(block))));
   } catch (const transport::Error&) {
-    fail(last_words());
+    const std::string said = last_words();
+    // A gateway's sshd turns some callers away while more than ten are logging in.
+    if (said.find("kex_exchange_identification") == std::string::npos || ++retries_ > kMostRetries)
+      fail(said);
+    std::this_thread::sleep_for(retries_ * std::chrono::milliseconds(20));
+    start();
   }
   if (heard_.find(kStartingMark) != std::string::npos) {
     channel_ = std::make_unique<Channel>(std::move(socket_));
   } else if (Clock::now() > deadline_) {
     fail(fmt::format("no answer in {:.1f} s; check that it is up, or raise --start-timeout",
-                     0.9 * settings_.start_seconds));
+                     kShareForLogin * settings_.start_seconds));
   }
 }
 

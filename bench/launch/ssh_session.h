@@ -41,6 +41,7 @@ class SshSession {
   void finish(transport::Clock::time_point deadline) { process_->finish(deadline); }
 
  private:
+  void start();
   [[nodiscard]] std::vector<std::string> command_words() const;
   [[noreturn]] void fail(const std::string& why) const;
 
@@ -49,6 +50,8 @@ class SshSession {
   std::string control_socket_;
   std::string variables_;
   std::string_view files_;
+  std::string_view unsent_files_;
+  int retries_ = 0;
   std::string heard_;
   transport::Clock::time_point deadline_;
   transport::FileDescriptor socket_;

@@ -87,7 +87,8 @@ HostLine read_host_line(std::string text) {
 void add_parallax_tasks(const HostLine& line, ClusterBuilder& builder) {
   const std::size_t known = builder.cluster().hosts.size();
   const std::size_t agent = builder.add_host(line.host);
-  if (agent == known) builder.add_task(Role::Server, {agent});
+  const auto first_gpu = line.numbers.empty() ? std::nullopt : std::optional(line.numbers.front());
+  if (agent == known) builder.add_task(Role::Server, {agent, 0, first_gpu});
   if (line.numbers.empty()) builder.add_task(Role::Worker, {agent});
   for (const std::uint32_t gpu : line.numbers) builder.add_task(Role::Worker, {agent, 0, gpu});
 }

@@ -65,6 +65,7 @@ def submitter(whole_lab):
         )
         host.start(*inside, "sh", "-ec", start)
         wait_for(lambda: ":9618" in host.run("ss -Hltn"))
+    wait_for((root / "pool/front/spool/.schedd_address").exists)
     return [*inside, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 

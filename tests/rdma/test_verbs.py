@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from pathlib import Path
 
 import pytest
 from harness import (
@@ -46,6 +47,14 @@ def test_a_whole_shard_is_cut_at_the_largest_message(device):
             case, "verbs.max_msg_sz"
         )
         assert 8_000_000 < int(piece) <= int(limit)
+
+
+@pytest.mark.guest
+def test_an_interface_chooses_the_port_under_it():
+    said = measure("--transport verbs --interface lo --data-mb 0.1", status=4).stderr
+    assert "no active RDMA port is under lo" in said
+    interface = Path("/sys/class/infiniband/rxe0/parent").read_text().strip()
+    assert measure(f"--transport verbs --interface {interface} --data-mb 0.1").case["verified"]
 
 
 def test_no_option_is_needed_and_the_choice_is_recorded():

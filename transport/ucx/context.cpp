@@ -3,15 +3,11 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <filesystem>
-#include <fstream>
-
 #include "psbench/transport/host_memory.h"
+#include "psbench/transport/rdma_ports.h"
 
 namespace psbench::transport::ucx {
 namespace {
-
-namespace fs = std::filesystem;
 
 Mode mode_named(const std::string& name) {
   if (name == "tag") return Mode::Tag;
@@ -19,37 +15,16 @@ Mode mode_named(const std::string& name) {
   return name == "mapped" ? Mode::Mapped : Mode::ActiveMessage;
 }
 
-// The number in a sysfs file such as "4: ACTIVE".
-int leading_number(const fs::path& file) {
-  int number = 0;
-  std::ifstream(file) >> number;
-  return number;
-}
-
-bool port_carries(const fs::path& device, const fs::path& port, const std::string& interface) {
-  std::error_code absent;
-  // RoCE's GIDs name their interfaces, VLANs and bonds too.
-  for (const fs::path& gid : fs::directory_iterator(port / "gid_attrs/ndevs", absent)) {
-    if (std::string name; std::ifstream(gid) >> name && name == interface) return true;
-  }
-  return fs::exists(
-      fs::path("/sys/class/net") / interface / "device/infiniband" / device.filename(), absent);
-}
-
 // Left alone, UCX listens on every interface, and stripes over any that look alike. A run needs
 // its data interface and the RDMA ports only.
 std::string devices_for(const Settings& settings) {
   constexpr int kChannelAdapter = 1;
-  constexpr int kActive = 4;
   std::string devices = settings.interface;
-  std::error_code absent;
-  for (const fs::path& device : fs::directory_iterator("/sys/class/infiniband", absent)) {
-    if (leading_number(device / "node_type") != kChannelAdapter) continue;
-    for (const fs::path& port : fs::directory_iterator(device / "ports", absent)) {
-      if (leading_number(port / "state") == kActive &&
-          (!settings.interface_chosen || port_carries(device, port, settings.interface))) {
-        devices += fmt::format(",{}:{}", device.filename().string(), port.filename().string());
-      }
+  for (const SysfsPort& port : active_rdma_ports()) {
+    if (leading_number(port.device() / "node_type") == kChannelAdapter &&
+        (!settings.interface_chosen || port.carries(settings.interface))) {
+      devices +=
+          fmt::format(",{}:{}", port.device().filename().string(), port.folder.filename().string());
     }
   }
   return devices;

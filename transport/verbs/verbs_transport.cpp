@@ -5,6 +5,7 @@
 
 #include "psbench/transport/gpu/staging.h"
 #include "psbench/transport/host_memory.h"
+#include "psbench/transport/rdma_ports.h"
 #include "psbench/transport/verbs/queues.h"
 #include "psbench/transport/verbs/verbs_link.h"
 
@@ -146,11 +147,17 @@ class VerbsTransport final : public Transport {
  private:
   [[nodiscard]] Settings on_chosen_network(Settings settings) const {
     OptionValues values = settings.options.values();
-    if (settings.interface_chosen && values["verbs.address"] == "auto") {
-      values["verbs.address"] = settings.host;
+    if (!settings.interface_chosen || values["verbs.device"] != "auto") return settings;
+    for (const SysfsPort& port : active_rdma_ports()) {
+      if (!port.carries(settings.interface)) continue;
+      values["verbs.device"] = port.device().filename();
+      values["verbs.port"] = port.folder.filename();
       settings.options = Options(describe().options, values);
+      return settings;
     }
-    return settings;
+    throw Unavailable(fmt::format(
+        "no active RDMA port is under {}; choose another --interface, or set verbs.device",
+        settings.interface));
   }
 };
 
