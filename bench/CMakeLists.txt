@@ -3,7 +3,7 @@ psbench_component(bench
   cli/ab_command.cpp cli/arguments.cpp cli/campaign_flags.cpp cli/case_flags.cpp
   cli/compare_command.cpp cli/gate.cpp cli/host_flags.cpp cli/info_command.cpp
   cli/main_command.cpp cli/measuring.cpp cli/progress.cpp cli/report_command.cpp
-  cli/run_command.cpp
+  cli/run_command.cpp cli/soak_command.cpp cli/tune_command.cpp
   cluster/agent.cpp cluster/channel.cpp cluster/child_process.cpp cluster/coordinator.cpp
   cluster/data_network.cpp cluster/fleet.cpp cluster/gpus.cpp cluster/job.cpp cluster/protocol.cpp
   cluster/task_process.cpp
@@ -12,8 +12,11 @@ psbench_component(bench
   launch/meeting.cpp launch/rank.cpp launch/ssh_launcher.cpp launch/ssh_session.cpp
   layout/autodist.cpp layout/cluster.cpp layout/cluster_file.cpp layout/host_names.cpp
   layout/line_formats.cpp layout/tf_config.cpp
+  model/architectures.cpp model/model.cpp model/model_csv.cpp model/placement.cpp
+  model/safetensors.cpp
   suite/add_ceiling.cpp suite/campaign.cpp suite/case_plan.cpp suite/other_psbench.cpp
-  suite/parameters.cpp suite/repetition.cpp suite/runner.cpp suite/sweep.cpp suite/sweep_file.cpp
+  suite/parameters.cpp suite/repetition.cpp suite/runner.cpp suite/soak.cpp suite/sweep.cpp
+  suite/sweep_file.cpp suite/trace.cpp suite/tuning.cpp
   system/interrupt.cpp system/shell_command.cpp system/subprocess.cpp
   workload/contents.cpp workload/crew.cpp workload/exchange.cpp workload/server.cpp
   workload/task.cpp workload/tensor.cpp workload/worker.cpp workload/workload.cpp)

@@ -62,6 +62,7 @@ void set_ceiling(const Case& measured, double rate, bool adding, Limit& limit) {
 std::optional<Limit> diagnose(const Case& measured) {
   const std::string receiver = measured.params.strategy == "pull" ? "worker" : "ps";
   if (!measured.mb_per_s || !measured.roles.contains(receiver)) return std::nullopt;
+  if (!measured.params.straggler.empty()) return std::nullopt;  // The user has set the limit.
   const double rate = measured.mb_per_s->median;
   Limit limit;
   const RoleCost& cost = measured.roles.at(receiver);

@@ -129,8 +129,17 @@ class Reader {
       if (!(rate > 1 / kLargestFigure && rate < kLargestFigure))
         throw FileError(fmt::format("{} has the impossible rate {}", where, rate));
     }
+    const Soak soak = read.soak.value_or(Soak{});
+    for (const SoakInterval& interval : soak.intervals) {
+      for (const double figure : {interval.mb_per_s, interval.start_seconds, interval.seconds}) {
+        if (figure < 0 || figure >= kLargestFigure)
+          throw FileError(
+              fmt::format("{} has an interval with the impossible figure {}", where, figure));
+      }
+    }
     read.verified = read.verified && read.status == status::kOk;
     read.mb_per_s.reset();
+    read.steps_per_s.reset();
     if (read.status != status::kFailed) summarise(read);
     return read;
   }

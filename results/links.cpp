@@ -80,6 +80,8 @@ bool spans_hosts(const Case& measured) {
 }
 
 std::vector<SlowPart> find_slow_parts(const Case& measured) {
+  // Those two hold links back on purpose.
+  if (measured.params.sync || !measured.params.straggler.empty()) return {};
   if (!spans_hosts(measured) || measured.link_mb_per_s.empty()) return {};
   std::vector<LinkEnds> links = comparable_links(measured);
   if (links.empty()) return {};

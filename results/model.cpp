@@ -49,6 +49,15 @@ RateMatrix typical_matrix(const std::vector<Repetition>& repetitions) {
   return typical;
 }
 
+// Outages are reported by themselves.
+std::optional<SoakInterval> worst_interval(const std::vector<SoakInterval>& intervals) {
+  std::optional<SoakInterval> worst;
+  for (const SoakInterval& each : intervals) {
+    if (!each.outage && (!worst || each.mb_per_s < worst->mb_per_s)) worst = each;
+  }
+  return worst;
+}
+
 RoleCost typical_cost(const std::vector<RoleCost>& costs) {
   // Means, unlike medians, keep the three shares summing to one.
   return {.cpu_seconds_per_gb = median(column(costs, &RoleCost::cpu_seconds_per_gb)),
@@ -99,6 +108,12 @@ std::string case_name(const Params& params) {
 void summarise(Case& measured) {
   if (measured.repetitions.empty()) return;
   measured.mb_per_s = estimate_median(column(measured.repetitions, &Repetition::mb_per_s));
+  if (measured.soak) {
+    measured.soak->worst = worst_interval(measured.soak->intervals);
+  } else {
+    measured.steps_per_s =
+        measured.mb_per_s->median / measured.params.data_mb / measured.params.workers;
+  }
 
   std::vector<std::vector<double>> worker_rates;
   std::vector<Latency> latencies;

@@ -43,9 +43,14 @@ struct Params {
   std::string wait = "auto";
   std::string memory = "host";
   std::string gpus;
+  std::string model;
+  std::string placement = "partitioned";
+  std::string fuse = "off";
+  bool sync = false;
+  std::string straggler;
   Facts options;
   PSBENCH_FIELDS(transport, strategy, ps, workers, data_mb, iters, chunk, op, dtype, pin, ps_cpus,
-                 worker_cpus, wait, memory, gpus, options)
+                 worker_cpus, wait, memory, gpus, model, placement, fuse, sync, straggler, options)
 };
 
 struct Host {
@@ -157,6 +162,46 @@ struct SlowPart {
   PSBENCH_FIELDS(hosts, mb_per_s, sentence)
 };
 
+struct ModelPlan {
+  std::uint64_t tensors = 0;
+  std::uint64_t elements = 0;
+  std::uint64_t messages = 0;  ///< In one worker's push or read of it all.
+  double imbalance = 0;        ///< The largest shard over the mean, less one.
+  PSBENCH_FIELDS(tensors, elements, messages, imbalance)
+};
+
+struct SoakInterval {
+  double start_seconds = 0;
+  double seconds = 0;
+  double timed_seconds = 0;
+  std::uint64_t payload_bytes = 0;
+  double mb_per_s = 0;
+  bool outage = false;
+  std::uint32_t workers = 0;
+  std::uint64_t resident_bytes = 0;
+  std::uint64_t descriptors = 0;
+  PSBENCH_FIELDS(start_seconds, seconds, timed_seconds, payload_bytes, mb_per_s, outage, workers,
+                 resident_bytes, descriptors)
+};
+
+struct Outage {
+  std::string task;
+  std::string reason;
+  double at_seconds = 0;
+  double seconds = 0;
+  double recovery_seconds = 0;
+  std::vector<std::string> restarted;
+  PSBENCH_FIELDS(task, reason, at_seconds, seconds, recovery_seconds, restarted)
+};
+
+struct Soak {
+  double interval_seconds = 0;
+  std::optional<SoakInterval> worst;
+  std::vector<Outage> outages;
+  std::vector<SoakInterval> intervals;
+  PSBENCH_FIELDS(interval_seconds, worst, outages, intervals)
+};
+
 struct Case {
   std::string name;
   Params params;
@@ -169,8 +214,10 @@ struct Case {
   std::uint64_t chunk_bytes = 0;
   std::uint64_t warmup_iters = 0;
   std::vector<std::string> notes;
+  std::optional<ModelPlan> model;
   std::vector<Task> tasks;
   std::optional<Estimate> mb_per_s;
+  std::optional<double> steps_per_s;
   std::vector<double> worker_mb_per_s;
   RateMatrix link_mb_per_s;
   std::optional<Latency> latency_us;
@@ -178,10 +225,12 @@ struct Case {
   Ceilings ceilings;
   std::optional<Limit> limit;
   std::vector<SlowPart> slow;
+  std::optional<Soak> soak;
   std::vector<Repetition> repetitions;
   PSBENCH_FIELDS(name, params, status, reason, verified, emulated, shared_gpu, tunnelled,
-                 chunk_bytes, warmup_iters, notes, tasks, mb_per_s, worker_mb_per_s, link_mb_per_s,
-                 latency_us, roles, ceilings, limit, slow, repetitions)
+                 chunk_bytes, warmup_iters, notes, model, tasks, mb_per_s, steps_per_s,
+                 worker_mb_per_s, link_mb_per_s, latency_us, roles, ceilings, limit, slow, soak,
+                 repetitions)
 };
 
 struct Document {

@@ -13,7 +13,8 @@ find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 add_executable(unit-tests
   unit/affinity_test.cpp unit/contents_test.cpp unit/gate_test.cpp unit/kernels_test.cpp
   unit/limits_test.cpp unit/options_test.cpp unit/regression_test.cpp unit/statistics_test.cpp
-  unit/corpus_test.cpp unit/layout_test.cpp fuzz/targets.cpp)
+  unit/corpus_test.cpp unit/layout_test.cpp unit/placement_test.cpp unit/tuning_test.cpp
+  fuzz/targets.cpp)
 target_compile_definitions(unit-tests PRIVATE PSBENCH_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
 target_include_directories(unit-tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
 target_link_libraries(unit-tests PRIVATE

@@ -8,6 +8,7 @@
 
 #include "psbench/bench/cli/command.h"
 #include "psbench/bench/error.h"
+#include "psbench/bench/suite/parameters.h"
 #include "psbench/transport/options.h"
 
 namespace psbench::bench {
@@ -32,19 +33,9 @@ std::uint64_t Arguments::count(const std::string& flag, std::uint64_t fallback, 
 }
 
 double Arguments::seconds(const std::string& flag, double fallback, double least) const {
-  constexpr double kOneYear = 365 * 24 * 3600;
   const auto value = text(flag);
   if (!value) return fallback;
-  const std::map<std::string, double> units{
-      {"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}};
-  double number = 0;
-  const char* end = value->data() + value->size();
-  const auto [rest, error] = std::from_chars(value->data(), end, number);
-  const auto unit = units.find(transport::lower_case(boost::trim_copy(std::string(rest, end))));
-  if (error == std::errc() && unit != units.end()) {
-    number *= unit->second;
-    if (number >= least && number <= kOneYear) return number;
-  }
+  if (const auto number = parse_seconds(*value); number && *number >= least) return *number;
   throw UsageError(
       fmt::format("--{} cannot be '{}': use a time from {} s to a year, such as 30 or 5m", flag,
                   *value, least));
@@ -76,12 +67,13 @@ std::size_t Arguments::format(const std::vector<std::string>& names) const {
   throw UsageError(fmt::format("--format cannot be '{}': use {}", name, fmt::join(names, ", ")));
 }
 
-std::string Arguments::output_apart_from(const std::vector<std::string>& inputs) const {
-  std::string output = text("out").value_or("-");
+std::string Arguments::output_apart_from(const std::vector<std::string>& inputs,
+                                         const std::string& flag) const {
+  std::string output = text(flag).value_or("-");
   for (const std::string& input : inputs) {
     if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
-      throw UsageError(
-          fmt::format("--out would overwrite {}, which is an input; choose another name", input));
+      throw UsageError(fmt::format(
+          "--{} would overwrite {}, which is an input; choose another name", flag, input));
     }
   }
   return output;

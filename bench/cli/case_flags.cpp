@@ -103,7 +103,8 @@ std::vector<Flag> case_flags(bool lists) {
              {"group", "NAMES", "Only these groups of the sweep file"}};
   }
   for (const Parameter& parameter : parameters())
-    flags.push_back({parameter.name, parameter.value_name, parameter.help});
+    flags.push_back({parameter.name, parameter.value_name, parameter.help,
+                     parameter.value_name.empty() ? Flag::Kind::Switch : Flag::Kind::Value});
   flags.push_back({"set", "KEY=VALUE", "A transport's option; `psbench info` lists them",
                    Flag::Kind::Repeated});
   return flags;
@@ -124,6 +125,12 @@ CaseChoice read_case_flags(Arguments& arguments, bool lists, const Grid& default
   }
   choice.cases = combine(grids);
   choice.optional_transports = optional_transports(grids);
+  return choice;
+}
+
+CaseChoice read_one_case(Arguments& arguments, const Grid& defaults) {
+  CaseChoice choice = read_case_flags(arguments, false, defaults);
+  if (choice.cases.size() != 1) throw UsageError("this takes one transport, not all");
   return choice;
 }
 

@@ -23,4 +23,6 @@ struct CaseChoice {
 /// file's settings are added to the arguments that lack them.
 CaseChoice read_case_flags(Arguments& arguments, bool lists, const Grid& defaults = {});
 
+CaseChoice read_one_case(Arguments& arguments, const Grid& defaults);
+
 }  // namespace psbench::bench

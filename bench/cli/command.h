@@ -36,8 +36,9 @@ struct Arguments {
   [[nodiscard]] double share(const std::string& flag, double fallback) const;
   /// The index of --format's value; by default that of --out's ending, or else 0.
   [[nodiscard]] std::size_t format(const std::vector<std::string>& names) const;
-  /// --out or "-". Throws UsageError if it would overwrite one of the inputs.
-  [[nodiscard]] std::string output_apart_from(const std::vector<std::string>& inputs) const;
+  /// The flag's value, or "-". Throws UsageError if it would overwrite one of the inputs.
+  [[nodiscard]] std::string output_apart_from(const std::vector<std::string>& inputs,
+                                              const std::string& flag = "out") const;
 };
 
 struct Command {
@@ -50,6 +51,8 @@ struct Command {
 Command run_command();
 Command sweep_command();
 Command reproduce_command();
+Command tune_command();
+Command soak_command();
 Command report_command();
 Command ab_command();
 Command compare_command();

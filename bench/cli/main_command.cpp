@@ -61,9 +61,10 @@ std::vector<std::string> normalised_words(const std::vector<std::string>& comman
 }
 
 int dispatch(const std::vector<std::string>& command_line) {
-  const std::vector<Command> commands{
-      run_command(),     sweep_command(), reproduce_command(), report_command(), ab_command(),
-      compare_command(), trend_command(), info_command(),      agent_command(),  task_command()};
+  const std::vector<Command> commands{run_command(),  sweep_command(),   reproduce_command(),
+                                      tune_command(), soak_command(),    report_command(),
+                                      ab_command(),   compare_command(), trend_command(),
+                                      info_command(), agent_command(),   task_command()};
   CLI::App app(
       "Measures how fast workers update sharded parameters over a transport.\n"
       "With no command, psbench does `run`.",

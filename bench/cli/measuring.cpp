@@ -119,12 +119,21 @@ void plan_cases(const Runner& runner, const Measuring& measuring, results::Docum
   document.cases.insert(document.cases.end(), measuring.guests.begin(), measuring.guests.end());
 }
 
-std::string output_name(const Arguments& arguments) {
-  std::vector<std::string> inputs;
+// Refuses to write any file over one that is read, or over another.
+void check_outputs(const Arguments& arguments, const CaseChoice& choice) {
+  std::set<std::string> models;
+  for (const results::Params& params : choice.cases) models.insert(params.model);
+  std::vector<std::string> taken(models.begin(), models.end());
   for (const char* flag : {"with", "file", "cluster"}) {
-    for (const std::string& file : arguments.all(flag)) inputs.push_back(file);
+    for (const std::string& file : arguments.all(flag)) taken.push_back(file);
   }
-  return arguments.has("out") ? arguments.output_apart_from(inputs) : "/dev/null";
+  std::set<std::string> names;
+  for (const char* flag : {"out", "trace", "jsonl"}) {
+    if (!arguments.has(flag)) continue;
+    if (!names.insert(taken.emplace_back(arguments.output_apart_from(taken, flag))).second)
+      throw UsageError(
+          fmt::format("--{} and --out both name '{}'; change one", flag, taken.back()));
+  }
 }
 
 // What the hosts have, and so what fits them, is known only now.
@@ -149,7 +158,8 @@ int measure_and_report(const Arguments& arguments, const Measuring& measuring, R
   plan_cases(runner, measuring, document);
   if (const auto status = serve_if_follower(arguments)) return *status;
 
-  const std::string out_name = output_name(arguments);
+  check_outputs(arguments, measuring.choice);
+  const std::string out_name = arguments.text("out").value_or("/dev/null");
   const results::OutputFile out(out_name);
   const bool dry = arguments.has("dry-run");
   if (arguments.has("resume") && !out.rewritable())

@@ -1,12 +1,16 @@
 // run, sweep and reproduce, which differ in how they choose their cases and show them.
 #include <fmt/format.h>
 
+#include <iostream>
 #include <set>
 
 #include "psbench/bench/cli/campaign_flags.h"
 #include "psbench/bench/error.h"
+#include "psbench/bench/suite/trace.h"
 #include "psbench/results/file.h"
+#include "psbench/results/output_file.h"
 #include "psbench/results/report/text.h"
+#include "psbench/results/text_file.h"
 
 namespace psbench::bench {
 namespace {
@@ -16,10 +20,51 @@ std::string details_or_table(const results::Report& report) {
                                       : results::render_table(report);
 }
 
+StepRange traced_steps(const Arguments& arguments, std::uint64_t iters) {
+  const auto given = arguments.text("trace-steps");
+  if (!given) return {0, 3};
+  const std::vector<std::string> ends = results::split_trimmed(*given, '-');
+  const auto first = transport::parse_count(ends.front());
+  const auto last = transport::parse_count(ends.back());
+  if (ends.size() <= 2 && first && last && *first <= *last && *last < iters)
+    return {*first, *last - *first + 1};
+  throw UsageError(fmt::format("--trace-steps cannot be '{}': use a step or a range within 0-{}",
+                               *given, iters - 1));
+}
+
+// In a launch of its own, so that tracing never touches the figures.
+void trace(Runner& runner, results::Case& measured, StepRange steps,
+           const results::OutputFile& file) {
+  if (measured.status != results::status::kOk) return;
+  runner.deploy(measured, [&](Coordinator& coordinator, Deployment deployment) {
+    deployment.job.workload.traced = steps;
+    const TraceFile traced = make_trace_file(coordinator.run(deployment));
+    file.write(traced.text);
+    if (traced.dropped > 0) {
+      std::cerr << fmt::format(
+          "psbench: the trace is full, and lacks its last {} events; trace fewer steps\n",
+          traced.dropped);
+    }
+  });
+}
+
 Measuring prepare_run(Arguments& arguments, const Grid& defaults) {
-  Measuring measuring =
-      read_campaign_flags(arguments, read_case_flags(arguments, false, defaults), false);
+  const auto trace_file = arguments.text("trace");
+  if (!trace_file && arguments.has("trace-steps")) throw UsageError("--trace-steps needs --trace");
+  if (trace_file == "-") throw UsageError("--trace needs a file; standard output has the results");
+  Measuring measuring = read_campaign_flags(
+      arguments,
+      trace_file ? read_one_case(arguments, defaults) : read_case_flags(arguments, false, defaults),
+      false);
   measuring.render = details_or_table;
+  if (!trace_file) return measuring;
+  measuring.conduct = [campaign = measuring.conduct, name = *trace_file,
+                       steps = traced_steps(arguments, measuring.choice.cases.front().iters)](
+                          Runner& runner, results::Document& document, const auto& save) {
+    const results::OutputFile file(name);
+    campaign(runner, document, save);
+    trace(runner, document.cases.front(), steps, file);
+  };
   return measuring;
 }
 
@@ -62,8 +107,10 @@ Measuring prepare_reproduction(Arguments& arguments, const Grid& /*defaults*/) {
 }  // namespace
 
 Command run_command() {
-  return measuring_command("run", "Measure one case", with_campaign_flags(case_flags(false)),
-                           prepare_run);
+  std::vector<Flag> flags = with_campaign_flags(case_flags(false));
+  flags.push_back({"trace", "FILE", "Write a Chrome or Perfetto timeline of one more launch"});
+  flags.push_back({"trace-steps", "RANGE", "The steps to trace, counted from 0 (0-2)"});
+  return measuring_command("run", "Measure one case", flags, prepare_run);
 }
 
 Command sweep_command() {
@@ -77,7 +124,8 @@ Command sweep_command() {
 
 Command reproduce_command() {
   std::vector<Flag> flags = case_flags(false);
-  const std::set<std::string> fixed{"strategy", "ps", "workers", "data-mb", "op"};
+  const std::set<std::string> fixed{"strategy", "ps",        "workers", "data-mb", "op",
+                                    "model",    "placement", "fuse",    "sync",    "straggler"};
   std::erase_if(flags, [&](const Flag& flag) { return fixed.contains(flag.name); });
   flags.front().help = "A list of transports (all)";
   flags.push_back({"with", "FILE", "Add another program's results, such as TensorFlow's",

@@ -93,10 +93,34 @@ class Agent {
     for (auto& [id, task] : tasks_) task.process.channel().send(order);
   }
 
-  void obey(const protocol::Halt& /*order*/) {
+  void obey(const protocol::Halt& order) {
     exiting_ = false;
-    kill_tasks();
+    if (!order.keep) kill_tasks();
+    for (auto& [id, task] : tasks_) task.process.channel().send(order);
+    await_halt();
     coordinator_.send(protocol::Halted{});
+  }
+
+  void obey(const protocol::Kill& order) {
+    if (tasks_.contains(order.task)) tasks_.at(order.task).process.kill();
+  }
+
+  // A task that cannot let go of its links in time is replaced, so that recovery stays quick.
+  void await_halt() {
+    const Clock::time_point deadline =
+        Clock::now() + duration_of(std::min(1.0, hello_.silence_seconds));
+    std::erase_if(tasks_, [&](auto& entry) {
+      Supervised& task = tasks_.at(entry.first);
+      try {
+        while (const auto message = task.process.channel().receive_by(deadline)) {
+          task.heard = Clock::now();
+          if (std::holds_alternative<protocol::Halted>(*message)) return false;
+        }
+      } catch (const protocol::ChannelError&) {
+        return true;
+      }
+      return true;
+    });
   }
 
   void kill_tasks() {
@@ -158,7 +182,7 @@ class Agent {
   }
 
   void report(TaskId id, const std::string& fate, protocol::Blame blame = protocol::Blame::Cause) {
-    coordinator_.send(protocol::Failed{fmt::format("{} {}", id.name(), fate), blame});
+    coordinator_.send(protocol::Failed{fmt::format("{} {}", id.name(), fate), blame, id});
   }
 
   void beat() {

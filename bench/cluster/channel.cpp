@@ -33,9 +33,9 @@ void Channel::send(const protocol::Message& message) {
   send_backlog();
 }
 
-bool Channel::send_backlog() {
+void Channel::send_backlog() {
   const std::lock_guard lock(sending_);
-  if (unsent_.empty()) return true;
+  if (unsent_.empty()) return;
   const ssize_t sent =
       output_ ? ::write(output(), unsent_.data(), unsent_.size())
               : ::send(output(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -45,11 +45,6 @@ bool Channel::send_backlog() {
     // The peer's last words may be unread yet, so its loss is left to try_receive() to report.
     unsent_.clear();
   }
-  return unsent_.empty();
-}
-
-void Channel::flush() {
-  while (!send_backlog()) transport::poll_one(output(), POLLOUT, protocol::kBeatInterval);
 }
 
 bool Channel::read_more() {

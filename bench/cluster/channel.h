@@ -21,8 +21,6 @@ class Channel {
   /// Never blocks, so that a frozen peer cannot hold up its supervisor: what the stream does
   /// not take is sent by later calls.
   void send(const protocol::Message& message);
-  /// Returns once the stream has taken all that was sent, or has broken.
-  void flush();
 
   /// The next message, if a whole one has arrived.
   std::optional<protocol::Message> try_receive();
@@ -40,8 +38,7 @@ class Channel {
 
  private:
   [[nodiscard]] int output() const { return (output_ ? output_ : input_).get(); }
-  /// True if nothing is left.
-  bool send_backlog();
+  void send_backlog();
   bool read_more();
 
   transport::FileDescriptor input_;

@@ -41,19 +41,36 @@ std::vector<protocol::Probed> Coordinator::probe(const Job& job, bool one_host) 
 }
 
 std::vector<protocol::Report> Coordinator::run(const Deployment& deployment) {
-  launch(deployment);
-  trade_addresses(deployment.layout);
-  fleet_.gather<protocol::Done>(tasks_under_, "connecting and warming up");
+  start(deployment);
   std::vector<protocol::Report> reports = time_and_verify();
-  // Every task lets go of its peers' memory before any frees its own.
-  step({.phase = Phase::Disconnect}, "disconnecting");
-  end_tasks();
+  finish();
   return reports;
 }
 
-bool Coordinator::abandon() {
-  fleet_.halt({});
-  return fleet_.whole();
+void Coordinator::start(const Deployment& deployment) {
+  launch(deployment);
+  trade_addresses(deployment.layout);
+  fleet_.gather<protocol::Done>(tasks_under_, "connecting and warming up");
+}
+
+void Coordinator::rewind(std::uint64_t iters) {
+  step({.phase = Phase::Rewind, .iters = iters}, "refilling the tensors");
+}
+
+void Coordinator::finish() {
+  // Every task lets go of its peers' memory before any frees its own.
+  step({.phase = Phase::Disconnect}, "disconnecting");
+  end_tasks();
+}
+
+std::optional<std::string> Coordinator::abandon(const RunFailure& failure) {
+  if (!fleet_.whole()) return failure.what();
+  try {
+    fleet_.halt({});
+  } catch (const RunFailure& loss) {
+    return loss.what();
+  }
+  return std::nullopt;
 }
 
 void Coordinator::launch(const Deployment& deployment) {
@@ -115,11 +132,12 @@ std::string Coordinator::through_tunnel(const std::string& address, const Layout
   return boost::algorithm::hex(Address::resolve(kLoopback.address, entrance).pack());
 }
 
-std::vector<protocol::Report> Coordinator::time_and_verify() {
+std::vector<protocol::Report> Coordinator::time_and_verify(
+    const std::function<void()>& while_timing) {
   // Time for every thread to hear of the start. One that hears late only lowers the rate.
   const std::chrono::nanoseconds notice =
       std::chrono::milliseconds(2) + std::chrono::microseconds(100 * most_threads_);
-  step({.phase = Phase::Run, .start_ns = notice.count()}, "running");
+  step({.phase = Phase::Run, .start_ns = notice.count()}, "running", while_timing);
   // Only now, or a task that finished early would take CPU time from those still being timed.
   fleet_.broadcast(protocol::Proceed{.phase = Phase::Verify});
   std::vector<protocol::Report> reports;
@@ -132,9 +150,10 @@ std::vector<protocol::Report> Coordinator::time_and_verify() {
   return reports;
 }
 
-void Coordinator::step(protocol::Proceed order, const char* activity) {
+void Coordinator::step(protocol::Proceed order, const char* activity,
+                       const std::function<void()>& meanwhile) {
   fleet_.broadcast(order);
-  fleet_.gather<protocol::Done>(tasks_under_, activity);
+  fleet_.gather<protocol::Done>(tasks_under_, activity, meanwhile);
 }
 
 void Coordinator::end_tasks() {

@@ -16,7 +16,7 @@ struct Deployment {
 };
 
 /// Leads the agents' tasks through a repetition. Methods throw Interrupted, and RunFailure, after
-/// which abandon() must be called.
+/// which abandon() or disband() must be called.
 class Coordinator {
  public:
   /// `interface` is the value of --interface. Throws LaunchFailure and UsageError.
@@ -32,8 +32,18 @@ class Coordinator {
   /// One report for each of the job's tasks, all verified.
   std::vector<protocol::Report> run(const Deployment& deployment);
 
-  /// Kills the tasks. False if an agent is lost, which leaves this object of no further use.
-  bool abandon();
+  /// The steps of run(), for those that time the same tasks again and again.
+  void start(const Deployment& deployment);
+  std::vector<protocol::Report> time_and_verify(const std::function<void()>& while_timing = {});
+  void rewind(std::uint64_t iters);
+  void finish();
+
+  void kill(std::size_t agent, TaskId task) { fleet_.send(agent, protocol::Kill{task}); }
+  /// Has the living tasks close their links. start() then reuses them, and replaces the dead.
+  void disband() { fleet_.halt({.keep = true}); }
+
+  /// Kills the tasks. If an agent is lost, it says how, and this object is of no further use.
+  std::optional<std::string> abandon(const RunFailure& failure);
 
  private:
   [[nodiscard]] DataNetwork network_of(std::size_t agent, bool one_host) const;
@@ -41,8 +51,8 @@ class Coordinator {
   void trade_addresses(const Layout& layout);
   std::string through_tunnel(const std::string& address, const Layout& layout, TaskId server,
                              TaskId worker);
-  std::vector<protocol::Report> time_and_verify();
-  void step(protocol::Proceed order, const char* activity);
+  void step(protocol::Proceed order, const char* activity,
+            const std::function<void()>& meanwhile = {});
   void end_tasks();
 
   Fleet fleet_;

@@ -84,12 +84,14 @@ void Fleet::broadcast(const protocol::Message& message) {
 
 void Fleet::halt(const protocol::Halt& order) {
   symptom_.reset();
-  for (Watch& watch : watches_) ++watch.halts;
+  for (Watch& watch : watches_) watch.halting = true;
   broadcast(order);
+  gather<protocol::Halted>(std::vector<std::size_t>(size(), 1), "stopping");
 }
 
-std::vector<Fleet::From<protocol::Message>> Fleet::gather_any(const std::vector<std::size_t>& due,
-                                                              const char* activity) {
+std::vector<Fleet::From<protocol::Message>> Fleet::gather_any(
+    const std::vector<std::size_t>& due, const char* activity,
+    const std::function<void()>& meanwhile) {
   Clock::time_point checked = Clock::now();
   for (std::size_t agent = 0; agent < size(); ++agent) {
     watches_[agent].heard = watches_[agent].progressed = checked;
@@ -105,8 +107,9 @@ std::vector<Fleet::From<protocol::Message>> Fleet::gather_any(const std::vector<
       checked = Clock::now();
       check_deadlines(activity);
     }
+    if (meanwhile && replies.size() < count) meanwhile();
   }
-  if (symptom_) throw RunFailure(symptom_->reason);
+  if (symptom_) throw RunFailure(symptom_->reason, symptom_->died);
   return replies;
 }
 
@@ -118,13 +121,14 @@ void Fleet::hear(std::size_t agent, std::vector<From<protocol::Message>>& replie
       if (const auto* beat = std::get_if<protocol::Beat>(&*message)) {
         if (std::exchange(watch.progress, beat->progress) != beat->progress)
           watch.progressed = watch.heard;
-      } else if (watch.halts > 0) {
-        if (std::holds_alternative<protocol::Halted>(*message)) --watch.halts;
+      } else if (watch.halting && !std::holds_alternative<protocol::Halted>(*message)) {
+        continue;
       } else if (const auto* failed = std::get_if<protocol::Failed>(&*message)) {
         weigh(agent, *failed);
       } else {
         if (watch.due == 0) lose(agent, "answered out of turn");
         --watch.due;
+        watch.halting = false;
         watch.progressed = watch.heard;
         replies.push_back({agent, std::move(*message)});
       }
@@ -139,14 +143,14 @@ void Fleet::hear(std::size_t agent, std::vector<From<protocol::Message>>& replie
 void Fleet::weigh(std::size_t agent, protocol::Failed failed) {
   if (agents_->remote() && !sites_[agent].host.name.empty())
     failed.reason = fmt::format("on {}, {}", sites_[agent].host.name, failed.reason);
-  if (failed.blame == protocol::Blame::Cause) throw RunFailure(failed.reason);
+  if (failed.blame == protocol::Blame::Cause) throw RunFailure(failed.reason, failed.died);
   if (!symptom_) symptom_time_ = Clock::now();
   if (!symptom_ || failed.blame < symptom_->blame) symptom_ = failed;
 }
 
 void Fleet::check_deadlines(const char* activity) {
   if (symptom_ && seconds_since(symptom_time_) > kExplanation * timeout_)
-    throw RunFailure(symptom_->reason);
+    throw RunFailure(symptom_->reason, symptom_->died);
   double longest_stall = 0;
   std::set<std::string> stalled;
   for (std::size_t agent = 0; agent < size(); ++agent) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -13,7 +13,10 @@ namespace psbench::bench {
 
 /// A repetition did not complete. The message names the task or the host.
 struct RunFailure : std::runtime_error {
-  using std::runtime_error::runtime_error;
+  explicit RunFailure(const std::string& reason, std::optional<TaskId> task = std::nullopt)
+      : std::runtime_error(reason), died(task) {}
+
+  std::optional<TaskId> died;  ///< If the failure is that a task died or froze.
 };
 
 /// The agents, as the coordinator talks to them and watches over them.
@@ -41,11 +44,12 @@ class Fleet {
   void broadcast(const protocol::Message& message);
 
   /// Waits for `due[i]` replies from each agent i. Throws Interrupted, and RunFailure within the
-  /// timeout if a task or an agent is dead, frozen or stalled.
+  /// timeout if a task or an agent is dead, frozen or stalled. Calls `meanwhile` often.
   template <class Reply>
-  std::vector<From<Reply>> gather(const std::vector<std::size_t>& due, const char* activity) {
+  std::vector<From<Reply>> gather(const std::vector<std::size_t>& due, const char* activity,
+                                  const std::function<void()>& meanwhile = {}) {
     std::vector<From<Reply>> replies;
-    for (auto& [agent, message] : gather_any(due, activity)) {
+    for (auto& [agent, message] : gather_any(due, activity, meanwhile)) {
       auto* reply = std::get_if<Reply>(&message);
       if (reply == nullptr) lose(agent, "answered out of turn");
       replies.push_back({agent, std::move(*reply)});
@@ -53,7 +57,7 @@ class Fleet {
     return replies;
   }
 
-  /// After a RunFailure: stops every task. What the agents say until they have done so is dropped.
+  /// Stops every task, and drops what the agents say until then. Throws as gather() does.
   void halt(const protocol::Halt& order);
 
  private:
@@ -62,13 +66,14 @@ class Fleet {
     Clock::time_point progressed;
     std::uint64_t progress = 0;
     std::size_t due = 0;
-    std::size_t halts = 0;  ///< Not yet confirmed.
+    bool halting = false;
   };
 
   void greet();
   void name_hosts(const std::vector<AgentLine>& lines);
   std::vector<From<protocol::Message>> gather_any(const std::vector<std::size_t>& due,
-                                                  const char* activity);
+                                                  const char* activity,
+                                                  const std::function<void()>& meanwhile);
   void hear(std::size_t agent, std::vector<From<protocol::Message>>& replies);
   void weigh(std::size_t agent, protocol::Failed failed);
   void check_deadlines(const char* activity);

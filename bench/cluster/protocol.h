@@ -83,7 +83,7 @@ struct Addresses {
   PSBENCH_FIELDS(task, links)
 };
 
-enum class Phase : std::uint8_t { Run, Verify, Disconnect, Exit };
+enum class Phase : std::uint8_t { Run, Verify, Rewind, Disconnect, Exit };
 
 /// To every task. The coordinator gives the start as a delay, and each agent adds its own host's
 /// monotonic clock to that, so no two hosts' clocks ever meet.
@@ -91,7 +91,8 @@ struct Proceed {
   static constexpr std::string_view kType = "proceed";
   Phase phase = Phase::Run;
   std::int64_t start_ns = 0;
-  PSBENCH_FIELDS(phase, start_ns)
+  std::uint64_t iters = 0;  ///< For Rewind.
+  PSBENCH_FIELDS(phase, start_ns, iters)
 };
 
 struct Done {
@@ -108,7 +109,9 @@ struct Report {
   ProcessMemory memory;
   results::Task record;
   std::vector<std::string> notes;
-  PSBENCH_FIELDS(task, measurement, memory, record, notes)
+  int pid = 0;
+  std::uint64_t descriptors = 0;
+  PSBENCH_FIELDS(task, measurement, memory, record, notes, pid, descriptors)
 };
 
 /// Agent to coordinator, after Exit: no task is left.
@@ -117,10 +120,19 @@ struct Idle {
   PSBENCH_FIELDS()  // NOLINT(readability-redundant-string-init)
 };
 
-/// Coordinator to agent, after a failure: kill the tasks.
+/// Coordinator to agent: stop the tasks, whatever they are doing.
 struct Halt {
   static constexpr std::string_view kType = "halt";
-  PSBENCH_FIELDS()  // NOLINT(readability-redundant-string-init)
+  /// They close their links and stay for the next Launch. Otherwise they are killed.
+  bool keep = false;
+  PSBENCH_FIELDS(keep)
+};
+
+/// Coordinator to agent: stage this task's death.
+struct Kill {
+  static constexpr std::string_view kType = "kill";
+  TaskId task;
+  PSBENCH_FIELDS(task)
 };
 
 struct Halted {
@@ -146,11 +158,12 @@ struct Failed {
   static constexpr std::string_view kType = "failed";
   std::string reason;
   Blame blame = Blame::Cause;
-  PSBENCH_FIELDS(reason, blame)
+  std::optional<TaskId> died;
+  PSBENCH_FIELDS(reason, blame, died)
 };
 
 using Message = std::variant<Hello, Welcome, Launch, Assignment, Probed, Addresses, Proceed, Done,
-                             Report, Idle, Halt, Halted, Beat, Failed>;
+                             Report, Idle, Halt, Halted, Kill, Beat, Failed>;
 
 /// The peer is gone, or does not speak this protocol.
 struct ChannelError : std::runtime_error {

@@ -3,10 +3,11 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/hex.hpp>
-#include <future>
+#include <filesystem>
 #include <set>
 
 #include "psbench/bench/cluster/gpus.h"
+#include "psbench/bench/cluster/orders.h"
 #include "psbench/bench/system/ticker.h"
 #include "psbench/transport/gpu/staging.h"
 #include "psbench/transport/registry.h"
@@ -16,8 +17,10 @@ namespace {
 
 using Waiters = std::deque<transport::Waiter>;
 
-protocol::Message next_order(Channel& agent) {
-  return agent.receive_by(transport::Clock::time_point::max()).value_or(protocol::Beat{});
+std::uint64_t count_descriptors() {
+  std::error_code unreadable;
+  const std::filesystem::directory_iterator listing("/proc/self/fd", unreadable);
+  return std::distance(begin(listing), end(listing));
 }
 
 std::vector<HostDevice> locate(const std::vector<transport::Device>& devices) {
@@ -31,8 +34,13 @@ std::vector<HostDevice> locate(const std::vector<transport::Device>& devices) {
 
 class TaskProcess {
  public:
-  TaskProcess(Channel& agent, protocol::Assignment assignment)
-      : agent_(agent), assignment_(std::move(assignment)), id_(assignment_.task) {
+  TaskProcess(Channel& agent, Orders& orders, const Topology& topology,
+              protocol::Assignment assignment)
+      : agent_(agent),
+        orders_(orders),
+        topology_(topology),
+        assignment_(std::move(assignment)),
+        id_(assignment_.task) {
     for (std::uint32_t i = 0; i < job().workload.links_of(id_.role); ++i) {
       waiters_.emplace_back(assignment_.may_spin);
     }
@@ -41,6 +49,8 @@ class TaskProcess {
       protocol::Beat beat;
       for (const transport::Waiter& waiter : waiters_) beat.progress += waiter.progress();
       agent_.send(beat);
+      if (!orders_.halt_pending()) return;
+      for (transport::Waiter& waiter : waiters_) waiter.cancel();
     });
   }
 
@@ -62,7 +72,7 @@ class TaskProcess {
       answer.unavailable = error.what();
     }
     agent_.send(answer);
-    await(protocol::Phase::Exit);
+    orders_.expect<protocol::Proceed>();
   }
 
   void run() {
@@ -80,16 +90,24 @@ class TaskProcess {
 
     task_->connect_and_warm_up(trade_addresses(task_->prepare()));
     agent_.send(protocol::Done{id_});
-    const std::chrono::nanoseconds start(await(protocol::Phase::Run).start_ns);
-    task_->run(transport::Clock::time_point(start));
-    agent_.send(protocol::Done{id_});
-    await(protocol::Phase::Verify);
-    task_->verify();
-    agent_.send(report(*task_, in_force));
-    await(protocol::Phase::Disconnect);
-    task_->disconnect();
-    agent_.send(protocol::Done{id_});
-    await(protocol::Phase::Exit);
+    for (;;) {
+      const auto order = orders_.expect<protocol::Proceed>();
+      if (order.phase == protocol::Phase::Exit) return;
+      if (order.phase == protocol::Phase::Verify) {
+        task_->verify();
+        agent_.send(report(*task_, in_force));
+        continue;
+      }
+      if (order.phase == protocol::Phase::Run)
+        task_->run(transport::Clock::time_point(std::chrono::nanoseconds(order.start_ns)));
+      if (order.phase == protocol::Phase::Rewind) task_->rewind(order.iters);
+      if (order.phase == protocol::Phase::Disconnect) disconnect();
+      agent_.send(protocol::Done{id_});
+    }
+  }
+
+  void disconnect() {
+    if (task_) task_->disconnect();
   }
 
   [[nodiscard]] protocol::Blame blame_for(const std::exception& error) const {
@@ -117,13 +135,6 @@ class TaskProcess {
             .may_spin = assignment_.may_spin};
   }
 
-  protocol::Proceed await(protocol::Phase phase) {
-    protocol::Message message = next_order(agent_);
-    const auto& order = protocol::as<protocol::Proceed>(message);
-    if (order.phase != phase) throw protocol::ChannelError("the steps came out of order");
-    return order;
-  }
-
   void bind_threads(Task& task) {
     if (!pinned()) return;
     task.on_each_thread([this](std::uint32_t thread) {
@@ -135,9 +146,8 @@ class TaskProcess {
   std::vector<std::string> trade_addresses(std::vector<std::string> addresses) {
     for (std::string& address : addresses) address = boost::algorithm::hex(address);
     agent_.send(protocol::Addresses{id_, addresses});
-    protocol::Message reply = next_order(agent_);
+    addresses = orders_.expect<protocol::Addresses>().links;
     has_peers_ = true;
-    addresses = protocol::as<protocol::Addresses>(reply).links;
     for (std::string& address : addresses) address = boost::algorithm::unhex(address);
     return addresses;
   }
@@ -168,7 +178,9 @@ class TaskProcess {
     protocol::Report report{.task = id_,
                             .measurement = task.measurement(),
                             .memory = measure_process_memory(shared),
-                            .notes = assignment_.notes};
+                            .notes = assignment_.notes,
+                            .pid = ::getpid(),
+                            .descriptors = count_descriptors()};
     results::Task& record = report.record;
     read_binding_back(task, record);
     if (in_force.port != 0) record.port = in_force.port;
@@ -187,11 +199,13 @@ class TaskProcess {
   }
 
   Channel& agent_;
+  Orders& orders_;
+  const Topology& topology_;
   protocol::Assignment assignment_;
   TaskId id_;
   Waiters waiters_;
   std::optional<Ticker> heartbeat_;
-  Topology topology_ = Topology::here();
+
   std::atomic<bool> memory_bound_ = true;
   bool has_peers_ = false;
   std::unique_ptr<transport::Gpu> gpu_;
@@ -203,21 +217,27 @@ class TaskProcess {
 }  // namespace
 
 void run_task_process(Channel& agent) {
-  protocol::Message first = next_order(agent);
-  const auto& assignment = protocol::as<protocol::Assignment>(first);
-  TaskProcess process(agent, assignment);
-  try {
-    if (assignment.probe) {
-      process.probe();
-    } else {
-      process.run();
+  Orders orders(agent);
+  const Topology topology = Topology::here();  // Before this thread is bound to a part of it.
+  for (protocol::Message next = orders.next();;) {
+    const auto assignment = protocol::as<protocol::Assignment>(next);
+    TaskProcess process(agent, orders, topology, assignment);
+    try {
+      return assignment.probe ? process.probe() : process.run();
+    } catch (const Orders::HaltOrdered&) {
+      next = protocol::Halt{};
+    } catch (const std::exception& error) {
+      agent.send(
+          protocol::Failed{.reason = fmt::format("{}: {}", assignment.task.name(), error.what()),
+                           .blame = process.blame_for(error)});
     }
-  } catch (const std::exception& error) {
-    agent.send(
-        protocol::Failed{.reason = fmt::format("{}: {}", assignment.task.name(), error.what()),
-                         .blame = process.blame_for(error)});
-    // Stays until the agent kills it: leaving would give its peers failures of their own.
-    for (;;) next_order(agent);
+    // Closing the links any sooner would give the peers failures of their own.
+    while (!std::holds_alternative<protocol::Halt>(next)) next = orders.next();
+    // The memory stays until the next assignment, by when no peer is reading it.
+    for (; std::holds_alternative<protocol::Halt>(next); next = orders.next()) {
+      process.disconnect();
+      agent.send(protocol::Halted{});
+    }
   }
 }
 

@@ -53,8 +53,7 @@ class Campaign {
   }
 
   [[nodiscard]] bool has_enough(const results::Case& measured) const {
-    const bool out_of_time =
-        std::chrono::duration<double>(Clock::now() - start_).count() > settings_.budget_seconds;
+    const bool out_of_time = seconds_since(start_) > settings_.budget_seconds;
     return measured.repetitions.size() >= settings_.repetitions &&
            (precise(measured) || out_of_time);
   }
@@ -99,10 +98,7 @@ class Campaign {
   }
 
   void conclude(results::Case& measured) const {
-    measured.status = status::kOk;
-    measured.verified = true;
-    measured.reason.reset();
-    measured.limit = results::diagnose(measured);
+    mark_finished(measured);
     if (measured.mb_per_s && !precise(measured)) {
       measured.notes.push_back(measured.mb_per_s->confidence < 0.95
                                    ? "the budget ended with too few repetitions for an interval"
@@ -122,6 +118,13 @@ class Campaign {
 void run_campaign(const CampaignSettings& settings, Runner& runner, results::Document& document,
                   const std::function<void(const results::Case&)>& changed) {
   Campaign(settings, runner, changed).run(document.cases);
+}
+
+void mark_finished(results::Case& measured) {
+  measured.status = status::kOk;
+  measured.verified = true;
+  measured.reason.reset();
+  measured.limit = results::diagnose(measured);
 }
 
 void size_iterations(results::Case& sized, double seconds,

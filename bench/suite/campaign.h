@@ -22,6 +22,9 @@ struct CampaignSettings {
 void run_campaign(const CampaignSettings& settings, Runner& runner, results::Document& document,
                   const std::function<void(const results::Case&)>& changed);
 
+/// For a case whose repetitions, each verified, are all in.
+void mark_finished(results::Case& measured);
+
 /// Sets the case's iters so that a repetition takes `seconds`, by trials that are not kept.
 /// `measure` adds a repetition, or else changes the status.
 void size_iterations(results::Case& sized, double seconds,

@@ -9,6 +9,7 @@
 
 #include "psbench/bench/error.h"
 #include "psbench/bench/host/limits.h"
+#include "psbench/bench/model/placement.h"
 #include "psbench/bench/suite/parameters.h"
 #include "psbench/bench/workload/contents.h"
 #include "psbench/results/text_file.h"
@@ -59,6 +60,51 @@ void check_descriptors(std::uint64_t needed, const std::string& host,
       kFilesPerProcess + needed, host, *limit, other_fix));
 }
 
+std::optional<Straggler> straggler_of(const results::Params& params) {
+  const auto parsed = parse_task_and_time(params.straggler, '=');
+  if (!parsed) return std::nullopt;
+  if (parsed->first.index >= params.workers) {
+    throw UsageError(
+        fmt::format("--straggler names {}, and workers are numbered from 0; raise --workers",
+                    parsed->first.name()));
+  }
+  return Straggler{parsed->first.index, parsed->second};
+}
+
+void shard_model(const results::Params& params, Workload& workload) {
+  const std::uint64_t limit = transport::parse_bytes(params.fuse).value_or(0) / kElementBytes;
+  for (const Model& tensors :
+       place(scaled_to(find_model(params.model), workload.elements), params.ps,
+             enum_named<PlacementPolicy>(kPlacementNames, params.placement))) {
+    workload.batch_ends.push_back(fuse(tensors, limit));
+  }
+  workload.servers = workload.batch_ends.size();
+}
+
+void describe_model(const Workload& workload, results::Case& planned) {
+  const results::Params& params = planned.params;
+  const Model& model = find_model(params.model);
+  results::ModelPlan& plan =
+      planned.model.emplace(results::ModelPlan{model.size(), workload.elements});
+  for (std::uint32_t server = 0; server < workload.servers; ++server) {
+    const Shard shard = workload.shard(server);
+    shard.for_each_batch([&](std::uint64_t begin, std::uint64_t end) {
+      plan.messages += kernels::Range{begin, end, shard.chunk}.count();
+    });
+    const double share = static_cast<double>(shard.elements) / static_cast<double>(plan.elements);
+    plan.imbalance = std::max(plan.imbalance, share * params.ps - 1);
+    planned.chunk_bytes = std::max(planned.chunk_bytes, shard.chunk * kElementBytes);
+  }
+  if (workload.elements != total_elements(model)) {
+    planned.notes.push_back(
+        fmt::format("--data-mb scales the model from its {} elements", total_elements(model)));
+  }
+  if (workload.servers < params.ps) {
+    planned.notes.push_back(fmt::format("{} of {} servers hold nothing, and are not started",
+                                        params.ps - workload.servers, params.ps));
+  }
+}
+
 void check_workload(const Workload& workload) {
   if (workload.servers > workload.elements) {
     throw UsageError(
@@ -82,7 +128,7 @@ void check_workload(const Workload& workload) {
 }  // namespace
 
 Job make_job(const results::Params& params) {
-  const Workload workload{
+  Workload workload{
       .strategy = enum_named<Strategy>(kStrategyNames, params.strategy),
       .op = enum_named<Op>(kOpNames, params.op),
       .dtype = enum_named<kernels::DType>(kDTypeNames, params.dtype),
@@ -91,7 +137,10 @@ Job make_job(const results::Params& params) {
       .elements = static_cast<std::uint64_t>(std::llround(params.data_mb * results::kBytesPerMb)) /
                   kElementBytes,
       .chunk_elements = chunk_bytes(params) / kElementBytes,
-      .iters = params.iters};
+      .iters = params.iters,
+      .sync = params.sync,
+      .straggler = straggler_of(params)};
+  if (!params.model.empty()) shard_model(params, workload);
   check_workload(workload);
   return {.workload = workload,
           .transport = params.transport,
@@ -161,6 +210,7 @@ void describe_plan(const Job& job, const Layout& layout, const std::vector<Site>
                              .bytes = job.workload.data_bytes(task)});
   }
   planned.notes.clear();
+  if (!planned.params.model.empty()) describe_model(job.workload, planned);
   std::set<std::string> hosts;
   for (const Site& site : sites) hosts.insert(site.where.host);
   const std::size_t used = seated_in(layout, sites, &Whereabouts::host).size();

@@ -15,21 +15,6 @@ namespace {
 // psbench ends its own stalls, so this only catches a command that is something else.
 constexpr std::chrono::hours kLongestRepetition{1};
 
-std::vector<std::string> flags_for(const results::Params& params,
-                                   const std::set<std::string>& given_keys) {
-  const auto defaults = results::settings_of({});
-  std::vector<std::string> flags;
-  for (std::size_t i = 0; auto [key, value] : results::settings_of(params)) {
-    const bool is_default = value == defaults[i++].second;
-    std::replace(key.begin(), key.end(), '_', '-');
-    if (!is_default || (given_keys.contains(key) && !value.empty()))
-      flags.push_back(fmt::format("--{}={}", key, value));
-  }
-  for (const auto& [key, value] : params.options)
-    flags.push_back(fmt::format("--set={}={}", key, value));
-  return flags;
-}
-
 results::Document read_outcome(const ShellOutcome& outcome) {
   const auto failure = [](const std::string& reason) {
     return results::Document{.cases = {{.status = results::status::kFailed, .reason = reason}}};
@@ -49,6 +34,23 @@ results::Document read_outcome(const ShellOutcome& outcome) {
 }
 
 }  // namespace
+
+std::vector<std::string> flags_for(const results::Params& params,
+                                   const std::set<std::string>& given_keys) {
+  const auto defaults = results::settings_of({});
+  std::vector<std::string> flags;
+  for (std::size_t i = 0; auto [key, value] : results::settings_of(params)) {
+    const bool is_default = value == defaults[i++].second;
+    std::replace(key.begin(), key.end(), '_', '-');
+    // A model sets the size itself.
+    if (key == "data-mb" && !params.model.empty() && !given_keys.contains(key)) continue;
+    if (!is_default || (given_keys.contains(key) && !value.empty()))
+      flags.push_back(fmt::format("--{}={}", key, value));
+  }
+  for (const auto& [key, value] : params.options)
+    flags.push_back(fmt::format("--set={}={}", key, value));
+  return flags;
+}
 
 void OtherPsbench::measure(const results::Params& wanted, results::Case& measured) {
   constexpr int kNotExecutable = 126;

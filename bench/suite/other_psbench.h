@@ -8,6 +8,11 @@
 
 namespace psbench::bench {
 
+/// The flags that ask for these parameters. Those at their defaults are left out, unless they are
+/// among `given_keys`.
+std::vector<std::string> flags_for(const results::Params& params,
+                                   const std::set<std::string>& given_keys);
+
 /// A psbench that the user names by a shell command line: another build, or other settings.
 class OtherPsbench {
  public:

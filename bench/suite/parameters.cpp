@@ -5,11 +5,13 @@
 
 #include <algorithm>
 
+#include <boost/algorithm/string/trim.hpp>
 #include <charconv>
 #include <cmath>
 
 #include "psbench/bench/affinity/topology.h"
 #include "psbench/bench/error.h"
+#include "psbench/bench/model/model.h"
 #include "psbench/kernels/pattern.h"
 #include "psbench/results/report/text.h"
 #include "psbench/results/text_file.h"
@@ -70,7 +72,62 @@ std::string gpu_list(Text value) {
   return fmt::format("{}", fmt::join(results::split_trimmed(value, ','), ","));
 }
 
+// The model also sets the size, which --data-mb may then change.
+void set_model(Params& params, Text value) {
+  const std::string lower = transport::lower_case(value);
+  params.model = built_in_models().contains(lower) ? lower : value;
+  params.data_mb =
+      static_cast<double>(total_elements(find_model(params.model)) * kernels::kElementBytes) /
+      results::kBytesPerMb;
+}
+
+std::string fusion_size(Text value) {
+  const auto bytes = transport::lower_case(value) == "off" ? 0 : transport::parse_bytes(value);
+  if (!bytes) throw UsageError("use off, or a size such as 4MiB");
+  return *bytes == 0 ? "off" : transport::format_bytes(*bytes);
+}
+
+bool yes_or_no(Text value) {
+  const std::string word = one_of({"on", "off", "true", "false", "yes", "no", "1", "0"}, value);
+  return word == "on" || word == "true" || word == "yes" || word == "1";
+}
+
+std::string straggler(Text value) {
+  if (transport::lower_case(value) == "none") return "";
+  const auto parsed = parse_task_and_time(value, '=');
+  if (!parsed || parsed->first.role != Role::Worker || parsed->second < 1e-6)
+    throw UsageError("use none, or a worker and a delay such as worker:1=50ms");
+  return fmt::format("{}={:.9g}ms", parsed->first.name(), 1000 * parsed->second);
+}
+
 }  // namespace
+
+std::optional<double> parse_seconds(const std::string& text) {
+  constexpr double kOneYear = 365 * 24 * 3600;
+  const std::map<std::string, double> units{{"", 1},  {"us", 1e-6}, {"ms", 1e-3},
+                                            {"s", 1}, {"m", 60},    {"h", 3600}};
+  double number = 0;
+  const char* end = text.data() + text.size();
+  const auto [rest, error] = std::from_chars(text.data(), end, number);
+  const auto unit = units.find(transport::lower_case(boost::trim_copy(std::string(rest, end))));
+  if (error != std::errc() || unit == units.end()) return std::nullopt;
+  number *= unit->second;
+  return number >= 0 && number <= kOneYear ? std::optional(number) : std::nullopt;
+}
+
+std::optional<std::pair<TaskId, double>> parse_task_and_time(const std::string& text,
+                                                             char between) {
+  const auto halves = results::split_trimmed(transport::lower_case(text), between);
+  const auto task = results::split_trimmed(halves.front(), ':');
+  const auto index = transport::parse_count(task.back());
+  const auto seconds = parse_seconds(halves.back());
+  if (halves.size() != 2 || task.size() != 2 || (task[0] != "ps" && task[0] != "worker") ||
+      !index || *index >= kMaxTasksPerRole || !seconds) {
+    return std::nullopt;
+  }
+  return {{{task[0] == "ps" ? Role::Server : Role::Worker, static_cast<std::uint32_t>(*index)},
+           *seconds}};
+}
 
 void Parameter::set(Params& params, const std::string& value) const {
   try {
@@ -90,7 +147,10 @@ const std::vector<Parameter>& parameters() {
        [](Params& p, Text v) { p.ps = count_up_to(kMaxTasksPerRole, v); }},
       {"workers", "N", "Worker processes (1)",
        [](Params& p, Text v) { p.workers = count_up_to(kMaxTasksPerRole, v); }},
-      {"data-mb", "MB", "Size of the vector, in 10^6 bytes (128)",
+      {"model", "NAME|FILE",
+       "Tensors in place of the vector: resnet50, vgg16, bert-base, a CSV or .safetensors",
+       set_model},
+      {"data-mb", "MB", "Size of the vector, in 10^6 bytes (128); it scales a model",
        [](Params& p, Text v) { p.data_mb = megabytes(v); }},
       {"iters", "N", "Timed operations on each shard (10)",
        [](Params& p, Text v) { p.iters = count_up_to(kMaxIters, v); }},
@@ -112,6 +172,14 @@ const std::vector<Parameter>& parameters() {
        [](Params& p, Text v) { p.gpus = gpu_list(v); }, true},
       {"wait", "POLICY", "spin, block, or auto (default): spin if every thread has a core",
        [](Params& p, Text v) { p.wait = one_of(kWaitNames, v); }},
+      {"placement", "POLICY", "Of a model: single, round-robin, balanced or partitioned (default)",
+       [](Params& p, Text v) { p.placement = one_of(kPlacementNames, v); }},
+      {"fuse", "SIZE", "Send a model's small tensors in batches of up to this size (off)",
+       [](Params& p, Text v) { p.fuse = fusion_size(v); }},
+      {"sync", "", "End each step when every worker's push is in; a sweep takes --sync=off,on",
+       [](Params& p, Text v) { p.sync = yes_or_no(v); }},
+      {"straggler", "TASK=TIME", "Delay a worker before each step, such as worker:1=50ms",
+       [](Params& p, Text v) { p.straggler = straggler(v); }},
   };
   return all;
 }

@@ -38,6 +38,27 @@ std::vector<double> link_rates(const Workload& workload, const Measurement& of_w
   return rates;
 }
 
+void add_note(results::Case& measured, const std::string& note) {
+  if (std::find(measured.notes.begin(), measured.notes.end(), note) == measured.notes.end())
+    measured.notes.push_back(note);
+}
+
+void note_gpu_sharing(results::Case& measured) {
+  std::map<std::string, std::set<std::string>> roles_on_gpu;
+  for (const results::Task& task : measured.tasks)
+    roles_on_gpu[task.in_force.at("gpu.uuid")].insert(task.role);
+  const bool shared = std::any_of(roles_on_gpu.begin(), roles_on_gpu.end(),
+                                  [](const auto& gpu) { return gpu.second.size() > 1; });
+  measured.shared_gpu = shared;
+  if (shared) {
+    add_note(measured,
+             "both ends of a link share one GPU: without staging, its rate is memory bandwidth, "
+             "not a link's");
+  }
+}
+
+}  // namespace
+
 results::Repetition figures_of(const Workload& workload,
                                const std::vector<protocol::Report>& reports) {
   const std::uint64_t each_worker = workload.iters * workload.bytes();
@@ -69,31 +90,8 @@ results::Repetition figures_of(const Workload& workload,
   return figures;
 }
 
-void add_note(results::Case& measured, const std::string& note) {
-  if (std::find(measured.notes.begin(), measured.notes.end(), note) == measured.notes.end())
-    measured.notes.push_back(note);
-}
-
-void note_gpu_sharing(results::Case& measured) {
-  std::map<std::string, std::set<std::string>> roles_on_gpu;
-  for (const results::Task& task : measured.tasks)
-    roles_on_gpu[task.in_force.at("gpu.uuid")].insert(task.role);
-  const bool shared = std::any_of(roles_on_gpu.begin(), roles_on_gpu.end(),
-                                  [](const auto& gpu) { return gpu.second.size() > 1; });
-  measured.shared_gpu = shared;
-  if (shared) {
-    add_note(measured,
-             "both ends of a link share one GPU: without staging, its rate is memory bandwidth, "
-             "not a link's");
-  }
-}
-
-}  // namespace
-
-void add_repetition(const Workload& workload, const std::vector<protocol::Report>& reports,
-                    results::Case& measured) {
-  measured.repetitions.push_back(figures_of(workload, reports));
-
+void record_tasks(const Workload& workload, const std::vector<protocol::Report>& reports,
+                  results::Case& measured) {
   measured.tasks.clear();
   for (const protocol::Report& report : reports) {
     results::Task& task = measured.tasks.emplace_back(report.record);
@@ -106,8 +104,14 @@ void add_repetition(const Workload& workload, const std::vector<protocol::Report
     }
     for (const std::string& note : report.notes) add_note(measured, note);
   }
-  results::summarise(measured);
   if (measured.params.memory == "cuda") note_gpu_sharing(measured);
+}
+
+void add_repetition(const Workload& workload, const std::vector<protocol::Report>& reports,
+                    results::Case& measured) {
+  measured.repetitions.push_back(figures_of(workload, reports));
+  record_tasks(workload, reports, measured);
+  results::summarise(measured);
 }
 
 }  // namespace psbench::bench

@@ -7,7 +7,16 @@
 
 namespace psbench::bench {
 
-/// Turns the reports of all tasks, in the order of Job::tasks(), into a repetition of the case.
+// The reports are those of all tasks, in the order of Job::tasks().
+
+results::Repetition figures_of(const Workload& workload,
+                               const std::vector<protocol::Report>& reports);
+
+/// Puts what the tasks say about themselves into the case.
+void record_tasks(const Workload& workload, const std::vector<protocol::Report>& reports,
+                  results::Case& measured);
+
+/// Does both.
 void add_repetition(const Workload& workload, const std::vector<protocol::Report>& reports,
                     results::Case& measured);
 

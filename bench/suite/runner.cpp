@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "psbench/bench/error.h"
 #include "psbench/bench/host/host.h"
 #include "psbench/bench/host/limits.h"
 #include "psbench/bench/suite/repetition.h"
@@ -67,6 +68,9 @@ void Runner::plan(results::Case& planned) const {
   try {
     const Job job = make_job(planned.params);
     const Layout layout = layout_of(job);
+    if (const auto& late = job.workload.straggler;
+        late && late->seconds > settings_.timeout_seconds / 2)
+      throw UsageError("the others would take this --straggler for a stall; raise --timeout");
     if (settings_.tunnelled && job.transport != "tcp")
       return skip(planned, "through --tunnel", "ssh forwards only the tcp transport's sockets");
     if (!on_one_host(layout, sites_) &&
@@ -94,8 +98,8 @@ const std::vector<protocol::Probed>& Runner::probe(const results::Params& params
     try {
       probes_[key] = coordinator_->probe(make_job(tried), one_host);
     } catch (const RunFailure& failure) {
-      abandon(failure);
-      throw RunFailure(fmt::format("the trial of {} failed: {}", params.transport, failure.what()));
+      throw RunFailure(
+          fmt::format("the trial of {} failed: {}", params.transport, abandon(failure)));
     }
   }
   return probes_[key];
@@ -121,22 +125,25 @@ void Runner::deploy(results::Case& measured,
     }
     use(*coordinator_, deployment);
   } catch (const RunFailure& failure) {
-    abandon(failure);
     // Earlier repetitions stay on record, but a failed case has no rate.
     measured = {.name = measured.name,
                 .params = measured.params,
                 .status = results::status::kFailed,
-                .reason = failure.what(),
+                .reason = abandon(failure),
                 .tunnelled = measured.tunnelled,
                 .tasks = measured.tasks,
+                .soak = measured.soak,
                 .repetitions = measured.repetitions};
   }
 }
 
-void Runner::abandon(const RunFailure& failure) {
-  if (!coordinator_ || coordinator_->abandon()) return;
+std::string Runner::abandon(const RunFailure& failure) {
+  const auto loss = coordinator_ ? coordinator_->abandon(failure) : std::nullopt;
+  if (!loss) return failure.what();
   coordinator_.reset();
-  loss_ = failure.what();
+  loss_ = loss;
+  // A peer may notice that a host has gone before its silence does.
+  return *loss == failure.what() ? *loss : fmt::format("{}; {}", failure.what(), *loss);
 }
 
 }  // namespace psbench::bench

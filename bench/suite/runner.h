@@ -53,7 +53,8 @@ class Runner {
 
  private:
   [[nodiscard]] Layout layout_of(const Job& job) const;
-  void abandon(const RunFailure& failure);
+  /// Returns the whole reason.
+  std::string abandon(const RunFailure& failure);
 
   RunnerSettings settings_;
   Topology topology_ = Topology::here();

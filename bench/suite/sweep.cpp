@@ -87,6 +87,13 @@ void imply_memory(const Grid& grid, std::vector<Params>& cases) {
   }
 }
 
+// A flat vector is always split evenly, and has nothing to fuse.
+void drop_model_settings(Params& params) {
+  if (!params.model.empty()) return;
+  params.placement = Params().placement;
+  params.fuse = Params().fuse;
+}
+
 void check_every_axis_applies(const Grid& grid, const std::vector<Params>& cases) {
   for (const Axis& axis : grid) {
     const auto has_option = [&](const Params& params) { return params.options.contains(axis.key); };
@@ -94,6 +101,11 @@ void check_every_axis_applies(const Grid& grid, const std::vector<Params>& cases
       throw UsageError(fmt::format(
           "option '{}' belongs to no transport of this run; `psbench info` lists the options",
           axis.key));
+    }
+    const auto has_model = [](const Params& params) { return !params.model.empty(); };
+    if ((axis.key == "placement" || axis.key == "fuse") &&
+        std::none_of(cases.begin(), cases.end(), has_model)) {
+      throw UsageError(fmt::format("--{} has no effect on a flat vector; add --model", axis.key));
     }
     const auto has_gpus = [](const Params& params) { return !params.gpus.empty(); };
     if (axis.key == "gpus" && std::none_of(cases.begin(), cases.end(), has_gpus)) {
@@ -119,7 +131,7 @@ std::vector<std::string> expand(const Axis& axis) {
   for (const std::string& value : axis.values) {
     if (axis.key == "transport" && transport::lower_case(value) == "all") {
       for (const std::string& name : transport::transport_names()) values.push_back(name);
-    } else if (value.find("..") != std::string::npos) {
+    } else if (axis.key != "model" && value.find("..") != std::string::npos) {
       append_range(axis, value, values);
     } else {
       values.push_back(value);
@@ -147,6 +159,7 @@ std::vector<Params> combine(const std::vector<Grid>& grids) {
     }
     imply_memory(grid, cases);
     for (Params& params : cases) {
+      drop_model_settings(params);
       if (names.insert(results::case_name(params)).second) all.push_back(std::move(params));
     }
   }

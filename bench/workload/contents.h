@@ -19,6 +19,7 @@ struct Contents {
 /// The contents of one worker's tensors and of the parameters that it uses.
 class Expected {
  public:
+  /// The workload must outlive it.
   Expected(const Workload& workload, std::uint32_t worker);
 
   /// What the sender puts in its stamps in this round.
@@ -36,7 +37,7 @@ class Expected {
  private:
   [[nodiscard]] Contents params_after_adding(std::uint64_t rounds) const;
 
-  Workload workload_;
+  const Workload& workload_;
   std::uint32_t weight_;
   std::uint64_t all_weights_;
 };

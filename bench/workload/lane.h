@@ -11,9 +11,10 @@ namespace psbench::bench {
 
 /// What a lane is built from. The task owns the tensors and exchanges that these make.
 struct LaneParts {
-  Workload workload;
+  const Workload& workload;
   std::uint32_t worker = 0;
   transport::Waiter& waiter;
+  Barrier& lanes;  ///< All of the task's.
   std::function<Tensor&(const char* name, transport::RegionUse use, bool many_adders)> make_tensor;
   std::function<Exchange&(transport::Window outbox, transport::Window inbox)> make_exchange;
 };
@@ -24,6 +25,9 @@ class Lane {
   virtual ~Lane() = default;
 
   virtual void operate(std::uint64_t round) = 0;
+
+  /// Puts back what the tensors held at first, so that the rounds can begin again.
+  virtual void reset() = 0;
 
   /// After the warm-up, so that the timed rounds must deliver every byte themselves.
   virtual void reset_overwritten() = 0;
@@ -41,7 +45,8 @@ std::unique_ptr<Lane> make_worker_lane(const LaneParts& parts);
 /// Reads that raced with other workers' adds can be checked by their stamps only. So one more,
 /// untimed, follows the run and is checked in full.
 inline bool has_closing_read(const Workload& workload) {
-  return workload.strategy == Strategy::Both && workload.op == Op::Add && workload.workers > 1;
+  return workload.strategy == Strategy::Both && workload.op == Op::Add && workload.workers > 1 &&
+         !workload.sync;
 }
 
 }  // namespace psbench::bench

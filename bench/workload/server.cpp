@@ -9,6 +9,7 @@ class ServerLane final : public Lane {
       : workload_(parts.workload),
         worker_(parts.worker),
         expected_(workload_, worker_),
+        lanes_(parts.lanes),
         params_(params),
         exchange_(
             parts.make_exchange(workload_.reads() ? params.window() : transport::Window{},
@@ -16,12 +17,20 @@ class ServerLane final : public Lane {
 
   void operate(std::uint64_t round) override {
     if (workload_.reads()) serve_read(round);
+    if (workload_.reads() && workload_.sync) {
+      // A payload may be read long after it was sent, and no add may begin before then.
+      exchange_.await(Signal::Read, round);
+      exchange_.meet(lanes_);
+    }
     if (workload_.pushes()) take_push(round);
   }
 
+  void reset() override {
+    if (owns_params()) params_.reset(Expected::first_params(), worker_, exchange_.waiter());
+  }
+
   void reset_overwritten() override {
-    if (workload_.replicated())
-      params_.reset(Expected::first_params(), worker_, exchange_.waiter());
+    if (workload_.replicated()) reset();
   }
 
   void verify() override {
@@ -29,12 +38,12 @@ class ServerLane final : public Lane {
       serve_read(workload_.rounds());
       exchange_.link().flush();
     }
-    if (worker_ == 0 || workload_.replicated()) {
-      params_.verify(expected_.last_params(), worker_, exchange_.waiter());
-    }
+    if (owns_params()) params_.verify(expected_.last_params(), worker_, exchange_.waiter());
   }
 
  private:
+  [[nodiscard]] bool owns_params() const { return worker_ == 0 || workload_.replicated(); }
+
   void serve_read(std::uint64_t round) {
     exchange_.await(Signal::Request, round);
     // With pushes, the stamps change by themselves.
@@ -49,12 +58,14 @@ class ServerLane final : public Lane {
       exchange_.land_shard(round);
       params_.spot_check(expected_.update_sent_in(round), worker_);
     }
+    if (workload_.sync) exchange_.meet(lanes_);
     exchange_.signal(Signal::Added, round);
   }
 
-  Workload workload_;
+  const Workload& workload_;
   std::uint32_t worker_;
   Expected expected_;
+  Barrier& lanes_;
   Tensor& params_;
   Exchange& exchange_;
 };

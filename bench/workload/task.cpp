@@ -5,19 +5,18 @@
 #include <set>
 #include <utility>
 
+#include "psbench/bench/system/time.h"
+
 namespace psbench::bench {
 namespace {
 
-using transport::Clock;
+// Of all tasks together, which makes a trace of about 20 MB at most.
+constexpr std::uint64_t kMostSpans = 200'000;
 
 Clock::duration cpu_time(clockid_t clock) {
   timespec time{};
   transport::check_errno(::clock_gettime(clock, &time), "clock_gettime");
   return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-}
-
-double in_seconds(Clock::duration duration) {
-  return std::chrono::duration<double>(duration).count();
 }
 
 void await_start(Clock::time_point start, bool may_spin) {
@@ -48,6 +47,7 @@ Task::Task(const Workload& workload, TaskId id, transport::Endpoint& endpoint,
       kernels_(kernels),
       waiters_(waiters),
       threads_(waiters.size()),
+      lanes_(waiters.size()),
       crew_(waiters.size(), [&waiters] {
         for (transport::Waiter& waiter : waiters) waiter.cancel();
       }) {}
@@ -79,10 +79,12 @@ LaneParts Task::parts_for(std::uint32_t peer) {
          .incoming_extent = (serves ? workload_.pushes() : workload_.reads()) ? shard.bytes() : 0,
          .max_payload = shard.chunk * kernels::kElementBytes,
          .waiter = &waiter});
-    thread.exchange = std::make_unique<Exchange>(std::move(link), shard, waiter);
+    const std::uint64_t spans =
+        workload_.traced.count == 0 ? 0 : kMostSpans / 2 / workload_.servers / workload_.workers;
+    thread.exchange = std::make_unique<Exchange>(std::move(link), shard, waiter, spans);
     return *thread.exchange;
   };
-  return {workload_, worker, waiter, make_tensor, make_exchange};
+  return {workload_, worker, waiter, lanes_, make_tensor, make_exchange};
 }
 
 std::vector<std::string> Task::prepare() {
@@ -126,8 +128,14 @@ void Task::run(Clock::time_point start) {
 
     Clock::time_point now = Clock::now();
     const Clock::duration late = now - start;
+    Timeline& timeline = thread.exchange->timeline();
     for (std::uint64_t round = first; round < end; ++round) {
-      thread.lane->operate(round);
+      if (workload_.traced.contains(round - first)) timeline.switch_on(start);
+      timeline.record(Activity::Step, [&] {
+        thread.lane->operate(round);
+        return round - first;
+      });
+      timeline.switch_off();
       const Clock::time_point before = std::exchange(now, Clock::now());
       thread.latency.record(std::chrono::nanoseconds(now - before).count());
     }
@@ -143,6 +151,17 @@ void Task::verify() {
   crew_.run([this](std::uint32_t peer) { threads_[peer].lane->verify(); });
 }
 
+void Task::rewind(std::uint64_t iters) {
+  workload_.iters = iters;
+  workload_.warm = true;
+  crew_.run([this](std::uint32_t peer) {
+    Thread& thread = threads_[peer];
+    thread.lane->reset();
+    thread.latency = {};
+    thread.exchange->take_totals();
+  });
+}
+
 Measurement Task::measurement() const {
   Measurement sum{.cpu_seconds = in_seconds(cpu_time_)};
   results::Histogram latency;
@@ -153,6 +172,7 @@ Measurement Task::measurement() const {
     sum.cpu_seconds -= in_seconds(thread.cpu_before_start);
     sum.received_bytes += thread.totals.received_bytes;
     latency.merge(thread.latency.sparse());
+    if (workload_.traced.count > 0) sum.traces.push_back(thread.exchange->timeline().trace());
   }
   sum.latency = latency.sparse();
   return sum;

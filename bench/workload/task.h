@@ -21,8 +21,9 @@ struct Measurement {
   double cpu_seconds = 0;
   std::uint64_t received_bytes = 0;
   results::Histogram::Sparse latency;
+  std::vector<ThreadTrace> traces;  ///< One for each link, if any steps were traced.
   PSBENCH_FIELDS(link_seconds, adding_seconds, waiting_seconds, cpu_seconds, received_bytes,
-                 latency)
+                 latency, traces)
 };
 
 /// A server or a worker: a thread and a lane for each of its links, in the order of its peers.
@@ -44,6 +45,8 @@ class Task {
   void connect_and_warm_up(const std::vector<std::string>& peer_addresses);
   void run(transport::Clock::time_point start);
   void verify();
+  /// After verify(): makes ready for another run, of this many operations.
+  void rewind(std::uint64_t iters);
 
   [[nodiscard]] Measurement measurement() const;
   [[nodiscard]] transport::Facts facts() const;
@@ -63,6 +66,7 @@ class Task {
   std::deque<transport::Waiter>& waiters_;
   std::vector<Thread> threads_;
   transport::Clock::duration cpu_time_{};
+  Barrier lanes_;
   Crew crew_;
 };
 

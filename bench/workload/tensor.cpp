@@ -31,8 +31,9 @@ Tensor::Tensor(const char* name, const Workload& workload, const Shard& shard,
                std::unique_ptr<transport::Region> region, kernels::Kernels& kernels,
                bool many_adders)
     : name_(name),
+      workload_(workload),
       shard_(shard),
-      pattern_{.dtype = workload.dtype, .shift = pattern_shift(workload), .origin = shard.origin},
+      pattern_{.dtype = workload.dtype, .origin = shard.origin},
       stamps_{.stride = std::max<std::uint64_t>(shard.chunk, workload.workers),
               .width = workload.workers},
       region_(std::move(region)),
@@ -45,11 +46,13 @@ kernels::Pattern Tensor::pattern(const Contents& contents) const {
   return weighted;
 }
 
-kernels::Range Tensor::stamps_of(std::uint32_t worker) const {
-  return {.begin = worker, .end = shard_.elements, .stride = stamps_.stride};
+kernels::Range Tensor::stamps_of(std::uint32_t worker, std::uint64_t begin,
+                                 std::uint64_t end) const {
+  return {.begin = begin + worker, .end = end, .stride = stamps_.stride};
 }
 
 void Tensor::reset(const Contents& contents, std::uint32_t worker, transport::Waiter& progress) {
+  pattern_.shift = pattern_shift(workload_);
   for_each_block(0, shard_.elements, kernels_.block_elements(), progress,
                  [&](std::uint64_t begin, std::uint64_t end) {
                    kernels_.fill(data(), begin, end, pattern(contents));
@@ -60,7 +63,9 @@ void Tensor::reset(const Contents& contents, std::uint32_t worker, transport::Wa
 }
 
 void Tensor::stamp(std::uint32_t worker, std::uint32_t number) {
-  kernels_.stamp(data(), stamps_of(worker), kernels::encode(pattern_.dtype, number));
+  shard_.for_each_batch([&](std::uint64_t begin, std::uint64_t end) {
+    kernels_.stamp(data(), stamps_of(worker, begin, end), kernels::encode(pattern_.dtype, number));
+  });
   kernels_.finish();
 }
 
@@ -95,9 +100,10 @@ void Tensor::check_stamps(std::uint32_t worker, std::uint32_t number) const {
 void Tensor::check_stamps(std::uint32_t worker, std::uint32_t low, std::uint32_t high) const {
   const kernels::Bounds bounds{kernels::encode(pattern_.dtype, low),
                                kernels::encode(pattern_.dtype, high)};
-  if (const auto wrong = kernels_.check_stamps(data(), stamps_of(worker), bounds)) {
-    fail(*wrong, bounds);
-  }
+  shard_.for_each_batch([&](std::uint64_t begin, std::uint64_t end) {
+    if (const auto wrong = kernels_.check_stamps(data(), stamps_of(worker, begin, end), bounds))
+      fail(*wrong, bounds);
+  });
 }
 
 void Tensor::verify(const Contents& contents, std::uint32_t worker,
@@ -109,29 +115,45 @@ void Tensor::verify(const Contents& contents, std::uint32_t worker,
       check_stamps(owner, contents.others_low, contents.others_high);
     }
   }
-  for_each_block(
-      0, shard_.elements, kernels_.block_elements(), progress,
-      [&](std::uint64_t begin, std::uint64_t end) { check_pattern(contents, {begin, end}); });
+  shard_.for_each_batch([&](std::uint64_t first, std::uint64_t last) {
+    for_each_block(0, last - first, kernels_.block_elements(), progress,
+                   [&](std::uint64_t begin, std::uint64_t end) {
+                     check_pattern(contents, first, {begin, end});
+                   });
+  });
 }
 
 void Tensor::spot_check(const Contents& contents, std::uint32_t worker) const {
   check_stamps(worker, contents.own_stamp);
-  check_pattern(contents, {stamps_.width, shard_.elements, stamps_.stride});
+  shard_.for_each_batch([&](std::uint64_t begin, std::uint64_t end) {
+    check_pattern(contents, begin, {stamps_.width, end - begin, stamps_.stride});
+  });
 }
 
-void Tensor::check_pattern(const Contents& contents, kernels::Range range) const {
-  if (const auto wrong = kernels_.check(data(), range, pattern(contents), stamps_)) {
-    const std::uint32_t bits = kernels::element_bits(pattern(contents), wrong->index);
-    fail(*wrong, {bits, bits});
+void Tensor::check_pattern(const Contents& contents, std::uint64_t batch,
+                           kernels::Range range) const {
+  kernels::Pattern due = pattern(contents);
+  due.origin += batch;
+  if (const auto wrong = kernels_.check(data() + batch * kElementBytes, range, due, stamps_)) {
+    const std::uint32_t bits = kernels::element_bits(due, wrong->index);
+    fail({batch + wrong->index, wrong->found_bits}, {bits, bits});
   }
 }
 
 void Tensor::fail(kernels::Mismatch mismatch, kernels::Bounds expected) const {
+  std::uint64_t chunk = 0;
+  shard_.for_each_batch([&](std::uint64_t begin, std::uint64_t end) {
+    if (mismatch.index >= end) {
+      chunk += kernels::Range{begin, end, shard_.chunk}.count();
+    } else if (mismatch.index >= begin) {
+      chunk += (mismatch.index - begin) / shard_.chunk;
+    }
+  });
   throw VerificationError(fmt::format(
       "verification failed in shard {} at offset {} (element {}, chunk {}) of the {}: found "
       "{:#010x}, expected {:#010x}{}",
-      shard_.index, mismatch.index * kElementBytes, mismatch.index, mismatch.index / shard_.chunk,
-      name_, mismatch.found_bits, expected.low,
+      shard_.index, mismatch.index * kElementBytes, mismatch.index, chunk, name_,
+      mismatch.found_bits, expected.low,
       expected.high == expected.low ? "" : fmt::format(" to {:#010x}", expected.high)));
 }
 

@@ -43,12 +43,15 @@ class Tensor {
 
   [[nodiscard]] std::byte* data() const { return region_->bytes().data(); }
   [[nodiscard]] kernels::Pattern pattern(const Contents& contents) const;
-  [[nodiscard]] kernels::Range stamps_of(std::uint32_t worker) const;
+  [[nodiscard]] kernels::Range stamps_of(std::uint32_t worker, std::uint64_t begin,
+                                         std::uint64_t end) const;
   void check_stamps(std::uint32_t worker, std::uint32_t low, std::uint32_t high) const;
-  void check_pattern(const Contents& contents, kernels::Range range) const;
+  /// The range counts from the start of its batch, as the stamps do.
+  void check_pattern(const Contents& contents, std::uint64_t batch, kernels::Range range) const;
   [[noreturn]] void fail(kernels::Mismatch mismatch, kernels::Bounds expected) const;
 
   const char* name_;
+  const Workload& workload_;
   Shard shard_;
   kernels::Pattern pattern_;
   kernels::Gaps stamps_;

@@ -1,3 +1,4 @@
+#include "psbench/bench/system/time.h"
 #include "psbench/bench/workload/lane.h"
 
 namespace psbench::bench {
@@ -9,19 +10,29 @@ class WorkerLane final : public Lane {
       : workload_(parts.workload),
         worker_(parts.worker),
         expected_(workload_, worker_),
+        lanes_(parts.lanes),
         update_(parts.make_tensor(
             "update", {.outbox = workload_.pushes(), .inbox = pulls_in_place()}, false)),
         overwritten_(make_overwritten(parts)),
         exchange_(parts.make_exchange(
             workload_.pushes() ? update_.window() : transport::Window{},
             overwritten_ != nullptr ? overwritten_->window() : transport::Window{})) {
-    update_.reset(expected_.first_update(), worker_, parts.waiter);
-    if (overwritten_ != &update_) reset_overwritten();
+    reset();
   }
 
   void operate(std::uint64_t round) override {
+    const std::optional<Straggler>& straggler = workload_.straggler;
+    if (straggler && straggler->worker == worker_ && round >= workload_.warmup())
+      exchange_.pause(duration_of(straggler->seconds));
     if (workload_.reads()) read(round);
+    if (workload_.reads() && workload_.sync) exchange_.signal(Signal::Read, round);
     if (workload_.pushes()) push(round);
+    if (workload_.sync) exchange_.meet(lanes_);
+  }
+
+  void reset() override {
+    update_.reset(expected_.first_update(), worker_, exchange_.waiter());
+    if (overwritten_ != &update_) reset_overwritten();
   }
 
   void reset_overwritten() override {
@@ -74,9 +85,10 @@ class WorkerLane final : public Lane {
     exchange_.await(Signal::Added, round);
   }
 
-  Workload workload_;
+  const Workload& workload_;
   std::uint32_t worker_;
   Expected expected_;
+  Barrier& lanes_;
   Tensor& update_;
   Tensor* overwritten_;  // Where reads land, unless they are added.
   Exchange& exchange_;

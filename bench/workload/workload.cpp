@@ -11,16 +11,26 @@ std::string TaskId::name() const {
 }
 
 Shard Workload::shard(std::uint32_t index) const {
-  const std::uint64_t even = elements / servers;
-  const std::uint64_t spare = elements % servers;
-  const std::uint64_t size = even + (index < spare ? 1 : 0);
-  return {.index = index,
-          .origin = even * index + std::min<std::uint64_t>(index, spare),
-          .elements = size,
-          .chunk = chunk_elements == 0 ? size : std::min(size, chunk_elements)};
+  Shard shard{.index = index};
+  if (batch_ends.empty()) {
+    const std::uint64_t spare = elements % servers;
+    shard.origin = elements / servers * index + std::min<std::uint64_t>(index, spare);
+    shard.elements = elements / servers + (index < spare ? 1 : 0);
+  } else {
+    for (std::uint32_t before = 0; before < index; ++before)
+      shard.origin += batch_ends[before].back();
+    shard.batch_ends = batch_ends.at(index);
+    shard.elements = shard.batch_ends.back();
+  }
+  shard.for_each_batch([&](std::uint64_t begin, std::uint64_t end) {
+    shard.chunk = std::max(shard.chunk, end - begin);
+  });
+  if (chunk_elements != 0) shard.chunk = std::min(shard.chunk, chunk_elements);
+  return shard;
 }
 
 std::uint64_t Workload::warmup() const {
+  if (warm) return 0;
   // Enough to touch every page and, for small shards, to open a congestion window.
   constexpr std::uint64_t kWarmBytes = 8'000'000;
   const std::uint64_t least = std::clamp<std::uint64_t>(kWarmBytes / bytes(), 1, 50);

@@ -2,7 +2,10 @@
 
 #include <compare>
 #include <cstdint>
+#include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "psbench/kernels/pattern.h"
 #include "psbench/results/fields.h"
@@ -32,8 +35,34 @@ struct Shard {
   std::uint64_t origin = 0;
   std::uint64_t elements = 0;
   std::uint64_t chunk = 0;
+  std::span<const std::uint64_t> batch_ends;  ///< Its Workload's. Empty for a single batch.
 
   [[nodiscard]] std::uint64_t bytes() const { return elements * kernels::kElementBytes; }
+
+  /// Calls visit(begin, end) for each tensor, or fused run of them. No chunk spans two.
+  template <class Visit>
+  void for_each_batch(Visit visit) const {
+    if (batch_ends.empty()) return visit(std::uint64_t{0}, elements);
+    for (std::uint64_t begin = 0; const std::uint64_t end : batch_ends) {
+      visit(begin, end);
+      begin = end;
+    }
+  }
+};
+
+struct Straggler {
+  std::uint32_t worker = 0;
+  double seconds = 0;  ///< Before each timed step.
+  PSBENCH_FIELDS(worker, seconds)
+};
+
+/// Some of the timed steps, which count from 0.
+struct StepRange {
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+  PSBENCH_FIELDS(first, count)
+
+  [[nodiscard]] bool contains(std::uint64_t step) const { return step - first < count; }
 };
 
 /// What every task of one repetition does.
@@ -46,9 +75,16 @@ struct Workload {
   std::uint64_t elements = 0;
   std::uint64_t chunk_elements = 0;  ///< 0 sends each shard whole.
   std::uint64_t iters = 0;
-  PSBENCH_FIELDS(strategy, op, dtype, servers, workers, elements, chunk_elements, iters)
+  /// For a model, where the batches of each server's shard end. Empty for a flat vector.
+  std::vector<std::vector<std::uint64_t>> batch_ends;
+  bool sync = false;
+  std::optional<Straggler> straggler;
+  StepRange traced;
+  bool warm = false;  ///< The links have been used, and need no warm-up.
+  PSBENCH_FIELDS(strategy, op, dtype, servers, workers, elements, chunk_elements, iters, batch_ends,
+                 sync, straggler, traced, warm)
 
-  /// Shards differ by one element at most, and the larger come first.
+  /// A flat vector's shards differ by one element at most, and the larger come first.
   [[nodiscard]] Shard shard(std::uint32_t index) const;
 
   /// Untimed operations before the timed ones.

@@ -28,6 +28,11 @@ Table role_table(const Case& shown) {
 
 std::string notes_text(const Case& shown) {
   std::string text;
+  if (const auto& model = shown.model) {
+    text += fmt::format("model: {} elements in {} tensors, sent as {} messages; imbalance {}\n",
+                        model->elements, model->tensors, model->messages, imbalance_text(shown));
+  }
+  for (const std::string& line : soak_summary(shown.soak.value_or(Soak{}))) text += line + "\n";
   for (const std::string& note : shown.notes) text += fmt::format("note: {}\n", printable(note));
   return text;
 }
@@ -67,10 +72,11 @@ std::string format_list(const std::vector<int>& ascending) {
 
 std::string case_details(const Case& shown) {
   if (!shown.mb_per_s || !shown.latency_us) {
-    const bool planned = shown.status == status::kPlanned;
-    return fmt::format("{}: {}\n{}", printable(shown.name), printable(outcome_text(shown)),
-                       planned ? seating_text(shown) + "\n" : "") +
-           notes_text(shown);
+    const bool dry = shown.status == status::kPlanned && !shown.soak;
+    return fmt::format("{}: {}{}\n{}{}", printable(shown.name),
+                       shown.mb_per_s ? format_figure(shown.mb_per_s->median) + " MB/s, " : "",
+                       printable(outcome_text(shown)), dry ? seating_text(shown) + "\n" : "",
+                       notes_text(shown));
   }
   std::string text;
   for (std::size_t worker = 0; worker < shown.worker_mb_per_s.size(); ++worker) {
@@ -78,13 +84,14 @@ std::string case_details(const Case& shown) {
                         shown.worker_mb_per_s[worker]);
   }
   const Estimate& rate = *shown.mb_per_s;
-  text += fmt::format("\n{}: {} MB/s, {}\n", shown.name, format_figure(rate.median),
+  text += fmt::format("\n{}: {} MB/s, {}\n", printable(shown.name), format_figure(rate.median),
                       outcome_text(shown));
   if (shown.repetitions.size() > 1) {
     text +=
         fmt::format("median of {} launches; {:.0f}% interval {} to {}\n", shown.repetitions.size(),
                     100 * rate.confidence, format_figure(rate.ci_low), format_figure(rate.ci_high));
   }
+  if (!steps_text(shown).empty()) text += steps_text(shown) + " steps per second\n";
   text += fmt::format(
       "one operation: p50 {}, p99 {}, max {}\n", format_duration_us(shown.latency_us->p50),
       format_duration_us(shown.latency_us->p99), format_duration_us(shown.latency_us->max));

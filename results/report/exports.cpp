@@ -35,7 +35,7 @@ std::string render_csv(const Report& report) {
       "verified,"
       "repetitions,mb_per_s,ci_low,ci_high,p50_us,p99_us,max_us,cpu_seconds_per_gb,limit,share_of_"
       "ceiling,"
-      "host,emulated,reason\n";
+      "host,emulated,reason,model,placement,fuse,sync,straggler,steps_per_s,imbalance\n";
   for (const Entry& entry : report.entries()) {
     const Case& shown = *entry.result;
     const Params& params = shown.params;
@@ -62,7 +62,14 @@ std::string render_csv(const Report& report) {
         limit.share ? fmt::format("{}", *limit.share) : "",
         escape_csv(shown.tasks.empty() ? "" : shown.tasks.front().host),
         escape_csv(shown.emulated.value_or("")),
-        escape_csv(shown.reason.value_or(""))};
+        escape_csv(shown.reason.value_or("")),
+        escape_csv(params.model),
+        escape_csv(params.placement),
+        escape_csv(params.fuse),
+        fmt::format("{}", params.sync),
+        escape_csv(params.straggler),
+        shown.steps_per_s ? fmt::format("{}", *shown.steps_per_s) : "",
+        number_in(shown.model, &ModelPlan::imbalance)};
     text += fmt::format("{}\n", fmt::join(fields, ","));
   }
   return text;

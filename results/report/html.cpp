@@ -44,6 +44,8 @@ std::string side_by_side(const Report& report, const Group& group) {
                           {"MB/s", true},
                           {"interval", true},
                           {"vs best", true},
+                          {"steps/s", true},
+                          {"imbalance", true},
                           {"what limits it"}}};
   for (const Entry* entry : group.entries) {
     const Case& shown = *entry->result;
@@ -52,8 +54,10 @@ std::string side_by_side(const Report& report, const Group& group) {
       remark = fmt::format("[{}] {}", outcome_text(shown), remark);
     table.rows.push_back({escape_xml(entry->series), rate_bar(report, entry, full),
                           format_figure(rate_of(entry).median), format_interval(rate_of(entry)),
-                          entry->standing, escape_xml(remark)});
+                          entry->standing, steps_text(shown), imbalance_text(shown),
+                          escape_xml(remark)});
   }
+  table.drop_empty_columns();
   return html_table(table, group.title);
 }
 
@@ -177,6 +181,26 @@ Parts link_maps(const Report& report) {
   return maps;
 }
 
+Parts soaks(const Report& report) {
+  Parts parts;
+  for (const Entry& entry : report.entries()) {
+    const auto& soak = entry.result->soak;
+    if (!soak) continue;
+    std::string html = soak_chart(entry.name, *soak).svg();
+    for (const std::string& line : soak_summary(*soak)) html += "<p>" + escape_xml(line) + "</p>";
+    Table table{
+        .columns = {
+            {"at (s)", true}, {"task"}, {"cause"}, {"recovery (s)", true}, {"outage (s)", true}}};
+    for (const Outage& outage : soak->outages) {
+      table.rows.push_back({format_figure(outage.at_seconds), escape_xml(outage.task),
+                            escape_xml(outage.reason), format_figure(outage.recovery_seconds),
+                            format_figure(outage.seconds)});
+    }
+    parts.push_back("<div>" + html + (table.rows.empty() ? "" : html_table(table)) + "</div>");
+  }
+  return parts;
+}
+
 Parts unmeasured(const Report& report) {
   Parts tables;
   for (const Group& group : group_by(report.entries(), [](const Entry& e) {
@@ -247,6 +271,8 @@ std::string render_html(const Report& report) {
   HtmlPage page;
   page.add_section("Without a rate", "Cases that failed, were skipped or did not run.",
                    unmeasured(report), 3);
+  page.add_section("Soak", "The verified rate over time. An outage is drawn as zero.",
+                   soaks(report), 4);
   // With many workloads, the overview is in the charts.
   const bool charts_first = workloads.size() > 4;
   if (charts_first) add_charts(report, page);

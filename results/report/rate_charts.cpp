@@ -101,6 +101,9 @@ std::vector<Chart> rate_charts(const Report& report, const Dimension& dimension)
 
 std::string render_svg(const Report& report) {
   std::vector<Chart> charts;
+  for (const Entry& entry : report.entries()) {
+    if (const auto& soak = entry.result->soak) charts.push_back(soak_chart(entry.name, *soak));
+  }
   for (const Dimension& dimension : dimensions()) {
     if (charts.empty()) charts = rate_charts(report, dimension);
   }

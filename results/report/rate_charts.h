@@ -24,4 +24,6 @@ std::vector<Chart> rate_charts(const Report& report, const Dimension& dimension)
 
 std::size_t style_of(const Report& report, const std::string& series);
 
+Chart soak_chart(const std::string& title, const Soak& soak);
+
 }  // namespace psbench::results

@@ -15,6 +15,8 @@ Table summary_table(const Report& report) {
                           {"interval", true},
                           {"n", true},
                           {"vs best", true},
+                          {"steps/s", true},
+                          {"imbalance", true},
                           {"p50", true},
                           {"p99", true},
                           {"CPU s/GB", true},
@@ -28,8 +30,8 @@ Table summary_table(const Report& report) {
     const Limit limit = shown.limit.value_or(Limit{});
     table.rows.push_back(
         {entry.name, rate ? format_figure(rate->median) : "", rate ? format_interval(*rate) : "",
-         rate ? std::to_string(shown.repetitions.size()) : "", entry.standing,
-         latency ? format_duration_us(latency->p50) : "",
+         rate ? std::to_string(shown.repetitions.size()) : "", entry.standing, steps_text(shown),
+         imbalance_text(shown), latency ? format_duration_us(latency->p50) : "",
          latency ? format_duration_us(latency->p99) : "",
          shown.roles.empty() ? "" : format_figure(cpu_seconds_per_gb(shown.roles)),
          limit.share ? format_percent(*limit.share) : "", limit.cause, outcome_text(shown)});
@@ -66,6 +68,8 @@ std::vector<std::string> explanations(const Report& report) {
     const Case& shown = *entry.result;
     for (const std::string& note : shown.notes) cases_by_note[note].push_back(entry.name);
     for (const SlowPart& part : shown.slow) cases_by_note[part.sentence].push_back(entry.name);
+    for (const std::string& line : soak_summary(shown.soak.value_or(Soak{})))
+      cases_by_note[line].push_back(entry.name);
     if (shown.status == status::kPlanned && spans_hosts(shown))
       cases_by_note[seating_text(shown)].push_back(entry.name);
   }
@@ -88,6 +92,15 @@ std::string outcome_text(const Case& shown) {
   if (shown.tunnelled.value_or(false)) outcome += ", through ssh tunnels";
   if (shown.shared_gpu.value_or(false)) outcome += ", both ends on one GPU";
   return shown.emulated ? fmt::format("{}, EMULATED ({})", outcome, *shown.emulated) : outcome;
+}
+
+std::string steps_text(const Case& shown) {
+  const bool like_training = !shown.params.model.empty() || shown.params.sync;
+  return like_training && shown.steps_per_s ? format_figure(*shown.steps_per_s) : "";
+}
+
+std::string imbalance_text(const Case& shown) {
+  return shown.model ? fmt::format("{:.1f}%", 100 * shown.model->imbalance) : "";
 }
 
 std::string format_interval(const Estimate& estimate) {

@@ -72,6 +72,12 @@ def test_a_failed_case_leaves_the_agents_fit_for_the_next(lab):
     assert [c["reason"][:28] for c in cases] == ["on h1, ps:0: cannot listen o"] * 2
 
 
+def test_a_soak_restarts_a_server_on_its_host(lab):
+    flags = f"soak {lab.on(3)} --ps 2 --data-mb 2 --duration 1.5 --kill ps:1@0.3 --out -"
+    case = lab.psbench(flags).case
+    assert case["verified"] and case["soak"]["outages"][0]["restarted"] == ["ps:1"]
+
+
 def test_a_tunnel_joins_hosts_that_cannot_reach_each_other(lab):
     isolate = "for n in 1 2 3; do bridge link set dev h${n}n0 isolated %s; done"
     with lab.changed(isolate % "on", isolate % "off"):

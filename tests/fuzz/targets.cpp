@@ -1,11 +1,13 @@
 #include "targets.h"
 
+#include <sstream>
 #include <stdexcept>
 
 #include "psbench/bench/cluster/protocol.h"
 #include "psbench/bench/error.h"
 #include "psbench/bench/layout/cluster_file.h"
 #include "psbench/bench/layout/host_names.h"
+#include "psbench/bench/model/model.h"
 #include "psbench/bench/suite/parameters.h"
 #include "psbench/bench/suite/sweep.h"
 #include "psbench/results/error.h"
@@ -60,6 +62,15 @@ void result_file(const std::string& text) {
   });
 }
 
+void model_file(const std::string& text) {
+  tolerating<bench::UsageError>([&] { bench::parse_model_csv(text); });
+  // With a length that fits, so that the header itself gets tried.
+  const std::uint64_t length = text.size();
+  std::istringstream file(std::string(reinterpret_cast<const char*>(&length), sizeof length) +
+                          text);
+  tolerating<bench::UsageError>([&] { bench::read_safetensors_header(file); });
+}
+
 void flag_value(const std::string& text) {
   tolerating<bench::UsageError>([&] { require_harmless(bench::parse_host_list(text)); });
   tolerating<bench::UsageError>([&] { bench::check_interface(text); });
@@ -77,6 +88,7 @@ const std::map<std::string, void (*)(const std::string&)>& fuzz_targets() {
       {"cluster-file", cluster_file},
       {"control-message", control_message},
       {"flag-value", flag_value},
+      {"model-file", model_file},
       {"result-file", result_file}};
   return targets;
 }

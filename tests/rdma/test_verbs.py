@@ -16,6 +16,7 @@ from harness import (
     axis,
     in_force,
     measure,
+    psbench,
 )
 
 IN_GUEST = "RDMA_VM_RXE_ADDR" in os.environ
@@ -47,6 +48,17 @@ def test_a_whole_shard_is_cut_at_the_largest_message(device):
             case, "verbs.max_msg_sz"
         )
         assert 8_000_000 < int(piece) <= int(limit)
+
+
+def test_models_and_synchronous_steps_verify():
+    models = "--model resnet50,vgg16,bert-base --data-mb 2"
+    flags = f"{VERBS} {models} --sync --strategy both --ps 2 --workers 2 --iters 1"
+    assert_verified(measure(flags).cases, 3)
+
+
+def test_a_soak_outlives_a_server():
+    case = psbench(f"soak {VERBS} --data-mb 1 --duration 4 --kill ps:0@1 --out -").case
+    assert case["verified"] and len(case["soak"]["outages"]) == 1
 
 
 @pytest.mark.guest

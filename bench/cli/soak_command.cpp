@@ -1,0 +1,172 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <iostream>
+
+#include "psbench/bench/cli/measuring.h"
+#include "psbench/bench/error.h"
+#include "psbench/bench/suite/campaign.h"
+#include "psbench/bench/suite/parameters.h"
+#include "psbench/bench/suite/soak.h"
+#include "psbench/results/error.h"
+#include "psbench/results/json.h"
+#include "psbench/results/report/text.h"
+#include "psbench/results/tensorboard.h"
+#include "psbench/results/text_file.h"
+
+namespace psbench::bench {
+namespace {
+
+// The whole file is written each time, and it grows.
+constexpr double kSecondsBetweenSaves = 10;
+
+std::vector<TaskEvent> read_events(const Arguments& arguments, const std::string& flag,
+                                   const Workload& workload, double duration) {
+  std::vector<TaskEvent> events;
+  for (const std::string& list : arguments.all(flag)) {
+    for (const std::string& item : results::split_trimmed(list, ',')) {
+      const auto refuse = [&](const std::string& why) {
+        return UsageError(fmt::format("--{} cannot be '{}': {}", flag, item, why));
+      };
+      const auto parsed = parse_task_and_time(item, '@');
+      if (!parsed) throw refuse("use a task and a time, such as ps:0@10s or worker:1@2m");
+      const auto [task, seconds] = *parsed;
+      if (task.index >= (task.role == Role::Server ? workload.servers : workload.workers))
+        throw refuse("the run has no such task; they are numbered from 0");
+      if (seconds >= duration) throw refuse("the run is over by then; raise --duration");
+      events.push_back({task, seconds});
+    }
+  }
+  std::sort(events.begin(), events.end(), [](const TaskEvent& a, const TaskEvent& b) {
+    return std::pair(a.at_seconds, a.task) < std::pair(b.at_seconds, b.task);
+  });
+  return events;
+}
+
+SoakSettings read_soak_flags(const Arguments& arguments, const results::Params& params) {
+  SoakSettings settings{.duration_seconds = arguments.seconds("duration", 60, 0.1),
+                        .interval_seconds = arguments.seconds("interval", 1, 0.05)};
+  Workload workload{.servers = params.ps, .workers = params.workers};
+  try {
+    workload = make_job(params).workload;
+  } catch (const transport::Unavailable&) {
+    return settings;  // The case will be skipped, with the reason.
+  }
+  settings.kills = read_events(arguments, "kill", workload, settings.duration_seconds);
+  settings.joins = read_events(arguments, "join", workload, settings.duration_seconds);
+  for (std::size_t i = 0; i < settings.joins.size(); ++i) {
+    const auto due = static_cast<std::uint32_t>(params.workers - settings.joins.size() + i);
+    if (due == 0 || settings.joins[i].task != TaskId{Role::Worker, due}) {
+      throw UsageError(
+          "--join takes the last workers, each once and in the order of their numbers; worker:0 is "
+          "there from the start");
+    }
+  }
+  return settings;
+}
+
+// Shows each interval as it ends, and writes it wherever the user asked.
+class LiveOutput {
+ public:
+  explicit LiveOutput(const Arguments& arguments) : jsonl_name_(arguments.text("jsonl")) {
+    if (const auto folder = arguments.text("tensorboard")) events_.emplace(*folder);
+    if (jsonl_name_ && *jsonl_name_ != "-") jsonl_file_.open(*jsonl_name_);
+    check_jsonl();
+  }
+
+  void show(const results::Soak& soak) {
+    const results::SoakInterval& interval = soak.intervals.back();
+    const results::Outage* outage = interval.outage ? &soak.outages.back() : nullptr;
+    const double end = interval.start_seconds + interval.seconds;
+    std::cerr << fmt::format("{:8.1f} s  {}\n", end,
+                             outage != nullptr
+                                 ? results::outage_text(*outage)
+                                 : results::format_figure(interval.mb_per_s) + " MB/s");
+    if (jsonl_name_) {
+      results::Json line = interval;
+      if (outage != nullptr) {
+        line["task"] = outage->task;
+        line["recovery_seconds"] = outage->recovery_seconds;
+      }
+      (*jsonl_name_ == "-" ? std::cout : jsonl_file_) << results::dump(line) << '\n' << std::flush;
+      check_jsonl();
+    }
+    if (!events_) return;
+    std::map<std::string, double> scalars{{"mb_per_s", interval.mb_per_s}};
+    if (outage != nullptr) {
+      scalars["recovery_seconds"] = outage->recovery_seconds;
+    } else {
+      scalars["workers"] = interval.workers;
+      scalars["resident_mb"] = static_cast<double>(interval.resident_bytes) / results::kBytesPerMb;
+    }
+    events_->add(soak.intervals.size() - 1, scalars);
+  }
+
+ private:
+  void check_jsonl() const {
+    if (jsonl_name_ && !jsonl_file_) {
+      throw results::FileError(
+          fmt::format("cannot write '{}': {}", *jsonl_name_, transport::errno_text()));
+    }
+  }
+
+  std::optional<std::string> jsonl_name_;
+  std::ofstream jsonl_file_;
+  std::optional<results::TensorBoardLog> events_;
+};
+
+void conduct_soak(const Arguments& arguments, SoakSettings settings, Runner& runner,
+                  results::Case& measured, const std::function<void()>& save) {
+  if (measured.status != results::status::kPlanned) return;
+  measured.name += "/soak";
+  measured.reason = "unfinished";
+  LiveOutput live(arguments);
+  settings.recorded = [&, saved = Clock::now()](const results::Soak& soak) mutable {
+    live.show(soak);
+    if (seconds_since(saved) < kSecondsBetweenSaves) return;
+    save();
+    saved = Clock::now();
+  };
+  runner.deploy(measured, [&](Coordinator& coordinator, const Deployment& deployment) {
+    run_soak(settings, coordinator, deployment, measured);
+    if (measured.repetitions.empty()) throw RunFailure("no lap was finished; raise --duration");
+    mark_finished(measured);
+  });
+  if (measured.status == results::status::kFailed)
+    std::cerr << "psbench: " << results::printable(measured.reason.value_or("")) << "\n";
+}
+
+Measuring prepare_soak(Arguments& arguments, const Grid& defaults) {
+  const CaseChoice choice = read_one_case(arguments, defaults);
+  const SoakSettings settings = read_soak_flags(arguments, choice.cases.front());
+  return {.choice = choice,
+          .method = {{"soak_duration", fmt::format("{}", settings.duration_seconds)}},
+          .conduct =
+              [arguments, settings](Runner& runner, results::Document& document, const auto& save) {
+                conduct_soak(arguments, settings, runner, document.cases.front(), save);
+              },
+          .render =
+              [](const results::Report& report) {
+                return results::case_details(*report.entries().front().result);
+              }};
+}
+
+}  // namespace
+
+Command soak_command() {
+  std::vector<Flag> flags = case_flags(false);
+  std::erase_if(flags, [](const Flag& flag) { return flag.name == "iters"; });
+  flags.insert(
+      flags.end(),
+      {{"duration", "TIME", "How long to run, such as 1h (60 s)"},
+       {"interval", "TIME", "How often to report a rate (1 s)"},
+       {"kill", "TASK@TIME", "Kill a task then, such as ps:0@10s", Flag::Kind::Repeated},
+       {"join", "TASK@TIME", "Start a worker only then, such as worker:1@5s", Flag::Kind::Repeated},
+       {"jsonl", "FILE", "Write a line of JSON for each interval; - is standard output"},
+       {"tensorboard", "FOLDER", "Write the intervals as TensorBoard's scalar events"}});
+  return measuring_command("soak", "Run one case for a long time, restarting tasks that die", flags,
+                           prepare_soak);
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,182 @@
+// Lines of name,elements, as people type them and spreadsheets save them.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <boost/tokenizer.hpp>
+#include <optional>
+#include <set>
+
+#include "psbench/bench/error.h"
+#include "psbench/bench/model/model.h"
+#include "psbench/results/text_file.h"
+#include "psbench/transport/options.h"
+
+namespace psbench::bench {
+namespace {
+
+struct Row {
+  std::size_t line = 0;
+  std::vector<std::string> cells;  // The last is not empty.
+
+  [[noreturn]] void fail(const std::string& problem) const {
+    throw UsageError(fmt::format("line {}: {}", line, problem));
+  }
+};
+
+// Commas come last, since they may be within the numbers.
+char separator_of(const std::vector<std::string>& lines) {
+  const auto last = std::find_if(lines.rbegin(), lines.rend(), [](const std::string& line) {
+    return !line.starts_with('#') && line.find_first_of(",;\t") != std::string::npos;
+  });
+  const std::size_t found = last == lines.rend() ? std::string::npos : last->find_first_of(";\t");
+  return found == std::string::npos ? ',' : (*last)[found];
+}
+
+std::vector<Row> rows_of(const std::vector<std::string>& lines, char separator) {
+  using Cutter = boost::escaped_list_separator<char>;
+  std::vector<Row> rows;
+  for (std::size_t number = 0; const std::string& line : lines) {
+    Row row{++number};
+    for (const std::string& cell : boost::tokenizer<Cutter>(line, Cutter("", {separator}, "\"")))
+      row.cells.push_back(boost::trim_copy(cell));
+    while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();
+    if (!row.cells.empty() && !line.starts_with('#')) rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+// A count, cut at its separators.
+struct Digits {
+  std::vector<std::string> groups;
+  std::string marks;
+
+  explicit Digits(const std::string& cell) : groups(1) {
+    for (const char c : cell) {
+      if (c == ',' || c == '.' || c == ' ' || c == '\'' || c == '_') {
+        marks += c;
+        groups.emplace_back();
+      } else {
+        groups.back() += c;
+      }
+    }
+    // Decimals that are all zero, unless they could be a thousand.
+    const std::string& last = groups.back();
+    const bool after_point = marks.ends_with('.') || marks.ends_with(',');
+    if (after_point && last.find_first_not_of('0') == std::string::npos &&
+        (last.size() != 3 || marks.front() != marks.back())) {
+      groups.pop_back();
+      marks.pop_back();
+    }
+  }
+
+  [[nodiscard]] std::optional<std::uint64_t> value() const {
+    std::string all;
+    for (std::size_t i = 0; i < groups.size(); ++i) {
+      const bool lakhs = groups[i].size() == 2 && i + 1 < groups.size();
+      if (i > 0 && ((groups[i].size() != 3 && !lakhs) || marks[i - 1] != marks[0])) return {};
+      all += groups[i];
+    }
+    const bool grouped = groups.size() > 1;
+    if (grouped && (groups[0].empty() || groups[0].size() > 3 || groups[0][0] == '0')) return {};
+    return transport::parse_count(all);
+  }
+
+  // "4.000" is four, or four thousand.
+  [[nodiscard]] bool ambiguous() const {
+    return (marks == "." || marks == ",") && groups.back() == "000";
+  }
+};
+
+class CsvModel {
+ public:
+  explicit CsvModel(std::string text) {
+    for (const char* space : {"\xC2\xA0", "\xE2\x80\xAF", "\xE2\x80\x99"})
+      boost::replace_all(text, space, " ");  // No-break spaces, and the Swiss apostrophe.
+    const std::vector<std::string> lines = results::split_trimmed(text, '\n');
+    separator_ = separator_of(lines);
+    rows_ = rows_of(lines, separator_);
+    drop_headings();
+    if (separator_ == ',') thousands_marks_.insert(",");
+    for (const Row& row : rows_) {
+      const Digits digits(row.cells.size() > column_ ? row.cells[column_] : "");
+      if (digits.value() && !digits.ambiguous()) thousands_marks_.insert(digits.marks.substr(0, 1));
+    }
+  }
+
+  [[nodiscard]] Model read() const {
+    Model model;
+    for (const Row& row : rows_) {
+      const std::uint64_t elements = count_in(row);
+      const bool says_total = std::any_of(row.cells.begin(), row.cells.end(), [](const auto& cell) {
+        const std::string word = transport::lower_case(cell);
+        return word == "total" || word == "sum" || word.ends_with(" total") || word == "total:";
+      });
+      if (says_total && elements != total_elements(model))
+        row.fail("this looks like a total, but is not the sum of the lines above; remove it");
+      if (!says_total) model.push_back(elements);
+    }
+    return model;
+  }
+
+ private:
+  void drop_headings() {
+    for (auto row = rows_.begin(); row != rows_.end(); ++row) {
+      const auto title = std::find_if(row->cells.begin(), row->cells.end(), [](const auto& cell) {
+        return transport::lower_case(cell) == "elements";
+      });
+      if (title == row->cells.end() || row->cells.size() < 2) continue;
+      if (row->cells.size() == 2 && Digits(row->cells[1]).value()) continue;  // A tensor's name.
+      column_ = title - row->cells.begin();
+      width_ = row->cells.size();
+      rows_.erase(rows_.begin(), row + 1);
+      return;
+    }
+    const auto first_data = std::find_if(rows_.begin(), rows_.end(), [](const Row& row) {
+      return row.cells.size() > 1 && row.cells[1].find_first_of("0123456789") != std::string::npos;
+    });
+    rows_.erase(rows_.begin(), first_data);
+  }
+
+  [[nodiscard]] std::uint64_t count_in(const Row& row) const {
+    if (row.cells.size() <= column_) row.fail("expected a name, and then its number of elements");
+    if (row.cells.size() > width_) {
+      row.fail(fmt::format(
+          "it has {} cells, not {}; quote a name or number that has a '{}' in it, or add a heading "
+          "with an 'elements' column",
+          row.cells.size(), width_, separator_));
+    }
+    const std::string& cell = row.cells[column_];
+    const Digits digits(cell);
+    const auto count = digits.value();
+    if (!count) {
+      const bool rounded = transport::lower_case(cell).find("e+") != std::string::npos;
+      row.fail(fmt::format("'{}' is not a whole number of elements{}", cell,
+                           rounded ? "; the spreadsheet has rounded it, so format the column as "
+                                     "a number and save it again"
+                                   : ", such as 4096"));
+    }
+    if (digits.ambiguous() && !thousands_marks_.contains(digits.marks)) {
+      row.fail(fmt::format("'{}' could be {} or {}; write it without a separator", cell,
+                           digits.groups[0], *count));
+    }
+    return *count;
+  }
+
+  char separator_ = ',';
+  std::vector<Row> rows_;
+  std::size_t column_ = 1;
+  std::size_t width_ = 2;
+  std::set<std::string> thousands_marks_;
+};
+
+}  // namespace
+
+Model parse_model_csv(const std::string& text) {
+  if (text.starts_with("PK\x03\x04") || text.find('\0') != std::string::npos)
+    throw UsageError("it is not text; save it as CSV, or use a .safetensors file");
+  return CsvModel(text).read();
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,64 @@
+// The file begins with the length of a JSON header, which gives each tensor's shape and place.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "psbench/bench/error.h"
+#include "psbench/bench/model/model.h"
+
+namespace psbench::bench {
+namespace {
+
+// The format's own limit.
+constexpr std::uint64_t kLongestHeader = 100'000'000;
+
+std::string read_header_text(std::istream& file) {
+  std::array<char, 8> prefix{};
+  file.read(prefix.data(), prefix.size());
+  if (std::string_view(prefix.data(), prefix.size()) == "version ")
+    throw UsageError("it is a Git LFS pointer; fetch the file with `git lfs pull`");
+  std::uint64_t length = 0;
+  for (std::size_t i = prefix.size(); i-- > 0;)
+    length = length << 8 | static_cast<unsigned char>(prefix.at(i));
+  if (!file || length > kLongestHeader) throw UsageError("it is not in the safetensors format");
+  std::string text(length, 0);
+  if (!file.read(text.data(), static_cast<std::streamsize>(length)))
+    throw UsageError(
+        fmt::format("it ends within its header; its first {} bytes will do", length + 8));
+  return text;
+}
+
+std::uint64_t elements_of(const std::string& name, const nlohmann::json& shape) {
+  std::uint64_t elements = 1;
+  for (const nlohmann::json& side : shape.get_ref<const nlohmann::json::array_t&>()) {
+    if (!side.is_number_unsigned() ||
+        __builtin_mul_overflow(elements, side.get<std::uint64_t>(), &elements)) {
+      throw UsageError(fmt::format("the tensor '{}' has an impossible shape", name));
+    }
+  }
+  return elements;
+}
+
+}  // namespace
+
+Model read_safetensors_header(std::istream& file) {
+  std::vector<std::pair<double, std::uint64_t>> placed;
+  try {
+    // Not results::Json, which takes quadratic time over the keys of a large model.
+    const auto header = nlohmann::json::parse(read_header_text(file));
+    for (const auto& [name, entry] : header.get_ref<const nlohmann::json::object_t&>()) {
+      if (name == "__metadata__") continue;
+      placed.emplace_back(entry.at("data_offsets").at(0), elements_of(name, entry.at("shape")));
+    }
+  } catch (const nlohmann::json::exception& error) {
+    throw UsageError(fmt::format("its safetensors header is malformed: {}", error.what()));
+  }
+  std::sort(placed.begin(), placed.end());
+  Model model;
+  for (const auto& [offset, elements] : placed) model.push_back(elements);
+  return model;
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,213 @@
+#include "psbench/bench/suite/soak.h"
+
+#include <algorithm>
+#include <map>
+
+#include "psbench/bench/suite/parameters.h"
+#include "psbench/bench/suite/repetition.h"
+#include "psbench/bench/workload/contents.h"
+
+namespace psbench::bench {
+namespace {
+
+// A task that dies this often without a lap in between will not get better.
+constexpr int kMostDeathsInARow = 3;
+// Less than this share of an interval is not worth a lap of its own.
+constexpr double kShortestLap = 0.2;
+
+class Soaker {
+ public:
+  Soaker(const SoakSettings& settings, Coordinator& coordinator, Deployment deployment,
+         results::Case& measured)
+      : settings_(settings),
+        coordinator_(coordinator),
+        deployment_(std::move(deployment)),
+        workload_(deployment_.job.workload),
+        measured_(measured),
+        soak_(measured.soak.emplace()) {
+    workload_.workers -= settings.joins.size();
+    soak_.interval_seconds = settings.interval_seconds;
+  }
+
+  void run() {
+    start_tasks();
+    start_ = Clock::now();
+    // A kill that has been sent must be seen through.
+    while (now() < settings_.duration_seconds || staged_) {
+      try {
+        if (!staged_ && join_is_due()) admit_workers();
+        run_lap();
+      } catch (const RunFailure& failure) {
+        recover(failure);
+      }
+    }
+    close_interval();
+    coordinator_.finish();
+  }
+
+ private:
+  [[nodiscard]] double now() const { return seconds_since(start_); }
+
+  [[nodiscard]] bool join_is_due() const {
+    return joined_ < settings_.joins.size() && settings_.joins[joined_].at_seconds <= now();
+  }
+
+  void start_tasks() {
+    workload_.warm = false;
+    workload_.iters = 1;
+    coordinator_.start(deployment_);
+    fresh_ = true;
+  }
+
+  void admit_workers() {
+    close_interval();
+    for (; join_is_due(); ++joined_) ++workload_.workers;
+    coordinator_.disband();
+    start_tasks();
+  }
+
+  [[nodiscard]] double seconds_left_in_interval() const {
+    double end =
+        std::min(open_.start_seconds + settings_.interval_seconds, settings_.duration_seconds);
+    if (joined_ < settings_.joins.size()) end = std::min(end, settings_.joins[joined_].at_seconds);
+    return end - now();
+  }
+
+  // Odd, for the reason given in Workload::warmup().
+  [[nodiscard]] std::uint64_t iterations_that_fit() const {
+    const auto most = static_cast<double>(std::min(kMaxIters, max_rounds(workload_) - 1));
+    const double wanted = (seconds_left_in_interval() - checking_seconds_) / seconds_per_step_;
+    return static_cast<std::uint64_t>(std::clamp(wanted, 1.0, most)) | 1U;
+  }
+
+  void stage_kill() {
+    if (staged_ || killed_ == settings_.kills.size()) return;
+    const TaskEvent& next = settings_.kills[killed_];
+    const bool present = next.task.role == Role::Server || next.task.index < workload_.workers;
+    if (next.at_seconds > now() || !present) return;
+    ++killed_;
+    staged_ = {next.task, now()};
+    coordinator_.kill(deployment_.layout.seat_of(next.task).agent, next.task);
+  }
+
+  void run_lap() {
+    const double began = now();
+    if (!std::exchange(fresh_, false)) {
+      workload_.warm = true;
+      workload_.iters = iterations_that_fit();
+      coordinator_.rewind(workload_.iters);
+    }
+    const std::vector<protocol::Report> reports =
+        coordinator_.time_and_verify([this] { stage_kill(); });
+    const results::Repetition lap = figures_of(workload_, reports);
+    seconds_per_step_ = lap.seconds / static_cast<double>(workload_.iters);
+    checking_seconds_ = now() - began - lap.seconds;
+    deaths_in_a_row_ = 0;
+    note_restarts(reports);
+    count(lap, reports);
+    if (seconds_left_in_interval() < kShortestLap * settings_.interval_seconds &&
+        now() - open_.start_seconds > settings_.interval_seconds / 2) {
+      close_interval();
+    }
+  }
+
+  void count(const results::Repetition& lap, const std::vector<protocol::Report>& reports) {
+    record_tasks(workload_, reports, measured_);
+    open_.seconds = now() - open_.start_seconds;
+    open_.timed_seconds += lap.seconds;
+    open_.payload_bytes += lap.payload_bytes;
+    open_wire_bytes_ += lap.wire_bytes;
+    open_.workers = workload_.workers;
+    open_.resident_bytes = open_.descriptors = 0;
+    for (const protocol::Report& report : reports) {
+      open_.resident_bytes += report.memory.rss;
+      open_.descriptors += report.descriptors;
+    }
+  }
+
+  // A library may take a task down with its peer, so they are told by their process ids.
+  void note_restarts(const std::vector<protocol::Report>& reports) {
+    for (const protocol::Report& report : reports) {
+      const int before = std::exchange(pids_[report.task], report.pid);
+      if (before != 0 && before != report.pid && !soak_.outages.empty())
+        soak_.outages.back().restarted.push_back(report.task.name());
+    }
+  }
+
+  void close_interval() {
+    if (open_.payload_bytes == 0 && !open_.outage) return;
+    if (!open_.outage) {
+      open_.mb_per_s =
+          static_cast<double>(open_.payload_bytes) / results::kBytesPerMb / open_.timed_seconds;
+      total_.seconds += open_.timed_seconds;
+      total_.payload_bytes += open_.payload_bytes;
+      total_.wire_bytes += std::exchange(open_wire_bytes_, 0);
+      total_.mb_per_s =
+          static_cast<double>(total_.payload_bytes) / results::kBytesPerMb / total_.seconds;
+      measured_.repetitions = {total_};
+    }
+    soak_.intervals.push_back(open_);
+    results::summarise(measured_);
+    open_ = {.start_seconds = open_.start_seconds + open_.seconds};
+    settings_.recorded(soak_);
+  }
+
+  void recover(const RunFailure& failure) {
+    if (!staged_) require_curable(failure);
+    const TaskEvent death = staged_.value_or(TaskEvent{failure.died.value_or(TaskId{}), now()});
+    const bool staged = std::exchange(staged_, std::nullopt).has_value();
+    close_interval();
+    for (bool running = false; !running;) {
+      try {
+        coordinator_.disband();
+        start_tasks();
+        running = true;
+      } catch (const RunFailure& another) {
+        require_curable(another);
+      }
+    }
+    soak_.outages.push_back({.task = death.task.name(),
+                             .reason = staged ? "killed by --kill" : failure.what(),
+                             .at_seconds = death.at_seconds,
+                             .seconds = now() - open_.start_seconds,
+                             .recovery_seconds = now() - death.at_seconds});
+    open_.seconds = soak_.outages.back().seconds;
+    open_.outage = true;
+    close_interval();
+  }
+
+  // Spoilt data, a stall or a lost host is a finding, and must not be restarted away.
+  void require_curable(const RunFailure& failure) {
+    if (failure.died && ++deaths_in_a_row_ < kMostDeathsInARow) return;
+    close_interval();
+    throw failure;
+  }
+
+  const SoakSettings& settings_;
+  Coordinator& coordinator_;
+  Deployment deployment_;
+  Workload& workload_;
+  results::Case& measured_;
+  results::Soak& soak_;
+  Clock::time_point start_;
+  results::SoakInterval open_;
+  std::uint64_t open_wire_bytes_ = 0;
+  results::Repetition total_;
+  double seconds_per_step_ = 0;
+  double checking_seconds_ = 0;
+  bool fresh_ = false;
+  std::size_t joined_ = 0;
+  std::size_t killed_ = 0;
+  std::optional<TaskEvent> staged_;
+  int deaths_in_a_row_ = 0;
+  std::map<TaskId, int> pids_;
+};
+
+}  // namespace
+
+void run_soak(const SoakSettings& settings, Coordinator& coordinator, Deployment deployment,
+              results::Case& measured) {
+  Soaker(settings, coordinator, std::move(deployment), measured).run();
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,68 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "psbench/results/report/rate_charts.h"
+#include "psbench/results/report/text.h"
+
+namespace psbench::results {
+
+std::string outage_text(const Outage& outage) {
+  return printable(fmt::format(
+      "{} lost at {:.1f} s ({}); running again after {:.2f} s; {:.2f} s went unverified",
+      outage.task, outage.at_seconds, outage.reason, outage.recovery_seconds, outage.seconds));
+}
+
+std::vector<std::string> soak_summary(const Soak& soak) {
+  std::vector<std::string> lines;
+  double whole = 0;
+  double timed = 0;
+  for (const SoakInterval& interval : soak.intervals) {
+    whole += interval.seconds;
+    timed += interval.timed_seconds;
+  }
+  if (const auto& worst = soak.worst) {
+    lines.push_back(fmt::format(
+        "{} intervals in {:.1f} s, {} of it timed; the worst had {} MB/s, from {:.1f} s to {:.1f} "
+        "s",
+        soak.intervals.size(), whole, format_percent(timed / whole), format_figure(worst->mb_per_s),
+        worst->start_seconds, worst->start_seconds + worst->seconds));
+  }
+  if (soak.outages.empty()) return lines;
+  double lost = 0;
+  const Outage* slowest = &soak.outages.front();
+  for (const Outage& outage : soak.outages) {
+    lost += outage.seconds;
+    if (outage.recovery_seconds > slowest->recovery_seconds) slowest = &outage;
+  }
+  lines.push_back(fmt::format("{} outage(s), {:.1f} s in all; the slowest recovery: {}",
+                              soak.outages.size(), lost, outage_text(*slowest)));
+  return lines;
+}
+
+Chart soak_chart(const std::string& title, const Soak& soak) {
+  // Each point stands for as many intervals as it must, and its bar spans them, so no dip is lost.
+  constexpr std::size_t kMostPoints = 120;
+  constexpr int kTicks = 6;
+  const std::vector<SoakInterval>& all = soak.intervals;
+  const std::size_t each = (all.size() + kMostPoints - 1) / kMostPoints;
+  Chart::Line line{"rate"};
+  for (std::size_t first = 0; first < all.size(); first += each) {
+    Chart::Point& point = line.points.emplace_back(Chart::Point{.low = HUGE_VAL});
+    const std::size_t end = std::min(all.size(), first + each);
+    for (std::size_t i = first; i < end; ++i) {
+      point.x = all[i].start_seconds + all[i].seconds;
+      point.y += all[i].mb_per_s / static_cast<double>(end - first);
+      point.low = std::min(point.low, all[i].mb_per_s);
+      point.high = std::max(point.high, all[i].mb_per_s);
+    }
+  }
+  Chart chart{.title = title, .x_title = "seconds", .y_title = "MB/s", .lines = {line}};
+  const double last = line.points.empty() ? 1 : std::ceil(line.points.back().x);
+  for (int tick = 0; tick <= kTicks; ++tick)
+    chart.ticks.push_back({last * tick / kTicks, fmt::format("{:g}", last * tick / kTicks)});
+  return chart;
+}
+
+}  // namespace psbench::results

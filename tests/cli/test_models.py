@@ -1,0 +1,189 @@
+"""Models, their files and their placement; synchronous steps and stragglers."""
+
+import json
+import struct
+
+import pytest
+from harness import CUDA_DOUBLE, WITH_DOUBLES, assert_fits_schema, assert_verified, measure, psbench
+
+COUNTS = {"resnet50": 25_557_032, "vgg16": 138_357_544, "bert-base": 109_482_240}
+SIZES = [9408, 64, 1_000_000, 1024, 4000]
+CLEAN = "name,elements\na,9408\nb,64\nc,1000000\nd,1024\ne,4000\n"
+
+
+def plan(flags, **options):
+    return measure(f"--dry-run {flags}", **options).cases
+
+
+def shards(case):
+    return [task["bytes"] // 4 for task in case["tasks"] if task["role"] == "ps"]
+
+
+def tensors_in(file):
+    return shards(*plan(f"--model {file} --ps 9 --placement round-robin"))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(contents, name="model.csv"):
+        (tmp_path / name).write_bytes(contents.encode() if isinstance(contents, str) else contents)
+        return tmp_path / name
+
+    return save
+
+
+def test_the_built_in_models_have_their_published_sizes():
+    cases = plan(f"--model {','.join(COUNTS)}")
+    assert {c["params"]["model"]: c["model"]["elements"] for c in cases} == COUNTS
+    assert [c["model"]["tensors"] for c in cases] == [161, 32, 199]
+
+
+@pytest.mark.unsanitized
+def test_the_whole_models_verify():
+    outcome = measure(f"--model {','.join(COUNTS)} --transport tcp,shm,ucx --ps 2 --iters 1")
+    assert_verified(outcome.cases, 9)
+    assert_fits_schema(outcome.document)
+    for case in outcome.cases:
+        (repetition,) = case["repetitions"]
+        assert repetition["wire_bytes"] == 4 * COUNTS[case["params"]["model"]]
+        assert case["steps_per_s"] == pytest.approx(1 / repetition["seconds"])
+
+
+def test_every_strategy_placement_and_fusion_verifies():
+    shape = "--model resnet50 --data-mb 0.3 --ps 3 --workers 3 --iters 2 --chunk 4000"
+    strategies = f"{shape} --strategy push,pull,both --op add,assign --dtype float32"
+    assert_verified(measure(f"{strategies} --transport tcp,ucx").cases, 12)
+    assert_verified(measure(f"{shape} --strategy both --memory cuda", env=CUDA_DOUBLE).cases, 1)
+    placements = "--placement single,round-robin,balanced,partitioned --fuse off,16KiB"
+    assert_verified(measure(f"{shape} --transport shm {placements}").cases, 8)
+
+
+def test_a_stale_small_tensor_is_caught(saved):
+    model = saved("a,100\nb,7\nc,100\n")
+    fault = "--set faulty.fault=stale --set faulty.offset=400 --set faulty.round=1"
+    flags = f"--transport faulty --model {model} {fault} --op add,assign"
+    for case in measure(flags, env=WITH_DOUBLES, status=1).cases:
+        assert "at offset 400 (element 100, chunk 1)" in case["reason"]
+
+
+def test_placements_and_their_imbalance(saved):
+    flags = "--ps 4 --placement single,round-robin,balanced,partitioned"
+    single, dealt, balanced, split = plan(f"--model vgg16 {flags}")
+    assert shards(single) == [COUNTS["vgg16"]] and "3 of 4 servers hold" in single["notes"][0]
+    assert single["model"]["imbalance"] == 3
+    assert dealt["model"]["imbalance"] > balanced["model"]["imbalance"] > 1.9
+    assert max(shards(split)) < 1.01 * COUNTS["vgg16"] / 4 and split["model"]["imbalance"] < 0.01
+    dealt, balanced = plan(f"--model {saved(CLEAN)} --ps 2 --placement round-robin,balanced")
+    assert shards(dealt) == [9408 + 1_000_000 + 4000, 64 + 1024]
+    assert shards(balanced) == [9408 + 1024 + 4000, 64 + 1_000_000]
+
+
+def test_fusion_joins_small_neighbours_only(saved):
+    cases = plan(f"--model {saved(CLEAN)} --fuse off,24kB,40kB,1GB --chunk whole")
+    assert [case["model"]["messages"] for case in cases] == [5, 4, 3, 1]
+
+
+def test_a_hundred_thousand_tensors_verify(saved):
+    model = saved("".join(f"t{i},{1 + i % 9}\n" for i in range(100_000)))
+    case = measure(f"--model {model} --ps 2 --transport shm --iters 1 --fuse 1kB").case
+    assert case["verified"] and case["model"]["tensors"] == 100_000
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.partition("\n")[2].strip(),
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        "sep=;\nMy model, 2nd try;\n;\n" + CLEAN.upper().replace(",", ";") + ";\n",
+        '# a comment\nTensor,Size\n"a,1","9,408"\nb,64\nc,"1,000,000"\nd,"1,024"\ne,"4,000"\n',
+        "a;9.408\nb;64\nc;1.000.000\nd;1.024,00\ne;4.000\nTotal;1.014.496\n",
+        "a;9\u202f408\nb;64\nc;1\xa0000\xa0000\nd;1'024\ne;4000,0\nempty;0\n",
+        "elements,shape,name\n" + "".join(f"{n},x,t\n" for n in SIZES),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(saved, text):
+    assert tensors_in(saved(text)) == SIZES
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        ("a,1\nb,1,000,000\n", "line 2: it has 4 cells"),
+        ("a,1\nb,1.02E+08\n", "line 2: '1.02E+08' is not a whole number of elements; the spread"),
+        ("a;1\nb;4.000\n", "line 2: '4.000' could be 4 or 4000"),
+        ("a,1\nb,1.5\n", "line 2: '1.5' is not"),
+        ("a,-1\n", "line 1: '-1' is not"),
+        ("a,1\nb\n", "line 2: expected a name"),
+        ("a,1\nb,2\ntotal,7\n", "line 3: this looks like a total"),
+        ("name,elements\n", "lists no tensor"),
+        ("a,9999999999999\n", "more than"),
+        (b"PK\x03\x04\0", "save it as CSV"),
+    ],
+)
+def test_a_bad_file_gets_its_cause(saved, text, cause):
+    assert cause in psbench(f"--model {saved(text)}", status=2).stderr
+
+
+def test_only_the_header_of_a_safetensors_file_is_read(saved):
+    header = {
+        "z": {"dtype": "F16", "shape": [100_000, 300], "data_offsets": [0, 60_000_000]},
+        "__metadata__": {"format": "pt"},
+        "a": {"dtype": "I64", "shape": [], "data_offsets": [60_000_000, 60_000_008]},
+    }
+    text = json.dumps(header).encode() + b"   "
+    whole = struct.pack("<Q", len(text)) + text
+    assert tensors_in(saved(whole, "m.safetensors")) == [30_000_000, 1]
+    for contents, cause in [
+        (whole[:40], "ends within its header"),
+        (whole.replace(b"300]", b"-30]"), "'z' has an impossible shape"),
+        (whole.replace(b"shape", b"shope"), "malformed"),
+        (b"version https://git-lfs", "git lfs pull"),
+        (CLEAN, "not in the safetensors format"),
+    ]:
+        assert cause in psbench(f"--model {saved(contents, 'm.safetensors')}", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "flags, cause",
+    [
+        ("--model resnet", "built-in models are"),
+        ("--fuse 1MB", "add --model"),
+        ("--model vgg16 --data-mb 0.0001", "an element each"),
+        ("--straggler worker:1=5ms", "raise --workers"),
+        ("--straggler ps:0=5ms", "such as worker:1=50ms"),
+        ("--straggler worker:0=1m", "raise --timeout"),
+    ],
+)
+def test_flags_that_do_not_fit(flags, cause):
+    assert cause in psbench(flags, status=2).stderr
+
+
+def test_a_model_file_is_never_overwritten(saved):
+    model = saved(CLEAN)
+    for flag in "--out", "--trace":
+        assert "is an input" in psbench(f"--model {model} {flag} {model}", status=2).stderr
+    assert model.read_text() == CLEAN
+
+
+@pytest.mark.concurrent
+def test_synchronous_steps_verify():
+    shape = "--sync --ps 2 --workers 3 --data-mb 0.5 --iters 20 --chunk 16KiB"
+    flags = f"{shape} --transport tcp,shm --strategy push,pull,both --op add,assign"
+    assert_verified(measure(flags).cases, 12)
+
+
+def test_a_synchronous_read_of_the_step_before_is_caught():
+    fault = "--set faulty.fault=stale --set faulty.at=worker --set faulty.round=9"
+    flags = f"--transport faulty --sync --strategy both --workers 2 --data-mb 0.04 {fault}"
+    assert "parameters as read" in measure(flags, env=WITH_DOUBLES, status=1).case["reason"]
+
+
+@pytest.mark.parametrize("strategy", ["push", "both"])
+def test_a_straggler_holds_back_only_synchronous_workers(strategy):
+    flags = "--workers 2 --ps 2 --data-mb 0.1 --iters 8 --straggler worker:1=50ms --sync=off,on"
+    free, held = measure(f"{flags} --strategy {strategy} --transport ucx").cases
+    bound = 0.1 / 0.05
+    assert free["worker_mb_per_s"][0] > bound > free["worker_mb_per_s"][1]
+    assert max(held["worker_mb_per_s"]) < bound
