@@ -30,3 +30,7 @@ if(PSBENCH_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+if(NOT PSBENCH_SANITIZE)
+  include(Install)
+endif()

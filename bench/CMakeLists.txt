@@ -1,9 +1,9 @@
 psbench_component(bench
   affinity/planner.cpp affinity/topology.cpp
   cli/ab_command.cpp cli/arguments.cpp cli/campaign_flags.cpp cli/case_flags.cpp
-  cli/compare_command.cpp cli/gate.cpp cli/host_flags.cpp cli/info_command.cpp
-  cli/main_command.cpp cli/measuring.cpp cli/progress.cpp cli/report_command.cpp
-  cli/run_command.cpp cli/soak_command.cpp cli/tune_command.cpp
+  cli/compare_command.cpp cli/gate.cpp cli/generate_command.cpp cli/host_flags.cpp
+  cli/info_command.cpp cli/main_command.cpp cli/measuring.cpp cli/progress.cpp
+  cli/report_command.cpp cli/run_command.cpp cli/soak_command.cpp cli/tune_command.cpp
   cluster/agent.cpp cluster/channel.cpp cluster/child_process.cpp cluster/coordinator.cpp
   cluster/data_network.cpp cluster/fleet.cpp cluster/gpus.cpp cluster/job.cpp cluster/protocol.cpp
   cluster/task_process.cpp

@@ -55,7 +55,14 @@ void add_as(std::byte* sum, const std::byte* addend, std::uint64_t count) {
   for (const std::uint64_t head = HWY_MIN(count, (step - past) % step); index < head; ++index) {
     add_at(single, sum, addend, index);
   }
-  for (; index + 2 * step <= count; index += 2 * step) {
+  // A core's prefetchers keep more of memory in flight for several runs than for one.
+  constexpr std::uint64_t kRuns = 4;
+  constexpr std::uint64_t kPageElements = 1024;
+  const std::uint64_t run = (count - index) / kRuns / kPageElements * kPageElements;
+  for (std::uint64_t at = index; at < index + run; at += step) {
+    for (std::uint64_t each = 0; each < kRuns; ++each) add_at(wide, sum, addend, at + each * run);
+  }
+  for (index += kRuns * run; index + 2 * step <= count; index += 2 * step) {
     add_at(wide, sum, addend, index);
     add_at(wide, sum, addend, index + step);
   }

@@ -13,6 +13,7 @@ namespace {
 
 constexpr double kBusyCpus = 0.7;
 constexpr double kMostlyAdding = 0.5;
+constexpr double kMostlyWaiting = 0.8;
 constexpr double kLineRate = 0.8;
 
 // The payload that the servers' NICs could carry, if their rate is known and they are real.
@@ -72,7 +73,11 @@ std::optional<Limit> diagnose(const Case& measured) {
   std::set<std::pair<std::string, int>> cpus;
   std::size_t threads = 0;
   for (const Task& task : measured.tasks) {
-    threads += task.thread_cpus.size();
+    // A sender that only hands over its pages needs no core of its own.
+    const auto own = measured.roles.find(task.role);
+    const bool idle = task.role != receiver && own != measured.roles.end() &&
+                      own->second.waiting_share > kMostlyWaiting;
+    if (!idle) threads += task.thread_cpus.size();
     for (const int cpu : task.cpus) cpus.emplace(task.host, cpu);
   }
   const double busy = cpus.empty() ? 0

@@ -49,11 +49,14 @@ RateMatrix typical_matrix(const std::vector<Repetition>& repetitions) {
   return typical;
 }
 
-// Outages are reported by themselves.
-std::optional<SoakInterval> worst_interval(const std::vector<SoakInterval>& intervals) {
+// Outages are reported by themselves, and a sliver of time is mostly noise.
+std::optional<SoakInterval> worst_interval(const Soak& soak) {
+  const auto rank = [&](const SoakInterval& each) {
+    return std::pair(each.seconds < soak.interval_seconds / 2, each.mb_per_s);
+  };
   std::optional<SoakInterval> worst;
-  for (const SoakInterval& each : intervals) {
-    if (!each.outage && (!worst || each.mb_per_s < worst->mb_per_s)) worst = each;
+  for (const SoakInterval& each : soak.intervals) {
+    if (!each.outage && (!worst || rank(each) < rank(*worst))) worst = each;
   }
   return worst;
 }
@@ -109,7 +112,7 @@ void summarise(Case& measured) {
   if (measured.repetitions.empty()) return;
   measured.mb_per_s = estimate_median(column(measured.repetitions, &Repetition::mb_per_s));
   if (measured.soak) {
-    measured.soak->worst = worst_interval(measured.soak->intervals);
+    measured.soak->worst = worst_interval(*measured.soak);
   } else {
     measured.steps_per_s =
         measured.mb_per_s->median / measured.params.data_mb / measured.params.workers;

@@ -61,6 +61,16 @@ TensorBoardLog::TensorBoardLog(const std::filesystem::path& folder)
   write_event(delimited(kEventFileVersion, "brain.Event:2"));
 }
 
+void TensorBoardLog::check(const std::filesystem::path& folder) {
+  std::error_code absent;
+  std::filesystem::path existing = std::filesystem::absolute(folder, absent);
+  while (!std::filesystem::exists(existing, absent) && existing.has_relative_path())
+    existing = existing.parent_path();
+  if (!std::filesystem::is_directory(existing, absent) || ::access(existing.c_str(), W_OK) != 0)
+    throw FileError(
+        fmt::format("cannot write to the folder '{}'; choose another", folder.string()));
+}
+
 void TensorBoardLog::add(std::uint64_t step, const std::map<std::string, double>& scalars) {
   std::string summary;
   for (const auto& [name, value] : scalars) {

@@ -13,6 +13,9 @@ class TensorBoardLog {
  public:
   explicit TensorBoardLog(const std::filesystem::path& folder);
 
+  /// Throws if the folder could not be made or written to. Changes nothing.
+  static void check(const std::filesystem::path& folder);
+
   /// Each name is shown under "psbench/".
   void add(std::uint64_t step, const std::map<std::string, double>& scalars);
 

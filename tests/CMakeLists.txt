@@ -4,7 +4,10 @@ if(PSBENCH_SANITIZE MATCHES fuzzer)
   return()
 endif()
 
-add_library(fuzzer-entry OBJECT EXCLUDE_FROM_ALL fuzz/fuzzer.cpp)  # For clang-tidy.
+# These are built elsewhere, and named here for clang-tidy.
+add_library(linted-only OBJECT EXCLUDE_FROM_ALL
+  fuzz/fuzzer.cpp ../examples/unix-transport/unix_transport.cpp)
+target_link_libraries(linted-only PRIVATE psbench_transport)
 
 find_package(GTest REQUIRED)
 find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)

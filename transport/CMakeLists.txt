@@ -5,6 +5,7 @@ psbench_component(transport
   shm/mailbox.cpp shm/mapped_link.cpp shm/shm_transport.cpp
   tcp/senders.cpp tcp/tcp_link.cpp tcp/tcp_transport.cpp)
 target_link_libraries(psbench_transport PUBLIC Threads::Threads PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
+target_compile_features(psbench_transport PUBLIC cxx_std_20)
 
 # Modules, each built only where its library is found.
 add_subdirectory(ucx)

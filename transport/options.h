@@ -24,6 +24,15 @@ struct OptionSpec {
   [[nodiscard]] std::string normalise(const std::string& value) const;
 };
 
+inline std::string streams_key(const std::string& transport) { return transport + ".streams"; }
+
+/// A transport that lists this gets several links for each worker and server, with a thread and an
+/// equal part of the shard for each. It needs no code for that.
+inline OptionSpec streams_option(const std::string& transport) {
+  return {
+      streams_key(transport), OptionSpec::Kind::Count, "auto", "links for each shard", {}, 1, 64};
+}
+
 using OptionValues = std::map<std::string, std::string>;
 
 /// A transport's options: the user's values, checked, over the defaults.

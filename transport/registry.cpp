@@ -33,7 +33,11 @@ std::vector<fs::path> module_folders() {
   for (std::string folder; std::getline(list, folder, ':');) {
     if (!folder.empty()) folders.emplace_back(folder);
   }
-  folders.push_back(fs::read_symlink("/proc/self/exe").parent_path() / "modules");
+  const fs::path beside = fs::read_symlink("/proc/self/exe").parent_path();
+  // A copy may lie in /tmp, where anyone could have made ../lib.
+  const bool installed = beside.filename() == "bin";
+  folders.push_back(installed ? beside.parent_path() / "lib/psbench" : beside / "modules");
+  if (installed) folders.push_back(beside / "modules");
   return folders;
 }
 
@@ -50,7 +54,7 @@ void* open_keeping_signals(const fs::path& file) {
 void* load_module(const std::string& name) {
   const auto files = module_files();
   if (!files.contains(name)) {
-    throw Unavailable(fmt::format("its module was not built; install {}, and run scripts/build",
+    throw Unavailable(fmt::format("its module was not built; install {}, and build psbench again",
                                   kOptionalModules.at(name)));
   }
   const fs::path& file = files.at(name);

@@ -58,6 +58,8 @@ struct Description {
   std::uint64_t auto_chunk = 0;  ///< Bytes for `--chunk auto`; 0 is a whole shard.
   MemorySupport memory = MemorySupport::Host;
   bool one_host_only = false;
+  /// What "auto" means for its streams_option(), if the shards are large.
+  std::uint32_t auto_streams = 1;
 };
 
 struct Probe {

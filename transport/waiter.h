@@ -30,7 +30,7 @@ class alignas(64) Waiter {
     const Clock::time_point start = Clock::now();
     Clock::time_point now = start;
     do {
-      if (cancelled_.load(std::memory_order_relaxed)) throw Cancelled();
+      if (cancelled()) throw Cancelled();
       if (!may_spin_ || now - start > kSpinLimit) nap();
       now = Clock::now();
     } while (!ready());
@@ -48,7 +48,8 @@ class alignas(64) Waiter {
   [[nodiscard]] bool may_spin() const { return may_spin_; }
   [[nodiscard]] Clock::duration waited() const { return waited_; }
 
-  // Any thread may call these two.
+  // Any thread may call these three.
+  [[nodiscard]] bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
   void cancel() { cancelled_.store(true, std::memory_order_relaxed); }
   [[nodiscard]] std::uint64_t progress() const { return progress_.load(std::memory_order_relaxed); }
 

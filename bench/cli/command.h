@@ -59,6 +59,9 @@ Command compare_command();
 Command trend_command();
 Command info_command();
 Command agent_command();
+Command generate_command();
+
+std::vector<Command> all_commands();
 
 /// Parses the command line, runs the command, prints any error and returns the exit status.
 int main_command(std::vector<std::string> command_line);

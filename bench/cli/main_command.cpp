@@ -61,10 +61,7 @@ std::vector<std::string> normalised_words(const std::vector<std::string>& comman
 }
 
 int dispatch(const std::vector<std::string>& command_line) {
-  const std::vector<Command> commands{run_command(),  sweep_command(),   reproduce_command(),
-                                      tune_command(), soak_command(),    report_command(),
-                                      ab_command(),   compare_command(), trend_command(),
-                                      info_command(), agent_command(),   task_command()};
+  const std::vector<Command> commands = all_commands();
   CLI::App app(
       "Measures how fast workers update sharded parameters over a transport.\n"
       "With no command, psbench does `run`.",
@@ -118,6 +115,13 @@ void repair_inheritance() {
 }
 
 }  // namespace
+
+std::vector<Command> all_commands() {
+  return {run_command(),   sweep_command(),  reproduce_command(), tune_command(),
+          soak_command(),  report_command(), ab_command(),        compare_command(),
+          trend_command(), info_command(),   agent_command(),     generate_command(),
+          task_command()};
+}
 
 int main_command(std::vector<std::string> command_line) {
   const auto complain = [&](const std::exception& error, int status) {

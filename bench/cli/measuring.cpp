@@ -127,12 +127,14 @@ void check_outputs(const Arguments& arguments, const CaseChoice& choice) {
   for (const char* flag : {"with", "file", "cluster"}) {
     for (const std::string& file : arguments.all(flag)) taken.push_back(file);
   }
-  std::set<std::string> names;
+  std::set<std::filesystem::path> outputs;
   for (const char* flag : {"out", "trace", "jsonl"}) {
     if (!arguments.has(flag)) continue;
-    if (!names.insert(taken.emplace_back(arguments.output_apart_from(taken, flag))).second)
-      throw UsageError(
-          fmt::format("--{} and --out both name '{}'; change one", flag, taken.back()));
+    const std::string name = arguments.output_apart_from(taken, flag);
+    const results::OutputFile writable(name);
+    std::error_code unknown;
+    if (!outputs.insert(weakly_canonical(std::filesystem::absolute(name), unknown)).second)
+      throw UsageError(fmt::format("--{} and --out both name '{}'; change one", flag, name));
   }
 }
 
@@ -185,6 +187,9 @@ int measure_and_report(const Arguments& arguments, const Measuring& measuring, R
   } catch (const LaunchFailure& failure) {
     document.error = failure.what();
     stopped = kExitFailed;
+  } catch (const results::FileError& failure) {
+    document.error = failure.what();
+    stopped = kExitUsage;
   }
   save();  // First, in case nobody is left to read what follows.
   if (document.error) {

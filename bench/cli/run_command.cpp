@@ -33,12 +33,13 @@ StepRange traced_steps(const Arguments& arguments, std::uint64_t iters) {
 }
 
 // In a launch of its own, so that tracing never touches the figures.
-void trace(Runner& runner, results::Case& measured, StepRange steps,
+void trace(Runner& runner, results::Case measured, StepRange steps,
            const results::OutputFile& file) {
   if (measured.status != results::status::kOk) return;
   runner.deploy(measured, [&](Coordinator& coordinator, Deployment deployment) {
     deployment.job.workload.traced = steps;
-    const TraceFile traced = make_trace_file(coordinator.run(deployment));
+    const TraceFile traced =
+        make_trace_file(coordinator.run(deployment), deployment.job.workload.streams);
     file.write(traced.text);
     if (traced.dropped > 0) {
       std::cerr << fmt::format(
@@ -46,6 +47,7 @@ void trace(Runner& runner, results::Case& measured, StepRange steps,
           traced.dropped);
     }
   });
+  if (measured.reason) throw LaunchFailure("the traced launch failed: " + *measured.reason);
 }
 
 Measuring prepare_run(Arguments& arguments, const Grid& defaults) {

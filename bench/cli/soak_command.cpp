@@ -62,6 +62,10 @@ SoakSettings read_soak_flags(const Arguments& arguments, const results::Params& 
           "--join takes the last workers, each once and in the order of their numbers; worker:0 is "
           "there from the start");
     }
+    for (const TaskEvent& kill : settings.kills) {
+      if (kill.task == settings.joins[i].task && kill.at_seconds < settings.joins[i].at_seconds)
+        throw UsageError(fmt::format("--kill comes for {} before it joins", kill.task.name()));
+    }
   }
   return settings;
 }
@@ -140,6 +144,7 @@ void conduct_soak(const Arguments& arguments, SoakSettings settings, Runner& run
 Measuring prepare_soak(Arguments& arguments, const Grid& defaults) {
   const CaseChoice choice = read_one_case(arguments, defaults);
   const SoakSettings settings = read_soak_flags(arguments, choice.cases.front());
+  if (const auto folder = arguments.text("tensorboard")) results::TensorBoardLog::check(*folder);
   return {.choice = choice,
           .method = {{"soak_duration", fmt::format("{}", settings.duration_seconds)}},
           .conduct =

@@ -30,14 +30,24 @@ std::uint64_t chunk_order(const std::string& chunk) {
   return chunk == "auto" ? 0 : transport::parse_bytes(chunk).value_or(UINT64_MAX);
 }
 
-// The nearest to the transport's own choice, from below.
-std::string first_chunk(const std::vector<std::string>& chunks, const std::string& transport) {
-  const std::uint64_t usual = transport::find_transport(transport).describe().auto_chunk;
-  std::string first = chunks.front();
-  for (const std::string& chunk : chunks) {
-    if (usual == 0 || chunk_order(chunk) <= usual) first = chunk;
+// The search begins at the transport's own choice, or the nearest below it.
+void order_chunks(const std::string& transport, bool add_usual, TuningSettings& settings) {
+  std::string usual;
+  try {
+    const std::uint64_t bytes = transport::find_transport(transport).describe().auto_chunk;
+    usual = bytes == 0 ? "whole" : transport::format_bytes(bytes);
+  } catch (const transport::Unavailable&) {
+    return;  // The case will be skipped, with the reason.
   }
-  return first;
+  std::vector<std::string>& chunks = settings.chunks;
+  if (add_usual && std::find(chunks.begin(), chunks.end(), usual) == chunks.end())
+    chunks.push_back(usual);
+  std::sort(chunks.begin(), chunks.end(),
+            [](const auto& a, const auto& b) { return chunk_order(a) < chunk_order(b); });
+  settings.first_chunk = chunks.front();
+  for (const std::string& chunk : chunks) {
+    if (chunk_order(chunk) <= chunk_order(usual)) settings.first_chunk = chunk;
+  }
 }
 
 std::string shell_quoted(const std::string& word) {
@@ -71,7 +81,7 @@ std::string advice(const results::Report& report, const std::set<std::string>& g
 void conduct_tuning(TuningSettings settings, Runner& runner, results::Document& document) {
   if (document.cases.front().status != results::status::kPlanned) return;
   const results::Params base = document.cases.front().params;
-  settings.first_chunk = first_chunk(settings.chunks, base.transport);
+
   settings.elapsed = [start = Clock::now()] { return seconds_since(start); };
   settings.say = [](const std::string& line) { std::cerr << line << "\n"; };
   settings.measure = [&runner](results::Case& trial) {
@@ -96,17 +106,17 @@ Measuring prepare_tuning(Arguments& arguments, const Grid& defaults) {
   }
   for (const results::Params& each : take_list(arguments, "ps", counts))
     settings.counts.push_back(each.ps);
+  const bool chunks_given = arguments.has("chunk");
   for (const results::Params& each :
        take_list(arguments, "chunk", "16KiB,64KiB,256KiB,1MiB,4MiB,16MiB")) {
     settings.chunks.push_back(each.chunk);
   }
   std::sort(settings.counts.begin(), settings.counts.end());
-  std::sort(settings.chunks.begin(), settings.chunks.end(),
-            [](const auto& a, const auto& b) { return chunk_order(a) < chunk_order(b); });
   arguments.given["ps"] = {std::to_string(settings.counts.front())};
 
   CaseChoice choice = read_one_case(arguments, defaults);
   choice.given_keys.insert("chunk");
+  order_chunks(choice.cases.front().transport, !chunks_given, settings);
   return {
       .choice = choice,
       .method = {{"tune_budget", fmt::format("{}", settings.budget_seconds)}},

@@ -49,7 +49,7 @@ std::vector<protocol::Report> Coordinator::run(const Deployment& deployment) {
 
 void Coordinator::start(const Deployment& deployment) {
   launch(deployment);
-  trade_addresses(deployment.layout);
+  trade_addresses(deployment.layout, deployment.job.workload.streams);
   fleet_.gather<protocol::Done>(tasks_under_, "connecting and warming up");
 }
 
@@ -105,7 +105,7 @@ void Coordinator::launch(const Deployment& deployment) {
   }
 }
 
-void Coordinator::trade_addresses(const Layout& layout) {
+void Coordinator::trade_addresses(const Layout& layout, std::uint32_t streams) {
   const auto offers = fleet_.gather<protocol::Addresses>(tasks_under_, "allocating");
   std::map<TaskId, const protocol::Addresses*> by_task;
   for (const auto& [agent, offer] : offers) by_task[offer.task] = &offer;
@@ -114,8 +114,9 @@ void Coordinator::trade_addresses(const Layout& layout) {
     const bool tunnelled = other == Role::Server && fleet_.agents().tunnel() != nullptr;
     protocol::Addresses peers{.task = offer.task};
     for (std::uint32_t index = 0; index < offer.links.size(); ++index) {
-      const TaskId peer{other, index};
-      const std::string& address = by_task.at(peer)->links.at(offer.task.index);
+      const TaskId peer{other, index / streams};
+      const std::string& address =
+          by_task.at(peer)->links.at(offer.task.index * streams + index % streams);
       peers.links.push_back(tunnelled ? through_tunnel(address, layout, peer, offer.task)
                                       : address);
     }

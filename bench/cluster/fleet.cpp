@@ -109,7 +109,7 @@ std::vector<Fleet::From<protocol::Message>> Fleet::gather_any(
     }
     if (meanwhile && replies.size() < count) meanwhile();
   }
-  if (symptom_) throw RunFailure(symptom_->reason, symptom_->died);
+  if (symptom_) throw RunFailure(*symptom_);
   return replies;
 }
 
@@ -143,14 +143,15 @@ void Fleet::hear(std::size_t agent, std::vector<From<protocol::Message>>& replie
 void Fleet::weigh(std::size_t agent, protocol::Failed failed) {
   if (agents_->remote() && !sites_[agent].host.name.empty())
     failed.reason = fmt::format("on {}, {}", sites_[agent].host.name, failed.reason);
-  if (failed.blame == protocol::Blame::Cause) throw RunFailure(failed.reason, failed.died);
+  if (failed.blame == protocol::Blame::Cause) throw RunFailure(failed);
   if (!symptom_) symptom_time_ = Clock::now();
   if (!symptom_ || failed.blame < symptom_->blame) symptom_ = failed;
+  if (!symptom_->died) symptom_->died = failed.died;
 }
 
 void Fleet::check_deadlines(const char* activity) {
   if (symptom_ && seconds_since(symptom_time_) > kExplanation * timeout_)
-    throw RunFailure(symptom_->reason, symptom_->died);
+    throw RunFailure(*symptom_);
   double longest_stall = 0;
   std::set<std::string> stalled;
   for (std::size_t agent = 0; agent < size(); ++agent) {

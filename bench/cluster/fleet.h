@@ -13,10 +13,12 @@ namespace psbench::bench {
 
 /// A repetition did not complete. The message names the task or the host.
 struct RunFailure : std::runtime_error {
-  explicit RunFailure(const std::string& reason, std::optional<TaskId> task = std::nullopt)
-      : std::runtime_error(reason), died(task) {}
+  using std::runtime_error::runtime_error;
+  explicit RunFailure(const protocol::Failed& failed)
+      : std::runtime_error(failed.reason), died(failed.died), spoilt(failed.spoilt) {}
 
-  std::optional<TaskId> died;  ///< If the failure is that a task died or froze.
+  std::optional<TaskId> died;  ///< If a task died or froze.
+  bool spoilt = false;
 };
 
 /// The agents, as the coordinator talks to them and watches over them.

@@ -159,7 +159,8 @@ struct Failed {
   std::string reason;
   Blame blame = Blame::Cause;
   std::optional<TaskId> died;
-  PSBENCH_FIELDS(reason, blame, died)
+  bool spoilt = false;  ///< Data did not arrive as it was sent.
+  PSBENCH_FIELDS(reason, blame, died, spoilt)
 };
 
 using Message = std::variant<Hello, Welcome, Launch, Assignment, Probed, Addresses, Proceed, Done,

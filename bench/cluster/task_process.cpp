@@ -8,6 +8,7 @@
 
 #include "psbench/bench/cluster/gpus.h"
 #include "psbench/bench/cluster/orders.h"
+#include "psbench/bench/error.h"
 #include "psbench/bench/system/ticker.h"
 #include "psbench/transport/gpu/staging.h"
 #include "psbench/transport/registry.h"
@@ -192,6 +193,9 @@ class TaskProcess {
     for (const auto& [key, value] : in_force.options.values()) {
       if (value != "auto") record.in_force.emplace(key, value);
     }
+    if (const auto key = transport::streams_key(job().transport);
+        in_force.options.values().contains(key))
+      record.in_force[key] = std::to_string(job().workload.streams);
     record.in_force["kernels"] = kernels_->name();
     record.in_force["wait"] = assignment_.may_spin ? "spin" : "block";
     record.in_force["memory_policy"] = pinned() && memory_bound_ ? "bound" : "first-touch";
@@ -229,7 +233,8 @@ void run_task_process(Channel& agent) {
     } catch (const std::exception& error) {
       agent.send(
           protocol::Failed{.reason = fmt::format("{}: {}", assignment.task.name(), error.what()),
-                           .blame = process.blame_for(error)});
+                           .blame = process.blame_for(error),
+                           .spoilt = dynamic_cast<const VerificationError*>(&error) != nullptr});
     }
     // Closing the links any sooner would give the peers failures of their own.
     while (!std::holds_alternative<protocol::Halt>(next)) next = orders.next();

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <boost/tokenizer.hpp>
 #include <optional>
@@ -10,7 +11,6 @@
 
 #include "psbench/bench/error.h"
 #include "psbench/bench/model/model.h"
-#include "psbench/results/text_file.h"
 #include "psbench/transport/options.h"
 
 namespace psbench::bench {
@@ -94,13 +94,17 @@ class CsvModel {
   explicit CsvModel(std::string text) {
     for (const char* space : {"\xC2\xA0", "\xE2\x80\xAF", "\xE2\x80\x99"})
       boost::replace_all(text, space, " ");  // No-break spaces, and the Swiss apostrophe.
-    const std::vector<std::string> lines = results::split_trimmed(text, '\n');
+    std::vector<std::string> lines;
+    boost::split(lines, text, [](char c) { return c == '\n'; });  // Leading tabs are empty cells.
     separator_ = separator_of(lines);
     rows_ = rows_of(lines, separator_);
     drop_headings();
     if (separator_ == ',') thousands_marks_.insert(",");
     for (const Row& row : rows_) {
       const Digits digits(row.cells.size() > column_ ? row.cells[column_] : "");
+      const std::string next = row.cells.size() > column_ + 1 ? row.cells[column_ + 1] : "";
+      next_column_counts_ =
+          next_column_counts_ || (next.size() != 3 && transport::parse_count(next));
       if (digits.value() && !digits.ambiguous()) thousands_marks_.insert(digits.marks.substr(0, 1));
     }
   }
@@ -109,18 +113,42 @@ class CsvModel {
     Model model;
     for (const Row& row : rows_) {
       const std::uint64_t elements = count_in(row);
-      const bool says_total = std::any_of(row.cells.begin(), row.cells.end(), [](const auto& cell) {
-        const std::string word = transport::lower_case(cell);
-        return word == "total" || word == "sum" || word.ends_with(" total") || word == "total:";
-      });
-      if (says_total && elements != total_elements(model))
+      const bool total = looks_like_total(row);
+      if (total && elements != total_elements(model))
         row.fail("this looks like a total, but is not the sum of the lines above; remove it");
-      if (!says_total) model.push_back(elements);
+      if (!total) model.push_back(elements);
     }
     return model;
   }
 
  private:
+  [[nodiscard]] bool looks_like_total(const Row& row) const {
+    const auto says_total = [](const std::string& cell) {
+      const std::string words = " " + transport::lower_case(cell) + " ";
+      return words == " sum " || words.find("total ") != std::string::npos ||
+             words.find("total:") != std::string::npos;
+    };
+    const bool nameless =
+        std::count(row.cells.begin(), row.cells.end(), "") + 1 == std::ssize(row.cells);
+    return std::any_of(row.cells.begin(), row.cells.end(), says_total) ||
+           (nameless && &row == &rows_.back() && rows_.size() > 1);
+  }
+
+  // A title may say anything, but a tensor must not vanish with it.
+  void drop_rows_before(std::vector<Row>::iterator first_kept) {
+    for (auto row = rows_.begin(); row != first_kept; ++row) {
+      const std::string& cell = row->cells.back();
+      const bool one_word_and_count = row->cells.size() == 1 &&
+                                      std::count(cell.begin(), cell.end(), ' ') == 1 &&
+                                      Digits(cell.substr(cell.find(' ') + 1)).value();
+      if (one_word_and_count || (row->cells.size() == 2 && Digits(cell).value()))
+        row->fail(
+            "this is neither clearly a title nor a tensor; begin a title with #, and put the "
+            "heading first");
+    }
+    rows_.erase(rows_.begin(), first_kept);
+  }
+
   void drop_headings() {
     for (auto row = rows_.begin(); row != rows_.end(); ++row) {
       const auto title = std::find_if(row->cells.begin(), row->cells.end(), [](const auto& cell) {
@@ -130,13 +158,13 @@ class CsvModel {
       if (row->cells.size() == 2 && Digits(row->cells[1]).value()) continue;  // A tensor's name.
       column_ = title - row->cells.begin();
       width_ = row->cells.size();
-      rows_.erase(rows_.begin(), row + 1);
+      drop_rows_before(row + 1);
       return;
     }
     const auto first_data = std::find_if(rows_.begin(), rows_.end(), [](const Row& row) {
       return row.cells.size() > 1 && row.cells[1].find_first_of("0123456789") != std::string::npos;
     });
-    rows_.erase(rows_.begin(), first_data);
+    drop_rows_before(first_data);
   }
 
   [[nodiscard]] std::uint64_t count_in(const Row& row) const {
@@ -148,6 +176,11 @@ class CsvModel {
           row.cells.size(), width_, separator_));
     }
     const std::string& cell = row.cells[column_];
+    if (separator_ == ',' && row.cells.size() > column_ + 1 && !next_column_counts_ &&
+        Digits(cell + "," + row.cells[column_ + 1]).value()) {
+      row.fail(
+          fmt::format("'{},{}' looks like one number; quote it", cell, row.cells[column_ + 1]));
+    }
     const Digits digits(cell);
     const auto count = digits.value();
     if (!count) {
@@ -168,6 +201,7 @@ class CsvModel {
   std::vector<Row> rows_;
   std::size_t column_ = 1;
   std::size_t width_ = 2;
+  bool next_column_counts_ = false;  // Whether it has a number that cannot be a group of thousands.
   std::set<std::string> thousands_marks_;
 };
 

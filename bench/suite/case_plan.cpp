@@ -81,19 +81,45 @@ void shard_model(const results::Params& params, Workload& workload) {
   workload.servers = workload.batch_ends.size();
 }
 
+std::uint32_t streams_for(const results::Params& params, const Workload& workload) {
+  // Smaller shards are near the cache or come many at a time, and gain little from more threads.
+  constexpr std::uint64_t kElementsForAStream = 2'000'000;
+  const transport::Description description = transport::find_transport(params.transport).describe();
+  const transport::Options options(description.options, params.options);
+  const std::string key = transport::streams_key(params.transport);
+  if (!options.values().contains(key)) return 1;
+  std::uint64_t smallest = UINT64_MAX;
+  for (std::uint32_t server = 0; server < workload.servers; ++server)
+    smallest = std::min(smallest, workload.shard(server).elements);
+  // More threads cannot help a GPU, nor a role that has been given one CPU.
+  const bool one_cpu =
+      transport::parse_count(params.ps_cpus) || transport::parse_count(params.worker_cpus);
+  const std::uint64_t most = params.memory != "host" || one_cpu ? 1 : description.auto_streams;
+  const std::uint64_t streams = options.number(key).value_or(
+      std::clamp<std::uint64_t>(smallest / kElementsForAStream, 1, most));
+  if (streams > smallest) {
+    throw UsageError(fmt::format("{} is {}, and a shard has only {} elements; lower it", key,
+                                 streams, smallest));
+  }
+  return static_cast<std::uint32_t>(streams);
+}
+
 void describe_model(const Workload& workload, results::Case& planned) {
   const results::Params& params = planned.params;
   const Model& model = find_model(params.model);
   results::ModelPlan& plan =
       planned.model.emplace(results::ModelPlan{model.size(), workload.elements});
   for (std::uint32_t server = 0; server < workload.servers; ++server) {
-    const Shard shard = workload.shard(server);
-    shard.for_each_batch([&](std::uint64_t begin, std::uint64_t end) {
-      plan.messages += kernels::Range{begin, end, shard.chunk}.count();
-    });
-    const double share = static_cast<double>(shard.elements) / static_cast<double>(plan.elements);
-    plan.imbalance = std::max(plan.imbalance, share * params.ps - 1);
-    planned.chunk_bytes = std::max(planned.chunk_bytes, shard.chunk * kElementBytes);
+    for (std::uint32_t stream = 0; stream < workload.streams; ++stream) {
+      const Shard stripe = workload.stripe(server, stream);
+      stripe.for_each_batch([&](std::uint64_t begin, std::uint64_t end) {
+        plan.messages += kernels::Range{begin, end, stripe.chunk}.count();
+      });
+      planned.chunk_bytes = std::max(planned.chunk_bytes, stripe.chunk * kElementBytes);
+    }
+    const auto held = static_cast<double>(workload.shard(server).elements);
+    plan.imbalance =
+        std::max(plan.imbalance, held * params.ps / static_cast<double>(plan.elements) - 1);
   }
   if (workload.elements != total_elements(model)) {
     planned.notes.push_back(
@@ -142,6 +168,7 @@ Job make_job(const results::Params& params) {
       .straggler = straggler_of(params)};
   if (!params.model.empty()) shard_model(params, workload);
   check_workload(workload);
+  workload.streams = streams_for(params, workload);
   return {.workload = workload,
           .transport = params.transport,
           .options = params.options,
@@ -197,7 +224,7 @@ void check_descriptors_for_agents(std::size_t agents) {
 
 void describe_plan(const Job& job, const Layout& layout, const std::vector<Site>& sites,
                    results::Case& planned) {
-  planned.chunk_bytes = job.workload.shard(0).chunk * kElementBytes;
+  planned.chunk_bytes = job.workload.stripe(0, 0).chunk * kElementBytes;
   planned.warmup_iters = job.workload.warmup();
   planned.tasks.clear();
   for (const TaskId task : job.tasks()) {

@@ -12,6 +12,7 @@ namespace {
 
 // A task that dies this often without a lap in between will not get better.
 constexpr int kMostDeathsInARow = 3;
+constexpr double kUntimedSlack = 0.25;
 // Less than this share of an interval is not worth a lap of its own.
 constexpr double kShortestLap = 0.2;
 
@@ -32,8 +33,7 @@ class Soaker {
   void run() {
     start_tasks();
     start_ = Clock::now();
-    // A kill that has been sent must be seen through.
-    while (now() < settings_.duration_seconds || staged_) {
+    while (now() < settings_.duration_seconds || has_events_left()) {
       try {
         if (!staged_ && join_is_due()) admit_workers();
         run_lap();
@@ -48,12 +48,16 @@ class Soaker {
  private:
   [[nodiscard]] double now() const { return seconds_since(start_); }
 
+  [[nodiscard]] bool has_events_left() const {
+    return staged_ || killed_ < settings_.kills.size() || joined_ < settings_.joins.size();
+  }
+
   [[nodiscard]] bool join_is_due() const {
     return joined_ < settings_.joins.size() && settings_.joins[joined_].at_seconds <= now();
   }
 
   void start_tasks() {
-    workload_.warm = false;
+    workload_.lap = 0;
     workload_.iters = 1;
     coordinator_.start(deployment_);
     fresh_ = true;
@@ -75,7 +79,9 @@ class Soaker {
 
   // Odd, for the reason given in Workload::warmup().
   [[nodiscard]] std::uint64_t iterations_that_fit() const {
-    const auto most = static_cast<double>(std::min(kMaxIters, max_rounds(workload_) - 1));
+    // A short lap says little about a long one.
+    const auto most =
+        static_cast<double>(std::min({kMaxIters, max_rounds(workload_) - 1, 8 * workload_.iters}));
     const double wanted = (seconds_left_in_interval() - checking_seconds_) / seconds_per_step_;
     return static_cast<std::uint64_t>(std::clamp(wanted, 1.0, most)) | 1U;
   }
@@ -93,15 +99,20 @@ class Soaker {
   void run_lap() {
     const double began = now();
     if (!std::exchange(fresh_, false)) {
-      workload_.warm = true;
+      ++workload_.lap;
       workload_.iters = iterations_that_fit();
       coordinator_.rewind(workload_.iters);
     }
     const std::vector<protocol::Report> reports =
         coordinator_.time_and_verify([this] { stage_kill(); });
-    const results::Repetition lap = figures_of(workload_, reports);
+    results::Repetition lap = figures_of(workload_, reports);
     seconds_per_step_ = lap.seconds / static_cast<double>(workload_.iters);
-    checking_seconds_ = now() - began - lap.seconds;
+    // A stall between two timed parts must show in the rate too.
+    const double untimed = now() - began - lap.seconds;
+    const double stall =
+        checking_seconds_ > 0 ? untimed - 3 * checking_seconds_ - kUntimedSlack : 0;
+    lap.seconds += std::max(stall, 0.0);
+    checking_seconds_ = untimed;
     deaths_in_a_row_ = 0;
     note_restarts(reports);
     count(lap, reports);
@@ -153,9 +164,10 @@ class Soaker {
   }
 
   void recover(const RunFailure& failure) {
-    if (!staged_) require_curable(failure);
+    if (!staged_ || failure.spoilt) require_curable(failure);
     const TaskEvent death = staged_.value_or(TaskEvent{failure.died.value_or(TaskId{}), now()});
-    const bool staged = std::exchange(staged_, std::nullopt).has_value();
+    const bool staged =
+        std::exchange(staged_, std::nullopt) && failure.died.value_or(death.task) == death.task;
     close_interval();
     for (bool running = false; !running;) {
       try {

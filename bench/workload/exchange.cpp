@@ -57,7 +57,8 @@ void Exchange::expect(const Message& due) {
   if (message != due) {
     throw VerificationError(
         fmt::format("verification failed in shard {} at offset {}: received {}, expected {}",
-                    shard_.index, due.offset, describe_message(message), describe_message(due)));
+                    shard_.index, shard_.offset * kernels::kElementBytes + due.offset,
+                    describe_message(message), describe_message(due)));
   }
   totals_.received_bytes += message.size;
 }
@@ -92,7 +93,8 @@ void Exchange::add_chunk(const Message& chunk, Tensor& sum) {
     if (view.empty() || view.size() > chunk.size - done || view.size() % transport::kGranule != 0) {
       throw VerificationError(fmt::format(
           "verification failed in shard {} at offset {}: the transport lent {} bytes of {}",
-          shard_.index, chunk.offset + done, view.size(), chunk.size - done));
+          shard_.index, shard_.offset * kernels::kElementBytes + chunk.offset + done, view.size(),
+          chunk.size - done));
     }
     timeline_.record(Activity::Add, [&] {
       const Clock::time_point start = Clock::now();

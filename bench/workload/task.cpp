@@ -57,12 +57,14 @@ Task::~Task() {
   for (Thread& thread : threads_) thread.exchange.reset();
 }
 
-LaneParts Task::parts_for(std::uint32_t peer) {
+LaneParts Task::parts_for(std::uint32_t link) {
   const bool serves = id_.role == Role::Server;
+  const std::uint32_t peer = link / workload_.streams;
+  const std::uint32_t stream = link % workload_.streams;
   const std::uint32_t worker = serves ? peer : id_.index;
-  const Shard shard = workload_.shard(serves ? id_.index : peer);
-  Thread& thread = threads_[peer];
-  transport::Waiter& waiter = waiters_[peer];
+  const Shard shard = workload_.stripe(serves ? id_.index : peer, stream);
+  Thread& thread = threads_[link];
+  transport::Waiter& waiter = waiters_[link];
 
   const auto make_tensor = [this, shard, &thread](const char* name, transport::RegionUse use,
                                                   bool many_adders) -> Tensor& {
@@ -71,17 +73,19 @@ LaneParts Task::parts_for(std::uint32_t peer) {
   };
   const auto make_exchange = [=, this, &thread, &waiter](transport::Window outbox,
                                                          transport::Window inbox) -> Exchange& {
-    auto link = endpoint_.make_link(
-        {.id = std::uint64_t{worker} * workload_.servers + shard.index,
+    auto made = endpoint_.make_link(
+        {.id =
+             (std::uint64_t{worker} * workload_.servers + shard.index) * workload_.streams + stream,
          .listens = serves,
          .outbox = outbox,
          .inbox = inbox,
          .incoming_extent = (serves ? workload_.pushes() : workload_.reads()) ? shard.bytes() : 0,
          .max_payload = shard.chunk * kernels::kElementBytes,
          .waiter = &waiter});
-    const std::uint64_t spans =
-        workload_.traced.count == 0 ? 0 : kMostSpans / 2 / workload_.servers / workload_.workers;
-    thread.exchange = std::make_unique<Exchange>(std::move(link), shard, waiter, spans);
+    const std::uint64_t spans = workload_.traced.count == 0 ? 0
+                                                            : kMostSpans / 2 / workload_.workers /
+                                                                  workload_.links_of(Role::Worker);
+    thread.exchange = std::make_unique<Exchange>(std::move(made), shard, waiter, spans);
     return *thread.exchange;
   };
   return {workload_, worker, waiter, lanes_, make_tensor, make_exchange};
@@ -89,26 +93,26 @@ LaneParts Task::parts_for(std::uint32_t peer) {
 
 std::vector<std::string> Task::prepare() {
   if (id_.role == Role::Server) {
-    crew_.run([this](std::uint32_t peer) {
-      if (peer == 0 || workload_.replicated()) make_params(parts_for(peer));
+    crew_.run([this](std::uint32_t link) {
+      if (link < workload_.streams || workload_.replicated()) make_params(parts_for(link));
     });
   }
   std::vector<std::string> addresses(threads_.size());
-  crew_.run([&](std::uint32_t peer) {
-    Thread& thread = threads_[peer];
-    Thread& owner_of_params = workload_.replicated() ? thread : threads_.front();
+  crew_.run([&](std::uint32_t link) {
+    Thread& thread = threads_[link];
+    Thread& owner_of_params = workload_.replicated() ? thread : threads_[link % workload_.streams];
     thread.lane = id_.role == Role::Server
-                      ? make_server_lane(parts_for(peer), owner_of_params.tensors.front())
-                      : make_worker_lane(parts_for(peer));
-    addresses[peer] = thread.exchange->link().address();
+                      ? make_server_lane(parts_for(link), owner_of_params.tensors.front())
+                      : make_worker_lane(parts_for(link));
+    addresses[link] = thread.exchange->link().address();
   });
   return addresses;
 }
 
 void Task::connect_and_warm_up(const std::vector<std::string>& peer_addresses) {
-  crew_.run([&](std::uint32_t peer) {
-    Thread& thread = threads_[peer];
-    thread.exchange->link().connect(peer_addresses.at(peer));
+  crew_.run([&](std::uint32_t link) {
+    Thread& thread = threads_[link];
+    thread.exchange->link().connect(peer_addresses.at(link));
     for (std::uint64_t round = 0; round < workload_.warmup(); ++round) thread.lane->operate(round);
     thread.exchange->link().flush();
     thread.lane->reset_overwritten();
@@ -118,12 +122,12 @@ void Task::connect_and_warm_up(const std::vector<std::string>& peer_addresses) {
 
 void Task::run(Clock::time_point start) {
   const Clock::duration cpu_before = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
-  crew_.run([&](std::uint32_t peer) {
-    Thread& thread = threads_[peer];
+  crew_.run([&](std::uint32_t link) {
+    Thread& thread = threads_[link];
     const std::uint64_t first = workload_.warmup();
     const std::uint64_t end = workload_.rounds();
     const Clock::duration cpu_at_call = cpu_time(CLOCK_THREAD_CPUTIME_ID);
-    await_start(start, waiters_[peer].may_spin());
+    await_start(start, waiters_[link].may_spin());
     thread.cpu_before_start = cpu_time(CLOCK_THREAD_CPUTIME_ID) - cpu_at_call;
 
     Clock::time_point now = Clock::now();
@@ -148,14 +152,14 @@ void Task::run(Clock::time_point start) {
 }
 
 void Task::verify() {
-  crew_.run([this](std::uint32_t peer) { threads_[peer].lane->verify(); });
+  crew_.run([this](std::uint32_t link) { threads_[link].lane->verify(); });
 }
 
 void Task::rewind(std::uint64_t iters) {
   workload_.iters = iters;
-  workload_.warm = true;
-  crew_.run([this](std::uint32_t peer) {
-    Thread& thread = threads_[peer];
+  ++workload_.lap;
+  crew_.run([this](std::uint32_t link) {
+    Thread& thread = threads_[link];
     thread.lane->reset();
     thread.latency = {};
     thread.exchange->take_totals();
@@ -199,9 +203,9 @@ std::vector<const transport::Region*> Task::regions() const {
 }
 
 void Task::disconnect() {
-  crew_.run([this](std::uint32_t peer) {
-    threads_[peer].lane.reset();
-    threads_[peer].exchange.reset();
+  crew_.run([this](std::uint32_t link) {
+    threads_[link].lane.reset();
+    threads_[link].exchange.reset();
   });
 }
 

@@ -26,7 +26,7 @@ struct Measurement {
                  latency, traces)
 };
 
-/// A server or a worker: a thread and a lane for each of its links, in the order of its peers.
+/// A server or a worker: a thread and a lane for each of its links.
 /// The steps are called in the order given here, each once every task has done the one before.
 class Task {
  public:
@@ -57,7 +57,7 @@ class Task {
  private:
   struct Thread;
 
-  LaneParts parts_for(std::uint32_t peer);
+  LaneParts parts_for(std::uint32_t link);
 
   Workload workload_;
   TaskId id_;

@@ -19,6 +19,7 @@ void for_each_block(std::uint64_t begin, std::uint64_t end, std::uint64_t block,
                     transport::Waiter& progress, Visit visit) {
   while (begin < end) {
     const std::uint64_t stop = std::min(end, (begin / block + 1) * block);
+    if (progress.cancelled()) throw transport::Cancelled();
     visit(begin, stop);
     progress.note_progress();
     begin = stop;
@@ -33,7 +34,7 @@ Tensor::Tensor(const char* name, const Workload& workload, const Shard& shard,
     : name_(name),
       workload_(workload),
       shard_(shard),
-      pattern_{.dtype = workload.dtype, .origin = shard.origin},
+      pattern_{.dtype = workload.dtype},
       stamps_{.stride = std::max<std::uint64_t>(shard.chunk, workload.workers),
               .width = workload.workers},
       region_(std::move(region)),
@@ -53,6 +54,7 @@ kernels::Range Tensor::stamps_of(std::uint32_t worker, std::uint64_t begin,
 
 void Tensor::reset(const Contents& contents, std::uint32_t worker, transport::Waiter& progress) {
   pattern_.shift = pattern_shift(workload_);
+  pattern_.origin = shard_.origin + workload_.lap;
   for_each_block(0, shard_.elements, kernels_.block_elements(), progress,
                  [&](std::uint64_t begin, std::uint64_t end) {
                    kernels_.fill(data(), begin, end, pattern(contents));
@@ -150,9 +152,10 @@ void Tensor::fail(kernels::Mismatch mismatch, kernels::Bounds expected) const {
     }
   });
   throw VerificationError(fmt::format(
-      "verification failed in shard {} at offset {} (element {}, chunk {}) of the {}: found "
+      "verification failed in shard {} at offset {} (element {}, chunk {}{}) of the {}: found "
       "{:#010x}, expected {:#010x}{}",
-      shard_.index, mismatch.index * kElementBytes, mismatch.index, chunk, name_,
+      shard_.index, (shard_.offset + mismatch.index) * kElementBytes,
+      shard_.offset + mismatch.index, chunk, workload_.streams > 1 ? " of its stream" : "", name_,
       mismatch.found_bits, expected.low,
       expected.high == expected.low ? "" : fmt::format(" to {:#010x}", expected.high)));
 }

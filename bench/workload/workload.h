@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -29,10 +30,11 @@ struct TaskId {
   auto operator<=>(const TaskId&) const = default;
 };
 
-/// One server's part of the vector, in elements.
+/// One server's part of the vector, or one stream's part of that, in elements.
 struct Shard {
   std::uint32_t index = 0;
-  std::uint64_t origin = 0;
+  std::uint64_t origin = 0;  ///< Within the vector.
+  std::uint64_t offset = 0;  ///< Within the server's part.
   std::uint64_t elements = 0;
   std::uint64_t chunk = 0;
   std::span<const std::uint64_t> batch_ends;  ///< Its Workload's. Empty for a single batch.
@@ -43,7 +45,9 @@ struct Shard {
   template <class Visit>
   void for_each_batch(Visit visit) const {
     if (batch_ends.empty()) return visit(std::uint64_t{0}, elements);
-    for (std::uint64_t begin = 0; const std::uint64_t end : batch_ends) {
+    auto next = std::upper_bound(batch_ends.begin(), batch_ends.end(), offset);
+    for (std::uint64_t begin = 0; begin < elements; ++next) {
+      const std::uint64_t end = std::min(*next - offset, elements);
       visit(begin, end);
       begin = end;
     }
@@ -77,15 +81,18 @@ struct Workload {
   std::uint64_t iters = 0;
   /// For a model, where the batches of each server's shard end. Empty for a flat vector.
   std::vector<std::vector<std::uint64_t>> batch_ends;
+  std::uint32_t streams = 1;  ///< Links between a worker and a server, which share its shard.
   bool sync = false;
   std::optional<Straggler> straggler;
   StepRange traced;
-  bool warm = false;  ///< The links have been used, and need no warm-up.
+  /// How often the tensors have been refilled. That changes the data, and spares the warm-up.
+  std::uint64_t lap = 0;
   PSBENCH_FIELDS(strategy, op, dtype, servers, workers, elements, chunk_elements, iters, batch_ends,
-                 sync, straggler, traced, warm)
+                 streams, sync, straggler, traced, lap)
 
   /// A flat vector's shards differ by one element at most, and the larger come first.
   [[nodiscard]] Shard shard(std::uint32_t index) const;
+  [[nodiscard]] Shard stripe(std::uint32_t server, std::uint32_t stream) const;
 
   /// Untimed operations before the timed ones.
   [[nodiscard]] std::uint64_t warmup() const;
@@ -96,9 +103,9 @@ struct Workload {
   /// Workers that overwrote one tensor would hide each other's faults, so each gets its own.
   [[nodiscard]] bool replicated() const { return op == Op::Assign && pushes(); }
 
-  /// Each link has a thread at both ends.
+  /// Each link has a thread at both ends. A task's are in the order of its peers, then of streams.
   [[nodiscard]] std::uint32_t links_of(Role role) const {
-    return role == Role::Server ? workers : servers;
+    return streams * (role == Role::Server ? workers : servers);
   }
   [[nodiscard]] std::uint64_t bytes() const { return elements * kernels::kElementBytes; }
   /// The part of the vector that the task deals with.

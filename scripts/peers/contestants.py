@@ -1,16 +1,18 @@
-"""Programs that each measure one rate, in 10^6 bytes per second, over loopback."""
+"""Programs that each measure one figure over loopback: 10^6 bytes a second, or a round trip."""
 
 import contextlib
 import functools
 import json
 import os
+import re
 import shlex
 import socket
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("PSBENCH_BUILD", "build")
@@ -21,6 +23,7 @@ MIB_IN_MB = 2**20 / 1e6  # perftest and ucx_perftest print MiB/s as "MB/s".
 class Contestant:
     name: str
     measure: Callable[[], float]
+    unit: str = "MB/s"
 
 
 def output_of(command: Sequence[object]) -> str:
@@ -35,7 +38,7 @@ def output_of(command: Sequence[object]) -> str:
 @functools.cache
 def two_cores() -> tuple[int, int]:
     """The CPUs that psbench gives its server and its worker. Every peer gets the same."""
-    plan = json.loads(output_of([BUILD / "psbench", "--dry-run", "--out", "-"]))
+    plan = json.loads(output_of([BUILD / "psbench", "--dry-run", "--set=tcp.streams=1", "--out=-"]))
     server, worker = plan["cases"][0]["tasks"]
     return server["cpus"][0], worker["cpus"][0]
 
@@ -63,26 +66,60 @@ def serving(command: Sequence[object], port: int) -> Iterator[None]:
             server.kill()
 
 
+def run_psbench(flags: str) -> Any:
+    command = on_two_cores(BUILD / "psbench", *shlex.split(flags), "--repetitions=1", "--out=-")
+    return json.loads(output_of(command))["cases"][0]
+
+
 @functools.cache
 def psbench(flags: str) -> Contestant:
-    def measure() -> float:
-        command = on_two_cores(BUILD / "psbench", *shlex.split(flags), "--repetitions=1", "--out=-")
-        return float(json.loads(output_of(command))["cases"][0]["mb_per_s"]["median"])
+    return Contestant(f"psbench {flags}", lambda: float(run_psbench(flags)["mb_per_s"]["median"]))
 
-    return Contestant(f"psbench {flags}", measure)
+
+@functools.cache
+def psbench_round_trip(flags: str) -> Contestant:
+    def measure() -> float:
+        return float(run_psbench(f"{flags} --iters 30000")["latency_us"]["p50"])
+
+    return Contestant(f"psbench {flags}", measure, "µs")
+
+
+@functools.cache
+def sockperf(flags: str) -> Contestant:
+    def measure() -> float:
+        port = free_port()
+        receiver, sender = two_cores()
+        both = ["--tcp", "-i", "127.0.0.1", "-p", port, *shlex.split(flags)]
+        with serving(["taskset", "-c", receiver, "sockperf", "server", *both], port):
+            client = ["sockperf", "ping-pong", "-m", 4096, "-t", 1, "--full-rtt", *both]
+            report = output_of(["taskset", "-c", sender, *client])
+        return float(re.findall(r"percentile 50.000 = +([\d.]+)", report)[0])
+
+    return Contestant(f"sockperf ping-pong -m 4096 {flags}".strip(), measure, "µs")
+
+
+def run_iperf3(flags: str, receiver: int, sender: int) -> float:
+    port = free_port()
+    with serving(["iperf3", "-s", "-B", "127.0.0.1", "-p", port, "-A", receiver], port):
+        client = ["iperf3", "-c", "127.0.0.1", "-p", port, "-A", sender, "-t", 1, "-J"]
+        report = json.loads(output_of(client + list(shlex.split(flags))))
+    return float(report["end"]["sum_received"]["bits_per_second"]) / 8e6
 
 
 @functools.cache
 def iperf3(flags: str) -> Contestant:
-    def measure() -> float:
-        port = free_port()
-        receiver, sender = two_cores()
-        with serving(["iperf3", "-s", "-B", "127.0.0.1", "-p", port, "-A", receiver], port):
-            client = ["iperf3", "-c", "127.0.0.1", "-p", port, "-A", sender, "-t", 1, "-J"]
-            report = json.loads(output_of(client + list(shlex.split(flags))))
-        return float(report["end"]["sum_received"]["bits_per_second"]) / 8e6
+    return Contestant(f"iperf3 {flags}", lambda: run_iperf3(flags, *two_cores()))
 
-    return Contestant(f"iperf3 {flags}", measure)
+
+@functools.cache
+def two_iperf3(flags: str) -> Contestant:
+    """Placed as psbench's two streams are. Before version 3.16, -P shares one thread."""
+
+    def measure() -> float:
+        with ThreadPoolExecutor() as pool:
+            return sum(pool.map(lambda cpu: run_iperf3(flags, cpu, cpu), two_cores()))
+
+    return Contestant(f"2 x iperf3 {flags}", measure)
 
 
 @functools.cache

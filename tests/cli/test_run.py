@@ -30,6 +30,27 @@ def test_every_workload_verifies_with_uneven_shards(transport):
         assert [t["bytes"] for t in case["tasks"]] == [333336, 333336, 333332] + [1000004] * 2
 
 
+@pytest.mark.concurrent
+def test_streams_share_each_shard():
+    streams = "--transport tcp,shm --set tcp.streams=3 --set shm.streams=3"
+    shape = "--ps 2 --workers 2 --data-mb 0.400004 --iters 2 --chunk 8KiB"
+    cases = measure(f"{streams} {shape} --strategy push,pull,both --op add,assign").cases
+    cases += measure(f"{streams} {shape} --strategy both --model vgg16 --sync").cases
+    assert_verified(cases, 14)
+    for case in cases:
+        assert [len(task["thread_cpus"]) for task in case["tasks"]] == [6] * 4
+        assert [len(row) for row in case["link_mb_per_s"]] == [2, 2]
+
+
+def test_only_large_shards_get_a_second_stream():
+    def streams(flags):
+        case = measure(f"--transport shm --iters 1 {flags}").case
+        return case["tasks"][0]["in_force"]["shm.streams"]
+
+    assert [streams("--data-mb 16"), streams("--data-mb 16 --ps 2")] == ["2", "1"]
+    assert streams(f"--data-mb 16 --ps-cpus {min(os.sched_getaffinity(0))}") == "1"
+
+
 def test_edge_sizes_verify():
     cases = measure(
         "--transport tcp,shm --strategy push,both --op add,assign --ps 2 --workers 3 "

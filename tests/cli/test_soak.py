@@ -41,7 +41,8 @@ def test_killed_servers_are_restarted_and_the_run_ends_verified(flags):
         assert after["start_seconds"] == pytest.approx(before["start_seconds"] + before["seconds"])
     measured = [each for each in intervals if not each["outage"]]
     assert len(intervals) - len(measured) == 2 and not intervals[-1]["outage"]
-    assert soak["worst"] == min(measured, key=lambda each: each["mb_per_s"])
+    whole = [each for each in measured if each["seconds"] >= 0.1]
+    assert soak["worst"] == min(whole, key=lambda each: each["mb_per_s"])
     payload, timed = (sum(i[key] for i in measured) for key in ("payload_bytes", "timed_seconds"))
     assert case["mb_per_s"]["median"] == pytest.approx(payload / timed / 1e6)
     assert case["repetitions"][0]["wire_bytes"] == payload * (2 if "both" in flags else 1)
@@ -66,16 +67,22 @@ def test_workers_live_through_a_death_that_was_not_staged(tmp_path, blow):
 
 
 @pytest.mark.unsanitized
-def test_a_pause_is_the_worst_interval(tmp_path):
+def test_a_pause_counts_against_its_interval(tmp_path):
     live = tmp_path / "live.jsonl"
-    with Running(f"soak --duration 3 --interval 0.5 --data-mb 0.1 --jsonl {live} --out -") as run:
+    with Running(
+        f"soak --duration 1h --interval 0.3 --wait block --data-mb 1 --jsonl {live}"
+    ) as run:
         wait_for(lambda: lines_of(live))
         server = run.pid_of("ps:0")
-        time.sleep(0.1)
         os.kill(server, signal.SIGSTOP)
-        time.sleep(1.5)
+        time.sleep(2)
         os.kill(server, signal.SIGCONT)
-        assert run.finish().case["soak"]["worst"]["seconds"] > 1.5
+        wait_for(lambda: any(each["seconds"] > 1.9 for each in lines_of(live)))
+    paused = next(each for each in lines_of(live) if each["seconds"] > 1.9)
+    assert paused["timed_seconds"] > 1
+    assert paused["mb_per_s"] == pytest.approx(
+        paused["payload_bytes"] / paused["timed_seconds"] / 1e6
+    )
 
 
 def test_a_worker_joins_late():
@@ -95,7 +102,8 @@ READ_EVENTS = """
 import json, sys
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 events = EventAccumulator(sys.argv[1]).Reload()
-print(json.dumps({t: [[s.step, s.value] for s in events.Scalars(t)] for t in events.Tags()["scalars"]}))
+tags = events.Tags()["scalars"]
+print(json.dumps({tag: [[each.step, each.value] for each in events.Scalars(tag)] for tag in tags}))
 """
 
 
@@ -123,6 +131,8 @@ def test_the_report_and_tensorboard_show_the_intervals(tmp_path):
         ("--kill ps:0@2m", "raise --duration"),
         ("--join worker:0@1s", "the last workers"),
         ("--join ps:1@1s", "the last workers"),
+        ("--join worker:1@9s --kill worker:1@1s", "before it joins"),
+        ("--jsonl a.json --out ./a.json", "both name"),
         ("--transport all", "one transport"),
         ("--jsonl /no/folder/x", "cannot write"),
         ("--tensorboard /dev/null/x", "cannot write"),

@@ -1,6 +1,25 @@
+#include <sstream>
+
 #include "peer.h"
 
 namespace psbench::conformance {
+
+namespace {
+
+// For a transport from outside this tree: PSBENCH_SUBJECT="NAME KEY=VALUE ...".
+std::vector<Subject> subject_from_environment() {
+  const char* variable = std::getenv("PSBENCH_SUBJECT");
+  std::istringstream words(variable != nullptr ? variable : "");
+  Subject subject;
+  if (!(words >> subject.transport)) return {};
+  for (std::string word; words >> word;)
+    subject.options[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
+  return {subject};
+}
+
+}  // namespace
+
+INSTANTIATE_TEST_SUITE_P(Subject, Conformance, testing::ValuesIn(subject_from_environment()));
 
 PSBENCH_CONFORMANCE(TcpCopy, "tcp", {"tcp.send", "copy"});
 PSBENCH_CONFORMANCE(TcpSplice, "tcp", {"tcp.send", "splice"});

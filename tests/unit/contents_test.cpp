@@ -28,6 +28,26 @@ TEST(Shards, CoverTheVectorEvenly) {
   });
 }
 
+TEST(Shards, StripesCoverThemBatchByBatch) {
+  expect_property([] {
+    Workload workload{.streams = static_cast<std::uint32_t>(1 + any_below(5))};
+    std::vector<std::uint64_t> ends{workload.streams};
+    for (std::uint64_t more = any_below(9); more > 0; --more)
+      ends.push_back(ends.back() + 1 + any_below(9));
+    workload.batch_ends = {ends};
+    std::uint64_t covered = 0;
+    for (std::uint32_t stream = 0; stream < workload.streams; ++stream) {
+      const Shard stripe = workload.stripe(0, stream);
+      stripe.for_each_batch([&](std::uint64_t begin, std::uint64_t end) {
+        RC_ASSERT(stripe.origin + begin == covered);
+        RC_ASSERT(stripe.origin + end <= *std::upper_bound(ends.begin(), ends.end(), covered));
+        covered += end - begin;
+      });
+    }
+    RC_ASSERT(covered == ends.back());
+  });
+}
+
 TEST(Rounds, AreOddAndIncludeAWarmUp) {
   expect_property([] {
     const Workload workload = any_workload();

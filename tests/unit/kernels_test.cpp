@@ -61,7 +61,7 @@ TEST_P(EveryInstructionSet, IsTheOneDispatchedTo) {
 
 TEST_P(EveryInstructionSet, FillsAndAddsAtAnyLengthAndAlignment) {
   expect_property([&] {
-    const std::uint64_t count = any_below(300);
+    const std::uint64_t count = any_below(300) + (any_below(8) == 0 ? 4000 + any_below(5000) : 0);
     const DType dtype = any_dtype();
     const Pattern first = any_pattern(dtype);
     const Pattern second = any_pattern(dtype);

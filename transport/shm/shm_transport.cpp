@@ -56,8 +56,11 @@ class ShmTransport final : public Transport {
   [[nodiscard]] Description describe() const override {
     return {.name = "shm",
             .summary = "shared memory; the receiver reads the sender's pages",
+            .options = {streams_option("shm")},
             .auto_chunk = 4 << 20,
-            .one_host_only = true};
+            .one_host_only = true,
+            // The sender has nothing to do, so its core can add half.
+            .auto_streams = 2};
   }
 
   [[nodiscard]] Probe probe(const Settings& /*settings*/) const override {

@@ -90,8 +90,11 @@ class TcpTransport final : public Transport {
                          Kind::Choice,
                          "ipv4",
                          "which loopback a local run uses",
-                         {"ipv4", "ipv6"}}},
-            .auto_chunk = 1 << 20};
+                         {"ipv4", "ipv6"}},
+                        streams_option("tcp")},
+            .auto_chunk = 1 << 20,
+            // A receiver copies and then adds, which is twice the work of a sender that splices.
+            .auto_streams = 2};
   }
 
   [[nodiscard]] Probe probe(const Settings& settings) const override {

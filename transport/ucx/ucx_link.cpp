@@ -21,6 +21,9 @@ namespace psbench::transport::ucx {
 namespace {
 
 constexpr unsigned kFrameHandler = 0;
+// A piece's handle says whose memory holds it.
+constexpr std::uint64_t kInUcxBuffer = 1;
+constexpr std::uint64_t kInSlot = 2;
 constexpr std::chrono::seconds kCloseLimit{1};
 
 struct WindowCard {
@@ -70,7 +73,7 @@ class UcxLink final : public CreditLink {
 
   ~UcxLink() override {
     for (const Incoming& incoming : incoming_) incoming.request.cancel(worker_.get());
-    const bool quiet = incoming_.empty() && outgoing_.empty();
+    const bool quiet = incoming_.empty() && outgoing_.empty() && !spec().waiter->cancelled();
     incoming_.clear();
     for (Outgoing& outgoing : outgoing_) outgoing = {outgoing.frame};
     if (quiet && worker_.endpoint() != nullptr) close_in_step();
@@ -140,7 +143,10 @@ class UcxLink final : public CreditLink {
     start({.depth = depth,
            .send_limit = into_peers_ring ? slot : most,
            .receive_limit = into_ring ? slot : most});
-    if (into_ring && peer_.outbox_size > 0) allocate_ring(depth, slot);
+    if (!into_ring || peer_.outbox_size == 0) return;
+    allocate_ring(depth, slot);
+    for (std::uint64_t number = 0; number < depth; ++number)
+      free_slots_.push_back(ring()->bytes().data() + slot_offset(number));
   }
 
   void reach_peers_outbox(const std::string& key) {
@@ -221,7 +227,7 @@ class UcxLink final : public CreditLink {
     if (piece == nullptr || piece->ready) return;
     if (mode_ == Mode::ActiveMessage && arrival.eager) {
       piece->data = static_cast<const std::byte*>(arrival.data);
-      piece->handle = 1;
+      piece->handle = kInUcxBuffer;
       piece->ready = true;
     } else {
       unfetched_.emplace_back(piece, arrival.data);
@@ -229,8 +235,17 @@ class UcxLink final : public CreditLink {
   }
 
   void retire(const Piece& piece) override {
-    const bool in_ucx_buffer = piece.handle != 0;
-    if (in_ucx_buffer) ucp_am_data_release(worker_.get(), const_cast<std::byte*>(piece.data));
+    auto* data = const_cast<std::byte*>(piece.data);
+    if (piece.handle == kInUcxBuffer) ucp_am_data_release(worker_.get(), data);
+    if (piece.handle == kInSlot) free_slots_.push_back(data);
+  }
+
+  // The last one freed is still in cache. Credits keep the pieces no more than the slots.
+  std::byte* take_slot(Piece& piece) {
+    piece.handle = kInSlot;
+    std::byte* slot = free_slots_.back();
+    free_slots_.pop_back();
+    return slot;
   }
 
   Request fetch(Piece& piece, void* active_message) {
@@ -240,7 +255,7 @@ class UcxLink final : public CreditLink {
       piece.data = peers_outbox_ + frame.offset;
       return {};
     }
-    std::byte* place = place_of(frame);
+    std::byte* place = spec().inbox ? place_of(frame) : take_slot(piece);
     piece.data = place;
     const ucp_request_param_t parameters = within(spec().inbox ? spec().inbox.region : ring());
     if (mode_ == Mode::Tag) {
@@ -308,6 +323,7 @@ class UcxLink final : public CreditLink {
   std::byte* peers_outbox_ = nullptr;
   std::deque<std::pair<Piece*, void*>> unfetched_;
   std::deque<Incoming> incoming_;
+  std::vector<std::byte*> free_slots_;
 };
 
 }  // namespace

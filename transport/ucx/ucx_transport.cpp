@@ -50,9 +50,11 @@ class UcxTransport final : public Transport {
               "the largest piece that goes into the ring",
               {},
               64,
-              1 << 30}},
+              1 << 30},
+             streams_option("ucx")},
         .auto_chunk = 4 << 20,
-        .memory = MemorySupport::Both};
+        .memory = MemorySupport::Both,
+        .auto_streams = 2};
   }
 
   [[nodiscard]] Probe probe(const Settings& settings) const override {

@@ -108,7 +108,8 @@ class VerbsTransport final : public Transport {
               "GPUDirect, or by way of host memory",
               {"auto", "direct", "staging"}},
              {"verbs.tos", Kind::Count, "0", "traffic class, for lossless RoCE", {}, 0, 255},
-             {"verbs.sl", Kind::Count, "0", "service level", {}, 0, 15}},
+             {"verbs.sl", Kind::Count, "0", "service level", {}, 0, 15},
+             streams_option("verbs")},
         .auto_chunk = 512 << 10,
         .memory = MemorySupport::Both};
   }
