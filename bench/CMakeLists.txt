@@ -14,9 +14,10 @@ psbench_component(bench
   layout/line_formats.cpp layout/tf_config.cpp
   model/architectures.cpp model/model.cpp model/model_csv.cpp model/placement.cpp
   model/safetensors.cpp
-  suite/add_ceiling.cpp suite/campaign.cpp suite/case_plan.cpp suite/other_psbench.cpp
-  suite/parameters.cpp suite/repetition.cpp suite/runner.cpp suite/soak.cpp suite/sweep.cpp
-  suite/sweep_file.cpp suite/trace.cpp suite/tuning.cpp
+  suite/add_ceiling.cpp suite/campaign.cpp suite/case_plan.cpp suite/fit.cpp suite/make_job.cpp
+  suite/other_psbench.cpp suite/parameters.cpp suite/repetition.cpp suite/resume.cpp
+  suite/runner.cpp suite/soak.cpp suite/sweep.cpp suite/sweep_file.cpp suite/trace.cpp
+  suite/tuning.cpp
   system/interrupt.cpp system/shell_command.cpp system/subprocess.cpp
   workload/contents.cpp workload/crew.cpp workload/exchange.cpp workload/server.cpp
   workload/task.cpp workload/tensor.cpp workload/worker.cpp workload/workload.cpp)

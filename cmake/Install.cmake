@@ -24,6 +24,8 @@ install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${completion} RENAME psbench
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 install(DIRECTORY docs examples sweeps DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY results/measured results/published DESTINATION ${CMAKE_INSTALL_DOCDIR}/results
+  FILES_MATCHING PATTERN *.json)
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
 foreach(header error.h file_descriptor.h host_memory.h link.h options.h owned.h region.h transport.h

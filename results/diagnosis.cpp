@@ -29,8 +29,8 @@ std::optional<double> nic_ceiling(const Case& measured) {
   double total = 0;
   for (const auto& [port, gbit] : gbit_of_port) total += gbit * 125;
   // A lone link of `both` reads and pushes in turn; several can use both directions at once.
-  const bool takes_turns =
-      measured.params.strategy == "both" && measured.params.ps * measured.params.workers == 1;
+  const bool takes_turns = measured.params.strategy == "both" && measured.tasks.size() == 2 &&
+                           measured.tasks[0].thread_cpus.size() <= 1;
   return takes_turns ? total / 2 : total;
 }
 

@@ -134,7 +134,7 @@ std::vector<Flag> host_flags() {
           {"condor", "N", "Run on this many HTCondor jobs"},
           {"condor-line", "LINE", "For the submit file: 'request_cpus = 8'", Kind::Repeated},
           {"agents", "N", "Run on this many `psbench agent`, started by hand"},
-          {"meet", "FOLDER|HOST:PORT", "Where agents or ranks find the coordinator (default: .)"},
+          {"meet", "FOLDER|HOST:PORT", "Where agents find the coordinator (for ranks: .)"},
           {"start-timeout", "SECONDS", "How long the agents may take to start"}};
 }
 

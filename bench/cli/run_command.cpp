@@ -38,8 +38,7 @@ void trace(Runner& runner, results::Case measured, StepRange steps,
   if (measured.status != results::status::kOk) return;
   runner.deploy(measured, [&](Coordinator& coordinator, Deployment deployment) {
     deployment.job.workload.traced = steps;
-    const TraceFile traced =
-        make_trace_file(coordinator.run(deployment), deployment.job.workload.streams);
+    const TraceFile traced = make_trace_file(deployment.job.workload, coordinator.run(deployment));
     file.write(traced.text);
     if (traced.dropped > 0) {
       std::cerr << fmt::format(

@@ -7,6 +7,7 @@
 #include "psbench/bench/cli/measuring.h"
 #include "psbench/bench/error.h"
 #include "psbench/bench/suite/campaign.h"
+#include "psbench/bench/suite/make_job.h"
 #include "psbench/bench/suite/parameters.h"
 #include "psbench/bench/suite/soak.h"
 #include "psbench/results/error.h"

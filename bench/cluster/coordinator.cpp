@@ -49,7 +49,7 @@ std::vector<protocol::Report> Coordinator::run(const Deployment& deployment) {
 
 void Coordinator::start(const Deployment& deployment) {
   launch(deployment);
-  trade_addresses(deployment.layout, deployment.job.workload.streams);
+  trade_addresses(deployment.job.workload, deployment.layout);
   fleet_.gather<protocol::Done>(tasks_under_, "connecting and warming up");
 }
 
@@ -105,7 +105,7 @@ void Coordinator::launch(const Deployment& deployment) {
   }
 }
 
-void Coordinator::trade_addresses(const Layout& layout, std::uint32_t streams) {
+void Coordinator::trade_addresses(const Workload& workload, const Layout& layout) {
   const auto offers = fleet_.gather<protocol::Addresses>(tasks_under_, "allocating");
   std::map<TaskId, const protocol::Addresses*> by_task;
   for (const auto& [agent, offer] : offers) by_task[offer.task] = &offer;
@@ -114,9 +114,9 @@ void Coordinator::trade_addresses(const Layout& layout, std::uint32_t streams) {
     const bool tunnelled = other == Role::Server && fleet_.agents().tunnel() != nullptr;
     protocol::Addresses peers{.task = offer.task};
     for (std::uint32_t index = 0; index < offer.links.size(); ++index) {
-      const TaskId peer{other, index / streams};
+      const TaskId peer{other, workload.peer_of(index)};
       const std::string& address =
-          by_task.at(peer)->links.at(offer.task.index * streams + index % streams);
+          by_task.at(peer)->links.at(workload.link_to(offer.task.index, workload.stream_of(index)));
       peers.links.push_back(tunnelled ? through_tunnel(address, layout, peer, offer.task)
                                       : address);
     }

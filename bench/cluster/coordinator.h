@@ -48,7 +48,7 @@ class Coordinator {
  private:
   [[nodiscard]] DataNetwork network_of(std::size_t agent, bool one_host) const;
   void launch(const Deployment& deployment);
-  void trade_addresses(const Layout& layout, std::uint32_t streams);
+  void trade_addresses(const Workload& workload, const Layout& layout);
   std::string through_tunnel(const std::string& address, const Layout& layout, TaskId server,
                              TaskId worker);
   void step(protocol::Proceed order, const char* activity,

@@ -35,8 +35,10 @@ void measure_link(benchmark::State& state, bench::Runner& runner, results::Param
 void register_transports(bench::Runner& runner) {
   constexpr std::int64_t kMessagesInAStream = 64;
   for (const std::string& name : transport::transport_names()) {
-    const results::Params params{
+    results::Params params{
         .transport = name, .op = "assign", .memory = bench::needs_gpu(name) ? "cuda" : "host"};
+    if (name == "tcp" || name == "shm" || name == "ucx")
+      params.options[transport::streams_key(name)] = "1";
     const auto add = [&](const std::string& family, std::int64_t messages) {
       return benchmark::RegisterBenchmark((family + name).c_str(), measure_link, std::ref(runner),
                                           params, messages)

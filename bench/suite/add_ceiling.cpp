@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "psbench/bench/suite/case_plan.h"
+#include "psbench/bench/suite/make_job.h"
 #include "psbench/bench/workload/crew.h"
 #include "psbench/kernels/kernels.h"
 #include "psbench/transport/host_memory.h"

@@ -8,6 +8,7 @@
 
 #include "psbench/bench/error.h"
 #include "psbench/bench/suite/add_ceiling.h"
+#include "psbench/bench/suite/make_job.h"
 #include "psbench/bench/suite/parameters.h"
 #include "psbench/bench/workload/contents.h"
 #include "psbench/results/diagnosis.h"

@@ -1,4 +1,4 @@
-// From what the user asked for to what will run, refusing what cannot.
+// What a case says of itself before it runs.
 #pragma once
 
 #include "psbench/bench/cluster/job.h"
@@ -11,15 +11,7 @@ namespace psbench::bench {
 /// An agent's host. One that has not been reached yet has only a name, and no memory.
 using Site = protocol::Welcome;
 
-/// Throws UsageError for parameters that don't go together, and transport::Unavailable if the
-/// transport's module does not load.
-Job make_job(const results::Params& params);
-
 bool on_one_host(const Layout& layout, const std::vector<Site>& sites);
-
-/// These throw UsageError unless there are memory and descriptors enough.
-void check_fit(const Job& job, const Layout& layout, const std::vector<Site>& sites);
-void check_descriptors_for_agents(std::size_t agents);
 
 /// Fills in what is known of a case before it runs.
 void describe_plan(const Job& job, const Layout& layout, const std::vector<Site>& sites,

@@ -32,7 +32,7 @@ results::RoleCost cost_of(Role role, const std::vector<protocol::Report>& report
 std::vector<double> link_rates(const Workload& workload, const Measurement& of_worker) {
   std::vector<double> rates;
   for (std::uint32_t server = 0; server < workload.servers; ++server) {
-    const double* streams = &of_worker.link_seconds.at(server * workload.streams);
+    const double* streams = &of_worker.link_seconds.at(workload.link_to(server, 0));
     rates.push_back(static_cast<double>(workload.iters * workload.shard(server).bytes()) /
                     results::kBytesPerMb / *std::max_element(streams, streams + workload.streams));
   }

@@ -7,6 +7,8 @@
 #include "psbench/bench/error.h"
 #include "psbench/bench/host/host.h"
 #include "psbench/bench/host/limits.h"
+#include "psbench/bench/suite/fit.h"
+#include "psbench/bench/suite/make_job.h"
 #include "psbench/bench/suite/repetition.h"
 #include "psbench/transport/registry.h"
 

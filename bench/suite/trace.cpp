@@ -28,7 +28,7 @@ std::string span_event(const Span& span, std::size_t pid, std::size_t tid) {
 
 }  // namespace
 
-TraceFile make_trace_file(const std::vector<protocol::Report>& reports, std::uint32_t streams) {
+TraceFile make_trace_file(const Workload& workload, const std::vector<protocol::Report>& reports) {
   TraceFile file;
   std::vector<std::string> events;
   std::size_t pid = 0;
@@ -38,8 +38,10 @@ TraceFile make_trace_file(const std::vector<protocol::Report>& reports, std::uin
         name_event("process_name", ++pid, 0, report.task.name() + " on " + report.record.host));
     const Role other = report.task.role == Role::Server ? Role::Worker : Role::Server;
     for (std::uint32_t link = 0; const ThreadTrace& thread : report.measurement.traces) {
-      const TaskId peer{other, link++ / streams};
-      events.push_back(name_event("thread_name", pid, ++tid, "link to " + peer.name()));
+      const TaskId peer{other, workload.peer_of(link)};
+      events.push_back(
+          name_event("thread_name", pid, ++tid,
+                     fmt::format("stream {} to {}", workload.stream_of(link++), peer.name())));
       for (const Span& span : thread.spans) events.push_back(span_event(span, pid, tid));
       file.dropped += thread.dropped;
     }

@@ -13,6 +13,6 @@ struct TraceFile {
 };
 
 /// A process for each task, and a thread for each of its links.
-TraceFile make_trace_file(const std::vector<protocol::Report>& reports, std::uint32_t streams);
+TraceFile make_trace_file(const Workload& workload, const std::vector<protocol::Report>& reports);
 
 }  // namespace psbench::bench

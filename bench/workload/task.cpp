@@ -59,8 +59,8 @@ Task::~Task() {
 
 LaneParts Task::parts_for(std::uint32_t link) {
   const bool serves = id_.role == Role::Server;
-  const std::uint32_t peer = link / workload_.streams;
-  const std::uint32_t stream = link % workload_.streams;
+  const std::uint32_t peer = workload_.peer_of(link);
+  const std::uint32_t stream = workload_.stream_of(link);
   const std::uint32_t worker = serves ? peer : id_.index;
   const Shard shard = workload_.stripe(serves ? id_.index : peer, stream);
   Thread& thread = threads_[link];
@@ -94,13 +94,14 @@ LaneParts Task::parts_for(std::uint32_t link) {
 std::vector<std::string> Task::prepare() {
   if (id_.role == Role::Server) {
     crew_.run([this](std::uint32_t link) {
-      if (link < workload_.streams || workload_.replicated()) make_params(parts_for(link));
+      if (workload_.peer_of(link) == 0 || workload_.replicated()) make_params(parts_for(link));
     });
   }
   std::vector<std::string> addresses(threads_.size());
   crew_.run([&](std::uint32_t link) {
     Thread& thread = threads_[link];
-    Thread& owner_of_params = workload_.replicated() ? thread : threads_[link % workload_.streams];
+    Thread& owner_of_params =
+        workload_.replicated() ? thread : threads_[workload_.link_to(0, workload_.stream_of(link))];
     thread.lane = id_.role == Role::Server
                       ? make_server_lane(parts_for(link), owner_of_params.tensors.front())
                       : make_worker_lane(parts_for(link));

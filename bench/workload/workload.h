@@ -107,6 +107,12 @@ struct Workload {
   [[nodiscard]] std::uint32_t links_of(Role role) const {
     return streams * (role == Role::Server ? workers : servers);
   }
+  [[nodiscard]] std::uint32_t link_to(std::uint32_t peer, std::uint32_t stream) const {
+    return peer * streams + stream;
+  }
+  [[nodiscard]] std::uint32_t peer_of(std::uint32_t link) const { return link / streams; }
+  [[nodiscard]] std::uint32_t stream_of(std::uint32_t link) const { return link % streams; }
+
   [[nodiscard]] std::uint64_t bytes() const { return elements * kernels::kElementBytes; }
   /// The part of the vector that the task deals with.
   [[nodiscard]] std::uint64_t data_bytes(TaskId task) const;

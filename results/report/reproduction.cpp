@@ -101,9 +101,13 @@ std::string caveats(const Report& report) {
   if (!hosts.empty()) {
     const Host& host = hosts.front();
     text += fmt::format("This machine: {}, {} cores.\n", printable(host.cpu), host.cores);
-    const double cores = std::min<double>(host.cores, host.cpu_quota.value_or(host.cores));
-    std::uint32_t crowded = 1;
-    while (2 * crowded <= cores) crowded *= 2;
+    std::uint32_t crowded = UINT32_MAX;
+    for (const Entry& entry : report.entries()) {
+      for (const std::string& note : entry.result->notes) {
+        if (note.starts_with("more threads than cores"))
+          crowded = std::min(crowded, entry.result->params.ps);
+      }
+    }
     if (crowded <= 16) {
       text += fmt::format(
           "From ps={} on it has too few cores for a link's two threads each, so the shape there\n"

@@ -53,7 +53,12 @@ def test_every_strategy_placement_and_fusion_verifies():
     shape = "--model resnet50 --data-mb 0.3 --ps 3 --workers 3 --iters 2 --chunk 4000"
     strategies = f"{shape} --strategy push,pull,both --op add,assign --dtype float32"
     assert_verified(measure(f"{strategies} --transport tcp,ucx").cases, 12)
-    assert_verified(measure(f"{shape} --strategy both --memory cuda", env=CUDA_DOUBLE).cases, 1)
+    assert_verified(
+        measure(
+            f"{shape} --strategy both --memory cuda --set tcp.streams=2", env=CUDA_DOUBLE
+        ).cases,
+        1,
+    )
     placements = "--placement single,round-robin,balanced,partitioned --fuse off,16KiB"
     assert_verified(measure(f"{shape} --transport shm {placements}").cases, 8)
 

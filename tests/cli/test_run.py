@@ -48,6 +48,7 @@ def test_only_large_shards_get_a_second_stream():
         return case["tasks"][0]["in_force"]["shm.streams"]
 
     assert [streams("--data-mb 16"), streams("--data-mb 16 --ps 2")] == ["2", "1"]
+    assert streams("--data-mb 16 --chunk whole") == "1"
     assert streams(f"--data-mb 16 --ps-cpus {min(os.sched_getaffinity(0))}") == "1"
 
 

@@ -52,7 +52,7 @@ def test_a_whole_shard_is_cut_at_the_largest_message(device):
 
 def test_models_and_synchronous_steps_verify():
     models = "--model resnet50,vgg16,bert-base --data-mb 2"
-    flags = f"{VERBS} {models} --sync --strategy both --ps 2 --workers 2 --iters 1"
+    flags = f"{VERBS} {models} --sync --strategy both --workers 2 --iters 1 --set verbs.streams=2"
     assert_verified(measure(flags).cases, 3)
 
 

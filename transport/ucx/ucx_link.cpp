@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <sched.h>
 
+#include <algorithm>
 #include <cstring>
 #include <deque>
 #include <utility>
@@ -97,6 +98,10 @@ class UcxLink final : public CreditLink {
                       "another UCX_IB_GID_INDEX",
                       fmt::join(worker_.lanes(), ",")));
     }
+    const std::set<std::string> lanes = worker_.lanes();
+    fetching_is_copying_ =
+        !on_gpu_ && std::all_of(lanes.begin(), lanes.end(),
+                                [](const std::string& lane) { return lane.ends_with("/memory"); });
   }
 
   // A lane may need the sender's progress until the last byte is out, or to serve a get.
@@ -207,7 +212,7 @@ class UcxLink final : public CreditLink {
       take(arrivals_.front());
     }
     // Where fetching is a copy by this core, one at a time leaves the piece in cache for its add.
-    while (!unfetched_.empty()) {
+    while (!unfetched_.empty() && (!fetching_is_copying_ || incoming_.empty())) {
       auto [piece, data] = unfetched_.front();
       unfetched_.pop_front();
       incoming_.push_back({piece, fetch(*piece, data)});
@@ -312,6 +317,7 @@ class UcxLink final : public CreditLink {
   const Context& context_;
   const Options& options_;
   bool on_gpu_;
+  bool fetching_is_copying_ = false;
   Mode mode_;
   WindowCard peer_;
   // Before the worker, which may use them until it is destroyed.

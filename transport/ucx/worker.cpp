@@ -28,13 +28,13 @@ std::set<std::string> lanes_of(ucp_ep_h endpoint) {
 
 #else
 
+int close_stream(std::FILE* stream) { return std::fclose(stream); }
+
 // Reads lines such as "#  lane[0]:  2:rc_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib/sysdev[255] am".
 std::set<std::string> lanes_of(ucp_ep_h endpoint) {
   std::string text(64 << 10, 0);
   {
-    const auto close = [](std::FILE* stream) { static_cast<void>(std::fclose(stream)); };
-    const std::unique_ptr<std::FILE, decltype(close)> stream(
-        ::fmemopen(text.data(), text.size(), "w"));
+    const Owned<std::FILE, close_stream> stream(::fmemopen(text.data(), text.size(), "w"));
     if (!stream) throw Error("fmemopen: " + errno_text());
     ucp_ep_print_info(endpoint, stream.get());
   }
