@@ -133,8 +133,8 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
                                  "MB/s each.",
                                  pair[0], pair[1], rate_text(rate), usual)});
   }
-  std::stable_sort(parts.begin(), parts.end(),
-                   [](const SlowPart& a, const SlowPart& b) { return a.mb_per_s < b.mb_per_s; });
+  std::sort(parts.begin(), parts.end(),
+            [](const SlowPart& a, const SlowPart& b) { return a.mb_per_s < b.mb_per_s; });
   parts.resize(std::min(parts.size(), kMostNamed));
   return parts;
 }

@@ -51,8 +51,9 @@ void order_chunks(const std::string& transport, bool add_usual, TuningSettings& 
 }
 
 std::string shell_quoted(const std::string& word) {
-  const auto plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("-_=.,:/@").find(c) != std::string::npos;
+  const auto plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("-_=.,:/@").find(c) != std::string::npos;
   };
   if (std::all_of(word.begin(), word.end(), plain)) return word;
   return "'" + boost::replace_all_copy(word, "'", R"('\'')") + "'";

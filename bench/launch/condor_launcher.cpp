@@ -21,17 +21,18 @@ namespace fs = std::filesystem;
 
 constexpr std::chrono::seconds kLongestCommand{20};
 
+constexpr const char* kRemoveJobs =
+    R"(exec >/dev/null 2>&1; read -r _; condor_rm -constraint "$1"; )"
+    R"(for _ in $(seq 50); do )"
+    R"(condor_q -constraint "$1" -af ProcId | grep -q . || break; )"
+    R"(sleep 0.2; done; rm -rf -- "$2")";
+
 // Removes the jobs and their folder when its input ends, which even SIGKILL here brings about.
 class Janitor {
  public:
   Janitor(const std::string& jobs, const fs::path& folder)
       : process_({.program = "/bin/sh",
-                  .arguments = {"sh", "-c",
-                                R"(exec >/dev/null 2>&1; read -r _; condor_rm -constraint "$1"; )"
-                                R"(for _ in $(seq 50); do )"
-                                R"(condor_q -constraint "$1" -af ProcId | grep -q . || break; )"
-                                R"(sleep 0.2; done; rm -rf -- "$2")",
-                                "psbench-janitor", jobs, folder},
+                  .arguments = {"sh", "-c", kRemoveJobs, "psbench-janitor", jobs, folder},
                   .input = line_.theirs.get(),
                   .tie = Subprocess::Tie::Survivor}) {}
   Janitor(const Janitor&) = delete;

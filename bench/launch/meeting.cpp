@@ -176,13 +176,13 @@ Meeting::~Meeting() {
 std::filesystem::path Meeting::invitation() const { return invitation_in(settings_); }
 
 void Meeting::invite() {
-  Whereabouts here = Whereabouts::here();
-  std::stable_partition(here.interfaces.begin(), here.interfaces.end(), [&](const Interface& each) {
-    return !each.matches(settings_.data_interface);
-  });
+  const Whereabouts here = Whereabouts::here();
   Invitation contents{settings_.secret, here.host, {}, gate_->address().port()};
-  for (const Interface& each : here.interfaces) {
-    if (!each.is_loopback()) contents.addresses.push_back(each.address);
+  for (const bool for_data : {false, true}) {
+    for (const Interface& each : here.interfaces) {
+      if (!each.is_loopback() && each.matches(settings_.data_interface) == for_data)
+        contents.addresses.push_back(each.address);
+    }
   }
   const std::string text = results::dump(contents);
   std::string draft = invitation().string() + ".XXXXXX";

@@ -66,7 +66,8 @@ SshLogin read_login(const YAML::Node& group) {
   SshLogin login;
   for (const auto& [key, value] :
        entries_of(group, {"username", "port", "key_file", "shared_envs", "python_venv"})) {
-    if (key == "username" && !(login.user = scalar(value)).empty()) parsed(value, check_user_name);
+    if (key == "username") login.user = scalar(value);
+    if (key == "username" && !login.user.empty()) parsed(value, check_user_name);
     if (key == "port") login.port = parsed(value, parse_port);
     if (key == "key_file") login.key_file = scalar(value);
     if (key == "shared_envs") login.environment = read_environment(value);
@@ -115,8 +116,10 @@ Cluster read_autodist(const YAML::Node& root) {
   if (!list.IsSequence())
     throw BadLine(line_of(list), "nodes must be a list, each beginning with '- address:'");
   std::vector<AutoDistNode> nodes;
-  for (const YAML::Node& map : list) nodes.push_back(read_node(map, logins));
-  std::stable_partition(nodes.begin(), nodes.end(), [](const auto& node) { return node.chief; });
+  for (const YAML::Node& map : list) {
+    const AutoDistNode node = read_node(map, logins);
+    nodes.insert(node.chief ? nodes.begin() : nodes.end(), node);
+  }
   ClusterBuilder builder;
   for (const AutoDistNode& node : nodes) {
     if (nodes.size() > 1 && is_loopback(node.host.name))

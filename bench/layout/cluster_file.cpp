@@ -17,7 +17,7 @@ std::vector<NumberedLine> meaningful_lines(const std::string& text) {
   std::vector<NumberedLine> lines;
   for (std::size_t number = 0; const std::string& line : results::split_trimmed(text, '\n')) {
     NumberedLine kept{++number, boost::trim_copy(line.substr(0, line.find('#')))};
-    if (!kept.text.empty()) lines.push_back(std::move(kept));
+    if (!kept.text.empty() && !kept.text.starts_with("//")) lines.push_back(std::move(kept));
   }
   return lines;
 }

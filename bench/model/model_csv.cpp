@@ -128,10 +128,11 @@ class CsvModel {
       return words == " sum " || words.find("total ") != std::string::npos ||
              words.find("total:") != std::string::npos;
     };
-    const bool nameless =
-        std::count(row.cells.begin(), row.cells.end(), "") + 1 == std::ssize(row.cells);
+    const auto nameless = [](const Row& each) {
+      return std::count(each.cells.begin(), each.cells.end(), "") + 1 == std::ssize(each.cells);
+    };
     return std::any_of(row.cells.begin(), row.cells.end(), says_total) ||
-           (nameless && &row == &rows_.back() && rows_.size() > 1);
+           (&row == &rows_.back() && nameless(row) && !nameless(rows_.front()));
   }
 
   // A title may say anything, but a tensor must not vanish with it.

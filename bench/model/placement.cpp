@@ -24,8 +24,9 @@ std::vector<std::uint32_t> to_least_loaded(const Model& pieces, std::uint32_t se
   std::vector<std::size_t> order(pieces.size());
   std::iota(order.begin(), order.end(), 0);
   if (largest_first) {
-    std::stable_sort(order.begin(), order.end(),
-                     [&](std::size_t a, std::size_t b) { return pieces[a] > pieces[b]; });
+    std::sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+      return std::pair(pieces[b], a) < std::pair(pieces[a], b);
+    });
   }
   using Load = std::pair<std::uint64_t, std::uint32_t>;
   std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;

@@ -43,6 +43,7 @@ std::optional<std::size_t> best_split(const std::vector<double>& logs, std::size
 // Whether the last value lies outside what the level's earlier runs predict.
 bool ends_off_its_level(std::vector<double> level, const Criteria& criteria,
                         std::size_t suite_size) {
+  if (level.empty()) return false;
   const double last = level.back();
   level.resize(level.size() - std::min(level.size(), kShortestLevel - 1));
   if (level.size() < kShortestLevel) return false;

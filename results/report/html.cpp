@@ -224,7 +224,8 @@ std::string context_table(const Source& source) {
   add("command", fmt::format("{}", fmt::join(context.command, " ")));
   for (const Host& host : context.hosts) {
     add("host", host.name);
-    if (host.address) add("data network", *host.address + " on " + host.interface.value_or(""));
+    if (host.address)
+      add("data network", host.address.value_or("") + " on " + host.interface.value_or(""));
     add("cpu",
         fmt::format("{}; {} cores on {} NUMA node(s)", host.cpu, host.cores, host.numa_nodes));
     add("system", host.os + ", " + host.kernel);
@@ -283,7 +284,7 @@ std::string render_html(const Report& report) {
       for_each_workload([&](const Group& group) { return side_by_side(report, group); }), 4);
 
   if (!charts_first) add_charts(report, page);
-  page.add_section("Links", "The rate of each worker with each server, while all were running.",
+  page.add_section("Links", "The rate of each worker with each server. All start together.",
                    link_maps(report), 4);
   page.add_section(
       "Latency, CPU and time",

@@ -18,6 +18,7 @@ std::string contestant_of(const Case& result) {
   for (const auto& [key, value] : result.params.options) {
     name += fmt::format(" {}={}", key.substr(key.find('.') + 1), value);
   }
+  if (result.soak) name += " (soak)";
   return result.emulated ? name + " (emulated)" : name;
 }
 

@@ -59,9 +59,10 @@ Chart soak_chart(const std::string& title, const Soak& soak) {
     }
   }
   Chart chart{.title = title, .x_title = "seconds", .y_title = "MB/s", .lines = {line}};
-  const double last = line.points.empty() ? 1 : std::ceil(line.points.back().x);
+  const double step =
+      std::max(1.0, std::ceil(line.points.empty() ? 0 : line.points.back().x / kTicks));
   for (int tick = 0; tick <= kTicks; ++tick)
-    chart.ticks.push_back({last * tick / kTicks, fmt::format("{:g}", last * tick / kTicks)});
+    chart.ticks.push_back({step * tick, fmt::format("{:g}", step * tick)});
   return chart;
 }
 

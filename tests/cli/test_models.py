@@ -107,6 +107,7 @@ def test_a_hundred_thousand_tensors_verify(saved):
         "a;9\u202f408\nb;64\nc;1\xa0000\xa0000\nd;1'024\ne;4000,0\nempty;0\n",
         CLEAN + "Total params,1014496\n",
         CLEAN + ",1014496\n",
+        "".join(f",{n}\n" for n in SIZES),
         "block\tname\telements\tbytes\n" + "".join(f"\tt\t{n}\t{4 * n}\n" for n in SIZES),
         "elements,shape,name\n" + "".join(f"{n},x,t\n" for n in SIZES),
     ],

@@ -41,8 +41,9 @@ void cluster_file(const std::string& text) {
     require_harmless(cluster);
     std::vector<std::string> names;
     for (const bench::ClusterHost& host : cluster.hosts) names.push_back(host.name);
-    for (const bench::Seat& seat : bench::lay_out(cluster, names, 3, 2, 0).servers)
-      static_cast<void>(names.at(seat.agent));
+    for (const bench::Seat& seat : bench::lay_out(cluster, names, 3, 2, 0).servers) {
+      if (seat.agent >= names.size()) throw std::logic_error("a server is on no host");
+    }
   });
 }
 
