@@ -184,14 +184,14 @@ Parts link_maps(const Report& report) {
 Parts soaks(const Report& report) {
   Parts parts;
   for (const Entry& entry : report.entries()) {
-    const auto& soak = entry.result->soak;
-    if (!soak) continue;
-    std::string html = soak_chart(entry.name, *soak).svg();
-    for (const std::string& line : soak_summary(*soak)) html += "<p>" + escape_xml(line) + "</p>";
+    if (!entry.result->soak) continue;
+    const Soak soak = entry.result->soak.value_or(Soak{});
+    std::string html = soak_chart(entry.name, soak).svg();
+    for (const std::string& line : soak_summary(soak)) html += "<p>" + escape_xml(line) + "</p>";
     Table table{
         .columns = {
             {"at (s)", true}, {"task"}, {"cause"}, {"recovery (s)", true}, {"outage (s)", true}}};
-    for (const Outage& outage : soak->outages) {
+    for (const Outage& outage : soak.outages) {
       table.rows.push_back({format_figure(outage.at_seconds), escape_xml(outage.task),
                             escape_xml(outage.reason), format_figure(outage.recovery_seconds),
                             format_figure(outage.seconds)});
