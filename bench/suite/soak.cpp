@@ -49,7 +49,9 @@ class Soaker {
   [[nodiscard]] double now() const { return seconds_since(start_); }
 
   [[nodiscard]] bool has_events_left() const {
-    return staged_ || killed_ < settings_.kills.size() || joined_ < settings_.joins.size();
+    // Tasks that have just been started still have to verify a lap.
+    return fresh_ || staged_ || killed_ < settings_.kills.size() ||
+           joined_ < settings_.joins.size();
   }
 
   [[nodiscard]] bool join_is_due() const {
@@ -103,6 +105,7 @@ class Soaker {
       workload_.iters = iterations_that_fit();
       coordinator_.rewind(workload_.iters);
     }
+    stage_kill();
     const std::vector<protocol::Report> reports =
         coordinator_.time_and_verify([this] { stage_kill(); });
     results::Repetition lap = figures_of(workload_, reports);
