@@ -5,6 +5,7 @@
 #include <hwloc.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 #include <sstream>
 
@@ -45,6 +46,9 @@ void Topology::Destroy::operator()(hwloc_topology* topology) const {
 }
 
 Topology::Topology() {
+  // Its plug-ins, which come with Open MPI, probe X displays and OpenCL and read a large table of
+  // PCI names in every task. sysfs has all that is needed here.
+  ::setenv("HWLOC_PLUGINS_PATH", "/dev/null", 0);
   hwloc_topology_t topology = nullptr;
   check_errno(hwloc_topology_init(&topology), "hwloc_topology_init");
   topology_.reset(topology);
