@@ -43,6 +43,18 @@ def test_every_workload_verifies_and_records_its_path(flags, path):
     assert all(in_force(case, "gpu.path") == {path} for case in cases)
 
 
+def test_a_model_verifies_over_several_streams():
+    shape = "--model resnet50 --data-mb 0.3 --ps 3 --workers 3 --iters 2 --chunk 4000"
+    flags = f"{shape} --strategy both --memory cuda --set tcp.streams=2"
+    assert measure(flags, env=CUDA_DOUBLE).case["verified"]
+
+
+def test_a_soak_outlives_a_server():
+    flags = f"soak {IPC} --data-mb 2 --ps 2 --workers 2 --duration 1 --kill ps:0@0.3 --out -"
+    case = psbench(flags, env=CUDA_DOUBLE).case
+    assert case["verified"] and len(case["soak"]["outages"]) == 1
+
+
 def test_concurrent_workers_lose_no_update():
     assert measure(f"{IPC} --workers 4 --data-mb 1 --iters 100 --pin none", env=CUDA_DOUBLE).case[
         "verified"

@@ -4,7 +4,7 @@ import json
 import struct
 
 import pytest
-from harness import CUDA_DOUBLE, WITH_DOUBLES, assert_fits_schema, assert_verified, measure, psbench
+from harness import WITH_DOUBLES, assert_fits_schema, assert_verified, measure, psbench
 
 COUNTS = {"resnet50": 25_557_032, "vgg16": 138_357_544, "bert-base": 109_482_240}
 SIZES = [9408, 64, 1_000_000, 1024, 4000]
@@ -53,12 +53,6 @@ def test_every_strategy_placement_and_fusion_verifies():
     shape = "--model resnet50 --data-mb 0.3 --ps 3 --workers 3 --iters 2 --chunk 4000"
     strategies = f"{shape} --strategy push,pull,both --op add,assign --dtype float32"
     assert_verified(measure(f"{strategies} --transport tcp,ucx").cases, 12)
-    assert_verified(
-        measure(
-            f"{shape} --strategy both --memory cuda --set tcp.streams=2", env=CUDA_DOUBLE
-        ).cases,
-        1,
-    )
     placements = "--placement single,round-robin,balanced,partitioned --fuse off,16KiB"
     assert_verified(measure(f"{shape} --transport shm {placements}").cases, 8)
 

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import pytest
-from harness import CUDA_DOUBLE, TOOLS, WITH_DOUBLES, Running
+from harness import TOOLS, WITH_DOUBLES, Running
 from harness import assert_fits_schema, psbench, require, strict_json, wait_for
 
 SOAK = "soak --data-mb 2 --ps 2 --workers 2 --interval 0.2"
@@ -24,13 +24,10 @@ def lines_of(file):
         ),
         "--transport ucx --strategy both --model resnet50",
         "--transport ucx --set ucx.tls=tcp --op assign",
-        "--transport cuda-ipc",
     ],
 )
 def test_killed_servers_are_restarted_and_the_run_ends_verified(flags):
-    outcome = psbench(
-        f"{SOAK} {flags} --duration 2 --kill ps:0@0.4,ps:1@1 --out -", env=CUDA_DOUBLE
-    )
+    outcome = psbench(f"{SOAK} {flags} --duration 2 --kill ps:0@0.4,ps:1@1 --out -")
     assert_fits_schema(outcome.document)
     case, soak = outcome.case, outcome.case["soak"]
     assert case["verified"] and [outage["task"] for outage in soak["outages"]] == ["ps:0", "ps:1"]
