@@ -80,6 +80,7 @@ def test_no_option_is_needed_and_the_choice_is_recorded():
 
 
 @pytest.mark.guest
+@pytest.mark.skipif(not (BUILD / "cuda-double").is_dir(), reason="built without a CUDA toolkit")
 def test_gpu_memory_is_staged_where_gpudirect_is_refused():
     flags = f"{VERBS} --memory cuda --strategy both --data-mb 2 --iters 2"
     case = measure(flags, env=CUDA_DOUBLE).case
@@ -157,7 +158,7 @@ def test_a_port_that_is_down_is_explained_and_passed_over():
 def test_an_unreachable_peer_is_explained():
     rule = f"to {os.environ['RDMA_VM_SIW_ADDR']} prohibit pref 0"
     last = "ip rule add pref 1 lookup local && ip rule delete pref 0"
-    with changed(f"{last} && ip rule add {rule} ipproto tcp", f"ip rule delete {rule} ipproto tcp"):
+    with changed(f"{last} && ip rule add {rule} ipproto 6", f"ip rule delete {rule} ipproto 6"):
         reason = measure(f"{VERBS} --set verbs.device=siw0 --data-mb 1", status=1).case["reason"]
     assert "unreachable over RDMA" in reason and "siw0" in reason
 
