@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(psbench VERSION 0.2.0 LANGUAGES CXX)
+project(psbench VERSION 0.3.0 LANGUAGES CXX)
 
 option(PSBENCH_TESTS "Build the tests" OFF)
 option(PSBENCH_WERROR "Treat compiler warnings as errors" OFF)
@@ -11,7 +11,9 @@ include(Components)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-find_package(Boost 1.74 REQUIRED CONFIG)
+set(Boost_USE_STATIC_LIBS ON)  # So that a copy of the program runs on hosts without Boost.
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS context)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
@@ -20,6 +22,7 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc>=2.4)
 pkg_check_modules(highway REQUIRED IMPORTED_TARGET libhwy>=1.0)
 
+add_subdirectory(base)
 add_subdirectory(kernels)
 add_subdirectory(transport)
 add_subdirectory(results)

@@ -1,5 +1,6 @@
 # The one module that links CUDA: the cuda-ipc transport, the Gpu that other transports use, and
 # the GPU kernels. The runtime is static and loads the driver on use, so it starts without one.
+psbench_optional_module(cuda-ipc "a CUDA toolkit, 12.5 or later")
 option(PSBENCH_CUDA "Build the CUDA module if there is a toolkit" ON)
 
 if(PSBENCH_CUDA)
@@ -18,7 +19,8 @@ target_link_libraries(psbench_cuda_kernels PRIVATE psbench_kernels CUDA::toolkit
 
 # Sanitized and lint builds use the double alone.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
-  set(PSBENCH_CUDA_ARCHITECTURES "80;90" CACHE STRING "GPUs to compile for; the last also as PTX")
+  set(PSBENCH_CUDA_ARCHITECTURES "" CACHE STRING
+    "GPUs to compile for, the last also as PTX; by default every generation that the toolkit has")
   set(nvcc_flags -std=c++20 -O3 --expt-relaxed-constexpr -Xcompiler=-fPIC
       -ccbin ${CMAKE_CXX_COMPILER} -I${PROJECT_BINARY_DIR}/include/kernels
       -Xptxas=--warn-on-spills,--warn-on-local-memory-usage
@@ -27,7 +29,11 @@ if(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
     list(APPEND nvcc_flags -gencode=arch=compute_${architecture},code=sm_${architecture})
     set(newest ${architecture})
   endforeach()
-  list(APPEND nvcc_flags -gencode=arch=compute_${newest},code=compute_${newest})
+  if(PSBENCH_CUDA_ARCHITECTURES)
+    list(APPEND nvcc_flags -gencode=arch=compute_${newest},code=compute_${newest})
+  else()
+    list(APPEND nvcc_flags -arch=all-major -Wno-deprecated-gpu-targets)
+  endif()
 
   # CMake 3.22 cannot ask nvcc for C++20, so it is called directly. The PTX is kept for the tests.
   set(launch ${PROJECT_BINARY_DIR}/cuda/launch.o)

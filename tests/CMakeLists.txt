@@ -1,6 +1,6 @@
 if(PSBENCH_SANITIZE MATCHES fuzzer)
   add_executable(fuzzer fuzz/fuzzer.cpp fuzz/targets.cpp)
-  target_link_libraries(fuzzer PRIVATE psbench_bench -fsanitize=fuzzer)
+  target_link_libraries(fuzzer PRIVATE psbench_cli -fsanitize=fuzzer)
   return()
 endif()
 
@@ -17,11 +17,15 @@ add_executable(unit-tests
   unit/affinity_test.cpp unit/contents_test.cpp unit/gate_test.cpp unit/kernels_test.cpp
   unit/limits_test.cpp unit/options_test.cpp unit/regression_test.cpp unit/statistics_test.cpp
   unit/corpus_test.cpp unit/layout_test.cpp unit/placement_test.cpp unit/tuning_test.cpp
-  fuzz/targets.cpp)
-target_compile_definitions(unit-tests PRIVATE PSBENCH_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus")
+  unit/fibres_test.cpp unit/patterns_test.cpp unit/plan_model.cpp unit/counters_test.cpp
+  unit/diagnosis_test.cpp unit/check_test.cpp unit/rails_test.cpp
+  unit/credit_test.cpp unit/devices_test.cpp fuzz/targets.cpp)
+target_compile_definitions(unit-tests PRIVATE
+  PSBENCH_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus"
+  PSBENCH_EVIDENCE="${CMAKE_CURRENT_SOURCE_DIR}/causes/evidence")
 target_include_directories(unit-tests SYSTEM PRIVATE ${RAPIDCHECK_INCLUDE_DIR})
 target_link_libraries(unit-tests PRIVATE
-  psbench_bench GTest::gtest_main PkgConfig::highway ${RAPIDCHECK_LIBRARY})
+  psbench_cli GTest::gtest_main PkgConfig::highway ${RAPIDCHECK_LIBRARY})
 
 if(TARGET psbench-verbs)
   target_sources(unit-tests PRIVATE unit/port_choice_test.cpp ../transport/verbs/port_choice.cpp)
@@ -30,9 +34,16 @@ endif()
 
 add_executable(conformance-tests
   conformance/link_test.cpp conformance/peer.cpp conformance/transports.cpp)
-target_link_libraries(conformance-tests PRIVATE psbench_bench GTest::gtest_main)
+target_link_libraries(conformance-tests PRIVATE psbench_machine GTest::gtest_main)
 
 psbench_module(faulty test-modules doubles/faulty_transport.cpp)
+
+if(TARGET psbench_libfabric)
+  add_library(shuffling-fabric MODULE doubles/shuffling_fabric.cpp)
+  target_link_libraries(shuffling-fabric PRIVATE psbench_libfabric -Wl,--wrap=fi_fabric)
+  set_target_properties(shuffling-fabric PROPERTIES
+    PREFIX "" OUTPUT_NAME psbench-libfabric LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/shuffling)
+endif()
 
 if(CUDAToolkit_FOUND)
   # The real module's code, linked to a double of the runtime. It is never installed.
@@ -44,7 +55,7 @@ if(CUDAToolkit_FOUND)
     PREFIX "" OUTPUT_NAME psbench-cuda-ipc LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/cuda-double)
 
   add_executable(gpu-tests gpu/double_test.cpp gpu/gpu_kernels_test.cpp)
-  target_link_libraries(gpu-tests PRIVATE psbench_bench GTest::gtest_main CUDA::toolkit)
+  target_link_libraries(gpu-tests PRIVATE psbench_machine GTest::gtest_main CUDA::toolkit)
   target_compile_options(gpu-tests PRIVATE -O0)
 
   add_executable(device-copy ../scripts/peers/device_copy.cpp)
@@ -54,3 +65,5 @@ endif()
 # Test code need not be fast, and builds in a third of the time.
 target_compile_options(unit-tests PRIVATE -O0)
 target_compile_options(conformance-tests PRIVATE -O0)
+
+include(register.cmake)

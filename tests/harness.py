@@ -55,7 +55,7 @@ class Outcome:
 
 
 def psbench(arguments, status=0, env=None, prefix=(), program=PSBENCH, **options):
-    """Runs to the end, and checks the exit status."""
+    """Runs to the end, and checks the exit status, which may be a tuple of several."""
     words = shlex.split(arguments) if isinstance(arguments, str) else arguments
     done = subprocess.run(
         [*prefix, program, *map(str, words)],
@@ -65,7 +65,7 @@ def psbench(arguments, status=0, env=None, prefix=(), program=PSBENCH, **options
         timeout=280,
         **options,
     )
-    assert done.returncode == status, done.stderr
+    assert done.returncode in (status if isinstance(status, tuple) else [status]), done.stderr
     return Outcome(done.returncode, done.stdout, done.stderr)
 
 

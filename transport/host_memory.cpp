@@ -78,6 +78,13 @@ void prefer_huge_pages(std::span<std::byte> shared) {
   }
 }
 
+void map_pages_now(std::span<const std::byte> shared) {
+  // A fault maps this many bytes around it.
+  constexpr std::uint64_t kFaultAround = 64 << 10;
+  for (std::uint64_t at = 0; at < shared.size(); at += kFaultAround) [[maybe_unused]]
+    const std::byte touched = *static_cast<const volatile std::byte*>(&shared[at]);
+}
+
 Mapping huge_page_view(std::span<std::byte> shared) {
   Mapping view;
   std::byte* start = view.reserve(shared.size());

@@ -39,6 +39,10 @@ FileDescriptor make_shared_file(std::uint64_t bytes);
 /// Backs a shared mapping with huge pages if the kernel can. The calling thread places them.
 void prefer_huge_pages(std::span<std::byte> shared);
 
+/// Takes the page faults of a peer's memory, which a warm-up of scattered blocks would leave to the
+/// timed part.
+void map_pages_now(std::span<const std::byte> shared);
+
 /// A second, aligned mapping of shared memory that a library mapped where huge pages don't fit,
 /// with prefer_huge_pages() applied. Empty if the memory is not shared or does not start a page.
 Mapping huge_page_view(std::span<std::byte> shared);

@@ -4,78 +4,23 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
-#include <cctype>
-#include <charconv>
-#include <cmath>
 
+#include "psbench/base/text.h"
+#include "psbench/base/units.h"
 #include "psbench/transport/error.h"
 
 namespace psbench::transport {
-namespace {
 
-struct Unit {
-  std::string_view name;
-  std::uint64_t bytes;
-};
-
-constexpr std::array<Unit, 9> kUnits{{{"TiB", 1ULL << 40},
-                                      {"TB", 1'000'000'000'000},
-                                      {"GiB", 1 << 30},
-                                      {"GB", 1'000'000'000},
-                                      {"MiB", 1 << 20},
-                                      {"MB", 1'000'000},
-                                      {"KiB", 1 << 10},
-                                      {"kB", 1'000},
-                                      {"B", 1}}};
-
-}  // namespace
-
-std::string lower_case(std::string_view text) {
-  std::string lower(text);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return lower;
-}
+// The installed header has these under their own names, for modules.
+std::string lower_case(std::string_view text) { return psbench::lower_case(text); }
+std::string format_bytes(std::uint64_t bytes) { return psbench::format_bytes(bytes); }
 
 std::optional<std::uint64_t> parse_count(std::string_view text) {
-  std::uint64_t count = 0;
-  const char* end = text.data() + text.size();
-  const auto [rest, error] = std::from_chars(text.data(), end, count);
-  if (error != std::errc() || rest != end) return std::nullopt;
-  return count;
+  return psbench::parse_count(text);
 }
 
 std::optional<std::uint64_t> parse_bytes(std::string_view text, std::uint64_t bare_unit) {
-  double number = 0;
-  const char* end = text.data() + text.size();
-  auto [rest, error] = std::from_chars(text.data(), end, number);
-  if (error != std::errc()) return std::nullopt;
-  while (rest != end && *rest == ' ') ++rest;
-
-  std::uint64_t unit = bare_unit;
-  if (rest != end) {
-    const std::string suffix = lower_case({rest, end});
-    const auto* known = std::find_if(kUnits.begin(), kUnits.end(),
-                                     [&](const Unit& u) { return lower_case(u.name) == suffix; });
-    if (known == kUnits.end()) return std::nullopt;
-    unit = known->bytes;
-  }
-  const double bytes = number * static_cast<double>(unit);
-  const bool whole = std::abs(bytes - std::round(bytes)) <= bytes * 1e-15;
-  if (!(bytes >= 0 && bytes < 0x1p53 && whole)) return std::nullopt;
-  return static_cast<std::uint64_t>(std::llround(bytes));
-}
-
-std::string format_bytes(std::uint64_t bytes) {
-  std::string shortest = fmt::format("{}B", bytes);
-  for (const Unit& unit : kUnits) {
-    if (bytes % unit.bytes != 0) continue;
-    const std::string spelling = fmt::format("{}{}", bytes / unit.bytes, unit.name);
-    if (spelling.size() < shortest.size() + (unit.bytes == 1024 && bytes > 0 ? 1 : 0)) {
-      shortest = spelling;
-    }
-  }
-  return shortest;
+  return psbench::parse_bytes(text, bare_unit);
 }
 
 std::string OptionSpec::normalise(const std::string& value) const {

@@ -51,8 +51,9 @@ class Options {
   OptionValues values_;
 };
 
-/// Reads "4096", "256KiB" or "1.5 MB"; kB, MB and GB are powers of 1000. A bare number counts
-/// `bare_unit` bytes. Gives nothing unless the size is a whole number of bytes below 2^53.
+/// Reads "4096", "64k", "256KiB" or "1.5 MB"; kB, MB and GB are powers of 1000, and k, M and G of
+/// 1024. A bare number counts `bare_unit` bytes. Gives nothing unless the size is a whole number of
+/// bytes below 2^53.
 std::optional<std::uint64_t> parse_bytes(std::string_view text, std::uint64_t bare_unit = 1);
 
 /// The shortest exact spelling that parse_bytes() reads back.

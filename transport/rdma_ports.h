@@ -2,54 +2,46 @@
 #pragma once
 
 #include <filesystem>
-#include <fstream>
 #include <string>
 #include <vector>
 
 namespace psbench::transport {
 
 /// The number in a sysfs file such as "4: ACTIVE".
-inline int leading_number(const std::filesystem::path& file) {
-  int number = 0;
-  std::ifstream(file) >> number;
-  return number;
-}
+int leading_number(const std::filesystem::path& file);
+
+/// Whether the kernel does this RDMA device's work on the CPU, whatever the user has named it.
+bool is_software_rdma(const std::string& device);
+
+/// Of the card behind a sysfs folder that has a `device` link. Empty if there is none.
+std::string pci_address_behind(const std::filesystem::path& folder);
+
+/// Whether a list such as "mlx5_0,mlx5_1:2" has this port, or its device. "auto" has all.
+bool lists_port(const std::string& list, const std::string& port);
+
+/// Whether the 16 bytes of a GID are an address in this network namespace, of this interface if one
+/// is named.
+bool is_own_gid(const void* bytes, const std::string& interface = "");
 
 struct SysfsPort {
   std::filesystem::path folder;
 
   [[nodiscard]] std::filesystem::path device() const { return folder.parent_path().parent_path(); }
+  /// "mlx5_0:1".
+  [[nodiscard]] std::string name() const;
+  /// Empty for a software device, whose work the CPU does whatever card lies under it.
+  [[nodiscard]] std::string pci_address() const;
+  [[nodiscard]] double gbit_per_s() const;
+  /// Ports that differ in this cannot reach each other. Others may.
+  [[nodiscard]] std::string fabric() const;
 
   /// Whether it is under this network interface.
-  [[nodiscard]] bool carries(const std::string& interface) const {
-    namespace fs = std::filesystem;
-    std::error_code absent;
-    // RoCE's GIDs name their interfaces.
-    for (const fs::path& gid : fs::directory_iterator(folder / "gid_attrs/ndevs", absent)) {
-      if (std::string name; std::ifstream(gid) >> name && name == interface) return true;
-    }
-    const fs::path net = fs::path("/sys/class/net") / interface;
-    // A bond, or a VLAN.
-    for (const fs::path& entry : fs::directory_iterator(net, absent)) {
-      const std::string name = entry.filename();
-      if (name.starts_with("lower_") && carries(name.substr(name.find('_') + 1))) return true;
-    }
-    return fs::exists(net / "device/infiniband" / device().filename(), absent) &&
-           folder.filename() == std::to_string(leading_number(net / "dev_port") + 1);
-  }
+  [[nodiscard]] bool carries(const std::string& interface) const;
 };
 
-inline std::vector<SysfsPort> active_rdma_ports() {
-  namespace fs = std::filesystem;
-  constexpr int kActive = 4;
-  std::vector<SysfsPort> ports;
-  std::error_code absent;
-  for (const fs::path& device : fs::directory_iterator("/sys/class/infiniband", absent)) {
-    for (const fs::path& port : fs::directory_iterator(device / "ports", absent)) {
-      if (leading_number(port / "state") == kActive) ports.push_back({port});
-    }
-  }
-  return ports;
-}
+std::vector<SysfsPort> active_rdma_ports();
+
+/// Drops software ports if there is hardware, and then all but the fastest.
+void keep_best_ports(std::vector<SysfsPort>& ports);
 
 }  // namespace psbench::transport

@@ -22,9 +22,8 @@ constexpr std::string_view kModulePrefix = "psbench-";
 
 // The project's own modules, which a build may lack, and what each needs.
 const std::map<std::string, std::string> kOptionalModules{
-    {"cuda-ipc", "a CUDA toolkit, 12.5 or later"},
-    {"ucx", "libucx-dev"},
-    {"verbs", "libibverbs-dev and librdmacm-dev"}};
+#include "optional_modules.inc"
+};
 
 std::vector<fs::path> module_folders() {
   std::vector<fs::path> folders;
@@ -41,10 +40,11 @@ std::vector<fs::path> module_folders() {
   return folders;
 }
 
-// UCX installs handlers as it loads, one of which keeps SIGHUP from ending the process.
+// Libraries install handlers as they load. UCX's keeps SIGHUP from ending the process, and one of
+// libfabric's dependencies takes SIGINT.
 void* open_keeping_signals(const fs::path& file) {
   std::map<int, struct sigaction> actions;
-  for (const int signal : {SIGHUP, SIGILL, SIGBUS, SIGFPE, SIGSEGV})
+  for (const int signal : {SIGHUP, SIGINT, SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGTERM})
     ::sigaction(signal, nullptr, &actions[signal]);
   void* module = ::dlopen(file.c_str(), RTLD_NOW | RTLD_LOCAL);
   for (const auto& [signal, action] : actions) ::sigaction(signal, &action, nullptr);
@@ -79,6 +79,23 @@ void* load_module(const std::string& name) {
                     file.string(), version(), kInterfaceVersion));
   }
   return module;
+}
+
+std::map<std::string, Traits>& known_traits() {
+  static std::map<std::string, Traits> traits;
+  return traits;
+}
+
+Traits load_traits(const std::string& name) {
+  if (name == "tcp") return tcp::traits();
+  if (name == "shm") return shm::traits();
+  find_transport(name);
+  Traits traits;
+  if (auto* describe = reinterpret_cast<void (*)(Traits*, std::size_t, SchedulerLookup)>(
+          ::dlsym(load_module(name), "psbench_transport_traits"))) {
+    describe(&traits, sizeof traits, [] { return thread_scheduler(); });
+  }
+  return traits;
 }
 
 }  // namespace
@@ -117,6 +134,13 @@ const Transport& find_transport(const std::string& name) {
   return *reinterpret_cast<const Transport* (*)()>(
       ::dlsym(load_module(name), "psbench_transport"))();
 }
+
+const Traits& find_traits(const std::string& name) {
+  if (!known_traits().contains(name)) known_traits()[name] = load_traits(name);
+  return known_traits().at(name);
+}
+
+const std::map<std::string, Traits>& traits_in_use() { return known_traits(); }
 
 void* find_gpu_function(const char* name) {
   void* function = ::dlsym(load_module("cuda-ipc"), name);

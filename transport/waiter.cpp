@@ -6,9 +6,8 @@ namespace psbench::transport {
 
 bool poll_one(int fd, short events, std::chrono::milliseconds limit) {
   pollfd watched{.fd = fd, .events = events};
-  const int ready = ::poll(&watched, 1, static_cast<int>(limit.count()));
-  if (ready < 0 && errno == EINTR) return false;
-  return check_errno(ready, "poll") > 0;
+  sleep_on({&watched, 1}, limit);
+  return watched.revents != 0;
 }
 
 void Waiter::until_polled(int fd, short events) {

@@ -5,12 +5,13 @@
 #include <cstdint>
 
 #include "psbench/transport/error.h"
+#include "psbench/transport/scheduler.h"
 
 namespace psbench::transport {
 
 using Clock = std::chrono::steady_clock;
 
-/// Every wait of one link's thread goes through its Waiter. That decides between spinning and
+/// Every wait of one link goes through its Waiter. That decides between spinning and
 /// sleeping, keeps waiting apart from moving in the time split, and lets another thread watch
 /// the link's progress and end its waits.
 class alignas(64) Waiter {
@@ -31,7 +32,11 @@ class alignas(64) Waiter {
     Clock::time_point now = start;
     do {
       if (cancelled()) throw Cancelled();
-      if (!may_spin_ || now - start > kSpinLimit) nap();
+      if (!may_spin_ || now - start > kSpinLimit) {
+        nap();
+      } else {
+        let_others_run();
+      }
       now = Clock::now();
     } while (!ready());
     waited_ += now - start;

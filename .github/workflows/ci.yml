@@ -51,7 +51,7 @@ jobs:
       - name: Alternate them
         run: >-
           candidate/build/psbench ab --baseline baseline/build/psbench --candidate candidate/build/psbench
-          --transport tcp,shm --strategy push,pull --data-mb 32 --budget 5m --out gate.md --out gate.xml
+          --transport tcp,shm --strategy push,pull --data-mb 32 --budget 5m --out verdict.md --out verdict.xml
       - name: Show the verdicts
-        if: ${{ !cancelled() && hashFiles('gate.md') != '' }}
-        run: cat gate.md >>"$GITHUB_STEP_SUMMARY"
+        if: ${{ !cancelled() && hashFiles('verdict.md') != '' }}
+        run: cat verdict.md >>"$GITHUB_STEP_SUMMARY"

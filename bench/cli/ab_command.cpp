@@ -5,15 +5,17 @@
 #include <numeric>
 #include <random>
 
+#include <fmt/ranges.h>
+#include "psbench/base/errors.h"
+#include "psbench/base/interrupt.h"
 #include "psbench/bench/cli/case_flags.h"
-#include "psbench/bench/cli/gate.h"
 #include "psbench/bench/cli/progress.h"
-#include "psbench/bench/error.h"
+#include "psbench/bench/cli/verdict.h"
 #include "psbench/bench/launch/rank.h"
-#include "psbench/bench/suite/campaign.h"
-#include "psbench/bench/suite/other_psbench.h"
-#include "psbench/bench/system/interrupt.h"
-#include "psbench/results/regression/comparison_formats.h"
+#include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/study/other_psbench.h"
+#include "psbench/bench/study/sampling.h"
+#include "psbench/results/report/comparison_formats.h"
 
 namespace psbench::bench {
 namespace {
@@ -24,12 +26,35 @@ using transport::Clock;
 struct Side {
   OtherPsbench program;
   results::Document document;
+  std::map<std::size_t, std::map<std::string, std::uint64_t>> launches_by_limit;  // For each case.
 };
 
+// Gives each case the limit that most of its launches had, and warns where that was unsteady.
+results::Document with_usual_limits(const Side& side, const char* title,
+                                    std::vector<std::string>& warnings) {
+  results::Document document = side.document;
+  for (const auto& [index, launches] : side.launches_by_limit) {
+    results::Case& measured = document.cases[index];
+    std::vector<std::string> common;
+    std::uint64_t most = 0;
+    for (const auto& [cause, count] : launches) {
+      if (count > most) measured.limit = results::Limit{.cause = cause};
+      most = std::max(most, count);
+      if (count > 1 && 4 * count >= measured.repetitions.size())
+        common.push_back(fmt::format("{} in {} launches", cause, count));
+    }
+    if (common.size() > 1) {
+      warnings.push_back(fmt::format("the {}'s limit changed during the test of {}: {}", title,
+                                     measured.name, fmt::join(common, ", ")));
+    }
+  }
+  return document;
+}
+
 // Samples the two sides in pairs, each in a random order, until every case has its verdict.
-class Duel {
+class AbTest {
  public:
-  Duel(const Arguments& arguments, const CaseChoice& choice)
+  AbTest(const Arguments& arguments, const CaseChoice& choice)
       : wanted_(choice.cases),
         criteria_(read_criteria(arguments)),
         budget_(arguments.seconds("budget", 60, 0)),
@@ -56,7 +81,12 @@ class Duel {
   }
 
   [[nodiscard]] results::Comparison comparison() const {
-    return results::compare_paired(sides_[0].document, sides_[1].document, criteria_);
+    std::vector<std::string> warnings;
+    const results::Document baseline = with_usual_limits(sides_[0], "baseline", warnings);
+    const results::Document candidate = with_usual_limits(sides_[1], "candidate", warnings);
+    results::Comparison compared = results::compare_paired(baseline, candidate, criteria_);
+    compared.warnings.insert(compared.warnings.end(), warnings.begin(), warnings.end());
+    return compared;
   }
 
  private:
@@ -71,61 +101,57 @@ class Duel {
     if (arguments.has("timeout"))
       flags.push_back(fmt::format("--timeout={}", arguments.seconds("timeout", 0, 1)));
     Side side{{command, flags, choice.given_keys}, {}};
-    for (const results::Params& params : choice.cases) {
-      side.document.cases.push_back(
-          {.name = results::case_name(params), .params = params, .reason = "not run"});
-    }
+    for (const CaseSpec& spec : choice.cases) side.document.cases.push_back(case_of(spec));
     return side;
   }
 
-  [[nodiscard]] double elapsed() const {
-    return std::chrono::duration<double>(Clock::now() - start_).count();
-  }
-  results::Case& case_of(std::size_t side, std::size_t index) {
+  [[nodiscard]] double elapsed() const { return seconds_since(start_); }
+  results::Case& side_case(std::size_t side, std::size_t index) {
     return sides_.at(side).document.cases[index];
   }
 
   // By the baseline, and the same for both.
   void size_case(std::size_t index) {
-    results::Case sized = case_of(0, index);
+    results::Case sized = side_case(0, index);
     try {
-      size_iterations(sized, min_seconds_, [this](results::Case& trial) {
-        sides_[0].program.measure(results::Params(trial.params), trial);
+      size_iterations(wanted_[index], sized, min_seconds_, [&](results::Case& trial) {
+        sides_[0].program.measure(wanted_[index], trial);
         if (trial.status == status::kOk) trial.status = status::kPlanned;
       });
     } catch (const transport::Unavailable&) {
       return;  // The pair will say why.
     }
-    wanted_[index].iters = sized.params.iters;
   }
 
   void sample_pair(std::size_t index) {
     const std::size_t first = random_() % 2;
     for (const std::size_t side : {first, 1 - first}) {
-      results::Case& measured = case_of(side, index);
+      results::Case& measured = side_case(side, index);
       sides_.at(side).program.measure(wanted_[index], measured);
       sides_.at(side).document.context = sides_.at(side).program.context();
+      if (measured.limit && !measured.counters.empty())
+        ++sides_.at(side).launches_by_limit[index][measured.limit->cause];
       if (verbose_ && measured.status == status::kOk) {
         progress_.say(fmt::format("{} {}: {:.0f} MB/s", side == 0 ? "baseline" : "candidate",
                                   measured.name, measured.repetitions.back().mb_per_s));
       }
     }
     // The row is named for what the baseline really ran, which its own flags may have changed.
-    results::Params ran = case_of(0, index).params;
-    if (min_seconds_ > 0) ran.iters = results::Params().iters;
-    case_of(0, index).name = case_of(1, index).name = results::case_name(ran);
+    results::Params ran = side_case(0, index).params;
+    if (min_seconds_ > 0) ran.iters = CaseSpec().iters;
+    side_case(0, index).name = side_case(1, index).name = case_name(ran);
     progress_.update(static_cast<std::uint64_t>(elapsed()), static_cast<std::uint64_t>(budget_),
                      fmt::format("{} undecided", open_.size()));
   }
 
   bool is_settled(std::size_t index, std::uint64_t pairs) {
-    const auto verdict = results::compare_pairs(case_of(0, index), case_of(1, index), criteria_,
+    const auto verdict = results::compare_pairs(side_case(0, index), side_case(1, index), criteria_,
                                                 sides_[0].document.cases.size());
     return !verdict.change ||
            (pairs >= least_pairs_ && verdict.verdict != results::verdict::kInconclusive);
   }
 
-  std::vector<results::Params> wanted_;
+  std::vector<CaseSpec> wanted_;
   results::Criteria criteria_;
   double budget_;
   double min_seconds_;
@@ -138,28 +164,28 @@ class Duel {
   Progress progress_;
 };
 
-int run_duel(Arguments arguments) {
+int run_ab_test(Arguments arguments) {
   if (const auto rank = find_rank()) {
     throw UsageError(fmt::format(
         "under {0}, every process would run its own ab; put {0} in --baseline and --candidate",
         rank->launcher));
   }
   const CaseChoice choice = read_case_flags(arguments, true);
-  const Outputs outputs(arguments, results::kComparisonFormats, arguments.all("file"));
+  Outputs outputs(arguments, results::kComparisonFormats, arguments.all("file"));
   results::Comparison comparison;
   bool interrupted = false;
   {
-    Duel duel(arguments, choice);
+    AbTest test(arguments, choice);
     catch_interrupts();
     try {
-      duel.run();
+      test.run();
     } catch (const Interrupted&) {
       interrupted = true;
     }
-    comparison = duel.comparison();
+    comparison = test.comparison();
   }
   if (interrupted) comparison.warnings.emplace_back("interrupted");
-  const int exit_status = close_gate(comparison, arguments, outputs);
+  const int exit_status = report_verdict(comparison, arguments, outputs);
   if (interrupted) return kExitInterrupted;
   bool named_but_skipped = false;
   for (std::size_t i = 0; i < choice.cases.size(); ++i) {
@@ -181,10 +207,10 @@ Command ab_command() {
       {"seed", "N", "Of the order within pairs (default: random)"},
       {"timeout", "SECONDS", "Passed to both"},
       {"verbose", "", "Report every launch", Flag::Kind::Switch}};
-  for (const auto& more : {gate_flags(), case_flags(true)})
+  for (const auto& more : {verdict_flags(), case_flags(true)})
     flags.insert(flags.end(), more.begin(), more.end());
   return {"ab", "Alternate two psbench command lines, and say whether the second regressed", flags,
-          run_duel};
+          run_ab_test};
 }
 
 }  // namespace psbench::bench

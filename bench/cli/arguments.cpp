@@ -6,10 +6,11 @@
 #include <charconv>
 #include <filesystem>
 
+#include "psbench/base/errors.h"
+#include "psbench/base/text.h"
+#include "psbench/base/units.h"
 #include "psbench/bench/cli/command.h"
-#include "psbench/bench/error.h"
-#include "psbench/bench/suite/parameters.h"
-#include "psbench/transport/options.h"
+#include "psbench/bench/spec/parameters.h"
 
 namespace psbench::bench {
 
@@ -26,7 +27,7 @@ std::uint64_t Arguments::count(const std::string& flag, std::uint64_t fallback, 
                                std::uint64_t most) const {
   const auto value = text(flag);
   if (!value) return fallback;
-  const auto number = transport::parse_count(*value);
+  const auto number = parse_count(*value);
   if (number && *number >= least && *number <= most) return *number;
   throw UsageError(fmt::format("--{} cannot be '{}': use a whole number from {} to {}", flag,
                                *value, least, most));
@@ -58,9 +59,9 @@ std::size_t Arguments::format(const std::vector<std::string>& names) const {
   const std::map<std::string, std::string> by_ending{{".csv", "csv"},   {".html", "html"},
                                                      {".json", "json"}, {".md", "markdown"},
                                                      {".svg", "svg"},   {".xml", "junit"}};
-  const auto implied = by_ending.find(
-      std::filesystem::path(transport::lower_case(text("out").value_or(""))).extension());
-  const std::string name = transport::lower_case(
+  const auto implied =
+      by_ending.find(std::filesystem::path(lower_case(text("out").value_or(""))).extension());
+  const std::string name = lower_case(
       text("format").value_or(implied != by_ending.end() ? implied->second : names.front()));
   const auto found = std::find(names.begin(), names.end(), name);
   if (found != names.end()) return found - names.begin();

@@ -5,20 +5,25 @@
 
 #include <algorithm>
 
-#include "psbench/bench/error.h"
-#include "psbench/bench/suite/parameters.h"
-#include "psbench/bench/suite/sweep_file.h"
-#include "psbench/results/text_file.h"
-#include "psbench/transport/options.h"
+#include "psbench/base/errors.h"
+#include "psbench/base/text.h"
+#include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/spec/sweep_file.h"
 
 namespace psbench::bench {
 namespace {
 
+// No one number of iterations suits sizes from bytes to gigabytes.
+constexpr const char* kTimeForASize = "0.05";
+
+bool has_size(const Grid& grid) {
+  return std::any_of(grid.begin(), grid.end(), [](const Axis& axis) { return axis.key == "size"; });
+}
+
 bool is_all_transports(const Axis& axis) {
   return axis.key == "transport" &&
-         std::any_of(axis.values.begin(), axis.values.end(), [](const std::string& value) {
-           return transport::lower_case(value) == "all";
-         });
+         std::any_of(axis.values.begin(), axis.values.end(),
+                     [](const std::string& value) { return lower_case(value) == "all"; });
 }
 
 std::set<std::string> optional_transports(const std::vector<Grid>& grids) {
@@ -27,8 +32,8 @@ std::set<std::string> optional_transports(const std::vector<Grid>& grids) {
   for (const Grid& grid : grids) {
     for (const Axis& axis : grid) {
       if (axis.key != "transport") continue;
-      for (const std::string& name : expand(axis)) optional.insert(transport::lower_case(name));
-      for (const std::string& name : axis.values) named.insert(transport::lower_case(name));
+      for (const std::string& name : expand(axis)) optional.insert(lower_case(name));
+      for (const std::string& name : axis.values) named.insert(lower_case(name));
     }
   }
   std::erase_if(optional, [&](const std::string& name) { return named.contains(name); });
@@ -39,14 +44,18 @@ Grid grid_of_flags(const Arguments& arguments, bool lists) {
   Grid grid;
   for (const Parameter& parameter : parameters()) {
     if (const auto value = arguments.text(parameter.name)) {
-      grid.push_back({parameter.name, parameter.has_commas ? std::vector{*value}
-                                                           : results::split_trimmed(*value, ',')});
+      if (has_axis(grid, parameter.main_name())) {
+        throw UsageError(fmt::format("--{} and --{} say the same; drop one", parameter.alias_of,
+                                     parameter.name));
+      }
+      grid.push_back({parameter.name,
+                      parameter.has_commas ? std::vector{*value} : split_trimmed(*value, ',')});
     }
   }
   std::map<std::string, Axis> options;
   for (const std::string& setting : arguments.all("set")) {
     const std::size_t equals = setting.find('=');
-    const Axis option{transport::lower_case(setting.substr(0, equals))};
+    const Axis option{lower_case(setting.substr(0, equals))};
     if (equals == std::string::npos || !option.is_option()) {
       throw UsageError(fmt::format(
           "--set cannot be '{}': use TRANSPORT.OPTION=VALUE, such as tcp.send=copy", setting));
@@ -84,7 +93,7 @@ std::vector<Grid> grids_of_file(Arguments& arguments) {
   const auto wanted = arguments.text("group");
   if (!wanted) return grids;
   std::vector<Grid> chosen;
-  for (const std::string& name : results::split_trimmed(*wanted, ',')) {
+  for (const std::string& name : split_trimmed(*wanted, ',')) {
     const auto found = std::find(names.begin(), names.end(), name);
     if (found == names.end())
       throw UsageError(fmt::format("--group cannot be '{}': the sweep file's groups are [{}]", name,
@@ -103,33 +112,34 @@ std::vector<Flag> case_flags(bool lists) {
              {"group", "NAMES", "Only these groups of the sweep file"}};
   }
   for (const Parameter& parameter : parameters())
-    flags.push_back({parameter.name, parameter.value_name, parameter.help,
-                     parameter.value_name.empty() ? Flag::Kind::Switch : Flag::Kind::Value});
+    flags.push_back({parameter.name, parameter.placeholder, parameter.help,
+                     parameter.placeholder.empty() ? Flag::Kind::Switch : Flag::Kind::Value,
+                     parameter.group});
   flags.push_back({"set", "KEY=VALUE", "A transport's option; `psbench info` lists them",
-                   Flag::Kind::Repeated});
+                   Flag::Kind::Repeated, help_group::kDataPath});
   return flags;
 }
 
-CaseChoice read_case_flags(Arguments& arguments, bool lists, const Grid& defaults) {
+CaseChoice read_case_flags(Arguments& arguments, bool lists, const TaskCounts& counts) {
   std::vector<Grid> grids = grids_of_file(arguments);
   const Grid overrides = grid_of_flags(arguments, lists);
   CaseChoice choice;
   for (Grid& grid : grids) {
     for (const Axis& axis : overrides) set_axis(grid, axis);
-    for (const Axis& axis : defaults) {
-      if (!has_axis(grid, axis.key)) grid.push_back(axis);
-    }
-    for (const Axis& axis : grid) choice.given_keys.insert(axis.key);
+    for (const Axis& axis : grid) choice.given_keys.insert(axis.main_key());
     if (arguments.has("min-time") && has_axis(grid, "iters"))
       throw UsageError("--min-time chooses the iterations; drop it or --iters");
   }
-  choice.cases = combine(grids);
+  if (lists && !choice.given_keys.contains("iters") &&
+      std::any_of(grids.begin(), grids.end(), has_size))
+    arguments.given.try_emplace("min-time", std::vector<std::string>{kTimeForASize});
+  choice.cases = combine(grids, counts);
   choice.optional_transports = optional_transports(grids);
   return choice;
 }
 
-CaseChoice read_one_case(Arguments& arguments, const Grid& defaults) {
-  CaseChoice choice = read_case_flags(arguments, false, defaults);
+CaseChoice read_one_case(Arguments& arguments, const TaskCounts& counts) {
+  CaseChoice choice = read_case_flags(arguments, false, counts);
   if (choice.cases.size() != 1) throw UsageError("this takes one transport, not all");
   return choice;
 }

@@ -4,8 +4,7 @@
 #include <set>
 
 #include "psbench/bench/cli/command.h"
-#include "psbench/bench/suite/sweep.h"
-#include "psbench/results/model.h"
+#include "psbench/bench/spec/sweep.h"
 
 namespace psbench::bench {
 
@@ -13,7 +12,7 @@ namespace psbench::bench {
 std::vector<Flag> case_flags(bool lists);
 
 struct CaseChoice {
-  std::vector<results::Params> cases;
+  std::vector<CaseSpec> cases;
   std::set<std::string> given_keys;
   /// Chosen by "all" alone, and so skipped without complaint if they cannot run.
   std::set<std::string> optional_transports;
@@ -21,8 +20,8 @@ struct CaseChoice {
 
 /// With `lists`, commas and ranges give several values, and a repeated --set key adds one. A sweep
 /// file's settings are added to the arguments that lack them.
-CaseChoice read_case_flags(Arguments& arguments, bool lists, const Grid& defaults = {});
+CaseChoice read_case_flags(Arguments& arguments, bool lists, const TaskCounts& counts = {});
 
-CaseChoice read_one_case(Arguments& arguments, const Grid& defaults);
+CaseChoice read_one_case(Arguments& arguments, const TaskCounts& counts);
 
 }  // namespace psbench::bench

@@ -17,6 +17,7 @@ struct Flag {
   std::string value_name;
   std::string help;
   Kind kind = Kind::Value;
+  std::string group;  ///< Its heading in the help, unless it is among the command's own.
 };
 
 /// The flags that were given, and their values.
@@ -53,6 +54,7 @@ Command sweep_command();
 Command reproduce_command();
 Command tune_command();
 Command soak_command();
+Command check_command();
 Command report_command();
 Command ab_command();
 Command compare_command();

@@ -1,13 +1,18 @@
-// The manual page and the shell's completion, from the commands' own descriptions.
+// The manual page, the shell's completion and the parameters' part of the result schema, from the
+// commands' own descriptions.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <boost/algorithm/string/replace.hpp>
 
+#include <array>
+
+#include "psbench/base/errors.h"
+#include "psbench/base/output_file.h"
 #include "psbench/bench/cli/command.h"
-#include "psbench/bench/error.h"
-#include "psbench/bench/host/host.h"
-#include "psbench/results/output_file.h"
+#include "psbench/bench/cli/help.h"
+#include "psbench/bench/machine/host.h"
+#include "psbench/bench/spec/parameters.h"
 
 namespace psbench::bench {
 namespace {
@@ -26,12 +31,14 @@ std::string roff(std::string text) {
 
 std::string manual_section(const Command& command) {
   std::string text = fmt::format(".SS psbench {}\n{}.\n", command.name, roff(command.help));
-  for (const Flag& flag : command.flags) {
+  for (const Flag& flag : in_help_order(command.flags)) {
     const std::string name =
         flag.kind == Flag::Kind::Positional ? "" : roff("--" + flag.name) + " ";
     text +=
         fmt::format(".TP\n\\fB{}\\fI{}\\fR\n{}\n", name, roff(flag.value_name), roff(flag.help));
   }
+  for (const Example& example : examples_of(command.name))
+    text += fmt::format(".PP\n{}:\n.br\n{}\n", roff(example.purpose), roff(example.line()));
   return text;
 }
 
@@ -40,12 +47,13 @@ std::string manual() {
   for (const Command& command : documented_commands()) sections += manual_section(command);
   return fmt::format(R"(.TH PSBENCH 1 "" "psbench {}"
 .SH NAME
-psbench \- measure how fast workers update sharded parameters over a transport
+psbench \- measure parameter-server traffic and collectives over a transport
 .SH SYNOPSIS
 .B psbench
 .RI [ command "] [" flag ...]
 .SH DESCRIPTION
-psbench runs a parameter server's assign_add between real processes, and checks every byte.
+psbench runs a parameter server's assign_add, or a collective, between real processes,
+and verifies what arrives.
 With no command, it does
 .BR run .
 1 MB is a million bytes.
@@ -58,10 +66,14 @@ More folders of transport modules, with colons between them.
 .B PSBENCH_TOKEN
 The secret of a run whose agents meet at an address.
 .TP
+.B PSBENCH_MAX_FILE_MB
+The largest file that is read, in place of the limit for its kind.
+.TP
 .B PSBENCH_ALONE
 If it is set, the variables of mpirun, srun and TF_CONFIG are ignored.
 .SH EXIT STATUS
-0 fine; 1 a case failed; 2 bad usage or input; 3 a regression;
+0 fine; 1 a case failed, or output could not be written; 2 bad usage or input; 3 a regression,
+or a finding of check;
 4 a transport that was asked for by name cannot run; 130 interrupted.
 .SH SEE ALSO
 The manual in
@@ -98,17 +110,35 @@ complete -o default -F _psbench psbench
                      flags_of_each, fmt::join(names, " "));
 }
 
+// The lines that docs/results.schema.json must have.
+std::string parameter_schema() {
+  constexpr std::array kTypes{R"("type": "boolean")", R"("type": "integer", "minimum": 0)",
+                              R"("type": "number", "minimum": 0)", R"("type": "string")"};
+  static_assert(kTypes.size() == std::variant_size_v<Scalar>);
+  std::string lines;
+  for (const Parameter& parameter : parameters()) {
+    if (!parameter.alias_of.empty()) continue;
+    lines += fmt::format(
+        "        \"{}\": {{{}}},\n", parameter.key(),
+        parameter.choices.empty()
+            ? kTypes.at(parameter.value({}).index())
+            : fmt::format(R"("enum": ["{}"])", fmt::join(parameter.choices, R"(", ")")));
+  }
+  return lines;
+}
+
 }  // namespace
 
 Command generate_command() {
   return {.name = "generate",
           .flags = {{"what", "", "", Flag::Kind::Positional}, {"out", "FILE", ""}},
           .run = [](const Arguments& arguments) {
-            const auto what = arguments.text("what");
-            if (what != "manual" && what != "completion")
-              throw UsageError("generate takes manual or completion");
-            results::OutputFile(arguments.text("out").value_or("-"))
-                .write(what == "manual" ? manual() : completion());
+            const std::map<std::string, std::string (*)()> makers{
+                {"manual", manual}, {"completion", completion}, {"schema", parameter_schema}};
+            const auto maker = makers.find(arguments.text("what").value_or(""));
+            if (maker == makers.end())
+              throw UsageError("generate takes manual, completion or schema");
+            OutputFile(arguments.text("out").value_or("-")).write(maker->second());
             return kExitOk;
           }};
 }

@@ -4,48 +4,64 @@
 
 #include <iostream>
 
-#include "psbench/bench/cluster/agent.h"
-#include "psbench/bench/error.h"
+#include <algorithm>
+#include <array>
+#include "psbench/base/errors.h"
+#include "psbench/base/interrupt.h"
+#include "psbench/base/text_file.h"
+#include "psbench/bench/control/agent.h"
+#include "psbench/bench/launch/cluster_files/cluster_file.h"
+#include "psbench/bench/launch/cluster_files/host_names.h"
 #include "psbench/bench/launch/launchers.h"
 #include "psbench/bench/launch/rank.h"
-#include "psbench/bench/layout/cluster_file.h"
-#include "psbench/bench/layout/host_names.h"
-#include "psbench/bench/suite/parameters.h"
-#include "psbench/bench/system/interrupt.h"
+#include "psbench/bench/spec/parameters.h"
 #include "psbench/results/report/escape.h"
-#include "psbench/results/text_file.h"
 
 namespace psbench::bench {
 namespace {
 
-constexpr double kDefaultTimeout = 30;
 constexpr double kTimeForRanks = 90;  // NFS may hide a new file for a minute.
 constexpr double kTimeToStartByHand = 600;
 constexpr double kTimeInQueue = 3600;
 constexpr std::uint64_t kMostAgents = 2ULL * kMaxTasksPerRole;
 
-MeetingSettings meeting_of(const Arguments& arguments, double default_seconds) {
-  MeetingSettings meeting{.folder = ".",
-                          .data_interface = arguments.text("interface").value_or(""),
-                          .seconds = arguments.seconds("start-timeout", default_seconds, 1),
-                          .say = [last = std::string()](const std::string& line) mutable {
-                            if (line != std::exchange(last, line)) std::cerr << line << "\n";
-                          }};
-  if (const auto place = arguments.text("meet")) meeting.set_place(*place);
-  return meeting;
+RendezvousSettings rendezvous_of(const Arguments& arguments, double default_seconds) {
+  RendezvousSettings rendezvous{.folder = ".",
+                                .data_interface = arguments.text("interface").value_or(""),
+                                .seconds = arguments.seconds("start-timeout", default_seconds, 1),
+                                .say = [last = std::string()](const std::string& line) mutable {
+                                  if (line != std::exchange(last, line)) std::cerr << line << "\n";
+                                }};
+  if (const auto place = arguments.text("meet")) rendezvous.set_place(*place);
+  return rendezvous;
 }
 
-MeetingSettings meeting_of(const Arguments& arguments, const Rank& rank) {
+RendezvousSettings rendezvous_of(const Arguments& arguments, const Rank& rank) {
   const double for_ranks = arguments.seconds("timeout", kTimeForRanks, 1);
-  MeetingSettings meeting =
-      meeting_of(arguments, rank.launcher == "TF_CONFIG" ? kTimeToStartByHand : for_ranks);
-  if (!arguments.has("meet") && !rank.meeting_address.empty() &&
-      std::getenv("PSBENCH_TOKEN") != nullptr) {
-    meeting.set_place(rank.meeting_address);
+  RendezvousSettings rendezvous =
+      rendezvous_of(arguments, rank.starts_together ? for_ranks : kTimeToStartByHand);
+  const bool has_secret = std::getenv("PSBENCH_TOKEN") != nullptr;
+  if (!arguments.has("meet") && !rank.rendezvous_address.empty() &&
+      (has_secret || !rank.common_token.empty())) {
+    rendezvous.set_place(rank.rendezvous_address, rank.common_token);
+    if (!has_secret && !rank.all_here && rank.number == 0 && !arguments.has("dry-run"))
+      rendezvous.say("psbench: anyone who can reach this job can join it; set PSBENCH_TOKEN");
   }
-  meeting.job = rank.job;
-  meeting.all_here = rank.all_here && !meeting.folder.empty();
-  return meeting;
+  rendezvous.job = rank.job;
+  rendezvous.all_here = rank.all_here && !rendezvous.folder.empty();
+  return rendezvous;
+}
+
+constexpr std::array kFlagsThatNameHosts{"hosts", "cluster", "condor", "agents"};
+
+bool names_hosts(const Arguments& arguments) {
+  return std::any_of(kFlagsThatNameHosts.begin(), kFlagsThatNameHosts.end(),
+                     [&](const char* flag) { return arguments.has(flag); });
+}
+
+std::optional<Rank> rank_for(const Arguments& arguments) {
+  const std::optional<Rank> rank = find_rank();
+  return rank && rank->yields_to_flags && names_hosts(arguments) ? std::nullopt : rank;
 }
 
 std::string remote_program(const Arguments& arguments) {
@@ -63,39 +79,43 @@ void use_ssh(const Arguments& arguments, RunnerSettings& settings) {
       .program = remote_program(arguments),
       .copy = arguments.has("copy"),
       .tunnel = arguments.has("tunnel"),
-      .start_seconds = arguments.seconds("start-timeout", settings.timeout_seconds, 1)};
+      .start_seconds = arguments.seconds("start-timeout", settings.timeout_seconds, 1),
+      .absences = settings.absences};
   if (ssh.command && ssh.command->find_first_not_of(" \t\n") == std::string::npos)
     throw UsageError("--ssh-command needs a command line, such as 'ssh -J gateway'");
   settings.launcher = "ssh";
 
   settings.tunnelled = ssh.tunnel;
-  settings.launch = [ssh, hosts = settings.cluster.hosts] { return launch_over_ssh(hosts, ssh); };
-}
-
-void use_condor(const Arguments& arguments, RunnerSettings& settings) {
-  const std::uint64_t jobs = arguments.count("condor", 0, 1, kMostAgents);
-  settings.launcher = "condor";
-  settings.relaunches = false;  // New jobs would land on other nodes.
-  settings.cluster.hosts.resize(jobs);
-  settings.launch = [jobs, lines = arguments.all("condor-line"),
-                     meeting = meeting_of(arguments, kTimeInQueue)] {
-    return launch_on_condor(jobs, lines, meeting);
+  settings.launch = [ssh, hosts = settings.cluster.hosts](const AgentNeeds&) {
+    return launch_over_ssh(hosts, ssh);
   };
 }
 
-void use_meeting(const std::string& launcher, bool join, const MeetingSettings& meeting,
-                 RunnerSettings& settings) {
-  settings.launcher = launcher;
+void use_condor(const Arguments& arguments, RunnerSettings& settings) {
+  const std::uint64_t jobs = settings.cluster.hosts.size();
+  settings.launcher = "condor";
+  settings.relaunches = false;  // New jobs would land on other nodes.
+  RendezvousSettings rendezvous = rendezvous_of(arguments, kTimeInQueue);
+  rendezvous.absences = settings.absences;
+  settings.launch = [jobs, lines = arguments.all("condor-line"),
+                     rendezvous](const AgentNeeds& needs) {
+    return launch_on_condor(jobs, needs, lines, rendezvous);
+  };
+}
 
+void use_rendezvous(const std::string& launcher, bool join, RendezvousSettings rendezvous,
+                    RunnerSettings& settings) {
+  rendezvous.absences = settings.absences;
+  settings.launcher = launcher;
   settings.relaunches = false;
-  settings.launch = [hosts = settings.cluster.hosts, join, meeting] {
-    return await_agents(hosts, join, meeting);
+  settings.launch = [hosts = settings.cluster.hosts, join, rendezvous](const AgentNeeds&) {
+    return await_agents(hosts, join, rendezvous);
   };
 }
 
 void check_flags_go_together(const Arguments& arguments, const std::optional<Rank>& rank) {
   std::string chosen = rank ? rank->launcher : "";
-  for (const std::string flag : {"hosts", "cluster", "condor", "agents"}) {
+  for (const std::string flag : kFlagsThatNameHosts) {
     if (!arguments.has(flag)) continue;
     if (!chosen.empty())
       throw UsageError(fmt::format("{} and --{} both say where to run; drop one", chosen, flag));
@@ -113,8 +133,11 @@ void check_flags_go_together(const Arguments& arguments, const std::optional<Ran
   needs("meet", rank || chosen == "--agents", "--agents N, or several ranks of mpirun or srun");
 }
 
-int serve(const MeetingSettings& meeting, std::optional<std::uint32_t> rank) {
-  run_agent(*call_coordinator(meeting, rank), meeting.seconds);
+int serve(const RendezvousSettings& rendezvous, std::optional<std::uint32_t> rank) {
+  // The coordinator may wait just as long for a rank that never comes, and only then greet this
+  // one.
+  constexpr double kSecondsToGreet = 30;
+  run_agent(*connect_to_coordinator(rendezvous, rank), rendezvous.seconds + kSecondsToGreet);
   return kExitOk;
 }
 
@@ -122,50 +145,63 @@ int serve(const MeetingSettings& meeting, std::optional<std::uint32_t> rank) {
 
 std::vector<Flag> host_flags() {
   using Kind = Flag::Kind;
-  return {{"timeout", "SECONDS", "A dead, frozen or stalled task fails its case within this (30)"},
-          {"starting-port", "PORT", "Server i listens on PORT + i (default: any free port)"},
-          {"hosts", "LIST", "Run on these hosts, by ssh"},
-          {"cluster", "FILE", "The same, from an MPI, Nabu, AutoDist, Parallax or TF_CONFIG file"},
-          {"interface", "NAME|CIDR", "The network for the data (default: the one for control)"},
-          {"ssh-command", "CMD", "In place of ssh, such as 'ssh -J gateway'"},
-          {"remote-program", "PATH", "Where the hosts have psbench (default: where it is here)"},
-          {"copy", "", "Send the program and its modules to the hosts", Kind::Switch},
-          {"tunnel", "", "Send tcp's data through ssh, by way of this host", Kind::Switch},
-          {"condor", "N", "Run on this many HTCondor jobs"},
-          {"condor-line", "LINE", "For the submit file: 'request_cpus = 8'", Kind::Repeated},
-          {"agents", "N", "Run on this many `psbench agent`, started by hand"},
-          {"meet", "FOLDER|HOST:PORT", "Where agents find the coordinator (for ranks: .)"},
-          {"start-timeout", "SECONDS", "How long the agents may take to start"}};
+  return {
+      {"timeout", "SECONDS", "A dead, frozen or stalled task fails its case within this (30)"},
+      {"starting-port", "PORT",
+       "Server i, or rank i, listens on PORT + i (default: any free port)"},
+      {"hosts", "LIST", "Run on these hosts, by ssh"},
+      {"cluster", "FILE", "The --hosts, from an MPI, Nabu, AutoDist, Parallax or TF_CONFIG file"},
+      {"interface", "NAME|CIDR", "The network for the data (default: the one for control)"},
+      {"ssh-command", "CMD", "In place of ssh, such as 'ssh -J gateway'"},
+      {"remote-program", "PATH", "Where the hosts have psbench (default: where it is here)"},
+      {"copy", "", "Send the program and its modules to the hosts", Kind::Switch},
+      {"tunnel", "", "Send tcp's data through ssh, by way of this host", Kind::Switch},
+      {"condor", "N", "Run on this many HTCondor jobs"},
+      {"condor-line", "LINE", "For the submit file: 'request_cpus = 8'", Kind::Repeated},
+      {"agents", "N", "Run on this many `psbench agent`, started by hand"},
+      {"meet", "FOLDER|HOST:PORT", "Where agents find the coordinator (for ranks: .)"},
+      {"start-timeout", "SECONDS", "How long the agents may take to start"}};
 }
 
 Cluster read_cluster(const Arguments& arguments) {
-  const std::optional<Rank> rank = find_rank();
+  const std::optional<Rank> rank = rank_for(arguments);
   check_flags_go_together(arguments, rank);
   if (rank) return rank->cluster;
+  if (const auto doubt = doubt_about_being_alone(); doubt && !names_hosts(arguments))
+    std::cerr << "psbench: " << *doubt << "\n";
   if (const auto list = arguments.text("hosts")) return parse_host_list(*list);
+  for (const char* flag : {"agents", "condor"}) {
+    if (arguments.has(flag))
+      return {std::vector<ClusterHost>(arguments.count(flag, 0, 1, kMostAgents))};
+  }
   const auto name = arguments.text("cluster");
   if (!name) return {};
-  const ClusterFile file = parse_cluster_file(results::read_text_file(*name), *name);
+  const ClusterFile file = parse_cluster_file(read_text_file(*name, kClusterFile), *name);
   for (const std::string& warning : file.warnings)
     std::cerr << "psbench: " << results::printable(warning) << "\n";
   return file.cluster;
 }
 
-RunnerSettings read_host_flags(const Arguments& arguments, const Cluster& cluster) {
-  const std::optional<Rank> rank = find_rank();
-  RunnerSettings settings{.timeout_seconds = arguments.seconds("timeout", kDefaultTimeout, 1),
-                          .starting_port = static_cast<std::uint16_t>(
-                              arguments.count("starting-port", 0, 1, UINT16_MAX)),
-                          .interface = arguments.text("interface").value_or("")};
+RunnerSettings read_host_flags(const Arguments& arguments, const Cluster& cluster,
+                               RunnerSettings settings) {
+  const std::optional<Rank> rank = rank_for(arguments);
+  settings.timeout_seconds = arguments.seconds("timeout", settings.timeout_seconds, 1);
+  settings.starting_port =
+      static_cast<std::uint16_t>(arguments.count("starting-port", 0, 1, UINT16_MAX));
+  settings.interface = arguments.text("interface").value_or("");
+  settings.dry = arguments.has("dry-run");
+  settings.topology_file = arguments.text("topology");
+  if (settings.topology_file && !settings.dry)
+    throw UsageError(
+        "--topology describes another machine, where nothing can be run; add --dry-run");
   if (arguments.has("interface")) check_interface(settings.interface);
   if (!cluster.hosts.empty()) settings.cluster = cluster;
   if (rank) {
-    use_meeting(rank->launcher, true, meeting_of(arguments, *rank), settings);
+    use_rendezvous(rank->launcher, true, rendezvous_of(arguments, *rank), settings);
     // Ranks outlive an mpirun that is killed.
     if (rank->launcher == "mpirun") stop_when_orphaned();
   } else if (arguments.has("agents")) {
-    settings.cluster.hosts.resize(arguments.count("agents", 0, 1, kMostAgents));
-    use_meeting("by hand", false, meeting_of(arguments, kTimeToStartByHand), settings);
+    use_rendezvous("by hand", false, rendezvous_of(arguments, kTimeToStartByHand), settings);
   } else if (arguments.has("condor")) {
     use_condor(arguments, settings);
   } else if (arguments.has("hosts") || arguments.has("cluster")) {
@@ -174,18 +210,23 @@ RunnerSettings read_host_flags(const Arguments& arguments, const Cluster& cluste
   return settings;
 }
 
-Grid default_counts(const Cluster& cluster) {
-  const Layout& roles = cluster.roles;
-  if (!roles.complete()) return {};
-  return {{"ps", {std::to_string(roles.servers.size())}},
-          {"workers", {std::to_string(roles.workers.size())}}};
+TaskCounts default_counts(const Cluster& cluster) {
+  TaskCounts counts;
+  counts.ranks = std::clamp<std::size_t>(cluster.hosts.size(), counts.ranks, kMaxTasksPerRole);
+  counts.hosts = std::clamp<std::size_t>(cluster.hosts.size(), 1, kMaxTasksPerRole);
+  if (cluster.roles.complete()) {
+    counts.from_roles = true;
+    counts.servers = cluster.roles.servers.size();
+    counts.workers = cluster.roles.workers.size();
+  }
+  return counts;
 }
 
 std::optional<int> serve_if_follower(const Arguments& arguments) {
-  const std::optional<Rank> rank = find_rank();
+  const std::optional<Rank> rank = rank_for(arguments);
   if (!rank || rank->number == 0) return std::nullopt;
   if (!rank->number || arguments.has("dry-run")) return kExitOk;
-  return serve(meeting_of(arguments, *rank), rank->number);
+  return serve(rendezvous_of(arguments, *rank), rank->number);
 }
 
 Command agent_command() {
@@ -194,9 +235,9 @@ Command agent_command() {
           {{"meet", "FOLDER|HOST:PORT", "The run's --meet; an address needs PSBENCH_TOKEN"},
            {"start-timeout", "SECONDS", "How long to wait for the run (600)"}},
           [](const Arguments& arguments) {
-            const MeetingSettings meeting = meeting_of(arguments, kTimeToStartByHand);
-            if (arguments.has("meet")) return serve(meeting, std::nullopt);
-            run_agent(*channel_to_parent(), meeting.seconds);
+            const RendezvousSettings rendezvous = rendezvous_of(arguments, kTimeToStartByHand);
+            if (arguments.has("meet")) return serve(rendezvous, std::nullopt);
+            run_agent(*channel_to_parent(), rendezvous.seconds);
             return kExitOk;
           }};
 }

@@ -4,20 +4,22 @@
 #include <optional>
 
 #include "psbench/bench/cli/command.h"
-#include "psbench/bench/suite/runner.h"
-#include "psbench/bench/suite/sweep.h"
+#include "psbench/bench/spec/sweep.h"
+#include "psbench/bench/study/runner.h"
 
 namespace psbench::bench {
 
 std::vector<Flag> host_flags();
 
-/// The hosts of --hosts or --cluster, or the ranks that this process is one of. Else it is empty.
-/// These two start and contact nothing, and throw UsageError and results::FileError.
+/// The hosts of --hosts or --cluster, the ranks that this process is one of, or a nameless host for
+/// each of --agents or --condor. Else it is empty.
+/// These two start and contact nothing, and throw UsageError and FileError.
 Cluster read_cluster(const Arguments& arguments);
-RunnerSettings read_host_flags(const Arguments& arguments, const Cluster& cluster);
+RunnerSettings read_host_flags(const Arguments& arguments, const Cluster& cluster,
+                               RunnerSettings settings = {});
 
-/// A cluster's roles give --ps and --workers, unless the user does.
-Grid default_counts(const Cluster& cluster);
+/// A cluster's roles give --ps and --workers, and its hosts a collective's ranks.
+TaskCounts default_counts(const Cluster& cluster);
 
 /// Under mpirun and its like, all processes but the first are agents. This does their work and
 /// returns their exit status. It returns nothing in the process that coordinates.

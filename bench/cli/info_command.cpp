@@ -1,15 +1,23 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <sys/resource.h>
 
-#include <iostream>
+#include <algorithm>
 
+#include "psbench/base/errors.h"
+#include "psbench/base/json.h"
+#include "psbench/base/output_file.h"
+#include "psbench/base/units.h"
 #include "psbench/bench/cli/command.h"
-#include "psbench/bench/error.h"
-#include "psbench/bench/host/host.h"
-#include "psbench/bench/suite/parameters.h"
-#include "psbench/bench/suite/runner.h"
-#include "psbench/results/json.h"
+#include "psbench/bench/machine/hazards.h"
+#include "psbench/bench/machine/host.h"
+#include "psbench/bench/machine/limits.h"
+#include "psbench/bench/machine/nics.h"
+#include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/study/runner.h"
+#include "psbench/kernels/kernels.h"
 #include "psbench/results/report/text.h"
+#include "psbench/transport/rdma_ports.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::bench {
@@ -33,15 +41,70 @@ struct TransportInfo {
   PSBENCH_FIELDS(name, available, reason, summary, found, options)
 };
 
+struct GpuPaths {
+  std::string gpu;
+  std::string pci_address;
+  results::Facts path_to_nic;
+  PSBENCH_FIELDS(gpu, pci_address, path_to_nic)
+};
+
 struct Info {
   std::string psbench;
   results::Host host;
   std::string kernels;
   std::vector<TransportInfo> transports;
-  PSBENCH_FIELDS(psbench, host, kernels, transports)
+  std::vector<GpuPaths> gpus;
+  std::vector<Hazard> hazards;
+  PSBENCH_FIELDS(psbench, host, kernels, transports, gpus, hazards)
 };
 
-TransportInfo inspect(const std::string& name, Runner& runner) {
+void add_new(const std::vector<HostDevice>& found, std::vector<HostDevice>& all) {
+  for (const HostDevice& device : found) {
+    const auto is_it = [&](const HostDevice& known) { return known.name == device.name; };
+    if (std::none_of(all.begin(), all.end(), is_it)) all.push_back(device);
+  }
+}
+
+// Also the ports that no transport would choose: one may be slower than the rest for a reason.
+HostDevices rdma_devices() {
+  std::vector<transport::Device> ports;
+  for (const transport::SysfsPort& port : transport::active_rdma_ports())
+    ports.push_back({port.name(), port.pci_address()});
+  return locate_devices(ports, {}, "");
+}
+
+std::vector<GpuPaths> paths_among(const HostDevices& devices) {
+  std::vector<GpuPaths> all;
+  for (const HostDevice& gpu : devices.gpus) {
+    GpuPaths& paths = all.emplace_back(GpuPaths{gpu.name, gpu.pci_address});
+    for (const HostDevice& nic : devices.nics) {
+      if (const auto path = name_of(path_between(gpu, nic))) paths.path_to_nic[nic.name] = *path;
+    }
+  }
+  return all;
+}
+
+std::string devices_text(const Info& info) {
+  std::string text;
+  if (!info.gpus.empty() && !info.gpus.front().path_to_nic.empty()) {
+    results::Table table{.columns = {{"GPU"}, {"at"}}};
+    for (const auto& [nic, path] : info.gpus.front().path_to_nic) table.columns.push_back({nic});
+    for (const GpuPaths& each : info.gpus) {
+      auto& row = table.rows.emplace_back(
+          std::vector{results::short_gpu_name({.gpu = each.gpu}), each.pci_address});
+      for (const auto& [nic, path] : each.path_to_nic) row.push_back(path);
+      row.resize(table.columns.size());
+    }
+    text = "\n" + table.text() +
+           "PIX: one switch. PXB: several. PHB, NODE: the root complex. SYS: across NUMA nodes.\n";
+  }
+  if (!info.hazards.empty()) text += "\n";
+  for (const Hazard& hazard : info.hazards)
+    text += results::wrap(fmt::format("warning: {}; {}", hazard.problem, hazard.fix));
+  return text;
+}
+
+TransportInfo inspect(const std::string& name, Runner& runner, HostDevices& all) {
   TransportInfo info{.name = name};
   try {
     const transport::Description description = transport::find_transport(name).describe();
@@ -50,15 +113,17 @@ TransportInfo inspect(const std::string& name, Runner& runner) {
       info.options.push_back({option.key, option.fallback, option.help, option.choices});
     }
     const protocol::Probed& probed =
-        runner.probe({.transport = name, .memory = needs_gpu(name) ? "cuda" : "host"}).front();
+        runner.probe({.transport = name, .memory = usual_memory(name)}).front();
     info.reason = probed.unavailable;
     info.found = probed.facts;
+    add_new(probed.devices.nics, all.nics);
+    add_new(probed.devices.gpus, all.gpus);
     for (const auto& [kind, devices] :
          {std::pair("nics", probed.devices.nics), {"gpus", probed.devices.gpus}}) {
       for (const HostDevice& device : devices) {
         info.found[kind] += fmt::format("{}{}", info.found[kind].empty() ? "" : ", ", device.name);
         if (!device.cpus_near.empty())
-          info.found[kind] += fmt::format(" (CPUs {})", results::format_list(device.cpus_near));
+          info.found[kind] += fmt::format(" (CPUs {})", format_list(device.cpus_near));
       }
     }
   } catch (const std::runtime_error& error) {
@@ -75,8 +140,8 @@ std::string host_text(const Info& info) {
       {"system", fmt::format("{}, {}", host.os, host.kernel)},
       {"cpu", fmt::format("{}; adding with {}", host.cpu, info.kernels)},
       {"usable",
-       fmt::format("CPUs {}: {} cores on {} NUMA node(s){}", results::format_list(host.cpus),
-                   host.cores, host.numa_nodes,
+       fmt::format("CPUs {}: {} cores on {} NUMA node(s){}", format_list(host.cpus), host.cores,
+                   host.numa_nodes,
                    host.cpu_quota ? fmt::format(", quota {:.3g} CPUs", *host.cpu_quota) : "")},
       {"memory", fmt::format("{} MB available of {} MB", host.available_memory_bytes / 1'000'000,
                              host.memory_bytes / 1'000'000)}};
@@ -99,17 +164,35 @@ std::string transport_text(const TransportInfo& info) {
   return text;
 }
 
-int show_info(const Arguments& arguments) {
+Info info_of_this_machine() {
   Runner runner({});
   Info info{psbench_version(), runner.hosts().front(), kernels::make_cpu_kernels()->name()};
+  HostDevices devices = rdma_devices();
   for (const std::string& name : transport::transport_names())
-    info.transports.push_back(inspect(name, runner));
-  if (arguments.has("json")) {
-    std::cout << results::dump(info, 1) << "\n";
-    return kExitOk;
+    info.transports.push_back(inspect(name, runner, devices));
+  info.gpus = paths_among(devices);
+  info.hazards = find_hazards(devices, hard_limit(RLIMIT_MEMLOCK));
+  return info;
+}
+
+int show_info(const Arguments& arguments) {
+  Info info{psbench_version()};
+  if (const auto file = arguments.text("topology")) {
+    const Topology machine = Topology::from_file(*file);
+    info.host = describe_cpus(machine);
+    info.gpus = paths_among({machine.rdma_ports(), machine.gpus()});
+  } else {
+    info = info_of_this_machine();
   }
-  std::cout << fmt::format("psbench {}\n\n{}", info.psbench, host_text(info));
-  for (const TransportInfo& each : info.transports) std::cout << transport_text(each);
+  if (arguments.has("json")) {
+    print(dump(info, 1) + "\n");
+  } else if (arguments.has("topology")) {
+    print(fmt::format("{} cores on {} NUMA node(s), and {} CUDA device(s)\n{}", info.host.cores,
+                      info.host.numa_nodes, info.gpus.size(), devices_text(info)));
+  } else {
+    print(fmt::format("psbench {}\n\n{}{}", info.psbench, host_text(info), devices_text(info)));
+    for (const TransportInfo& each : info.transports) print(transport_text(each));
+  }
   return kExitOk;
 }
 
@@ -118,7 +201,8 @@ int show_info(const Arguments& arguments) {
 Command info_command() {
   return {"info",
           "Show this machine, and which transports can run on it",
-          {{"json", "", "Print JSON", Flag::Kind::Switch}},
+          {{"json", "", "Print JSON", Flag::Kind::Switch},
+           {"topology", "FILE", "Show the GPUs and NICs of the machine in this hwloc XML instead"}},
           show_info};
 }
 

@@ -5,16 +5,22 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <csignal>
+#include <sstream>
 
 #include "psbench/bench/cli/command.h"
 
-#include "psbench/bench/cluster/task_process.h"
-#include "psbench/bench/error.h"
-#include "psbench/bench/host/host.h"
-#include "psbench/bench/system/interrupt.h"
-#include "psbench/results/error.h"
-#include "psbench/results/file.h"
+#include "psbench/base/errors.h"
+#include "psbench/base/interrupt.h"
+#include "psbench/base/output_file.h"
+#include "psbench/base/text.h"
+#include "psbench/bench/cli/help.h"
+#include "psbench/bench/cli/unknown_flags.h"
+#include "psbench/bench/control/task_process.h"
+#include "psbench/bench/machine/host.h"
+#include "psbench/bench/system/pauses.h"
+#include "psbench/results/format/file.h"
 #include "psbench/results/report/escape.h"
+#include "psbench/results/report/table.h"
 
 namespace psbench::bench {
 namespace {
@@ -29,14 +35,22 @@ Command task_command() {
           }};
 }
 
+constexpr std::size_t kFlagColumn = 30;
+
+std::string beside_its_name(const std::string& help) {
+  std::string lines = results::wrap(help, 0, results::kTerminalWidth - kFlagColumn);
+  lines.pop_back();
+  return lines;
+}
+
 void declare(CLI::App& parser, const Flag& flag) {
-  if (flag.kind == Flag::Kind::Switch) {
-    parser.add_flag("--" + flag.name)->description(flag.help);
-    return;
-  }
   const bool positional = flag.kind == Flag::Kind::Positional;
-  CLI::Option* option = parser.add_option((positional ? "" : "--") + flag.name);
-  option->description(flag.help)->type_name(flag.value_name);
+  CLI::Option* option = flag.kind == Flag::Kind::Switch
+                            ? parser.add_flag("--" + flag.name)
+                            : parser.add_option((positional ? "" : "--") + flag.name);
+  option->description(beside_its_name(flag.help))->group(flag.group);
+  if (flag.kind == Flag::Kind::Switch) return;
+  option->type_name(flag.value_name);
   if (positional) option->expected(0, CLI::detail::expected_max_vector_size)->allow_extra_args();
   if (flag.kind == Flag::Kind::Value) {
     option->take_last();
@@ -45,13 +59,19 @@ void declare(CLI::App& parser, const Flag& flag) {
   }
 }
 
-// Makes `run` the default, and takes the original's spelling of flags: --data_mb.
+// Makes `run` the default, and takes `help` as a command and the original's spelling of flags:
+// --data_mb.
 std::vector<std::string> normalised_words(const std::vector<std::string>& command_line) {
   std::vector<std::string> words(command_line.begin() + 1, command_line.end());
   for (std::string& word : words) {
     if (word == "--") break;
     if (word.starts_with("--"))
       std::replace(word.begin(), std::find(word.begin(), word.end(), '='), '_', '-');
+  }
+  if (!words.empty() && words[0] == "version") words[0] = "--version";
+  if (!words.empty() && words[0] == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
   }
   const bool asks_about_psbench =
       !words.empty() && (words[0] == "-h" || words[0] == "--help" || words[0] == "--version");
@@ -60,26 +80,46 @@ std::vector<std::string> normalised_words(const std::vector<std::string>& comman
   return words;
 }
 
+void check_command_name(const std::string& word, const std::vector<Command>& commands) {
+  std::vector<std::string> listed;
+  for (const Command& command : commands) {
+    if (command.name == word) return;
+    if (!command.help.empty()) listed.push_back(command.name);
+  }
+  if (!word.starts_with('-'))
+    throw UsageError(fmt::format("unknown command '{}'; {}", word, suggestion_for(word, listed)));
+}
+
 int dispatch(const std::vector<std::string>& command_line) {
   const std::vector<Command> commands = all_commands();
   CLI::App app(
-      "Measures how fast workers update sharded parameters over a transport.\n"
+      "Measures parameter-server traffic and collectives over a transport.\n"
       "With no command, psbench does `run`.",
       "psbench");
   app.set_version_flag("--version", "psbench " + psbench_version());
   app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(kFlagColumn);
   for (const Command& command : commands) {
-    CLI::App* parser = app.add_subcommand(command.name, command.help);
+    CLI::App* parser = app.add_subcommand(command.name, beside_its_name(command.help));
+    parser->group("Commands")->footer(examples_text(command.name));
+    parser->set_help_flag();  // It comes again below, so that the common flags are first.
+    parser->allow_extras();   // To explain them better.
     if (command.help.empty()) parser->group("");
-    for (const Flag& flag : command.flags) declare(*parser, flag);
+    for (const Flag& flag : in_help_order(command.flags)) declare(*parser, flag);
+    parser->set_help_flag("-h,--help", "Print this help");
   }
+  app.footer(examples_text("") + "\n\n`psbench COMMAND --help` lists a command's flags.");
 
   std::vector<std::string> words = normalised_words(command_line);
+  check_command_name(words.front(), commands);
   std::reverse(words.begin(), words.end());
   try {
     app.parse(words);
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    std::ostringstream text;
+    const int status = app.exit(request, text);
+    print(text.str());
+    return status;
   } catch (const CLI::ParseError& error) {
     throw UsageError(fmt::format("{}; see --help", error.what()));
   }
@@ -87,10 +127,17 @@ int dispatch(const std::vector<std::string>& command_line) {
   for (const Command& command : commands) {
     const CLI::App* parser = app.get_subcommand(command.name);
     if (!parser->parsed()) continue;
+    if (const auto extras = parser->remaining(); parser->remaining_size() > 0)
+      throw UsageError(explain_unknown_words(extras, command));
     Arguments arguments{.command_line = command_line};
     arguments.command_line.front() = "psbench";
     for (const CLI::Option* option : parser->get_options()) {
       if (option->count() > 0) arguments.given[option->get_single_name()] = option->results();
+    }
+    for (const char* flag : {"out", "jsonl", "trace"}) {
+      if (!arguments.has(flag)) continue;
+      std::vector<std::string>& names = arguments.given[flag];
+      std::replace_if(names.begin(), names.end(), names_standard_output, "-");
     }
     return command.run(arguments);
   }
@@ -99,16 +146,19 @@ int dispatch(const std::vector<std::string>& command_line) {
 
 // Whoever reads JSON from standard output gets it on every path, even for a flag that is unknown.
 bool wants_json_output(const std::vector<std::string>& words) {
-  const std::vector<std::string> apart{"--out", "-"};
-  return std::find(words.begin(), words.end(), "--out=-") != words.end() ||
-         std::search(words.begin(), words.end(), apart.begin(), apart.end()) != words.end();
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i].starts_with("--out=") && names_standard_output(words[i].substr(6))) return true;
+    if (i > 0 && words[i - 1] == "--out" && names_standard_output(words[i])) return true;
+  }
+  return false;
 }
 
 // Undoes what an unusual parent may have left: closed standard streams, whose numbers sockets
 // would take; ignored children, whose fate could not be told; and the name of /proc/self/exe.
 void repair_inheritance() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
-    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+    // A write to standard output must still fail.
+    if (::fcntl(fd, F_GETFD) < 0) ::open("/dev/null", fd == STDOUT_FILENO ? O_RDONLY : O_RDWR);
   }
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   ::prctl(PR_SET_NAME, "psbench");
@@ -117,33 +167,37 @@ void repair_inheritance() {
 }  // namespace
 
 std::vector<Command> all_commands() {
-  return {run_command(),   sweep_command(),  reproduce_command(), tune_command(),
-          soak_command(),  report_command(), ab_command(),        compare_command(),
-          trend_command(), info_command(),   agent_command(),     generate_command(),
-          task_command()};
+  return {run_command(),      sweep_command(), reproduce_command(), tune_command(),
+          soak_command(),     check_command(), report_command(),    ab_command(),
+          compare_command(),  trend_command(), info_command(),      agent_command(),
+          generate_command(), task_command()};
 }
 
 int main_command(std::vector<std::string> command_line) {
   const auto complain = [&](const std::exception& error, int status) {
     if (wants_json_output(command_line))
-      std::cout << results::to_json_text({.error = error.what()});
+      std::cout << results::to_json_text(results::Document{.error = error.what()}) << std::flush;
     std::cerr << "psbench: " << results::printable(error.what()) << "\n";
     return status;
   };
   repair_inheritance();
+  catch_closed_pipes();
+  watch_for_stops();
   if (command_line.empty()) command_line.emplace_back("psbench");
   try {
-    const int status = dispatch(command_line);
-    if (!std::cout.flush()) throw results::FileError("cannot write to standard output");
-    return status;
+    return dispatch(command_line);
   } catch (const UsageError& error) {
     return complain(error, kExitUsage);
   } catch (const transport::BadOption& error) {
     return complain(error, kExitUsage);
-  } catch (const results::FileError& error) {
+  } catch (const FileError& error) {
     return complain(error, kExitUsage);
   } catch (const Interrupted& error) {
     return complain(error, kExitInterrupted);
+  } catch (const std::bad_alloc&) {
+    return complain(std::runtime_error("out of memory; raise `ulimit -v` or the cgroup's limit, or "
+                                       "use smaller files and sweeps"),
+                    kExitFailed);
   } catch (const std::exception& error) {
     return complain(error, kExitFailed);
   }

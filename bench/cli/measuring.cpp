@@ -8,30 +8,22 @@
 #include <iostream>
 #include <set>
 
+#include "psbench/base/errors.h"
+#include "psbench/base/interrupt.h"
+#include "psbench/base/output_file.h"
+#include "psbench/bench/cli/attempts.h"
+#include "psbench/bench/cli/help.h"
 #include "psbench/bench/cli/host_flags.h"
-#include "psbench/bench/error.h"
-#include "psbench/bench/host/host.h"
-#include "psbench/bench/suite/resume.h"
-#include "psbench/bench/system/interrupt.h"
-#include "psbench/results/error.h"
-#include "psbench/results/file.h"
-#include "psbench/results/output_file.h"
+#include "psbench/bench/machine/host.h"
+#include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/study/result_store.h"
+#include "psbench/bench/study/resume.h"
 #include "psbench/results/report/escape.h"
 
 namespace psbench::bench {
 namespace {
 
 namespace status = results::status;
-
-bool holds_measurements(const std::string& file) {
-  try {
-    const auto cases = results::read_document(file).cases;
-    return std::any_of(cases.begin(), cases.end(),
-                       [](const results::Case& each) { return !each.repetitions.empty(); });
-  } catch (const results::FileError&) {
-    return false;
-  }
-}
 
 int exit_status_of(const results::Document& document, const CaseChoice& choice) {
   std::set<std::string> unavailable;
@@ -47,54 +39,112 @@ int exit_status_of(const results::Document& document, const CaseChoice& choice) 
   return unavailable.empty() ? kExitOk : kExitUnavailable;
 }
 
-results::Context make_context(const Arguments& arguments) {
-  return {.psbench = psbench_version(),
-          .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
-          .label = arguments.text("label"),
-          .command = arguments.command_line};
-}
-
-void plan_cases(const Runner& runner, const Measuring& measuring, results::Document& document) {
+void plan_cases(Runner& runner, const Measuring& measuring, results::Document& document) {
   document.context.hosts = runner.hosts();
   document.cases.clear();
-  for (const results::Params& params : measuring.choice.cases) {
-    runner.plan(document.cases.emplace_back(
-        results::Case{.name = results::case_name(params), .params = params, .reason = "not run"}));
-  }
-  document.cases.insert(document.cases.end(), measuring.guests.begin(), measuring.guests.end());
+  for (const CaseSpec& spec : measuring.choice.cases)
+    runner.plan(spec, document.cases.emplace_back(case_of(spec)));
+  document.cases.insert(document.cases.end(), measuring.imported.begin(), measuring.imported.end());
 }
 
 // Refuses to write any file over one that is read, or over another.
 void check_outputs(const Arguments& arguments, const CaseChoice& choice) {
   std::set<std::string> models;
-  for (const results::Params& params : choice.cases) models.insert(params.model);
+  for (const CaseSpec& spec : choice.cases) models.insert(spec.model);
   std::vector<std::string> taken(models.begin(), models.end());
-  for (const char* flag : {"with", "file", "cluster"}) {
+  for (const std::string& name : models) {
+    if (name.empty()) continue;
+    for (const std::string& file : find_model(name).files) taken.push_back(file);
+  }
+  for (const char* flag : {"with", "file", "cluster", "topology"}) {
     for (const std::string& file : arguments.all(flag)) taken.push_back(file);
   }
   std::set<std::filesystem::path> outputs;
   for (const char* flag : {"out", "trace", "jsonl"}) {
     if (!arguments.has(flag)) continue;
     const std::string name = arguments.output_apart_from(taken, flag);
-    const results::OutputFile writable(name);
+    OutputFile(name).claim();
     std::error_code unknown;
     if (!outputs.insert(weakly_canonical(std::filesystem::absolute(name), unknown)).second)
       throw UsageError(fmt::format("--{} and --out both name '{}'; change one", flag, name));
   }
 }
 
-// What the hosts have, and so what fits them, is known only now.
-void start_cluster(Runner& runner, const Measuring& measuring, const std::string& out_name,
-                   results::Document& document) {
-  try {
-    runner.start();
-  } catch (const LaunchFailure& failure) {
-    document.error = failure.what();
-    if (const results::OutputFile out(out_name); out.rewritable() && !holds_measurements(out_name))
-      out.write(results::to_json_text(document));
-    throw;
+void check_out_suits(const Arguments& arguments, ResultStore& store) {
+  if (arguments.has("resume") && !store.resumable())
+    throw UsageError("--resume needs --out, with the file of the interrupted sweep");
+  if (!arguments.has("dry-run") || arguments.has("resume")) return;
+  if (store.holds_measurements()) {
+    throw UsageError(
+        fmt::format("a dry run would replace the measurements in {}; choose another --out",
+                    arguments.text("out").value_or("")));
   }
-  plan_cases(runner, measuring, document);
+  store.allow_replacing();
+}
+
+// Returns the exit status, if the run as a whole was stopped.
+std::optional<int> conduct(const Arguments& arguments, const Measuring& measuring, Runner& runner,
+                           ResultStore& store, results::Document& document) {
+  const auto stop = [&](const std::exception& error, int exit_status) {
+    document.error = error.what();
+    return exit_status;
+  };
+  const bool dry = arguments.has("dry-run");
+  const bool resumes = arguments.has("resume") && store.spares_old_file();
+  try {
+    store.save(document);  // At once, since that claims a new file.
+    if (runner.settings().launcher && !dry) {
+      runner.start();
+      plan_cases(runner, measuring, document);  // What fits the hosts is known only now.
+    }
+    if (resumes) {
+      resume(arguments.text("out").value_or(""), document);
+      store.allow_replacing();
+    }
+    if (resumes || runner.settings().launcher) store.save(document);
+    if (dry) return std::nullopt;
+    measuring.conduct(runner, measuring.choice.cases, document,
+                      [&](const results::Case& changed) { store.note_change(document, changed); });
+  } catch (const Interrupted& error) {
+    return stop(error, kExitInterrupted);
+  } catch (const LaunchFailure& error) {
+    return stop(error, kExitFailed);
+  } catch (const WriteError& error) {
+    return stop(error, kExitFailed);
+  } catch (const std::exception& error) {
+    // With nothing measured, it is the command's own error.
+    if (store.spares_old_file() || !store.has_changed()) throw;
+    return stop(error, kExitFailed);
+  }
+  return std::nullopt;
+}
+
+// Whichever output fails, the other still gets the figures.
+void save_and_show(const Arguments& arguments, const Measuring& measuring, ResultStore& store,
+                   std::vector<results::Source>& sources) {
+  results::Document& document = sources.front().document;
+  Attempts attempt;
+  // A file comes first, in case nobody is left to read what follows.
+  if (store.resumable()) attempt([&] { store.close(document); });
+  if (document.error) {
+    const bool resumable = store.resumable() && store.has_changed() && !store.spares_old_file() &&
+                           measuring.method.contains("repetitions");
+    std::cerr << "psbench: " << results::printable(*document.error)
+              << (resumable ? "; the same command with --resume finishes it\n" : "\n");
+  }
+  if (store.spares_old_file()) {
+    std::cerr << results::printable(fmt::format("psbench: nothing was measured, so {} is unchanged",
+                                                arguments.text("out").value_or("")))
+              << "\n";
+  }
+  const std::string shown = measuring.render(results::Report(sources));
+  if (arguments.text("out") == "-" || arguments.text("jsonl") == "-") {
+    std::cerr << shown;
+  } else {
+    attempt([&] { print(shown); });
+  }
+  if (!store.resumable() && arguments.has("out")) attempt([&] { store.close(document); });
+  attempt.rethrow_first_failure();
 }
 
 int measure_and_report(const Arguments& arguments, const Measuring& measuring, Runner& runner) {
@@ -106,58 +156,31 @@ int measure_and_report(const Arguments& arguments, const Measuring& measuring, R
   if (const auto status = serve_if_follower(arguments)) return *status;
 
   check_outputs(arguments, measuring.choice);
-  const std::string out_name = arguments.text("out").value_or("/dev/null");
-  const results::OutputFile out(out_name);
-  const bool dry = arguments.has("dry-run");
-  if (arguments.has("resume") && !out.rewritable())
-    throw UsageError("--resume needs --out, with the file of the interrupted sweep");
-  if (dry && !arguments.has("resume") && out.rewritable() && holds_measurements(out_name)) {
-    throw UsageError(fmt::format(
-        "a dry run would replace the measurements in {}; choose another --out", out_name));
-  }
+  ResultStore store(arguments.text("out").value_or("/dev/null"));
+  check_out_suits(arguments, store);
   catch_interrupts();
-  if (runner.settings().launcher && !dry) start_cluster(runner, measuring, out_name, document);
-  if (arguments.has("resume")) resume(out_name, document);
-
-  const auto save = [&] {
-    if (out.rewritable()) out.write(results::to_json_text(document));
-  };
-  std::optional<int> stopped;
-  try {
-    save();
-    if (!dry) measuring.conduct(runner, document, save);
-  } catch (const Interrupted& stop) {
-    document.error = stop.what();
-    stopped = kExitInterrupted;
-  } catch (const LaunchFailure& failure) {
-    document.error = failure.what();
-    stopped = kExitFailed;
-  } catch (const results::FileError& failure) {
-    document.error = failure.what();
-    stopped = kExitUsage;
-  }
-  save();  // First, in case nobody is left to read what follows.
-  if (document.error) {
-    const bool resumable = out.rewritable() && measuring.method.contains("repetitions");
-    std::cerr << "psbench: " << results::printable(*document.error)
-              << (resumable ? "; the same command with --resume finishes it\n" : "\n");
-  }
-  const bool stdout_taken = out_name == "-" || arguments.text("jsonl") == "-";
-  (stdout_taken ? std::cerr : std::cout)
-      << measuring.render(results::Report(sources)) << std::flush;
-  if (!out.rewritable()) out.write(results::to_json_text(document));
+  const std::optional<int> stopped = conduct(arguments, measuring, runner, store, document);
+  save_and_show(arguments, measuring, store, sources);
   return stopped ? *stopped : exit_status_of(document, measuring.choice);
 }
 
 }  // namespace
+
+results::Context make_context(const Arguments& arguments) {
+  return {.psbench = psbench_version(),
+          .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
+          .label = arguments.text("label"),
+          .command = arguments.command_line};
+}
 
 Command measuring_command(const std::string& name, const std::string& help, std::vector<Flag> flags,
                           const PrepareMeasuring& prepare) {
   flags.insert(flags.end(),
                {{"label", "TEXT", "Names this run in reports, such as a commit"},
                 {"out", "FILE", "Write the results as JSON; - is standard output"},
-                {"dry-run", "", "Show the plan, and start nothing", Flag::Kind::Switch}});
-  for (const Flag& flag : host_flags()) flags.push_back(flag);
+                {"dry-run", "", "Show the plan, and measure nothing", Flag::Kind::Switch},
+                {"topology", "FILE", "With --dry-run: plan for the machine in this hwloc XML"}});
+  for (const Flag& flag : in_group(help_group::kHosts, host_flags())) flags.push_back(flag);
   return {name, help, flags, [prepare](Arguments arguments) {
             const Cluster cluster = read_cluster(arguments);
             const Measuring measuring = prepare(arguments, default_counts(cluster));

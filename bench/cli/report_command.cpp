@@ -3,10 +3,12 @@
 
 #include <filesystem>
 
+#include <algorithm>
+#include "psbench/base/errors.h"
+#include "psbench/base/output_file.h"
 #include "psbench/bench/cli/command.h"
-#include "psbench/bench/error.h"
-#include "psbench/results/file.h"
-#include "psbench/results/output_file.h"
+#include "psbench/results/analysis/summary.h"
+#include "psbench/results/report/check_formats.h"
 #include "psbench/results/report/report.h"
 
 namespace psbench::bench {
@@ -21,15 +23,24 @@ std::vector<std::string> format_names() {
 int write_report(const Arguments& arguments) {
   const std::vector<std::string> files = arguments.all("files");
   if (files.empty()) throw UsageError("name the result files, as in `psbench report results.json`");
-  const results::Format& format = results::formats().at(arguments.format(format_names()));
-  const results::OutputFile out(arguments.output_apart_from(files));
+  OutputFile out(arguments.output_apart_from(files));
   std::vector<results::Source> sources;
   for (const std::string& file : files) {
     results::Document document = results::read_document(file);
     std::string label = document.context.label.value_or(std::filesystem::path(file).stem());
     sources.push_back({std::move(label), std::move(document)});
   }
-  out.write(format.render(results::Report(sources)));
+  const auto is_check = [](const results::Source& each) { return each.document.check.has_value(); };
+  if (std::none_of(sources.begin(), sources.end(), is_check)) {
+    out.write(
+        results::formats().at(arguments.format(format_names())).render(results::Report(sources)));
+  } else if (sources.size() == 1) {
+    out.write(
+        results::render_check(sources.front().document,
+                              results::kCheckFormats.at(arguments.format(results::kCheckFormats))));
+  } else {
+    throw UsageError("the file of a check cannot be merged with others; name it alone");
+  }
   return kExitOk;
 }
 

@@ -4,13 +4,15 @@
 #include <iostream>
 #include <set>
 
-#include "psbench/bench/cli/campaign_flags.h"
-#include "psbench/bench/error.h"
-#include "psbench/bench/suite/trace.h"
-#include "psbench/results/file.h"
-#include "psbench/results/output_file.h"
+#include "psbench/base/errors.h"
+#include "psbench/base/output_file.h"
+#include "psbench/base/text.h"
+#include "psbench/base/units.h"
+#include "psbench/bench/cli/sampling_flags.h"
+#include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/study/trace.h"
+#include "psbench/results/analysis/summary.h"
 #include "psbench/results/report/text.h"
-#include "psbench/results/text_file.h"
 
 namespace psbench::bench {
 namespace {
@@ -23,9 +25,9 @@ std::string details_or_table(const results::Report& report) {
 StepRange traced_steps(const Arguments& arguments, std::uint64_t iters) {
   const auto given = arguments.text("trace-steps");
   if (!given) return {0, 3};
-  const std::vector<std::string> ends = results::split_trimmed(*given, '-');
-  const auto first = transport::parse_count(ends.front());
-  const auto last = transport::parse_count(ends.back());
+  const std::vector<std::string> ends = split_trimmed(*given, '-');
+  const auto first = parse_count(ends.front());
+  const auto last = parse_count(ends.back());
   if (ends.size() <= 2 && first && last && *first <= *last && *last < iters)
     return {*first, *last - *first + 1};
   throw UsageError(fmt::format("--trace-steps cannot be '{}': use a step or a range within 0-{}",
@@ -33,12 +35,14 @@ StepRange traced_steps(const Arguments& arguments, std::uint64_t iters) {
 }
 
 // In a launch of its own, so that tracing never touches the figures.
-void trace(Runner& runner, results::Case measured, StepRange steps,
-           const results::OutputFile& file) {
+void trace(Runner& runner, CaseSpec spec, results::Case measured, StepRange steps,
+           OutputFile& file) {
   if (measured.status != results::status::kOk) return;
-  runner.deploy(measured, [&](Coordinator& coordinator, Deployment deployment) {
+  spec.iters = measured.params.iters;  // --min-time may have chosen them.
+  runner.deploy(spec, measured, [&](Coordinator& coordinator, Deployment deployment) {
     deployment.job.workload.traced = steps;
-    const TraceFile traced = make_trace_file(deployment.job.workload, coordinator.run(deployment));
+    const TraceFile traced =
+        make_trace_file(deployment.job.workload, coordinator.run(deployment).reports);
     file.write(traced.text);
     if (traced.dropped > 0) {
       std::cerr << fmt::format(
@@ -49,34 +53,36 @@ void trace(Runner& runner, results::Case measured, StepRange steps,
   if (measured.reason) throw LaunchFailure("the traced launch failed: " + *measured.reason);
 }
 
-Measuring prepare_run(Arguments& arguments, const Grid& defaults) {
+Measuring prepare_run(Arguments& arguments, const TaskCounts& counts) {
   const auto trace_file = arguments.text("trace");
   if (!trace_file && arguments.has("trace-steps")) throw UsageError("--trace-steps needs --trace");
   if (trace_file == "-") throw UsageError("--trace needs a file; standard output has the results");
-  Measuring measuring = read_campaign_flags(
+  Measuring measuring = read_sampling_flags(
       arguments,
-      trace_file ? read_one_case(arguments, defaults) : read_case_flags(arguments, false, defaults),
+      trace_file ? read_one_case(arguments, counts) : read_case_flags(arguments, false, counts),
       false);
   measuring.render = details_or_table;
   if (!trace_file) return measuring;
-  measuring.conduct = [campaign = measuring.conduct, name = *trace_file,
+  measuring.conduct = [sampling = measuring.conduct, name = *trace_file,
                        steps = traced_steps(arguments, measuring.choice.cases.front().iters)](
-                          Runner& runner, results::Document& document, const auto& save) {
-    const results::OutputFile file(name);
-    campaign(runner, document, save);
-    trace(runner, document.cases.front(), steps, file);
+                          Runner& runner, const auto& specs, results::Document& document,
+                          const auto& changed) {
+    OutputFile file(name);
+    file.claim();
+    sampling(runner, specs, document, changed);
+    trace(runner, specs.front(), document.cases.front(), steps, file);
   };
   return measuring;
 }
 
-Measuring prepare_sweep(Arguments& arguments, const Grid& defaults) {
-  CaseChoice choice = read_case_flags(arguments, true, defaults);
-  return read_campaign_flags(arguments, std::move(choice), !arguments.has("no-ceilings"));
+Measuring prepare_sweep(Arguments& arguments, const TaskCounts& counts) {
+  CaseChoice choice = read_case_flags(arguments, true, counts);
+  return read_sampling_flags(arguments, std::move(choice), !arguments.has("no-ceilings"));
 }
 
 // The experiments fix the counts, whatever the cluster's roles.
-Measuring prepare_reproduction(Arguments& arguments, const Grid& /*defaults*/) {
-  Measuring measuring = read_campaign_flags(arguments, {}, false);
+Measuring prepare_reproduction(Arguments& arguments, const TaskCounts& /*counts*/) {
+  Measuring measuring = read_sampling_flags(arguments, {}, false);
   measuring.render = results::render_reproduction;
   Arguments experiment = arguments;
   experiment.given.try_emplace("transport", std::vector<std::string>{"all"});
@@ -89,17 +95,16 @@ Measuring prepare_reproduction(Arguments& arguments, const Grid& /*defaults*/) {
                                   choice.cases.end());
   }
   std::set<std::string> names;
-  for (const results::Params& params : measuring.choice.cases)
-    names.insert(results::case_name(params));
+  for (const CaseSpec& spec : measuring.choice.cases) names.insert(case_of(spec).name);
   for (const std::string& file : arguments.all("with")) {
-    for (const results::Case& guest : results::read_document(file).cases) {
-      if (guest.status != results::status::kOk) continue;
-      if (!names.insert(guest.name).second) {
+    for (const results::Case& imported_case : results::read_document(file).cases) {
+      if (imported_case.status != results::status::kOk) continue;
+      if (!names.insert(imported_case.name).second) {
         throw UsageError(
             fmt::format("{} has {} too; to compare runs, use `psbench report --format original`",
-                        file, guest.name));
+                        file, imported_case.name));
       }
-      measuring.guests.push_back(guest);
+      measuring.imported.push_back(imported_case);
     }
   }
   return measuring;
@@ -108,7 +113,7 @@ Measuring prepare_reproduction(Arguments& arguments, const Grid& /*defaults*/) {
 }  // namespace
 
 Command run_command() {
-  std::vector<Flag> flags = with_campaign_flags(case_flags(false));
+  std::vector<Flag> flags = with_sampling_flags(case_flags(false));
   flags.push_back({"trace", "FILE", "Write a Chrome or Perfetto timeline of one more launch"});
   flags.push_back({"trace-steps", "RANGE", "The steps to trace, counted from 0 (0-2)"});
   return measuring_command("run", "Measure one case", flags, prepare_run);
@@ -120,20 +125,20 @@ Command sweep_command() {
       {"no-ceilings", "", "Skip measuring what each case could reach at best", Flag::Kind::Switch});
   return measuring_command(
       "sweep", "Measure every combination of lists (1,2,4) and ranges (1..16), or a YAML file",
-      with_campaign_flags(flags), prepare_sweep);
+      with_sampling_flags(flags), prepare_sweep);
 }
 
 Command reproduce_command() {
   std::vector<Flag> flags = case_flags(false);
-  const std::set<std::string> fixed{"strategy", "ps",        "workers", "data-mb", "op",
-                                    "model",    "placement", "fuse",    "sync",    "straggler"};
-  std::erase_if(flags, [&](const Flag& flag) { return fixed.contains(flag.name); });
+  std::erase_if(flags, [](const Flag& flag) {
+    return flag.group == help_group::kWorkload || flag.group == help_group::kTraining;
+  });
   flags.front().help = "A list of transports (all)";
   flags.push_back({"with", "FILE", "Add another program's results, such as TensorFlow's",
                    Flag::Kind::Repeated});
   return measuring_command("reproduce",
                            "Repeat the original benchmark's experiments, beside its figures",
-                           with_campaign_flags(flags), prepare_reproduction);
+                           with_sampling_flags(flags), prepare_reproduction);
 }
 
 }  // namespace psbench::bench

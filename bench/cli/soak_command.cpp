@@ -1,32 +1,29 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
 #include <iostream>
 
+#include "psbench/base/errors.h"
+#include "psbench/base/json.h"
+#include "psbench/base/output_file.h"
+#include "psbench/base/text.h"
+#include "psbench/base/text_file.h"
 #include "psbench/bench/cli/measuring.h"
-#include "psbench/bench/error.h"
-#include "psbench/bench/suite/campaign.h"
-#include "psbench/bench/suite/make_job.h"
-#include "psbench/bench/suite/parameters.h"
-#include "psbench/bench/suite/soak.h"
-#include "psbench/results/error.h"
-#include "psbench/results/json.h"
+#include "psbench/bench/spec/value_types.h"
+#include "psbench/bench/study/make_job.h"
+#include "psbench/bench/study/sampling.h"
+#include "psbench/bench/study/soak.h"
+#include "psbench/results/report/tensorboard.h"
 #include "psbench/results/report/text.h"
-#include "psbench/results/tensorboard.h"
-#include "psbench/results/text_file.h"
 
 namespace psbench::bench {
 namespace {
-
-// The whole file is written each time, and it grows.
-constexpr double kSecondsBetweenSaves = 10;
 
 std::vector<TaskEvent> read_events(const Arguments& arguments, const std::string& flag,
                                    const Workload& workload, double duration) {
   std::vector<TaskEvent> events;
   for (const std::string& list : arguments.all(flag)) {
-    for (const std::string& item : results::split_trimmed(list, ',')) {
+    for (const std::string& item : split_trimmed(list, ',')) {
       const auto refuse = [&](const std::string& why) {
         return UsageError(fmt::format("--{} cannot be '{}': {}", flag, item, why));
       };
@@ -45,19 +42,19 @@ std::vector<TaskEvent> read_events(const Arguments& arguments, const std::string
   return events;
 }
 
-SoakSettings read_soak_flags(const Arguments& arguments, const results::Params& params) {
+SoakSettings read_soak_flags(const Arguments& arguments, const CaseSpec& spec) {
   SoakSettings settings{.duration_seconds = arguments.seconds("duration", 60, 0.1),
                         .interval_seconds = arguments.seconds("interval", 1, 0.05)};
-  Workload workload{.servers = params.ps, .workers = params.workers};
+  Workload workload;
   try {
-    workload = make_job(params).workload;
+    workload = make_job(spec).workload;
   } catch (const transport::Unavailable&) {
     return settings;  // The case will be skipped, with the reason.
   }
   settings.kills = read_events(arguments, "kill", workload, settings.duration_seconds);
   settings.joins = read_events(arguments, "join", workload, settings.duration_seconds);
   for (std::size_t i = 0; i < settings.joins.size(); ++i) {
-    const auto due = static_cast<std::uint32_t>(params.workers - settings.joins.size() + i);
+    const auto due = static_cast<std::uint32_t>(spec.workers - settings.joins.size() + i);
     if (due == 0 || settings.joins[i].task != TaskId{Role::Worker, due}) {
       throw UsageError(
           "--join takes the last workers, each once and in the order of their numbers; worker:0 is "
@@ -68,16 +65,17 @@ SoakSettings read_soak_flags(const Arguments& arguments, const results::Params& 
         throw UsageError(fmt::format("--kill comes for {} before it joins", kill.task.name()));
     }
   }
+  workload.workers -= settings.joins.size();
+  make_pattern(workload);  // Refuses a start with too few.
   return settings;
 }
 
 // Shows each interval as it ends, and writes it wherever the user asked.
 class LiveOutput {
  public:
-  explicit LiveOutput(const Arguments& arguments) : jsonl_name_(arguments.text("jsonl")) {
+  explicit LiveOutput(const Arguments& arguments) {
+    if (const auto name = arguments.text("jsonl")) jsonl_.emplace(*name).claim();
     if (const auto folder = arguments.text("tensorboard")) events_.emplace(*folder);
-    if (jsonl_name_ && *jsonl_name_ != "-") jsonl_file_.open(*jsonl_name_);
-    check_jsonl();
   }
 
   void show(const results::Soak& soak) {
@@ -88,14 +86,13 @@ class LiveOutput {
                              outage != nullptr
                                  ? results::outage_text(*outage)
                                  : results::format_figure(interval.mb_per_s) + " MB/s");
-    if (jsonl_name_) {
-      results::Json line = interval;
+    if (jsonl_) {
+      Json line = interval;
       if (outage != nullptr) {
         line["task"] = outage->task;
         line["recovery_seconds"] = outage->recovery_seconds;
       }
-      (*jsonl_name_ == "-" ? std::cout : jsonl_file_) << results::dump(line) << '\n' << std::flush;
-      check_jsonl();
+      jsonl_->append(dump(line) + '\n');
     }
     if (!events_) return;
     std::map<std::string, double> scalars{{"mb_per_s", interval.mb_per_s}};
@@ -103,37 +100,28 @@ class LiveOutput {
       scalars["recovery_seconds"] = outage->recovery_seconds;
     } else {
       scalars["workers"] = interval.workers;
-      scalars["resident_mb"] = static_cast<double>(interval.resident_bytes) / results::kBytesPerMb;
+      scalars["resident_mb"] = static_cast<double>(interval.resident_bytes) / kBytesPerMb;
     }
     events_->add(soak.intervals.size() - 1, scalars);
   }
 
  private:
-  void check_jsonl() const {
-    if (jsonl_name_ && !jsonl_file_) {
-      throw results::FileError(
-          fmt::format("cannot write '{}': {}", *jsonl_name_, transport::errno_text()));
-    }
-  }
-
-  std::optional<std::string> jsonl_name_;
-  std::ofstream jsonl_file_;
+  std::optional<OutputFile> jsonl_;
   std::optional<results::TensorBoardLog> events_;
 };
 
 void conduct_soak(const Arguments& arguments, SoakSettings settings, Runner& runner,
-                  results::Case& measured, const std::function<void()>& save) {
+                  const CaseSpec& spec, results::Case& measured,
+                  const Measuring::Changed& changed) {
   if (measured.status != results::status::kPlanned) return;
   measured.name += "/soak";
   measured.reason = "unfinished";
   LiveOutput live(arguments);
-  settings.recorded = [&, saved = Clock::now()](const results::Soak& soak) mutable {
+  settings.recorded = [&](const results::Soak& soak) {
+    changed(measured);
     live.show(soak);
-    if (seconds_since(saved) < kSecondsBetweenSaves) return;
-    save();
-    saved = Clock::now();
   };
-  runner.deploy(measured, [&](Coordinator& coordinator, const Deployment& deployment) {
+  runner.deploy(spec, measured, [&](Coordinator& coordinator, const Deployment& deployment) {
     run_soak(settings, coordinator, deployment, measured);
     if (measured.repetitions.empty()) throw RunFailure("no lap was finished; raise --duration");
     mark_finished(measured);
@@ -142,15 +130,17 @@ void conduct_soak(const Arguments& arguments, SoakSettings settings, Runner& run
     std::cerr << "psbench: " << results::printable(measured.reason.value_or("")) << "\n";
 }
 
-Measuring prepare_soak(Arguments& arguments, const Grid& defaults) {
-  const CaseChoice choice = read_one_case(arguments, defaults);
+Measuring prepare_soak(Arguments& arguments, const TaskCounts& counts) {
+  const CaseChoice choice = read_one_case(arguments, counts);
   const SoakSettings settings = read_soak_flags(arguments, choice.cases.front());
   if (const auto folder = arguments.text("tensorboard")) results::TensorBoardLog::check(*folder);
   return {.choice = choice,
           .method = {{"soak_duration", fmt::format("{}", settings.duration_seconds)}},
           .conduct =
-              [arguments, settings](Runner& runner, results::Document& document, const auto& save) {
-                conduct_soak(arguments, settings, runner, document.cases.front(), save);
+              [arguments, settings](Runner& runner, const auto& specs, results::Document& document,
+                                    const auto& changed) {
+                conduct_soak(arguments, settings, runner, specs.front(), document.cases.front(),
+                             changed);
               },
           .render =
               [](const results::Report& report) {

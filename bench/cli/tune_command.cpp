@@ -6,47 +6,66 @@
 #include <iostream>
 #include <set>
 
+#include "psbench/base/errors.h"
+#include "psbench/base/text.h"
 #include "psbench/bench/cli/host_flags.h"
 #include "psbench/bench/cli/measuring.h"
-#include "psbench/bench/error.h"
-#include "psbench/bench/suite/other_psbench.h"
-#include "psbench/bench/suite/parameters.h"
-#include "psbench/bench/suite/tuning.h"
-#include "psbench/results/text_file.h"
+#include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/study/tuning.h"
+#include "psbench/results/report/table.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::bench {
 namespace {
 
 // The user's list for a parameter, each value in a case of its own. The flag is then removed.
-std::vector<results::Params> take_list(Arguments& arguments, const std::string& flag,
-                                       const std::string& fallback) {
-  const Axis axis{flag, results::split_trimmed(arguments.text(flag).value_or(fallback), ',')};
+std::vector<CaseSpec> take_list(Arguments& arguments, const std::string& flag,
+                                const std::string& fallback) {
+  const Axis axis{flag, split_trimmed(arguments.text(flag).value_or(fallback), ',')};
   arguments.given.erase(flag);
   return combine({{axis}});
 }
 
-std::uint64_t chunk_order(const std::string& chunk) {
-  return chunk == "auto" ? 0 : transport::parse_bytes(chunk).value_or(UINT64_MAX);
+using Chunk = std::optional<std::uint64_t>;
+
+std::string chunk_name(Chunk chunk) { return parameter_named("chunk").text({.chunk = chunk}); }
+
+std::uint64_t chunk_order(Chunk chunk) {
+  return chunk == kWholeShard ? UINT64_MAX : chunk.value_or(0);
 }
 
+// The cases among which the search chooses.
+struct Candidates {
+  CaseSpec base;
+  std::vector<Chunk> chunks;
+
+  [[nodiscard]] CaseSpec spec_of(const results::Params& trial) const {
+    CaseSpec spec = base;
+    spec.servers = trial.ps;
+    for (const Chunk chunk : chunks) {
+      if (chunk_name(chunk) == trial.chunk) spec.chunk = chunk;
+    }
+    return spec;
+  }
+};
+
 // The search begins at the transport's own choice, or the nearest below it.
-void order_chunks(const std::string& transport, bool add_usual, TuningSettings& settings) {
-  std::string usual;
+void order_chunks(Candidates& candidates, bool add_usual, TuningSettings& settings) {
+  Chunk usual;
   try {
-    const std::uint64_t bytes = transport::find_transport(transport).describe().auto_chunk;
-    usual = bytes == 0 ? "whole" : transport::format_bytes(bytes);
+    usual = transport::find_transport(candidates.base.transport).describe().auto_chunk;
   } catch (const transport::Unavailable&) {
     return;  // The case will be skipped, with the reason.
   }
-  std::vector<std::string>& chunks = settings.chunks;
+  std::vector<Chunk>& chunks = candidates.chunks;
   if (add_usual && std::find(chunks.begin(), chunks.end(), usual) == chunks.end())
     chunks.push_back(usual);
   std::sort(chunks.begin(), chunks.end(),
-            [](const auto& a, const auto& b) { return chunk_order(a) < chunk_order(b); });
-  settings.first_chunk = chunks.front();
-  for (const std::string& chunk : chunks) {
-    if (chunk_order(chunk) <= chunk_order(usual)) settings.first_chunk = chunk;
+            [](Chunk a, Chunk b) { return chunk_order(a) < chunk_order(b); });
+  for (const Chunk chunk : chunks) {
+    settings.chunks.push_back(chunk_name(chunk));
+    if (chunk == chunks.front() || chunk_order(chunk) <= chunk_order(usual))
+      settings.first_chunk = chunk_name(chunk);
   }
 }
 
@@ -68,63 +87,79 @@ std::vector<std::string> host_words(const Arguments& arguments) {
   return words;
 }
 
-std::string advice(const results::Report& report, const std::set<std::string>& given_keys,
-                   const std::vector<std::string>& hosts) {
+std::string advice(const results::Report& report, const Candidates& candidates,
+                   const std::set<std::string>& given_keys, const std::vector<std::string>& hosts) {
   const results::Case& winner = *report.entries().front().result;
   if (winner.status != results::status::kOk) return results::render_table(report);
-  std::vector<std::string> words = flags_for(winner.params, given_keys);
+  std::vector<std::string> words = flags_for(candidates.spec_of(winner.params), given_keys);
   words.insert(words.end(), hosts.begin(), hosts.end());
   std::transform(words.begin(), words.end(), words.begin(), shell_quoted);
-  return fmt::format("{}\nThe fastest on fresh runs:\n\n    psbench run {}\n",
-                     results::render_table(report), fmt::join(words, " "));
+  std::vector<std::string> tied;
+  for (const results::Entry& entry : report.entries()) {
+    const results::Case& rival = *entry.result;
+    if (rival.mb_per_s && (&rival == &winner || !results::clearly_below(rival, winner)))
+      tied.push_back(fmt::format("ps={} chunk={}", rival.params.ps, rival.params.chunk));
+  }
+  const std::string verdict =
+      tied.size() > 1
+          ? fmt::format("These tie on fresh runs: {}. To run the first", fmt::join(tied, "; "))
+          : "The fastest on fresh runs";
+  return fmt::format("{}\n{}\n    psbench run {}\n", results::render_table(report),
+                     results::wrap(verdict + ":"), fmt::join(words, " "));
 }
 
-void conduct_tuning(TuningSettings settings, Runner& runner, results::Document& document) {
+void conduct_tuning(TuningSettings settings, const Candidates& candidates, Runner& runner,
+                    results::Document& document, const Measuring::Changed& changed) {
   if (document.cases.front().status != results::status::kPlanned) return;
   const results::Params base = document.cases.front().params;
 
   settings.elapsed = [start = Clock::now()] { return seconds_since(start); };
   settings.say = [](const std::string& line) { std::cerr << line << "\n"; };
-  settings.measure = [&runner](results::Case& trial) {
+  settings.measure = [&](results::Case& trial) {
+    const CaseSpec spec = candidates.spec_of(trial.params);
     try {
-      if (trial.repetitions.empty()) runner.plan(trial);
+      if (trial.repetitions.empty()) runner.plan(spec, trial);
     } catch (const UsageError& error) {
       std::cerr << fmt::format("ps={} chunk={}: {}\n", trial.params.ps, trial.params.chunk,
                                error.what());
       return false;
     }
-    if (trial.status == results::status::kPlanned) runner.measure(trial);
+    if (trial.status == results::status::kPlanned) runner.measure(spec, trial);
     return true;
   };
   document.cases = tune(base, settings);
+  changed(document.cases.front());
 }
 
-Measuring prepare_tuning(Arguments& arguments, const Grid& defaults) {
+Measuring prepare_tuning(Arguments& arguments, const TaskCounts& counts) {
   TuningSettings settings{.budget_seconds = arguments.seconds("budget", 60, 0)};
-  std::string counts = "1..64";
-  for (const Axis& axis : defaults) {
-    if (axis.key == "ps") counts = fmt::format("1..{0},{0}", axis.values.front());
-  }
-  for (const results::Params& each : take_list(arguments, "ps", counts))
-    settings.counts.push_back(each.ps);
+  const std::string servers =
+      counts.from_roles ? fmt::format("1..{0},{0}", counts.servers) : "1..64";
+  for (const CaseSpec& each : take_list(arguments, "ps", servers))
+    settings.counts.push_back(each.servers);
   const bool chunks_given = arguments.has("chunk");
-  for (const results::Params& each :
-       take_list(arguments, "chunk", "16KiB,64KiB,256KiB,1MiB,4MiB,16MiB")) {
-    settings.chunks.push_back(each.chunk);
-  }
+  Candidates candidates;
+  for (const CaseSpec& each : take_list(arguments, "chunk", "16KiB,64KiB,256KiB,1MiB,4MiB,16MiB"))
+    candidates.chunks.push_back(each.chunk);
   std::sort(settings.counts.begin(), settings.counts.end());
   arguments.given["ps"] = {std::to_string(settings.counts.front())};
 
-  CaseChoice choice = read_one_case(arguments, defaults);
+  CaseChoice choice = read_one_case(arguments, counts);
   choice.given_keys.insert("chunk");
-  order_chunks(choice.cases.front().transport, !chunks_given, settings);
+  candidates.base = choice.cases.front();
+  if (!candidates.base.has_servers()) settings.counts = {0};
+  order_chunks(candidates, !chunks_given, settings);
   return {
       .choice = choice,
       .method = {{"tune_budget", fmt::format("{}", settings.budget_seconds)}},
-      .conduct = [settings](Runner& runner, results::Document& document,
-                            const auto& /*save*/) { conduct_tuning(settings, runner, document); },
-      .render = [keys = choice.given_keys, hosts = host_words(arguments)](
-                    const results::Report& report) { return advice(report, keys, hosts); }};
+      .conduct =
+          [settings, candidates](Runner& runner, const auto& /*specs*/, results::Document& document,
+                                 const auto& changed) {
+            conduct_tuning(settings, candidates, runner, document, changed);
+          },
+      .render =
+          [candidates, keys = choice.given_keys, hosts = host_words(arguments)](
+              const results::Report& report) { return advice(report, candidates, keys, hosts); }};
 }
 
 }  // namespace

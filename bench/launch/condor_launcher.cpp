@@ -4,15 +4,17 @@
 #include <fstream>
 
 #include <algorithm>
-#include "psbench/bench/launch/called_agents.h"
+#include <utility>
+#include "psbench/base/text.h"
+#include "psbench/base/text_file.h"
+#include "psbench/bench/launch/connected_agents.h"
 #include "psbench/bench/launch/launchers.h"
-#include "psbench/bench/launch/payload.h"
+#include "psbench/bench/launch/remote_setup.h"
 #include "psbench/bench/system/scratch_folder.h"
 #include "psbench/bench/system/secret.h"
 #include "psbench/bench/system/shell_command.h"
 #include "psbench/bench/system/subprocess.h"
 #include "psbench/bench/system/time.h"
-#include "psbench/results/text_file.h"
 
 namespace psbench::bench {
 namespace {
@@ -20,6 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::chrono::seconds kLongestCommand{20};
+constexpr std::uint64_t kMebibytesForAgent = 128;
 
 constexpr const char* kRemoveJobs =
     R"(exec >/dev/null 2>&1; read -r _; condor_rm -constraint "$1"; )"
@@ -61,24 +64,26 @@ std::string condor_environment() {
   return text;
 }
 
-class CondorAgents final : public CalledAgents {
+class CondorAgents final : public ConnectedAgents {
  public:
-  CondorAgents(std::size_t jobs, const std::vector<std::string>& submit_lines,
-               MeetingSettings settings)
-      : jobs_(jobs) {
+  CondorAgents(std::size_t jobs, const AgentNeeds& needs,
+               const std::vector<std::string>& submit_lines, RendezvousSettings settings)
+      : jobs_(jobs), needs_(needs) {
     settings.folder = folder_.path();
-    Meeting meeting(settings);
-    submit(meeting.invitation().filename(), submit_lines, settings.seconds);
-    callers_ = meeting.wait_for(jobs, [this] { check_queue(); });
-    if (callers_.size() < jobs) {
-      throw LaunchFailure(fmt::format(
-          "only {} of {} HTCondor jobs called in {:g} s; ask for fewer, or raise --start-timeout",
-          callers_.size(), jobs, settings.seconds));
+    Rendezvous rendezvous(settings);
+    submit(rendezvous.invitation().filename(), submit_lines, settings.seconds);
+    agents_ = rendezvous.wait_for(jobs, [this] { check_queue(); });
+    if (agents_.size() < jobs) {
+      do_without_absentees(fmt::format("only {} of {} HTCondor jobs called in {:g} s; ask for "
+                                       "fewer, or raise --start-timeout",
+                                       agents_.size(), jobs, settings.seconds),
+                           settings);
+      agents_.resize(jobs);
     }
   }
 
   // So that the agents leave by themselves, before the janitor comes.
-  ~CondorAgents() override { callers_.clear(); }
+  ~CondorAgents() override { agents_.clear(); }
 
  private:
   // Every file has a fixed name in one folder, so no path of the user's is in the description.
@@ -94,6 +99,8 @@ class CondorAgents final : public CalledAgents {
         "transfer_input_files = modules, {invitation}\n"
         "transfer_output_files = \"\"\n"
         "error = errors.$(Process)\n"
+        "request_cpus = {cpus}\n"
+        "request_memory = {mebibytes}\n"
         "batch_name = psbench\n"
         "periodic_remove = JobStatus != 2 && time() - QDate > {seconds:.0f}\n"
         "+PsbenchRun = \"{run}\"\n"
@@ -101,7 +108,9 @@ class CondorAgents final : public CalledAgents {
         "queue {jobs}\n",
         fmt::arg("seconds", seconds + 1), fmt::arg("environment", condor_environment()),
         fmt::arg("invitation", invitation), fmt::arg("run", run_),
-        fmt::arg("own_lines", fmt::join(submit_lines, "\n")), fmt::arg("jobs", jobs_));
+        fmt::arg("own_lines", fmt::join(submit_lines, "\n")), fmt::arg("jobs", jobs_),
+        fmt::arg("cpus", needs_.cpus),
+        fmt::arg("mebibytes", (needs_.memory_bytes >> 20) * 5 / 4 + kMebibytesForAgent));
     const ShellOutcome outcome = run_shell_command(
         "exec env", {"-C", folder_.path(), "condor_submit", "agents.sub"}, kLongestCommand);
     if (outcome.status != 0)
@@ -113,15 +122,15 @@ class CondorAgents final : public CalledAgents {
     const ShellOutcome queue = run_shell_command(
         "exec condor_q", {"-constraint", constraint(), "-af", "JobStatus", "HoldReason"},
         kLongestCommand);
-    for (const std::string& job : results::split_trimmed(queue.output, '\n')) {
+    for (const std::string& job : split_trimmed(queue.output, '\n')) {
       if (job.starts_with("5 ")) throw LaunchFailure("HTCondor holds a job: " + job.substr(2));
     }
     const auto queued = std::count(queue.output.begin(), queue.output.end(), '\n');
-    if (queue.status != 0 || static_cast<std::size_t>(queued) == jobs_) return;
+    if (queue.status != 0 || std::cmp_equal(queued, jobs_)) return;
     std::string said;
     for (std::size_t job = 0; job < jobs_ && said.empty(); ++job) {
       const fs::path errors = folder_.path() / fmt::format("errors.{}", job);
-      if (fs::exists(errors)) said = last_line(results::read_text_file(errors));
+      if (fs::exists(errors)) said = last_line(read_text_file(errors, kLaunchersFile));
     }
     throw LaunchFailure("an HTCondor job ended before the run began" +
                         (said.empty() ? "" : ": " + said));
@@ -130,6 +139,7 @@ class CondorAgents final : public CalledAgents {
   [[nodiscard]] std::string constraint() const { return fmt::format("PsbenchRun == \"{}\"", run_); }
 
   std::size_t jobs_;
+  AgentNeeds needs_;
   std::string run_ = random_token();
   ScratchFolder folder_{fs::temp_directory_path()};
   Janitor janitor_{constraint(), folder_.path()};
@@ -137,10 +147,10 @@ class CondorAgents final : public CalledAgents {
 
 }  // namespace
 
-std::unique_ptr<Agents> launch_on_condor(std::size_t jobs,
+std::unique_ptr<Agents> launch_on_condor(std::size_t jobs, const AgentNeeds& needs,
                                          const std::vector<std::string>& submit_lines,
-                                         MeetingSettings settings) {
-  return std::make_unique<CondorAgents>(jobs, submit_lines, std::move(settings));
+                                         RendezvousSettings settings) {
+  return std::make_unique<CondorAgents>(jobs, needs, submit_lines, std::move(settings));
 }
 
 }  // namespace psbench::bench

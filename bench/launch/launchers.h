@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "psbench/bench/cluster/agents.h"
-#include "psbench/bench/launch/meeting.h"
-#include "psbench/bench/layout/cluster.h"
+#include "psbench/bench/control/agents.h"
+#include "psbench/bench/launch/cluster.h"
+#include "psbench/bench/launch/rendezvous.h"
 
 namespace psbench::bench {
 
@@ -22,6 +22,7 @@ struct SshSettings {
   bool copy = false;
   bool tunnel = false;
   double start_seconds = 0;
+  Absences absences = Absences::Fail;
 };
 
 /// One agent on each host.
@@ -30,11 +31,17 @@ std::unique_ptr<Agents> launch_over_ssh(const std::vector<ClusterHost>& hosts,
 
 /// Waits for agents that something else has started. With `join`, one more runs here, and is first.
 std::unique_ptr<Agents> await_agents(const std::vector<ClusterHost>& hosts, bool join,
-                                     const MeetingSettings& settings);
+                                     const RendezvousSettings& settings);
+
+/// What the tasks under one agent need, at the most.
+struct AgentNeeds {
+  std::uint64_t memory_bytes = 0;
+  std::uint32_t cpus = 1;
+};
 
 /// One HTCondor job for each agent. `submit_lines` are added to the submit description.
-std::unique_ptr<Agents> launch_on_condor(std::size_t jobs,
+std::unique_ptr<Agents> launch_on_condor(std::size_t jobs, const AgentNeeds& needs,
                                          const std::vector<std::string>& submit_lines,
-                                         MeetingSettings settings);
+                                         RendezvousSettings settings);
 
 }  // namespace psbench::bench

@@ -1,4 +1,4 @@
-#include "psbench/bench/cluster/child_process.h"
+#include "psbench/bench/control/child_process.h"
 #include "psbench/bench/launch/launchers.h"
 
 namespace psbench::bench {
@@ -9,7 +9,7 @@ class LocalAgent final : public Agents {
   // Hanging up first lets the agent reap its tasks, so that none is seen after psbench ends.
   ~LocalAgent() override { process_.finish(std::chrono::milliseconds(500)); }
 
-  std::vector<AgentLine> lines() override { return {{&process_.channel()}}; }
+  std::vector<AgentConnection> connections() override { return {{&process_.channel()}}; }
   [[nodiscard]] bool remote() const override { return false; }
 
  private:

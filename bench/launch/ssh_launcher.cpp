@@ -3,10 +3,10 @@
 #include <deque>
 #include <map>
 
+#include "psbench/base/interrupt.h"
+#include "psbench/bench/launch/cluster_files/host_names.h"
 #include "psbench/bench/launch/launchers.h"
 #include "psbench/bench/launch/ssh_session.h"
-#include "psbench/bench/layout/host_names.h"
-#include "psbench/bench/system/interrupt.h"
 #include "psbench/bench/system/scratch_folder.h"
 #include "psbench/bench/system/time.h"
 
@@ -23,7 +23,7 @@ class Sessions : public std::deque<SshSession> {
   }
 };
 
-// A worker's host forwards a port to a Unix socket here, which is forwarded on to the server.
+// A caller's host forwards a port to a Unix socket here, which is forwarded on to the listener.
 // Only the second leg changes with each repetition's port, so forwardings do not pile up.
 class SshTunnel final : public Tunnel {
  public:
@@ -33,20 +33,23 @@ class SshTunnel final : public Tunnel {
     return folder_.path() / fmt::format("ssh{}", agent);
   }
 
-  std::uint16_t open(std::size_t from, std::size_t to, std::uint32_t server,
+  std::uint16_t open(std::size_t from, std::size_t to, std::uint32_t listener,
                      std::uint16_t port) override {
-    const std::string relay = folder_.path() / fmt::format("ps{}", server);
+    const std::string relay = folder_.path() / fmt::format("task{}", listener);
     const Leg leg{to, fmt::format("{}:127.0.0.1:{}", relay, port)};
-    if (Leg& current = to_server_[server]; current != leg) {
+    if (Leg& current = to_listener_[listener]; current != leg) {
       if (!current.second.empty())
         sessions_[current.first].request({"-O", "cancel", "-L", current.second});
       std::filesystem::remove(relay);
       sessions_[to].request({"-O", "forward", "-L", leg.second});
       current = leg;
     }
-    std::uint16_t& entrance = entrances_[{from, server}];
-    if (entrance == 0)
-      entrance = parse_port(sessions_[from].request({"-O", "forward", "-R", "0:" + relay}));
+    std::uint16_t& entrance = entrances_[{from, listener}];
+    // Without the address, sshd takes a port that is free on ::1, and a task may have it on IPv4.
+    if (entrance == 0) {
+      entrance =
+          parse_port(sessions_[from].request({"-O", "forward", "-R", "127.0.0.1:0:" + relay}));
+    }
     return entrance;
   }
 
@@ -56,14 +59,14 @@ class SshTunnel final : public Tunnel {
   Sessions& sessions_;
   // A socket's path must be short, and ssh gives ':' and '%' in it a meaning.
   ScratchFolder folder_{"/tmp"};
-  std::map<std::uint32_t, Leg> to_server_;
+  std::map<std::uint32_t, Leg> to_listener_;
   std::map<std::pair<std::size_t, std::uint32_t>, std::uint16_t> entrances_;
 };
 
 class SshAgents final : public Agents {
  public:
   SshAgents(const std::vector<ClusterHost>& hosts, const SshSettings& settings)
-      : settings_(settings), files_(settings.copy ? pack_program() : "") {
+      : settings_(settings), copy_(settings.copy ? std::optional(ProgramCopy()) : std::nullopt) {
     // Enough to hide the round trips, and few enough for each to log in within its time.
     constexpr std::size_t kAtOnce = 64;
     if (settings.tunnel) tunnel_.emplace(sessions_);
@@ -71,31 +74,45 @@ class SshAgents final : public Agents {
     while (sessions_.size() < hosts.size() || !starting.empty()) {
       for (std::size_t next = sessions_.size(); next < hosts.size() && starting.size() < kAtOnce;
            ++next) {
-        starting.push_back(&sessions_.emplace_back(hosts[next], settings_, files_,
+        starting.push_back(&sessions_.emplace_back(hosts[next], settings_,
+                                                   copy_ ? &*copy_ : nullptr,
                                                    tunnel_ ? tunnel_->control_socket(next) : ""));
       }
       std::vector<pollfd> awaited;
       for (const SshSession* session : starting) awaited.push_back(session->awaited());
-      ::poll(awaited.data(), awaited.size(), protocol::kBeatInterval.count());
+      ::poll(awaited.data(), awaited.size(), protocol::kHeartbeatInterval.count());
       throw_if_interrupted();
-      for (SshSession* session : starting) session->advance();
-      std::erase_if(starting, [](const SshSession* each) { return each->channel() != nullptr; });
+      std::erase_if(starting, [this](SshSession* session) { return settles(*session); });
     }
   }
 
-  std::vector<AgentLine> lines() override {
-    std::vector<AgentLine> all;
+  std::vector<AgentConnection> connections() override {
+    std::vector<AgentConnection> all;
     for (const SshSession& session : sessions_)
-      all.push_back({session.channel(), session.host().name});
+      all.push_back({session.channel(), session.host().name, "", absences_[&session]});
     return all;
   }
 
-  std::string last_words(std::size_t agent) override { return sessions_[agent].last_words(); }
+  std::string exit_reason(std::size_t agent) override { return sessions_[agent].exit_reason(); }
   Tunnel* tunnel() override { return tunnel_ ? &*tunnel_ : nullptr; }
 
  private:
+  // True once its agent is starting, or has been given up.
+  bool settles(SshSession& session) {
+    try {
+      session.advance();
+      return session.channel() != nullptr;
+    } catch (const LaunchFailure& failure) {
+      if (settings_.absences == Absences::Fail) throw;
+      absences_[&session] = failure.what();
+      session.hang_up();
+      return true;
+    }
+  }
+
   SshSettings settings_;
-  std::string files_;
+  std::optional<ProgramCopy> copy_;
+  std::map<const SshSession*, std::string> absences_;
   Sessions sessions_;
   std::optional<SshTunnel> tunnel_;
 };

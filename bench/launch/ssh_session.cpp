@@ -7,11 +7,10 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <cmath>
-#include <fstream>
-#include <sstream>
 #include <thread>
 
-#include "psbench/bench/launch/payload.h"
+#include <regex>
+#include "psbench/bench/launch/remote_setup.h"
 #include "psbench/bench/system/shell_command.h"
 #include "psbench/bench/system/time.h"
 #include "psbench/transport/net/socket.h"
@@ -21,6 +20,7 @@ namespace {
 
 // Login scripts may print anything before it.
 constexpr std::string_view kStartingMark = "psbench-starting\n";
+constexpr std::string_view kLibrariesMark = "psbench-lacks-libraries\n";
 
 // The same text for every run: paths, variables and files come on standard input, as data. It has
 // no single quote, backslash or "!", so that any login shell passes it to sh unchanged.
@@ -28,10 +28,13 @@ constexpr const char* kRemoteScript =
     R"(while IFS= read -r line && [ -n "$line" ]; do export "$line"; done; )"
     R"(if [ -n "$PSBENCH_COPY" ]; then )"
     R"(copy=$(mktemp -d) || exit; clean() { rm -rf -- "$copy"; }; )"
-    R"(trap clean EXIT; trap exit HUP PIPE TERM; mkdir -- "$copy/modules"; )"
-    R"(while read -r size name && [ "$size" -gt 0 ]; do )"
+    R"(trap clean EXIT; trap exit HUP PIPE TERM; mkdir -- "$copy/modules" "$copy/lib"; )"
+    R"(receive() { while read -r size name && [ "$size" -gt 0 ]; do )"
     R"(timeout "$PSBENCH_SECONDS" head -c "$size" >"$copy/$name" || exit; done; )"
-    R"([ "$size" = 0 ] || exit; PSBENCH_PROGRAM=$copy/psbench; chmod +x -- "$PSBENCH_PROGRAM"; fi; )"
+    R"([ "$size" = 0 ] || exit; }; )"
+    R"(receive; PSBENCH_PROGRAM=$copy/psbench; chmod +x -- "$PSBENCH_PROGRAM"; )"
+    R"("$PSBENCH_PROGRAM" --version >/dev/null 2>&1 || { echo psbench-lacks-libraries; receive; )"
+    R"(export LD_LIBRARY_PATH="$copy/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; }; fi; )"
     R"(echo psbench-starting; "$PSBENCH_PROGRAM" agent --start-timeout "$PSBENCH_GREETING")";
 
 // Of the time to start. The rest is for ending the other sessions, so that the report is in time.
@@ -55,9 +58,18 @@ std::string variables_for(const ClusterHost& host, const SshSettings& settings) 
   return text + "\n";
 }
 
+// A gateway's sshd turns some callers away while more than ten are logging in. Since OpenSSH 9.5,
+// ssh then says only that the connection was closed.
+bool was_turned_away(const std::string& said) {
+  const std::regex dropped("kex_exchange_identification|Connection (closed|reset) by .* port");
+  return std::regex_search(said, dropped);
+}
+
 std::string likely_fix(int status, const std::string& said) {
   if (said.find("shared librar") != std::string::npos)
-    return "; install psbench's libraries on that host";
+    return "; use --copy, or install psbench's libraries on that host";
+  if (said.find("GLIBC_") != std::string::npos)
+    return "; build psbench on a system as old as that host's";
   if (status == 126 || status == 127) return "; use --copy, or --remote-program with its path";
   if (said.find("Host key") != std::string::npos)
     return "; check its key, and accept it by logging in once with ssh";
@@ -67,30 +79,19 @@ std::string likely_fix(int status, const std::string& said) {
 
 }  // namespace
 
-std::string pack_program() {
-  std::string packed;
-  for (const auto& [name, file] : program_files()) {
-    std::ostringstream contents;
-    contents << std::ifstream(file, std::ios::binary).rdbuf();
-    if (contents.view().empty()) throw LaunchFailure("cannot read " + file.string());
-    packed += fmt::format("{} {}\n{}", contents.view().size(), name, contents.view());
-  }
-  return packed + "0\n";
-}
-
-SshSession::SshSession(ClusterHost host, const SshSettings& settings, std::string_view files,
+SshSession::SshSession(ClusterHost host, const SshSettings& settings, ProgramCopy* copy,
                        std::string control_socket)
     : host_(std::move(host)),
       settings_(settings),
       control_socket_(std::move(control_socket)),
-      files_(files),
+      copy_(copy),
       deadline_(Clock::now() + duration_of(kShareForLogin * settings.start_seconds)) {
   start();
 }
 
 void SshSession::start() {
   variables_ = variables_for(host_, settings_);
-  unsent_files_ = files_;
+  unsent_files_ = copy_ != nullptr ? copy_->program() : "";
   // Unlike a pipe, this never fills up while nobody reads it.
   errors_ = transport::FileDescriptor(
       transport::check_errno(::memfd_create("ssh", MFD_CLOEXEC), "memfd_create"));
@@ -141,12 +142,14 @@ void SshSession::advance() {
     heard_.append(block.data(),
                   net::receive_some(socket_, std::as_writable_bytes(std::span(block))));
   } catch (const transport::Error&) {
-    const std::string said = last_words();
-    // A gateway's sshd turns some callers away while more than ten are logging in.
-    if (said.find("kex_exchange_identification") == std::string::npos || ++retries_ > kMostRetries)
-      fail(said);
+    const std::string said = exit_reason();
+    if (!was_turned_away(said) || ++retries_ > kMostRetries) fail(said);
     std::this_thread::sleep_for(retries_ * std::chrono::milliseconds(20));
     start();
+  }
+  if (copy_ != nullptr && heard_.ends_with(kLibrariesMark)) {
+    heard_.clear();
+    unsent_files_ = copy_->libraries();
   }
   if (heard_.find(kStartingMark) != std::string::npos) {
     channel_ = std::make_unique<Channel>(std::move(socket_));
@@ -160,7 +163,7 @@ void SshSession::fail(const std::string& why) const {
   throw LaunchFailure(fmt::format("cannot start psbench on {}: {}", host_.name, why));
 }
 
-std::string SshSession::last_words() {
+std::string SshSession::exit_reason() {
   const Subprocess::Ending ending = process_->finish(Clock::now() + std::chrono::milliseconds(300));
   std::string said(600, 0);
   const off_t size = ::lseek(errors_.get(), 0, SEEK_END);

@@ -8,19 +8,17 @@
 #include <vector>
 
 #include "psbench/bench/launch/launchers.h"
+#include "psbench/bench/launch/program_copy.h"
 #include "psbench/bench/system/subprocess.h"
 
 namespace psbench::bench {
 
-/// The program and its modules, in the form in which a session sends them.
-std::string pack_program();
-
 /// One ssh, and the agent at its far end.
 class SshSession {
  public:
-  /// `files` is pack_program() or empty, and must last until channel() is there. With a
+  /// `copy` may be null, and must last until channel() is there. With a
   /// `control_socket`, ssh takes requests on it.
-  SshSession(ClusterHost host, const SshSettings& settings, std::string_view files,
+  SshSession(ClusterHost host, const SshSettings& settings, ProgramCopy* copy,
              std::string control_socket);
 
   /// What advance() is waiting for.
@@ -32,7 +30,7 @@ class SshSession {
 
   [[nodiscard]] const ClusterHost& host() const { return host_; }
   /// What ssh or the far end wrote before it ended, and the likely fix.
-  std::string last_words();
+  std::string exit_reason();
 
   /// Asks the running ssh for something, as in `ssh -O`, and returns what it printed.
   std::string request(const std::vector<std::string>& arguments);
@@ -49,7 +47,7 @@ class SshSession {
   const SshSettings& settings_;
   std::string control_socket_;
   std::string variables_;
-  std::string_view files_;
+  ProgramCopy* copy_;
   std::string_view unsent_files_;
   int retries_ = 0;
   std::string heard_;

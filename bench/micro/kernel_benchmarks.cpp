@@ -16,14 +16,14 @@ struct Operands {
   std::uint64_t count;
 };
 
-constexpr kernels::Pattern kSmallFloats{.dtype = kernels::DType::Float32, .shift = 24};
+constexpr kernels::TestValues kSmallFloats{.dtype = kernels::DType::Float32, .shift = 24};
 
 void kernel(benchmark::State& state, void (*operation)(const Operands&)) {
   const auto bytes = static_cast<std::uint64_t>(state.range(0));
   const auto kernels = kernels::make_cpu_kernels();
   const transport::Mapping first(bytes);
   const transport::Mapping second(bytes);
-  const Operands operands{*kernels, first.data(), second.data(), bytes / kernels::kElementBytes};
+  const Operands operands{*kernels, first.data(), second.data(), bytes / kernels::kWordBytes};
   for (std::byte* tensor : {first.data(), second.data()})
     kernels->fill(tensor, 0, operands.count, kSmallFloats);
   while (state.KeepRunning()) {
@@ -38,12 +38,15 @@ void from_l1_to_dram(benchmark::internal::Benchmark* family) {
   family->RangeMultiplier(8)->Range(4 << 10, 128 << 20);
 }
 
-void copy(const Operands& o) { std::memcpy(o.first, o.second, o.count * kernels::kElementBytes); }
+void copy(const Operands& o) { std::memcpy(o.first, o.second, o.count * kernels::kWordBytes); }
 void add_int32(const Operands& o) {
   o.kernels.add(kernels::DType::Int32, o.first, o.second, o.count);
 }
 void add_float32(const Operands& o) {
   o.kernels.add(kernels::DType::Float32, o.first, o.second, o.count);
+}
+void add_bfloat16(const Operands& o) {
+  o.kernels.add(kernels::DType::BFloat16, o.first, o.second, o.count);
 }
 void fill(const Operands& o) { o.kernels.fill(o.first, 0, o.count, {}); }
 void check(const Operands& o) {
@@ -53,6 +56,7 @@ void check(const Operands& o) {
 BENCHMARK_CAPTURE(kernel, memcpy, copy)->Apply(from_l1_to_dram);
 BENCHMARK_CAPTURE(kernel, add_int32, add_int32)->Apply(from_l1_to_dram);
 BENCHMARK_CAPTURE(kernel, add_float32, add_float32)->Apply(from_l1_to_dram);
+BENCHMARK_CAPTURE(kernel, add_bfloat16, add_bfloat16)->Apply(from_l1_to_dram);
 BENCHMARK_CAPTURE(kernel, fill, fill)->Apply(from_l1_to_dram);
 BENCHMARK_CAPTURE(kernel, check, check)->Apply(from_l1_to_dram);
 

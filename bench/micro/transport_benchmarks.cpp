@@ -6,22 +6,22 @@
 #include <string_view>
 
 #include "psbench/bench/cli/command.h"
-#include "psbench/bench/suite/parameters.h"
-#include "psbench/bench/suite/runner.h"
+#include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/study/runner.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::micro {
 namespace {
 
-void measure_link(benchmark::State& state, bench::Runner& runner, results::Params params,
+void measure_link(benchmark::State& state, bench::Runner& runner, bench::CaseSpec spec,
                   std::int64_t messages) {
   const std::int64_t bytes = state.range(0) * messages;
-  params.data_mb = static_cast<double>(bytes) / results::kBytesPerMb;
-  params.chunk = messages == 1 ? "whole" : std::to_string(state.range(0));
-  params.iters = state.max_iterations;
-  results::Case measured{.params = params};
-  runner.plan(measured);
-  if (measured.status == results::status::kPlanned) runner.measure(measured);
+  spec.bytes = bytes;
+  spec.chunk = messages == 1 ? bench::kWholeShard : state.range(0);
+  spec.iters = state.max_iterations;
+  results::Case measured = bench::case_of(spec);
+  runner.plan(spec, measured);
+  if (measured.status == results::status::kPlanned) runner.measure(spec, measured);
   if (measured.repetitions.empty())
     return state.SkipWithError(measured.reason.value_or("").c_str());
 
@@ -32,16 +32,23 @@ void measure_link(benchmark::State& state, bench::Runner& runner, results::Param
   if (measured.emulated) state.SetLabel("EMULATED: " + *measured.emulated);
 }
 
+bool may_add_streams(const std::string& name) {
+  try {
+    return transport::find_transport(name).describe().auto_streams > 1;
+  } catch (const transport::Unavailable&) {
+    return false;
+  }
+}
+
 void register_transports(bench::Runner& runner) {
   constexpr std::int64_t kMessagesInAStream = 64;
   for (const std::string& name : transport::transport_names()) {
-    results::Params params{
-        .transport = name, .op = "assign", .memory = bench::needs_gpu(name) ? "cuda" : "host"};
-    if (name == "tcp" || name == "shm" || name == "ucx")
-      params.options[transport::streams_key(name)] = "1";
+    bench::CaseSpec spec{
+        .transport = name, .op = bench::Op::Assign, .memory = bench::usual_memory(name)};
+    if (may_add_streams(name)) spec.options[transport::streams_key(name)] = "1";
     const auto add = [&](const std::string& family, std::int64_t messages) {
       return benchmark::RegisterBenchmark((family + name).c_str(), measure_link, std::ref(runner),
-                                          params, messages)
+                                          spec, messages)
           ->UseManualTime();
     };
     add("ping_pong/", 1)->Arg(8)->Arg(4 << 10)->Arg(64 << 10);

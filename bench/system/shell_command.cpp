@@ -5,7 +5,7 @@
 #include <array>
 #include <boost/algorithm/string/trim.hpp>
 
-#include "psbench/bench/system/interrupt.h"
+#include "psbench/base/interrupt.h"
 #include "psbench/bench/system/subprocess.h"
 
 namespace psbench::bench {

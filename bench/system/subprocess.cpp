@@ -25,6 +25,9 @@ using transport::FileDescriptor;
   }
   if (spec.tie == Subprocess::Tie::Group) ::setpgid(0, 0);
   if (spec.tie == Subprocess::Tie::Child) static_cast<void>(::signal(SIGINT, SIG_IGN));
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
   const int input = spec.input >= 0 ? spec.input : ::open("/dev/null", O_RDONLY | O_CLOEXEC);
   if (::dup2(input, STDIN_FILENO) >= 0 && ::dup2(spec.output, STDOUT_FILENO) >= 0 &&
       ::dup2(spec.errors, STDERR_FILENO) >= 0) {

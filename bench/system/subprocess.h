@@ -57,6 +57,8 @@ class Subprocess {
   /// Waits for it to end, and kills it at the deadline. Later calls give the same answer.
   Ending finish(transport::Clock::time_point deadline);
 
+  [[nodiscard]] pid_t pid() const { return pid_; }
+
  private:
   pid_t pid_ = 0;
   Tie tie_;

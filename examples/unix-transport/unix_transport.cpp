@@ -1,6 +1,7 @@
 // A whole transport: messages and their payloads over a Unix socket.
 #include <psbench/transport/host_memory.h>
 #include <psbench/transport/net/dialer.h>
+#include <psbench/transport/traits.h>
 #include <psbench/transport/transport.h>
 
 #include <algorithm>
@@ -105,6 +106,10 @@ class UnixTransport final : public Transport {
   }
 };
 
+// Every wait is in net/socket.h, so several links can share a thread.
+void describe_traits(Traits& traits) { traits.cooperative = true; }
+
 }  // namespace
 
 PSBENCH_TRANSPORT_MODULE(UnixTransport)
+PSBENCH_TRANSPORT_TRAITS(describe_traits)

@@ -28,6 +28,16 @@ struct FreePinned {
   void operator()(void* memory) const { cudaFreeHost(memory); }
 };
 
+// Marks the calling thread as being within all_pass().
+struct QueuingChecks {
+  QueuingChecks() { active = true; }
+  QueuingChecks(const QueuingChecks&) = delete;
+  QueuingChecks& operator=(const QueuingChecks&) = delete;
+  ~QueuingChecks() { active = false; }
+
+  static inline thread_local bool active = false;
+};
+
 // Each thread works on its own stream, which the transports' copies use too.
 class GpuKernels final : public Kernels {
  public:
@@ -40,22 +50,30 @@ class GpuKernels final : public Kernels {
     clear_verdict();
   }
 
-  void add(DType dtype, std::byte* sum, const std::byte* addend, std::uint64_t count) override {
-    require_success(launch(Add{dtype, words(sum), words(addend), count}), "launching the add");
+  void add_into(DType dtype, std::byte* sum, const std::byte* augend, const std::byte* addend,
+                std::uint64_t count, Sign sign) override {
+    require_success(launch(Add{dtype, words(sum), words(augend), words(addend), count, sign}),
+                    "launching the add");
+  }
+
+  void copy(std::byte* to, const std::byte* from, std::uint64_t count) override {
+    require_success(
+        cudaMemcpyAsync(to, from, count * kWordBytes, cudaMemcpyDefault, cudaStreamPerThread),
+        "cudaMemcpyAsync");
   }
 
   void fill(std::byte* tensor, std::uint64_t begin, std::uint64_t end,
-            const Pattern& pattern) override {
-    require_success(launch(Fill{words(tensor), {begin, end}, pattern}), "launching the fill");
+            const TestValues& values) override {
+    require_success(launch(Fill{words(tensor), {begin, end}, values}), "launching the fill");
   }
 
   void stamp(std::byte* tensor, Range range, std::uint32_t bits) override {
     require_success(launch(Stamp{words(tensor), range, bits}), "launching the stamping");
   }
 
-  std::optional<Mismatch> check(const std::byte* tensor, Range range, const Pattern& pattern,
+  std::optional<Mismatch> check(const std::byte* tensor, Range range, const TestValues& values,
                                 Gaps gaps) override {
-    return search({.tensor = words(tensor), .range = range, .pattern = pattern, .gaps = gaps});
+    return search({.tensor = words(tensor), .range = range, .values = values, .gaps = gaps});
   }
 
   std::optional<Mismatch> check_stamps(const std::byte* tensor, Range range,
@@ -63,20 +81,37 @@ class GpuKernels final : public Kernels {
     return search({.tensor = words(tensor), .range = range, .stamps = true, .bounds = bounds});
   }
 
+  bool all_pass(const std::function<void()>& checks) override {
+    finish();
+    const std::scoped_lock lock(verdict_mutex_);
+    {
+      const QueuingChecks queuing;
+      checks();
+    }
+    fetch(&fetched_->index, verdict_.get());
+    if (fetched_->index == kNoMismatch) return true;
+    clear_verdict();
+    return false;
+  }
+
   void finish() override {
     require_success(cudaStreamSynchronize(cudaStreamPerThread), "waiting for the GPU");
   }
 
   // One launch for a shard of any size.
-  [[nodiscard]] std::uint64_t block_elements() const override { return 1ULL << 60; }
+  [[nodiscard]] std::uint64_t tile_words() const override { return 1ULL << 60; }
 
   [[nodiscard]] std::string name() const override { return "CUDA"; }
 
  private:
   std::optional<Mismatch> search(Check work) {
-    finish();  // So that the lock is held for the check alone.
-    const std::lock_guard lock(verdict_mutex_);
     work.first_wrong = verdict_.get();
+    if (QueuingChecks::active) {
+      require_success(launch(work), "launching the check");
+      return std::nullopt;
+    }
+    finish();  // So that the lock is held for the check alone.
+    const std::scoped_lock lock(verdict_mutex_);
     require_success(launch(work), "launching the check");
     fetch(&fetched_->index, verdict_.get());
     if (fetched_->index == kNoMismatch) return std::nullopt;
@@ -107,6 +142,7 @@ class GpuKernels final : public Kernels {
 }  // namespace
 }  // namespace psbench::kernels::cuda
 
-extern "C" psbench::kernels::Kernels* psbench_make_gpu_kernels() {
+// The number changes with Kernels, so that a module from another release is refused.
+extern "C" psbench::kernels::Kernels* psbench_make_gpu_kernels_2() {
   return new psbench::kernels::cuda::GpuKernels;
 }

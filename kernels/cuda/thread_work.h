@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "psbench/kernels/pattern.h"
+#include "psbench/kernels/test_values.h"
 
 #ifdef __CUDACC__
 #define PSBENCH_HOST_DEVICE __host__ __device__
@@ -14,7 +14,7 @@
 namespace psbench::kernels::cuda {
 
 constexpr std::uint64_t kThreadsPerBlock = 256;
-constexpr std::uint64_t kQuadElements = 4;
+constexpr std::uint64_t kQuadWords = 4;
 constexpr std::uint64_t kNoMismatch = UINT64_MAX;
 
 /// Moved by one 16-byte instruction.
@@ -35,26 +35,24 @@ constexpr unsigned blocks_for(std::uint64_t items) {
   return static_cast<unsigned>(blocks < kMostBlocks ? blocks : kMostBlocks);
 }
 
-/// A run of elements: up to three before the first aligned quad, whole quads, and up to three more.
+/// A run of words: up to three before the first aligned quad, whole quads, and up to three more.
 struct Split {
   std::uint64_t head = 0;
   std::uint64_t quads = 0;
   std::uint64_t tail = 0;
 
   static constexpr Split of(std::uintptr_t address, std::uint64_t count) {
-    const std::uint64_t to_boundary =
-        (kQuadElements - address / kElementBytes % kQuadElements) % kQuadElements;
+    const std::uint64_t to_boundary = (kQuadWords - address / kWordBytes % kQuadWords) % kQuadWords;
     const std::uint64_t before = to_boundary < count ? to_boundary : count;
-    return {before, (count - before) / kQuadElements, (count - before) % kQuadElements};
+    return {before, (count - before) / kQuadWords, (count - before) % kQuadWords};
   }
 
-  /// Calls quad(i) and single(i) for this thread's share, i being an element's index.
+  /// Calls quad(i) and single(i) for this thread's share, i being a word's index.
   template <class OnQuad, class OnSingle>
   PSBENCH_HOST_DEVICE void visit(Thread thread, OnQuad quad, OnSingle single) const {
-    for (std::uint64_t q = thread.index; q < quads; q += thread.total)
-      quad(head + q * kQuadElements);
+    for (std::uint64_t q = thread.index; q < quads; q += thread.total) quad(head + q * kQuadWords);
     for (std::uint64_t i = thread.index; i < head + tail; i += thread.total) {
-      single(i < head ? i : i + quads * kQuadElements);
+      single(i < head ? i : i + quads * kQuadWords);
     }
   }
 };
@@ -84,46 +82,49 @@ PSBENCH_HOST_DEVICE inline void store_quad(std::uint32_t* aligned, Quad quad) {
 struct Add {
   DType dtype;
   std::uint32_t* tensor;
+  const std::uint32_t* augend;
   const std::uint32_t* addend;
   std::uint64_t count;
+  Sign sign;
 
-  [[nodiscard]] std::uint64_t items() const { return count / kQuadElements; }
+  [[nodiscard]] std::uint64_t items() const { return count / kQuadWords; }
 
   [[nodiscard]] PSBENCH_HOST_DEVICE std::uint32_t plus(std::uint32_t x, std::uint32_t y) const {
-    if (dtype == DType::Int32) return x + y;
-    return std::bit_cast<std::uint32_t>(std::bit_cast<float>(x) + std::bit_cast<float>(y));
+    return add_words(dtype, x, y, sign);
+  }
+
+  /// Where the tensor has an aligned quad. An operand need not have one there.
+  [[nodiscard]] PSBENCH_HOST_DEVICE static Quad quad_at(const std::uint32_t* operand,
+                                                        std::uint64_t i) {
+    if (reinterpret_cast<std::uintptr_t>(operand + i) % sizeof(Quad) == 0)
+      return load_quad(operand + i);
+    return {operand[i], operand[i + 1], operand[i + 2], operand[i + 3]};
   }
 
   PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
-    const bool aligned_alike =
-        (reinterpret_cast<std::uintptr_t>(tensor) - reinterpret_cast<std::uintptr_t>(addend)) %
-            sizeof(Quad) ==
-        0;
     split_of(tensor, count)
         .visit(
             thread,
             [&](std::uint64_t i) {
-              const Quad x = load_quad(tensor + i);
-              const Quad y = aligned_alike
-                                 ? load_quad(addend + i)
-                                 : Quad{addend[i], addend[i + 1], addend[i + 2], addend[i + 3]};
+              const Quad x = quad_at(augend, i);
+              const Quad y = quad_at(addend, i);
               store_quad(tensor + i,
                          {plus(x.a, y.a), plus(x.b, y.b), plus(x.c, y.c), plus(x.d, y.d)});
             },
-            [&](std::uint64_t i) { tensor[i] = plus(tensor[i], addend[i]); });
+            [&](std::uint64_t i) { tensor[i] = plus(augend[i], addend[i]); });
   }
 };
 
 struct Fill {
   std::uint32_t* tensor;
   Range range;
-  Pattern pattern;
+  TestValues values;
 
-  [[nodiscard]] std::uint64_t items() const { return range.count() / kQuadElements; }
+  [[nodiscard]] std::uint64_t items() const { return range.count() / kQuadWords; }
 
   PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
     std::uint32_t* first = tensor + range.begin;
-    const auto due = [&](std::uint64_t i) { return element_bits(pattern, range.begin + i); };
+    const auto due = [&](std::uint64_t i) { return word_bits(values, range.begin + i); };
     split_of(first, range.count())
         .visit(
             thread,
@@ -143,27 +144,26 @@ struct Stamp {
 
   PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
     for (std::uint64_t n = thread.index; n < range.count(); n += thread.total)
-      tensor[range.begin + n * range.stride] = bits;
+      tensor[range.at(n)] = bits;
   }
 };
 
-/// Finds the first element that differs from the pattern or, with `stamps`, is out of bounds.
+/// Finds the first word that differs from the test values or, with `stamps`, is out of bounds.
 struct Check {
   const std::uint32_t* tensor;
   Range range;
-  Pattern pattern;
+  TestValues values;
   Gaps gaps;
   bool stamps;
   Bounds bounds;
   std::uint64_t* first_wrong;
 
   [[nodiscard]] std::uint64_t items() const {
-    return range.count() / (range.stride == 1 ? kQuadElements : 1);
+    return range.contiguous() ? range.count() / kQuadWords : range.count() * range.width;
   }
 
   PSBENCH_HOST_DEVICE void test(std::uint64_t index, std::uint32_t bits) const {
-    if (stamps ? bounds.contains(bits)
-               : bits == element_bits(pattern, index) || gaps.contains(index))
+    if (stamps ? bounds.contains(bits) : bits == word_bits(values, index) || gaps.contains(index))
       return;
 #ifdef __CUDA_ARCH__
     atomicMin(reinterpret_cast<unsigned long long*>(first_wrong), index);
@@ -173,14 +173,14 @@ struct Check {
   }
 
   PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
-    const auto single = [&](std::uint64_t n) {
-      const std::uint64_t index = range.begin + n * range.stride;
-      test(index, tensor[index]);
-    };
-    if (range.stride > 1) {
-      for (std::uint64_t n = thread.index; n < range.count(); n += thread.total) single(n);
+    if (!range.contiguous()) {
+      for (std::uint64_t n = thread.index; n < range.count() * range.width; n += thread.total) {
+        const std::uint64_t index = range.at(n / range.width) + n % range.width;
+        test(index, tensor[index]);
+      }
       return;
     }
+    const auto single = [&](std::uint64_t n) { test(range.begin + n, tensor[range.begin + n]); };
     const auto quad = [&](std::uint64_t n) {
       const std::uint64_t index = range.begin + n;
       const Quad found = load_quad(tensor + index);

@@ -12,13 +12,14 @@ namespace psbench::results {
 namespace {
 
 constexpr double kLeft = 64;
-constexpr double kRight = Chart::kWidth - 28;
 constexpr double kTop = 34;
 constexpr double kBottom = 270;
 constexpr int kLegendTop = 326;
 constexpr int kLegendRow = 18;
 constexpr std::size_t kColours = 7;
 constexpr double kCharacterWidth = 7;
+
+double right_of(const Chart& chart) { return chart.width - 28; }
 
 // Shapes tell the lines apart without colour.
 std::string marker(std::size_t style, double x, double y) {
@@ -79,13 +80,15 @@ class VerticalScale {
 
 double horizontal(const Chart& chart, double x) {
   const double span = chart.ticks.back().x - chart.ticks.front().x;
-  return kLeft + 20 + (span > 0 ? (x - chart.ticks.front().x) / span : 0.5) * (kRight - kLeft - 40);
+  return kLeft + 20 +
+         (span > 0 ? (x - chart.ticks.front().x) / span : 0.5) * (right_of(chart) - kLeft - 40);
 }
 
 std::string axes(const Chart& chart, const VerticalScale& scale) {
   std::string svg;
   for (const double tick : scale.ticks()) {
-    svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)", kLeft, scale.at(tick), kRight);
+    svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)", kLeft, scale.at(tick),
+                       right_of(chart));
     svg += text_at(kLeft - 6, scale.at(tick) + 4, "end", fmt::format("{:g}", tick));
   }
   double taken = 0;
@@ -96,7 +99,7 @@ std::string axes(const Chart& chart, const VerticalScale& scale) {
     svg += text_at(x, kBottom + 17, "middle", tick.label);
     taken = x + half;
   }
-  svg += text_at((kLeft + kRight) / 2, kBottom + 35, "middle", chart.x_title);
+  svg += text_at((kLeft + right_of(chart)) / 2, kBottom + 35, "middle", chart.x_title);
   return svg + text_at(-(kTop + kBottom) / 2, 13, "middle",
                        chart.y_title + (scale.logarithmic() ? " (log scale)" : ""),
                        R"x(transform="rotate(-90)")x");
@@ -126,7 +129,7 @@ std::size_t legend_columns(const Chart& chart) {
   std::size_t longest = 0;
   for (const Chart::Line& line : chart.lines) longest = std::max(longest, line.name.size());
   const double width = 30 + kCharacterWidth * static_cast<double>(longest);
-  return std::clamp<std::size_t>(static_cast<std::size_t>((kRight - kLeft) / width), 1, 5);
+  return std::clamp<std::size_t>(static_cast<std::size_t>((right_of(chart) - kLeft) / width), 1, 5);
 }
 
 std::string legend(const Chart& chart) {
@@ -134,8 +137,8 @@ std::string legend(const Chart& chart) {
   std::string svg;
   for (std::size_t i = 0; i < chart.lines.size(); ++i) {
     const std::size_t row = i / columns;
-    const double x =
-        kLeft + static_cast<double>(i % columns) * (kRight - kLeft) / static_cast<double>(columns);
+    const double x = kLeft + static_cast<double>(i % columns) * (right_of(chart) - kLeft) /
+                                 static_cast<double>(columns);
     const double y = kLegendTop + kLegendRow * static_cast<double>(row);
     const Chart::Line& line = chart.lines[i];
     svg += fmt::format(R"(<g class="{}">{}</g>{})", series_class(line.style),
@@ -159,7 +162,7 @@ std::string Chart::svg(int top) const {
   return fmt::format(
       R"(<svg class="chart" role="img" aria-label="{3}" y="{0}" width="{1}" height="{2}" viewBox="0 0 {1} {2}">{4}</svg>)"
       "\n",
-      top, kWidth, height(), escape_xml(title), body);
+      top, width, height(), escape_xml(title), body);
 }
 
 std::string series_class(std::size_t style) { return fmt::format("s{}", style % kColours); }
@@ -182,6 +185,14 @@ std::string chart_style() {
 )";
 }
 
+std::vector<std::string> svg_elements(std::vector<Chart> charts) {
+  constexpr int kGap = 20;
+  if (charts.size() % 2 == 1) charts.back().width = 2 * Chart::kUsualWidth + kGap;
+  std::vector<std::string> elements;
+  for (const Chart& chart : charts) elements.push_back(chart.svg());
+  return elements;
+}
+
 std::string svg_document(const std::vector<Chart>& charts) {
   std::string body;
   int top = 0;
@@ -193,7 +204,7 @@ std::string svg_document(const std::vector<Chart>& charts) {
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}"><style>{2}</style>)"
       R"(<rect class="paper" width="100%" height="100%"/>{3}</svg>)"
       "\n",
-      Chart::kWidth, top, chart_style(), body);
+      Chart::kUsualWidth, top, chart_style(), body);
 }
 
 }  // namespace psbench::results

@@ -29,7 +29,8 @@ struct Chart {
   std::vector<Tick> ticks;  ///< In ascending order. Those that would collide are left out.
   std::vector<Line> lines;
 
-  static constexpr int kWidth = 560;
+  static constexpr int kUsualWidth = 560;
+  int width = kUsualWidth;
   [[nodiscard]] int height() const;
   /// An <svg> element, `top` units down its parent. It needs chart_style().
   [[nodiscard]] std::string svg(int top = 0) const;
@@ -39,6 +40,9 @@ struct Chart {
 std::string chart_style();
 /// The CSS class that sets --series to a style's colour.
 std::string series_class(std::size_t style);
+
+/// For a page, which shows two abreast; one that has its row to itself is twice as wide.
+std::vector<std::string> svg_elements(std::vector<Chart> charts);
 
 /// A file of its own, with the charts one below the other.
 std::string svg_document(const std::vector<Chart>& charts);

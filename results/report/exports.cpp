@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "psbench/results/json.h"
+#include "psbench/base/json.h"
 #include "psbench/results/report/report.h"
 #include "psbench/results/report/text.h"
 
@@ -22,6 +22,10 @@ void for_each_finished(const Report& report, Visit visit) {
   }
 }
 
+std::string number_if_any(const std::optional<double>& number) {
+  return number ? fmt::format("{}", *number) : "";
+}
+
 template <class Holder, class Value>
 std::string number_in(const std::optional<Holder>& holder, Value Holder::* member) {
   return holder ? fmt::format("{}", (*holder).*member) : "";
@@ -35,7 +39,8 @@ std::string render_csv(const Report& report) {
       "verified,"
       "repetitions,mb_per_s,ci_low,ci_high,p50_us,p99_us,max_us,cpu_seconds_per_gb,limit,share_of_"
       "ceiling,"
-      "host,emulated,reason,model,placement,fuse,sync,straggler,steps_per_s,imbalance\n";
+      "host,emulated,reason,model,placement,fuse,sync,straggler,steps_per_s,imbalance,"
+      "algbw_mb_per_s,busbw_mb_per_s,algorithm,operation_mb,messages_per_s\n";
   for (const Entry& entry : report.entries()) {
     const Case& shown = *entry.result;
     const Params& params = shown.params;
@@ -59,7 +64,7 @@ std::string render_csv(const Report& report) {
         number_in(shown.latency_us, &Latency::max),
         shown.roles.empty() ? "" : fmt::format("{}", cpu_seconds_per_gb(shown.roles)),
         escape_csv(limit.cause),
-        limit.share ? fmt::format("{}", *limit.share) : "",
+        number_if_any(limit.share),
         escape_csv(shown.tasks.empty() ? "" : shown.tasks.front().host),
         escape_csv(shown.emulated.value_or("")),
         escape_csv(shown.reason.value_or("")),
@@ -68,8 +73,13 @@ std::string render_csv(const Report& report) {
         escape_csv(params.fuse),
         fmt::format("{}", params.sync),
         escape_csv(params.straggler),
-        shown.steps_per_s ? fmt::format("{}", *shown.steps_per_s) : "",
-        number_in(shown.model, &ModelPlan::imbalance)};
+        number_if_any(shown.steps_per_s),
+        number_in(shown.model, &ModelPlan::imbalance),
+        number_if_any(shown.algbw_mb_per_s),
+        number_if_any(shown.busbw_mb_per_s),
+        escape_csv(shown.algorithm.value_or("")),
+        fmt::format("{}", operation_mb(shown)),
+        number_if_any(shown.messages_per_s)};
     text += fmt::format("{}\n", fmt::join(fields, ","));
   }
   return text;
@@ -79,7 +89,7 @@ std::string render_csv(const Report& report) {
 std::string render_gbench(const Report& report) {
   Json rows = Json::array();
   for_each_finished(report, [&](const std::string& name, const Case& shown, const Estimate&) {
-    const double megabytes = shown.params.data_mb * shown.params.workers;
+    const double megabytes = operation_mb(shown) * shown.params.workers;
     for (std::size_t index = 0; const Repetition& repetition : shown.repetitions) {
       const double milliseconds = 1000 * megabytes / repetition.mb_per_s;
       rows.push_back({{"name", name},

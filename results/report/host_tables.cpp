@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "psbench/base/units.h"
+#include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -28,7 +30,43 @@ Table link_table(const Case& shown) {
   return table;
 }
 
-std::string seating_text(const Case& shown) {
+std::vector<std::pair<std::string, Table>> link_tables(const Report& report) {
+  constexpr std::size_t kMostTables = 8;
+  std::vector<std::pair<std::string, Table>> tables;
+  for (const Entry& entry : report.entries()) {
+    const Case& shown = *entry.result;
+    const bool wanted = report.entries().size() <= kMostTables || !shown.slow.empty();
+    if (!wanted || !spans_hosts(shown) || tables.size() == kMostTables) continue;
+    if (Table table = link_table(shown); table.rows.size() * (table.columns.size() - 1) > 1)
+      tables.emplace_back(entry.name, std::move(table));
+  }
+  return tables;
+}
+
+std::string short_gpu_name(const Task& task) {
+  return task.gpu.value_or("").substr(0, std::string_view("GPU-01234567").size());
+}
+
+std::string placement_text(const Case& shown) {
+  constexpr std::size_t kMostShown = 256;
+  if (shown.tasks.empty() || shown.tasks.front().cpus.empty()) return "";
+  Table table{
+      .columns = {
+          {"task"}, {"host"}, {"CPUs"}, {"memory node"}, {"NIC"}, {"GPU"}, {"at"}, {"path"}}};
+  const bool names_hosts = spans_hosts(shown);
+  for (const Task& task : shown.tasks) {
+    if (table.rows.size() == kMostShown) break;
+    table.rows.push_back({fmt::format("{}:{}", task.role, task.index), names_hosts ? task.host : "",
+                          format_list(task.cpus), format_list(task.memory_nodes),
+                          task.nic.value_or(""), short_gpu_name(task), task.gpu_pci.value_or(""),
+                          task.gpu_nic_path.value_or("")});
+  }
+  table.drop_empty_columns();
+  const std::size_t more = shown.tasks.size() - table.rows.size();
+  return table.text() + (more > 0 ? fmt::format("and {} more, which --out lists\n", more) : "");
+}
+
+std::string layout_text(const Case& shown) {
   std::vector<std::string> hosts;
   std::map<std::string, std::vector<std::string>> tasks_on;
   for (const Task& task : shown.tasks) {

@@ -4,9 +4,13 @@
 #include <algorithm>
 #include <set>
 
-#include "psbench/results/links.h"
+#include "psbench/results/analysis/network_rules.h"
+#include "psbench/results/analysis/slow_links.h"
+#include "psbench/results/report/findings.h"
+#include "psbench/results/report/html_evidence.h"
 #include "psbench/results/report/html_page.h"
 #include "psbench/results/report/rate_charts.h"
+#include "psbench/results/report/strategy_ranking.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -42,23 +46,40 @@ std::string side_by_side(const Report& report, const Group& group) {
   Table table{.columns = {{"transport"},
                           {""},
                           {"MB/s", true},
+                          {"Gbit/s", true},
                           {"interval", true},
+                          {"algbw", true},
+                          {"busbw", true},
+                          {"algorithm"},
                           {"vs best", true},
                           {"steps/s", true},
                           {"imbalance", true},
                           {"what limits it"}}};
   for (const Entry* entry : group.entries) {
     const Case& shown = *entry->result;
-    std::string remark = shown.limit ? shown.limit->sentence : "";
+    std::string remark = shown.limit ? limit_text(*shown.limit) : "";
+    for (const std::string& warning : warnings_about(shown)) remark += " " + warning;
     if (outcome_text(shown) != "verified")
       remark = fmt::format("[{}] {}", outcome_text(shown), remark);
-    table.rows.push_back({escape_xml(entry->series), rate_bar(report, entry, full),
-                          format_figure(rate_of(entry).median), format_interval(rate_of(entry)),
-                          entry->standing, steps_text(shown), imbalance_text(shown),
-                          escape_xml(remark)});
+    table.rows.push_back(
+        {escape_xml(entry->series), rate_bar(report, entry, full),
+         format_figure(rate_of(entry).median), format_figure(rate_of(entry).median / kMbInAGbit),
+         format_interval(rate_of(entry)), figure_if_any(shown.algbw_mb_per_s),
+         figure_if_any(shown.busbw_mb_per_s), escape_xml(shown.algorithm.value_or("")),
+         entry->standing, steps_text(shown), imbalance_text(shown), escape_xml(remark)});
   }
   table.drop_empty_columns();
   return html_table(table, group.title);
+}
+
+std::vector<std::string> rankings(const Report& report) {
+  std::vector<std::string> parts;
+  for (auto& [title, table] : strategy_rankings(report)) {
+    for (std::vector<std::string>& row : table.rows)
+      std::transform(row.begin(), row.end(), row.begin(), escape_xml);
+    parts.push_back(html_table(table, title));
+  }
+  return parts;
 }
 
 std::string costs(const Group& group) {
@@ -141,9 +162,19 @@ void add_charts(const Report& report, HtmlPage& page) {
     page.add_section(title, explanation, parts, 4);
   };
   for (const Dimension& dimension : dimensions()) {
-    Parts parts;
-    for (const Chart& chart : rate_charts(report, dimension)) parts.push_back(chart.svg());
-    add("Rate by " + dimension.title, "Medians, with their intervals.", parts);
+    const auto drawn = [&](const Quantity& quantity) {
+      return svg_elements(charts_by(report, dimension, quantity));
+    };
+    add("Rate by " + dimension.title, "Medians, with their intervals.", drawn(kRate));
+    if (dimension.key == "data_mb") {
+      add("Latency by size",
+          "The median of one operation. The line above it ends at the 99th percentile.",
+          drawn(kLatency));
+    }
+    if (dimension.key == "data_mb" || dimension.key == "chunk") {
+      add("Messages by " + dimension.title,
+          "The chunks that all tasks receive, without acknowledgements.", drawn(kMessageRate));
+    }
   }
   Parts maps;
   const auto but_ps_and_chunk = [](const Entry& entry) {
@@ -164,7 +195,7 @@ Parts link_maps(const Report& report) {
     if (!spans_hosts(shown) || shown.link_mb_per_s.empty() || maps.size() == kMostCharts) continue;
     std::string html;
     for (const SlowPart& part : shown.slow)
-      html += fmt::format(R"(<p class="warning">{}</p>)", escape_xml(part.sentence));
+      html += fmt::format(R"(<p class="warning">{}</p>)", escape_xml(slow_sentence(part)));
     double most = 0;
     for (const auto& rates : shown.link_mb_per_s) {
       for (const double rate : rates) most = std::max(most, rate);
@@ -186,7 +217,7 @@ Parts soaks(const Report& report) {
   for (const Entry& entry : report.entries()) {
     if (!entry.result->soak) continue;
     const Soak soak = entry.result->soak.value_or(Soak{});
-    std::string html = soak_chart(entry.name, soak).svg();
+    std::string html = svg_elements({soak_chart(entry.name, soak)}).front();
     for (const std::string& line : soak_summary(soak)) html += "<p>" + escape_xml(line) + "</p>";
     Table table{
         .columns = {
@@ -236,21 +267,40 @@ std::string context_table(const Source& source) {
   return html_table(table, source.label);
 }
 
+// Such as "a, b (Xeon, 8 cores); ".
+std::string hosts_text(const Report& report) {
+  std::map<std::string, Parts> names_by_kind;
+  std::set<std::string> named;
+  for (const Source& source : report.sources()) {
+    for (const Host& host : source.document.context.hosts) {
+      const std::string kind = fmt::format("{}, {} cores", host.cpu, host.cores);
+      if (named.insert(host.name + kind).second) names_by_kind[kind].push_back(host.name);
+    }
+  }
+  std::string text;
+  for (const auto& [kind, names] : names_by_kind)
+    text += fmt::format("{} ({}); ", fmt::join(names, ", "), kind);
+  return text;
+}
+
 std::string lead(const Report& report) {
   std::map<std::string, int> counts;
   std::set<std::string> emulated;
   for (const Entry& entry : report.entries()) {
     ++counts[entry.result->verified ? "verified" : entry.result->status];
-    if (entry.result->emulated) emulated.insert(*entry.result->emulated);
+    if (const auto& emulator = entry.result->emulated) emulated.insert(*emulator);
   }
   Parts tally;
   for (const auto& [status, count] : counts) tally.push_back(fmt::format("{} {}", count, status));
   const Context& context = report.sources().front().document.context;
-  const Host host = context.hosts.empty() ? Host{} : context.hosts.front();
   std::string html =
-      fmt::format("<p>Cases: {}. {} ({}, {} cores), {}. 1 MB is 10<sup>6</sup> bytes.</p>",
-                  fmt::join(tally, ", "), escape_xml(host.name), escape_xml(host.cpu), host.cores,
-                  escape_xml(context.date));
+      fmt::format("<p>Cases: {}. {}{}. 1 MB is 10<sup>6</sup> bytes.</p>", fmt::join(tally, ", "),
+                  escape_xml(hosts_text(report)), escape_xml(context.date));
+  for (const Entry& entry : report.entries()) {
+    if (find_bypasses(*entry.result).empty()) continue;
+    html += fmt::format(R"(<p class="warning">{}: {}</p>)", escape_xml(entry.name),
+                        escape_xml(warnings_about(*entry.result).front()));
+  }
   for (const std::string& what : emulated) {
     html += fmt::format(
         R"(<p class="warning">Some figures are emulated, and say nothing of hardware: {}.</p>)",
@@ -274,23 +324,29 @@ std::string render_html(const Report& report) {
                    unmeasured(report), 3);
   page.add_section("Soak", "The verified rate over time. An outage is drawn as zero.",
                    soaks(report), 4);
+  page.add_section("Servers or all-reduce", "The ways to take one synchronous step, fastest first.",
+                   rankings(report), 4);
   // With many workloads, the overview is in the charts.
   const bool charts_first = workloads.size() > 4;
   if (charts_first) add_charts(report, page);
   page.add_section(
       "Side by side",
-      "Each bar is a median, and the line on it is its interval. Rates whose intervals overlap are "
-      "a tie.",
+      "Each bar is a median, and the line on it is its interval. Rates are a tie if their "
+      "intervals overlap, or if either has fewer than three launches.",
       for_each_workload([&](const Group& group) { return side_by_side(report, group); }), 4);
 
   if (!charts_first) add_charts(report, page);
   page.add_section("Links", "The rate of each worker with each server. All start together.",
                    link_maps(report), 4);
-  page.add_section(
-      "Latency, CPU and time",
-      R"(Latency is for one operation on one shard. Time goes to<span class="key s0"></span>moving)"
-      R"(<span class="key s1"></span>adding<span class="key waiting"></span>waiting)",
-      for_each_workload(costs), 4);
+  page.add_section("Latency, CPU and time",
+                   R"(Latency is for one operation on one shard, or on one rank of a collective. )"
+                   R"(Time goes to<span class="key s0"></span>moving)"
+                   R"(<span class="key s1"></span>adding<span class="key waiting"></span>waiting)",
+                   for_each_workload(costs), 4);
+  page.add_section("Evidence",
+                   "The figures behind each limit, and what was counted around the timed parts of "
+                   "all launches. Counters that stayed at zero are left out.",
+                   evidence_tables(report), 4);
   page.add_section("Pinning",
                    "As read back from the kernel, with the options that were really in force.",
                    for_each_workload(pinning), 1);

@@ -12,12 +12,12 @@ body{background:var(--paper);color:var(--ink);font:14px/1.45 system-ui,sans-seri
 h1{font-size:24px;margin:24px 0 4px}h2{font-size:18px;margin:36px 0 2px;scroll-margin-top:48px}
 p{margin:4px 0 10px;overflow-wrap:anywhere}.faint,th{color:var(--faint)}a{color:var(--blue)}
 nav{background:var(--paper);border-bottom:1px solid var(--rule);display:flex;flex-wrap:wrap;gap:4px 18px;padding:8px 0;position:sticky;top:0;z-index:1}
-.parts{display:flex;flex-wrap:wrap;gap:14px 28px}.chart{height:auto;max-width:100%}
+.parts{display:flex;flex-wrap:wrap;gap:14px 20px}.chart{flex:1 1 auto;height:auto;max-width:100%}
 .table{max-width:100%;overflow-x:auto}.table:has(.bar){width:100%}.table:has(.bar) table{table-layout:fixed;width:100%;min-width:900px}
 table{border-collapse:collapse}caption{font-weight:600;padding:4px 8px;text-align:left}
 th{font-size:12px;font-weight:400;text-align:left}td,th{border-bottom:1px solid var(--rule);padding:3px 8px;overflow-wrap:break-word}
 .number{font-variant-numeric:tabular-nums;text-align:right;white-space:nowrap}
-.table:has(.bar) th.number{width:88px}.table:has(.bar) th:first-child{width:130px}.table:has(.rate) th:nth-child(2){width:200px}
+.table:has(.bar) th.number{width:80px}.table:has(.bar) th:first-child{width:130px}.table:has(.rate) th:nth-child(2){width:200px}
 .bar{display:flex;height:14px;position:relative}.bar i{background:var(--series);display:block}
 .bar b{border-top:2px solid var(--ink);position:absolute;top:6px}
 .bar .waiting,.key.waiting{background:var(--rule)}.key{background:var(--series);display:inline-block;height:10px;margin:0 4px 0 12px;width:10px}

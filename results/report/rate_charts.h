@@ -19,8 +19,20 @@ struct Dimension {
 /// ps, size, chunk and workers.
 const std::vector<Dimension>& dimensions();
 
-/// Rate against the dimension: a chart for each setting of the other parameters where it varies.
-std::vector<Chart> rate_charts(const Report& report, const Dimension& dimension);
+/// A figure that can be a chart's vertical axis.
+struct Quantity {
+  const char* unit;
+  Chart::Point (*of)(const Case& result);  ///< At 0 if the case lacks it.
+};
+
+extern const Quantity kRate;
+/// The median, with a range up to the 99th percentile.
+extern const Quantity kLatency;
+extern const Quantity kMessageRate;
+
+/// A chart for each setting of the other parameters at which the dimension varies.
+std::vector<Chart> charts_by(const Report& report, const Dimension& dimension,
+                             const Quantity& quantity = kRate);
 
 std::size_t style_of(const Report& report, const std::string& series);
 

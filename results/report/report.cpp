@@ -6,12 +6,13 @@
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include "psbench/results/report/figures.h"
 
 namespace psbench::results {
 namespace {
 
-// What a case has that the contestant decides, rather than the workload.
-std::string contestant_of(const Case& result) {
+// What a case has that tells it from its rivals on the same workload.
+std::string series_of(const Case& result) {
   std::string name = result.params.transport;
   if (result.params.memory != "host") name += " " + result.params.memory;
   if (!result.params.gpus.empty()) name += " gpus=" + result.params.gpus;
@@ -22,37 +23,38 @@ std::string contestant_of(const Case& result) {
   return result.emulated ? name + " (emulated)" : name;
 }
 
-// Fewer than three repetitions give no idea of the noise.
-bool clearly_below(const Case& one, const Case& other) {
-  return std::min(one.repetitions.size(), other.repetitions.size()) >= 3 && one.mb_per_s &&
-         other.mb_per_s && one.mb_per_s->ci_high < other.mb_per_s->ci_low;
-}
-
-double median_of(const Entry* entry) { return entry->result->mb_per_s.value_or(Estimate{}).median; }
-
 void rank(std::vector<Entry>& entries) {
-  const auto rivals = [](const Entry& entry) {
-    return entry.result->mb_per_s ? entry.workload : "";
-  };
-  for (const Group& group : group_by(entries, rivals)) {
-    if (group.entries.size() < 2) continue;
-    const Entry* best = *std::max_element(
-        group.entries.begin(), group.entries.end(),
-        [](const Entry* a, const Entry* b) { return median_of(a) < median_of(b); });
-    std::string& best_standing = entries[best - entries.data()].standing = "fastest";
-    for (const Entry* rival : group.entries) {
-      if (rival == best) continue;
-      std::string& standing = entries[rival - entries.data()].standing;
-      if (clearly_below(*rival->result, *best->result)) {
-        standing = fmt::format("{:.2f}x", median_of(rival) / median_of(best));
-      } else {
-        standing = best_standing = "tie";
-      }
+  for (const Group& contest : contests_in(entries)) {
+    const Entry* best = contest.entries.front();
+    for (const Entry* each : contest.entries) {
+      entries[each - entries.data()].standing =
+          each == best ? "fastest"
+                       : fmt::format("{:.2f}x{}", median_of(each) / median_of(best),
+                                     clearly_below(*each->result, *best->result) ? "" : " (tie)");
     }
   }
 }
 
 }  // namespace
+
+double median_of(const Entry* entry) { return entry->result->mb_per_s.value_or(Estimate{}).median; }
+
+std::vector<Group> contests_in(const std::vector<Entry>& entries) {
+  std::vector<Group> groups = group_by(
+      entries, [](const Entry& entry) { return entry.result->mb_per_s ? entry.workload : ""; });
+  std::erase_if(groups, [](const Group& group) { return group.entries.size() < 2; });
+  for (Group& group : groups) {
+    std::sort(group.entries.begin(), group.entries.end(), [](const Entry* a, const Entry* b) {
+      return std::pair(-median_of(a), a) < std::pair(-median_of(b), b);
+    });
+  }
+  return groups;
+}
+
+bool clearly_below(const Case& one, const Case& other) {
+  return std::min(one.repetitions.size(), other.repetitions.size()) >= 3 && one.mb_per_s &&
+         other.mb_per_s && one.mb_per_s->ci_high < other.mb_per_s->ci_low;
+}
 
 Report::Report(const std::vector<Source>& sources) : sources_(sources) {
   std::set<std::string> names;
@@ -64,13 +66,14 @@ Report::Report(const std::vector<Source>& sources) : sources_(sources) {
   std::set<std::string> labels;
   std::set<std::string> known_series;
   for (const Source& source : sources) {
-    std::string suffix = names_clash ? fmt::format(" [{}]", source.label) : "";
-    if (names_clash && !labels.insert(suffix).second)
-      suffix = fmt::format(" [{} #{}]", source.label, &source - sources.data() + 1);
+    std::string file = names_clash ? source.label : "";
+    if (names_clash && !labels.insert(file).second)
+      file += fmt::format(" #{}", &source - sources.data() + 1);
+    const std::string suffix = names_clash ? fmt::format(" [{}]", file) : "";
     for (const Case& result : source.document.cases) {
       const Entry& entry =
-          entries_.emplace_back(Entry{&result, result.name + suffix, contestant_of(result) + suffix,
-                                      describe_workload(result)});
+          entries_.emplace_back(Entry{&result, result.name + suffix, series_of(result) + suffix,
+                                      describe_workload(result), file});
       if (result.mb_per_s && known_series.insert(entry.series).second)
         series_.push_back(entry.series);
     }
@@ -94,17 +97,16 @@ std::vector<Group> group_by(const std::vector<Entry>& entries,
 
 std::string describe_workload(const Case& result, const std::vector<std::string>& without) {
   const Params& params = result.params;
-  std::vector<std::string> parts{params.strategy};
+  std::vector<std::string> parts;
   const auto mention = [&](const std::string& key, const std::string& text) {
     if (std::find(without.begin(), without.end(), key) == without.end()) parts.push_back(text);
   };
-  mention("ps", fmt::format("ps={}", params.ps));
+  mention("strategy", params.strategy);
+  if (params.ps > 0) mention("ps", fmt::format("ps={}", params.ps));
   mention("workers", fmt::format("workers={}", params.workers));
-  mention("data_mb", fmt::format("{} MB", params.data_mb));
-  for (const auto& [key, value] : unusual_settings(params)) {
-    // --min-time gives each case its own iters, and leaves them out of its name.
-    const bool sized = key == "iters" && result.name.find("/iters=") == std::string::npos;
-    if (!sized && key != "memory" && key != "gpus") mention(key, fmt::format("{}={}", key, value));
+  mention("data_mb", format_size(params.data_mb * kBytesPerMb));
+  for (const auto& [key, value] : unusual_settings(result)) {
+    if (key != "memory" && key != "gpus") mention(key, fmt::format("{}={}", key, value));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
 }
@@ -113,7 +115,8 @@ const std::vector<Format>& formats() {
   static const std::vector<Format> all{
       {"table", render_table},   {"markdown", render_markdown}, {"csv", render_csv},
       {"html", render_html},     {"svg", render_svg},           {"gbench", render_gbench},
-      {"github", render_github}, {"bencher", render_bencher},   {"original", render_reproduction}};
+      {"github", render_github}, {"bencher", render_bencher},   {"original", render_reproduction},
+      {"nccl", render_nccl}};
   return all;
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "psbench/results/model.h"
+#include "psbench/results/format/document.h"
 
 namespace psbench::results {
 
@@ -18,9 +18,10 @@ struct Source {
 struct Entry {
   const Case* result = nullptr;
   std::string name;      ///< Unique in the report.
-  std::string series;    ///< The contestant: the transport, its options and perhaps the file.
+  std::string series;    ///< The transport, its options and perhaps the file.
   std::string workload;  ///< All other parameters. Entries that share it are compared.
-  std::string standing;  ///< "fastest", "tie" or such as "0.52x"; empty without a rival.
+  std::string file;      ///< Its label, where names clash.
+  std::string standing;  ///< "fastest", "0.52x" or "0.97x (tie)"; empty without a rival.
 };
 
 /// The sources must outlive it.
@@ -39,6 +40,12 @@ class Report {
   std::vector<std::string> series_;
 };
 
+/// 0 without a rate.
+double median_of(const Entry* entry);
+
+/// Whether the intervals show it. Fewer than three repetitions give no idea of the noise.
+bool clearly_below(const Case& one, const Case& other);
+
 struct Group {
   std::string title;
   std::vector<const Entry*> entries;
@@ -47,6 +54,9 @@ struct Group {
 /// Entries with the same key, in the order of first appearance. An empty key leaves one out.
 std::vector<Group> group_by(const std::vector<Entry>& entries,
                             const std::function<std::string(const Entry&)>& key);
+
+/// The workloads that have several entries with a rate, each with its fastest entry first.
+std::vector<Group> contests_in(const std::vector<Entry>& entries);
 
 /// "push, ps=1, workers=1, 128 MB" and whatever is not at its default, less the named parameters.
 std::string describe_workload(const Case& result, const std::vector<std::string>& without = {});
@@ -66,6 +76,8 @@ std::string render_svg(const Report& report);
 std::string render_gbench(const Report& report);
 std::string render_github(const Report& report);
 std::string render_bencher(const Report& report);
+/// The collectives, in the layout of nccl-tests.
+std::string render_nccl(const Report& report);
 /// The original benchmark's experiments, with its published figures.
 std::string render_reproduction(const Report& report);
 

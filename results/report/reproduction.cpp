@@ -3,12 +3,18 @@
 #include <algorithm>
 
 #include "original.h"
-#include "psbench/results/json.h"
+#include "psbench/base/json.h"
 #include "psbench/results/report/report.h"
 #include "psbench/results/report/table.h"
 
 namespace psbench::results {
 namespace {
+
+bool is_original_workload(const Case& each) {
+  const Params& params = each.params;
+  return params.strategy == "push" && params.workers == 1 && params.op == "add" &&
+         params.model.empty() && !each.blocks;
+}
 
 struct Figure {
   std::string machine;
@@ -43,7 +49,7 @@ std::vector<Column> gather_columns(const Report& report) {
   for (const Entry& entry : report.entries()) {
     const Params& params = entry.result->params;
     const auto& rate = entry.result->mb_per_s;
-    if (rate && params.strategy == "push" && params.workers == 1 && params.op == "add") {
+    if (rate && is_original_workload(*entry.result)) {
       add({entry.series, params.ps, params.data_mb, rate->median, rate->median}, false);
     }
   }
@@ -93,6 +99,14 @@ std::string experiment(const std::vector<Column>& all, const std::string& refere
   return fmt::format("{}\nThe shape, relative to the first row:\n{}", rates.text(), shape.text());
 }
 
+bool is_crowded(const Case& measured, const Host& host) {
+  double threads = 0;
+  for (const Task& task : measured.tasks) {
+    if (task.host == host.name) threads += static_cast<double>(task.thread_cpus.size());
+  }
+  return threads > std::min<double>(host.cores, host.cpu_quota.value_or(host.cores));
+}
+
 std::string caveats(const Report& report) {
   std::string text =
       "The hardware differs: the published figures are TensorFlow's over gRPC in 2016, so the\n"
@@ -103,14 +117,12 @@ std::string caveats(const Report& report) {
     text += fmt::format("This machine: {}, {} cores.\n", printable(host.cpu), host.cores);
     std::uint32_t crowded = UINT32_MAX;
     for (const Entry& entry : report.entries()) {
-      for (const std::string& note : entry.result->notes) {
-        if (note.starts_with("more threads than cores"))
-          crowded = std::min(crowded, entry.result->params.ps);
-      }
+      if (is_original_workload(*entry.result) && is_crowded(*entry.result, host))
+        crowded = std::min(crowded, entry.result->params.ps);
     }
     if (crowded <= 16) {
       text += fmt::format(
-          "From ps={} on it has too few cores for a link's two threads each, so the shape there\n"
+          "From ps={} on it has fewer cores than busy threads, so the shape there\n"
           "shows the cost of sharing cores, not how the transport scales.\n",
           crowded);
     }
@@ -118,9 +130,8 @@ std::string caveats(const Report& report) {
   text += "The published fall with size was a fault in gRPC, since fixed.\n";
   for (const Entry& entry : report.entries()) {
     const Case& shown = *entry.result;
-    const std::string line = printable(shown.reason.value_or("")) + "\n";
-    if (!shown.mb_per_s && shown.reason && text.find(line) == std::string::npos)
-      text += shown.status + ": " + line;
+    const std::string line = wrap(shown.status + ": " + shown.reason.value_or(""));
+    if (!shown.mb_per_s && shown.reason && text.find(line) == std::string::npos) text += line;
   }
   return text;
 }

@@ -41,11 +41,33 @@ std::vector<std::string> soak_summary(const Soak& soak) {
   return lines;
 }
 
+namespace {
+
+// An interval that was cut short says little by itself, and so joins the one before it.
+std::vector<SoakInterval> without_slivers(const Soak& soak) {
+  std::vector<SoakInterval> joined;
+  for (const SoakInterval& next : soak.intervals) {
+    if (joined.empty() || joined.back().outage || next.outage ||
+        next.seconds >= soak.interval_seconds / 2) {
+      joined.push_back(next);
+      continue;
+    }
+    SoakInterval& last = joined.back();
+    if (const double seconds = last.seconds + next.seconds; seconds > 0) {
+      last.mb_per_s = (last.mb_per_s * last.seconds + next.mb_per_s * next.seconds) / seconds;
+      last.seconds = seconds;
+    }
+  }
+  return joined;
+}
+
+}  // namespace
+
 Chart soak_chart(const std::string& title, const Soak& soak) {
   // Each point stands for as many intervals as it must, and its bar spans them, so no dip is lost.
   constexpr std::size_t kMostPoints = 120;
   constexpr int kTicks = 6;
-  const std::vector<SoakInterval>& all = soak.intervals;
+  const std::vector<SoakInterval> all = without_slivers(soak);
   const std::size_t each = (all.size() + kMostPoints - 1) / kMostPoints;
   Chart::Line line{"rate"};
   for (std::size_t first = 0; first < all.size(); first += each) {

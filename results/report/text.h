@@ -4,18 +4,29 @@
 #include <string>
 #include <vector>
 
-#include "psbench/results/model.h"
+#include "psbench/results/report/report.h"
 #include "psbench/results/report/table.h"
 
 namespace psbench::results {
 
-/// "verified", with a warning if it was emulated; or the status and its reason.
+/// Such as ", over rc_mlx5, through ssh tunnels", or empty.
+std::string circumstances_of(const Case& shown);
+/// "verified", or the status and its reason; then any disturbance, and the circumstances.
 std::string outcome_text(const Case& shown);
+/// Its warnings, notes, slow links and outages, and the layout of a planned cluster.
+std::vector<std::string> remarks_on(const Case& shown);
+std::string limit_text(const Limit& limit);
+/// Whether its message rate is worth showing.
+bool has_small_messages(const Case& shown);
 
 /// These two are empty for a case that is not shaped like training.
 std::string steps_text(const Case& shown);
 std::string imbalance_text(const Case& shown);
 
+/// How many are moved, and how. Empty if it has none.
+std::string blocks_text(const Case& shown);
+
+std::string figure_if_any(const std::optional<double>& figure);
 std::string format_interval(const Estimate& estimate);
 std::string cpus_of_role(const Case& shown, const std::string& role);
 std::string settings_in_force(const Case& shown);
@@ -26,13 +37,17 @@ std::vector<std::string> soak_summary(const Soak& soak);
 
 /// The rate of each worker with each server. It has no columns if there are too many.
 Table link_table(const Case& shown);
+/// Each with its entry's name. If they are many, only those with something slow in them.
+std::vector<std::pair<std::string, Table>> link_tables(const Report& report);
 /// Such as "ps:0, ps:1 on a; worker:0 on b".
-std::string seating_text(const Case& shown);
+std::string layout_text(const Case& shown);
+
+/// A UUID's first group, which --gpus takes too.
+std::string short_gpu_name(const Task& task);
+/// Each task's CPUs, memory and devices. Empty if it is not known where they run.
+std::string placement_text(const Case& shown);
 
 /// All that is known about one case, beginning with the original benchmark's line per worker.
 std::string case_details(const Case& shown);
-
-/// "0-3,8", as Linux writes lists of CPUs.
-std::string format_list(const std::vector<int>& ascending);
 
 }  // namespace psbench::results

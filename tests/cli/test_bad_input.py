@@ -25,7 +25,7 @@ from harness import WITH_DOUBLES, measure, psbench
         ("--chunk 1023", "multiple of 4"),
         ("--chunk 99999999999GB", "--chunk"),
         ("--chunk 8 --workers 2", "use 16 or more"),
-        ("--dtype float32 --iters 1000000", "use --dtype int32"),
+        ("--dtype bfloat16 --workers 256", "at most 255 workers"),
         ("--transport udp", "use tcp, shm"),
         ("--strategy shove", "push, pull, both"),
         ("--set tcp.sned=copy", "tcp.send"),
@@ -79,10 +79,11 @@ def test_no_command_overwrites_its_input_or_measurements_with_a_plan(tmp_path):
     assert before == {file: file.read_text() for file in before}
 
 
-def test_a_full_standard_output_is_an_error():
-    full = ["sh", "-c", '"$@" >/dev/full', "sh"]
-    for command in ("info", "--data-mb 0.1 --repetitions 1"):
-        assert "standard output" in psbench(command, prefix=full, status=2).stderr
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-"])
+def test_a_full_or_closed_standard_output_is_a_failure(redirection):
+    shell = ["sh", "-c", f'"$@" {redirection}', "sh"]
+    for command in ("info", "--help", "--dry-run --out -", "--data-mb 0.1 --repetitions 1"):
+        assert "standard output" in psbench(command, prefix=shell, status=1).stderr
 
 
 def test_a_low_descriptor_limit_is_named():

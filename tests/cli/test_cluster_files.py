@@ -37,6 +37,25 @@ def written(tmp_path, contents):
     return f"--cluster {tmp_path}/cluster"
 
 
+def test_a_table_reads_as_excel_and_pandas_save_it(tmp_path):
+    clean = seats(written(tmp_path, b"ps,a,2222\nworker,b,2220,0"))
+    saved = b"sep=;\nOur lab;;;\njob;host;port;gpu\nps;a;2.222E+03;\nworker;b;2220.0;0.0"
+    assert seats(written(tmp_path, saved)) == clean
+
+
+@pytest.mark.parametrize(
+    "contents, cause",
+    [
+        (b"nodes:\n\t- address: a", "indent with spaces"),
+        (b'{"cluster": {"ps": ["a:1",\n]}}', "no comma after the last item"),
+        (b"a slots=2\nps,a,2222", "line 1"),
+        (b"ps,a,2222.5\nworker,b,1", "2222.5"),
+    ],
+)
+def test_a_slip_of_the_hand_is_named(tmp_path, contents, cause):
+    assert cause in psbench(f"--dry-run {written(tmp_path, contents)}", status=2).stderr
+
+
 @pytest.mark.parametrize("kind", SEATS)
 def test_every_variant_reads_as_the_clean_file(tmp_path, kind):
     for name, vary in VARIANTS.items():
@@ -55,7 +74,8 @@ def test_flags_override_the_counts_and_keep_the_roles():
     "text, line, cause",
     [
         ("a\n\n# b\nc d\n", 4, "expected one host"),
-        ("a\nnode[1-4]\n", 2, "spell out ranges"),
+        ("a\nnode[4-1]\n", 2, "from low to high"),
+        ("a\nb,4\n", 2, "not a host name"),
         ("a:2222\n", 1, "for ports"),
         ("a slots=2\nb:0,1\n", 2, "keep to one format"),
         ("a\n-oProxyCommand=x\n", 2, "not a host name"),

@@ -43,6 +43,13 @@ def test_every_workload_verifies_and_records_its_path(flags, path):
     assert all(in_force(case, "gpu.path") == {path} for case in cases)
 
 
+def test_libfabric_stages_what_its_provider_cannot_take():
+    flags = "--transport libfabric --memory cuda --strategy both --data-mb 2 --iters 2"
+    assert in_force(measure(flags, env=CUDA_DOUBLE).case, "gpu.path") == {"staging"}
+    refused = measure(f"{flags} --set libfabric.gpu=direct", env=CUDA_DOUBLE, status=4).case
+    assert "GPU memory" in refused["reason"]
+
+
 def test_a_model_verifies_over_several_streams():
     shape = "--model resnet50 --data-mb 0.3 --ps 3 --workers 3 --iters 2 --chunk 4000"
     flags = f"{shape} --strategy both --memory cuda --set tcp.streams=2"
@@ -61,6 +68,21 @@ def test_concurrent_workers_lose_no_update():
     ]
 
 
+@pytest.mark.parametrize(
+    "work", ["push --op add", "push --op assign", "pull --op add", "pull --op assign"]
+)
+def test_waits_for_the_stream_do_not_grow_with_pieces_or_tensors(tmp_path, work):
+    def waits(shape, iters):
+        tally = tmp_path / f"{shape}{iters}"
+        flags = f"{IPC} --strategy {work} --data-mb 0.1 {shape} --iters {iters}"
+        measure(flags, env={**CUDA_DOUBLE, "PSBENCH_DOUBLE_WAITS": str(tally)})
+        return tally.stat().st_size
+
+    shapes = "--chunk whole", "--chunk 1k", "--model resnet50"
+    (in_four_operations,) = {waits(shape, 7) - waits(shape, 3) for shape in shapes}
+    assert 0 < in_four_operations <= 4 * 3
+
+
 def test_without_synchronisation_verification_fails():
     cases = measure(
         f"{IPC} {axis('cuda-ipc.mode', 'kernel', 'copy')} {SHAPE}",
@@ -73,6 +95,7 @@ def test_without_synchronisation_verification_fails():
 def test_the_double_cannot_pass_for_a_gpu():
     outcome = measure(f"{IPC} --data-mb 1", env=CUDA_DOUBLE)
     assert outcome.case["emulated"] == "a test double, not a GPU" and "EMULATED" in outcome.stderr
+    assert [task["gpu_pci"] for task in outcome.case["tasks"]] == ["ffff:ff:00.0", "ffff:ff:01.0"]
     assert outcome.case["params"]["memory"] == "cuda" and outcome.case["chunk_bytes"] == 1_000_000
 
 
@@ -99,6 +122,7 @@ def test_tasks_are_placed_by_uuid_and_sharing_is_recorded(gpus, uuids):
         (f"{IPC} --memory host", "", 2, "GPU memory only"),
         ("--gpus 0", "", 2, "--memory cuda"),
         ("--transport ucx --memory cuda", "", 4, "no CUDA support"),
+        ("--transport ucx --memory cuda --set ucx.mode=rma", "", 4, "UCX 1.16 or later"),
     ],
 )
 def test_each_obstacle_has_its_message(flags, fault, status, cause):

@@ -193,3 +193,126 @@ def test_a_straggler_holds_back_only_synchronous_workers(strategy):
     bound = 0.1 / 0.05
     assert free["worker_mb_per_s"][0] > bound > free["worker_mb_per_s"][1]
     assert max(held["worker_mb_per_s"]) < bound
+
+
+LLAMA3_8B = {
+    "model_type": "llama",
+    "vocab_size": 128256,
+    "hidden_size": 4096,
+    "intermediate_size": 14336,
+    "num_hidden_layers": 32,
+    "num_attention_heads": 32,
+    "num_key_value_heads": 8,
+    "tie_word_embeddings": False,
+    "torch_dtype": "bfloat16",
+}
+
+
+def config(**changes):
+    return json.dumps(LLAMA3_8B | changes, indent=2)
+
+
+def sized(family, vocabulary, hidden, intermediate, layers, heads, key_value_heads, **more):
+    return config(
+        model_type=family,
+        vocab_size=vocabulary,
+        hidden_size=hidden,
+        intermediate_size=intermediate,
+        num_hidden_layers=layers,
+        num_attention_heads=heads,
+        num_key_value_heads=key_value_heads,
+        **more,
+    )
+
+
+@pytest.mark.parametrize(
+    "text, published",
+    [
+        (config(), 8_030_261_248),
+        (("\ufeff" + config().replace("\n", "\r\n")).encode("utf-16-le"), 8_030_261_248),
+        (sized("llama", 32000, 4096, 11008, 32, 32, None), 6_738_415_616),
+        (sized("llama", 128256, 2048, 8192, 16, 32, 8, tie_word_embeddings=True), 1_235_814_400),
+        (sized("mistral", 32000, 4096, 14336, 32, 32, 8), 7_241_732_096),
+        (sized("mistral", 131072, 5120, 14336, 40, 32, 8, head_dim=128), 12_247_782_400),
+        (sized("qwen2", 152064, 3584, 18944, 28, 28, 4), 7_615_616_512),
+        (sized("qwen2", 151936, 896, 4864, 24, 14, 2, tie_word_embeddings=True), 494_032_768),
+    ],
+    ids=lambda value: value if isinstance(value, int) else "",
+)
+def test_a_config_gives_the_published_count(saved, text, published):
+    (case,) = plan(f"--model {saved(text, 'config.json').parent}")
+    assert case["model"]["elements"] == published
+
+
+def test_the_large_built_in_models():
+    llama, lm1b = plan("--model llama3-8b,lm1b --dtype bfloat16")
+    assert llama["model"]["elements"] == 8_030_261_248 and llama["model"]["tensors"] == 291
+    assert llama["params"]["data_mb"] == 16060.522496
+    assert lm1b["model"]["elements"] == 813_306_750 + 9_445_376
+    assert lm1b["operation_bytes"] == pytest.approx(2 * (0.02 * 813_306_750 + 9_445_376), 1e-4)
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        (config(model_type="mixtral"), "its model_type is 'mixtral'"),
+        (config(hidden_size="4096"), '"hidden_size" must be a whole number'),
+        (config(vocab_size=None), 'no "vocab_size"'),
+        (config(tie_word_embeddings="true"), "true or false"),
+        (config()[:-9], "not valid JSON"),
+        ('{"bos_token_id": 1}', "neither a model_type nor a weight_map"),
+    ],
+    ids=range(6),
+)
+def test_a_bad_config_gets_its_cause(saved, text, cause):
+    assert cause in psbench(f"--model {saved(text, 'config.json')}", status=2).stderr
+
+
+def test_a_sharded_checkpoint_is_read_by_its_headers(saved, tmp_path):
+    names = [f"model-0000{number}-of-00002.safetensors" for number in (1, 2)]
+    for name, count in zip(names, (1001, 64)):
+        tensor = {"dtype": "BF16", "shape": [count], "data_offsets": [0, 2 * count]}
+        header = json.dumps({name: tensor}).encode()
+        saved(struct.pack("<Q", len(header)) + header, name)
+    assert tensors_in(tmp_path) == [1001, 64]
+    index = saved(json.dumps({"weight_map": dict(zip(names, names))}), "m.safetensors.index.json")
+    assert tensors_in(index) == tensors_in(tmp_path) == [1001, 64]
+
+    wide, real = measure(f"--model {index} --dtype int32,bfloat16 --iters 1").cases
+    assert any("BF16 elements were widened" in note for note in wide["notes"])
+    assert real["repetitions"][0]["payload_bytes"] == 2130 and "widened" not in str(real["notes"])
+
+    last = tmp_path / names[1]
+    assert "is an input" in psbench(f"--model {tmp_path} --out {last}", status=2).stderr
+    last.unlink()
+    assert f"{names[1]} is missing" in psbench(f"--model {index}", status=2).stderr
+    index.unlink()
+    assert "has 1 of 2 shards" in psbench(f"--model {tmp_path}", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,elements,row_elements,touch\nrows,512000,512,2.5%\nw,100,,\n",
+        "Name;Elements;Row Elements;Touch\nw;100\nrows;512.000;512;2,5 %\nTotal;512.100\n",
+        "touch\trow-elements\telements\n2.5\t512\t512000\n\t\t100\n",
+    ],
+)
+def test_a_file_marks_its_sparse_tensors(saved, text):
+    (case,) = plan(f"--model {saved(text)}")
+    assert case["blocks"] == {"count": 1000, "touched": 25}
+    assert case["operation_bytes"] == 4 * (25 * 512 + 100)
+
+
+@pytest.mark.parametrize(
+    "cells, cause",
+    [
+        ("512,0.02", "could be 0.02% or 2%"),
+        ("500,2%", "no whole number of rows"),
+        ("512", "needs both"),
+        ("512,200%", "not a percentage"),
+    ],
+)
+def test_a_bad_sparse_tensor_gets_its_cause(saved, cells, cause):
+    model = saved(f"name,elements,row_elements,touch\nrows,51200,{cells}\n")
+    assert cause in psbench(f"--model {model}", status=2).stderr

@@ -105,6 +105,49 @@ def test_strict_fails_on_inconclusive(compare):
     assert "psbench ab" in compare([case(NOISY)], [case(NOISY)], "--strict", status=3).stdout
 
 
+WILD = [1000, 1350, 720, 1200, 800, 1050]
+
+
+def test_a_collapse_fails_however_noisy_the_repetitions_are(compare):
+    result = compare([case(WILD)], [case(scaled(WILD, 0.44))], status=3).case
+    assert result["verdict"] == "regressed" and result["change_high"] < 0
+    assert compare([case(scaled(WILD, 0.44))], [case(WILD)]).case["verdict"] == "improved"
+    overlapping = [*scaled(WILD, 0.44)[:5], 730]
+    assert compare([case(WILD)], [case(overlapping)]).case["verdict"] == "inconclusive"
+    few = WILD[:3]
+    assert compare([case(few)], [case(scaled(few, 0.44))]).case["verdict"] == "inconclusive"
+
+
+def test_cases_that_differ_in_a_transport_or_an_option_are_compared(tmp_path):
+    def variant(factor, transport, ps, **options):
+        made = case(scaled(QUIET, factor), f"{transport}/{ps}/{options}")
+        made["params"].update(transport=transport, ps=ps, options=options)
+        return made
+
+    copy = {"tcp.send": "copy"}
+    cases = [variant(1, "tcp", 1), variant(2, "tcp", 2), variant(8, "shm", 2), variant(3, "shm", 1)]
+    file = save(tmp_path / "r.json", *cases)
+    both = save(tmp_path / "both.json", *cases, variant(0.5, "tcp", 1, **copy))
+
+    def changes(flags, status=0):
+        outcome = psbench(f"compare {flags} --out -", status=status)
+        assert outcome.document["warnings"] == []
+        return [round(each["change"], 6) for each in outcome.cases]
+
+    assert changes(f"{file} --baseline tcp --candidate SHM") == [2, 3]
+    assert changes(f"{file} {file} --baseline shm,ps=2 --candidate transport=tcp,ps=2", 3) == [
+        -0.75
+    ]
+    assert changes(f"{both} --baseline tcp.send=default --candidate tcp.send=copy", 3) == [-0.5]
+    assert changes(f"{file} --baseline tcp/1/{{}} --candidate shm/2/{{}}") == [7]
+    for flags, message in [
+        (f"{both} --baseline tcp --candidate shm", "fits both"),
+        (f"{file} --baseline tcp --candidate ucx", "no case fits 'ucx'"),
+        (f"{file} --baseline tcp", "both sides"),
+    ]:
+        assert message in psbench(f"compare {flags}", status=2).stderr
+
+
 def test_the_stored_interval_agrees_with_scipy(compare, scipy):
     new = scaled(NOISY[:4], 0.9)
     result = compare([case(NOISY), case(NOISY, "b")], [case(new), case(new, "b")]).cases[0]
@@ -215,10 +258,22 @@ def duel(baseline, candidate, flags, **options):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.quiet
 def test_ab_catches_a_slower_link():
     slow = shlex.join([*shaped_loopback("200mbit"), PSBENCH])
     result = duel(PSBENCH, slow, "--data-mb 2 --iters 2 --out -", status=3).case
     assert result["verdict"] == "regressed" and result["candidate"] < 40
+    assert result["candidate_limit"] == "wire" != result["baseline_limit"]
+
+
+def test_a_changed_limit_is_named_unless_one_side_only_guessed_it(compare):
+    def limited(cause, counters):
+        return [case(QUIET, limit={"cause": cause}, counters=counters)]
+
+    counted = {"a": {"seconds": 1}}
+    said = compare(limited("copy", counted), limited("loss", counted), "").stdout
+    assert "the limit changed from copy to loss" in said
+    assert "limit" not in compare(limited("wire", {}), limited("copy", counted), "").stdout
 
 
 def test_ab_alternates_in_random_pairs_and_keeps_the_commands_own_flags():
@@ -313,10 +368,18 @@ def test_trend_names_the_commit_where_the_level_changed(tmp_path):
     (step,) = stepped["steps"]
     assert abs(step["index"] - 60) <= 2 and step["label"] == f"<c{step['index']}>"
     assert step["change"] == pytest.approx(-0.15, abs=0.03) and step["verdict"] == "regressed"
+    assert -0.25 < step["change_low"] < -0.15 < step["change_high"] < -0.05
     assert flat["steps"] == [] and "damaged.json" in outcome.stderr
     assert step["label"] in "".join(ElementTree.parse(tmp_path / "trend.svg").getroot().itertext())
     assert step["label"] not in (tmp_path / "trend.html").read_text()
     assert step["label"] in psbench(f"trend {tmp_path}").stdout
+
+
+def test_trend_says_what_else_changed_at_a_step(tmp_path):
+    for run, rate in enumerate([*QUIET, *scaled(QUIET, 0.5)]):
+        save(tmp_path / f"{run:02}.json", case([rate]), cpu="y" if run >= 6 else "x")
+    text = psbench(f"trend {tmp_path}").stdout
+    assert "CPU differs: 'x' became 'y'" in text and re.search(r"-50\.\d% to -49\.\d%", text)
 
 
 def test_trend_explains_a_history_that_is_too_short(tmp_path):

@@ -67,7 +67,7 @@ def test_real_output_keeps_to_the_schema(document):
 
 
 def test_the_committed_results_still_open():
-    files = [*(ROOT / "results/measured").glob("*.json"), *(ROOT / "tests/released").iterdir()]
+    files = [*(ROOT / "results/measured").glob("*.json"), *(ROOT / "tests/released").glob("*.json")]
     assert len(files) > 1
     for file in files:
         rows = list(csv.DictReader(io.StringIO(psbench(f"report {file} --format csv").stdout)))
@@ -80,9 +80,10 @@ def test_differences_inside_the_noise_are_ties(document, report):
     tcp, shm = document["cases"] = [document["cases"][0], document["cases"][8]]
     with_rates(tcp, [100, 110, 120])
     with_rates(shm, [115, 125, 130])
-    assert len(re.findall(r" tie ", report(document))) == 2
+    assert " 0.88x (tie) " in report(document) and " fastest " in report(document)
     with_rates(shm, [210, 220, 230])
     assert " 0.50x " in report(document) and " fastest " in report(document)
+    assert "(tie)" not in report(document)
 
 
 def test_files_are_merged_and_told_apart(document, report):
@@ -140,6 +141,8 @@ def hostile(document):
         case.update(name=HOSTILE + case["name"], notes=[HOSTILE], emulated=HOSTILE)
         case["params"]["options"] = {"a.b": HOSTILE}
         case["params"]["chunk"] += HOSTILE
+        case["counters"] = {HOSTILE: {HOSTILE: 1}, "other": {}}
+        case["limit"]["evidence"] = {HOSTILE: 1}
         case["limit"]["sentence"] = case["tasks"][0]["host"] = HOSTILE
     document["cases"][0].update(status="failed", reason=HOSTILE)
     return document
@@ -190,6 +193,9 @@ def test_a_browser_shows_every_section(hostile, report, tmp_path):
         "Rate by size",
         "Servers and chunk",
         "Latency, CPU and time",
+        "Latency by size",
+        "Messages by size",
+        "Evidence",
         "Pinning",
         "Context",
         "Without a rate",

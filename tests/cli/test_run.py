@@ -33,7 +33,7 @@ def test_every_workload_verifies_with_uneven_shards(transport):
 @pytest.mark.concurrent
 def test_streams_share_each_shard():
     streams = "--transport tcp,shm --set tcp.streams=3 --set shm.streams=3"
-    shape = "--ps 2 --workers 2 --data-mb 0.400004 --iters 2 --chunk 8KiB"
+    shape = "--ps 2 --workers 2 --data-mb 0.400004 --iters 2 --chunk 8KiB --threads 6"
     cases = measure(f"{streams} {shape} --strategy push,pull,both --op add,assign").cases
     cases += measure(f"{streams} {shape} --strategy both --model vgg16 --sync").cases
     assert_verified(cases, 14)
@@ -141,6 +141,7 @@ def test_a_process_uses_its_tensors_and_little_more():
 
 
 @pytest.mark.unsanitized
+@pytest.mark.quiet
 def test_the_rate_of_a_shaped_link_is_reported_truly():
     case = psbench(
         "--data-mb 32 --iters 6 --repetitions 3 --out -", prefix=shaped_loopback("1gbit")

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -64,6 +65,7 @@ def test_workers_live_through_a_death_that_was_not_staged(tmp_path, blow):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.quiet
 def test_a_pause_counts_against_its_interval(tmp_path):
     live = tmp_path / "live.jsonl"
     with Running(
@@ -80,6 +82,21 @@ def test_a_pause_counts_against_its_interval(tmp_path):
     assert paused["mb_per_s"] == pytest.approx(
         paused["payload_bytes"] / paused["timed_seconds"] / 1e6
     )
+
+
+def test_a_last_sliver_of_an_interval_is_no_cliff_in_the_chart(tmp_path):
+    document = psbench(f"{SOAK} --duration 0.5 --out -").document
+
+    def heights(last_seconds, last_rate):
+        intervals = [{"start_seconds": n, "seconds": 1, "mb_per_s": 1000} for n in range(3)]
+        intervals.append({"start_seconds": 3, "seconds": last_seconds, "mb_per_s": last_rate})
+        document["cases"][0]["soak"] = {"interval_seconds": 1, "intervals": intervals}
+        (tmp_path / "s.json").write_text(json.dumps(document))
+        chart = psbench(f"report {tmp_path}/s.json --format svg").stdout
+        ys = [float(y) for y in re.findall(r'"mark" d="M\S+ ([\d.]+)', chart)[-3:]]
+        return max(ys) - min(ys)
+
+    assert heights(0.002, 10) < 1 and heights(1, 10) > 100
 
 
 def test_a_worker_joins_late():

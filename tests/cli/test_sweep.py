@@ -13,7 +13,6 @@ from harness import (
     assert_verified,
     measure,
     psbench,
-    shaped_loopback,
     strict_json,
     wait_for,
 )
@@ -177,31 +176,6 @@ def test_resume_neither_loses_nor_reruns_a_repetition(tmp_path, blow):
     assert len(re.findall(r" #\d: ", log)) == 24 - sum(map(len, before))
     assert [now[: len(then)] for then, now in zip(before, saved())] == before
     assert_verified(strict_json(out.read_text())["cases"], 4)
-
-
-def limit_of(flags, **options):
-    return psbench(f"sweep --repetitions 3 --out - {flags}", **options).case["limit"]
-
-
-@pytest.mark.unsanitized
-@pytest.mark.parametrize("servers", [1, 4])
-def test_a_shaped_link_is_blamed_on_the_wire(servers):
-    limit = limit_of(f"--data-mb 16 --iters 2 --ps {servers}", prefix=shaped_loopback("1gbit"))
-    assert limit["cause"] == "wire" and limit["ceiling"] == "the same link without the add"
-    assert limit["ceiling_mb_per_s"] <= 130
-
-
-@pytest.mark.unsanitized
-def test_shm_is_blamed_on_the_add():
-    limit = limit_of("--transport shm")
-    assert limit["cause"] == "add" and limit["sentence"].startswith("Limited by the add")
-    assert limit["ceiling"] == "the in-process add"
-
-
-@pytest.mark.unsanitized
-def test_sixteen_servers_on_two_cores_are_blamed_on_the_cores():
-    two = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
-    assert limit_of("--ps 16", prefix=["taskset", "-c", two])["cause"] == "cores"
 
 
 def test_reproduce_plans_the_originals_experiments(tmp_path):

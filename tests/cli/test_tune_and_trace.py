@@ -18,6 +18,16 @@ def test_the_command_that_tune_prints_runs_the_winner():
     assert again["params"] == outcome.cases[0]["params"]
 
 
+def test_tune_says_when_the_best_tie():
+    outcome = psbench("tune --data-mb 0.1 --ps 1 --chunk 1MiB,2MiB,4MiB --out -")
+    best, *others = (case["mb_per_s"] for case in outcome.cases)
+    overlap = any(other["ci_high"] >= best["ci_low"] for other in others)
+    assert ("These tie" in outcome.stderr, "The fastest" in outcome.stderr) == (
+        overlap,
+        not overlap,
+    )
+
+
 def test_tune_passes_over_what_is_impossible_and_reports_what_fails():
     outcome = psbench("tune --data-mb 8B --ps 2,4 --chunk 1MiB --out -")
     assert outcome.case["params"]["ps"] == 2 and "more shards" in outcome.stderr

@@ -56,10 +56,17 @@ class Host:
     def tasks(self):
         return [pid for pid in self.pids() if " task " in command_line(pid)]
 
-    def close(self):
-        for pid in self.pids():
+    def psbench_pids(self):
+        return [pid for pid in self.pids() if "psbench" in command_line(pid)]
+
+    @staticmethod
+    def signal(pids, blow):
+        for pid in pids:
             with contextlib.suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
+                os.kill(pid, blow)
+
+    def close(self):
+        self.signal(self.pids(), signal.SIGKILL)
         for daemon in self.daemons:
             daemon.communicate()
 
@@ -124,8 +131,9 @@ class Lab:
         return psbench(arguments, prefix=[*self.front.prefix(self.folder), *launcher], **options)
 
     def leftovers(self):
-        lines = (command_line(pid) for host in [self.front, *self.hosts] for pid in host.pids())
-        return [line for line in lines if "psbench" in line]
+        return [
+            command_line(pid) for host in [self.front, *self.hosts] for pid in host.psbench_pids()
+        ]
 
     @contextlib.contextmanager
     def changed(self, change, undo):
@@ -147,6 +155,14 @@ class Lab:
             f"tc qdisc add dev h{n}n{net} root tbf rate {rate} burst 256kb latency 50ms",
             f"tc qdisc del dev h{n}n{net} root",
         )
+
+    @contextlib.contextmanager
+    def on_host(self, n, change, undo):
+        self.hosts[n - 1].run(change)
+        try:
+            yield
+        finally:
+            self.hosts[n - 1].run(undo)
 
     def bytes_into(self, n, net):
         return int(self.hosts[n - 1].run(f"cat /sys/class/net/eth{net}/statistics/rx_bytes"))

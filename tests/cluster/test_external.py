@@ -10,10 +10,13 @@ import time
 
 import pytest
 from checks import SWEEP, assert_swept_on_four_hosts, busy_run
-from harness import PSBENCH, Outcome, Running, require, wait_for
+from harness import PSBENCH, ROOT, Outcome, Running, require, wait_for
 from lab import FRONT
 
+CHECK = "check --interface eth1 --min-time 0.03 --size 64k --tolerance 95% --out -"
 TOKEN = {"PSBENCH_TOKEN": "sixteen letters!"}
+SRUN = "srun -N 4".split()
+WHOLE_HOSTS = "salloc -N 4 --exclusive srun --whole --ntasks-per-node=1 --cpu-bind=none"
 SMALL = "--data-mb 1 --iters 2 --repetitions 1 --out -"
 
 
@@ -44,6 +47,8 @@ def slurm(whole_lab):
         SlurmctldPidFile={folder}/ctld.pid
         SlurmdPidFile={folder}/%n.pid
         ProctrackType=proctrack/linuxproc
+        TaskPlugin=task/affinity
+        SelectType=select/cons_tres
         SlurmdParameters=config_overrides
         NodeName=h[1-4] CPUs=2
         PartitionName=all Nodes=ALL Default=YES
@@ -67,7 +72,7 @@ def launcher(request):
     """Starts a command once on each of four hosts."""
     if request.param == "mpirun":
         return request.getfixturevalue("mpirun")
-    return [*request.getfixturevalue("slurm"), "srun", "-N4"]
+    return [*request.getfixturevalue("slurm"), *SRUN]
 
 
 both_launchers = pytest.mark.parametrize("launcher", ["mpirun", "srun"], indirect=True)
@@ -117,6 +122,23 @@ def test_ranks_on_one_host_meet_over_loopback_and_share_its_cpus(lab, mpirun):
     assert lab.psbench("--dry-run --out -", local).case["status"] == "planned"
 
 
+def test_the_documented_srun_line_gives_whole_hosts_and_another_is_warned_of(lab, slurm):
+    assert WHOLE_HOSTS in (ROOT / "docs/clusters.md").read_text()
+    whole = lab.psbench(f"--colocate {SMALL}", [*slurm, *WHOLE_HOSTS.split()])
+    assert [host["cpus"] for host in whole.document["context"]["hosts"]] == [
+        sorted(os.sched_getaffinity(0))
+    ] * 4
+    assert whole.case["verified"] and len(whole.case["tasks"]) == 8
+    bound = lab.psbench(SMALL, [*slurm, "srun", "-N4", "--cpu-bind=map_cpu:0"])
+    assert any("may use only 1 of the" in note for note in bound.case["notes"])
+
+
+@both_launchers
+def test_ranks_can_check_their_hosts(lab, launcher):
+    document = lab.psbench(CHECK, launcher).document
+    assert len(document["check"]["rails"][0]["pairs"]) == 12
+
+
 def test_a_batch_script_is_not_taken_for_a_rank(lab, slurm):
     command = shlex.join([PSBENCH, *SMALL.split()[:-1], f"{lab.folder}/batch.json"])
     lab.front.run(shlex.join([*slurm, "sbatch", "-W", "-N4", "-o/dev/null", "--wrap", command]))
@@ -157,6 +179,48 @@ def test_tf_config_forms_one_run_with_its_roles(lab, secret):
     assert_swept_on_four_hosts(outcome, "TF_CONFIG")
     seats = [(task["host"], task.get("port")) for task in outcome.cases[0]["tasks"]]
     assert seats == [("h3", 2222), ("h4", 2223), ("h2", None), ("h1", None)]
+
+
+STYLES = {
+    "torchrun": "RANK={n} WORLD_SIZE=4 LOCAL_WORLD_SIZE=1 "
+    "MASTER_ADDR=h1 MASTER_PORT=7300 TORCHELASTIC_RUN_ID=none",
+    "kubeflow": "RANK={n} WORLD_SIZE=32 PET_NODE_RANK={n} PET_NNODES=4 "
+    "PET_MASTER_ADDR=h1 PET_MASTER_PORT=7300",
+    "RANK": "RANK={n} WORLD_SIZE=4 MASTER_ADDR={master} MASTER_PORT=7300 KUBERNETES_SERVICE_HOST=x",
+    "indexed job": "JOB_COMPLETION_INDEX={n} WORLD_SIZE=4 MASTER_ADDR=h1",
+}
+
+
+def run_pods(lab, style, flags, ranks=range(4)):
+    """They share no folder, and something else has MASTER_PORT."""
+    store = lab.hosts[0].start("/usr/bin/python3", "-m", "http.server", "-b", "10.77.0.1", 7300)
+    pods = []
+    for n in ranks:
+        variables = STYLES[style].format(n=n, master="h1" if n else "localhost").split()
+        command = [*lab.hosts[n].prefix("/proc"), "env", *variables, PSBENCH, *shlex.split(flags)]
+        pods.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+    printed = [pod.communicate(timeout=120)[0] for pod in pods]
+    store.kill()
+    assert {(pod.returncode, text) for pod, text in zip(pods[1:], printed[1:])} == {(0, "")}
+    return Outcome(pods[0].returncode, printed[0], "")
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_pods_form_one_run_by_their_variables(lab, style):
+    assert_swept_on_four_hosts(run_pods(lab, style, SWEEP), style)
+
+
+def test_a_rank_that_never_comes_is_a_finding(lab):
+    outcome = run_pods(lab, "indexed job", f"{CHECK} --start-timeout 3", ranks=[0, 2, 3])
+    assert [(f["kind"], f["hosts"]) for f in outcome.document["findings"]] == [
+        ("unreachable", ["rank 1"])
+    ]
+    assert [host["name"] for host in outcome.document["context"]["hosts"]] == [
+        "h1",
+        "rank 1",
+        "h3",
+        "h4",
+    ]
 
 
 def start_agent(host, place, env=TOKEN):

@@ -1,7 +1,10 @@
+import contextlib
 import json
 import os
+import re
 import shlex
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -21,7 +24,37 @@ def test_a_sweep_verifies(lab):
     assert "share a machine" in outcome.cases[0]["notes"][0]
 
 
+def test_allreduce_has_a_rank_on_each_host(lab):
+    ring = f"sweep --strategy allreduce --no-ceilings {lab.on(3)} {SMALL}"
+    cases = lab.psbench(f"{ring} --transport tcp,ucx --set ucx.tls=tcp").cases
+    cases += lab.psbench(f"{ring} --workers 6 --starting-port 7100").cases
+    cases += lab.psbench(f"{ring} --tunnel").cases
+    assert_verified(cases, 4)
+    hosts = ["".join(task["host"] for task in case["tasks"]) for case in cases]
+    assert hosts == ["h1h2h3", "h1h2h3", "h1h1h2h2h3h3", "h1h2h3"]
+    assert [task["port"] for task in cases[2]["tasks"]] == list(range(7100, 7106))
+
+
+def test_a_tunnel_tells_a_listening_worker_from_a_server(lab):
+    flags = "--strategy hybrid --model lm1b --data-mb 2 --workers 2 --repetitions 1 --out -"
+    assert lab.psbench(f"{lab.on(3)} {flags} --tunnel --timeout 10").case["verified"]
+
+
+def test_a_tunnel_never_takes_the_port_of_a_task(lab):
+    """With so few ports, a choice that ignores the tasks' listeners soon falls on one."""
+    ports = "/proc/sys/net/ipv4/ip_local_port_range"
+    with contextlib.ExitStack() as changes:
+        for n in 1, 2, 3:
+            usual = lab.hosts[n - 1].run(f"cat {ports}").strip()
+            narrow = f"echo 20000 20011 >{ports}"
+            changes.enter_context(lab.on_host(n, narrow, f"echo {usual} >{ports}"))
+        for _ in range(4):
+            flags = f"--strategy allreduce {lab.on(3)} {SMALL} --tunnel --timeout 10"
+            assert lab.psbench(flags).case["verified"]
+
+
 @pytest.mark.unsanitized
+@pytest.mark.quiet
 def test_a_slow_host_is_named_with_its_rate(lab, tmp_path):
     with lab.shaped(2, "200mbit"):
         lab.psbench(
@@ -31,6 +64,7 @@ def test_a_slow_host_is_named_with_its_rate(lab, tmp_path):
     (case,) = json.loads((tmp_path / "r.json").read_text())["cases"]
     (slow,) = case["slow"]
     assert slow["hosts"] == ["h2"] and slow["mb_per_s"] == pytest.approx(25, rel=0.1)
+    assert slow["usual_mb_per_s"] == pytest.approx(2 * min(r[0] for r in case["link_mb_per_s"]))
     for form in "table", "markdown", "html":
         report = psbench(f"report {tmp_path}/r.json --format {form}").stdout
         assert "Host h2 is slow" in report and "worker:1 h4" in report
@@ -133,6 +167,7 @@ def test_a_path_with_a_leading_dash_is_no_option(lab):
         ("--hosts h2 --remote-program /no/psbench", ["h2", "/no/psbench: not found", "--copy"]),
     ],
 )  # fmt: skip
+@pytest.mark.quiet
 def test_a_host_that_cannot_start_is_named_within_the_timeout(lab, flags, words):
     start = time.monotonic()
     outcome = lab.psbench(f"--ssh-command '{lab.ssh}' {flags} --timeout 3 --out -", status=1)
@@ -200,6 +235,7 @@ def usage_at(lab, count):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.quiet
 def test_sixteen_by_sixteen_verify_and_cost_no_more_than_their_links(lab):
     case = lab.psbench(f"{lab.on(16)} --ps 16 --workers 16 --strategy both {SMALL}").case
     assert case["verified"] and len({task["host"] for task in case["tasks"]}) == 16
@@ -219,3 +255,22 @@ def test_a_low_descriptor_limit_is_explained(lab):
     limited.chmod(0o755)
     said = lab.psbench(f"{lab.on(2)} --remote-program {limited} --workers 8", status=2).stderr
     assert "h1 allows 40" in said
+
+
+def test_a_copy_brings_the_libraries_that_a_host_lacks(lab):
+    listing = subprocess.check_output(["ldd", PSBENCH], text=True)
+    own = re.findall(r"=> (\S*lib(?:hwloc|fmt|icu|hwy|yaml|boost|stdc)\S*)", listing)
+    hide = "; ".join(f"mount --bind /dev/null {file}" for file in own)
+    with lab.on_host(2, hide, "umount " + " ".join(own)):
+        assert "use --copy" in lab.psbench(f"{lab.on(2)} {SMALL}", status=1).stderr
+        assert lab.psbench(f"{lab.on(2)} {SMALL} --copy").case["verified"]
+
+
+@pytest.mark.parametrize("verb", ["closed", "reset"])
+def test_a_dropped_handshake_is_tried_again_in_newer_words(lab, tmp_path, verb):
+    (tmp_path / "ssh").write_text(
+        f"mkdir {tmp_path}/once 2>/dev/null && "
+        f"echo Connection {verb} by h1 port 22 >&2 && exit 255\n"
+        f'exec {lab.ssh} "$@"'
+    )
+    assert lab.psbench(f"--hosts h1,h2 --ssh-command 'sh {tmp_path}/ssh' {SMALL}").case["verified"]

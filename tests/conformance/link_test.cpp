@@ -125,8 +125,8 @@ TEST_P(Conformance, LandingTouchesNothingElse) {
     const std::vector<Message> middle{{.offset = 4004, .size = 70'000}};
     Duplex duplex(peer, 100'000, 70'000, true);
     duplex.turn_each_way(middle, 2);
-    peer.expect_pattern(duplex.inbox.data(), 0, 4004, kUnwritten);
-    peer.expect_pattern(duplex.inbox.data() + 74'004, 74'004, 25'996, kUnwritten);
+    peer.expect_values(duplex.inbox.data(), 0, 4004, kUnwritten);
+    peer.expect_values(duplex.inbox.data() + 74'004, 74'004, 25'996, kUnwritten);
     peer.close();
   });
 }

@@ -5,7 +5,7 @@
 #include <array>
 #include <csignal>
 
-#include "psbench/bench/cluster/gpus.h"
+#include "psbench/bench/machine/gpus.h"
 #include "psbench/transport/gpu/staging.h"
 #include "psbench/transport/net/socket.h"
 #include "psbench/transport/registry.h"
@@ -97,8 +97,8 @@ void Peer::fill(Window window, std::uint32_t weight) const {
   kernels_->finish();
 }
 
-void Peer::expect_pattern(const std::byte* data, std::uint64_t offset, std::uint64_t bytes,
-                          std::uint32_t weight) const {
+void Peer::expect_values(const std::byte* data, std::uint64_t offset, std::uint64_t bytes,
+                         std::uint32_t weight) const {
   const auto wrong = kernels_->check(data, {0, bytes / kGranule},
                                      {.weight = weight, .origin = offset / kGranule}, {});
   if (wrong)
@@ -107,12 +107,12 @@ void Peer::expect_pattern(const std::byte* data, std::uint64_t offset, std::uint
 
 void Peer::expect(Link& link, const Message& due, Window inbox, std::uint32_t weight) const {
   require(link.receive() == due, "message " + std::to_string(due.tag) + " comes next");
-  if (inbox) return expect_pattern(inbox.data() + due.offset, due.offset, due.size, weight);
+  if (inbox) return expect_values(inbox.data() + due.offset, due.offset, due.size, weight);
   for (std::uint64_t done = 0; done < due.size;) {
     const auto view = link.borrow();
     require(!view.empty() && view.size() % kGranule == 0 && view.size() <= due.size - done,
             "a view is whole elements of the payload");
-    expect_pattern(view.data(), due.offset + done, view.size(), weight);
+    expect_values(view.data(), due.offset + done, view.size(), weight);
     link.release();
     done += view.size();
   }

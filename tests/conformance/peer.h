@@ -32,16 +32,16 @@ class Peer {
   /// That of the latest link.
   [[nodiscard]] transport::Waiter& waiter() { return waiters_.back(); }
 
-  /// A window that does not start its region, filled with the pattern of this weight.
+  /// A window that does not start its region, filled with the test values of this weight.
   transport::Window make_window(std::uint64_t bytes, transport::RegionUse use,
                                 std::uint32_t weight);
   transport::Link& connect(transport::Window outbox, transport::Window inbox,
                            std::uint64_t max_payload);
 
   void fill(transport::Window window, std::uint32_t weight) const;
-  /// Checks `bytes` at `data` against the pattern of this weight from `offset` on.
-  void expect_pattern(const std::byte* data, std::uint64_t offset, std::uint64_t bytes,
-                      std::uint32_t weight) const;
+  /// Checks `bytes` at `data` against the test values of this weight from `offset` on.
+  void expect_values(const std::byte* data, std::uint64_t offset, std::uint64_t bytes,
+                     std::uint32_t weight) const;
   /// Receives the message, and checks its payload in the inbox or else by borrowing it.
   void expect(transport::Link& link, const transport::Message& due, transport::Window inbox,
               std::uint32_t weight) const;

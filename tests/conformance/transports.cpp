@@ -35,6 +35,13 @@ PSBENCH_CONFORMANCE(UcxAmTcp, "ucx", {"ucx.mode", "am"}, {"ucx.tls", "tcp"});
 PSBENCH_CONFORMANCE(UcxTagTcp, "ucx", {"ucx.mode", "tag"}, {"ucx.tls", "tcp"}, {"ucx.depth", "1"});
 PSBENCH_CONFORMANCE(UcxRmaTcp, "ucx", {"ucx.mode", "rma"}, {"ucx.tls", "tcp"});
 
+PSBENCH_CONFORMANCE(LibfabricSendTcp, "libfabric", {"libfabric.provider", "tcp"});
+PSBENCH_CONFORMANCE(LibfabricWriteTcp, "libfabric", {"libfabric.provider", "tcp"},
+                    {"libfabric.mode", "write"});
+PSBENCH_CONFORMANCE(LibfabricSendShm, "libfabric", {"libfabric.provider", "shm"});
+PSBENCH_CONFORMANCE(LibfabricWriteShm, "libfabric", {"libfabric.provider", "shm"},
+                    {"libfabric.mode", "write"}, {"libfabric.depth", "1"});
+
 // These need a GPU, or its double, and the scripts know them by their names.
 PSBENCH_GPU_CONFORMANCE(GpuKernel, "cuda-ipc", {"cuda-ipc.mode", "kernel"});
 PSBENCH_GPU_CONFORMANCE(GpuCopy, "cuda-ipc", {"cuda-ipc.mode", "copy"});
@@ -46,5 +53,7 @@ PSBENCH_CONFORMANCE(RdmaWrite, "verbs", {"verbs.mode", "write"});
 PSBENCH_CONFORMANCE(RdmaRead, "verbs", {"verbs.mode", "read"}, {"verbs.connect", "cm"});
 PSBENCH_CONFORMANCE(RdmaSend, "verbs", {"verbs.mode", "send"}, {"verbs.depth", "1"});
 PSBENCH_CONFORMANCE(RdmaSoftIwarp, "verbs", {"verbs.device", "siw0"});
+PSBENCH_CONFORMANCE(RdmaLibfabric, "libfabric", {"libfabric.provider", "verbs"},
+                    {"libfabric.mode", "write"});
 
 }  // namespace psbench::conformance

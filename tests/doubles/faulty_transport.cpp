@@ -2,16 +2,18 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "psbench/transport/shm/shm_transport.h"
+#include "psbench/transport/traits.h"
 
 namespace psbench::transport {
 namespace {
 
-class FaultyLink final : public Link {
+class FaultyLink final : public Link, public LinkCounters {
  public:
   FaultyLink(Endpoint& real, const LinkSpec& spec, const Options& options)
       : spec_(spec), options_(options), fault_(options.text("faulty.fault")) {
@@ -26,11 +28,10 @@ class FaultyLink final : public Link {
 
   Message receive() override {
     if (std::exchange(repeat_, false)) return last_;
-    last_ = real_->receive();
+    std::vector<std::byte> arrived;
+    std::tie(last_, arrived) = held_back_ ? *held_back_ : take();
+    held_back_.reset();
     if (last_.size == 0) return last_;
-    const auto view = real_->borrow();
-    std::vector<std::byte> arrived(view.begin(), view.end());
-    real_->release();
 
     if (!is_target(last_)) {
       payload_ = arrived;
@@ -47,12 +48,29 @@ class FaultyLink final : public Link {
   std::span<const std::byte> borrow() override { return std::span(payload_).first(last_.size); }
   void release() override {}
 
+  [[nodiscard]] std::map<std::string, double> counters() const override {
+    return {{"faulty/rounds_at_target", rounds_seen_}};
+  }
+
  private:
+  using Arrival = std::pair<Message, std::vector<std::byte>>;
+
+  Arrival take() {
+    const Message message = real_->receive();
+    if (message.size == 0) return {message, {}};
+    const auto view = real_->borrow();
+    Arrival arrival{message, {view.begin(), view.end()}};
+    real_->release();
+    return arrival;
+  }
+
   bool is_target(const Message& chunk) {
-    const bool here = spec_.listens == (options_.text("faulty.at") == "ps") &&
-                      spec_.id == options_.number("faulty.link") &&
-                      chunk.offset == options_.number("faulty.offset");
-    if (!here) return false;
+    const bool opens_round = std::exchange(latest_tag_, chunk.tag) != chunk.tag;
+    const bool chosen = options_.text("faulty.chunk") == "first"
+                            ? opens_round
+                            : spec_.id == options_.number("faulty.link") &&
+                                  chunk.offset == options_.number("faulty.offset");
+    if (!chosen || spec_.listens != (options_.text("faulty.at") == "ps")) return false;
     const std::uint64_t round = rounds_seen_++;
     return options_.number("faulty.round").value_or(round) == round;
   }
@@ -67,6 +85,8 @@ class FaultyLink final : public Link {
       if (spec_.inbox) std::memcpy(payload_.data(), spec_.inbox.data() + last_.offset, last_.size);
     } else if (fault_ == "misplace") {
       std::rotate(payload_.begin(), payload_.begin() + 256, payload_.end());
+    } else if (fault_ == "swap") {
+      std::swap(payload_, held_back_.emplace(take()).second);
     } else if (fault_ == "flip") {
       const std::uint64_t bit = options_.number("faulty.bit").value_or(0);
       payload_.at(bit / 8) ^= static_cast<std::byte>(1 << bit % 8);
@@ -83,6 +103,8 @@ class FaultyLink final : public Link {
   std::vector<std::byte> payload_;
   std::map<std::uint64_t, std::vector<std::byte>> earlier_;
   std::uint64_t rounds_seen_ = 0;
+  std::uint64_t latest_tag_ = UINT64_MAX;
+  std::optional<Arrival> held_back_;
   bool repeat_ = false;
 };
 
@@ -113,11 +135,16 @@ class FaultyTransport final : public Transport {
                          Kind::Choice,
                          "none",
                          "what goes wrong",
-                         {"none", "drop", "repeat", "misplace", "stale", "flip", "drop-message",
-                          "repeat-message", "hang", "unavailable"}},
+                         {"none", "drop", "repeat", "misplace", "stale", "flip", "swap",
+                          "drop-message", "repeat-message", "hang", "unavailable"}},
                         {"faulty.at", Kind::Choice, "ps", "the receiving end", {"ps", "worker"}},
                         {"faulty.link", Kind::Count, "0", "the link's id"},
                         {"faulty.offset", Kind::Count, "0", "the chunk's offset"},
+                        {"faulty.chunk",
+                         Kind::Choice,
+                         "given",
+                         "or a round's first on every link",
+                         {"given", "first"}},
                         {"faulty.round", Kind::Count, "auto", "the round; auto is every round"},
                         {"faulty.bit", Kind::Count, "0", "the bit to flip"}},
             .auto_chunk = 4096};

@@ -3,15 +3,16 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "psbench/bench/cluster/protocol.h"
-#include "psbench/bench/error.h"
-#include "psbench/bench/layout/cluster_file.h"
-#include "psbench/bench/layout/host_names.h"
-#include "psbench/bench/model/model.h"
-#include "psbench/bench/suite/parameters.h"
-#include "psbench/bench/suite/sweep.h"
-#include "psbench/results/error.h"
-#include "psbench/results/file.h"
+#include "psbench/base/errors.h"
+#include "psbench/base/text.h"
+#include "psbench/bench/control/protocol.h"
+#include "psbench/bench/launch/cluster_files/cluster_file.h"
+#include "psbench/bench/launch/cluster_files/host_names.h"
+#include "psbench/bench/spec/models/checkpoint.h"
+#include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/spec/sweep.h"
+#include "psbench/bench/spec/sweep_file.h"
+#include "psbench/results/analysis/summary.h"
 #include "psbench/results/report/report.h"
 
 namespace psbench::test {
@@ -36,13 +37,13 @@ void require_harmless(const bench::Cluster& cluster) {
 }
 
 void cluster_file(const std::string& text) {
-  tolerating<results::FileError>([&] {
+  tolerating<FileError>([&] {
     const bench::Cluster cluster = bench::parse_cluster_file(text, "file").cluster;
     require_harmless(cluster);
     std::vector<std::string> names;
     for (const bench::ClusterHost& host : cluster.hosts) names.push_back(host.name);
-    for (const bench::Seat& seat : bench::lay_out(cluster, names, 3, 2, 0).servers) {
-      if (seat.agent >= names.size()) throw std::logic_error("a server is on no host");
+    for (const bench::TaskLocation& location : bench::lay_out(cluster, names, 3, 2, 0).servers) {
+      if (location.agent >= names.size()) throw std::logic_error("a server is on no host");
     }
   });
 }
@@ -56,29 +57,54 @@ void control_message(const std::string& text) {
 }
 
 void result_file(const std::string& text) {
-  tolerating<results::FileError>([&] {
+  tolerating<FileError>([&] {
     const std::vector<results::Source> sources{{"file", results::parse_document(text, "file")}};
     for (const results::Format& format : results::formats())
-      format.render(results::Report(sources));
+      tolerating<UsageError>([&] { format.render(results::Report(sources)); });
   });
 }
 
 void model_file(const std::string& text) {
-  tolerating<bench::UsageError>([&] { bench::parse_model_csv(text); });
+  tolerating<UsageError>([&] { bench::parse_model_csv(text); });
+  // An index names files, which could be any device's.
+  if (text.find("safetensors") == std::string::npos && text.find('\\') == std::string::npos)
+    tolerating<UsageError>([&] { bench::parse_model_json(text, "."); });
   // With a length that fits, so that the header itself gets tried.
   const std::uint64_t length = text.size();
   std::istringstream file(std::string(reinterpret_cast<const char*>(&length), sizeof length) +
                           text);
-  tolerating<bench::UsageError>([&] { bench::read_safetensors_header(file); });
+  tolerating<UsageError>([&] { bench::read_safetensors_header(file); });
+}
+
+void sweep_file(const std::string& text) {
+  // A model is a file's name, which could be any device's.
+  if (lower_case(text).find("model") != std::string::npos || text.find('\\') != std::string::npos)
+    return;
+  tolerating<FileError>([&] {
+    std::vector<bench::Grid> grids;
+    for (const auto& [name, grid] : bench::parse_sweep_file(text, "file").groups)
+      grids.push_back(grid);
+    // Making many cases is slow, and shows nothing new.
+    tolerating<UsageError>([&] { bench::combine(grids, {}, 200); });
+  });
+}
+
+void host_ranges(const std::string& text) {
+  tolerating<UsageError>([&] {
+    const bench::Cluster cluster{bench::parse_hosts(text)};
+    require_harmless(cluster);
+    if (cluster.hosts.empty() || cluster.hosts.size() > bench::kMostHosts)
+      throw std::logic_error("the number of hosts is out of bounds");
+  });
 }
 
 void flag_value(const std::string& text) {
-  tolerating<bench::UsageError>([&] { require_harmless(bench::parse_host_list(text)); });
-  tolerating<bench::UsageError>([&] { bench::check_interface(text); });
+  tolerating<UsageError>([&] { require_harmless(bench::parse_host_list(text)); });
+  tolerating<UsageError>([&] { bench::check_interface(text); });
   for (const bench::Parameter& parameter : bench::parameters()) {
     // These two look at the file system.
     if (parameter.name == "transport" || parameter.name == "model") continue;
-    tolerating<bench::UsageError>([&] { bench::check_axis({parameter.name, {text}}); });
+    tolerating<UsageError>([&] { bench::check_axis({parameter.name, {text}}); });
   }
 }
 
@@ -86,11 +112,10 @@ void flag_value(const std::string& text) {
 
 const std::map<std::string, void (*)(const std::string&)>& fuzz_targets() {
   static const std::map<std::string, void (*)(const std::string&)> targets{
-      {"cluster-file", cluster_file},
-      {"control-message", control_message},
-      {"flag-value", flag_value},
-      {"model-file", model_file},
-      {"result-file", result_file}};
+      {"cluster-file", cluster_file}, {"control-message", control_message},
+      {"flag-value", flag_value},     {"host-ranges", host_ranges},
+      {"model-file", model_file},     {"result-file", result_file},
+      {"sweep-file", sweep_file}};
   return targets;
 }
 

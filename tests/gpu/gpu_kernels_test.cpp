@@ -32,21 +32,49 @@ class GpuKernels : public GpuTest {
 };
 
 TEST_F(GpuKernels, FillAndAddAsTheCpuDoesAtAnyLengthAndAlignment) {
-  for (const Pattern& pattern : {Pattern{DType::Int32, 0x80000003, 0, (1ULL << 32) - 9},
-                                 Pattern{DType::Float32, 3, 16, 7}}) {
+  for (const TestValues& values :
+       {TestValues{DType::Int32, 0x80000003, 0, (1ULL << 32) - 9},
+        TestValues{DType::Float32, 3, 16, 7}, TestValues{DType::BFloat16, 3, 26, 7}}) {
     for (const std::uint64_t count : {0, 1, 2, 3, 4, 5, 7, 8, 1023, 1024, 2401}) {
       for (std::uint64_t alignments = 0; alignments < 16; ++alignments) {
         const std::uint64_t sum = 4 + alignments % 4;
         const std::uint64_t addend = 2500 + alignments / 4;
         SCOPED_TRACE(testing::Message() << count << " elements at " << sum << " and " << addend);
         expect_same_effect([&](Kernels& kernels, std::byte* tensor) {
-          kernels.fill(tensor, sum, sum + count, pattern);
-          kernels.fill(tensor, addend, addend + count, pattern);
-          kernels.add(pattern.dtype, tensor + sum * 4, tensor + addend * 4, count);
+          kernels.fill(tensor, sum, sum + count, values);
+          kernels.fill(tensor, addend, addend + count, values);
+          kernels.add(values.dtype, tensor + sum * 4, tensor + addend * 4, count);
         });
       }
     }
   }
+}
+
+TEST_F(GpuKernels, AddIntoAThirdTensorAtAnyAlignment) {
+  for (std::uint64_t alignments = 0; alignments < 64; ++alignments) {
+    SCOPED_TRACE(alignments);
+    expect_same_effect([&](Kernels& kernels, std::byte* tensor) {
+      kernels.fill(tensor, 0, kRoom, {});
+      kernels.add_into(
+          DType::Int32, tensor + 4 * (alignments % 4), tensor + 4 * (1500 + alignments / 4 % 4),
+          tensor + 4 * (3000 + alignments / 16), 1027, static_cast<Sign>(alignments / 3 % 2));
+    });
+  }
+}
+
+TEST_F(GpuKernels, StampCheckAndCopyScatteredBlocks) {
+  const Range blocks{.begin = 300, .end = 300 + 20 * 1900, .stride = 1900, .wrap = kRoom};
+  expect_same_effect([&](Kernels& kernels, std::byte* tensor) {
+    Range bodies = blocks;
+    ++bodies.begin;
+    bodies.width = 99;
+    kernels.fill(tensor, 0, kRoom, {});
+    kernels.stamp(tensor, blocks, 7);
+    EXPECT_FALSE(kernels.check_stamps(tensor, blocks, {7, 7}));
+    EXPECT_FALSE(kernels.check(tensor, bodies, {}, {}));
+    kernels.copy(tensor + 4 * (blocks.at(9) + 99), tensor, 1);
+    EXPECT_EQ(kernels.check(tensor, bodies, {}, {}).value_or(Mismatch{}).index, blocks.at(9) + 99);
+  });
 }
 
 TEST_F(GpuKernels, FindTheFirstWrongElementOutsideTheGaps) {

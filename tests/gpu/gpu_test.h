@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "psbench/bench/cluster/gpus.h"
+#include "psbench/bench/machine/gpus.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench {

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ import pytest
 from harness import (
     BUILD,
     CUDA_DOUBLE,
+    ROOT,
     assert_killing_fails_the_case,
     assert_verified,
     axis,
@@ -18,15 +20,18 @@ from harness import (
     measure,
     psbench,
 )
+from planted import QUOTA
 
 IN_GUEST = "RDMA_VM_RXE_ADDR" in os.environ
 DEVICES = ["rxe0", "siw0"] if IN_GUEST else ["auto"]
+# The conformance suite has soft-iWARP too.
+SLOW_ON_IWARP = [DEVICES[0], *(pytest.param(each, marks=pytest.mark.long) for each in DEVICES[1:])]
 MODES = axis("verbs.mode", "write", "read", "send")
 VERBS = "--transport verbs --timeout 120"
 UCX_OVER_RC = {"UCX_TLS": "rc_verbs,ud_verbs", **({"UCX_IB_GID_INDEX": "0"} if IN_GUEST else {})}
 
 
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("device", SLOW_ON_IWARP)
 def test_every_mode_and_strategy_verifies(device):
     shape = f"{VERBS} --set verbs.device={device} {MODES} --ps 3 --workers 2 --iters 2"
     adding = measure(f"{shape} --data-mb 4.000004 --strategy push,pull,both").cases
@@ -37,6 +42,7 @@ def test_every_mode_and_strategy_verifies(device):
 
 @pytest.mark.guest
 @pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.long
 def test_a_whole_shard_is_cut_at_the_largest_message(device):
     cases = measure(
         f"{VERBS} --set verbs.device={device} {MODES} --set verbs.slot=1GiB "
@@ -50,12 +56,28 @@ def test_a_whole_shard_is_cut_at_the_largest_message(device):
         assert 8_000_000 < int(piece) <= int(limit)
 
 
+@pytest.mark.long
 def test_models_and_synchronous_steps_verify():
     models = "--model resnet50,vgg16,bert-base --data-mb 2"
     flags = f"{VERBS} {models} --sync --strategy both --workers 2 --iters 1 --set verbs.streams=2"
     assert_verified(measure(flags).cases, 3)
 
 
+def test_a_post_list_may_be_longer_than_the_credits():
+    flags = f"{VERBS} {MODES} --set verbs.depth=8 --strategy both --size 256k --iters 2"
+    cases = measure(f"{flags} --block 1k --touch 50 --batch 20").cases
+    assert_verified(cases, 3)
+    assert all(in_force(case, "batch") == {"20"} for case in cases)
+
+
+@pytest.mark.long
+def test_every_collective_and_the_hybrid_step_verify():
+    flags = f"{VERBS} --workers 3 --dtype bfloat16 --iters 1 --model lm1b --data-mb 1"
+    kinds = "allreduce,reduce-scatter,allgather,broadcast,alltoall,hybrid"
+    assert_verified(measure(f"{flags} --strategy {kinds}").cases, 6)
+
+
+@pytest.mark.long
 def test_a_soak_outlives_a_server():
     case = psbench(f"soak {VERBS} --data-mb 1 --duration 4 --kill ps:0@1 --out -").case
     assert case["verified"] and len(case["soak"]["outages"]) == 1
@@ -79,6 +101,23 @@ def test_no_option_is_needed_and_the_choice_is_recorded():
         assert "rxe0" in case["emulated"]
 
 
+def test_the_ports_counters_are_recorded():
+    case = measure(f"{VERBS} --data-mb 4 --iters 2").case
+    (counters,), (device,) = case["counters"].values(), in_force(case, "verbs.device")
+    assert any(key.startswith(f"rdma/{device}:") and count > 0 for key, count in counters.items())
+    assert "credit/stalls" in counters
+    if IN_GUEST:
+        # It counts packets of at most 4 KiB, and no bytes.
+        assert 8e6 / 4096 <= counters["rdma/rxe0:1/sent_pkts"] < 2 * 8e6 / 4096
+        assert "rdma/rxe0:1/rx_bytes" not in counters
+
+
+@pytest.mark.guest
+def test_a_quota_is_named():
+    (case,) = QUOTA.measure("--repetitions 1")["cases"]
+    assert case["limit"]["cause"] == "quota"
+
+
 @pytest.mark.guest
 @pytest.mark.skipif(not (BUILD / "cuda-double").is_dir(), reason="built without a CUDA toolkit")
 def test_gpu_memory_is_staged_where_gpudirect_is_refused():
@@ -89,6 +128,7 @@ def test_gpu_memory_is_staged_where_gpudirect_is_refused():
     assert "nvidia-peermem" in refused["reason"]
 
 
+@pytest.mark.long
 def test_ucx_verifies_over_rc_verbs():
     cases = measure(
         f"--transport ucx --timeout 120 {axis('ucx.mode', 'am', 'tag', 'rma')} "
@@ -98,6 +138,7 @@ def test_ucx_verifies_over_rc_verbs():
     assert_verified(cases, 3)
     assert all("rc_verbs/" in lanes for case in cases for lanes in in_force(case, "ucx.lanes"))
     assert not IN_GUEST or "rxe0" in cases[0]["emulated"]
+    assert any(key.startswith("rdma/") for each in cases[0]["counters"].values() for key in each)
 
 
 @pytest.mark.parametrize(
@@ -154,7 +195,81 @@ def test_a_port_that_is_down_is_explained_and_passed_over():
         }
 
 
+@contextlib.contextmanager
+def two_more_ports():
+    """rxe1 and rxe2 on the ends of a cable, which counts as faster than rxe0's."""
+    setup = "ip link add end1 mtu 9000 type veth peer name end2 mtu 9000"
+    for n, own in enumerate(["end1", "end2"], 1):
+        setup += f"""
+            echo 0 >/proc/sys/net/ipv6/conf/{own}/accept_dad
+            ip link set {own} address 02:00:00:00:00:0{n} up
+            ip addr add 203.0.113.{n}/24 dev {own}
+            echo 1 >/proc/sys/net/ipv4/conf/{own}/accept_local
+            ip neigh add 203.0.113.{3 - n} lladdr 02:00:00:00:00:0{3 - n} dev {own}
+            ip neigh add fe80::ff:fe00:{3 - n} lladdr 02:00:00:00:00:0{3 - n} dev {own}"""
+    setup += "; rdma link add rxe1 type rxe netdev end1; rdma link add rxe2 type rxe netdev end2"
+    with changed(setup, "rdma link delete rxe1; rdma link delete rxe2; ip link delete end1"):
+        yield
+
+
 @pytest.mark.guest
+@pytest.mark.long
+def test_a_hosts_tasks_use_both_of_its_ports():
+    with two_more_ports():
+        flags = "--transport verbs,ucx --timeout 120 --data-mb 1 --iters 2"
+        cases = measure(flags, env=UCX_OVER_RC).cases
+    assert_verified(cases, 2)
+    for case in cases:
+        assert [task["nic"] for task in case["tasks"]] == ["rxe1", "rxe2"]
+        (counters,) = case["counters"].values()
+        assert (
+            min(counters["rdma/rxe1:1/rcvd_pkts"], counters["rdma/rxe2:1/sent_pkts"]) > 2e6 / 4096
+        )
+
+
+@pytest.mark.guest
+@pytest.mark.long
+def test_a_port_that_looks_alike_but_reaches_nothing_is_left_out():
+    lonely = "ip link add end3 up type veth peer name end4; ip link set end4 up;"
+    lonely += "ip addr add 198.18.0.1/24 dev end3; rdma link add rxe3 type rxe netdev end3"
+    with two_more_ports(), changed(lonely, "rdma link delete rxe3; ip link delete end3"):
+        case = measure(f"{VERBS} --set verbs.timeout=12 --workers 2 --data-mb 0.1 --iters 1").case
+    assert case["verified"] and [task["nic"] for task in case["tasks"]] == ["rxe1", "rxe2", "rxe1"]
+    assert any("rxe3:1 went unused" in note for note in case["notes"])
+
+
+@pytest.mark.guest
+@pytest.mark.long
+def test_a_path_with_a_lower_mtu_is_named():
+    flags = f"{VERBS} --set verbs.device=rxe1,rxe2 --set verbs.timeout=12 --data-mb 0.1 --iters 1"
+    with two_more_ports():
+        subprocess.run("ip route add 203.0.113.2 dev end1 mtu lock 1500".split(), check=True)
+        assert "MTU is lower" in measure(flags, status=1).case["reason"]
+        assert in_force(measure(f"{flags} --set verbs.mtu=1024").case, "verbs.mtu") == {"1024"}
+
+
+def test_libfabric_verifies_on_the_port():
+    shape = "--strategy push,pull,both,allreduce --data-mb 2.000004 --iters 1"
+    device = "--set libfabric.device=rxe0" * IN_GUEST
+    cases = measure(f"--transport libfabric --timeout 120 {device} {shape}").cases
+    assert_verified(cases, 4)
+    assert not IN_GUEST or in_force(cases[0], "libfabric.provider") == {"verbs;ofi_rxm"}
+    assert not IN_GUEST or "rxe0" in cases[0]["emulated"]
+
+
+@pytest.mark.guest
+@pytest.mark.long
+def test_the_hardware_check_runs_through(tmp_path):
+    quick = "--transports verbs --device rxe0 --rounds 1 --seconds 0.2 --sizes 64k"
+    quick += " --tests *MessagesWithout*"
+    command = [ROOT / "scripts/hardware-check", "--out", tmp_path, *quick.split()]
+    subprocess.run(command, check=True)
+    report = (tmp_path / "report.md").read_text()
+    assert "software device" in report and re.search(r"\| 65536 \| [\d.]+ \| [\d.]+ \|", report)
+
+
+@pytest.mark.guest
+@pytest.mark.long
 def test_an_unreachable_peer_is_explained():
     rule = f"to {os.environ['RDMA_VM_SIW_ADDR']} prohibit pref 0"
     last = "ip rule add pref 1 lookup local && ip rule delete pref 0"
@@ -181,6 +296,29 @@ def test_threads_and_memory_are_really_bound(flags, cpus, nodes):
 
 
 @pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.long
 def test_many_links_connecting_at_once_lose_no_first_message(device):
     flags = f"--set verbs.device={device} --ps 5 --workers 5 --data-mb 0.01 --iters 1"
     assert measure(f"{VERBS} {flags}").case["verified"]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.long
+def test_allreduce_verifies(device):
+    ring = f"{VERBS} --set verbs.device={device} --strategy allreduce --iters 1"
+    cases = measure(f"{ring} --workers 2,3,7 --data-mb 4.000004").cases
+    cases += measure(f"{ring} --workers 3 --data-mb 8B {MODES}").cases
+    assert_verified(cases, 6)
+
+
+@pytest.mark.long
+def test_operations_in_flight_verify():
+    flags = f"{VERBS} --strategy push,pull --op add,assign --in-flight 1000 --data-mb 4kB"
+    assert_verified(measure(f"{flags} --iters 100").cases, 4)
+
+
+@pytest.mark.long
+def test_forty_workers_need_few_threads():
+    case = measure(f"{VERBS} --ps 2 --workers 40 --data-mb 0.4 --iters 1").case
+    assert case["verified"] and case["tasks"][0]["links"] == 40
+    assert max(len(task["thread_cpus"]) for task in case["tasks"]) <= os.cpu_count()

@@ -1,8 +1,9 @@
 #include <set>
 
 #include "property.h"
-#include "psbench/bench/affinity/planner.h"
-#include "psbench/bench/error.h"
+#include "psbench/base/errors.h"
+#include "psbench/base/units.h"
+#include "psbench/bench/machine/pinning.h"
 
 namespace psbench::bench {
 namespace {
@@ -19,7 +20,7 @@ std::vector<Cpu> two_sockets(const std::string& allowed = "") {
 std::vector<Cpus> cpus_of(const PinPlan& plan) {
   std::vector<Cpus> cpus;
   cpus.reserve(plan.tasks.size());
-  for (const Placement& task : plan.tasks) cpus.push_back(task.cpus);
+  for (const CpuBinding& task : plan.tasks) cpus.push_back(task.cpus);
   return cpus;
 }
 
@@ -44,7 +45,7 @@ TEST(Planner, AutoUsesSiblingsLastAndSaysSo) {
 }
 
 TEST(Planner, CompactFillsSiblingsAndSpreadAlternatesNodes) {
-  const std::vector<Demand> demands{{1}, {1}, {1}};
+  const std::vector<CpuDemand> demands{{1}, {1}, {1}};
   const PinPlan compact = plan_pinning(two_sockets(), demands, PinPolicy::Compact);
   EXPECT_EQ(cpus_of(compact), (std::vector<Cpus>{{0}, {8}, {1}}));
   EXPECT_FALSE(compact.core_for_each_thread);
@@ -66,17 +67,9 @@ TEST(Planner, ListsChooseFirstAndMustBeAvailable) {
 }
 
 TEST(Planner, PrefersTheCpusBesideADevice) {
-  const Demand beside{.threads = 2, .near = {4, 5, 6, 7, 12, 13, 14, 15}};
+  const CpuDemand beside{.threads = 2, .near = {4, 5, 6, 7, 12, 13, 14, 15}};
   EXPECT_EQ(cpus_of(plan_pinning(two_sockets(), {beside}, PinPolicy::Auto)),
             (std::vector<Cpus>{{4, 5}}));
-}
-
-TEST(Planner, GivesEachTaskADeviceBesideItsCpus) {
-  const std::vector<Cpus> near{{0, 1}, {}, {4, 5}};
-  EXPECT_EQ(choose_device(near, {}, 0), 0);
-  EXPECT_EQ(choose_device(near, {}, 1), 2);
-  EXPECT_EQ(choose_device(near, {5, 6}, 0), 2);
-  EXPECT_EQ(choose_device(near, {9}, 1), 1);
 }
 
 TEST(Planner, AQuotaCountsAsTooFewCores) {
@@ -91,10 +84,10 @@ TEST(Planner, NeverSharesACoreWhileOneIsIdle) {
     for (const Cpu& cpu : machine) {
       if (cpus.empty() || any_below(3) > 0) cpus.push_back(by_id[cpu.id] = cpu);
     }
-    std::vector<Demand> demands(1 + any_below(5));
-    for (Demand& demand : demands) demand.threads = 1 + any_below(4);
+    std::vector<CpuDemand> demands(1 + any_below(5));
+    for (CpuDemand& demand : demands) demand.threads = 1 + any_below(4);
     std::multiset<int> cores;
-    for (const Placement& task : plan_pinning(cpus, demands, PinPolicy::Auto).tasks) {
+    for (const CpuBinding& task : plan_pinning(cpus, demands, PinPolicy::Auto).tasks) {
       for (std::size_t i = 0; i < task.cpus.size(); ++i) {
         cores.insert(by_id.at(task.cpus[i]).core);
         RC_ASSERT(task.nodes[i] == by_id.at(task.cpus[i]).node);

@@ -27,6 +27,15 @@ TEST_F(GateTest, DropsAWrongTokenAndKeepsItsIdForThePeer) {
   EXPECT_TRUE(poll_one(admitted.get(), POLLIN, std::chrono::seconds(2)));
 }
 
+TEST_F(GateTest, AdmitsAPeerThatWasBusyBetweenConnectingAndGreeting) {
+  const FileDescriptor peer = make_socket(AF_INET);
+  connect_to(peer, gate_.address(), waiter_);
+  ASSERT_FALSE(poll_one(peer.get(), POLLRDHUP, std::chrono::seconds(4)));
+  const std::string greeting = "secret" + std::string(sizeof(std::uint64_t), 0);
+  send_all(peer, std::as_bytes(std::span(greeting)), waiter_);
+  EXPECT_TRUE(gate_.claim(0, waiter_));
+}
+
 TEST_F(GateTest, ACrowdOfSilentStrangersShutsNobodyOut) {
   std::vector<FileDescriptor> crowd;
   for (int i = 0; i < 300; ++i) {

@@ -2,6 +2,7 @@
 
 #include <hwy/targets.h>
 
+#include <cmath>
 #include <cstring>
 
 #include "property.h"
@@ -37,7 +38,10 @@ class Guarded {
   std::vector<std::byte> bytes_;
 };
 
-Pattern any_pattern(DType dtype) {
+TestValues any_values(DType dtype) {
+  if (dtype == DType::BFloat16) {
+    return {dtype, static_cast<std::uint32_t>(2 * any_below(8) - 7), 27, any_below(1ULL << 33)};
+  }
   const bool narrow = dtype == DType::Float32;
   return {.dtype = dtype,
           .weight = static_cast<std::uint32_t>(1 + any_below(narrow ? 100 : UINT32_MAX)),
@@ -45,7 +49,14 @@ Pattern any_pattern(DType dtype) {
           .origin = any_below(2) * ((1ULL << 32) - 100) + any_below(100)};
 }
 
-DType any_dtype() { return static_cast<DType>(any_below(2)); }
+// Ties go to even, as nearbyint() takes them.
+double to_eight_digits(double number) {
+  int exponent = 0;
+  const double digits = std::nearbyint(256 * std::frexp(number, &exponent));
+  return std::ldexp(digits, exponent - 8);
+}
+
+DType any_dtype() { return static_cast<DType>(any_below(3)); }
 
 class EveryInstructionSet : public testing::TestWithParam<std::int64_t> {
  protected:
@@ -63,21 +74,35 @@ TEST_P(EveryInstructionSet, FillsAndAddsAtAnyLengthAndAlignment) {
   expect_property([&] {
     const std::uint64_t count = any_below(300) + (any_below(8) == 0 ? 4000 + any_below(5000) : 0);
     const DType dtype = any_dtype();
-    const Pattern first = any_pattern(dtype);
-    const Pattern second = any_pattern(dtype);
+    const TestValues first = any_values(dtype);
+    const TestValues second = any_values(dtype);
     Guarded sum(count);
     Guarded addend(count);
-    kernels_->fill(sum.data(), 0, count, first);
+    Guarded apart(count);
+    std::byte* augend = any_below(2) == 0 ? sum.data() : apart.data();
+    kernels_->fill(augend, 0, count, first);
     kernels_->fill(addend.data(), 0, count, second);
-    kernels_->add(dtype, sum.data(), addend.data(), count);
+    const auto sign = static_cast<Sign>(any_below(2));
+    kernels_->add_into(dtype, sum.data(), augend, addend.data(), count, sign);
     for (std::uint64_t i = 0; i < count; ++i) {
-      const std::uint32_t a = element_bits(first, i);
-      const std::uint32_t b = element_bits(second, i);
+      const std::uint32_t a = word_bits(first, i);
+      const std::uint32_t b = word_bits(second, i);
       RC_ASSERT(a != 0U);
+      const bool adds = sign == Sign::Plus;
       if (dtype == DType::Int32) {
-        RC_ASSERT(sum.at<std::uint32_t>(i) == a + b);
+        RC_ASSERT(sum.at<std::uint32_t>(i) == (adds ? a + b : a - b));
+      } else if (dtype == DType::Float32) {
+        RC_ASSERT(sum.at<float>(i) ==
+                  std::bit_cast<float>(a) + (adds ? 1.0F : -1.0F) * std::bit_cast<float>(b));
       } else {
-        RC_ASSERT(sum.at<float>(i) == std::bit_cast<float>(a) + std::bit_cast<float>(b));
+        const auto found = sum.at<std::uint32_t>(i);
+        RC_ASSERT(found == add_words(dtype, a, b, sign));
+        for (const int shift : {0, 16}) {
+          const auto half = [&](std::uint32_t word) -> double {
+            return std::bit_cast<float>(word << shift & 0xFFFF0000);
+          };
+          RC_ASSERT(half(found) == to_eight_digits(half(a) + (adds ? 1 : -1) * half(b)));
+        }
       }
     }
     RC_ASSERT(sum.guards_intact() && addend.guards_intact());
@@ -87,16 +112,16 @@ TEST_P(EveryInstructionSet, FillsAndAddsAtAnyLengthAndAlignment) {
 TEST_P(EveryInstructionSet, FindsAnyFlippedBitOutsideTheGaps) {
   expect_property([&] {
     const std::uint64_t count = 1 + any_below(300);
-    const Pattern pattern = any_pattern(any_dtype());
+    const TestValues values = any_values(any_dtype());
     const Gaps gaps{.stride = 4 + any_below(40), .width = any_below(4)};
     const Range range{.begin = 0, .end = count, .stride = 1 + any_below(2)};
     Guarded tensor(count);
-    kernels_->fill(tensor.data(), 0, count, pattern);
-    RC_ASSERT(!kernels_->check(tensor.data(), range, pattern, gaps));
+    kernels_->fill(tensor.data(), 0, count, values);
+    RC_ASSERT(!kernels_->check(tensor.data(), range, values, gaps));
 
     const std::uint64_t bit = any_below(count * 32);
     tensor.data()[bit / 8] ^= static_cast<std::byte>(1 << bit % 8);
-    const auto found = kernels_->check(tensor.data(), range, pattern, gaps);
+    const auto found = kernels_->check(tensor.data(), range, values, gaps);
     const std::uint64_t index = bit / 32;
     const bool looked_at = index % gaps.stride >= gaps.width && index % range.stride == 0;
     RC_ASSERT(found.value_or(Mismatch{count}).index == (looked_at ? index : count));

@@ -1,8 +1,9 @@
 #include <set>
 
 #include "property.h"
-#include "psbench/bench/layout/cluster.h"
-#include "psbench/results/links.h"
+#include "psbench/bench/launch/cluster.h"
+#include "psbench/results/analysis/slow_links.h"
+#include "psbench/results/analysis/summary.h"
 
 namespace psbench::bench {
 namespace {
@@ -19,11 +20,12 @@ TEST(Layout, EveryLinkCrossesTheNetworkAndNoHostIdlesWhileAnotherIsShared) {
     const Layout layout = lay_out(cluster, host_of_agent, servers, workers, 0);
 
     std::set<std::string> used;
-    for (const Seat& seat : layout.servers) used.insert(host_of_agent.at(seat.agent));
+    for (const TaskLocation& location : layout.servers)
+      used.insert(host_of_agent.at(location.agent));
     const std::set<std::string> of_servers = used;
-    for (const Seat& seat : layout.workers) {
-      RC_ASSERT(!of_servers.contains(host_of_agent.at(seat.agent)));
-      used.insert(host_of_agent.at(seat.agent));
+    for (const TaskLocation& location : layout.workers) {
+      RC_ASSERT(!of_servers.contains(host_of_agent.at(location.agent)));
+      used.insert(host_of_agent.at(location.agent));
     }
     RC_ASSERT(used.size() == std::min<std::size_t>(hosts, servers + workers));
   });
@@ -49,6 +51,7 @@ TEST(SlowParts, AHostIsNamedIfAllItsLinksAreSlowAndOtherwiseTheLink) {
   ASSERT_EQ(host.size(), 1);
   EXPECT_EQ(host[0].hosts, Names{"w1"});
   EXPECT_DOUBLE_EQ(host[0].mb_per_s, 30);
+  EXPECT_DOUBLE_EQ(host[0].usual_mb_per_s, 270);
   const auto link = slow_parts_of({{{100, 90}, {95, 10}}});
   ASSERT_EQ(link.size(), 1);
   EXPECT_EQ(link[0].hosts, (Names{"w1", "s1"}));

@@ -1,24 +1,13 @@
-#include "psbench/bench/host/limits.h"
+#include "psbench/bench/machine/limits.h"
 
-#include <gtest/gtest.h>
-#include <unistd.h>
-
-#include <fstream>
+#include "described_root.h"
 
 namespace psbench::bench {
 namespace {
 
-class Limits : public testing::Test {
+class Limits : public DescribedRoot {
  protected:
   void SetUp() override { write("proc/meminfo", "MemTotal: 9000 kB\nMemAvailable: 8000 kB\n"); }
-  void TearDown() override { std::filesystem::remove_all(root_); }
-
-  void write(const std::string& file, const std::string& text) {
-    std::filesystem::create_directories((root_ / file).parent_path());
-    std::ofstream(root_ / file) << text;
-  }
-
-  std::filesystem::path root_ = testing::TempDir() + "psbench-limits-" + std::to_string(::getpid());
 };
 
 TEST_F(Limits, WithoutACgroupAreTheMachines) {

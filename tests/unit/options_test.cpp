@@ -9,13 +9,17 @@ TEST(Sizes, TellDecimalFromBinaryUnits) {
   EXPECT_EQ(parse_bytes("1MB"), 1'000'000);
   EXPECT_EQ(parse_bytes("1 mib"), 1 << 20);
   EXPECT_EQ(parse_bytes("4.1GB"), 4'100'000'000);
+  EXPECT_EQ(parse_bytes("64k"), 64 << 10);
+  EXPECT_EQ(parse_bytes("1.5M"), 3 << 19);
+  EXPECT_EQ(parse_bytes("1 Gi"), 1 << 30);
   EXPECT_EQ(parse_bytes("4096"), 4096);
   EXPECT_EQ(format_bytes(4096), "4KiB");
   EXPECT_EQ(format_bytes(1'000'000), "1MB");
 }
 
 TEST(Sizes, RefuseWhatIsAmbiguousOrImpossible) {
-  for (const char* bad : {"", "1M", "-1", "1.5", "nan", "inf", "1e30", "MB", "1MBs", "0x10"}) {
+  for (const char* bad :
+       {"", "1i", "1kk", "-1", "1.5", "nan", "inf", "1e30", "MB", "1MBs", "0x10"}) {
     EXPECT_FALSE(parse_bytes(bad)) << bad;
   }
 }

@@ -1,25 +1,25 @@
-#include "psbench/bench/model/placement.h"
+#include "psbench/bench/spec/models/placement.h"
 
 #include "property.h"
 
 namespace psbench::bench {
 namespace {
 
-Model any_model() {
-  Model model(1 + any_below(60));
+Sizes any_model() {
+  Sizes model(1 + any_below(60));
   for (std::uint64_t& elements : model) elements = 1 + any_below(2ULL << any_below(34));
   return model;
 }
 
-TEST(Placement, LosesNoElementAndPartitionedIsWithinOnePercent) {
+TEST(CpuBinding, LosesNoElementAndPartitionedIsWithinOnePercent) {
   expect_property([] {
-    const Model model = any_model();
+    const Sizes model = any_model();
     const auto servers = static_cast<std::uint32_t>(1 + any_below(40));
     const auto policy = static_cast<PlacementPolicy>(any_below(4));
     const std::uint64_t limit = any_below(1ULL << any_below(34));
-    const std::uint64_t total = total_elements(model);
+    const std::uint64_t total = sum_of(model);
     std::uint64_t placed = 0;
-    for (const Model& shard : place(model, servers, policy)) {
+    for (const Sizes& shard : place(model, servers, policy)) {
       const std::vector<std::uint64_t> ends = fuse(shard, limit);
       RC_ASSERT(std::adjacent_find(ends.begin(), ends.end(), std::greater_equal()) == ends.end());
       placed += ends.back();
@@ -30,12 +30,12 @@ TEST(Placement, LosesNoElementAndPartitionedIsWithinOnePercent) {
   });
 }
 
-TEST(Placement, ScalingGivesExactlyTheSizeAndEmptiesNoTensor) {
+TEST(CpuBinding, ScalingGivesExactlyTheSizeAndEmptiesNoTensor) {
   expect_property([] {
-    const Model model = any_model();
+    const Sizes model = any_model();
     const std::uint64_t wanted = model.size() + any_below(1ULL << any_below(40));
-    const Model scaled = scaled_to(model, wanted);
-    RC_ASSERT(total_elements(scaled) == wanted);
+    const Sizes scaled = scaled_to(model, wanted);
+    RC_ASSERT(sum_of(scaled) == wanted);
     RC_ASSERT(*std::min_element(scaled.begin(), scaled.end()) > 0U);
   });
 }

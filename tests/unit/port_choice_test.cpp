@@ -22,11 +22,10 @@ Gid gid(std::uint32_t index, ibv_gid_type type, const char* address) {
   return made;
 }
 
-Port infiniband(const char* device, double rate, ibv_port_state state = IBV_PORT_ACTIVE,
-                std::uint16_t manager = 1) {
+Port infiniband(const char* device, double rate, ibv_port_state state = IBV_PORT_ACTIVE) {
   return {.device = device,
           .pci_address = "0000:3b:00.0",
-          .attributes = {.state = state, .sm_lid = manager},
+          .attributes = {.state = state},
           .gbit_per_s = rate,
           .gids = {gid(0, IBV_GID_TYPE_IB, "fe80::1")}};
 }
@@ -53,13 +52,9 @@ std::string names_chosen(const std::vector<Port>& ports, const OptionValues& giv
   }
 }
 
-TEST(PortChoice, KeepsTheFastestActivePortsOfOneFabric) {
-  const std::vector ports{roce(),
-                          infiniband("down", 400, IBV_PORT_DOWN),
-                          infiniband("a", 200),
-                          infiniband("slow", 100),
-                          infiniband("b", 200),
-                          infiniband("storage", 200, IBV_PORT_ACTIVE, 9)};
+TEST(PortChoice, KeepsTheFastestActivePorts) {
+  const std::vector ports{roce(), infiniband("down", 400, IBV_PORT_DOWN), infiniband("a", 200),
+                          infiniband("slow", 100), infiniband("b", 200)};
   EXPECT_EQ(names_chosen(ports), "a:1 b:1 ");
   EXPECT_EQ(names_chosen(ports, {{"verbs.device", "roce0"}}), "roce0:1 ");
   EXPECT_EQ(names_chosen(ports, {{"verbs.address", "192.0.2.1"}}), "roce0:1 ");
@@ -67,19 +62,32 @@ TEST(PortChoice, KeepsTheFastestActivePortsOfOneFabric) {
             std::string::npos);
 }
 
-TEST(PortChoice, KeepsToOneRoceSubnetUnlessGivenAList) {
+TEST(PortChoice, KeepsRoutedRailsForTheTrialToJudge) {
   std::vector ports{infiniband("management", 10), roce(), roce(), roce()};
   ports[2].device = "beside";
   ports[2].gids = {gid(3, IBV_GID_TYPE_ROCE_V2, "::ffff:192.0.2.2")};
   ports[3].device = "rail";
   ports[3].gids = {gid(1, IBV_GID_TYPE_ROCE_V2, "fe80::3"),
                    gid(3, IBV_GID_TYPE_ROCE_V2, "::ffff:198.51.100.1")};
-  EXPECT_EQ(names_chosen(ports), "roce0:1 beside:1 ");
+  EXPECT_EQ(names_chosen(ports), "roce0:1 beside:1 rail:1 ");
   EXPECT_EQ(names_chosen(ports, {{"verbs.device", "roce0,rail"}}), "roce0:1 rail:1 ");
 }
 
 TEST(PortChoice, AnUnmanagedPortAsksForASubnetManager) {
   EXPECT_NE(names_chosen({infiniband("a", 200, IBV_PORT_INIT)}).find("opensm"), std::string::npos);
+}
+
+TEST(PortChoice, PartitionsMustAgreeAndHaveAFullMember) {
+  EXPECT_NO_THROW(check_partitions("", 0xFFFF, 0x7FFF));
+  EXPECT_THROW(check_partitions("", 0x7FFF, 0x7FFF), Error);
+  EXPECT_THROW(check_partitions("", 0xFFFF, 0x8002), Error);
+}
+
+TEST(GidChoice, PassesOverThoseOfAnotherNamespace) {
+  Port port = roce();
+  port.gids.back().in_this_namespace = false;
+  port.gids.push_back(gid(9, IBV_GID_TYPE_ROCE_V2, "::ffff:192.0.2.9"));
+  EXPECT_EQ(choose_gid(port, verbs_options(), "127.0.0.1").index, 9);
 }
 
 TEST(GidChoice, PrefersRoutableRoceV2AndTheHostsOwnAddress) {

@@ -1,11 +1,11 @@
-// Seeded simulations of the gate, on noise like a shared virtual machine's.
+// Seeded simulations of the regression checks, on noise like a shared virtual machine's.
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <random>
 
-#include "psbench/results/regression/comparison.h"
-#include "psbench/results/regression/trend.h"
+#include "psbench/results/analysis/comparison.h"
+#include "psbench/results/analysis/trend.h"
 
 namespace psbench::results {
 namespace {
@@ -65,7 +65,7 @@ bool ever_misses(Machine& machine, double true_change, int pairs, double error_r
 }
 
 // As `psbench ab` does, for one of `suite_size` cases.
-std::string duel(Machine& machine, double factor, int pairs, std::size_t suite_size) {
+std::string test(Machine& machine, double factor, int pairs, std::size_t suite_size) {
   Case baseline{.status = status::kOk, .verified = true};
   Case candidate = baseline;
   std::string outcome = verdict::kInconclusive;
@@ -77,14 +77,14 @@ std::string duel(Machine& machine, double factor, int pairs, std::size_t suite_s
   return outcome;
 }
 
-TEST(Gate, RaisesAtMostOnePercentOfFalseAlarmsOnTwentyCases) {
+TEST(Ab, RaisesAtMostOnePercentOfFalseAlarmsOnTwentyCases) {
   constexpr int kSuites = 400;
   Machine machine(1);
   int alarms = 0;
   for (int suite = 0; suite < kSuites; ++suite) {
     bool alarm = false;
     for (int each = 0; each < 20; ++each) {
-      const std::string outcome = duel(machine, 1, 30, 20);
+      const std::string outcome = test(machine, 1, 30, 20);
       alarm = alarm || outcome == verdict::kRegressed || outcome == verdict::kImproved;
     }
     alarms += alarm ? 1 : 0;
@@ -93,7 +93,7 @@ TEST(Gate, RaisesAtMostOnePercentOfFalseAlarmsOnTwentyCases) {
   EXPECT_LE(alarms, kSuites / 100);
 }
 
-TEST(Gate, IntervalsCoverAtEveryLook) {
+TEST(Ab, IntervalsCoverAtEveryLook) {
   constexpr int kTrials = 4000;
   Machine machine(2);
   for (const double error_rate : {0.01, 0.2}) {
@@ -106,13 +106,13 @@ TEST(Gate, IntervalsCoverAtEveryLook) {
   }
 }
 
-TEST(Gate, CatchesRealChangesAndClearsSmallOnes) {
+TEST(Ab, CatchesRealChangesAndClearsSmallOnes) {
   Machine machine(3);
   for (int trial = 0; trial < 50; ++trial) {
-    EXPECT_EQ(duel(machine, 0.8, 80, 1), verdict::kRegressed);
-    EXPECT_EQ(duel(machine, 1.25, 80, 1), verdict::kImproved);
+    EXPECT_EQ(test(machine, 0.8, 80, 1), verdict::kRegressed);
+    EXPECT_EQ(test(machine, 1.25, 80, 1), verdict::kImproved);
   }
-  EXPECT_EQ(duel(machine, 1, 2000, 1), verdict::kUnchanged);
+  EXPECT_EQ(test(machine, 1, 2000, 1), verdict::kUnchanged);
 }
 
 Document suite(Machine& machine, double factor) {

@@ -1,10 +1,10 @@
-#include "psbench/results/statistics.h"
+#include "psbench/results/analysis/statistics.h"
 
 #include <cmath>
 #include <numeric>
 
 #include "property.h"
-#include "psbench/results/histogram.h"
+#include "psbench/results/analysis/histogram.h"
 
 namespace psbench::results {
 namespace {

@@ -1,4 +1,5 @@
-#include "psbench/bench/suite/tuning.h"
+#include "psbench/bench/study/tuning.h"
+#include "psbench/results/analysis/summary.h"
 
 #include <gtest/gtest.h>
 
@@ -13,7 +14,12 @@ TEST(Tuning, TheFitRecoversItsCurve) {
   for (const std::uint32_t n : {1, 2, 4, 8}) seconds[n] = 72.0 / n + 2 * (n - 1) + 5;
   const ScalingFit fit = ScalingFit::of(seconds).value_or(ScalingFit{});
   EXPECT_NEAR(fit.c, 5, 1e-9);
-  EXPECT_NEAR(fit.best_count().value_or(0), 6, 1e-9);
+  EXPECT_NEAR(fit.best_count(), 6, 1e-9);
+}
+
+TEST(Tuning, AFitWithANegativeTermIsDropped) {
+  EXPECT_FALSE(ScalingFit::of({{1, 10}, {2, 12}, {4, 13}, {8, 13.5}}));
+  EXPECT_FALSE(ScalingFit::of({{1, 70}, {2, 35}, {4, 19}, {8, 14}}));
 }
 
 // A simulated machine, on which a launch takes a second and varies by 8%.

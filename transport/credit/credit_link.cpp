@@ -1,10 +1,12 @@
 #include "psbench/transport/credit/credit_link.h"
 
 #include <poll.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 namespace psbench::transport {
 namespace {
@@ -12,6 +14,8 @@ namespace {
 constexpr std::uint64_t kAutoSlot = 512 << 10;
 // Eight times what 400 Gbit/s carries in 10 µs, yet small enough to stay in the last-level cache.
 constexpr std::uint64_t kAutoBytesInFlight = 4 << 20;
+// Polling the network costs as much as the work on a smaller piece.
+constexpr std::uint64_t kWorthOverlapping = 8 << 10;
 constexpr std::chrono::seconds kGreetingLimit{10};
 
 }  // namespace
@@ -37,6 +41,7 @@ void CreditLink::allocate_ring(std::uint64_t slots, std::uint64_t slot_bytes) {
 void CreditLink::start(const Flow& flow) {
   flow_ = flow;
   pieces_.resize(flow.depth);
+  if (gpu_ != nullptr) markers_.resize(flow.depth);
 }
 
 bool CreditLink::greet() {
@@ -59,7 +64,7 @@ void CreditLink::send(const Message& message) {
   check_bounds(message, spec_.outbox.size);
   std::uint64_t done = 0;
   do {
-    await([this] { return sent_ - credited_ < flow_.depth; });
+    if (sent_ - credited_ >= flow_.depth) await_credit();
     const std::uint64_t size = std::min(message.size - done, flow_.send_limit);
     reported_ = consumed_;
     transmit({message, ++sent_, consumed_, message.offset + done, size});
@@ -69,10 +74,24 @@ void CreditLink::send(const Message& message) {
   } while (done < message.size);
 }
 
+void CreditLink::await_credit() {
+  const Clock::duration waited = spec_.waiter->waited();
+  await([this] { return sent_ - credited_ < flow_.depth; });
+  ++stalls_;
+  stalled_ += spec_.waiter->waited() - waited;
+}
+
+std::map<std::string, double> CreditLink::counters() const {
+  if (!spec_.outbox) return {};
+  return {{"credit/stalls", stalls_},
+          {"credit/stalled_seconds", std::chrono::duration<double>(stalled_).count()},
+          {"credit/min_window_bytes", flow_.depth * std::min(flow_.send_limit, spec_.max_payload)}};
+}
+
 CreditLink::Piece* CreditLink::accept(const Frame& frame) {
   credited_ = std::max(credited_, frame.consumed);
   if (frame.number == 0) return nullptr;
-  if (frame.number <= consumed_ || frame.number - consumed_ > flow_.depth ||
+  if (frame.number <= released_ || frame.number - consumed_ > flow_.depth ||
       frame.size > flow_.receive_limit) {
     throw Error("the peer sent a piece that it had no credit for");
   }
@@ -88,7 +107,7 @@ std::byte* CreditLink::place_of(const Frame& frame) const {
 }
 
 CreditLink::Piece& CreditLink::next_piece() {
-  Piece& piece = piece_numbered(consumed_ + 1);
+  Piece& piece = piece_numbered(released_ + 1);
   await([&] { return piece.ready; });
   return piece;
 }
@@ -123,17 +142,43 @@ std::span<const std::byte> CreditLink::borrow() {
 }
 
 void CreditLink::release() {
-  Piece& piece = piece_numbered(++consumed_);
+  Piece& piece = piece_numbered(++released_);
   piece.ready = false;
-  const Frame frame = piece.frame;
-  // The network knows nothing of streams, and may refill the slot at once.
-  if (gpu_ != nullptr && frame.size > 0) gpu_->finish();
-  retire(piece);
-  if (frame.size > 0) last_payload_consumed_ = consumed_;
+  // The network knows nothing of streams, so the slot is kept until the GPU has read it.
+  piece.read_by_gpu = gpu_ != nullptr && piece.frame.size > 0 &&
+                      !(spec_.inbox && piece.data == place_of(piece.frame));
+  if (piece.read_by_gpu) marker_of(released_).place();
+  const bool large = piece.frame.size >= kWorthOverlapping;
+  retire_released();
+  // Starts the transfers of later pieces, which then overlap the caller's work on the next.
+  if (large && piece_numbered(released_ + 1).ready) progress();
+}
+
+Gpu::Marker& CreditLink::marker_of(std::uint64_t number) {
+  std::unique_ptr<Gpu::Marker>& marker = markers_[number % flow_.depth];
+  if (!marker) marker = gpu_->make_marker();
+  return *marker;
+}
+
+bool CreditLink::retire_released() {
+  const std::uint64_t before = consumed_;
+  while (consumed_ < released_) {
+    const Piece& piece = piece_numbered(consumed_ + 1);
+    if (piece.read_by_gpu && !marker_of(consumed_ + 1).reached()) break;
+    ++consumed_;
+    if (piece.frame.size > 0) last_payload_consumed_ = consumed_;
+    retire(piece);
+  }
+  if (consumed_ == before) return false;
   // In batches, but long before the sender runs dry.
   if (consumed_ - reported_ >= (flow_.depth + 3) / 4) return_credit();
-  // Starts the transfers of later pieces, which then overlap the caller's work on the next.
-  if (piece_numbered(consumed_ + 1).ready) progress();
+  return true;
+}
+
+// The sender may be waiting for just the credit that the GPU holds up.
+void CreditLink::rest() {
+  if (consumed_ == released_) return nap();
+  marker_of(consumed_ + 1).wait();
 }
 
 void CreditLink::return_credit() {
@@ -142,13 +187,25 @@ void CreditLink::return_credit() {
 }
 
 void CreditLink::settle() {
+  await([this] { return consumed_ == released_; });
   if (reported_ < last_payload_consumed_) return_credit();
   await([this] { return credited_ >= last_payload_sent_; });
 }
 
-bool CreditLink::nap_on(int fd, std::chrono::milliseconds limit) {
+void CreditLink::give_way() {
+  let_others_run();
+  ::sched_yield();
+  nap_on(-1, {});
+}
+
+std::chrono::microseconds CreditLink::next_short_nap() {
+  return std::exchange(short_nap_,
+                       std::min<std::chrono::microseconds>(2 * short_nap_, Waiter::kNap));
+}
+
+bool CreditLink::nap_on(int fd, std::chrono::microseconds limit) {
   std::array<pollfd, 2> watched{{{fd, POLLIN, 0}, {side_.get(), POLLRDHUP, 0}}};
-  ::poll(watched.data(), watched.size(), static_cast<int>(limit.count()));
+  sleep_on(watched, limit);
   // What the peer sent before it left is still good.
   if (watched[1].revents != 0 && !progress()) net::check_peer_alive(side_);
   return watched[0].revents != 0;

@@ -5,8 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "psbench/transport/gpu/gpu.h"
 #include "psbench/transport/net/dialer.h"
-#include "psbench/transport/transport.h"
+#include "psbench/transport/traits.h"
 
 namespace psbench::transport {
 
@@ -22,13 +23,20 @@ struct Frame {
 /// The part of a link that is the same over every asynchronous network: it cuts payloads into
 /// pieces, keeps a bounded number in flight by credits, and lends them from a ring of slots.
 /// A TCP socket beside it checks the token, carries the set-up and shows when the peer dies.
-class CreditLink : public Link {
+class CreditLink : public AsyncLink, public LinkCounters {
  public:
+  /// The size of a ring slot and the number of pieces in flight, from "auto" or the user's values.
+  static std::pair<std::uint64_t, std::uint64_t> slot_and_depth(std::uint64_t max_payload,
+                                                                std::optional<std::uint64_t> slot,
+                                                                std::optional<std::uint64_t> depth);
+
   std::string address() final { return dialer_.address(spec_); }
   void send(const Message& message) final;
   Message receive() final;
   std::span<const std::byte> borrow() final;
   void release() final;
+  void progress_until(const std::function<bool()>& done) final { await(std::cref(done)); }
+  [[nodiscard]] std::map<std::string, double> counters() const final;
 
  protected:
   /// A piece from the peer, from the arrival of its frame until its credit is returned.
@@ -37,6 +45,7 @@ class CreditLink : public Link {
     const std::byte* data = nullptr;
     std::uint64_t handle = 0;  ///< For the back end, which gets it again in retire().
     bool ready = false;
+    bool read_by_gpu = false;  ///< Work that reads it is queued, and ends at its marker.
   };
 
   /// How pieces flow. Both ends must agree: one's `send_limit` is the other's `receive_limit`.
@@ -66,10 +75,6 @@ class CreditLink : public Link {
     return net::trade_struct(side_, mine, *spec_.waiter);
   }
 
-  /// The size of a ring slot and the number of pieces in flight, from "auto" or the user's values.
-  static std::pair<std::uint64_t, std::uint64_t> slot_and_depth(std::uint64_t max_payload,
-                                                                std::optional<std::uint64_t> slot,
-                                                                std::optional<std::uint64_t> depth);
   void allocate_ring(std::uint64_t slots, std::uint64_t slot_bytes);
   void start(const Flow& flow);
   /// Sends a message each way, the connecting end first. False if that takes too long.
@@ -89,20 +94,38 @@ class CreditLink : public Link {
 
   template <class Condition>
   void await(Condition met) {
-    while (!met()) spec_.waiter->until([&] { return progress() || met(); }, [this] { nap(); });
+    while (!met()) {
+      short_nap_ = kShortestNap;
+      spec_.waiter->until([&] { return advance() || met(); }, [this] { rest(); });
+    }
   }
   /// Sleeps until the descriptor is readable, which it returns. Throws if the peer is gone.
-  bool nap_on(int fd, std::chrono::milliseconds limit = Waiter::kNap);
+  bool nap_on(int fd, std::chrono::microseconds limit = Waiter::kNap);
+  /// In place of a nap, if the network says that it is busy. That may only mean that it waits for
+  /// this thread's other links, or for a peer that needs this core.
+  void give_way();
+  /// A limit for a nap that no event may end. It doubles while nothing happens.
+  std::chrono::microseconds next_short_nap();
 
   [[nodiscard]] const LinkSpec& spec() const { return spec_; }
   [[nodiscard]] const Flow& flow() const { return flow_; }
   [[nodiscard]] const FileDescriptor& side_channel() const { return side_; }
   [[nodiscard]] Region* ring() const { return ring_.get(); }
+  /// For a network that may write to it after this link has gone.
+  [[nodiscard]] std::shared_ptr<Region> shared_ring() const { return ring_; }
 
  private:
+  static constexpr std::chrono::microseconds kShortestNap{20};
+
   Piece& next_piece();
   void land(const Piece& piece);
+  Gpu::Marker& marker_of(std::uint64_t number);
+  /// Gives back the released pieces that the GPU is done with. False if there was none.
+  bool retire_released();
+  bool advance() { return progress() || retire_released(); }
+  void rest();
   void return_credit();
+  void await_credit();
 
   LinkSpec spec_;
   Endpoint& endpoint_;
@@ -110,17 +133,22 @@ class CreditLink : public Link {
   Gpu* gpu_;
   FileDescriptor side_;
   Flow flow_;
-  std::unique_ptr<Region> ring_;
+  std::shared_ptr<Region> ring_;
   std::uint64_t ring_slots_ = 1;
   std::uint64_t slot_bytes_ = 0;
   std::vector<Piece> pieces_;
+  std::vector<std::unique_ptr<Gpu::Marker>> markers_;  // For each piece, on a GPU.
+  std::chrono::microseconds short_nap_ = kShortestNap;
 
   std::uint64_t sent_ = 0;
   std::uint64_t last_payload_sent_ = 0;
   std::uint64_t credited_ = 0;  // Of sent_.
-  std::uint64_t consumed_ = 0;
+  std::uint64_t released_ = 0;
+  std::uint64_t consumed_ = 0;  // Of released_.
   std::uint64_t last_payload_consumed_ = 0;
   std::uint64_t reported_ = 0;  // Of consumed_.
+  std::uint64_t stalls_ = 0;
+  Clock::duration stalled_{};
 };
 
 }  // namespace psbench::transport

@@ -193,7 +193,8 @@ class CudaGpu final : public Gpu {
   [[nodiscard]] Facts facts() const override {
     Facts facts{{"gpu.name", properties_.name},
                 {"gpu.uuid", uuid_of(ordinal_)},
-                {"gpu.pci", pci_address_of(ordinal_)},
+                {kGpuOrdinalFact, std::to_string(ordinal_)},
+                {kGpuPciFact, pci_address_of(ordinal_)},
                 {"gpu.driver", version_text(driver_version())},
                 {"gpu.runtime", version_text(CUDART_VERSION)}};
     if (properties_.major == kEmulatedCapability) facts[kEmulatedFact] = properties_.name;

@@ -7,6 +7,7 @@
 #include "psbench/transport/cuda_ipc/cuda_gpu.h"
 #include "psbench/transport/owned.h"
 #include "psbench/transport/shm/mapped_link.h"
+#include "psbench/transport/traits.h"
 #include "psbench/transport/transport.h"
 
 namespace psbench::transport::cuda_ipc {
@@ -144,7 +145,13 @@ class IpcTransport final : public Transport {
   }
 };
 
+void describe_traits(Traits& traits) {
+  traits.cooperative = true;
+  traits.link_bytes = shm::MappedLink::link_bytes;
+}
+
 }  // namespace
 }  // namespace psbench::transport::cuda_ipc
 
 PSBENCH_TRANSPORT_MODULE(psbench::transport::cuda_ipc::IpcTransport)
+PSBENCH_TRANSPORT_TRAITS(psbench::transport::cuda_ipc::describe_traits)

@@ -65,5 +65,8 @@ class GpuDriver {
 
 /// The fact that says how payloads reach GPU memory.
 constexpr const char* kGpuPathFact = "gpu.path";
+/// Two of a Gpu's own facts: its number in this process, and its PCI address.
+constexpr const char* kGpuOrdinalFact = "gpu.ordinal";
+constexpr const char* kGpuPciFact = "gpu.pci";
 
 }  // namespace psbench::transport

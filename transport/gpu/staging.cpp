@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "psbench/transport/traits.h"
+
 namespace psbench::transport {
 namespace {
 
@@ -18,7 +20,7 @@ struct Mirror {
   Window window;
 };
 
-class StagedLink final : public Link {
+class StagedLink final : public AsyncLink, public LinkCounters {
  public:
   StagedLink(const LinkSpec& spec, Endpoint& host, Gpu& gpu) : spec_(spec), gpu_(gpu) {
     if (spec.outbox) outgoing_ = Mirror(host, gpu, spec.outbox.size, {.outbox = true});
@@ -67,6 +69,11 @@ class StagedLink final : public Link {
   std::span<const std::byte> borrow() override { return view_; }
   void release() override {}
 
+  void progress_until(const std::function<bool()>& done) override {
+    forward_all();
+    if (auto* host = dynamic_cast<AsyncLink*>(host_.get())) host->progress_until(done);
+  }
+
   void flush() override {
     forward_all();
     host_->flush();
@@ -76,6 +83,10 @@ class StagedLink final : public Link {
     Facts facts = host_->facts();
     facts[kGpuPathFact] = "staging";
     return facts;
+  }
+
+  [[nodiscard]] std::map<std::string, double> counters() const override {
+    return counters_of(*host_);
   }
 
  private:

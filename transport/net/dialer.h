@@ -32,7 +32,7 @@ class Dialer {
 
  private:
   Gate& gate() {
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     if (!gate_) gate_ = std::make_unique<Gate>(maker_(local_.family()), local_, token_);
     return *gate_;
   }

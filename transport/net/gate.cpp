@@ -10,10 +10,14 @@
 namespace psbench::transport::net {
 namespace {
 
-// A peer greets as soon as it has connected; this allows for a retransmission or two.
-constexpr std::chrono::seconds kGreetingTime{3};
+// Between connecting and greeting, a link may wait while its thread's others register memory.
+constexpr std::chrono::seconds kGreetingTime{60};
+// How often a link that must not block its thread looks for its connection.
+constexpr std::chrono::milliseconds kClaimInterval{4};
 // Bounds the descriptors that strangers can tie up. The longest silent goes first.
 constexpr std::size_t kMaxVisitors = 256;
+// Even in a crowd: a peer whose links share a thread connects them all before it greets on any.
+constexpr std::chrono::seconds kLeastGreetingTime{1};
 
 // Takes the same time wherever the two differ.
 bool starts_with_secret(const std::string& greeting, const std::string& secret) {
@@ -40,7 +44,7 @@ Gate::Gate(FileDescriptor socket, const Address& address, std::string token)
     try {
       admit_until_stopped();
     } catch (const std::exception&) {
-      const std::lock_guard lock(mutex_);
+      const std::scoped_lock lock(mutex_);
       failure_ = std::current_exception();
     }
   });
@@ -68,7 +72,10 @@ void Gate::admit_until_stopped() {
       visitors.pop_front();
     }
     visitors.remove_if([this](Visitor& visitor) { return !hear(visitor); });
-    if (visitors.size() > kMaxVisitors) visitors.pop_front();
+    while (visitors.size() > kMaxVisitors &&
+           Clock::now() > visitors.front().deadline - kGreetingTime + kLeastGreetingTime) {
+      visitors.pop_front();
+    }
   }
 }
 
@@ -83,7 +90,7 @@ bool Gate::hear(Visitor& visitor) {
   if (starts_with_secret(visitor.greeting, token_)) {
     std::uint64_t id = 0;
     std::memcpy(&id, &visitor.greeting[token_.size()], sizeof id);
-    const std::lock_guard lock(mutex_);
+    const std::scoped_lock lock(mutex_);
     admitted_[id] = std::move(visitor.socket);
     changed_.notify_all();
   }
@@ -94,14 +101,15 @@ FileDescriptor Gate::claim(std::uint64_t id, Waiter& waiter) {
   const auto settled = [&] { return failure_ || admitted_.contains(id); };
   waiter.until(
       [&] {
-        const std::lock_guard lock(mutex_);
+        const std::scoped_lock lock(mutex_);
         return settled();
       },
       [&] {
+        if (shares_thread()) return sleep_on({}, kClaimInterval);
         std::unique_lock lock(mutex_);
         changed_.wait_for(lock, Waiter::kNap, settled);
       });
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_);
   if (!admitted_.contains(id)) std::rethrow_exception(failure_);
   return std::move(admitted_.extract(id).mapped());
 }

@@ -139,6 +139,13 @@ std::uint64_t receive_some(const FileDescriptor& socket, std::span<std::byte> bu
   return bytes_moved(result, "recv");
 }
 
+std::uint64_t receive_some(const FileDescriptor& socket, std::span<iovec> parts) {
+  msghdr all{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+  const ssize_t result = ::recvmsg(socket.get(), &all, MSG_DONTWAIT);
+  if (result == 0) throw PeerLost(kClosedByPeer);
+  return bytes_moved(result, "recvmsg");
+}
+
 void send_all(const FileDescriptor& socket, std::span<const std::byte> bytes, Waiter& waiter,
               int flags) {
   while (!bytes.empty()) {

@@ -49,6 +49,7 @@ std::uint64_t bytes_moved(ssize_t result, const char* call);
 
 /// One recv(). 0 means that nothing is there yet; the end of the stream throws PeerLost.
 std::uint64_t receive_some(const FileDescriptor& socket, std::span<std::byte> buffer);
+std::uint64_t receive_some(const FileDescriptor& socket, std::span<iovec> parts);
 
 void send_all(const FileDescriptor& socket, std::span<const std::byte> bytes, Waiter& waiter,
               int flags = 0);

@@ -19,20 +19,33 @@ constexpr std::uint64_t kReturnEvery = kSlots / 2;
 
 // The sleeper sets the flag and then looks for work; the waker publishes work and then looks at
 // the flag. All four accesses are sequentially consistent, so one of the two sees the other.
-struct alignas(64) Mailbox::Bell {
-  std::atomic<std::uint32_t> asleep;
+struct alignas(64) Mailbox::Doorbell {
+  static constexpr std::uint32_t kAwake = 0;
+  static constexpr std::uint32_t kOnFutex = 1;
+  // Slower, but a thread can wait for many sockets at once.
+  static constexpr std::uint32_t kOnSocket = 2;
 
-  void ring() {
-    if (asleep.load() != 0 && asleep.exchange(0) != 0) {
-      ::syscall(SYS_futex, &asleep, FUTEX_WAKE, 1, nullptr, nullptr, 0);
-    }
+  std::atomic<std::uint32_t> sleeper;
+
+  void ring(const FileDescriptor& socket) {
+    if (sleeper.load() == kAwake) return;
+    const std::uint32_t was = sleeper.exchange(kAwake);
+    if (was == kOnFutex) ::syscall(SYS_futex, &sleeper, FUTEX_WAKE, 1, nullptr, nullptr, 0);
+    // It fails only if the peer has unread rings already, or is gone.
+    if (was == kOnSocket) ::send(socket.get(), "", 1, MSG_NOSIGNAL);
   }
 
-  /// False if the nap ran out unrung.
-  bool nap() {
+  /// These two are false if nobody rang.
+  bool nap_on_futex() {
     const timespec limit{.tv_nsec = std::chrono::nanoseconds(Waiter::kNap).count()};
-    return ::syscall(SYS_futex, &asleep, FUTEX_WAIT, 1, &limit, nullptr, 0) == 0 ||
+    return ::syscall(SYS_futex, &sleeper, FUTEX_WAIT, kOnFutex, &limit, nullptr, 0) == 0 ||
            errno != ETIMEDOUT;
+  }
+
+  static bool nap_on_socket(const FileDescriptor& socket) {
+    std::array<char, 256> rings;
+    return poll_one(socket.get(), POLLIN, Waiter::kNap) &&
+           ::recv(socket.get(), rings.data(), rings.size(), 0) > 0;
   }
 };
 
@@ -46,8 +59,8 @@ struct Mailbox::Ring {
 
   std::array<Slot, kSlots> slots;
   alignas(64) std::atomic<std::uint64_t> returned;
-  Bell for_receiver;
-  Bell for_sender;
+  Doorbell for_receiver;
+  Doorbell for_sender;
 };
 
 Mailbox::Mailbox(FileDescriptor socket, bool creates, Waiter& waiter)
@@ -65,25 +78,33 @@ Mailbox::Mailbox(FileDescriptor socket, bool creates, Waiter& waiter)
 }
 
 template <class Ready>
-void Mailbox::await(Bell& bell, Ready ready) {
+void Mailbox::await(Doorbell& bell, Ready ready) {
   waiter_.until(ready, [&] {
-    bell.asleep.store(1);
-    if (!ready() && !bell.nap() && !ready()) net::check_peer_alive(socket_);
-    bell.asleep.store(0);
+    const bool shared = shares_thread();
+    bell.sleeper.store(shared ? Doorbell::kOnSocket : Doorbell::kOnFutex);
+    if (!ready() && !(shared ? Doorbell::nap_on_socket(socket_) : bell.nap_on_futex()) && !ready())
+      net::check_peer_alive(socket_);
+    bell.sleeper.store(Doorbell::kAwake);
   });
 }
 
-void Mailbox::send(const Message& message) {
-  if (sent_ == send_limit_) {
-    await(out_->for_sender, [&] {
-      send_limit_ = out_->returned.load() + kSlots;
-      return sent_ < send_limit_;
-    });
+void Mailbox::send(std::span<const Message> messages) {
+  for (const Message& message : messages) {
+    if (sent_ == send_limit_) {
+      await(out_->for_sender, [&] {
+        send_limit_ = out_->returned.load() + kSlots;
+        return sent_ < send_limit_;
+      });
+    }
+    Ring::Slot& slot = out_->slots[sent_ % kSlots];
+    slot.message = message;
+    if (++sent_ < send_limit_ && &message != &messages.back()) {
+      slot.number.store(sent_, std::memory_order_release);
+    } else {
+      slot.number.store(sent_);
+      out_->for_receiver.ring(socket_);
+    }
   }
-  Ring::Slot& slot = out_->slots[sent_ % kSlots];
-  slot.message = message;
-  slot.number.store(++sent_);
-  out_->for_receiver.ring();
 }
 
 Message Mailbox::receive() {
@@ -92,7 +113,7 @@ Message Mailbox::receive() {
   const Message message = slot.message;
   if (++received_ % kReturnEvery == 0) {
     in_->returned.store(received_);
-    in_->for_sender.ring();
+    in_->for_sender.ring(socket_);
   }
   return message;
 }

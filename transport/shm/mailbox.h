@@ -15,18 +15,19 @@ class Mailbox {
   Mailbox(FileDescriptor socket, bool creates, Waiter& waiter);
 
   /// All that this thread wrote before is visible to the peer after its receive().
-  void send(const Message& message);
+  void send(std::span<const Message> messages);
   Message receive();
 
-  /// For set-up. It also closes when the peer dies, which ends any wait.
+  /// For set-up, which must be over before the first message. It also closes when the peer dies,
+  /// which ends any wait.
   [[nodiscard]] const FileDescriptor& socket() const { return socket_; }
 
  private:
   struct Ring;
-  struct Bell;
+  struct Doorbell;
 
   template <class Ready>
-  void await(Bell& bell, Ready ready);
+  void await(Doorbell& bell, Ready ready);
 
   FileDescriptor socket_;
   Waiter& waiter_;

@@ -5,17 +5,19 @@ namespace psbench::transport::shm {
 void MappedLink::connect(const std::string& peer_address) {
   mailbox_ =
       std::make_unique<Mailbox>(dialer_.connect(spec_, peer_address), spec_.listens, *spec_.waiter);
-  mailbox_->send({.offset = spec_.outbox.offset, .size = spec_.outbox.size});
+  const Message window = net::trade_struct(
+      mailbox_->socket(), Message{.offset = spec_.outbox.offset, .size = spec_.outbox.size},
+      *spec_.waiter);
   if (spec_.outbox) share_region(*spec_.outbox.region, mailbox_->socket());
-  if (const Message window = mailbox_->receive(); window.size > 0) {
+  if (window.size > 0) {
     peer_outbox_ = {map_region(mailbox_->socket(), window.offset, window.size) + window.offset,
                     window.size};
   }
 }
 
-void MappedLink::send(const Message& message) {
-  check_bounds(message, spec_.outbox.size);
-  mailbox_->send(message);
+void MappedLink::send_batch(std::span<const Message> messages, bool /*more*/) {
+  for (const Message& message : messages) check_bounds(message, spec_.outbox.size);
+  mailbox_->send(messages);
 }
 
 Message MappedLink::receive() {

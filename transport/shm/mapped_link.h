@@ -4,15 +4,20 @@
 
 #include "psbench/transport/net/dialer.h"
 #include "psbench/transport/shm/mailbox.h"
+#include "psbench/transport/traits.h"
 
 namespace psbench::transport::shm {
 
 /// A link on one host, whose receiver maps the sender's outbox. Only Messages are sent.
-class MappedLink : public Link {
+class MappedLink : public Link, public BatchSender {
  public:
+  /// Half of the mailbox, and its share of a thread.
+  static std::uint64_t link_bytes(const LinkLoad& /*load*/) { return 96 << 10; }
+
   std::string address() final { return dialer_.address(spec_); }
   void connect(const std::string& peer_address) final;
-  void send(const Message& message) final;
+  void send(const Message& message) final { send_batch({&message, 1}, false); }
+  void send_batch(std::span<const Message> messages, bool more) final;
   Message receive() final;
   std::span<const std::byte> borrow() override { return payload_; }
   void release() final {}

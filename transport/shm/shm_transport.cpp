@@ -23,6 +23,7 @@ class ShmLink final : public MappedLink {
                               std::uint64_t size) override {
     peer_region_ = Mapping(net::receive_file(socket, *spec().waiter), offset + size, false);
     prefer_huge_pages(peer_region_.bytes().subspan(offset));
+    map_pages_now(peer_region_.bytes().subspan(offset));
     return peer_region_.data();
   }
 
@@ -85,5 +86,7 @@ const Transport& transport() {
   static const ShmTransport instance;
   return instance;
 }
+
+Traits traits() { return {.cooperative = true, .link_bytes = MappedLink::link_bytes}; }
 
 }  // namespace psbench::transport::shm

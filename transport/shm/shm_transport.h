@@ -1,9 +1,10 @@
 #pragma once
 
-#include "psbench/transport/transport.h"
+#include "psbench/transport/traits.h"
 
 namespace psbench::transport::shm {
 
 const Transport& transport();
+Traits traits();
 
 }  // namespace psbench::transport::shm

@@ -8,10 +8,15 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <csignal>
 #include <cstring>
+#include <optional>
+#include <utility>
+#include <vector>
 
 #include "psbench/transport/net/socket.h"
+#include "psbench/transport/traits.h"
 
 namespace psbench::transport::tcp {
 namespace {
@@ -21,8 +26,12 @@ constexpr std::uint64_t kSpliceFrom = 64 << 10;
 // The most that an unprivileged process gets by default (fs.pipe-max-size).
 constexpr int kPipeBytes = 1 << 20;
 
-iovec as_iovec(std::span<const std::byte> bytes) {
-  return {const_cast<std::byte*>(bytes.data()), bytes.size()};
+// Parts that are smaller cost the kernel more to walk than it takes to copy them together first.
+constexpr std::uint64_t kLargestPacked = 1 << 10;
+constexpr std::uint64_t kOnePage = 4096;
+
+std::span<iovec> for_one_call(std::span<iovec> parts) {
+  return parts.first(std::min<std::size_t>(parts.size(), IOV_MAX));
 }
 
 class SocketSender : public Sender {
@@ -30,9 +39,12 @@ class SocketSender : public Sender {
   SocketSender(const FileDescriptor& socket, Waiter& waiter) : socket_(socket), waiter_(waiter) {}
 
  protected:
-  void send_header(const Message& message) {
-    net::send_all(socket_, std::as_bytes(std::span(&message, 1)), waiter_,
-                  message.size > 0 ? MSG_MORE : 0);
+  // Returns the payloads.
+  std::span<iovec> send_header(const Outgoing& outgoing) {
+    const iovec& header = outgoing.parts.front();
+    net::send_all(socket_, {static_cast<const std::byte*>(header.iov_base), header.iov_len},
+                  waiter_, outgoing.payload_bytes > 0 ? MSG_MORE : 0);
+    return outgoing.parts.subspan(1);
   }
 
   // Follows each attempt to send.
@@ -52,20 +64,38 @@ class CopySender final : public SocketSender {
  public:
   using SocketSender::SocketSender;
 
-  void send(const Message& message, std::span<const std::byte> payload) override {
-    auto header = std::as_bytes(std::span(&message, 1));
-    while (!header.empty() || !payload.empty()) {
-      std::array parts{as_iovec(header), as_iovec(payload)};
-      const msghdr both{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
-      const auto sent = net::bytes_moved(::sendmsg(socket_.get(), &both, MSG_NOSIGNAL), "sendmsg");
+  void send(Outgoing outgoing) override {
+    const int flags = outgoing.more ? MSG_MORE : 0;
+    std::span<iovec> parts = outgoing.parts;
+    if (outgoing.payload_bytes <= kLargestPacked * (parts.size() - 1)) return pack(parts, flags);
+    while (!parts.empty()) {
+      const msghdr all{.msg_iov = parts.data(), .msg_iovlen = for_one_call(parts).size()};
+      const auto sent =
+          net::bytes_moved(::sendmsg(socket_.get(), &all, flags | MSG_NOSIGNAL), "sendmsg");
       note_or_wait(sent);
-      const auto of_header = std::min<std::uint64_t>(sent, header.size());
-      header = header.subspan(of_header);
-      payload = payload.subspan(sent - of_header);
+      parts = skip_bytes(parts, sent);
     }
   }
 
-  [[nodiscard]] Facts facts() const override { return {{"tcp.send", "copy"}}; }
+  [[nodiscard]] Facts facts() const override {
+    Facts facts{{"tcp.send", "copy"}};
+    if (packed_several_) facts[kPackedFact] = std::to_string(kLargestPacked);
+    return facts;
+  }
+
+ private:
+  void pack(std::span<const iovec> parts, int flags) {
+    packed_several_ = packed_several_ || parts.size() > 2;
+    packed_.clear();
+    for (const iovec& part : parts) {
+      const auto* bytes = static_cast<const std::byte*>(part.iov_base);
+      packed_.insert(packed_.end(), bytes, bytes + part.iov_len);
+    }
+    net::send_all(socket_, packed_, waiter_, flags);
+  }
+
+  std::vector<std::byte> packed_;
+  bool packed_several_ = false;
 };
 
 // Lends the payload's pages to the socket through a pipe, so this end copies nothing.
@@ -90,13 +120,13 @@ class SpliceSender final : public SocketSender {
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   }
 
-  void send(const Message& message, std::span<const std::byte> payload) override {
-    send_header(message);
-    while (!payload.empty()) {
-      const iovec pages = as_iovec(payload);
-      auto piped = net::bytes_moved(::vmsplice(pipe_in_.get(), &pages, 1, 0), "vmsplice");
-      payload = payload.subspan(piped);
-      const unsigned flags = SPLICE_F_NONBLOCK | (payload.empty() ? 0 : SPLICE_F_MORE);
+  void send(Outgoing outgoing) override {
+    for (std::span<iovec> parts = send_header(outgoing); !parts.empty();) {
+      auto piped = net::bytes_moved(
+          ::vmsplice(pipe_in_.get(), parts.data(), for_one_call(parts).size(), 0), "vmsplice");
+      parts = skip_bytes(parts, piped);
+      const bool more = outgoing.more || !parts.empty();
+      const unsigned flags = SPLICE_F_NONBLOCK | (more ? SPLICE_F_MORE : 0);
       while (piped > 0) {
         const auto sent = net::bytes_moved(
             ::splice(pipe_out_.get(), nullptr, socket_.get(), nullptr, piped, flags), "splice");
@@ -128,21 +158,22 @@ class ZeroCopySender final : public SocketSender {
     }
   }
 
-  void send(const Message& message, std::span<const std::byte> payload) override {
+  void send(Outgoing outgoing) override {
     reap();
-    send_header(message);
-    while (!payload.empty()) {
-      const ssize_t result = ::send(socket_.get(), payload.data(), std::min(payload.size(), most_),
-                                    MSG_ZEROCOPY | MSG_NOSIGNAL);
+    for (std::span<iovec> parts = send_header(outgoing); !parts.empty();) {
+      const ssize_t result = send_some(for_one_call(parts));
       if (result < 0 && errno == ENOBUFS) {
         make_room();
         continue;
       }
       const auto sent = net::bytes_moved(result, "send");
       if (sent > 0) ++unreleased_;
+      // The limit is shared with the user's other sockets, so it may have room again.
+      if (sent > most_ / 2 && most_ < kMostAtOnce && ++full_sends_ % kSendsBeforeGrowing == 0)
+        most_ *= 2;
       note_or_wait(sent);
       reap();
-      payload = payload.subspan(sent);
+      parts = skip_bytes(parts, sent);
     }
   }
 
@@ -170,6 +201,17 @@ class ZeroCopySender final : public SocketSender {
   }
 
  private:
+  // No more than most_ bytes.
+  ssize_t send_some(std::span<iovec> parts) {
+    iovec head{parts[0].iov_base, std::min(parts[0].iov_len, most_)};
+    std::size_t count = 0;
+    for (std::size_t bytes = 0; count < parts.size() && bytes + parts[count].iov_len <= most_;)
+      bytes += parts[count++].iov_len;
+    const msghdr some{.msg_iov = count > 0 ? parts.data() : &head,
+                      .msg_iovlen = std::max<std::size_t>(count, 1)};
+    return ::sendmsg(socket_.get(), &some, MSG_ZEROCOPY | MSG_NOSIGNAL);
+  }
+
   void await_release() {
     const std::uint32_t before = unreleased_;
     waiter_.until_polled(socket_.get(), 0);
@@ -179,7 +221,6 @@ class ZeroCopySender final : public SocketSender {
 
   // Pages in flight count against the user's memlock limit.
   void make_room() {
-    constexpr std::size_t kOnePage = 4096;
     if (unreleased_ > 0) {
       await_release();
     } else if (most_ > kOnePage) {
@@ -189,26 +230,65 @@ class ZeroCopySender final : public SocketSender {
     }
   }
 
-  std::size_t most_ = 1 << 20;
+  static constexpr std::size_t kMostAtOnce = 1 << 20;
+  static constexpr std::uint64_t kSendsBeforeGrowing = 64;
+
+  std::size_t most_ = kMostAtOnce;
+  std::uint64_t full_sends_ = 0;
   std::uint32_t unreleased_ = 0;
   bool copied_ = false;
 };
 
-}  // namespace
+// Splices what is large, if the kernel gives it a pipe that is worth it, and copies the rest.
+class AutoSender final : public SocketSender {
+ public:
+  AutoSender(const FileDescriptor& socket, Waiter& waiter)
+      : SocketSender(socket, waiter), copier_(socket, waiter) {}
 
-std::unique_ptr<Sender> make_sender(const std::string& method, const FileDescriptor& socket,
-                                    std::uint64_t max_payload, Waiter& waiter) {
-  if (method == "zerocopy") return std::make_unique<ZeroCopySender>(socket, waiter);
-  if (method == "splice") return std::make_unique<SpliceSender>(socket, waiter);
-  if (method == "auto" && max_payload >= kSpliceFrom) {
+  void send(Outgoing outgoing) override {
+    const bool large =
+        outgoing.payload_bytes >= std::max(kSpliceFrom, kOnePage * (outgoing.parts.size() - 1));
+    if (large && !std::exchange(tried_splicing_, true)) open_pipe();
+    if (large && splicer_) return splicer_->send(outgoing);
+    copier_.send(outgoing);
+  }
+
+  [[nodiscard]] Facts facts() const override {
+    Facts facts = splicer_ ? splicer_->facts() : Facts{};
+    facts.merge(copier_.facts());
+    return facts;
+  }
+
+ private:
+  void open_pipe() {
     try {
-      auto splicer = std::make_unique<SpliceSender>(socket, waiter);
-      if (splicer->has_roomy_pipe()) return splicer;
+      if (!splicer_.emplace(socket_, waiter_).has_roomy_pipe()) splicer_.reset();
     } catch (const Unavailable&) {
-      return std::make_unique<CopySender>(socket, waiter);
+      return;  // The facts will say "copy".
     }
   }
-  return std::make_unique<CopySender>(socket, waiter);
+
+  CopySender copier_;
+  std::optional<SpliceSender> splicer_;
+  bool tried_splicing_ = false;
+};
+
+}  // namespace
+
+std::span<iovec> skip_bytes(std::span<iovec> parts, std::uint64_t bytes) {
+  for (; !parts.empty() && bytes >= parts[0].iov_len; parts = parts.subspan(1))
+    bytes -= parts[0].iov_len;
+  if (!parts.empty())
+    parts[0] = {static_cast<std::byte*>(parts[0].iov_base) + bytes, parts[0].iov_len - bytes};
+  return parts;
+}
+
+std::unique_ptr<Sender> make_sender(const std::string& method, const FileDescriptor& socket,
+                                    Waiter& waiter) {
+  if (method == "zerocopy") return std::make_unique<ZeroCopySender>(socket, waiter);
+  if (method == "splice") return std::make_unique<SpliceSender>(socket, waiter);
+  if (method == "copy") return std::make_unique<CopySender>(socket, waiter);
+  return std::make_unique<AutoSender>(socket, waiter);
 }
 
 }  // namespace psbench::transport::tcp

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/uio.h>
+
 #include <memory>
 #include <span>
 #include <string>
@@ -9,11 +11,25 @@
 
 namespace psbench::transport::tcp {
 
-/// One way to get a message and its payload into a socket: a value of `tcp.send`.
+inline iovec as_iovec(std::span<const std::byte> bytes) {
+  return {const_cast<std::byte*>(bytes.data()), bytes.size()};
+}
+
+/// What is left after this many bytes. It may change the first part.
+std::span<iovec> skip_bytes(std::span<iovec> parts, std::uint64_t bytes);
+
+/// A header and its payloads.
+struct Outgoing {
+  std::span<iovec> parts;  ///< The header is the first. A sender may change them.
+  std::uint64_t payload_bytes = 0;
+  bool more = false;  ///< Whether the last bytes may wait for those of the next.
+};
+
+/// One way to get them into a socket: a value of `tcp.send`.
 class Sender {
  public:
   virtual ~Sender() = default;
-  virtual void send(const Message& message, std::span<const std::byte> payload) = 0;
+  virtual void send(Outgoing outgoing) = 0;
   /// Clears the socket's error queue, which would otherwise end every poll() at once.
   virtual void reap() {}
   virtual void flush() {}
@@ -23,6 +39,6 @@ class Sender {
 /// The socket and the waiter must outlive the sender. Throws Unavailable if the kernel refuses
 /// a method that was asked for by name.
 std::unique_ptr<Sender> make_sender(const std::string& method, const FileDescriptor& socket,
-                                    std::uint64_t max_payload, Waiter& waiter);
+                                    Waiter& waiter);
 
 }  // namespace psbench::transport::tcp

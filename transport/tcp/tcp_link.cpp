@@ -4,52 +4,86 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "psbench/transport/host_memory.h"
+#include "psbench/transport/net/route.h"
 #include "psbench/transport/tcp/congestion.h"
 #include "psbench/transport/tcp/senders.h"
+#include "psbench/transport/traits.h"
 
 namespace psbench::transport::tcp {
 namespace {
 
 // Read along with a header, so that a small message costs one system call.
 constexpr std::uint64_t kReadAhead = 8 << 10;
+// Smaller blocks cost the kernel more to scatter than it takes to copy them once more.
+constexpr std::uint64_t kSmallestPlaced = 1 << 10;
 
-class TcpLink final : public Link {
+// Messages that differ only in their offsets share a header. That has this bit in its size, and
+// their number as its offset. Their offsets follow it, and then their payloads.
+constexpr std::uint64_t kBatchBit = 1;
+constexpr std::size_t kMostInABatch = 1024;
+
+void append(std::vector<iovec>& parts, std::size_t first, std::span<const std::byte> bytes) {
+  const bool adjoins =
+      parts.size() > first &&
+      static_cast<std::byte*>(parts.back().iov_base) + parts.back().iov_len == bytes.data();
+  if (adjoins) {
+    parts.back().iov_len += bytes.size();
+  } else if (!bytes.empty()) {
+    parts.push_back(as_iovec(bytes));
+  }
+}
+
+class TcpLink final : public Link, public BatchSender {
  public:
-  TcpLink(const LinkSpec& spec, const Options& options, net::Dialer& dialer)
+  TcpLink(const LinkSpec& spec, const Settings& settings, net::Dialer& dialer)
       : spec_(spec),
-        method_(spec.outbox ? options.text("tcp.send") : "copy"),
+        settings_(settings),
+        method_(spec.outbox ? settings.options.text("tcp.send") : "copy"),
         dialer_(dialer),
-        staging_(options.number("tcp.staging").value_or(0) + sizeof(Message)) {}
+        staging_(settings.options.number("tcp.staging").value_or(0) + sizeof(Message)) {}
 
   std::string address() override { return dialer_.address(spec_); }
 
   void connect(const std::string& peer_address) override {
     socket_ = dialer_.connect(spec_, peer_address);
-    sender_ = make_sender(method_, socket_, spec_.max_payload, *spec_.waiter);
+    if (!settings_.one_host) interface_ = net::interface_of(socket_);
+    if (settings_.interface_chosen) net::check_leaves_by(settings_.interface, interface_);
+    sender_ = make_sender(method_, socket_, *spec_.waiter);
   }
 
-  void send(const Message& message) override {
-    check_bounds(message, spec_.outbox.size);
-    sender_->send(message, {spec_.outbox.data() + message.offset, message.size});
+  void send(const Message& message) override { send_alike({&message, 1}, false); }
+
+  void send_batch(std::span<const Message> messages, bool more) override {
+    while (!messages.empty()) {
+      std::size_t alike = 1;
+      while (alike < std::min(messages.size(), kMostInABatch) &&
+             messages[alike].tag == messages[0].tag && messages[alike].size == messages[0].size)
+        ++alike;
+      send_alike(messages.first(alike), more || alike < messages.size());
+      messages = messages.subspan(alike);
+    }
   }
 
   Message receive() override {
-    Message message;
-    stage(sizeof message, sizeof message + kReadAhead);
-    std::memcpy(&message, take(sizeof message).data(), sizeof message);
-    if (spec_.inbox && message.size > 0) {
-      check_bounds(message, spec_.inbox.size);
-      land({spec_.inbox.data() + message.offset, message.size});
-    } else {
-      unborrowed_ = message.size;
+    if (delivered_ == offsets_.size()) {
+      Message message;
+      stage(sizeof message, sizeof message + kReadAhead);
+      std::memcpy(&message, take(sizeof message).data(), sizeof message);
+      if ((message.size & kBatchBit) == 0) {
+        take_payloads(message.size, {&message.offset, 1});
+        return message;
+      }
+      receive_batch(message);
     }
-    return message;
+    if (!spec_.inbox) unborrowed_ = batched_.size;
+    return {batched_.tag, offsets_[delivered_++], batched_.size};
   }
 
   std::span<const std::byte> borrow() override {
-    stage(kGranule, unborrowed_ + sizeof(Message));
+    stage(kGranule, unborrowed_ + (offsets_.size() - delivered_) * batched_.size + sizeof(Message));
     const auto view =
         take(std::min<std::uint64_t>(staged_.size(), unborrowed_) / kGranule * kGranule);
     unborrowed_ -= view.size();
@@ -65,13 +99,56 @@ class TcpLink final : public Link {
     facts["tcp.sndbuf"] = std::to_string(net::get_option(socket_, SOL_SOCKET, SO_SNDBUF));
     facts["tcp.rcvbuf"] = std::to_string(net::get_option(socket_, SOL_SOCKET, SO_RCVBUF));
     facts["tcp.family"] = net::Address::of_socket(socket_).family() == AF_INET6 ? "ipv6" : "ipv4";
+    if (!interface_.empty()) facts[kInterfaceFact] = interface_;
     return facts;
   }
 
  private:
-  std::uint64_t read_some(std::span<std::byte> buffer) {
+  void send_alike(std::span<const Message> messages, bool more) {
+    const Message& first = messages.front();
+    parts_.assign(1, as_iovec(std::as_bytes(messages)));
+    if (messages.size() > 1) {
+      header_ = {first.tag, messages.size(), first.size | kBatchBit};
+      for (const Message& message : messages) header_.push_back(message.offset);
+      parts_[0] = as_iovec(std::as_bytes(std::span(header_)));
+    }
+    for (const Message& message : messages) {
+      check_bounds(message, spec_.outbox.size);
+      append(parts_, 1, {spec_.outbox.data() + message.offset, message.size});
+    }
+    sender_->send({parts_, messages.size() * first.size, more});
+  }
+
+  void receive_batch(const Message& header) {
+    if (header.offset == 0 || header.offset > kMostInABatch)
+      throw Error("the peer sent a batch of an impossible length");
+    batched_ = {.tag = header.tag, .size = header.size & ~kBatchBit};
+    offsets_.resize(header.offset);
+    delivered_ = 0;
+    parts_.assign(1, as_iovec(std::as_bytes(std::span(offsets_))));
+    read_into(parts_, true);
+    take_payloads(batched_.size, offsets_);
+  }
+
+  void take_payloads(std::uint64_t size, std::span<const std::uint64_t> offsets) {
+    if (size > 0)
+      small_payloads_ = size * offsets.size() <= kLargestStaged || size < kSmallestPlaced;
+    if (!spec_.inbox || size == 0) {
+      unborrowed_ = size;
+      return;
+    }
+    parts_.clear();
+    for (const std::uint64_t offset : offsets) {
+      check_bounds({.offset = offset, .size = size}, spec_.inbox.size);
+      append(parts_, 0, {spec_.inbox.data() + offset, size});
+    }
+    read_into(parts_, small_payloads_);
+  }
+
+  template <class Place>
+  std::uint64_t read_some(Place place) {
     for (;;) {
-      if (const auto received = net::receive_some(socket_, buffer); received > 0) return received;
+      if (const auto received = net::receive_some(socket_, place); received > 0) return received;
       sender_->reap();
       spec_.waiter->until_polled(socket_.get(), POLLIN);
     }
@@ -81,6 +158,7 @@ class TcpLink final : public Link {
   // front of the buffer, which keeps it in cache.
   void stage(std::uint64_t least, std::uint64_t most) {
     if (staged_.size() >= least) return;
+    if (small_payloads_) most = UINT64_MAX;
     const auto room =
         staging_.bytes().first(std::min<std::uint64_t>(most, staging_.bytes().size()));
     std::uint64_t filled = staged_.size();
@@ -95,28 +173,43 @@ class TcpLink final : public Link {
     return taken;
   }
 
-  void land(std::span<std::byte> place) {
-    const auto early = take(std::min(staged_.size(), place.size()));
-    std::memcpy(place.data(), early.data(), early.size());
-    for (place = place.subspan(early.size()); !place.empty(); spec_.waiter->note_progress()) {
-      place = place.subspan(read_some(place));
+  void read_into(std::span<iovec> places, bool by_staging) {
+    while (!places.empty()) {
+      if (by_staging) stage(1, places[0].iov_len + kReadAhead);
+      if (staged_.empty()) {
+        places = skip_bytes(places, read_some(places));
+        spec_.waiter->note_progress();
+      } else {
+        const auto early = take(std::min(staged_.size(), places[0].iov_len));
+        std::memcpy(places[0].iov_base, early.data(), early.size());
+        places = skip_bytes(places, early.size());
+      }
     }
   }
 
   LinkSpec spec_;
+  const Settings& settings_;
+  std::string interface_;
   std::string method_;
   net::Dialer& dialer_;
   FileDescriptor socket_;
   std::unique_ptr<Sender> sender_;
   Mapping staging_;
   std::span<const std::byte> staged_;
+  bool small_payloads_ = false;  // Those that came last. The next are then read along with them.
   std::uint64_t unborrowed_ = 0;
+  std::vector<std::uint64_t> header_;
+  std::vector<iovec> parts_;
+  Message batched_;                     // What the messages of the incoming batch have in common.
+  std::vector<std::uint64_t> offsets_;  // Of that batch.
+  std::size_t delivered_ = 0;           // Of those.
 };
 
 }  // namespace
 
-std::unique_ptr<Link> make_link(const LinkSpec& spec, const Options& options, net::Dialer& dialer) {
-  return std::make_unique<TcpLink>(spec, options, dialer);
+std::unique_ptr<Link> make_link(const LinkSpec& spec, const Settings& settings,
+                                net::Dialer& dialer) {
+  return std::make_unique<TcpLink>(spec, settings, dialer);
 }
 
 }  // namespace psbench::transport::tcp

@@ -3,11 +3,15 @@
 #include <memory>
 
 #include "psbench/transport/net/dialer.h"
-#include "psbench/transport/options.h"
+#include "psbench/transport/transport.h"
 
 namespace psbench::transport::tcp {
 
-/// A link over one socket, on which each Message is followed by its payload.
-std::unique_ptr<Link> make_link(const LinkSpec& spec, const Options& options, net::Dialer& dialer);
+/// A message or a batch of up to this size is read along with others, and then copied into place.
+constexpr std::uint64_t kLargestStaged = 16 << 10;
+
+/// A link over one socket, on which a header is followed by its payload, or by a batch's.
+std::unique_ptr<Link> make_link(const LinkSpec& spec, const Settings& settings,
+                                net::Dialer& dialer);
 
 }  // namespace psbench::transport::tcp

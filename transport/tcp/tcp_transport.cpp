@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "psbench/transport/host_memory.h"
+#include "psbench/transport/net/route.h"
 #include "psbench/transport/tcp/congestion.h"
 #include "psbench/transport/tcp/senders.h"
 #include "psbench/transport/tcp/tcp_link.h"
@@ -25,6 +26,8 @@ FileDescriptor make_tuned_socket(int family, const Settings& settings) {
   const Options& options = settings.options;
   FileDescriptor socket = net::make_socket(family);
   net::send_at_once(socket);
+  if (settings.interface_chosen && !settings.one_host)
+    net::bind_to_interface(socket, settings.interface);
   size_buffer(socket, SO_SNDBUF, options.number("tcp.sndbuf"));
   size_buffer(socket, SO_RCVBUF, options.number("tcp.rcvbuf"));
   const std::string& congestion = options.text("tcp.congestion");
@@ -45,6 +48,14 @@ net::Address local_address(const Settings& settings, std::uint16_t port) {
   return net::Address::resolve(ipv6_loopback ? "::1" : settings.host, port);
 }
 
+std::uint64_t link_bytes(const LinkLoad& load) {
+  const bool stages = load.borrows() || load.max_payload <= kLargestStaged;
+  const std::uint64_t staging = stages ? load.options.number("tcp.staging").value_or(0) : 0;
+  const std::uint64_t buffered = load.options.number("tcp.rcvbuf").value_or(net::kUsualBuffered);
+  return (64 << 10) + std::min(staging, load.incoming_extent) +
+         std::min(buffered, load.incoming_extent);
+}
+
 class TcpEndpoint final : public Endpoint {
  public:
   explicit TcpEndpoint(const Settings& settings)
@@ -57,7 +68,7 @@ class TcpEndpoint final : public Endpoint {
   }
 
   std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
-    return tcp::make_link(spec, settings_.options, dialer_);
+    return tcp::make_link(spec, settings_, dialer_);
   }
 
  private:
@@ -81,7 +92,7 @@ class TcpTransport final : public Transport {
                         {"tcp.congestion", Kind::Text, "auto", "congestion control, such as cubic"},
                         {"tcp.staging",
                          Kind::Bytes,
-                         "256KiB",
+                         "512KiB",
                          "the most received before an add",
                          {},
                          4 << 10,
@@ -101,7 +112,7 @@ class TcpTransport final : public Transport {
     const net::Address address = local_address(settings, 0);
     const FileDescriptor socket = make_tuned_socket(address.family(), settings);
     Waiter unused(false);
-    make_sender(settings.options.text("tcp.send"), socket, 0, unused);
+    make_sender(settings.options.text("tcp.send"), socket, unused);
     try {
       net::listen_at(socket, address);
     } catch (const Error& error) {
@@ -120,6 +131,15 @@ class TcpTransport final : public Transport {
 const Transport& transport() {
   static const TcpTransport instance;
   return instance;
+}
+
+Traits traits() {
+  return {.cooperative = true,
+          .can_tunnel = true,
+          .keeps_to_interface = true,
+          .link_bytes = link_bytes,
+          .varying_facts = {"tcp.sndbuf", "tcp.rcvbuf"},
+          .window_options = {"tcp.sndbuf", "tcp.rcvbuf"}};
 }
 
 }  // namespace psbench::transport::tcp

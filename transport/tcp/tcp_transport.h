@@ -1,9 +1,10 @@
 #pragma once
 
-#include "psbench/transport/transport.h"
+#include "psbench/transport/traits.h"
 
 namespace psbench::transport::tcp {
 
 const Transport& transport();
+Traits traits();
 
 }  // namespace psbench::transport::tcp

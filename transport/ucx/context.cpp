@@ -1,10 +1,12 @@
 #include "psbench/transport/ucx/context.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
+#include <cstdlib>
 
+#include "psbench/base/environment.h"
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/rdma_ports.h"
+#include "psbench/transport/traits.h"
 
 namespace psbench::transport::ucx {
 namespace {
@@ -15,24 +17,35 @@ Mode mode_named(const std::string& name) {
   return name == "mapped" ? Mode::Mapped : Mode::ActiveMessage;
 }
 
-// Left alone, UCX listens on every interface, and stripes over any that look alike. A run needs
-// its data interface and the RDMA ports only.
+// Left alone, UCX listens on every interface, and stripes over any that look alike. A task needs
+// its data interface and its own RDMA port only.
 std::string devices_for(const Settings& settings) {
-  constexpr int kChannelAdapter = 1;
   std::string devices = settings.interface;
-  for (const SysfsPort& port : active_rdma_ports()) {
-    if (leading_number(port.device() / "node_type") == kChannelAdapter &&
-        (!settings.interface_chosen || port.carries(settings.interface))) {
-      devices +=
-          fmt::format(",{}:{}", port.device().filename().string(), port.folder.filename().string());
-    }
+  for (const Device& port : ports_to_share_out(settings)) {
+    if (settings.device.empty() || settings.device == port.name) devices += "," + port.name;
   }
   return devices;
+}
+
+// Earlier releases, and the older protocols, do not look at a get's kind of memory.
+bool gets_gpu_memory() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned release = 0;
+  ucp_get_version(&major, &minor, &release);
+  const char* protocols = std::getenv("UCX_PROTO_ENABLE");
+  return std::pair(major, minor) >= std::pair(1U, 16U) &&
+         (protocols == nullptr || std::tolower(*protocols) == 'y');
 }
 
 void require_cuda_support(ucp_context_h context, Mode mode) {
   if (mode == Mode::Mapped)
     throw Unavailable("ucx.mode=mapped is for host memory; use --transport cuda-ipc");
+  if (mode == Mode::Rma && !gets_gpu_memory()) {
+    throw Unavailable(
+        "ucx.mode=rma on GPU memory needs UCX 1.16 or later, with UCX_PROTO_ENABLE left on; use "
+        "ucx.mode=am or tag");
+  }
   ucp_context_attr_t found{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
   check(ucp_context_query(context, &found), "ucp_context_query");
   if ((found.memory_types & UCS_BIT(UCS_MEMORY_TYPE_CUDA)) == 0) {
@@ -42,42 +55,64 @@ void require_cuda_support(ucp_context_h context, Mode mode) {
   }
 }
 
-Facts users_variables() {
-  Facts variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string assignment = *entry;
-    const std::size_t equals = assignment.find('=');
-    if (assignment.starts_with("UCX_"))
-      variables[assignment.substr(0, equals)] = assignment.substr(equals + 1);
-  }
-  return variables;
-}
-
 }  // namespace
 
-void check(ucs_status_t status, const char* call) {
+std::vector<Device> ports_to_share_out(const Settings& settings) {
+  if (settings.options.text("ucx.devices") != "auto" || std::getenv("UCX_NET_DEVICES") != nullptr ||
+      !has_rdma_lanes(wanted_lanes(settings.options.text("ucx.tls")))) {
+    return {};
+  }
+  constexpr int kChannelAdapter = 1;
+  constexpr int kUnspecified = 7;  // EFA, which has no interface of its own.
+  std::vector<SysfsPort> ports = active_rdma_ports();
+  std::erase_if(ports, [&](const SysfsPort& port) {
+    const int type = leading_number(port.device() / "node_type");
+    return type != kUnspecified && (type != kChannelAdapter || (settings.interface_chosen &&
+                                                                !port.carries(settings.interface)));
+  });
+  keep_best_ports(ports);
+  std::vector<Device> devices;
+  for (const SysfsPort& port : ports) devices.push_back({port.name(), port.pci_address()});
+  return devices;
+}
+
+void check(ucs_status_t status, const char* call, std::uint64_t shared_bytes) {
   if (status == UCS_OK) return;
-  const std::string message = fmt::format("{}: {}", call, ucs_status_string(status));
+  const std::string message =
+      fmt::format("{}: {}{}", call, ucs_status_string(status), dev_shm_advice(shared_bytes));
   if (status == UCS_ERR_CONNECTION_RESET || status == UCS_ERR_ENDPOINT_TIMEOUT)
     throw PeerLost(message);
   throw Error(message);
 }
 
 Context::Context(const Settings& settings)
-    : mode_(mode_named(settings.options.text("ucx.mode"))), facts_(users_variables()) {
+    : mode_(mode_named(settings.options.text("ucx.mode"))),
+      facts_(variables_with_prefix(kVariablePrefix)) {
   if (mode_ == Mode::Mapped && !settings.one_host)
     throw Unavailable("ucx.mode=mapped shares memory, which hosts cannot; use am, tag or rma");
+  listen_for_unused_variables();
   ucp_config_t* read = nullptr;
   check(ucp_config_read(nullptr, nullptr, &read), "reading the UCX_ variables");
   const Owned<ucp_config_t, ucp_config_release> config(read);
 
-  const std::string& lanes = settings.options.text("ucx.tls");
+  std::string lanes = settings.options.text("ucx.tls");
+  if (lanes != "auto") facts_.erase("UCX_TLS");
+  if (const std::string wanted = wanted_lanes(lanes);
+      !can_use_cma() && without_cma(wanted) != wanted) {
+    facts_.erase("UCX_TLS");
+    facts_["ucx.tls"] = lanes = without_cma(wanted);
+    facts_[kNoteFact] =
+        "UCX's cma lane is left out, since process_vm_readv is denied here; in a container, "
+        "--cap-add SYS_PTRACE allows it";
+  }
+  wants_dev_shm_ = has_shared_memory_lanes(wanted_lanes(lanes));
   if (lanes != "auto") check(ucp_config_modify(read, "TLS", lanes.c_str()), "setting ucx.tls");
   std::string devices = settings.options.text("ucx.devices");
   if (devices == "auto" && !facts_.contains("UCX_NET_DEVICES")) devices = devices_for(settings);
   if (devices != "auto") {
     check(ucp_config_modify(read, "NET_DEVICES", devices.c_str()), "setting ucx.devices");
     facts_["ucx.devices"] = devices;
+    facts_.erase("UCX_NET_DEVICES");
   }
 
   // Frames are active messages in every mode.
@@ -98,6 +133,12 @@ Context::Context(const Settings& settings)
   }
 }
 
+Facts Context::facts() const {
+  Facts facts = facts_;
+  for (const std::string& variable : unused_variables()) facts.erase(variable);
+  return facts;
+}
+
 MappedRegion::MappedRegion(const Context& context, std::unique_ptr<Region> memory)
     : context_(context.get()), memory_(std::move(memory)), bytes_(memory_->bytes()) {
   const ucp_mem_map_params_t wanted{.field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS |
@@ -116,7 +157,7 @@ MappedRegion::MappedRegion(const Context& context, std::uint64_t bytes) : contex
       .length = bytes,
       .flags = UCP_MEM_MAP_ALLOCATE};
   check(ucp_mem_map(context_, &wanted, &handle_),
-        "allocating memory (is `ulimit -l` large enough?)");
+        "allocating memory (is `ulimit -l` large enough?)", bytes);
   ucp_mem_attr_t found{.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
   check(ucp_mem_query(handle_, &found), "ucp_mem_query");
   bytes_ = {static_cast<std::byte*>(found.address), bytes};

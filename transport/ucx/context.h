@@ -7,13 +7,18 @@
 
 #include "psbench/transport/owned.h"
 #include "psbench/transport/transport.h"
+#include "psbench/transport/ucx/environment.h"
 
 namespace psbench::transport::ucx {
 
 enum class Mode : std::uint8_t { ActiveMessage, Tag, Rma, Mapped };
 
-/// Throws Error unless the status is UCS_OK.
-void check(ucs_status_t status, const char* call);
+/// Throws Error unless the status is UCS_OK. The call may have needed `shared_bytes` of /dev/shm.
+void check(ucs_status_t status, const char* call, std::uint64_t shared_bytes = 0);
+
+/// The RDMA ports that tasks take one each of. None if the user has listed the devices, or ruled
+/// out their lanes.
+std::vector<Device> ports_to_share_out(const Settings& settings);
 
 /// Always stated, since UCX's hooks may not see what a static CUDA runtime allocates.
 inline ucs_memory_type_t memory_type_of(const Region& region) {
@@ -27,10 +32,13 @@ class Context {
 
   [[nodiscard]] ucp_context_h get() const { return context_.get(); }
   [[nodiscard]] Mode mode() const { return mode_; }
-  [[nodiscard]] const Facts& facts() const { return facts_; }
+  [[nodiscard]] bool wants_dev_shm() const { return wants_dev_shm_; }
+  /// Once it has had a worker, since only then is it known which variables it uses.
+  [[nodiscard]] Facts facts() const;
 
  private:
   Mode mode_;
+  bool wants_dev_shm_ = false;
   Facts facts_;
   Owned<ucp_context, ucp_cleanup> context_;
 };
@@ -48,7 +56,6 @@ class MappedRegion final : public Region {
   [[nodiscard]] MemoryKind kind() const override {
     return memory_ ? memory_->kind() : MemoryKind::Host;
   }
-  [[nodiscard]] bool shared() const override { return !memory_; }
 
   [[nodiscard]] ucp_mem_h handle() const { return handle_; }
   /// For the peer's ucp_ep_rkey_unpack().

@@ -15,23 +15,24 @@
 
 #include "psbench/transport/credit/credit_link.h"
 #include "psbench/transport/host_memory.h"
-#include "psbench/transport/software_rdma.h"
+#include "psbench/transport/net/route.h"
+#include "psbench/transport/rdma_ports.h"
 #include "psbench/transport/ucx/worker.h"
 
 namespace psbench::transport::ucx {
 namespace {
 
-constexpr unsigned kFrameHandler = 0;
 // A piece's handle says whose memory holds it.
 constexpr std::uint64_t kInUcxBuffer = 1;
 constexpr std::uint64_t kInSlot = 2;
 constexpr std::chrono::seconds kCloseLimit{1};
 
-struct WindowCard {
+struct WindowInfo {
   std::uint64_t outbox_address = 0;
   std::uint64_t outbox_offset = 0;
   std::uint64_t outbox_size = 0;
   std::uint64_t inbox_size = 0;
+  std::uint64_t link = 0;
 };
 
 // Tells UCX that the memory is registered already, which saves it a look-up.
@@ -51,54 +52,67 @@ ucp_request_param_t header_only() {
   return {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_AM_SEND_FLAG_EAGER};
 }
 
-class UcxLink final : public CreditLink {
+// Links may share a worker, and with it the tags.
+ucp_tag_t tag_of(std::uint64_t link, std::uint64_t piece) {
+  constexpr int kPieceBits = 32;
+  return link << kPieceBits | static_cast<std::uint32_t>(piece);
+}
+
+class UcxLink final : public CreditLink, private FrameSink {
  public:
   UcxLink(const LinkSpec& spec, Endpoint& endpoint, const Context& context,
-          const Settings& settings, net::Dialer& dialer)
+          std::shared_ptr<Worker> worker, const Settings& settings, net::Dialer& dialer)
       : CreditLink(spec, endpoint, dialer, settings.gpu),
         context_(context),
-        options_(settings.options),
+        settings_(settings),
         on_gpu_(settings.gpu != nullptr),
         mode_(context.mode()),
-        worker_(context) {
-    const ucp_am_handler_param_t handler{
-        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
-                      UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
-        .id = kFrameHandler,
-        .flags = UCP_AM_FLAG_WHOLE_MSG | UCP_AM_FLAG_PERSISTENT_DATA,
-        .cb = on_frame,
-        .arg = this};
-    check(ucp_worker_set_am_recv_handler(worker_.get(), &handler),
-          "ucp_worker_set_am_recv_handler");
-  }
+        worker_(std::move(worker)),
+        number_(worker_->join(*this)) {}
+
+  UcxLink(const UcxLink&) = delete;
+  UcxLink& operator=(const UcxLink&) = delete;
 
   ~UcxLink() override {
-    for (const Incoming& incoming : incoming_) incoming.request.cancel(worker_.get());
+    worker_->leave(number_);
+    for (const Incoming& incoming : incoming_) incoming.request.cancel(worker_->get());
     const bool quiet = incoming_.empty() && outgoing_.empty() && !spec().waiter->cancelled();
     incoming_.clear();
-    for (Outgoing& outgoing : outgoing_) outgoing = {outgoing.frame};
-    if (quiet && worker_.endpoint() != nullptr) close_in_step();
+    for (Outgoing& outgoing : outgoing_) outgoing = {outgoing.envelope, outgoing.brief};
+    if (quiet && endpoint_ != nullptr) {
+      close_in_step();
+      return;
+    }
+    // Moving a deque leaves its elements where they are.
+    worker_->keep(std::make_shared<std::deque<Outgoing>>(std::move(outgoing_)));
+    worker_->keep(shared_ring());
   }
 
   void connect(const std::string& peer_address) override {
     open_side_channel(peer_address);
     const Window& outbox = spec().outbox;
-    peer_ = trade_struct(WindowCard{reinterpret_cast<std::uintptr_t>(outbox.data()), outbox.offset,
-                                    outbox.size, spec().inbox.size});
+    peer_ = trade_struct(WindowInfo{reinterpret_cast<std::uintptr_t>(outbox.data()), outbox.offset,
+                                    outbox.size, spec().inbox.size, number_});
     plan_flow();
     const bool one_sided = mode_ == Mode::Rma || mode_ == Mode::Mapped;
     const std::string key =
         trade(one_sided && outbox ? MappedRegion::of(outbox.region).packed_key() : "");
-    worker_.connect(trade(worker_.address()));
+    endpoint_ = worker_->connect(trade(worker_->address()));
+    for (const std::string& lane : lanes_of(endpoint_))
+      lacks_events_ = lacks_events_ || lane.starts_with("srd/");
     // Before the greeting, on whose heels the first piece may come.
     if (!key.empty()) reach_peers_outbox(key);
     if (!greet()) {
       throw Error(
           fmt::format("the peer is unreachable over {}; choose other ucx.devices, or on RoCE "
                       "another UCX_IB_GID_INDEX",
-                      fmt::join(worker_.lanes(), ",")));
+                      fmt::join(lanes_of(endpoint_), ",")));
     }
-    const std::set<std::string> lanes = worker_.lanes();
+    const std::set<std::string> lanes = lanes_of(endpoint_);
+    // UCX binds no socket to its device, so the kernel's routes decide.
+    if (!settings_.one_host && lanes == std::set{"tcp/" + settings_.interface})
+      interface_ = net::interface_towards(net::Address::of_peer(side_channel()));
+    if (settings_.interface_chosen) net::check_leaves_by(settings_.interface, interface_);
     fetching_is_copying_ =
         !on_gpu_ && std::all_of(lanes.begin(), lanes.end(),
                                 [](const std::string& lane) { return lane.ends_with("/memory"); });
@@ -112,27 +126,36 @@ class UcxLink final : public CreditLink {
 
   [[nodiscard]] Facts facts() const override {
     Facts facts = context_.facts();
-    const std::set<std::string> lanes = worker_.lanes();
+    const std::set<std::string> lanes = lanes_of(endpoint_);
     facts["ucx.lanes"] = fmt::format("{}", fmt::join(lanes, ","));
+    std::set<std::string> ports;
     for (const std::string& lane : lanes) {
       const std::size_t start = lane.find('/') + 1;
       const std::string device = lane.substr(start, lane.find(':') - start);
       if (is_software_rdma(device)) facts[kEmulatedFact] = device + " is a software RDMA device";
+      if (lane.find(':') != std::string::npos) ports.insert(lane.substr(start));
     }
+    if (!ports.empty()) facts[kRdmaPortsFact] = fmt::format("{}", fmt::join(ports, ","));
+    if (ports.empty() && !settings_.device.empty() && !settings_.one_host) {
+      facts[kNoteFact] = fmt::format(
+          "UCX did not use {}; for EFA, that takes UCX 1.19 or later and ucx.mode=am or rma, or "
+          "--transport libfabric",
+          settings_.device);
+    }
+    if (!interface_.empty()) facts[kInterfaceFact] = interface_;
     facts["ucx.depth"] = std::to_string(flow().depth);
     return facts;
   }
 
  private:
   struct Outgoing {
-    Frame frame;  // UCX reads the header until the send completes.
+    // UCX reads the header until the send completes.
+    Envelope envelope;
+    BriefEnvelope brief{};
     Request frame_sent;
     Request piece_sent;
-  };
-  struct Arrival {
-    Frame frame;
-    void* data = nullptr;  // An active message's data, or the handle with which to fetch it.
-    bool eager = false;
+
+    [[nodiscard]] bool done() const { return frame_sent.done() && piece_sent.done(); }
   };
   struct Incoming {
     Piece* piece;
@@ -141,8 +164,8 @@ class UcxLink final : public CreditLink {
 
   void plan_flow() {
     const std::uint64_t most = spec().max_payload;
-    const auto [slot, depth] =
-        slot_and_depth(most, options_.number("ucx.slot"), options_.number("ucx.depth"));
+    const auto [slot, depth] = slot_and_depth(most, settings_.options.number("ucx.slot"),
+                                              settings_.options.number("ucx.depth"));
     const bool into_ring = mode_ != Mode::Mapped && !spec().inbox;
     const bool into_peers_ring = mode_ != Mode::Mapped && peer_.inbox_size == 0;
     start({.depth = depth,
@@ -156,7 +179,7 @@ class UcxLink final : public CreditLink {
 
   void reach_peers_outbox(const std::string& key) {
     ucp_rkey_h unpacked = nullptr;
-    check(ucp_ep_rkey_unpack(worker_.endpoint(), key.data(), &unpacked), "ucp_ep_rkey_unpack");
+    check(ucp_ep_rkey_unpack(endpoint_, key.data(), &unpacked), "ucp_ep_rkey_unpack");
     key_.reset(unpacked);
     if (on_gpu_) return;
     void* mapped = nullptr;
@@ -165,16 +188,17 @@ class UcxLink final : public CreditLink {
       huge_view_ = huge_page_view(
           {peers_outbox_ - peer_.outbox_offset, peer_.outbox_offset + peer_.outbox_size});
       if (huge_view_.data() != nullptr) peers_outbox_ = huge_view_.data() + peer_.outbox_offset;
+      map_pages_now({peers_outbox_, peer_.outbox_size});
     } else if (mode_ == Mode::Mapped) {
       throw Error(
           fmt::format("ucx.mode=mapped needs a shared-memory lane, and this link has {}; run on "
                       "one host with sysv or posix in ucx.tls, or use ucx.mode=am",
-                      fmt::join(worker_.lanes(), ",")));
+                      fmt::join(lanes_of(endpoint_), ",")));
     }
   }
 
   void transmit(const Frame& frame) override {
-    Outgoing& outgoing = outgoing_.emplace_back(Outgoing{frame});
+    Outgoing& outgoing = outgoing_.emplace_back(Outgoing{{frame, peer_.link}});
     const std::byte* data = spec().outbox.data() + frame.offset;
     const bool in_frame = mode_ == Mode::ActiveMessage && frame.size > 0;
     ucp_request_param_t parameters = in_frame ? within(spec().outbox.region) : header_only();
@@ -182,35 +206,47 @@ class UcxLink final : public CreditLink {
       parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
       parameters.flags = UCP_AM_SEND_FLAG_RNDV;
     }
+    std::span<const std::byte> header = std::as_bytes(std::span(&outgoing.envelope, 1));
+    if (in_frame && frame.size == frame.message.size) {
+      outgoing.brief = BriefEnvelope::of(outgoing.envelope);
+      header = std::as_bytes(std::span(&outgoing.brief, 1));
+    }
     outgoing.frame_sent = {
-        ucp_am_send_nbx(worker_.endpoint(), kFrameHandler, &outgoing.frame, sizeof frame,
-                        in_frame ? data : nullptr, in_frame ? frame.size : 0, &parameters),
+        ucp_am_send_nbx(endpoint_, peer_.inbox_size > 0 ? kLandingHandler : kLendingHandler,
+                        header.data(), header.size(), in_frame ? data : nullptr,
+                        in_frame ? frame.size : 0, &parameters),
         "ucp_am_send_nbx"};
     if (mode_ == Mode::Tag && frame.size > 0) {
       const ucp_request_param_t tagged = within(spec().outbox.region);
       outgoing.piece_sent = {
-          ucp_tag_send_nbx(worker_.endpoint(), data, frame.size, frame.number, &tagged),
+          ucp_tag_send_nbx(endpoint_, data, frame.size, tag_of(peer_.link, frame.number), &tagged),
           "ucp_tag_send_nbx"};
     }
+    if (outgoing.done()) outgoing_.pop_back();
     reap_sends();
   }
 
-  // Runs inside ucp_worker_progress(), where nothing may throw or progress, so it only takes note.
-  static ucs_status_t on_frame(void* link, const void* header, std::size_t header_size, void* data,
-                               std::size_t size, const ucp_am_recv_param_t* details) noexcept {
-    if (header_size != sizeof(Frame)) return UCS_OK;
-    Arrival& arrival = static_cast<UcxLink*>(link)->arrivals_.emplace_back(
-        Arrival{.data = data, .eager = (details->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0});
-    std::memcpy(&arrival.frame, header, sizeof(Frame));
-    // UCS_OK would drop the data, while its sender succeeds.
-    return size > 0 ? UCS_INPROGRESS : UCS_OK;
+  bool on_frame(Arrival arrival) noexcept override {
+    Frame& frame = arrival.frame;
+    if (arrival.brief) {
+      frame.number = widen(frame.number, highest_number_);
+      frame.consumed = widen(frame.consumed, highest_consumed_);
+    }
+    highest_number_ = std::max(highest_number_, frame.number);
+    highest_consumed_ = std::max(highest_consumed_, frame.consumed);
+    arrivals_.push_back(arrival);
+    const Window& inbox = spec().inbox;
+    if (arrival.size == 0 || !arrival.eager || !inbox) return arrival.size > 0;
+    // take() throws for a piece that lies outside.
+    if (arrival.size <= inbox.size && frame.offset <= inbox.size - arrival.size)
+      std::memcpy(inbox.data() + frame.offset, arrival.data, arrival.size);
+    return false;
   }
 
   bool progress() override {
-    bool worked = ucp_worker_progress(worker_.get()) != 0 || !arrivals_.empty();
-    for (; !arrivals_.empty(); arrivals_.pop_front()) {
-      take(arrivals_.front());
-    }
+    bool worked = worker_->progress() || !arrivals_.empty();
+    for (const Arrival& arrival : arrivals_) take(arrival);
+    arrivals_.clear();
     // Where fetching is a copy by this core, one at a time leaves the piece in cache for its add.
     while (!unfetched_.empty() && (!fetching_is_copying_ || incoming_.empty())) {
       auto [piece, data] = unfetched_.front();
@@ -231,8 +267,8 @@ class UcxLink final : public CreditLink {
     Piece* piece = accept(arrival.frame);
     if (piece == nullptr || piece->ready) return;
     if (mode_ == Mode::ActiveMessage && arrival.eager) {
-      piece->data = static_cast<const std::byte*>(arrival.data);
-      piece->handle = kInUcxBuffer;
+      piece->data = spec().inbox ? place_of(arrival.frame) : static_cast<std::byte*>(arrival.data);
+      if (!spec().inbox) piece->handle = kInUcxBuffer;
       piece->ready = true;
     } else {
       unfetched_.emplace_back(piece, arrival.data);
@@ -241,7 +277,7 @@ class UcxLink final : public CreditLink {
 
   void retire(const Piece& piece) override {
     auto* data = const_cast<std::byte*>(piece.data);
-    if (piece.handle == kInUcxBuffer) ucp_am_data_release(worker_.get(), data);
+    if (piece.handle == kInUcxBuffer) ucp_am_data_release(worker_->get(), data);
     if (piece.handle == kInSlot) free_slots_.push_back(data);
   }
 
@@ -264,34 +300,28 @@ class UcxLink final : public CreditLink {
     piece.data = place;
     const ucp_request_param_t parameters = within(spec().inbox ? spec().inbox.region : ring());
     if (mode_ == Mode::Tag) {
-      return {
-          ucp_tag_recv_nbx(worker_.get(), place, frame.size, frame.number, UINT64_MAX, &parameters),
-          "ucp_tag_recv_nbx"};
+      return {ucp_tag_recv_nbx(worker_->get(), place, frame.size, tag_of(number_, frame.number),
+                               UINT64_MAX, &parameters),
+              "ucp_tag_recv_nbx"};
     }
     if (mode_ == Mode::Rma) {
-      return {ucp_get_nbx(worker_.endpoint(), place, frame.size,
-                          peer_.outbox_address + frame.offset, key_.get(), &parameters),
+      return {ucp_get_nbx(endpoint_, place, frame.size, peer_.outbox_address + frame.offset,
+                          key_.get(), &parameters),
               "ucp_get_nbx"};
     }
-    return {ucp_am_recv_data_nbx(worker_.get(), active_message, place, frame.size, &parameters),
+    return {ucp_am_recv_data_nbx(worker_->get(), active_message, place, frame.size, &parameters),
             "ucp_am_recv_data_nbx"};
   }
 
   void reap_sends() {
-    while (!outgoing_.empty() && outgoing_.front().frame_sent.done() &&
-           outgoing_.front().piece_sent.done()) {
-      outgoing_.pop_front();
-    }
+    while (!outgoing_.empty() && outgoing_.front().done()) outgoing_.pop_front();
   }
 
   void nap() override {
-    if (worker_.arm()) {
-      nap_on(worker_.event_fd());
-    } else {
-      // Busy may only mean that a send waits for a peer which needs this core.
-      ::sched_yield();
-      nap_on(worker_.event_fd(), {});
-    }
+    if (!worker_->arm()) return give_way();
+    // The GPU's lanes finish a transfer without any event, and EFA's has none at all.
+    const bool may_miss = lacks_events_ || !incoming_.empty() || !outgoing_.empty();
+    nap_on(worker_->event_fd(), may_miss ? next_short_nap() : Waiter::kNap);
   }
 
   // Closing needs the peer's progress, so each end serves the other until both are through.
@@ -299,13 +329,15 @@ class UcxLink final : public CreditLink {
     const Clock::time_point deadline = Clock::now() + kCloseLimit;
     const auto serve_until = [&](auto finished) {
       while (!finished() && Clock::now() < deadline) {
-        if (ucp_worker_progress(worker_.get()) == 0) ::sched_yield();
+        if (!worker_->progress()) ::sched_yield();
+        let_others_run();
       }
     };
     try {
       const auto peer_through = [this] { return poll_one(side_channel().get(), POLLRDHUP); };
       key_.reset();
-      const Request closing = worker_.close_endpoint();
+      const ucp_request_param_t defaults{};
+      const Request closing(ucp_ep_close_nbx(endpoint_, &defaults), "ucp_ep_close_nbx");
       serve_until([&] { return closing.done(); });
       ::shutdown(side_channel().get(), SHUT_WR);
       serve_until(peer_through);
@@ -315,15 +347,20 @@ class UcxLink final : public CreditLink {
   }
 
   const Context& context_;
-  const Options& options_;
+  const Settings& settings_;
+  std::string interface_;
   bool on_gpu_;
+  bool lacks_events_ = false;
   bool fetching_is_copying_ = false;
   Mode mode_;
-  WindowCard peer_;
-  // Before the worker, which may use them until it is destroyed.
+  WindowInfo peer_;
   std::deque<Outgoing> outgoing_;
-  std::deque<Arrival> arrivals_;
-  Worker worker_;
+  std::vector<Arrival> arrivals_;
+  std::uint64_t highest_number_ = 0;  // Of the frames that have come.
+  std::uint64_t highest_consumed_ = 0;
+  std::shared_ptr<Worker> worker_;
+  std::uint64_t number_;
+  ucp_ep_h endpoint_ = nullptr;
   Owned<ucp_rkey, ucp_rkey_destroy> key_;
   Mapping huge_view_;
   std::byte* peers_outbox_ = nullptr;
@@ -335,8 +372,9 @@ class UcxLink final : public CreditLink {
 }  // namespace
 
 std::unique_ptr<Link> make_link(const LinkSpec& spec, Endpoint& endpoint, const Context& context,
-                                const Settings& settings, net::Dialer& dialer) {
-  return std::make_unique<UcxLink>(spec, endpoint, context, settings, dialer);
+                                std::shared_ptr<Worker> worker, const Settings& settings,
+                                net::Dialer& dialer) {
+  return std::make_unique<UcxLink>(spec, endpoint, context, std::move(worker), settings, dialer);
 }
 
 }  // namespace psbench::transport::ucx

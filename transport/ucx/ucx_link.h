@@ -3,12 +3,13 @@
 #include <memory>
 
 #include "psbench/transport/net/dialer.h"
-#include "psbench/transport/ucx/context.h"
+#include "psbench/transport/ucx/worker.h"
 
 namespace psbench::transport::ucx {
 
 /// A link over one UCX endpoint. Its windows must lie in MappedRegions of `endpoint`.
 std::unique_ptr<Link> make_link(const LinkSpec& spec, Endpoint& endpoint, const Context& context,
-                                const Settings& settings, net::Dialer& dialer);
+                                std::shared_ptr<Worker> worker, const Settings& settings,
+                                net::Dialer& dialer);
 
 }  // namespace psbench::transport::ucx

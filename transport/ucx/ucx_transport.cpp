@@ -1,11 +1,27 @@
 #include <fmt/format.h>
 
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "psbench/transport/credit/credit_link.h"
 #include "psbench/transport/host_memory.h"
+#include "psbench/transport/net/route.h"
+#include "psbench/transport/rdma_ports.h"
+#include "psbench/transport/traits.h"
 #include "psbench/transport/ucx/ucx_link.h"
 #include "psbench/transport/ucx/worker.h"
 
 namespace psbench::transport::ucx {
 namespace {
+
+// A worker with RDMA lanes is too large to have one for each link. Without them, one each is
+// faster.
+bool shares_workers(const Options& options, bool has_rdma) {
+  const std::string& owner = options.text("ucx.workers");
+  if (owner != "auto") return owner == "thread";
+  return has_rdma && has_rdma_lanes(wanted_lanes(options.text("ucx.tls")));
+}
 
 class UcxEndpoint final : public Endpoint {
  public:
@@ -23,13 +39,26 @@ class UcxEndpoint final : public Endpoint {
   }
 
   std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
-    return ucx::make_link(spec, *this, context_, settings_, dialer_);
+    return ucx::make_link(spec, *this, context_, worker_for_link(), settings_, dialer_);
   }
 
  private:
+  // Only links that take turns on a thread are sure to stay on it.
+  std::shared_ptr<Worker> worker_for_link() {
+    if (!shares_thread() || !shares_workers(settings_.options, !active_rdma_ports().empty()))
+      return std::make_shared<Worker>(context_);
+    const std::scoped_lock lock(mutex_);
+    std::weak_ptr<Worker>& known = workers_[std::this_thread::get_id()];
+    std::shared_ptr<Worker> worker = known.lock();
+    if (!worker) known = worker = std::make_shared<Worker>(context_);
+    return worker;
+  }
+
   Settings settings_;
   Context context_;
   net::Dialer dialer_;
+  std::mutex mutex_;
+  std::map<std::thread::id, std::weak_ptr<Worker>> workers_;
 };
 
 class UcxTransport final : public Transport {
@@ -51,6 +80,11 @@ class UcxTransport final : public Transport {
               {},
               64,
               1 << 30},
+             {"ucx.workers",
+              Kind::Choice,
+              "auto",
+              "a UCX worker for each",
+              {"auto", "link", "thread"}},
              streams_option("ucx")},
         .auto_chunk = 4 << 20,
         .memory = MemorySupport::Both,
@@ -61,7 +95,7 @@ class UcxTransport final : public Transport {
     try {
       const Context context(settings);
       const Worker worker(context);
-      return {.facts = context.facts()};
+      return {context.facts(), ports_to_share_out(settings)};
     } catch (const Unavailable&) {
       throw;
     } catch (const Error& error) {
@@ -76,7 +110,49 @@ class UcxTransport final : public Transport {
   }
 };
 
+// As measured with UCX 1.13.
+std::uint64_t worker_bytes(const LinkLoad& load) {
+  constexpr std::uint64_t kBare = 450'000;
+  constexpr std::uint64_t kSharedMemoryQueues = 6'400'000;
+  constexpr std::uint64_t kRdmaQueues = 34'000'000;
+  const std::string lanes = wanted_lanes(load.options.text("ucx.tls"));
+  return kBare + (has_shared_memory_lanes(lanes) ? kSharedMemoryQueues : 0) +
+         (load.has_rdma && has_rdma_lanes(lanes) ? kRdmaQueues : 0);
+}
+
+std::uint64_t thread_bytes(const LinkLoad& load) {
+  return shares_workers(load.options, load.has_rdma) ? worker_bytes(load) : 0;
+}
+
+std::uint64_t link_bytes(const LinkLoad& load) {
+  constexpr std::uint64_t kHugePage = 2 << 20;
+  const bool shares = has_shared_memory_lanes(wanted_lanes(load.options.text("ucx.tls")));
+  const auto [slot, depth] = CreditLink::slot_and_depth(
+      load.max_payload, load.options.number("ucx.slot"), load.options.number("ucx.depth"));
+  const bool has_ring = load.borrows() && load.options.text("ucx.mode") != "mapped";
+  const std::uint64_t ring = has_ring ? std::min(depth * slot, load.incoming_extent) : 0;
+  // Within a host it fetches one piece at a time, and so touches only the ring's first page.
+  const std::uint64_t incoming = shares && load.one_host
+                                     ? std::min(ring, kHugePage)
+                                     : ring + std::min(load.incoming_extent, net::kUsualBuffered);
+  return (shares_workers(load.options, load.has_rdma) ? 0 : worker_bytes(load)) + incoming;
+}
+
+void describe_traits(Traits& traits) {
+  traits.cooperative = true;
+  traits.keeps_to_interface = true;
+  traits.link_bytes = link_bytes;
+  traits.variable_prefix = kVariablePrefix;
+  traits.route_fact = "ucx.lanes";
+  traits.window_options = {"ucx.depth", "ucx.slot"};
+  traits.thread_bytes = thread_bytes;
+  traits.thread_descriptors = 24;
+  traits.nic_option = "ucx.devices";
+  traits.nic_preference = 1;
+}
+
 }  // namespace
 }  // namespace psbench::transport::ucx
 
 PSBENCH_TRANSPORT_MODULE(psbench::transport::ucx::UcxTransport)
+PSBENCH_TRANSPORT_TRAITS(psbench::transport::ucx::describe_traits)

@@ -4,12 +4,17 @@
 
 #include <array>
 #include <cstdio>
+#include <cstring>
 #include <set>
 #include <sstream>
-#include <utility>
 
 namespace psbench::transport::ucx {
 namespace {
+
+// A worker that fails gives back what it took, and so may others, so the room left proves little.
+constexpr std::uint64_t kLittleDevShm = 4 * kDevShmForAWorker;
+
+}  // namespace
 
 #if UCP_API_VERSION >= UCP_VERSION(1, 14)
 
@@ -28,7 +33,7 @@ std::set<std::string> lanes_of(ucp_ep_h endpoint) {
 
 #else
 
-int close_stream(std::FILE* stream) { return std::fclose(stream); }
+static int close_stream(std::FILE* stream) { return std::fclose(stream); }
 
 // Reads lines such as "#  lane[0]:  2:rc_mlx5/mlx5_0:1.0 md[4]  -> md[4]/ib/sysdev[255] am".
 std::set<std::string> lanes_of(ucp_ep_h endpoint) {
@@ -51,8 +56,6 @@ std::set<std::string> lanes_of(ucp_ep_h endpoint) {
 
 #endif
 
-}  // namespace
-
 Request::Request(ucs_status_ptr_t result, const char* call) : call_(call) {
   if (UCS_PTR_IS_ERR(result)) check(UCS_PTR_STATUS(result), call);
   request_.reset(result);  // Null means that it has finished.
@@ -73,9 +76,51 @@ Worker::Worker(const Context& context) {
   const ucp_worker_params_t wanted{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                    .thread_mode = UCS_THREAD_MODE_SERIALIZED};
   ucp_worker_h worker = nullptr;
-  check(ucp_worker_create(context.get(), &wanted, &worker), "ucp_worker_create");
+  const FileDescriptor room = context.wants_dev_shm() ? hold_room_in_dev_shm() : FileDescriptor();
+  check(ucp_worker_create(context.get(), &wanted, &worker), "ucp_worker_create", kLittleDevShm);
   worker_.reset(worker);
   check(ucp_worker_get_efd(worker, &event_fd_), "ucp_worker_get_efd");
+  for (const unsigned id : {kLendingHandler, kLandingHandler}) {
+    const std::uint32_t lasting = id == kLendingHandler ? UCP_AM_FLAG_PERSISTENT_DATA : 0;
+    const ucp_am_handler_param_t handler{
+        .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                      UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+        .id = id,
+        .flags = UCP_AM_FLAG_WHOLE_MSG | lasting,
+        .cb = deliver,
+        .arg = this};
+    check(ucp_worker_set_am_recv_handler(worker, &handler), "ucp_worker_set_am_recv_handler");
+  }
+}
+
+ucs_status_t Worker::deliver(void* worker, const void* header, std::size_t header_size, void* data,
+                             std::size_t size, const ucp_am_recv_param_t* details) noexcept {
+  const bool brief = header_size == sizeof(BriefEnvelope);
+  if (!brief && header_size != sizeof(Envelope)) return UCS_OK;
+  Envelope envelope;
+  if (brief) {
+    envelope = static_cast<const BriefEnvelope*>(header)->with_payload_of(size);
+  } else {
+    std::memcpy(&envelope, header, sizeof envelope);
+  }
+  const std::vector<FrameSink*>& sinks = static_cast<Worker*>(worker)->sinks_;
+  if (envelope.link >= sinks.size() || sinks[envelope.link] == nullptr) return UCS_OK;
+  const bool eager = (details->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0;
+  // UCS_OK drops the data, while its sender succeeds.
+  return sinks[envelope.link]->on_frame({envelope.frame, brief, data, size, eager}) ? UCS_INPROGRESS
+                                                                                    : UCS_OK;
+}
+
+std::uint64_t Worker::join(FrameSink& sink) {
+  sinks_.push_back(&sink);
+  return sinks_.size() - 1;
+}
+
+bool Worker::progress() {
+  if (ucp_worker_progress(get()) == 0) return false;
+  // That may have been the work of links that are asleep, and it has used their event up.
+  if (sinks_.size() > 1) wake_sleepers_on(event_fd_);
+  return true;
 }
 
 std::string Worker::address() const {
@@ -87,22 +132,19 @@ std::string Worker::address() const {
   return {reinterpret_cast<const char*>(address), size};
 }
 
-void Worker::connect(const std::string& peer_address) {
+ucp_ep_h Worker::connect(const std::string& peer_address) const {
   const ucp_ep_params_t wanted{
       .field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
       .address = reinterpret_cast<const ucp_address_t*>(peer_address.data())};
-  const ucs_status_t status = ucp_ep_create(get(), &wanted, &endpoint_);
+  ucp_ep_h endpoint = nullptr;
+  const ucs_status_t status = ucp_ep_create(get(), &wanted, &endpoint);
   if (status == UCS_ERR_UNREACHABLE) {
     throw Error(
         "no UCX lane reaches the peer; widen ucx.tls and ucx.devices, or UCX_TLS and "
         "UCX_NET_DEVICES");
   }
   check(status, "ucp_ep_create");
-}
-
-Request Worker::close_endpoint() {
-  const ucp_request_param_t defaults{};
-  return {ucp_ep_close_nbx(std::exchange(endpoint_, nullptr), &defaults), "ucp_ep_close_nbx"};
+  return endpoint;
 }
 
 bool Worker::arm() const {
@@ -111,7 +153,5 @@ bool Worker::arm() const {
   check(status, "ucp_worker_arm");
   return true;
 }
-
-std::set<std::string> Worker::lanes() const { return lanes_of(endpoint_); }
 
 }  // namespace psbench::transport::ucx

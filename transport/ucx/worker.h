@@ -1,9 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "psbench/transport/ucx/context.h"
+#include "psbench/transport/ucx/envelope.h"
 
 namespace psbench::transport::ucx {
 
@@ -23,33 +26,70 @@ class Request {
   const char* call_ = "";
 };
 
-/// A UCX worker with one endpoint. Each link has its own, so threads share no lock.
-///
-/// The endpoint has no error handling, which would rule out the shared-memory lanes and
-/// zero-copy rendezvous. The link's side channel shows a dead peer instead.
+/// An active message that has come.
+struct Arrival {
+  Frame frame;
+  bool brief = false;    ///< Whether it came in a BriefEnvelope.
+  void* data = nullptr;  ///< Its data if it is eager, and otherwise the handle to fetch that with.
+  std::uint64_t size = 0;
+  bool eager = false;
+};
+
+/// Takes the frames that come for one link.
+class FrameSink {
+ public:
+  /// Runs inside ucp_worker_progress(), where nothing may throw or progress. Returns whether it
+  /// keeps the data, which it must then release or fetch.
+  virtual bool on_frame(Arrival arrival) noexcept = 0;
+
+ protected:
+  ~FrameSink() = default;
+};
+
+/// Eager data that is sent to the first may be kept, for which UCX may have to copy it. What is
+/// sent to the second lasts only as long as on_frame().
+constexpr unsigned kLendingHandler = 0;
+constexpr unsigned kLandingHandler = 1;
+
+/// A UCX worker, for one link or for those of one thread. Threads so share no lock.
 class Worker {
  public:
   explicit Worker(const Context& context);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() = default;
 
   [[nodiscard]] ucp_worker_h get() const { return worker_.get(); }
-  [[nodiscard]] ucp_ep_h endpoint() const { return endpoint_; }
   [[nodiscard]] std::string address() const;
-  void connect(const std::string& peer_address);
 
-  /// Starts an orderly close. Without one, the endpoint goes with the worker.
-  Request close_endpoint();
+  /// Gives the link's number. The sink must leave before it is destroyed.
+  std::uint64_t join(FrameSink& sink);
+  void leave(std::uint64_t link) { sinks_[link] = nullptr; }
+  /// Keeps what a departed link's operations may still use, for as long as they might.
+  void keep(std::shared_ptr<void> memory) { kept_.push_back(std::move(memory)); }
 
+  /// The endpoint has no error handling, which would rule out the shared-memory lanes and zero-copy
+  /// rendezvous. The link's side channel shows a dead peer instead. Unless it is closed, it goes
+  /// with the worker.
+  ucp_ep_h connect(const std::string& peer_address) const;
+
+  /// False if there was nothing to do.
+  bool progress();
   /// Has the next event make event_fd() readable. False if there is work already.
   [[nodiscard]] bool arm() const;
   [[nodiscard]] int event_fd() const { return event_fd_; }
 
-  /// The endpoint's transports and devices, such as "rc_mlx5/mlx5_0:1".
-  [[nodiscard]] std::set<std::string> lanes() const;
-
  private:
+  static ucs_status_t deliver(void* worker, const void* header, std::size_t header_size, void* data,
+                              std::size_t size, const ucp_am_recv_param_t* details) noexcept;
+
+  std::vector<FrameSink*> sinks_;
+  std::vector<std::shared_ptr<void>> kept_;
   Owned<ucp_worker, ucp_worker_destroy> worker_;
-  ucp_ep_h endpoint_ = nullptr;
   int event_fd_ = -1;
 };
+
+/// The endpoint's transports and devices, such as "rc_mlx5/mlx5_0:1".
+std::set<std::string> lanes_of(ucp_ep_h endpoint);
 
 }  // namespace psbench::transport::ucx

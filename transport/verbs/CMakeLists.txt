@@ -1,3 +1,5 @@
+psbench_optional_module(verbs "libibverbs-dev and librdmacm-dev")
+
 pkg_check_modules(rdma IMPORTED_TARGET libibverbs>=1.12 librdmacm)
 if(rdma_FOUND)
   psbench_module(verbs modules

@@ -118,6 +118,12 @@ class CmConnector {
     if (id()->verbs != request_.nic.context()) {
       throw_unreachable(request_.path, "the route leads through another RDMA device");
     }
+    // iWARP leaves that to TCP.
+    if (std::uint8_t exponent = request_.timeout_exponent(); request_.own.fabric != Fabric::Iwarp) {
+      check_errno(rdma_set_option(id(), RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent,
+                                  sizeof exponent),
+                  "setting verbs.timeout");
+    }
     connection_->queues = std::make_unique<Queues>(request_.nic, request_.sizes, id());
     request_.post_receives(*connection_->queues);
   }

@@ -6,7 +6,7 @@
 namespace psbench::transport::verbs {
 namespace {
 
-struct PairCard {
+struct QueuePairInfo {
   std::uint32_t number = 0;
   std::uint32_t first_packet = 0;
 };
@@ -37,7 +37,8 @@ ibv_ah_attr route_to_peer(const ConnectionRequest& request) {
       .port_num = request.nic.port().number};
 }
 
-void make_ready_to_receive(ibv_qp* pair, const ConnectionRequest& request, const PairCard& peer) {
+void make_ready_to_receive(ibv_qp* pair, const ConnectionRequest& request,
+                           const QueuePairInfo& peer) {
   constexpr std::uint8_t kRnrDelay = 12;  // 0.64 ms
   ibv_qp_attr state{.qp_state = IBV_QPS_RTR,
                     .path_mtu = static_cast<ibv_mtu>(std::min(request.own.mtu, request.peer.mtu)),
@@ -54,11 +55,11 @@ void make_ready_to_receive(ibv_qp* pair, const ConnectionRequest& request, const
   if (status != 0) throw_unreachable(request.path, "ibv_modify_qp to RTR: " + errno_text(status));
 }
 
-void make_ready_to_send(ibv_qp* pair, const ConnectionRequest& request, const PairCard& own) {
+void make_ready_to_send(ibv_qp* pair, const ConnectionRequest& request, const QueuePairInfo& own) {
   ibv_qp_attr state{.qp_state = IBV_QPS_RTS,
                     .sq_psn = own.first_packet,
                     .max_rd_atomic = request.reads_out(),
-                    .timeout = kAckTimeoutExponent,
+                    .timeout = request.timeout_exponent(),
                     .retry_cnt = kRetries,
                     .rnr_retry = kReceiverNotReadyRetries};
   check_status(ibv_modify_qp(pair, &state,
@@ -67,12 +68,40 @@ void make_ready_to_send(ibv_qp* pair, const ConnectionRequest& request, const Pa
                "ibv_modify_qp to RTS");
 }
 
+// No vendor means no support.
+ibv_ece ece_of(ibv_qp* pair) {
+  ibv_ece own{};
+  return ibv_query_ece(pair, &own) == 0 ? own : ibv_ece{};
+}
+
+// Enhanced connection establishment turns on what both NICs can do, such as adaptive routing. The
+// listener takes the other end's offer, which its step to RTR cuts down to what it has too, and the
+// other end takes that. Returns whether anything is left.
+bool receive_with_ece(ibv_qp* pair, const ConnectionRequest& request, const QueuePairInfo& peer) {
+  const auto trade = [&](const ibv_ece& own) {
+    return net::trade_struct(request.side_channel, own, *request.spec.waiter);
+  };
+  const ibv_ece own = ece_of(pair);
+  const auto take = [&](ibv_ece theirs) {
+    return own.vendor_id != 0 && theirs.vendor_id == own.vendor_id && theirs.options != 0 &&
+           ibv_set_ece(pair, &theirs) == 0;
+  };
+  const ibv_ece offer = trade(own);
+  const bool taken = take(request.spec.listens ? offer : trade({}));
+  make_ready_to_receive(pair, request, peer);
+  if (!request.spec.listens) return taken;
+  const ibv_ece answer = taken ? ece_of(pair) : ibv_ece{};
+  trade(answer);
+  return answer.options != 0;
+}
+
 }  // namespace
 
 std::unique_ptr<Connection> connect_directly(const ConnectionRequest& request) {
   if (request.own.gid_type != request.peer.gid_type) {
     throw_unreachable(request.path, "one end uses RoCE v1 and the other v2");
   }
+  check_partitions(request.path, request.own.partition_key, request.peer.partition_key);
   auto connection = std::make_unique<Connection>();
   connection->queues = std::make_unique<Queues>(request.nic, request.sizes, nullptr);
   ibv_qp* pair = connection->queues->pair();
@@ -80,9 +109,10 @@ std::unique_ptr<Connection> connect_directly(const ConnectionRequest& request) {
   request.post_receives(*connection->queues);
 
   // Random, so that a late packet of an earlier pair with this number is not taken for ours.
-  const PairCard own{.number = pair->qp_num, .first_packet = std::random_device()() & 0xFFFFFFU};
-  make_ready_to_receive(pair, request,
-                        net::trade_struct(request.side_channel, own, *request.spec.waiter));
+  const QueuePairInfo own{.number = pair->qp_num,
+                          .first_packet = std::random_device()() & 0xFFFFFFU};
+  connection->agreed_on_ece = receive_with_ece(
+      pair, request, net::trade_struct(request.side_channel, own, *request.spec.waiter));
   make_ready_to_send(pair, request, own);
   net::trade(request.side_channel, "", *request.spec.waiter);  // Now both ends can receive.
   return connection;

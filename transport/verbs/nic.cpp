@@ -6,7 +6,8 @@
 
 #include <algorithm>
 
-#include "psbench/transport/software_rdma.h"
+#include <utility>
+#include "psbench/transport/rdma_ports.h"
 #include "psbench/transport/verbs/failure.h"
 
 namespace psbench::transport::verbs {
@@ -21,7 +22,7 @@ std::vector<net::Address> local_addresses() {
   for (const auto& [family, length] :
        {std::pair(AF_INET, sizeof(sockaddr_in)), {AF_INET6, sizeof(sockaddr_in6)}}) {
     for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-      if (entry->ifa_addr != nullptr && entry->ifa_addr->sa_family == family &&
+      if (entry->ifa_addr != nullptr && std::cmp_equal(entry->ifa_addr->sa_family, family) &&
           (entry->ifa_flags & IFF_LOOPBACK) == 0) {
         addresses.push_back(
             net::Address::unpack({reinterpret_cast<const char*>(entry->ifa_addr), length}));
@@ -65,10 +66,10 @@ Nic::Nic(Port port, const Settings& settings) : port_(std::move(port)) {
   ibv_context* context = nullptr;
   if (uses_cm(port_, settings.options)) {
     if (settings.options.number("verbs.sl") != 0 || settings.options.number("verbs.gid") ||
-        settings.options.number("verbs.pkey")) {
+        settings.options.number("verbs.pkey") || settings.options.text("verbs.mtu") != "auto") {
       throw Unavailable(
-          "rdma_cm chooses the GID, partition and service level itself; drop verbs.gid, verbs.pkey "
-          "and verbs.sl, or use verbs.connect=direct");
+          "rdma_cm chooses the GID, partition, service level and MTU itself; drop verbs.gid, "
+          "verbs.pkey, verbs.sl and verbs.mtu, or use verbs.connect=direct");
     }
     context = find_cm_address(settings.options.text("verbs.address"));
   } else {
@@ -77,6 +78,12 @@ Nic::Nic(Port port, const Settings& settings) : port_(std::move(port)) {
     context = own_context_.get();
     partition_ = static_cast<std::uint16_t>(
         settings.options.number("verbs.pkey").value_or(full_partition(context, port_)));
+    __be16 key = 0;
+    if (ibv_query_pkey(context, port_.number, partition_, &key) != 0) {
+      throw Unavailable(fmt::format("RDMA port {} has no partition {}; lower verbs.pkey",
+                                    port_.name(), partition_));
+    }
+    partition_key_ = be16toh(key);
   }
   domain_.reset(check_created(ibv_alloc_pd(context), "ibv_alloc_pd"));
   check_status(ibv_query_device(context, &limits_), "ibv_query_device");

@@ -27,6 +27,7 @@ class Nic {
   [[nodiscard]] const Port& port() const { return port_; }
   [[nodiscard]] const Gid& gid() const { return gid_; }
   [[nodiscard]] std::uint16_t partition() const { return partition_; }
+  [[nodiscard]] std::uint16_t partition_key() const { return partition_key_; }
   [[nodiscard]] const ibv_device_attr& limits() const { return limits_; }
   [[nodiscard]] ibv_context* context() const { return domain_->context; }
   [[nodiscard]] ibv_pd* domain() const { return domain_.get(); }
@@ -46,6 +47,7 @@ class Nic {
   Port port_;
   Gid gid_;
   std::uint16_t partition_ = 0;
+  std::uint16_t partition_key_ = 0;
   // rdma_cm opens devices itself, and keeps one open while an id is bound to it.
   EventChannel cm_channel_;
   CmId cm_anchor_;

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "psbench/transport/error.h"
+#include "psbench/transport/rdma_ports.h"
 #include "psbench/transport/verbs/ports.h"
 
 namespace psbench::transport::verbs {
@@ -24,23 +25,6 @@ bool has_address(const Port& port, const std::string& address) {
                      [&](const Gid& gid) { return gid.text() == address; });
 }
 
-bool lists(const std::string& list, const std::string& name) {
-  return ("," + list + ",").find("," + name + ",") != std::string::npos;
-}
-
-// A cautious guess: separate rails often cannot reach each other. GIDs carry no netmask.
-bool on_one_subnet(const Port& one, const Port& other) {
-  if (one.fabric == Fabric::Iwarp || one.attributes.sm_lid != other.attributes.sm_lid) return false;
-  for (const Gid& gid : one.gids) {
-    if (one.fabric == Fabric::Roce && is_link_local(gid)) continue;
-    const std::size_t prefix_bytes = is_ipv4(gid) ? 15 : 8;  // A /24, or a /64.
-    for (const Gid& theirs : other.gids) {
-      if (std::equal(gid.value.raw, gid.value.raw + prefix_bytes, theirs.value.raw)) return true;
-    }
-  }
-  return false;
-}
-
 std::vector<Port> allowed_ports(const std::vector<Port>& ports, const Options& options) {
   const std::string& device = options.text("verbs.device");
   const std::string& address = options.text("verbs.address");
@@ -50,8 +34,7 @@ std::vector<Port> allowed_ports(const std::vector<Port>& ports, const Options& o
   for (const Port& port : ports) {
     names.push_back(port.name());
     // Only RoCE's GIDs show its addresses; rdma_cm checks those of the others.
-    if ((device == "auto" || lists(device, port.device) || lists(device, port.name())) &&
-        number.value_or(port.number) == port.number &&
+    if (lists_port(device, port.name()) && number.value_or(port.number) == port.number &&
         (address == "auto" || port.fabric != Fabric::Roce || has_address(port, address))) {
       allowed.push_back(port);
     }
@@ -100,18 +83,27 @@ std::vector<Port> choose_ports(const std::vector<Port>& ports, const Options& op
   if (!best.active()) throw_port_down(best);
   const bool listed = options.text("verbs.device").find(',') != std::string::npos;
   std::erase_if(chosen, [&](const Port& port) {
-    if (listed) return !port.active();
-    return port.name() != best.name() && (merit(port) != merit(best) || !on_one_subnet(port, best));
+    return listed ? !port.active() : merit(port) != merit(best);
   });
   return chosen;
+}
+
+void check_partitions(const std::string& path, std::uint16_t own, std::uint16_t peers) {
+  constexpr unsigned kFullMember = 0x8000;
+  const bool same = (own | kFullMember) == (peers | kFullMember);
+  if (same && ((own | peers) & kFullMember) != 0) return;
+  throw Error(fmt::format(
+      "the ports ({}) have the partition keys {:#06x} and {:#06x}, {}; set verbs.pkey to the index "
+      "of a partition that both are in, and one as a full member",
+      path, own, peers, same ? "and both are limited members" : "which differ"));
 }
 
 Gid choose_gid(const Port& port, const Options& options, const std::string& host) {
   const auto index = options.number("verbs.gid");
   const std::string& address = options.text("verbs.address");
   const auto merit = [&](const Gid& gid) {
-    return std::tuple(gid.text() == address, !is_link_local(gid), gid.type == IBV_GID_TYPE_ROCE_V2,
-                      gid.text() == host, is_ipv4(gid));
+    return std::tuple(gid.text() == address, !is_link_local(gid), gid.in_this_namespace,
+                      gid.type == IBV_GID_TYPE_ROCE_V2, gid.text() == host, is_ipv4(gid));
   };
   std::optional<Gid> best;
   std::vector<std::string> entries;

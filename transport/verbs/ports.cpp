@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <filesystem>
-#include <fstream>
 #include <span>
 
+#include <utility>
 #include "psbench/transport/error.h"
-#include "psbench/transport/software_rdma.h"
+#include "psbench/transport/rdma_ports.h"
 #include "psbench/transport/verbs/failure.h"
 
 namespace psbench::transport::verbs {
@@ -37,17 +37,10 @@ Context open_context(ibv_device* device) {
   return context;
 }
 
-std::string pci_address_of(const ibv_device& device) {
-  std::error_code absent;
-  const fs::path parent = fs::canonical(fs::path(device.ibdev_path) / "device", absent);
-  // Software devices may name their Ethernet card as parent, yet the CPU does their work.
-  if (absent || is_software_rdma(device.name)) return "";
-  return parent.filename();
-}
-
 Port describe_port(ibv_context* context, std::uint8_t number) {
   const ibv_device& device = *context->device;
-  Port port{.device = device.name, .number = number, .pci_address = pci_address_of(device)};
+  const SysfsPort in_sysfs{fs::path(device.ibdev_path) / "ports" / std::to_string(number)};
+  Port port{.device = device.name, .number = number, .pci_address = in_sysfs.pci_address()};
   check_status(ibv_query_port(context, number, &port.attributes), "ibv_query_port");
   if (device.transport_type == IBV_TRANSPORT_IWARP) {
     port.fabric = Fabric::Iwarp;
@@ -55,11 +48,11 @@ Port describe_port(ibv_context* context, std::uint8_t number) {
     port.fabric = Fabric::Roce;
   }
   // The kernel knows speeds that are newer than this library's enumeration.
-  std::ifstream(fmt::format("{}/ports/{}/rate", device.ibdev_path, number)) >> port.gbit_per_s;
+  port.gbit_per_s = in_sysfs.gbit_per_s();
   for (int index = 0; index < port.attributes.gid_tbl_len; ++index) {
     ibv_gid_entry entry{};
     if (ibv_query_gid_ex(context, number, index, &entry, 0) == 0) {  // The table has holes.
-      port.gids.push_back({entry.gid_index, entry.gid_type, entry.gid});
+      port.gids.push_back({entry.gid_index, entry.gid_type, entry.gid, is_own_gid(entry.gid.raw)});
     }
   }
   return port;
@@ -68,12 +61,13 @@ Port describe_port(ibv_context* context, std::uint8_t number) {
 void add_ports(ibv_device* device, std::vector<Port>& ports) {
   // Others, such as EFA and usNIC, have no reliable connections.
   if (device->transport_type != IBV_TRANSPORT_IB && device->transport_type != IBV_TRANSPORT_IWARP) {
-    throw Unavailable(fmt::format("{} has no RC queue pairs; try --transport ucx", device->name));
+    throw Unavailable(
+        fmt::format("{} has no RC queue pairs; for EFA, use --transport libfabric", device->name));
   }
   const Context context = open_context(device);
   ibv_device_attr attributes{};
   check_status(ibv_query_device(context.get(), &attributes), "ibv_query_device");
-  for (int number = 1; number <= attributes.phys_port_cnt; ++number) {
+  for (int number = 1; std::cmp_less_equal(number, attributes.phys_port_cnt); ++number) {
     ports.push_back(describe_port(context.get(), static_cast<std::uint8_t>(number)));
   }
 }

@@ -20,6 +20,7 @@ struct Gid {
   std::uint32_t index = 0;
   std::uint32_t type = IBV_GID_TYPE_IB;
   ibv_gid value{};
+  bool in_this_namespace = true;  ///< A pod also sees the GIDs of its host and of other pods.
 
   /// As an IP address, which a RoCE GID is.
   [[nodiscard]] std::string text() const;
@@ -45,12 +46,15 @@ using Context = Owned<ibv_context, ibv_close_device>;
 std::vector<Port> find_ports();
 Context open_device(const std::string& device);
 
-/// The active ports that the options allow and that are as good as the best of them, so that
-/// they are likely to reach each other. Throws Unavailable if there is none.
+/// The active ports that the options allow and that are as good as the best of them.
+/// Throws Unavailable if there is none.
 std::vector<Port> choose_ports(const std::vector<Port>& ports, const Options& options);
 
-/// The GID that the options name. Else a routable one, RoCE v2 before v1, and of those the one
-/// that is `host`, then IPv4. Throws Unavailable if there is none.
+/// Throws Error unless ports with these partition keys can talk. `path` names them.
+void check_partitions(const std::string& path, std::uint16_t own, std::uint16_t peers);
+
+/// The GID that the options name. Else a routable one, of this network namespace, RoCE v2 before
+/// v1, and of those the one that is `host`, then IPv4. Throws Unavailable if there is none.
 Gid choose_gid(const Port& port, const Options& options, const std::string& host);
 
 }  // namespace psbench::transport::verbs

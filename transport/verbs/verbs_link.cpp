@@ -34,13 +34,24 @@ struct RemoteMemory {
   std::uint64_t key = 0;
 };
 
-struct LinkCard {
-  PortCard port;
+struct LinkInfo {
+  PortInfo port;
   bool sends = false;
   bool lands = false;
 };
 
-PortCard card_of(const Nic& nic) {
+constexpr std::uint64_t kLargestPacket = 4096;
+
+std::uint64_t bytes_in(ibv_mtu mtu) { return 128ULL << mtu; }
+
+ibv_mtu mtu_for(const Nic& nic, const Options& options) {
+  const std::uint64_t most = parse_count(options.text("verbs.mtu")).value_or(kLargestPacket);
+  ibv_mtu mtu = nic.port().attributes.active_mtu;
+  while (bytes_in(mtu) > most) mtu = static_cast<ibv_mtu>(mtu - 1);
+  return mtu;
+}
+
+PortInfo info_of(const Nic& nic, const Options& options) {
   const ibv_port_attr& port = nic.port().attributes;
   const ibv_device_attr& limits = nic.limits();
   return {
@@ -49,7 +60,8 @@ PortCard card_of(const Nic& nic) {
       .max_message = port.max_msg_sz,
       .max_requests = static_cast<std::uint32_t>(std::min(limits.max_qp_wr, limits.max_cqe / 2)),
       .lid = port.lid,
-      .mtu = static_cast<std::uint8_t>(port.active_mtu),
+      .partition_key = nic.partition_key(),
+      .mtu = static_cast<std::uint8_t>(mtu_for(nic, options)),
       .reads_issued = static_cast<std::uint8_t>(std::min(limits.max_qp_init_rd_atom, kMostReads)),
       .reads_served = static_cast<std::uint8_t>(std::min(limits.max_qp_rd_atom, kMostReads)),
       .fabric = nic.port().fabric,
@@ -66,7 +78,7 @@ RemoteMemory offer(const Window& window) {
           RegisteredRegion::keys_of(window.region).rkey};
 }
 
-class VerbsLink final : public CreditLink {
+class VerbsLink final : public CreditLink, public BatchSender {
  public:
   VerbsLink(const LinkSpec& spec, Endpoint& endpoint, const Nic& nic, const Settings& settings,
             net::Dialer& dialer)
@@ -80,7 +92,7 @@ class VerbsLink final : public CreditLink {
     open_side_channel(peer_address);
     path_ = fmt::format("{} {}", nic_.port().name(), nic_.facts().at("verbs.address"));
     path_ += " to " + trade(path_);
-    const LinkCard own{card_of(nic_), static_cast<bool>(spec().outbox),
+    const LinkInfo own{info_of(nic_, settings_.options), static_cast<bool>(spec().outbox),
                        static_cast<bool>(spec().inbox)};
     peer_ = trade_struct(own);
     if (own.port.fabric != peer_.port.fabric)
@@ -91,6 +103,10 @@ class VerbsLink final : public CreditLink {
                               ? spec().inbox
                               : Window{ring(), 0, ring()->bytes().size()};
     remote_ = trade_struct(offer(mode_ == Mode::Read ? spec().outbox : target));
+
+    packet_keys_ = nic_.register_memory(packet_, IBV_ACCESS_REMOTE_WRITE);
+    const RemoteMemory peers_packet = trade_struct(RemoteMemory{
+        reinterpret_cast<std::uintptr_t>(packet_.data()), kLargestPacket, packet_keys_->rkey});
 
     const ConnectionRequest request{nic_,
                                     settings_,
@@ -112,15 +128,21 @@ class VerbsLink final : public CreditLink {
     connection_ = cm_address ? connect_by_cm(request, *cm_address) : connect_directly(request);
     if (!greet()) throw_unreachable(path_, "a first message got no answer");
     greeted_ = true;
+    if (own.port.fabric != Fabric::Iwarp) try_full_packet(peers_packet);
+  }
+
+  void send_batch(std::span<const Message> messages, bool /*more*/) override {
+    listing_ = true;
+    for (const Message& message : messages) send(message);
+    listing_ = false;
+    ring_doorbell();
   }
 
   [[nodiscard]] Facts facts() const override {
     Facts facts = nic_.facts();
-    ibv_qp_attr state{};
-    ibv_qp_init_attr unused{};
-    check_status(ibv_query_qp(queues_->pair(), &state, IBV_QP_PATH_MTU, &unused), "ibv_query_qp");
-    facts["verbs.mtu"] = std::to_string(
-        128 << (state.path_mtu != 0 ? state.path_mtu : nic_.port().attributes.active_mtu));
+    facts["verbs.mtu"] = std::to_string(path_mtu());
+    if (connection_->agreed_on_ece) facts["verbs.ece"] = "yes";
+    facts[kRdmaPortsFact] = nic_.port().name();
     facts["verbs.depth"] = std::to_string(flow().depth);
     facts["verbs.inline"] = queues_->inline_bytes() > 0 ? "yes" : "no";
 
@@ -130,7 +152,39 @@ class VerbsLink final : public CreditLink {
   }
 
  private:
-  void plan_flow(const LinkCard& own) {
+  [[nodiscard]] std::uint64_t path_mtu() const {
+    ibv_qp_attr state{};
+    ibv_qp_init_attr unused{};
+    check_status(ibv_query_qp(queues_->pair(), &state, IBV_QP_PATH_MTU, &unused), "ibv_query_qp");
+    return bytes_in(state.path_mtu != 0 ? state.path_mtu : nic_.port().attributes.active_mtu);
+  }
+
+  // A path with a lower MTU than the ports' lets the greeting through, and drops all real data.
+  void try_full_packet(const RemoteMemory& target) {
+    constexpr std::chrono::seconds kLimit{10};
+    ibv_sge whole = span_of(packet_.data(), path_mtu(), *packet_keys_);
+    ibv_send_wr write{.sg_list = &whole,
+                      .num_sge = 1,
+                      .opcode = IBV_WR_RDMA_WRITE,
+                      .send_flags = IBV_SEND_SIGNALED};
+    write.wr.rdma = {target.address, static_cast<std::uint32_t>(target.key)};
+    trying_packet_ = true;
+    await([this] { return has_room(1); });
+    post(write);
+    const Clock::time_point deadline = Clock::now() + kLimit;
+    await([&] { return completed_ >= write.wr_id || Clock::now() > deadline; });
+    if (completed_ < write.wr_id) throw_low_mtu("it got no answer");
+    trying_packet_ = false;
+  }
+
+  [[noreturn]] void throw_low_mtu(const std::string& evidence) const {
+    throw Error(fmt::format(
+        "the path ({}) carries small packets, but not one of {} bytes ({}), so its MTU is lower "
+        "than the ports'; raise it on every switch and router, or lower verbs.mtu",
+        path_, path_mtu(), evidence));
+  }
+
+  void plan_flow(const LinkInfo& own) {
     const std::uint64_t most =
         std::min<std::uint64_t>(spec().max_payload,
                                 std::min(own.port.max_message, peer_.port.max_message) -
@@ -150,6 +204,7 @@ class VerbsLink final : public CreditLink {
               static_cast<std::uint32_t>(kReceivesPerPiece * depth), sizeof(Frame)};
     // Any receive may get a sent payload, so each needs a slot.
     if (into_ring) allocate_ring(mode_ == Mode::Send ? sizes_.receives : depth, slot);
+    post_list_.reserve(sizes_.sends);
     frames_ = Mapping((sizes_.receives + sizes_.sends) * sizeof(Frame));
     frame_keys_ = nic_.register_memory(frames_.bytes(), 0);
   }
@@ -183,8 +238,22 @@ class VerbsLink final : public CreditLink {
       last->send_flags |= IBV_SEND_SIGNALED;
       signalled_ = posted_;
     }
+    for (const ibv_send_wr* request = &first; request != nullptr; request = request->next) {
+      Listed& listed = post_list_.emplace_back(Listed{*request});
+      std::copy_n(request->sg_list, request->num_sge, listed.parts.begin());
+      listed.request.sg_list = listed.parts.data();
+      listed.request.next = nullptr;
+      if (post_list_.size() > 1) post_list_[post_list_.size() - 2].request.next = &listed.request;
+    }
+    if (!listing_) ring_doorbell();
+  }
+
+  void ring_doorbell() {
+    if (post_list_.empty()) return;
     ibv_send_wr* rejected = nullptr;
-    check_status(ibv_post_send(queues_->pair(), &first, &rejected), "ibv_post_send");
+    const int status = ibv_post_send(queues_->pair(), &post_list_.front().request, &rejected);
+    post_list_.clear();
+    check_status(status, "ibv_post_send");
   }
 
   void transmit(const Frame& frame) override {
@@ -215,6 +284,7 @@ class VerbsLink final : public CreditLink {
   }
 
   bool progress() override {
+    ring_doorbell();  // Whatever is waited for may depend on requests that are only listed.
     std::array<ibv_wc, 16> buffer;
     const std::span<ibv_wc> completions = queues_->poll(buffer);
     for (const ibv_wc& completion : completions) {
@@ -268,6 +338,7 @@ class VerbsLink final : public CreditLink {
     net::check_peer_alive(side_channel());
     const std::string evidence = ibv_wc_status_str(status);
     if (!greeted_) throw_unreachable(path_, evidence);
+    if (trying_packet_) throw_low_mtu(evidence);
     const std::string message = fmt::format("the RDMA connection ({}) failed: {}", path_, evidence);
     // A dying process may lose its queue pair before its sockets.
     if (status == IBV_WC_RETRY_EXC_ERR || status == IBV_WC_WR_FLUSH_ERR ||
@@ -281,14 +352,24 @@ class VerbsLink final : public CreditLink {
   const Settings& settings_;
   Mode mode_ = Mode::Write;
   std::string path_;
-  LinkCard peer_;
+  LinkInfo peer_;
   RemoteMemory remote_;
   QueueSizes sizes_;
   Mapping frames_;
   MemoryRegistration frame_keys_;
+  std::array<std::byte, kLargestPacket> packet_{};
+  MemoryRegistration packet_keys_;
   std::unique_ptr<Connection> connection_;  // After the memory, so that it is destroyed first.
   Queues* queues_ = nullptr;
   bool greeted_ = false;
+  bool trying_packet_ = false;
+
+  struct Listed {
+    ibv_send_wr request;
+    std::array<ibv_sge, 2> parts{};
+  };
+  std::vector<Listed> post_list_;  // It has room for the whole queue, and so never moves.
+  bool listing_ = false;
 
   std::uint64_t posted_ = 0;
   std::uint64_t signalled_ = 0;

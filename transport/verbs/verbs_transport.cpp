@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "psbench/transport/credit/credit_link.h"
 #include "psbench/transport/gpu/staging.h"
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/rdma_ports.h"
+#include "psbench/transport/traits.h"
 #include "psbench/transport/verbs/queues.h"
 #include "psbench/transport/verbs/verbs_link.h"
 
@@ -108,6 +110,18 @@ class VerbsTransport final : public Transport {
               "GPUDirect, or by way of host memory",
               {"auto", "direct", "staging"}},
              {"verbs.tos", Kind::Count, "0", "traffic class, for lossless RoCE", {}, 0, 255},
+             {"verbs.mtu",
+              Kind::Choice,
+              "auto",
+              "the largest packet",
+              {"auto", "256", "512", "1024", "2048", "4096"}},
+             {"verbs.timeout",
+              Kind::Count,
+              "16",
+              "a lost packet is resent after 4.096 us * 2^this",
+              {},
+              1,
+              31},
              {"verbs.sl", Kind::Count, "0", "service level", {}, 0, 15},
              streams_option("verbs")},
         .auto_chunk = 512 << 10,
@@ -162,7 +176,29 @@ class VerbsTransport final : public Transport {
   }
 };
 
+// A ring is registered, and so has all of its pages.
+std::uint64_t link_bytes(const LinkLoad& load) {
+  constexpr std::uint64_t kQueues = 256 << 10;
+  const auto [slot, depth] = CreditLink::slot_and_depth(
+      load.max_payload, load.options.number("verbs.slot"), load.options.number("verbs.depth"));
+  if (load.incoming_extent > 0 && load.options.text("verbs.mode") == "send")
+    return kQueues + 2 * depth * slot;
+  return kQueues + (load.borrows() ? depth * slot : 0);
+}
+
+void describe_traits(Traits& traits) {
+  traits.cooperative = true;
+  traits.keeps_to_interface = true;
+  traits.link_bytes = link_bytes;
+  traits.link_rate_fact = "verbs.link_gbit_per_s";
+  traits.port_facts = {"verbs.device", "verbs.port"};
+  traits.window_options = {"verbs.depth", "verbs.slot"};
+  traits.nic_option = "verbs.device";
+  traits.nic_preference = 3;
+}
+
 }  // namespace
 }  // namespace psbench::transport::verbs
 
 PSBENCH_TRANSPORT_MODULE(psbench::transport::verbs::VerbsTransport)
+PSBENCH_TRANSPORT_TRAITS(psbench::transport::verbs::describe_traits)

@@ -1,7 +1,8 @@
 // A stand-in for the part of the CUDA runtime that psbench uses. Device memory is shared host
 // memory behind addresses that fault, stream work waits until something waits for it, and breaking
 // a documented rule is an error. PSBENCH_DOUBLE picks a fault: no-peer-access, out-of-memory,
-// or no-sync, which ignores stream synchronisation.
+// or no-sync, which ignores stream synchronisation. Each wait for a whole stream adds a byte to
+// the file PSBENCH_DOUBLE_WAITS.
 #pragma once
 
 #include <cstddef>

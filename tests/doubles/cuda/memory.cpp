@@ -45,7 +45,7 @@ const std::byte* as_address(const void* pointer) { return static_cast<const std:
 
 void* add_allocation(Allocation allocation) {
   std::byte* address = allocation.addresses.data();
-  const std::lock_guard lock(tables_mutex);
+  const std::scoped_lock lock(tables_mutex);
   allocations.emplace(address, std::move(allocation));
   return address;
 }
@@ -58,7 +58,7 @@ bool is_open_elsewhere(const Allocation& allocation) {
 }
 
 cudaError_t remove_allocation(void* address, bool imported) {
-  const std::lock_guard lock(tables_mutex);
+  const std::scoped_lock lock(tables_mutex);
   const auto found = allocations.find(as_address(address));
   if (found == allocations.end() || found->second.imported != imported) {
     rule_broken("free what was allocated, and close what was opened");
@@ -72,7 +72,7 @@ cudaError_t remove_allocation(void* address, bool imported) {
 }  // namespace
 
 std::byte* backing_of(const void* device, std::uint64_t bytes) {
-  const std::lock_guard lock(tables_mutex);
+  const std::scoped_lock lock(tables_mutex);
   auto found = allocations.upper_bound(as_address(device));
   if (found == allocations.begin()) return nullptr;
   const auto& [start, allocation] = *--found;
@@ -82,7 +82,7 @@ std::byte* backing_of(const void* device, std::uint64_t bytes) {
 }
 
 bool is_pinned(const void* host, std::uint64_t bytes) {
-  const std::lock_guard lock(tables_mutex);
+  const std::scoped_lock lock(tables_mutex);
   auto found = pinned_ranges.upper_bound(as_address(host));
   if (found == pinned_ranges.begin()) return false;
   --found;
@@ -109,14 +109,14 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
 }
 
 cudaError_t cudaHostRegister(void* host, size_t bytes, unsigned /*flags*/) {
-  const std::lock_guard lock(tables_mutex);
+  const std::scoped_lock lock(tables_mutex);
   return pinned_ranges.emplace(as_address(host), bytes).second
              ? cudaSuccess
              : cudaErrorHostMemoryAlreadyRegistered;
 }
 
 cudaError_t cudaHostUnregister(void* host) {
-  const std::lock_guard lock(tables_mutex);
+  const std::scoped_lock lock(tables_mutex);
   if (pinned_ranges.erase(as_address(host)) == 0) rule_broken("unregister what was registered");
   return cudaSuccess;
 }
@@ -133,7 +133,7 @@ cudaError_t cudaFreeHost(void* host) {
 }
 
 cudaError_t cudaIpcGetMemHandle(cudaIpcMemHandle_t* handle, void* address) {
-  const std::lock_guard lock(tables_mutex);
+  const std::scoped_lock lock(tables_mutex);
   const auto found = allocations.find(as_address(address));
   if (found == allocations.end() || found->second.imported) return cudaErrorInvalidValue;
   const Allocation& allocation = found->second;

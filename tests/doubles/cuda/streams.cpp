@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
+#include <fstream>
 #include <memory>
 
 #include "double.h"
@@ -55,9 +56,11 @@ cudaError_t launch(const Work& work) {
   enqueue([on_host = work]() mutable {
     if constexpr (std::is_same_v<Work, Add>) {
       on_host.tensor = for_kernel(on_host.tensor, on_host.count);
+      on_host.augend = for_kernel(on_host.augend, on_host.count);
       on_host.addend = for_kernel(on_host.addend, on_host.count);
     } else {
-      on_host.tensor = for_kernel(on_host.tensor, on_host.range.end);
+      on_host.tensor = for_kernel(on_host.tensor,
+                                  on_host.range.wrap != 0 ? on_host.range.wrap : on_host.range.end);
     }
     if constexpr (std::is_same_v<Work, Check>)
       on_host.first_wrong = for_kernel(on_host.first_wrong, 1);
@@ -87,6 +90,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (stream != cudaStreamPerThread) return cudaErrorNotSupported;
+  if (const char* tally = std::getenv("PSBENCH_DOUBLE_WAITS"))
+    std::ofstream(tally, std::ios::app) << '.';
   // Copies back are still waited for, so that the checks can tell what went wrong.
   if (has_fault("no-sync") && !stream_copies_back) return cudaSuccess;
   stream_copies_back = false;

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <variant>
+
+/// Lists the members of a struct that go into JSON, under their own names; see json.h.
+#define PSBENCH_FIELDS(...)                                     \
+  static constexpr std::string_view kFieldNames = #__VA_ARGS__; \
+  auto fields() { return std::tie(__VA_ARGS__); }               \
+  [[nodiscard]] auto fields() const { return std::tie(__VA_ARGS__); }
+
+namespace psbench {
+
+using Scalar = std::variant<bool, std::uint64_t, double, std::string>;
+
+/// A member of this type, named `others`, holds the keys that have no member of their own.
+using OtherFields = std::map<std::string, Scalar>;
+
+/// Calls visit(name, member) for each.
+template <class T, class Visit>
+void for_each_field(T& object, [[maybe_unused]] Visit visit) {
+  std::string_view names = T::kFieldNames;
+  [[maybe_unused]] const auto next_name = [&names] {
+    names.remove_prefix(names.find_first_not_of(", "));
+    const std::string_view name = names.substr(0, names.find(','));
+    names.remove_prefix(name.size());
+    return std::string(name);
+  };
+  std::apply([&](auto&... field) { (visit(next_name(), field), ...); }, object.fields());
+}
+
+}  // namespace psbench

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace psbench {
+
+/// Whether this is "-", or another name for where standard output goes.
+bool names_standard_output(const std::string& name);
+
+/// Where output goes: a file, a device or pipe, or standard output for "-". Writing throws
+/// WriteError, or Interrupted if a pipe's reader has gone or a signal ends the wait for one.
+class OutputFile {
+ public:
+  /// Throws FileError if it could never be written. Changes nothing.
+  explicit OutputFile(const std::string& name);
+
+  /// Whether write() replaces what was written before. A stream takes one write only.
+  [[nodiscard]] bool rewritable() const { return rewritable_; }
+  /// Whether it is a file with something in it.
+  [[nodiscard]] bool has_contents() const;
+
+  /// Keeps other psbench processes from the file for as long as this object lives, and throws
+  /// FileError if one has it. A file that is not there yet is claimed by the first write.
+  void claim();
+
+  /// A file is replaced atomically, and keeps its mode: a reader, or a crash, finds the old text or
+  /// the new.
+  void write(std::string_view text);
+  /// The first call is a write().
+  void append(std::string_view text);
+
+ private:
+  struct Close {
+    void operator()(std::FILE* stream) const { static_cast<void>(std::fclose(stream)); }
+  };
+  using Stream = std::unique_ptr<std::FILE, Close>;
+
+  void replace(std::string_view text);
+  void open_stream();
+  void put(int fd, std::string_view text) const;
+  [[nodiscard]] std::filesystem::path temporary() const;
+  [[noreturn]] void refuse(int code) const;
+  [[noreturn]] void fail(int code) const;
+
+  std::string name_;
+  std::filesystem::path path_;
+  bool rewritable_ = false;
+  bool claims_ = false;
+  bool written_ = false;
+  Stream open_;  // It holds the claim too.
+};
+
+/// Writes to standard output at once, and throws as an OutputFile does.
+inline void print(std::string_view text) { OutputFile("-").write(text); }
+
+}  // namespace psbench

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace psbench {
+
+/// How large a kind of file may be. PSBENCH_MAX_FILE_MB overrides every limit.
+struct FileLimit {
+  const char* kind = "";
+  std::uint64_t megabytes = 0;
+};
+
+constexpr FileLimit kSweepFile{"a sweep file", 4};
+constexpr FileLimit kClusterFile{"a cluster file", 16};
+constexpr FileLimit kTopologyFile{"a topology", 64};
+constexpr FileLimit kModelFile{"a list of tensors", 200};
+constexpr FileLimit kResultFile{"a result file", 900};
+constexpr FileLimit kLaunchersFile{"a launcher's file", 16};
+
+/// A file as an editor shows it: UTF-8 without a byte-order mark, its lines ending in \n, whether
+/// it was saved as UTF-8 or UTF-16 and on whatever system. "-" is standard input. Throws FileError.
+std::string read_text_file(const std::string& name, FileLimit limit);
+
+/// The number of the line that holds this offset, from 1.
+std::size_t line_at(const std::string& text, std::size_t offset);
+
+}  // namespace psbench

@@ -1,0 +1,181 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "psbench/base/errors.h"
+#include "psbench/base/interrupt.h"
+#include "psbench/base/text.h"
+#include "psbench/bench/cli/check_outputs.h"
+#include "psbench/bench/cli/help.h"
+#include "psbench/bench/cli/host_flags.h"
+#include "psbench/bench/cli/measuring.h"
+#include "psbench/bench/cli/progress.h"
+#include "psbench/bench/study/check/congestion.h"
+#include "psbench/bench/study/check/fleet_check.h"
+#include "psbench/results/report/check_formats.h"
+#include "psbench/results/report/table.h"
+
+namespace psbench::bench {
+namespace {
+
+// Each bad host may cost a few of these.
+constexpr double kCheckTimeout = 10;
+
+CheckLimits read_limits(const Arguments& arguments) {
+  CheckLimits limits{.tolerance = arguments.share("tolerance", CheckLimits().tolerance)};
+  if (const auto text = arguments.text("min-rate")) {
+    limits.min_mb_per_s = parse_rate(*text);
+    if (!limits.min_mb_per_s)
+      throw UsageError(fmt::format(
+          "--min-rate cannot be '{}': use a rate with its unit, such as 90Gbit or 11GB/s", *text));
+  }
+  if (const auto text = arguments.text("max-latency")) {
+    const double seconds = parse_seconds(*text).value_or(0);
+    if (seconds == 0 || !lower_case(*text).ends_with('s'))
+      throw UsageError(fmt::format(
+          "--max-latency cannot be '{}': use a time with its unit, such as 10us", *text));
+    limits.max_latency_us = seconds * 1e6;
+  }
+  return limits;
+}
+
+CheckSettings read_check_flags(Arguments& arguments) {
+  const CaseChoice choice = read_one_case(arguments, {});
+  CheckSettings settings{
+      .spec = choice.cases.front(),
+      .chooses_transport =
+          !choice.given_keys.contains("transport") && choice.cases.front().options.empty(),
+      .chooses_size = !choice.given_keys.contains("data-mb"),
+      .quick = arguments.has("quick"),
+      .limits = read_limits(arguments),
+      .times = {arguments.seconds("min-time", TrafficTimes().bulk_seconds, 0.01)}};
+  if (transport::find_transport(settings.spec.transport).describe().one_host_only) {
+    throw UsageError(
+        fmt::format("{} cannot join two hosts; drop --transport, and the best that can is taken",
+                    settings.spec.transport));
+  }
+  if (arguments.has("tunnel") && !transport::find_traits(settings.spec.transport).can_tunnel)
+    throw UsageError(fmt::format("ssh cannot forward {}; drop --tunnel or --transport",
+                                 settings.spec.transport));
+  if (const auto list = arguments.text("interface"))
+    settings.interfaces = split_trimmed(*list, ',');
+  for (const std::string& name : settings.interfaces) check_interface(name);
+  return settings;
+}
+
+// What must be the same for a check to be resumed.
+results::Facts method_of(const CheckSettings& settings) {
+  CaseSpec spec = settings.spec;
+  spec.transport = CaseSpec().transport;  // It may be chosen later, and is compared then.
+  return {{"check_flags", fmt::format("{}", fmt::join(flags_for(spec, {}), " "))},
+          {"check_min_time", fmt::format("{}", settings.times.bulk_seconds)}};
+}
+
+int show_plan(const CheckSettings& settings, std::uint32_t hosts) {
+  const std::vector<Pairing> rounds = rounds_for(hosts, settings.quick);
+  std::size_t pairs = 0;
+  for (const Pairing& round : rounds) pairs += round.size();
+  const TrafficTimes& times = settings.times;
+  const double seconds = static_cast<double>(rounds.size()) *
+                             (times.seconds_of(Traffic::Pings) + times.seconds_of(Traffic::Bulk)) +
+                         kLoadPairings * times.seconds_of(Traffic::Load);
+  print(results::wrap(fmt::format(
+      "On each rail of {} hosts: {} ordered pairs in {} rounds, and {} pairings under load. They "
+      "are "
+      "timed for {:.0f} s in all; starting the tasks and retesting suspects come on top.",
+      hosts, pairs, rounds.size(), kLoadPairings, seconds)));
+  return kExitOk;
+}
+
+int conduct_check(Runner& runner, CheckSettings settings, CheckOutputs& outputs,
+                  results::Document& document) {
+  const std::optional<results::Check> earlier = outputs.earlier_check(document.context);
+  const auto stop = [&](const std::exception& error, int status) {
+    document.error = error.what();
+    return status;
+  };
+  Progress progress;
+  settings.stepped = [&](std::uint64_t done, std::uint64_t total, const std::string& activity) {
+    outputs.note_change(document);
+    progress.update(done, total, activity);
+  };
+  catch_interrupts();
+  try {
+    check_fleet(runner, settings, earlier, document);
+  } catch (const Interrupted& error) {
+    return stop(error, kExitInterrupted);
+  } catch (const transport::Unavailable& error) {
+    return stop(error, kExitUnavailable);
+  } catch (const UsageError&) {
+    throw;
+  } catch (const std::runtime_error& error) {
+    return stop(error, kExitFailed);
+  }
+  return document.findings && !document.findings->empty() ? kExitFindings : kExitOk;
+}
+
+int run_check(Arguments arguments) {
+  const Cluster cluster = read_cluster(arguments);
+  if (cluster.hosts.size() < 2)
+    throw UsageError(
+        "a check needs two hosts or more; name them with --hosts or --cluster, or start it with "
+        "srun, mpirun or torchrun");
+  const CheckSettings settings = read_check_flags(arguments);
+  if (const auto status = serve_if_follower(arguments)) return *status;
+  arguments.given.erase("interface");  // A host that lacks it is a finding, and no error.
+  Runner runner(read_host_flags(
+      arguments, cluster, {.timeout_seconds = kCheckTimeout, .absences = Absences::Tolerate}));
+  CheckOutputs outputs(arguments);
+  if (arguments.has("dry-run")) return show_plan(settings, cluster.hosts.size());
+
+  results::Document document{.context = make_context(arguments)};
+  document.context.sweep = method_of(settings);
+  document.context.launcher = runner.settings().launcher;
+  const int status = conduct_check(runner, settings, outputs, document);
+  outputs.finish(document);
+  if (document.error) std::cerr << "psbench: " << results::printable(*document.error) << "\n";
+  return status;
+}
+
+}  // namespace
+
+Command check_command() {
+  using Kind = Flag::Kind;
+  constexpr std::array kCaseFlags{"transport", "size", "data-mb", "chunk",   "op", "pin",
+                                  "memory",    "gpus", "wait",    "threads", "set"};
+  std::vector<Flag> flags{
+      {"quick", "", "Give each host three partners, and not all", Kind::Switch},
+      {"min-rate", "RATE", "A pair below this is slow, such as 90Gbit or 11GB/s"},
+      {"max-latency", "TIME", "The longest round trip of a small message, such as 10us"},
+      {"tolerance", "PERCENT", "How far below the median a pair may be (15%)"},
+      {"bad-hosts", "FILE", "Write the hosts at fault there, for sbatch --exclude"},
+      {"out", "FILE", "Write the results there, as JSON or as its ending says; may be repeated",
+       Kind::Repeated},
+      {"format", "NAME",
+       fmt::format("{} (default: by --out's ending)", fmt::join(results::kCheckFormats, ", "))},
+      {"resume", "", "Keep the pairs that --out already holds", Kind::Switch},
+      {"min-time", "TIME", "How long each pair's rate is timed (0.3 s)"},
+      {"label", "TEXT", "Names this run in reports"},
+      {"dry-run", "", "Show the plan, and start nothing", Kind::Switch}};
+  for (const Flag& flag : case_flags(false)) {
+    if (std::find(kCaseFlags.begin(), kCaseFlags.end(), flag.name) != kCaseFlags.end())
+      flags.push_back(flag);
+  }
+  for (const Flag& flag : in_group(help_group::kHosts, host_flags())) {
+    if (flag.name != "starting-port") flags.push_back(flag);
+  }
+  const std::map<std::string, std::string> own_help{
+      {"transport", "One that can join hosts (default: the best that all have)"},
+      {"size", "Of the vector that a pair sends again and again (default: by the rate)"},
+      {"data-mb", "The --size in 10^6 bytes"},
+      {"interface", "The networks to check, separated by commas (default: all)"},
+      {"timeout", "A dead or stalled host is given up within this (10)"}};
+  for (Flag& flag : flags) {
+    if (own_help.contains(flag.name)) flag.help = own_help.at(flag.name);
+  }
+  return {"check", "Test every pair of hosts, and name those at fault", flags, run_check};
+}
+
+}  // namespace psbench::bench

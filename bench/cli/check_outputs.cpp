@@ -1,0 +1,92 @@
+#include "psbench/bench/cli/check_outputs.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <iostream>
+#include <set>
+
+#include "psbench/base/errors.h"
+#include "psbench/bench/cli/attempts.h"
+#include "psbench/results/analysis/fleet.h"
+#include "psbench/results/analysis/summary.h"
+#include "psbench/results/report/check_formats.h"
+
+namespace psbench::bench {
+
+CheckOutputs::CheckOutputs(const Arguments& arguments) : resumes_(arguments.has("resume")) {
+  std::set<std::filesystem::path> taken;
+  const auto checked = [&](const Arguments& given, const char* flag) {
+    std::string name = given.output_apart_from(arguments.all("cluster"), flag);
+    std::error_code unknown;
+    if (!taken.insert(weakly_canonical(std::filesystem::absolute(name), unknown)).second)
+      throw UsageError(fmt::format("two outputs are named '{}'; change one", name));
+    takes_standard_output_ = takes_standard_output_ || name == "-";
+    return name;
+  };
+  // As for every measuring command, --out is the result file unless it says otherwise.
+  std::vector<std::string> formats = results::kCheckFormats;
+  std::swap(formats[0], formats[1]);
+  std::vector<std::string> names = arguments.all("out");
+  if (names.empty() && arguments.has("format")) names = {"-"};
+  for (const std::string& name : names) {
+    Arguments one = arguments;
+    one.given["out"] = {name};
+    OutputFile file(checked(one, "out"));
+    const std::string& format = formats[one.format(formats)];
+    if (format == "json" && file.rewritable() && !store_) {
+      store_.emplace(result_file_ = name);
+    } else {
+      renderings_.push_back({std::move(file), format});
+    }
+  }
+  if (arguments.has("bad-hosts")) bad_hosts_.emplace(checked(arguments, "bad-hosts"));
+  if (resumes_ && !store_)
+    throw UsageError("--resume needs --out, with the file of the interrupted check");
+}
+
+std::optional<results::Check> CheckOutputs::earlier_check(const results::Context& context) const {
+  if (!resumes_ || !store_ || !store_->spares_old_file()) return std::nullopt;
+  results::Document old = results::read_document(result_file_);
+  if (!old.check)
+    throw UsageError(
+        fmt::format("{} holds no check to resume; choose another --out", result_file_));
+  for (const auto& [key, value] : context.sweep) {
+    if (old.context.sweep[key] == value) continue;
+    throw UsageError(fmt::format(
+        "{} was measured with {} '{}', and this is '{}'; use the same flags, or drop --resume",
+        result_file_, key, old.context.sweep[key], value));
+  }
+  return std::move(old.check);
+}
+
+void CheckOutputs::note_change(results::Document& document) {
+  if (store_) store_->note_change(document);
+}
+
+void CheckOutputs::finish(results::Document& document) {
+  Attempts attempt;
+  if (store_ && document.findings) store_->allow_replacing();
+  if (store_) attempt([&] { store_->close(document); });
+  for (Rendering& each : renderings_) {
+    if (document.findings || !each.file.has_contents())
+      attempt([&] { each.file.write(results::render_check(document, each.format)); });
+  }
+  if (bad_hosts_ && document.findings) {
+    const std::vector<std::string> hosts = results::hosts_at_fault(document);
+    attempt([&] {
+      bad_hosts_->write(hosts.empty() ? "" : fmt::format("{}\n", fmt::join(hosts, ",")));
+    });
+  }
+  if (document.check && (document.findings || !document.check->rails.empty())) {
+    const std::string table = results::render_check(document, "table");
+    if (takes_standard_output_) {
+      std::cerr << table;
+    } else {
+      attempt([&] { print(table); });
+    }
+  }
+  attempt.rethrow_first_failure();
+}
+
+}  // namespace psbench::bench

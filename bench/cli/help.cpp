@@ -1,0 +1,78 @@
+#include "psbench/bench/cli/help.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+namespace psbench::bench {
+namespace {
+
+const std::vector<Example>& all_examples() {
+  static const std::vector<Example> all{
+      {"run", "--transport shm --strategy pull --size 512M", "One case, in detail"},
+      {"run", "--strategy allreduce --hosts a,b,c,d", "A ring across four hosts, over ssh"},
+      {"sweep", "--transport all --out results.json", "Compare the transports that can run here"},
+      {"sweep", "--size 8..1G", "Latency, rate and message rate against size"},
+      {"sweep", "--ps 1..8 --set tcp.send=copy --set tcp.send=splice", "Every combination"},
+      {"reproduce", "--transport tcp,shm", "The original's experiments on two transports"},
+      {"tune", "--model resnet50 --budget 30s", "The best --ps and --chunk for a model"},
+      {"soak", "--duration 1h --ps 2 --kill ps:0@10m", "An hour, in which one server dies"},
+      {"check", "--hosts gpu[01-64] --out check.html", "Find the bad hosts, NICs and pairs"},
+      {"check", "--hosts gpu[001-512] --quick --min-rate 90Gbit --bad-hosts bad",
+       "A short check with a floor"},
+      {"report", "results.json --out results.html", "A page with charts and the evidence"},
+      {"ab", "--baseline old/psbench --candidate new/psbench", "Whether a new build is slower"},
+      {"compare", "base.json new.json", "The same for two stored runs"},
+      {"compare", "results.json --baseline tcp --candidate shm", "Two transports of one run"},
+      {"trend", "history --out trend.html", "When each case's level changed"}};
+  return all;
+}
+
+}  // namespace
+
+std::vector<Example> examples_of(const std::string& command) {
+  std::vector<Example> chosen;
+  for (const Example& example : all_examples()) {
+    const bool first = chosen.empty() || chosen.back().command != example.command;
+    if (command.empty() ? first : command == example.command) chosen.push_back(example);
+  }
+  return chosen;
+}
+
+std::string examples_text(const std::string& command) {
+  std::string text;
+  for (const Example& example : examples_of(command)) {
+    text += fmt::format("{}\n  # {}\n  {}", text.empty() ? "Examples:" : "", example.purpose,
+                        example.line());
+  }
+  return text;
+}
+
+std::vector<Flag> in_help_order(std::vector<Flag> flags) {
+  constexpr std::array kCommon{"baseline", "candidate", "duration", "transport", "strategy", "size",
+                               "ps",       "workers",   "hosts",    "out",       "format"};
+  std::vector<Flag> ordered;
+  for (const char* name : kCommon) {
+    const auto found = std::find_if(flags.begin(), flags.end(),
+                                    [&](const Flag& flag) { return flag.name == name; });
+    if (found == flags.end()) continue;
+    ordered.emplace_back(*found).group = "Common";
+    flags.erase(found);
+  }
+  using namespace help_group;
+  for (const char* group : {"", kWorkload, kDataPath, kSampling, kHosts, kCpus, kTraining}) {
+    std::copy_if(flags.begin(), flags.end(), std::back_inserter(ordered),
+                 [&](const Flag& flag) { return flag.group == group; });
+  }
+  return in_group("Options", std::move(ordered));
+}
+
+std::vector<Flag> in_group(const std::string& group, std::vector<Flag> flags) {
+  for (Flag& flag : flags) {
+    if (flag.group.empty()) flag.group = group;
+  }
+  return flags;
+}
+
+}  // namespace psbench::bench

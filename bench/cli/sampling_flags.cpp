@@ -1,0 +1,97 @@
+#include "psbench/bench/cli/sampling_flags.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "psbench/base/errors.h"
+#include "psbench/bench/cli/help.h"
+#include "psbench/bench/cli/progress.h"
+#include "psbench/bench/study/sampling.h"
+#include "psbench/results/report/table.h"
+
+namespace psbench::bench {
+namespace {
+
+// The fewest whose range is a 95% interval for the median.
+constexpr std::uint64_t kDefaultRepetitions = 6;
+
+SamplingSettings sampling_of(const Arguments& arguments, bool ceilings) {
+  if (arguments.has("budget") && !arguments.has("precision")) {
+    throw UsageError("--budget limits the repetitions that --precision adds; give both or neither");
+  }
+  // A ceiling only needs to be roughly right, and a curve has the next size to check it against.
+  const std::size_t ceiling_samples = arguments.has("size") ? 1 : 3;
+  return {.repetitions = arguments.count("repetitions", kDefaultRepetitions, 1, 100'000),
+          .seed = arguments.count("seed", 0, 0, UINT32_MAX),
+          .min_seconds = arguments.seconds("min-time", 0, 0.001),
+          .precision = arguments.share("precision", 0),
+          .budget_seconds = arguments.seconds("budget", 600, 0),
+          .ceiling_samples = ceilings ? ceiling_samples : 0};
+}
+
+void show_progress(Progress& progress, const results::Document& document, std::uint64_t repetitions,
+                   const std::string& activity) {
+  std::uint64_t done = 0;
+  std::uint64_t left = 0;
+  for (const results::Case& each : document.cases) {
+    done += each.repetitions.size();
+    if (each.status == results::status::kPlanned)
+      left += std::max<std::uint64_t>(repetitions, each.repetitions.size() + 1) -
+              each.repetitions.size();
+  }
+  progress.update(done, done + left, activity);
+}
+
+void run_with_progress(const SamplingSettings& sampling, Runner& runner,
+                       const std::vector<CaseSpec>& specs, results::Document& document,
+                       bool verbose, const Measuring::Changed& changed) {
+  Progress progress;
+  show_progress(progress, document, sampling.repetitions, "");
+  std::string last_line;
+  sample_cases(sampling, runner, specs, document, [&](const results::Case& measured) {
+    changed(measured);
+    std::string line;
+    if (measured.status == results::status::kFailed) {
+      line = fmt::format("psbench: {} failed: {}", measured.name, measured.reason.value_or(""));
+    } else if (verbose && !measured.repetitions.empty()) {
+      line = fmt::format("{} #{}: {} MB/s", measured.name, measured.repetitions.size(),
+                         results::format_figure(measured.repetitions.back().mb_per_s));
+    }
+    if (!line.empty() && line != last_line) progress.say(last_line = line);
+    show_progress(progress, document, sampling.repetitions, measured.name);
+  });
+}
+
+}  // namespace
+
+std::vector<Flag> with_sampling_flags(std::vector<Flag> flags) {
+  const std::vector<Flag> sampling = in_group(
+      help_group::kSampling,
+      {{"repetitions", "N", "Launches of fresh processes for each case (6)"},
+       {"min-time", "SECONDS", "Choose each case's --iters so that a repetition takes this long"},
+       {"precision", "PERCENT",
+        "Repeat until the interval is this close to the median, such as 3%"},
+       {"budget", "SECONDS", "Stop repeating for --precision after this long (600)"},
+       {"seed", "N", "Of the order in which the cases take turns (0)"},
+       {"resume", "", "Finish the interrupted sweep in --out", Flag::Kind::Switch},
+       {"verbose", "", "Report every repetition", Flag::Kind::Switch}});
+  flags.insert(flags.end(), sampling.begin(), sampling.end());
+  return flags;
+}
+
+Measuring read_sampling_flags(const Arguments& arguments, CaseChoice choice, bool ceilings) {
+  const SamplingSettings sampling = sampling_of(arguments, ceilings);
+  return {.choice = std::move(choice),
+          .method = {{"repetitions", std::to_string(sampling.repetitions)},
+                     {"seed", std::to_string(sampling.seed)},
+                     {"min_time", fmt::format("{}", sampling.min_seconds)},
+                     {"precision", fmt::format("{}", sampling.precision)}},
+          .conduct = [sampling, verbose = arguments.has("verbose")](
+                         Runner& runner, const auto& specs, results::Document& document,
+                         const auto& changed) {
+            run_with_progress(sampling, runner, specs, document, verbose, changed);
+          }};
+}
+
+}  // namespace psbench::bench

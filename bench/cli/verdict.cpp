@@ -1,0 +1,77 @@
+#include "psbench/bench/cli/verdict.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "psbench/base/errors.h"
+#include "psbench/base/text.h"
+#include "psbench/results/report/comparison_formats.h"
+
+namespace psbench::bench {
+
+std::vector<Flag> criteria_flags(const std::vector<std::string>& formats) {
+  return {{"metric", "NAME", "rate (default), p99 for latency, or cpu for CPU seconds per GB"},
+          {"threshold", "PERCENT", "A smaller change does not count (5%)"},
+          {"format", "NAME",
+           fmt::format("{} (default: by --out's ending, or table)", fmt::join(formats, ", "))},
+          {"out", "FILE", "Write there too; may be repeated. - puts JSON on standard output",
+           Flag::Kind::Repeated}};
+}
+
+std::vector<Flag> verdict_flags() {
+  std::vector<Flag> flags = criteria_flags(results::kComparisonFormats);
+  flags.push_back({"strict", "", "Exit 3 for an inconclusive case too", Flag::Kind::Switch});
+  return flags;
+}
+
+results::Criteria read_criteria(const Arguments& arguments) {
+  const std::string name = lower_case(arguments.text("metric").value_or("rate"));
+  for (const results::Metric& metric : results::metrics()) {
+    if (metric.name == name)
+      return {.metric = metric,
+              .threshold = arguments.share("threshold", results::Criteria().threshold)};
+  }
+  throw UsageError(fmt::format("--metric cannot be '{}': use rate, p99 or cpu", name));
+}
+
+Outputs::Outputs(const Arguments& arguments, const std::vector<std::string>& formats,
+                 const std::vector<std::string>& inputs) {
+  const std::vector<std::string> names = arguments.all("out");
+  for (const std::string& name : names) {
+    Arguments one = arguments;
+    one.given["out"] = {name};
+    if (name == "-") one.given.try_emplace("format", std::vector<std::string>{"json"});
+    files_.emplace_back(OutputFile(one.output_apart_from(inputs)), formats[one.format(formats)]);
+  }
+  if (std::find(names.begin(), names.end(), "-") == names.end()) {
+    files_.emplace(files_.begin(), OutputFile("-"),
+                   formats[names.empty() ? arguments.format(formats) : 0]);
+  }
+}
+
+void Outputs::write(const std::function<std::string(const std::string& format)>& render) {
+  for (auto& [file, format] : files_) file.write(render(format));
+}
+
+int report_verdict(const results::Comparison& comparison, const Arguments& arguments,
+                   Outputs& outputs) {
+  namespace verdict = results::verdict;
+  const bool strict = arguments.has("strict");
+  outputs.write([&](const std::string& format) {
+    return results::render_comparison(comparison, format, strict);
+  });
+  if (comparison.count(verdict::kRegressed) > 0) return kExitRegression;
+  if (std::none_of(comparison.cases.begin(), comparison.cases.end(),
+                   [](const auto& each) { return each.change.has_value(); })) {
+    std::cerr << "psbench: no case has a figure on both sides, so nothing was compared\n";
+    return kExitFailed;
+  }
+  if (comparison.count(verdict::kFailed) + comparison.count(verdict::kMissing) > 0)
+    return kExitFailed;
+  return strict && comparison.count(verdict::kInconclusive) > 0 ? kExitRegression : kExitOk;
+}
+
+}  // namespace psbench::bench

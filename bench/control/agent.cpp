@@ -1,0 +1,243 @@
+#include "psbench/bench/control/agent.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+#include <map>
+#include <sstream>
+#include <utility>
+
+#include <unistd.h>
+#include "psbench/bench/control/child_process.h"
+#include "psbench/bench/machine/host.h"
+#include "psbench/bench/machine/limits.h"
+#include "psbench/bench/machine/nics.h"
+#include "psbench/bench/system/pauses.h"
+#include "psbench/bench/system/time.h"
+
+namespace psbench::bench {
+namespace {
+
+// sshd tells its children the client's address and port, and then its own.
+std::string address_that_ssh_reached() {
+  const char* connection = std::getenv("SSH_CONNECTION");
+  std::string client;
+  std::string port;
+  std::string own;
+  std::istringstream(connection != nullptr ? connection : "") >> client >> port >> own;
+  return canonical_address(own).value_or("");
+}
+
+class Agent {
+ public:
+  Agent(Channel& coordinator, const protocol::Hello& hello)
+      : coordinator_(coordinator), hello_(hello) {
+    const HostIdentity here = HostIdentity::here();
+    coordinator_.send(protocol::Welcome{psbench_version(), describe_host(topology_), here,
+                                        address_that_ssh_reached(), memory_pools(),
+                                        static_cast<std::uint32_t>(::sysconf(_SC_NPROCESSORS_ONLN)),
+                                        describe_nics(here.interfaces)});
+  }
+
+  Agent(const Agent&) = delete;
+  Agent& operator=(const Agent&) = delete;
+  ~Agent() { kill_tasks(); }
+
+  /// Returns if the coordinator falls silent.
+  void serve() {
+    Clock::time_point heard = Clock::now();
+    PauseDetector pauses;
+    while (hello_.patience_seconds == 0 || seconds_since(heard) < hello_.patience_seconds) {
+      std::vector<Channel*> channels{&coordinator_};
+      for (auto& [id, task] : tasks_) channels.push_back(&task.process.channel());
+      Channel::wait_any(channels, protocol::kHeartbeatInterval);
+      if (pauses.look()) {  // The others may have been paused too, and get their time anew.
+        heard = Clock::now();
+        for (auto& [id, task] : tasks_) task.heard = heard;
+      }
+
+      while (auto message = coordinator_.try_receive()) {
+        std::visit([this](const auto& order) { handle(order); }, *message);
+        heard = Clock::now();
+      }
+      std::erase_if(tasks_,
+                    [this](auto& task) { return !poll_task(task.first, tasks_.at(task.first)); });
+      if (exiting_ && tasks_.empty()) {
+        exiting_ = false;
+        coordinator_.send(protocol::Idle{});
+      }
+      beat();
+    }
+  }
+
+ private:
+  struct Supervised {
+    explicit Supervised(TaskId id) : process({"task", id.name()}) {}
+
+    ChildProcess process;
+    Clock::time_point heard = Clock::now();
+    std::uint64_t progress = 0;
+  };
+
+  template <class Other>
+  void handle(const Other& /*order*/) {
+    throw protocol::ChannelError("an agent takes no such message");
+  }
+
+  void handle(const protocol::Heartbeat& /*order*/) {}
+
+  void handle(const protocol::Launch& request) {
+    try {
+      launch(request);
+    } catch (const std::exception& error) {
+      coordinator_.send(protocol::Failed{fmt::format("cannot start the tasks: {}", error.what())});
+    }
+  }
+
+  void handle(const protocol::Addresses& peers) {
+    if (tasks_.contains(peers.task)) tasks_.at(peers.task).process.channel().send(peers);
+  }
+
+  void handle(protocol::Proceed order) {
+    exiting_ = order.phase == protocol::Phase::Exit;
+    order.start_ns += std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
+    for (auto& [id, task] : tasks_) task.process.channel().send(order);
+  }
+
+  void handle(const protocol::Count& request) {
+    std::vector<int> pids;
+    for (const auto& [id, task] : tasks_) pids.push_back(task.process.pid());
+    protocol::Counted counted{nic_counters(request.nics), sample_cpus(pids)};
+    counted.counters.merge(cgroup_counters());
+    counted.counters["seconds"] = seconds_since(started_);
+    coordinator_.send(counted);
+  }
+
+  void handle(const protocol::Halt& order) {
+    exiting_ = false;
+    if (!order.keep) kill_tasks();
+    for (auto& [id, task] : tasks_) task.process.channel().send(order);
+    await_halt();
+    coordinator_.send(protocol::Halted{});
+  }
+
+  void handle(const protocol::Kill& order) {
+    if (tasks_.contains(order.task)) tasks_.at(order.task).process.kill();
+  }
+
+  // A task that cannot let go of its links in time is replaced, so that recovery stays quick.
+  void await_halt() {
+    const Clock::time_point deadline =
+        Clock::now() + duration_of(std::min(1.0, hello_.silence_seconds));
+    std::erase_if(tasks_, [&](auto& entry) {
+      Supervised& task = tasks_.at(entry.first);
+      try {
+        while (const auto message = task.process.channel().receive_by(deadline)) {
+          task.heard = Clock::now();
+          if (std::holds_alternative<protocol::Halted>(*message)) return false;
+        }
+      } catch (const protocol::ChannelError&) {
+        return true;
+      }
+      return true;
+    });
+  }
+
+  void kill_tasks() {
+    // All at once, before each is waited for.
+    for (auto& [id, task] : tasks_) task.process.kill();
+    tasks_.clear();
+  }
+
+  void launch(const protocol::Launch& request) {
+    const Job& job = request.job;
+    const PinPlan plan = job.plan(request.local_tasks, topology_.cpus(), cpu_quota());
+    protocol::Assignment assignment{.job = job,
+                                    .probe = request.probe,
+                                    .token = hello_.token,
+                                    .may_spin = job.wait == WaitPolicy::Auto
+                                                    ? plan.core_for_each_thread
+                                                    : job.wait == WaitPolicy::Spin,
+                                    .network = request.network,
+                                    .add_trial = request.add_trial};
+    if (plan.note) assignment.notes.push_back(*plan.note);
+    for (std::size_t i = 0; i < request.local_tasks.size(); ++i) {
+      const LocalTask& local_task = request.local_tasks[i];
+      if (!local_task.here) continue;
+      assignment.task = local_task.task;
+      assignment.port = local_task.port;
+      assignment.binding = plan.tasks[i];
+      assignment.devices = local_task.devices;
+      tasks_.try_emplace(local_task.task, local_task.task)
+          .first->second.process.channel()
+          .send(assignment);
+      ++progress_;
+      beat();
+    }
+  }
+
+  // False once the task has ended.
+  bool poll_task(TaskId id, Supervised& task) {
+    try {
+      while (auto message = task.process.channel().try_receive()) {
+        task.heard = Clock::now();
+        if (const auto* beat = std::get_if<protocol::Heartbeat>(&*message)) {
+          if (std::exchange(task.progress, beat->progress) != beat->progress) ++progress_;
+        } else {
+          coordinator_.send(*message);
+        }
+      }
+    } catch (const protocol::ChannelError&) {
+      const Subprocess::Ending ending = task.process.finish(duration_of(hello_.silence_seconds));
+      if (const auto failure = describe_failure(ending); failure || !exiting_) {
+        report(id, failure.value_or("exited early"),
+               ending.signal == SIGABRT ? protocol::Blame::Unclear : protocol::Blame::Cause);
+      }
+      return false;
+    }
+    if (seconds_since(task.heard) < hello_.silence_seconds) return true;
+    report(id, fmt::format("stopped responding for {:.1f} s", hello_.silence_seconds));
+    return false;
+  }
+
+  void report(TaskId id, const std::string& fate, protocol::Blame blame = protocol::Blame::Cause) {
+    coordinator_.send(protocol::Failed{fmt::format("{} {}", id.name(), fate), blame, id});
+  }
+
+  void beat() {
+    if (Clock::now() - last_beat_ < protocol::kHeartbeatInterval) return;
+    last_beat_ = Clock::now();
+    coordinator_.send(protocol::Heartbeat{progress_});
+  }
+
+  Channel& coordinator_;
+  protocol::Hello hello_;
+  Topology topology_ = Topology::here();
+  std::map<TaskId, Supervised> tasks_;
+  bool exiting_ = false;
+  std::uint64_t progress_ = 0;
+  Clock::time_point started_ = Clock::now();
+  Clock::time_point last_beat_;
+};
+
+}  // namespace
+
+void run_agent(Channel& coordinator, double start_seconds) {
+  raise_soft_limits();
+  try {
+    if (auto first = coordinator.receive_by(Clock::now() + duration_of(start_seconds))) {
+      const auto& hello = protocol::as<protocol::Hello>(*first);
+      if (hello.version != protocol::kVersion) {
+        return coordinator.send(protocol::Failed{fmt::format(
+            "psbench {} speaks protocol {}, and the coordinator {}; use one version on every host",
+            psbench_version(), protocol::kVersion, hello.version)});
+      }
+      Agent(coordinator, hello).serve();
+    }
+  } catch (const protocol::ChannelError&) {
+    return;  // The coordinator has hung up.
+  }
+  throw protocol::ChannelError("the coordinator stopped responding");
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <map>
+#include "psbench/bench/control/deployment.h"
+#include "psbench/bench/control/layout.h"
+#include "psbench/bench/control/supervisor.h"
+
+namespace psbench::bench {
+
+/// A timed part that was verified.
+struct Timing {
+  std::vector<protocol::Report> reports;  ///< One for each task, in the order of their ids.
+  std::map<std::string, results::Counters> counters;  ///< By host.
+};
+
+/// Leads the agents' tasks through a repetition. Methods throw Interrupted, and RunFailure, after
+/// which abandon() or close_links() must be called.
+class Coordinator {
+ public:
+  /// `interfaces` has the one that the user chose for each agent, or "". Throws LaunchFailure and
+  /// UsageError.
+  Coordinator(std::unique_ptr<Agents> agents, double timeout_seconds,
+              std::vector<std::string> interfaces, Absences absences);
+
+  /// These have one entry for each agent.
+  [[nodiscard]] const std::vector<protocol::Welcome>& agent_infos() const {
+    return supervisor_.agent_infos();
+  }
+  [[nodiscard]] const std::vector<Interface>& data_addresses() const { return data_addresses_; }
+  [[nodiscard]] const std::optional<std::string>& loss_of(std::size_t agent) const {
+    return supervisor_.loss_of(agent);
+  }
+
+  /// Keeps the data to these, one for each agent, as if the user had chosen them.
+  void use_interfaces(std::vector<Interface> interfaces);
+
+  /// Says where, if a chosen interface has a rival that the kernel's routes may prefer.
+  [[nodiscard]] std::optional<std::string> shared_subnet() const;
+
+  /// Tries the job's transport in a fresh process under each agent.
+  std::vector<protocol::Probed> probe(const Job& job, bool one_host);
+
+  /// Runs each agent's trial at the same time, in a fresh process, and gives their sum in MB/s.
+  double time_adds(const Job& job, const std::map<std::size_t, protocol::AddTrial>& trials);
+
+  Timing run(const Deployment& deployment);
+
+  /// The steps of run(), for those that time the same tasks again and again.
+  void start(const Deployment& deployment);
+  Timing time_and_verify(const std::function<void()>& while_timing = {});
+  void rewind(std::uint64_t iters);
+  void finish();
+
+  void kill(std::size_t agent, TaskId task) { supervisor_.send(agent, protocol::Kill{task}); }
+  /// Has the living tasks close their links. start() then reuses them, and replaces the dead.
+  void close_links() { supervisor_.halt({.keep = true}); }
+
+  /// Kills the tasks. If an agent is lost, it says how, and this object is of no further use. Where
+  /// absences are tolerated, it goes on with the others instead.
+  std::optional<std::string> abandon(const RunFailure& failure);
+
+ private:
+  [[nodiscard]] DataNetwork network_of(std::size_t agent, bool one_host) const;
+  void launch(const Deployment& deployment);
+  void trade_addresses(const Workload& workload, const Layout& layout);
+  std::string through_tunnel(const std::string& address, const Workload& workload,
+                             const Layout& layout, TaskId listener, TaskId caller);
+  void step(protocol::Proceed order, const char* activity,
+            const std::function<void()>& meanwhile = {});
+  std::map<std::size_t, protocol::Counted> count();
+  void end_tasks();
+
+  Supervisor supervisor_;
+  Absences absences_;
+  std::vector<Interface> data_addresses_;
+  std::vector<std::string> interfaces_;
+  std::vector<std::size_t> tasks_under_;  ///< Each agent.
+  std::vector<NicNames> nics_under_;
+  std::uint64_t most_threads_ = 0;  ///< On one machine.
+};
+
+}  // namespace psbench::bench

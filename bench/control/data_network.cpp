@@ -1,0 +1,87 @@
+#include "psbench/bench/control/data_network.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <optional>
+
+#include <set>
+#include "psbench/base/errors.h"
+
+namespace psbench::bench {
+namespace {
+
+bool has_answered(const protocol::Welcome& agent_info) { return !agent_info.psbench.empty(); }
+
+template <class Test>
+std::optional<Interface> first_that(const protocol::Welcome& agent_info, Test passes) {
+  const std::vector<Interface>& all = agent_info.where.interfaces;
+  const auto found = std::find_if(all.begin(), all.end(), passes);
+  return found == all.end() ? std::nullopt : std::optional(*found);
+}
+
+std::optional<Interface> control_interface(const protocol::Welcome& agent_info) {
+  return first_that(agent_info, [&](const Interface& each) {
+    return !each.is_loopback() && each.address == agent_info.reached_at;
+  });
+}
+
+Interface named_interface(const protocol::Welcome& agent_info, const std::string& wanted) {
+  if (auto found =
+          first_that(agent_info, [&](const Interface& each) { return each.matches(wanted); }))
+    return *found;
+  std::vector<std::string> choices;
+  for (const Interface& each : agent_info.where.interfaces)
+    choices.push_back(fmt::format("{} ({})", each.name, each.network()));
+  throw UsageError(
+      fmt::format("--interface {} matches nothing that is up on {}, which has {}; link-local "
+                  "addresses do not count",
+                  wanted, agent_info.host.name, fmt::join(choices, ", ")));
+}
+
+// For a host that was reached over loopback: the network that the others use, if it is on it.
+Interface best_guess(const protocol::Welcome& agent_info, const std::string& others_network) {
+  auto found =
+      first_that(agent_info, [&](const Interface& each) { return each.matches(others_network); });
+  if (!found)
+    found = first_that(agent_info, [](const Interface& each) { return !each.is_loopback(); });
+  if (found) return *found;
+  throw UsageError(
+      fmt::format("{} has only loopback or link-local addresses, over which psbench sends no data; "
+                  "give it another address, or use --tunnel",
+                  agent_info.host.name));
+}
+
+}  // namespace
+
+std::vector<Interface> choose_data_addresses(const std::vector<protocol::Welcome>& agent_infos,
+                                             const std::vector<std::string>& interfaces) {
+  std::set<std::string> hosts;
+  std::string control_network;
+  for (const protocol::Welcome& agent_info : agent_infos) {
+    if (has_answered(agent_info)) hosts.insert(agent_info.where.host);
+    if (const auto control = control_interface(agent_info)) control_network = control->network();
+  }
+  const bool one_host = hosts.size() == 1;
+  std::vector<Interface> chosen;
+  for (const protocol::Welcome& agent_info : agent_infos) {
+    if (!has_answered(agent_info)) {
+      chosen.emplace_back();
+      continue;
+    }
+    if (const std::string& interface = interfaces.at(chosen.size()); !interface.empty()) {
+      chosen.push_back(named_interface(agent_info, interface));
+    } else if (one_host) {
+      chosen.push_back(kLoopback);
+    } else {
+      const auto control = control_interface(agent_info);
+      chosen.push_back(control ? *control : best_guess(agent_info, control_network));
+    }
+    if (!one_host && chosen.back().is_loopback())
+      throw UsageError("other hosts cannot reach a loopback address; choose another --interface");
+  }
+  return chosen;
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "psbench/bench/control/protocol.h"
+
+namespace psbench::bench {
+
+/// What one agent counted before and after a timed part.
+struct AgentCounts {
+  const protocol::Welcome* agent = nullptr;
+  protocol::Counted before;
+  protocol::Counted after;
+};
+
+/// By the hosts' names, with what their tasks counted.
+std::map<std::string, results::Counters> counters_by_host(
+    const std::vector<AgentCounts>& agents, const std::vector<protocol::Report>& reports);
+
+}  // namespace psbench::bench

@@ -1,0 +1,218 @@
+// The control messages between the coordinator, its agents and their tasks.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "psbench/bench/control/job.h"
+#include "psbench/bench/engine/measurement.h"
+#include "psbench/bench/machine/cpu_counters.h"
+#include "psbench/bench/machine/limits.h"
+#include "psbench/bench/machine/network.h"
+#include "psbench/bench/machine/nic_counters.h"
+#include "psbench/bench/machine/process_memory.h"
+#include "psbench/results/format/document.h"
+
+namespace psbench::bench::protocol {
+
+constexpr int kVersion = 3;
+constexpr std::chrono::milliseconds kHeartbeatInterval{100};
+
+/// Coordinator to agent, first of all. This and Failed only ever gain members.
+struct Hello {
+  static constexpr std::string_view kType = "hello";
+  int version = kVersion;
+  std::string token;
+  double silence_seconds = 0;   ///< How long a task may go without a Heartbeat.
+  double patience_seconds = 0;  ///< How long the coordinator may; 0 is for ever.
+  PSBENCH_FIELDS(version, token, silence_seconds, patience_seconds)
+};
+
+struct Welcome {
+  static constexpr std::string_view kType = "welcome";
+  std::string psbench;
+  results::Host host;
+  HostIdentity where;
+  std::string reached_at;  ///< The address that control traffic uses, if it is known.
+  std::vector<MemoryPool> memory_pools;
+  std::uint32_t machine_cpus = 0;  ///< Those that are online, whether or not it may use them.
+  std::map<std::string, results::Facts> nics;
+  PSBENCH_FIELDS(psbench, host, where, reached_at, memory_pools, machine_cpus, nics)
+};
+
+/// Adds of two vectors of this size, shared out among the CPUs, with no transport.
+struct AddTrial {
+  std::vector<int> cpus;
+  std::uint64_t bytes = 0;
+  PSBENCH_FIELDS(cpus, bytes)
+};
+
+/// Coordinator to agent: start these tasks. A probe only tries the job's transport, or its add.
+struct Launch {
+  static constexpr std::string_view kType = "launch";
+  Job job;
+  std::vector<LocalTask> local_tasks;
+  bool probe = false;
+  DataNetwork network;
+  std::optional<AddTrial> add_trial;
+  PSBENCH_FIELDS(job, local_tasks, probe, network, add_trial)
+};
+
+/// Agent to task, first of all.
+struct Assignment {
+  static constexpr std::string_view kType = "assignment";
+  Job job;
+  TaskId task;
+  bool probe = false;
+  std::string token;
+  CpuBinding binding;
+  bool may_spin = false;
+  std::vector<std::string> notes;
+  TaskDevices devices;
+  DataNetwork network;
+  std::uint16_t port = 0;
+  std::optional<AddTrial> add_trial;
+  PSBENCH_FIELDS(job, task, probe, token, binding, may_spin, notes, devices, network, port,
+                 add_trial)
+};
+
+struct Probed {
+  static constexpr std::string_view kType = "probed";
+  std::optional<std::string> unavailable;
+  results::Facts facts;
+  HostDevices devices;
+  double add_mb_per_s = 0;
+  PSBENCH_FIELDS(unavailable, facts, devices, add_mb_per_s)
+};
+
+/// From a task, its links' addresses; to a task, its peers'. In hexadecimal.
+struct Addresses {
+  static constexpr std::string_view kType = "addresses";
+  TaskId task;
+  std::vector<std::string> links;
+  PSBENCH_FIELDS(task, links)
+};
+
+enum class Phase : std::uint8_t { Run, Verify, Rewind, Disconnect, Exit };
+
+/// To every task. The coordinator gives the start as a delay, and each agent adds its own host's
+/// monotonic clock to that, so no two hosts' clocks ever meet.
+struct Proceed {
+  static constexpr std::string_view kType = "proceed";
+  Phase phase = Phase::Run;
+  std::int64_t start_ns = 0;
+  std::uint64_t iters = 0;  ///< For Rewind.
+  PSBENCH_FIELDS(phase, start_ns, iters)
+};
+
+struct Done {
+  static constexpr std::string_view kType = "done";
+  NicNames nics;  ///< Those that its links use, once they are connected.
+  PSBENCH_FIELDS(nics)
+};
+
+/// Coordinator to agent, on either side of a timed part.
+struct Count {
+  static constexpr std::string_view kType = "count";
+  NicNames nics;
+  PSBENCH_FIELDS(nics)
+};
+
+/// Totals so far.
+struct Counted {
+  static constexpr std::string_view kType = "counted";
+  results::Counters counters;
+  CpuSample cpus;
+  PSBENCH_FIELDS(counters, cpus)
+};
+
+/// A task's answer to Verify.
+struct Report {
+  static constexpr std::string_view kType = "report";
+  TaskId task;
+  Measurement measurement;
+  ProcessMemory memory;
+  results::Task record;
+  std::vector<std::string> notes;
+  int pid = 0;
+  std::uint64_t descriptors = 0;
+  bool paused = false;  ///< Whether the process was stopped or frozen in the timed part.
+  results::Counters counters;
+  PSBENCH_FIELDS(task, measurement, memory, record, notes, pid, descriptors, paused, counters)
+};
+
+/// Agent to coordinator, after Exit: no task is left.
+struct Idle {
+  static constexpr std::string_view kType = "idle";
+  PSBENCH_FIELDS()  // NOLINT(readability-redundant-string-init)
+};
+
+/// Coordinator to agent: stop the tasks, whatever they are doing.
+struct Halt {
+  static constexpr std::string_view kType = "halt";
+  /// They close their links and stay for the next Launch. Otherwise they are killed.
+  bool keep = false;
+  PSBENCH_FIELDS(keep)
+};
+
+/// Coordinator to agent: stage this task's death.
+struct Kill {
+  static constexpr std::string_view kType = "kill";
+  TaskId task;
+  PSBENCH_FIELDS(task)
+};
+
+struct Halted {
+  static constexpr std::string_view kType = "halted";
+  PSBENCH_FIELDS()  // NOLINT(readability-redundant-string-init)
+};
+
+/// The sender is alive. The number changes whenever work gets done.
+struct Heartbeat {
+  static constexpr std::string_view kType = "beat";
+  std::uint64_t progress = 0;
+  PSBENCH_FIELDS(progress)
+};
+
+/// How far a failure can be taken for the cause, from the most to the least.
+enum class Blame : std::uint8_t {
+  Cause,
+  Unclear,  ///< Libraries may fail in any way, or abort, when a peer dies mid-transfer.
+  LostPeer,
+};
+
+struct Failed {
+  static constexpr std::string_view kType = "failed";
+  std::string reason;
+  Blame blame = Blame::Cause;
+  std::optional<TaskId> died;
+  bool corrupt = false;  ///< Data did not arrive as it was sent.
+  PSBENCH_FIELDS(reason, blame, died, corrupt)
+};
+
+using Message = std::variant<Hello, Welcome, Launch, Assignment, Probed, Addresses, Proceed, Done,
+                             Count, Counted, Report, Idle, Halt, Halted, Kill, Heartbeat, Failed>;
+
+/// The peer is gone, or does not speak this protocol.
+struct ChannelError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+std::string encode(const Message& message);
+/// Throws ChannelError.
+Message decode(std::string_view text);
+
+/// Throws ChannelError if the message is of another type.
+template <class Expected>
+Expected& as(Message& message) {
+  auto* expected = std::get_if<Expected>(&message);
+  if (expected == nullptr)
+    throw ChannelError("expected a '" + std::string(Expected::kType) + "' message");
+  return *expected;
+}
+
+}  // namespace psbench::bench::protocol

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "psbench/bench/control/agents.h"
+#include "psbench/bench/system/ticker.h"
+#include "psbench/bench/system/time.h"
+
+namespace psbench::bench {
+
+/// A repetition did not complete. The message names the task or the host.
+struct RunFailure : std::runtime_error {
+  explicit RunFailure(const std::string& reason, std::vector<std::size_t> involved = {})
+      : std::runtime_error(reason), agents(std::move(involved)) {}
+  RunFailure(const protocol::Failed& failed, std::size_t agent)
+      : std::runtime_error(failed.reason),
+        agents{agent},
+        died(failed.died),
+        corrupt(failed.corrupt) {}
+
+  std::vector<std::size_t> agents;  ///< Where it showed, which need not be where its cause lies.
+  std::optional<TaskId> died;       ///< If a task died or froze.
+  bool corrupt = false;
+};
+
+/// What an agent said.
+template <class Reply>
+struct From {
+  std::size_t agent = 0;
+  Reply reply;
+};
+
+/// The agents, as the coordinator talks to them and watches over them.
+class Supervisor {
+ public:
+  /// Greets the agents. Throws LaunchFailure.
+  Supervisor(std::unique_ptr<Agents> agents, double timeout_seconds, Absences absences);
+
+  [[nodiscard]] std::size_t size() const { return channels_.size(); }
+  /// Each host has a name of its own.
+  [[nodiscard]] const std::vector<protocol::Welcome>& agent_infos() const { return agent_infos_; }
+  [[nodiscard]] Agents& agents() const { return *agents_; }
+  /// False once an agent is lost.
+  [[nodiscard]] bool whole() const;
+  /// Why the agent is lost, if it is.
+  [[nodiscard]] const std::optional<std::string>& loss_of(std::size_t agent) const {
+    return watches_[agent].loss;
+  }
+
+  /// Where all tasks wait for the slowest, one host's progress excuses the others.
+  void set_lockstep(bool lockstep) { lockstep_ = lockstep; }
+
+  void send(std::size_t agent, const protocol::Message& message) {
+    if (channels_[agent] != nullptr) channels_[agent]->send(message);
+  }
+  void broadcast(const protocol::Message& message);
+
+  /// Waits for `due[i]` replies from each agent i. Throws Interrupted, and RunFailure within the
+  /// timeout if a task or an agent is dead, frozen or stalled. Calls `meanwhile` often.
+  template <class Reply>
+  std::vector<From<Reply>> gather(const std::vector<std::size_t>& due, const char* activity,
+                                  const std::function<void()>& meanwhile = {}) {
+    return unpack<Reply>(gather_any(due, activity, meanwhile, false));
+  }
+
+  /// One reply from each agent. Where absences are tolerated, one that fails to give it is lost.
+  template <class Reply>
+  std::vector<From<Reply>> gather_from_all(const char* activity) {
+    return unpack<Reply>(gather_any(std::vector<std::size_t>(size(), 1), activity, {}, tolerant_));
+  }
+
+  /// Stops every task, and drops what the agents say until then. Throws as gather() does.
+  void halt(const protocol::Halt& order);
+
+ private:
+  struct Watch {
+    Clock::time_point heard;
+    Clock::time_point progressed;
+    std::uint64_t progress = 0;
+    std::size_t due = 0;
+    bool halting = false;
+    std::optional<std::string> loss;
+  };
+
+  template <class Reply>
+  std::vector<From<Reply>> unpack(std::vector<From<protocol::Message>> messages) {
+    std::vector<From<Reply>> replies;
+    for (auto& [agent, message] : messages) {
+      auto* reply = std::get_if<Reply>(&message);
+      if (reply == nullptr) lose(agent, "answered out of turn");
+      replies.push_back({agent, std::move(*reply)});
+    }
+    return replies;
+  }
+
+  void greet();
+  void name_hosts(const std::vector<AgentConnection>& lines);
+  std::vector<From<protocol::Message>> gather_any(const std::vector<std::size_t>& due,
+                                                  const char* activity,
+                                                  const std::function<void()>& meanwhile,
+                                                  bool drops_failed);
+  void expect(const std::vector<std::size_t>& due, bool drops_failed);
+  void listen(std::vector<From<protocol::Message>>& replies);
+  void hear(std::size_t agent, std::vector<From<protocol::Message>>& replies);
+  void rank_failure(std::size_t agent, protocol::Failed failed);
+  void check_deadlines(const char* activity);
+  [[noreturn]] void lose(std::size_t agent, const std::string& fate);
+  void drop(std::size_t agent, const std::string& reason);
+
+  std::unique_ptr<Agents> agents_;
+  std::vector<Channel*> channels_;
+  double timeout_;
+  std::vector<protocol::Welcome> agent_infos_;
+  std::vector<Watch> watches_;
+  bool tolerant_;
+  bool lockstep_ = false;
+  std::optional<From<protocol::Failed>> symptom_;
+  Clock::time_point symptom_time_;
+  std::optional<Ticker> heartbeat_;
+};
+
+}  // namespace psbench::bench

@@ -1,0 +1,39 @@
+#include "psbench/bench/control/task_counters.h"
+
+#include <algorithm>
+
+#include "psbench/base/text.h"
+#include "psbench/transport/rdma_ports.h"
+
+namespace psbench::bench {
+namespace {
+
+// A task's links each name theirs, and Task::facts() joins them with bars.
+std::set<std::string> names_in(const transport::Facts& facts, const std::string& key) {
+  if (!facts.contains(key)) return {};
+  std::string list = facts.at(key);
+  std::replace(list.begin(), list.end(), '|', ',');
+  const std::vector<std::string> names = split_trimmed(list, ',');
+  return {names.begin(), names.end()};
+}
+
+}  // namespace
+
+results::Counters TaskCounters::counted() const {
+  results::Counters counters = tcp_counted_between(sockets_, sample_tcp());
+  counters.merge(results::counted_between(links_, task_->counters()));
+  return counters;
+}
+
+NicNames nics_in_use(const transport::Facts& facts, const DataNetwork& network) {
+  NicNames nics{names_in(facts, transport::kInterfaceFact),
+                names_in(facts, transport::kRdmaPortsFact)};
+  if (!network.one_host && nics.interfaces.empty() && nics.rdma_ports.empty()) {
+    for (const transport::SysfsPort& port : transport::active_rdma_ports())
+      nics.rdma_ports.insert(port.name());
+  }
+  nics.interfaces.insert(network.one_host ? "lo" : network.interface);
+  return nics;
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "psbench/bench/control/job.h"
+#include "psbench/bench/engine/task.h"
+#include "psbench/bench/machine/nic_counters.h"
+#include "psbench/bench/machine/tcp_traffic.h"
+
+namespace psbench::bench {
+
+/// What only a task's own process can count: its sockets and its links, from construction on.
+class TaskCounters {
+ public:
+  explicit TaskCounters(const Task& task) : task_(&task), links_(task.counters()) {}
+
+  [[nodiscard]] results::Counters counted() const;
+
+ private:
+  const Task* task_;
+  results::Counters links_;
+  TcpSample sockets_ = sample_tcp();
+};
+
+/// The devices that links with these facts use, or may use if the facts do not say.
+NicNames nics_in_use(const transport::Facts& facts, const DataNetwork& network);
+
+}  // namespace psbench::bench

@@ -1,0 +1,348 @@
+#include "psbench/bench/engine/link_runner.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "psbench/base/errors.h"
+#include "psbench/bench/system/time.h"
+
+namespace psbench::bench {
+namespace {
+
+using transport::Message;
+
+constexpr std::uint64_t kLastRoundBit = 1ULL << 31;
+
+// A link that never has to wait still gives the thread's other links a turn: after this many
+// bytes, or 64 small messages.
+constexpr std::uint64_t kBytesInATurn = 256 << 10;
+constexpr std::uint64_t kLeastCharge = kBytesInATurn / 64;
+
+// Reading the clock twice costs as much as a small add, so only some of those are timed.
+constexpr std::uint64_t kSmallAdd = 16 << 10;
+constexpr int kSmallAddsInASample = 17;
+
+// `--batch auto` gathers scattered blocks into as much as a dense tensor's chunk on tcp.
+constexpr std::uint64_t kBytesInAnAutoBatch = 1 << 20;
+constexpr std::uint64_t kMostInAnAutoBatch = 256;
+
+std::string describe_message(const Message& message) {
+  constexpr std::array kNames{"a chunk", "a request", "an acknowledgement", "the end of a read"};
+  return fmt::format("{} of round {} with {} bytes at offset {}",
+                     kNames[message.tag % kNames.size()], message.tag >> kKindBits, message.size,
+                     message.offset);
+}
+
+}  // namespace
+
+LinkRunner::LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& plan, Program program,
+                       std::unique_ptr<transport::Link> link, transport::Waiter& waiter,
+                       FibreScheduler& scheduler, std::size_t spans)
+    : task_(task),
+      index_(index),
+      program_(std::move(program)),
+      link_(std::move(link)),
+      batch_sender_(task.cooperative ? dynamic_cast<transport::BatchSender*>(link_.get())
+                                     : nullptr),
+      waiter_(waiter),
+      scheduler_(scheduler),
+      timeline_(waiter, spans),
+      last_round_(task.last_rounds[plan.pipeline].round) {
+  if (!plan.looks_away) return;
+  // A plain link offers only flush() for this, which may cost a round trip.
+  flushes_each_transfer_ = !task.cooperative;
+  if (task.cooperative) moves_during_waits_ = dynamic_cast<transport::AsyncLink*>(link_.get());
+}
+
+void LinkRunner::warm_up() {
+  const std::uint64_t rounds = task_.workload.warmup();
+  task_.starts[index_].set(0, Clock::now());
+  for (std::uint64_t round = 0; round < rounds; ++round) run(program_.operation, round);
+  link_->flush();
+}
+
+void LinkRunner::run_timed(Clock::time_point start) {
+  const Workload& workload = task_.workload;
+  const std::uint64_t first = workload.warmup();
+  const std::uint64_t end = workload.rounds();
+  const Clock::duration waited_before = waiter_.waited() + held_up_;
+  totals_.adding = {};
+  received_bytes_ = received_chunks_ = 0;
+  const Clock::time_point began = Clock::now();
+  task_.starts[index_].set(first, began);
+  if (workload.seconds > 0) deadline_ = start + duration_of(workload.seconds);
+  std::uint64_t round = first;
+  for (; round < end && round <= last_round_; ++round) {
+    if (workload.traced.contains(round - first)) timeline_.switch_on(start);
+    timeline_.record(Activity::Operation, [&] {
+      run(program_.operation, round);
+      return round - first;
+    });
+    timeline_.switch_off();
+  }
+  const Clock::time_point ended = Clock::now();
+  timed_rounds_ = {first, round - first};
+  totals_.received_bytes = received_bytes_;
+  totals_.received_chunks = received_chunks_;
+  totals_.elapsed = ended - start;
+  totals_.working = ended - began - (waiter_.waited() + held_up_ - waited_before);
+  link_->flush();
+}
+
+void LinkRunner::verify() {
+  run(program_.verify, timed_rounds_.first + timed_rounds_.count);
+  link_->flush();
+}
+
+void LinkRunner::prepare(const Steps& steps, std::uint64_t round) {
+  totals_.latency = {};
+  run(steps, round);
+}
+
+void LinkRunner::run(const Steps& steps, std::uint64_t round) {
+  round_ = round;
+  for (const Step& next : steps) std::visit([this](const auto& each) { take(each); }, next);
+}
+
+template <class Visit>
+void LinkRunner::for_each_chunk(const Transfer& transfer, Visit visit) {
+  const Shard& shard = tensor(transfer.tensor).shard();
+  shard_ = &shard;
+  const std::uint64_t tag = tag_of(MessageKind::Chunk, round_);
+  const std::uint64_t base = transfer.offset_of(0, shard, round_);
+  shard.for_each_chunk(
+      transfer.begin, transfer.end, round_,
+      [&](std::uint64_t begin, std::uint64_t end, std::uint64_t pass) {
+        visit(Message{tag, base + begin * kernels::kWordBytes, (end - begin) * kernels::kWordBytes},
+              begin, pass);
+        waiter_.note_progress();
+      });
+}
+
+std::size_t LinkRunner::batch_for(const Shard& shard) const {
+  if (task_.workload.batch != 0) return task_.workload.batch;
+  if (!shard.scatter) return 1;
+  return std::clamp<std::uint64_t>(kBytesInAnAutoBatch / kernels::kWordBytes / shard.chunk, 1,
+                                   kMostInAnAutoBatch);
+}
+
+// A batch waits only for the transfer's next chunk, which is ready already.
+void LinkRunner::take(const step::Send& send) {
+  const std::size_t most = batch_for(tensor(send.tensor).shard());
+  const std::uint64_t mark = round_ == last_round_ ? kLastRoundBit : 0;
+  for_each_chunk(send, [&](Message chunk, std::uint64_t, std::uint64_t) {
+    chunk.tag |= mark;
+    if (batch_.size() == most) send_batch(true);
+    if (batch_.empty()) share_thread(chunk.size * (batch_sender_ != nullptr ? most : 1));
+    if (batch_sender_ == nullptr) return this->send(chunk);
+    batch_.push_back(chunk);
+    batch_bytes_ += chunk.size;
+  });
+  if (!batch_.empty()) send_batch(false);
+  totals_.largest_batch = std::max<std::size_t>(totals_.largest_batch, 1);
+  end_transfer();
+}
+
+void LinkRunner::take(const step::Land& land) {
+  for_each_chunk(land, [this](const Message& chunk, std::uint64_t word, std::uint64_t) {
+    share_thread(chunk.size);
+    expect(chunk, word);
+  });
+  end_transfer();
+}
+
+void LinkRunner::take(const step::Add& add) {
+  for_each_chunk(add, [&](const Message& chunk, std::uint64_t word, std::uint64_t pass) {
+    share_thread(chunk.size);
+    expect(chunk, word);
+    add_chunk(add, word, chunk.size, add.swing.sign_in(pass));
+  });
+  if (task_.on_gpu) {
+    const Clock::time_point start = Clock::now();
+    task_.kernels.finish();
+    totals_.adding += Clock::now() - start;
+  }
+  end_transfer();
+}
+
+void LinkRunner::take(const step::Copy& copy) {
+  tensor(copy.tensor).copy(round_, tensor(copy.source), {copy.begin, copy.end});
+  waiter_.note_progress();
+}
+
+void LinkRunner::take(const step::Signal& signal) {
+  share_thread(0);
+  send({.tag = tag_of(signal.kind, round_) | (round_ == last_round_ ? kLastRoundBit : 0)});
+  end_transfer();
+}
+
+void LinkRunner::take(const step::Await& await) {
+  share_thread(0);
+  expect({.tag = tag_of(await.kind, round_)}, 0);
+  end_transfer();
+}
+
+void LinkRunner::take(const step::Post& post) {
+  task_.kernels.finish();  // The link that waits may be on another GPU stream.
+  task_.counters[post.counter].post();
+}
+
+// arrange_waking() is called once, before the first sleep.
+template <class Done, class Arrange>
+void LinkRunner::idle_until(Done done, Arrange arrange_waking) {
+  bool arranged = moves_during_waits_ != nullptr;
+  if (arranged) {
+    arrange_waking();
+    moves_during_waits_->progress_until(done);
+  }
+  waiter_.until(done, [&] {
+    if (!std::exchange(arranged, true)) arrange_waking();
+    if (!done()) scheduler_.sleep_on({}, transport::Waiter::kNap);
+  });
+}
+
+void LinkRunner::take(const step::Wait& wait) {
+  Counter& counter = task_.counters[wait.counter];
+  const std::uint64_t target = wait.target_in(round_);
+  timeline_.record(Activity::Wait, [&] {
+    if (counter.reached(target)) return 0;
+    // Most waits end while they still spin, and need no waking.
+    std::optional<Counter::Watch> watch;
+    idle_until([&counter, target] { return counter.reached(target); },
+               [&] { watch.emplace(counter, target, scheduler_); });
+    return 0;
+  });
+}
+
+void LinkRunner::take(const step::Fill& fill) {
+  kernels::TestValues unit = task_.pattern.unit();
+  unit.origin = task_.workload.lap;
+  tensor(fill.tensor).fill(round_, unit, fill, waiter_);
+}
+
+void LinkRunner::take(const step::Stamp& stamp) { tensor(stamp.tensor).stamp(round_, stamp.owner); }
+
+void LinkRunner::take(const step::SpotCheck& check) {
+  tensor(check.tensor).spot_check(round_, check);
+}
+
+void LinkRunner::take(const step::Verify& verify) {
+  tensor(verify.tensor).verify(timed_rounds_, verify, waiter_);
+}
+
+void LinkRunner::take(const step::Pause& pause) {
+  if (round_ < task_.workload.warmup()) return;
+  const Clock::time_point end = Clock::now() + duration_of(pause.seconds);
+  timeline_.record(Activity::Wait, [&] {
+    std::optional<FibreScheduler::Waker> alarm;
+    const auto over = [this, end] {
+      waiter_.note_progress();
+      return Clock::now() >= end;
+    };
+    idle_until(over, [&] { alarm.emplace(scheduler_, end); });
+    return 0;
+  });
+}
+
+void LinkRunner::take(const step::Conclude& /*conclude*/) {
+  // The number of rounds must be odd; see Workload::warmup().
+  if (round_ % 2 == 0 && Clock::now() >= deadline_) last_round_ = round_;
+}
+
+void LinkRunner::take(const step::Start& /*start*/) {
+  task_.starts[index_].set(round_, Clock::now());
+}
+
+void LinkRunner::take(const step::Finish& finish) {
+  const Clock::time_point now = Clock::now();
+  totals_.latency.record(
+      std::chrono::nanoseconds(now - task_.starts[finish.link].of(round_)).count());
+  task_.starts[index_].set(round_ + 1, now);
+}
+
+void LinkRunner::send_batch(bool more) {
+  totals_.largest_batch = std::max(totals_.largest_batch, batch_.size());
+  timeline_.record(Activity::Send, [&] {
+    batch_sender_->send_batch(batch_, more);
+    return batch_bytes_;
+  });
+  batch_.clear();
+  batch_bytes_ = 0;
+}
+
+void LinkRunner::send(const Message& message) {
+  timeline_.record(Activity::Send, [&] {
+    link_->send(message);
+    return message.size;
+  });
+}
+
+void LinkRunner::expect(const Message& due, std::uint64_t word) {
+  Message message;
+  timeline_.record(Activity::Receive, [&] {
+    message = link_->receive();
+    return message.size;
+  });
+  if (message.tag == (due.tag | kLastRoundBit) && task_.workload.seconds > 0) {
+    last_round_ = round_;
+    message.tag = due.tag;
+  }
+  if (message != due) {
+    throw VerificationError(fmt::format("verification failed{}: received {}, expected {}",
+                                        shard_ != nullptr ? " " + shard_->place_of(word) : "",
+                                        describe_message(message), describe_message(due)));
+  }
+  received_bytes_ += message.size;
+  received_chunks_ += message.size > 0 ? 1 : 0;
+}
+
+void LinkRunner::add_chunk(const step::Add& add, std::uint64_t word, std::uint64_t bytes,
+                           kernels::Sign sign) {
+  while (bytes > 0) {
+    std::span<const std::byte> view;
+    timeline_.record(Activity::Receive, [&] {
+      view = link_->borrow();
+      return 0;  // The chunk's bytes are counted with its header.
+    });
+    if (view.empty() || view.size() > bytes || view.size() % transport::kGranule != 0) {
+      throw VerificationError(
+          fmt::format("verification failed {}: the transport lent {} bytes of {}",
+                      shard_->place_of(word), view.size(), bytes));
+    }
+    timeline_.record(Activity::Add, [&] {
+      const bool small = view.size() < kSmallAdd;
+      const bool timed = !small || small_adds_++ % kSmallAddsInASample == 0;
+      const Clock::time_point start = timed ? Clock::now() : Clock::time_point{};
+      const Clock::duration locked_out =
+          tensor(add.tensor).add(round_, word, tensor(add.augend), view, sign, waiter_);
+      if (timed)
+        totals_.adding += (Clock::now() - start - locked_out) * (small ? kSmallAddsInASample : 1);
+      held_up_ += locked_out;
+      return view.size();
+    });
+    link_->release();
+    word += view.size() / kernels::kWordBytes;
+    bytes -= view.size();
+  }
+}
+
+void LinkRunner::end_transfer() {
+  if (flushes_each_transfer_) link_->flush();
+}
+
+// Comes before a message rather than after it, so that a Post in between is not held back.
+void LinkRunner::share_thread(std::uint64_t bytes) {
+  if (bytes_in_turn_ >= kBytesInATurn && scheduler_.shares_thread()) {
+    const Clock::time_point start = Clock::now();
+    scheduler_.let_others_run();
+    held_up_ += Clock::now() - start;
+    bytes_in_turn_ = 0;
+  }
+  bytes_in_turn_ += std::max(bytes, kLeastCharge);
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,152 @@
+#pragma once
+
+#include <atomic>
+#include <bit>
+#include <memory>
+#include <vector>
+
+#include "psbench/bench/engine/counter.h"
+#include "psbench/bench/engine/tensor.h"
+#include "psbench/bench/engine/timeline.h"
+#include "psbench/bench/patterns/pattern.h"
+#include "psbench/results/analysis/histogram.h"
+#include "psbench/transport/traits.h"
+
+namespace psbench::bench {
+
+constexpr int kKindBits = 2;
+
+constexpr std::uint64_t tag_of(MessageKind kind, std::uint64_t round) {
+  return round << kKindBits | static_cast<std::uint64_t>(kind);
+}
+
+/// When each of a link's operations in flight began, for the link that sees them finish.
+class StartTimes {
+ public:
+  explicit StartTimes(std::size_t in_flight) : times_(std::bit_ceil(in_flight)) {}
+
+  void set(std::uint64_t round, transport::Clock::time_point time) {
+    times_[round & (times_.size() - 1)].store(time, std::memory_order_relaxed);
+  }
+  [[nodiscard]] transport::Clock::time_point of(std::uint64_t round) const {
+    return times_[round & (times_.size() - 1)].load(std::memory_order_relaxed);
+  }
+
+ private:
+  // Padded, since each link's thread writes one in every operation.
+  struct alignas(64) Time : std::atomic<transport::Clock::time_point> {};
+
+  std::vector<Time> times_;
+};
+
+/// Of a timed part that ends by the clock, once that is known.
+struct LastRound {
+  std::atomic<std::uint64_t> round = UINT64_MAX;
+};
+
+/// What the links of one task have in common.
+struct TaskState {
+  const Workload& workload;
+  const Pattern& pattern;
+  kernels::Kernels& kernels;
+  bool on_gpu = false;
+  bool cooperative = false;  ///< The transport's trait.
+  std::vector<std::unique_ptr<Tensor>> tensors;
+  std::vector<Counter> counters;
+  std::vector<StartTimes> starts;      ///< For each link.
+  std::vector<LastRound> last_rounds;  ///< For each pipeline.
+};
+
+/// What one link's timed rounds took.
+struct LinkTotals {
+  transport::Clock::duration elapsed{};  ///< From the common start.
+  transport::Clock::duration working{};  ///< The part of that in which it had its thread, and work.
+  transport::Clock::duration adding{};
+  std::uint64_t received_bytes = 0;
+  std::uint64_t received_chunks = 0;
+  std::size_t largest_batch = 0;  ///< The most chunks that it sent in one call.
+  results::Histogram latency;
+};
+
+/// Carries out one link's program. Every message must be exactly the one that is due, or
+/// VerificationError is thrown. Its methods must run in a fibre of its scheduler.
+class LinkRunner {
+ public:
+  /// The timeline can hold `spans`.
+  LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& plan, Program program,
+             std::unique_ptr<transport::Link> link, transport::Waiter& waiter,
+             FibreScheduler& scheduler, std::size_t spans);
+
+  /// These two also forget the latencies so far.
+  void fill() { prepare(program_.fill, 0); }
+  void refill() { prepare(program_.refill, task_.workload.warmup()); }
+  void warm_up();
+  void run_timed(transport::Clock::time_point start);
+  void verify();
+
+  [[nodiscard]] transport::Link& link() const { return *link_; }
+  [[nodiscard]] const LinkTotals& totals() const { return totals_; }
+  [[nodiscard]] const LinkTrace& trace() const { return timeline_.trace(); }
+
+ private:
+  void prepare(const Steps& steps, std::uint64_t round);
+  void run(const Steps& steps, std::uint64_t round);
+
+  void take(const step::Send& send);
+  void take(const step::Land& land);
+  void take(const step::Add& add);
+  void take(const step::Copy& copy);
+  void take(const step::Signal& signal);
+  void take(const step::Await& await);
+  void take(const step::Post& post);
+  void take(const step::Wait& wait);
+  void take(const step::Fill& fill);
+  void take(const step::Stamp& stamp);
+  void take(const step::SpotCheck& check);
+  void take(const step::Verify& verify);
+  void take(const step::Pause& pause);
+  void take(const step::Conclude& conclude);
+  void take(const step::Start& start);
+  void take(const step::Finish& finish);
+
+  template <class Visit>
+  void for_each_chunk(const Transfer& transfer, Visit visit);
+  [[nodiscard]] std::size_t batch_for(const Shard& shard) const;
+  void send(const transport::Message& message);
+  void send_batch(bool more);
+  /// `word` of the shard is where a fault is said to be.
+  void expect(const transport::Message& due, std::uint64_t word);
+  void add_chunk(const step::Add& add, std::uint64_t word, std::uint64_t bytes, kernels::Sign sign);
+  template <class Done, class Arrange>
+  void idle_until(Done done, Arrange arrange_waking);
+  void end_transfer();
+  void share_thread(std::uint64_t bytes);
+  [[nodiscard]] Tensor& tensor(std::uint32_t index) const { return *task_.tensors[index]; }
+
+  TaskState& task_;
+  std::uint32_t index_;
+  Program program_;
+  std::unique_ptr<transport::Link> link_;
+  transport::BatchSender* batch_sender_;
+  std::vector<transport::Message> batch_;
+  std::uint64_t batch_bytes_ = 0;
+  transport::AsyncLink* moves_during_waits_ = nullptr;
+  bool flushes_each_transfer_ = false;
+  transport::Waiter& waiter_;
+  FibreScheduler& scheduler_;
+  Timeline timeline_;
+  const Shard* shard_ = nullptr;  // Of its latest transfer.
+
+  std::atomic<std::uint64_t>& last_round_;
+  transport::Clock::time_point deadline_ = transport::Clock::time_point::max();
+  StepRange timed_rounds_;
+  std::uint64_t round_ = 0;
+  std::uint64_t received_bytes_ = 0;
+  std::uint64_t received_chunks_ = 0;
+  std::uint64_t bytes_in_turn_ = 0;
+  std::uint64_t small_adds_ = 0;
+  transport::Clock::duration held_up_{};  // Waits that the waiter does not count.
+  LinkTotals totals_;
+};
+
+}  // namespace psbench::bench

@@ -1,0 +1,226 @@
+#include "psbench/bench/engine/task.h"
+
+#include <ctime>
+#include <set>
+#include <utility>
+
+#include "psbench/bench/system/time.h"
+
+namespace psbench::bench {
+namespace {
+
+// Of all tasks together, which makes a trace of about 20 MB at most.
+constexpr std::uint64_t kMostSpans = 200'000;
+
+Clock::duration cpu_time(clockid_t clock) {
+  timespec time{};
+  transport::check_errno(::clock_gettime(clock, &time), "clock_gettime");
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+void await_start(Clock::time_point start, bool may_spin) {
+  // Waking from a sleep is late by tens of microseconds, which a short run would feel.
+  constexpr std::chrono::microseconds kWakeEarly{300};
+  std::this_thread::sleep_until(may_spin ? start - kWakeEarly : start);
+  while (Clock::now() < start) {
+  }
+}
+
+}  // namespace
+
+Task::Task(Workload workload, TaskId id, const TaskResources& resources)
+    : workload_(std::move(workload)),
+      id_(id),
+      resources_(resources),
+      pattern_(make_pattern(workload_)),
+      plan_(pattern_->plan(id)),
+      state_{.workload = workload_,
+             .pattern = *pattern_,
+             .kernels = resources.kernels,
+             .on_gpu = resources.on_gpu,
+             .cooperative = resources.cooperative,
+             .counters = std::vector<Counter>(plan_.counters),
+             .last_rounds = std::vector<LastRound>(plan_.pipelines)},
+      threads_(resources.threads),
+      runners_(plan_.links.size()),
+      pool_(resources.threads) {
+  // A pipeline stays on one thread, unless there are more threads than pipelines.
+  const bool by_pipeline = threads_.size() <= plan_.pipelines;
+  for (std::uint32_t link = 0; link < plan_.links.size(); ++link) {
+    const std::uint32_t unit = by_pipeline ? plan_.links[link].pipeline : link;
+    threads_[unit % threads_.size()].links.push_back(link);
+    state_.starts.emplace_back(workload_.in_flight);
+  }
+  for (Thread& thread : threads_)
+    thread.scheduler = std::make_unique<FibreScheduler>(thread.links.size());
+}
+
+void Task::on_each_link(const std::function<void(Thread&, std::uint32_t)>& work) {
+  std::atomic_flag failed;
+  std::exception_ptr failure;
+  pool_.run([&](std::uint32_t index) {
+    Thread& thread = threads_[index];
+    thread.scheduler->run([&](std::size_t fibre) {
+      try {
+        work(thread, thread.links[fibre]);
+      } catch (const std::exception&) {
+        if (!failed.test_and_set()) failure = std::current_exception();
+        for (transport::Waiter& waiter : resources_.waiters) waiter.cancel();
+      }
+    });
+  });
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Task::allocate_buffers() {
+  const std::vector<std::uint64_t> sizes = plan_.buffer_sizes();
+  std::vector<transport::RegionUse> uses(sizes.size());
+  for (const LinkPlan& link : plan_.links) {
+    if (link.outbox.size > 0) uses[link.outbox.buffer].outbox = true;
+    if (link.inbox.size > 0) uses[link.inbox.buffer].inbox = true;
+  }
+  buffers_.resize(sizes.size());
+  on_each_link([&](Thread&, std::uint32_t link) {
+    for (const TensorPlan& tensor : plan_.tensors) {
+      if (tensor.link != link || buffers_[tensor.buffer]) continue;
+      buffers_[tensor.buffer] =
+          resources_.endpoint.allocate(sizes[tensor.buffer], uses[tensor.buffer]);
+      resources_.waiters[link].note_progress();
+    }
+  });
+  for (const TensorPlan& tensor : plan_.tensors) {
+    state_.tensors.push_back(
+        std::make_unique<Tensor>(tensor, *buffers_[tensor.buffer], resources_.kernels));
+  }
+}
+
+void Task::make_runner(Thread& thread, std::uint32_t link) {
+  const auto window = [this](const WindowPlan& planned) {
+    if (planned.size == 0) return transport::Window{};
+    return transport::Window{buffers_[planned.buffer].get(), planned.offset, planned.size};
+  };
+  const LinkPlan& planned = plan_.links[link];
+  transport::Waiter& waiter = resources_.waiters[link];
+  auto made = resources_.endpoint.make_link({.id = planned.id,
+                                             .listens = planned.listens,
+                                             .outbox = window(planned.outbox),
+                                             .inbox = window(planned.inbox),
+                                             .incoming_extent = planned.incoming_extent,
+                                             .max_payload = planned.max_payload,
+                                             .waiter = &waiter});
+  const std::uint64_t tasks = workload_.servers + workload_.workers;
+  const std::uint64_t spans =
+      workload_.traced.count == 0 ? 0 : kMostSpans / tasks / plan_.links.size();
+  runners_[link] = std::make_unique<LinkRunner>(state_, link, planned, pattern_->program(id_, link),
+                                                std::move(made), waiter, *thread.scheduler, spans);
+}
+
+std::vector<std::string> Task::prepare() {
+  allocate_buffers();
+  std::vector<std::string> addresses(runners_.size());
+  on_each_link([&](Thread& thread, std::uint32_t link) {
+    make_runner(thread, link);
+    runners_[link]->fill();
+    addresses[link] = runners_[link]->link().address();
+    resources_.waiters[link].note_progress();
+  });
+  return addresses;
+}
+
+void Task::connect_and_warm_up(const std::vector<std::string>& peer_addresses) {
+  // Apart, or a link that still has to connect would wait behind its thread's traffic.
+  on_each_link([&](Thread&, std::uint32_t link) {
+    runners_[link]->link().connect(peer_addresses.at(link));
+    resources_.waiters[link].note_progress();
+  });
+  on_each_link([this](Thread&, std::uint32_t link) { runners_[link]->warm_up(); });
+  on_each_link([this](Thread&, std::uint32_t link) { runners_[link]->refill(); });
+}
+
+void Task::run(Clock::time_point start) {
+  const Clock::duration cpu_before = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
+  on_each_link([&](Thread& thread, std::uint32_t link) {
+    if (link == thread.links.front()) {
+      const Clock::duration cpu_at_call = cpu_time(CLOCK_THREAD_CPUTIME_ID);
+      await_start(start, resources_.waiters[link].may_spin());
+      thread.cpu_before_start = cpu_time(CLOCK_THREAD_CPUTIME_ID) - cpu_at_call;
+    }
+    runners_[link]->run_timed(start);
+  });
+  cpu_time_ = cpu_time(CLOCK_PROCESS_CPUTIME_ID) - cpu_before;
+}
+
+void Task::verify() {
+  on_each_link([this](Thread&, std::uint32_t link) { runners_[link]->verify(); });
+}
+
+void Task::rewind(std::uint64_t iters) {
+  workload_.iters = iters;
+  ++workload_.lap;
+  for (Counter& counter : state_.counters) counter.reset();
+  on_each_link([this](Thread&, std::uint32_t link) { runners_[link]->fill(); });
+}
+
+Measurement Task::measurement() const {
+  Measurement sum{.cpu_seconds = in_seconds(cpu_time_)};
+  results::Histogram latency;
+  for (const std::unique_ptr<LinkRunner>& runner : runners_) {
+    const LinkTotals& totals = runner->totals();
+    sum.link_seconds.push_back(in_seconds(totals.elapsed));
+    sum.adding_seconds += in_seconds(totals.adding);
+    sum.link_received_bytes.push_back(totals.received_bytes);
+    sum.received_chunks += totals.received_chunks;
+    latency.merge(totals.latency.sparse());
+    if (workload_.traced.count > 0) sum.traces.push_back(runner->trace());
+  }
+  sum.latency = latency.sparse();
+  for (const Thread& thread : threads_) {
+    // A thread waits only while none of its links has work.
+    Clock::duration elapsed{};
+    Clock::duration working{};
+    for (const std::uint32_t link : thread.links) {
+      elapsed = std::max(elapsed, runners_[link]->totals().elapsed);
+      working += runners_[link]->totals().working;
+    }
+    sum.thread_seconds += in_seconds(elapsed);
+    sum.waiting_seconds += in_seconds(elapsed - working);
+    sum.cpu_seconds -= in_seconds(thread.cpu_before_start);
+  }
+  return sum;
+}
+
+transport::Facts Task::facts() const {
+  std::map<std::string, std::set<std::string>> seen;
+  for (const std::unique_ptr<LinkRunner>& runner : runners_) {
+    for (const auto& [key, value] : runner->link().facts()) seen[key].insert(value);
+  }
+  transport::Facts facts;
+  for (const auto& [key, values] : seen) {
+    for (const std::string& value : values) facts[key] += (facts[key].empty() ? "" : "|") + value;
+  }
+  std::size_t batch = 0;
+  for (const std::unique_ptr<LinkRunner>& runner : runners_)
+    batch = std::max(batch, runner->totals().largest_batch);
+  const bool sparse = !workload_.sparse.empty();
+  if (batch > 0 && (sparse || workload_.batch > 1)) facts[kBatchFact] = std::to_string(batch);
+  return facts;
+}
+
+results::Counters Task::counters() const {
+  results::Counters total;
+  for (const std::unique_ptr<LinkRunner>& runner : runners_)
+    results::accumulate(total, transport::counters_of(runner->link()));
+  return total;
+}
+
+std::vector<const transport::Region*> Task::regions() const {
+  std::vector<const transport::Region*> regions;
+  for (const std::unique_ptr<transport::Region>& buffer : buffers_) regions.push_back(buffer.get());
+  return regions;
+}
+
+void Task::disconnect() {
+  on_each_link([this](Thread&, std::uint32_t link) { runners_[link].reset(); });
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "psbench/bench/engine/link_runner.h"
+#include "psbench/bench/engine/measurement.h"
+#include "psbench/bench/engine/thread_pool.h"
+#include "psbench/results/format/counters.h"
+
+namespace psbench::bench {
+
+/// The fact that gives the most chunks which a task sent in one call, where that was at issue.
+constexpr const char* kBatchFact = "batch";
+
+/// What a task runs on. All of it must outlive the task.
+struct TaskResources {
+  transport::Endpoint& endpoint;
+  kernels::Kernels& kernels;
+  std::deque<transport::Waiter>& waiters;  ///< One for each link.
+  /// At most one for each link, and exactly that unless the transport is cooperative.
+  std::uint32_t threads = 1;
+  bool cooperative = false;
+  bool on_gpu = false;
+};
+
+/// Runs one task's part of any pattern, with its links dealt out to a few threads.
+/// The phases are called in the order given here, each once every task has ended the one before.
+class Task {
+ public:
+  Task(Workload workload, TaskId id, const TaskResources& resources);
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+
+  /// Runs something on every thread, such as binding it.
+  void on_each_thread(const std::function<void(std::uint32_t)>& work) { pool_.run(work); }
+
+  /// Allocates and fills the tensors, and returns the links' addresses.
+  std::vector<std::string> prepare();
+  void connect_and_warm_up(const std::vector<std::string>& peer_addresses);
+  void run(transport::Clock::time_point start);
+  void verify();
+  /// After verify(): makes ready for another run, of this many operations.
+  void rewind(std::uint64_t iters);
+
+  [[nodiscard]] Measurement measurement() const;
+  [[nodiscard]] transport::Facts facts() const;
+  /// What its links have counted so far.
+  [[nodiscard]] results::Counters counters() const;
+  [[nodiscard]] std::vector<const transport::Region*> regions() const;
+
+  void disconnect();
+
+ private:
+  struct Thread {
+    std::vector<std::uint32_t> links;
+    std::unique_ptr<FibreScheduler> scheduler;
+    transport::Clock::duration cpu_before_start{};
+  };
+
+  /// Calls work(thread, link) in each link's fibre. The first failure cancels the other links, and
+  /// is rethrown once they have all stopped.
+  void on_each_link(const std::function<void(Thread&, std::uint32_t)>& work);
+  void allocate_buffers();
+  void make_runner(Thread& thread, std::uint32_t link);
+
+  Workload workload_;
+  TaskId id_;
+  TaskResources resources_;
+  std::unique_ptr<Pattern> pattern_;
+  TaskPlan plan_;
+  std::vector<std::unique_ptr<transport::Region>> buffers_;
+  TaskState state_;
+  std::vector<Thread> threads_;
+  std::vector<std::unique_ptr<LinkRunner>> runners_;  // After the buffers, which their links use.
+  transport::Clock::duration cpu_time_{};
+  ThreadPool pool_;
+};
+
+}  // namespace psbench::bench

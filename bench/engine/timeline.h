@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "psbench/base/fields.h"
+#include "psbench/transport/waiter.h"
+
+namespace psbench::bench {
+
+enum class Activity : std::uint8_t { Operation, Send, Receive, Add, Wait };
+
+/// Nanoseconds count from the start on the task's own host.
+struct Span {
+  Activity activity = Activity::Operation;
+  std::int64_t begin_ns = 0;
+  std::int64_t end_ns = 0;
+  std::uint64_t amount = 0;  ///< Bytes, or an operation's number.
+  PSBENCH_FIELDS(activity, begin_ns, end_ns, amount)
+};
+
+struct LinkTrace {
+  std::vector<Span> spans;
+  std::uint64_t dropped = 0;
+  PSBENCH_FIELDS(spans, dropped)
+};
+
+/// What one end of a link did. While it is off, it reads no clock and costs one branch.
+class Timeline {
+ public:
+  Timeline(const transport::Waiter& waiter, std::size_t capacity)
+      : waiter_(waiter), capacity_(capacity) {
+    trace_.spans.reserve(capacity);
+  }
+
+  void switch_on(transport::Clock::time_point start) {
+    on_ = true;
+    start_ = start;
+  }
+  void switch_off() { on_ = false; }
+
+  /// Calls work(), which returns the amount. Waits within a transfer are drawn as one, at its
+  /// start.
+  template <class Work>
+  void record(Activity activity, Work work) {
+    if (!on_) {
+      work();
+      return;
+    }
+    const transport::Clock::duration waited_before = waiter_.waited();
+    const std::int64_t begin = now();
+    const std::uint64_t amount = work();
+    add({activity, begin, now(), amount});
+    const std::chrono::nanoseconds waited = waiter_.waited() - waited_before;
+    if (waited.count() > 0 && (activity == Activity::Send || activity == Activity::Receive))
+      add({Activity::Wait, begin, begin + waited.count()});
+  }
+
+  [[nodiscard]] const LinkTrace& trace() const { return trace_; }
+
+ private:
+  [[nodiscard]] std::int64_t now() const {
+    return std::chrono::nanoseconds(transport::Clock::now() - start_).count();
+  }
+
+  void add(const Span& span) {
+    if (trace_.spans.size() < capacity_) {
+      trace_.spans.push_back(span);
+    } else {
+      ++trace_.dropped;
+    }
+  }
+
+  const transport::Waiter& waiter_;
+  std::size_t capacity_;
+  bool on_ = false;
+  transport::Clock::time_point start_;
+  LinkTrace trace_;
+};
+
+}  // namespace psbench::bench

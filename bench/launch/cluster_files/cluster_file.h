@@ -1,0 +1,21 @@
+// The cluster files of MPI, Nabu, AutoDist, Parallax and TensorFlow; see docs/clusters.md.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "psbench/base/text_file.h"
+#include "psbench/bench/launch/cluster.h"
+
+namespace psbench::bench {
+
+struct ClusterFile {
+  Cluster cluster;
+  std::vector<std::string> warnings;
+};
+
+/// Tells the format by the content, as read_text_file() gives it. Throws
+/// FileError, which names the file and the line.
+ClusterFile parse_cluster_file(const std::string& text, const std::string& name);
+
+}  // namespace psbench::bench

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "psbench/base/fields.h"
+
+namespace psbench::bench {
+
+/// One address of an interface that is up.
+struct Interface {
+  std::string name;
+  std::string address;
+  std::uint32_t prefix = 0;
+  PSBENCH_FIELDS(name, address, prefix)
+
+  [[nodiscard]] bool is_loopback() const;
+  /// In CIDR notation.
+  [[nodiscard]] std::string network() const;
+  /// Whether it has this name, or lies in this network.
+  [[nodiscard]] bool matches(const std::string& name_or_cidr) const;
+};
+
+/// Where a process runs, as far as its peers are concerned.
+struct HostIdentity {
+  std::string machine;                ///< The same for all that share a kernel, and so its CPUs.
+  std::string host;                   ///< The same for all that share a loopback interface too.
+  std::vector<Interface> interfaces;  ///< IPv4 first. None is link-local.
+  PSBENCH_FIELDS(machine, host, interfaces)
+
+  static HostIdentity here();
+};
+
+/// The one spelling of a numeric IPv4 or IPv6 address; nothing for other text.
+std::optional<std::string> canonical_address(const std::string& text);
+
+/// For "localhost" too.
+bool is_loopback(const std::string& host);
+
+/// Throws UsageError unless this could be an interface's name or a network.
+void check_interface(const std::string& name_or_cidr);
+
+}  // namespace psbench::bench

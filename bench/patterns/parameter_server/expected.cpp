@@ -1,0 +1,116 @@
+#include "psbench/bench/patterns/parameter_server/expected.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "psbench/base/errors.h"
+
+namespace psbench::bench {
+namespace {
+
+using kernels::DType;
+
+// bfloat16's sums begin as far below zero as they will rise above it. They are odd, and so never 0.
+constexpr std::uint32_t kBFloat16Addend = 2;
+
+std::uint32_t wrap(std::uint64_t sum) { return static_cast<std::uint32_t>(sum); }
+
+std::uint64_t stamps_before(std::uint64_t round) {
+  const auto sum_of_first = [](std::uint64_t n) { return n * kBlankStamp + n * (n + 1) / 2; };
+  return round / kStampCycle * sum_of_first(kStampCycle) + sum_of_first(round % kStampCycle);
+}
+
+// The number of rounds is odd, but a block may move an even number of times. Its sum must not be
+// back at the start then, where a fault in every move would have cancelled.
+std::uint64_t bfloat16_rises(bool sparse) { return sparse ? 2 : 1; }
+
+Swing swing_of(DType dtype, std::uint64_t growth, bool sparse) {
+  // Longer would narrow the hash further. It keeps two bits at the least.
+  constexpr std::uint64_t kMostFloat32Rises = 4096;
+  if (dtype == DType::Int32) return {};
+  if (dtype == DType::BFloat16) return {bfloat16_rises(sparse)};
+  return {std::min(kMostFloat32Rises, (kLargestInFloat32 / 4 - kParamsWeight) / growth)};
+}
+
+Contents stamped_alike(std::uint32_t weight, std::uint32_t stamp) {
+  return {.weight = weight, .own_stamp = stamp, .others_low = stamp, .others_high = stamp};
+}
+
+}  // namespace
+
+Expected::Expected(const Workload& workload, std::uint32_t worker, bool sparse)
+    : workload_(workload),
+      pushes_(pushes(workload)),
+      sparse_(sparse),
+      weight_(weight_of(worker)),
+      growth_(pushes_ ? sum_of_weights(workload.workers) : kParamsWeight) {
+  swing_ = swing_of(workload.dtype, growth_, sparse);
+  if (workload.dtype != DType::BFloat16) return;
+  const std::uint64_t adders = pushes_ && workload.op == Op::Add ? workload.workers : 1;
+  const std::uint32_t first_sum = 0 - wrap(adders * swing_.rises | 1U);
+  params_weight_ = pushes_ ? first_sum : kBFloat16Addend;
+  weight_ = pushes_ ? kBFloat16Addend : first_sum;
+  growth_ = adders * kBFloat16Addend;
+}
+
+std::uint64_t Expected::heaviest() const {
+  if (workload_.dtype == DType::BFloat16) return growth_ / kBFloat16Addend * swing_.rises | 1U;
+  if (workload_.op == Op::Assign) return kParamsWeight;
+  return kParamsWeight + std::min(workload_.rounds(), swing_.rises) * growth_;
+}
+
+// Once the sum swings, two cycles of stamps bring it back to where it was.
+std::uint32_t Expected::summed_stamps(std::uint64_t rounds) const {
+  const std::uint64_t rising = std::min(rounds, swing_.rises);
+  std::uint64_t sum = kBlankStamp + stamps_before(rising);
+  for (std::uint64_t next = 0; next < (rounds - rising) % (2ULL * kStampCycle); ++next)
+    sum = next % 2 == 0 ? sum - stamp_in(rising + next) : sum + stamp_in(rising + next);
+  return wrap(sum);
+}
+
+Contents Expected::first_params() const { return stamped_alike(params_weight_, kBlankStamp); }
+
+// Zero in the others' stamps leaves each of the server's stamps to one worker.
+Contents Expected::first_update() const { return {.weight = weight_, .own_stamp = kBlankStamp}; }
+
+Contents Expected::update_sent_in(std::uint64_t round) const {
+  return {.weight = weight_, .own_stamp = stamp_in(round)};
+}
+
+Contents Expected::params_after_adding(std::uint64_t rounds) const {
+  return stamped_alike(wrap(params_weight_ + swing_.net_after(rounds) * growth_),
+                       summed_stamps(rounds));
+}
+
+Contents Expected::params_after(std::uint64_t round) const {
+  if (!pushes_) return stamped_alike(params_weight_, stamp_in(round));
+  return workload_.op == Op::Add ? params_after_adding(round + 1) : update_sent_in(round);
+}
+
+Contents Expected::update_after(std::uint64_t round) const {
+  if (pushes_) return update_sent_in(round);
+  if (workload_.op == Op::Assign) return read_in(round);
+  const std::uint64_t rounds = round + 1;
+  return {wrap(weight_ + swing_.net_after(rounds) * growth_), summed_stamps(rounds),
+          wrap(rounds * kBlankStamp), wrap(rounds * kLastStamp), rounds <= swing_.rises};
+}
+
+Contents Expected::read_in(std::uint64_t round) const {
+  if (!pushes_) return {params_weight_, stamp_in(round), kBlankStamp, kLastStamp};
+  if (workload_.op == Op::Add) return params_after_adding(round);
+  const bool fresh = round == 0 || (refills_params() && round == workload_.warmup());
+  return fresh ? first_params() : update_sent_in(round - 1);
+}
+
+void check_exactness(const Workload& workload) {
+  const bool sparse = !workload.sparse.empty();
+  if (workload.dtype != DType::BFloat16 ||
+      Expected(workload, 0, sparse).heaviest() <= kLargestInBFloat16)
+    return;
+  throw UsageError(fmt::format(
+      "bfloat16 sums{} stay exact for at most {} workers; lower --workers, or use --dtype float32",
+      sparse ? " of sparse tensors" : "", (kLargestInBFloat16 - 1) / bfloat16_rises(sparse)));
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,207 @@
+// What a pattern tells the engine: each task's tensors and links, and each link's steps.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "psbench/bench/patterns/contents.h"
+#include "psbench/bench/patterns/workload.h"
+
+namespace psbench::bench {
+
+/// Rounded up to a cache line, so that neighbours in a buffer do not share one.
+constexpr std::uint64_t padded(std::uint64_t bytes) { return (bytes + 63) / 64 * 64; }
+
+struct TensorPlan {
+  const char* name = "";
+  Shard shard;
+  std::uint32_t stamps = 1;  ///< At the start of each chunk.
+  std::uint32_t copies = 1;  ///< Round r uses copy r % copies.
+  std::uint32_t buffer = 0;  ///< Tensors that one window covers must share a buffer.
+  std::uint64_t offset = 0;  ///< In bytes, within the buffer.
+  std::uint32_t link = 0;    ///< The one whose thread allocates the buffer.
+  bool many_adders = false;
+  bool summed_stamps = false;  ///< Whether it is stamped by summed_stamp_in().
+
+  [[nodiscard]] std::uint64_t bytes() const {
+    return (copies - 1) * padded(shard.bytes()) + shard.bytes();
+  }
+};
+
+/// Bytes of a buffer. An empty one stands for no window.
+struct WindowPlan {
+  std::uint32_t buffer = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
+
+inline WindowPlan window_on(const TensorPlan& tensor) {
+  return {tensor.buffer, tensor.offset, tensor.bytes()};
+}
+
+/// One end of a link. Most members are transport::LinkSpec's.
+struct LinkPlan {
+  std::uint64_t id = 0;
+  TaskId peer;
+  bool listens = false;
+  const char* purpose = "stream";  ///< For traces, with the stream's number.
+  std::uint32_t stream = 0;
+  /// The links of a pipeline feed each other, and so are best run on one thread.
+  std::uint32_t pipeline = 0;
+  WindowPlan outbox;
+  WindowPlan inbox;
+  std::uint64_t incoming_extent = 0;
+  std::uint64_t max_payload = kernels::kWordBytes;
+  /// Whether an end may wait for other links while the peer still needs what it sent. A link need
+  /// not make progress outside its calls, so the engine must then keep it moving.
+  bool looks_away = false;
+};
+
+struct TaskPlan {
+  std::vector<TensorPlan> tensors;
+  std::vector<LinkPlan> links;
+  std::uint32_t pipelines = 0;
+  std::uint32_t counters = 0;  ///< Through which its links wait for each other.
+  std::uint64_t steps = 0;  ///< About how many its programs have, if they grow with the workload.
+
+  [[nodiscard]] std::vector<std::uint64_t> buffer_sizes() const {
+    std::vector<std::uint64_t> sizes;
+    for (const TensorPlan& tensor : tensors) {
+      sizes.resize(std::max<std::size_t>(sizes.size(), tensor.buffer + 1));
+      sizes[tensor.buffer] = std::max(sizes[tensor.buffer], tensor.offset + tensor.bytes());
+    }
+    return sizes;
+  }
+};
+
+/// Words of a tensor, or the round's blocks of a sparse one, which travel chunk by chunk.
+struct Transfer {
+  std::uint32_t tensor = 0;
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+  /// Where the sender's tensor begins in its outbox, in bytes, and how many copies it has.
+  std::uint64_t source_offset = 0;
+  std::uint32_t source_copies = 1;
+
+  /// The offset of the message that begins with this word.
+  [[nodiscard]] std::uint64_t offset_of(std::uint64_t word, const Shard& shard,
+                                        std::uint64_t round) const {
+    const std::uint64_t copy = source_copies == 1 ? 0 : round % source_copies;
+    return source_offset + copy * padded(shard.bytes()) + word * kernels::kWordBytes;
+  }
+};
+
+enum class MessageKind : std::uint8_t { Chunk, Request, Added, Read };
+
+/// For a sparse tensor's block, it is given the pass in place of the round.
+using ContentsByRound = std::function<Contents(std::uint64_t round)>;
+
+/// Of a dense tensor, to which a check is confined. Each begins where a chunk does.
+using Parts = std::vector<kernels::Range>;
+
+namespace step {
+
+struct Send : Transfer {};
+/// Receives into the link's inbox.
+struct Land : Transfer {};
+/// Receives, and sets the tensor to `augend` plus what came. The two may be the same.
+struct Add : Transfer {
+  std::uint32_t augend = 0;
+  Swing swing;
+};
+/// Within the task, to the same place in another tensor.
+struct Copy {
+  std::uint32_t tensor = 0;
+  std::uint32_t source = 0;
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+};
+
+/// These two send and receive a message without a payload.
+struct Signal {
+  MessageKind kind;
+};
+struct Await {
+  MessageKind kind;
+};
+
+/// Adds one to a counter.
+struct Post {
+  std::uint32_t counter = 0;
+};
+/// Waits for `count` of a counter's posts in the round that is `lag` before this one.
+struct Wait {
+  std::uint32_t counter = 0;
+  std::uint64_t count = 1;
+  std::uint64_t posts_in_a_round = 1;
+  std::uint64_t lag = 0;
+
+  [[nodiscard]] std::uint64_t target_in(std::uint64_t round) const {
+    return round < lag ? 0 : (round - lag) * posts_in_a_round + count;
+  }
+};
+
+/// Fills every copy. In this and the next three, `owner` says whose stamps are the own ones.
+struct Fill {
+  std::uint32_t tensor = 0;
+  std::uint32_t owner = 0;
+  Contents contents;
+};
+struct Stamp {
+  std::uint32_t tensor = 0;
+  std::uint32_t owner = 0;
+};
+/// Checks the own stamp of each chunk, and unless `stamps_only` one word more.
+struct SpotCheck {
+  std::uint32_t tensor = 0;
+  std::uint32_t owner = 0;
+  ContentsByRound contents;
+  bool stamps_only = false;
+  std::optional<Parts> parts;
+};
+/// Checks every word of each copy, for the last timed round that used it. Blocks that have not
+/// moved since they were filled must be unchanged.
+struct Verify {
+  std::uint32_t tensor = 0;
+  std::uint32_t owner = 0;
+  ContentsByRound contents;
+  /// Whether to check the round after the timed ones instead, and nothing that those left behind.
+  bool closing_round = false;
+  std::optional<Parts> parts;
+};
+
+/// Skipped in the warm-up.
+struct Pause {
+  double seconds = 0;
+};
+
+/// Makes this round its pipeline's last, if the workload's seconds are over. The round's messages
+/// tell the peer, so it must come before them.
+struct Conclude {};
+
+struct Start {};
+/// Records an operation's latency, from the Start of that link. Without one, an operation starts
+/// as the one before it finishes.
+struct Finish {
+  std::uint32_t link = 0;
+};
+
+}  // namespace step
+
+using Step = std::variant<step::Send, step::Land, step::Add, step::Copy, step::Signal, step::Await,
+                          step::Post, step::Wait, step::Fill, step::Stamp, step::SpotCheck,
+                          step::Verify, step::Pause, step::Conclude, step::Start, step::Finish>;
+using Steps = std::vector<Step>;
+
+/// What one end of a link does. Every task ends each list before any begins the next.
+struct Program {
+  Steps fill;       ///< At first, and before each lap of a soak.
+  Steps operation;  ///< Once in each round, of the warm-up and then of the timed part.
+  Steps refill;     ///< Between those two, so that the timed rounds deliver every byte themselves.
+  Steps verify;     ///< As the round after the last.
+};
+
+}  // namespace psbench::bench

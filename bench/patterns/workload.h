@@ -1,0 +1,174 @@
+#pragma once
+
+#include <algorithm>
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "psbench/base/fields.h"
+#include "psbench/bench/patterns/scatter.h"
+#include "psbench/kernels/test_values.h"
+
+namespace psbench::bench {
+
+enum class Op : std::uint8_t { Add, Assign };
+enum class Role : std::uint8_t { Server, Worker };
+
+/// "ps" or "worker".
+const char* role_name(Role role);
+
+struct TaskId {
+  Role role = Role::Server;
+  std::uint32_t index = 0;
+  PSBENCH_FIELDS(role, index)
+
+  /// "ps:0" or "worker:3".
+  [[nodiscard]] std::string name() const;
+  auto operator<=>(const TaskId&) const = default;
+};
+
+/// Where a part begins if a whole is cut evenly. The larger parts come first.
+inline std::uint64_t start_of_part(std::uint64_t whole, std::uint64_t parts, std::uint64_t index) {
+  return whole / parts * index + std::min(index, whole % parts);
+}
+
+/// One server's part of the vector, or one stream's part of that, which is called a stripe.
+/// Without servers the vector is a single shard. Sizes are in words.
+struct Shard {
+  std::optional<std::uint32_t> server;
+  std::uint64_t origin = 0;  ///< Within the vector.
+  std::uint64_t offset = 0;  ///< Within the server's part.
+  std::uint64_t words = 0;
+  std::uint64_t chunk = 0;
+  std::span<const std::uint64_t>
+      bucket_ends;  ///< Counted as `offset` is. Empty for a single bucket.
+  Scatter scatter;
+
+  [[nodiscard]] std::uint64_t bytes() const { return words * kernels::kWordBytes; }
+  [[nodiscard]] std::uint64_t chunks() const;
+  /// One of so many even parts, as a shard of its own.
+  [[nodiscard]] Shard part(std::uint64_t parts, std::uint64_t index) const;
+
+  /// For messages: "in shard 1 at offset 4096", which counts bytes from the start of the shard.
+  [[nodiscard]] std::string place_of(std::uint64_t word) const;
+
+  /// Calls visit(begin, end) for each tensor, or fused run of them. No chunk spans two.
+  template <class Visit>
+  void for_each_bucket(Visit visit) const {
+    for_each_bucket(0, words, visit);
+  }
+
+  /// The same, for the parts of buckets that lie within a range.
+  template <class Visit>
+  void for_each_bucket(std::uint64_t begin, std::uint64_t end, Visit visit) const {
+    if (bucket_ends.empty()) return visit(begin, end);
+    auto next = std::upper_bound(bucket_ends.begin(), bucket_ends.end(), offset + begin);
+    for (; begin < end; ++next) {
+      const std::uint64_t stop = std::min(*next - offset, end);
+      visit(begin, stop);
+      begin = stop;
+    }
+  }
+
+  /// Calls visit(begin, end, pass) for each chunk of a range, which must begin where a chunk does.
+  /// A sparse shard has those of the round's blocks instead. Otherwise the pass is the round.
+  template <class Visit>
+  void for_each_chunk(std::uint64_t begin, std::uint64_t end, std::uint64_t round,
+                      Visit visit) const {
+    const auto cut = [&](std::uint64_t first, std::uint64_t stop, std::uint64_t pass) {
+      for (; first < stop; first += chunk) visit(first, std::min(first + chunk, stop), pass);
+    };
+    if (!scatter) {
+      return for_each_bucket(
+          begin, end, [&](std::uint64_t first, std::uint64_t stop) { cut(first, stop, round); });
+    }
+    scatter.for_each_run(round, [&](const Scatter::Run& run) {
+      const kernels::Range starts = scatter.column(run, 0);
+      for (std::uint64_t number = 0; number < run.count; ++number)
+        cut(starts.at(number), starts.at(number) + scatter.block_words(), run.pass);
+    });
+  }
+};
+
+/// A server's rows of a sparse tensor, of which each operation moves a share.
+struct SparseShard {
+  std::uint64_t block_words = 0;
+  std::uint64_t blocks = 0;
+  double share = 1;
+  bool padded = false;  ///< Whether each block ends in half a word that is no payload.
+  PSBENCH_FIELDS(block_words, blocks, share, padded)
+};
+
+struct Straggler {
+  std::uint32_t worker = 0;
+  double seconds = 0;  ///< Before each timed operation.
+  PSBENCH_FIELDS(worker, seconds)
+};
+
+/// Some of the timed operations, which count from 0.
+struct StepRange {
+  std::uint64_t first = 0;
+  std::uint64_t count = 0;
+  PSBENCH_FIELDS(first, count)
+
+  [[nodiscard]] bool contains(std::uint64_t step) const { return step - first < count; }
+};
+
+/// What the tasks of one repetition are asked to do. A Pattern works out how.
+struct Workload {
+  std::string strategy = "push";
+  Op op = Op::Add;
+  kernels::DType dtype = kernels::DType::Int32;
+  std::uint32_t servers = 1;  ///< 0 for a collective, whose ranks are the workers.
+  std::uint32_t workers = 1;
+  std::uint64_t words = 0;        ///< Of the dense part.
+  std::uint64_t chunk_words = 0;  ///< 0 sends each shard whole.
+  std::uint64_t iters = 0;
+  /// For a model, where the buckets of each server's shard end. Empty for a flat vector.
+  std::vector<std::vector<std::uint64_t>> bucket_ends;
+  std::vector<std::vector<SparseShard>> sparse;  ///< For each server, or else empty.
+  std::uint64_t padding_bytes = 0;  ///< Of `words`: what fills odd bfloat16 tensors' last words.
+  std::string algorithm;            ///< Of the collective that moves the dense part, if one does.
+  std::uint32_t batch = 0;          ///< The most messages in one call; 0 is `auto`.
+  std::uint32_t streams = 1;        ///< Each carries a stripe of every shard, on links of its own.
+  std::uint32_t in_flight = 1;
+  bool sync = false;
+  std::optional<Straggler> straggler;
+  StepRange traced;
+  /// How often the tensors have been refilled. That changes the data, and spares the warm-up.
+  std::uint64_t lap = 0;
+  /// For `pairs`: the timed part ends after this long, and `iters` is only its most.
+  double seconds = 0;
+  std::uint32_t pinging_pairs = 0;  ///< The last of them only send a small message now and then.
+  PSBENCH_FIELDS(strategy, op, dtype, servers, workers, words, chunk_words, iters, bucket_ends,
+                 sparse, padding_bytes, algorithm, batch, streams, in_flight, sync, straggler,
+                 traced, lap, seconds, pinging_pairs)
+
+  /// Servers first.
+  [[nodiscard]] std::vector<TaskId> tasks() const;
+
+  [[nodiscard]] bool serves_dense() const { return servers > 0 && algorithm.empty(); }
+  /// Of the dense part.
+  [[nodiscard]] std::uint32_t shards() const { return serves_dense() ? servers : 1; }
+  /// A flat vector's shards differ by one word at most, and the larger come first.
+  [[nodiscard]] Shard shard(std::uint32_t index) const;
+  [[nodiscard]] Shard stripe(std::uint32_t index, std::uint32_t stream) const;
+  /// All that a server holds of one stream: its dense stripe, if any, and then its sparse ones.
+  [[nodiscard]] std::vector<Shard> stripes_on(std::uint32_t server, std::uint32_t stream) const;
+
+  /// Untimed operations before the timed ones.
+  [[nodiscard]] std::uint64_t warmup() const;
+  [[nodiscard]] std::uint64_t rounds() const { return warmup() + iters; }
+
+  /// One worker's payload in one operation.
+  [[nodiscard]] std::uint64_t bytes() const;
+  /// What it exchanges with one server.
+  [[nodiscard]] std::uint64_t bytes_with(std::uint32_t server) const;
+  /// The part of the vector that the task deals with.
+  [[nodiscard]] std::uint64_t data_bytes(TaskId task) const;
+};
+
+}  // namespace psbench::bench

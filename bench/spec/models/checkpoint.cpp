@@ -1,0 +1,207 @@
+#include "psbench/bench/spec/models/checkpoint.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <boost/algorithm/string/trim.hpp>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <regex>
+#include <set>
+
+#include "psbench/base/errors.h"
+#include "psbench/base/text.h"
+#include "psbench/base/text_file.h"
+
+namespace psbench::bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Not Json, which takes quadratic time over the keys of a large index.
+using Object = nlohmann::json;
+
+class Config {
+ public:
+  explicit Config(const Object& json) : json_(json) {}
+
+  [[nodiscard]] Model model() const {
+    Model model{tensors_of(shape())};
+    const std::map<std::string, std::pair<const char*, std::uint64_t>> types{
+        {"bfloat16", {"BF16", 2}}, {"float16", {"F16", 2}}, {"float32", {"F32", 4}}};
+    const auto type = types.find(name(has("dtype") ? "dtype" : "torch_dtype"));
+    if (type != types.end() && !has("quantization_config"))
+      model.stored_bytes[type->second.first] = type->second.second * model.elements();
+    return model;
+  }
+
+ private:
+  // The defaults are those of the transformers library.
+  [[nodiscard]] LlamaShape shape() const {
+    const std::string family = name("model_type");
+    if (family != "llama" && family != "mistral" && family != "qwen2") {
+      throw UsageError(fmt::format(
+          "its model_type is '{}', and only llama, mistral and qwen2 can be worked out from a "
+          "config.json; name the checkpoint's folder, its index, or a CSV file of its tensors",
+          family));
+    }
+    const bool llama = family == "llama";
+    LlamaShape shape{.vocabulary = size("vocab_size"),
+                     .hidden = size("hidden_size"),
+                     .intermediate = size("intermediate_size"),
+                     .layers = size("num_hidden_layers", kMostLayers),
+                     .heads = size("num_attention_heads", kMostHeads),
+                     .tied_embeddings = flag("tie_word_embeddings"),
+                     .query_key_value_bias = llama ? flag("attention_bias") : family == "qwen2",
+                     .output_bias = llama && flag("attention_bias"),
+                     .mlp_bias = llama && flag("mlp_bias")};
+    shape.key_value_heads = shape.heads;
+    if (has("num_key_value_heads")) {
+      shape.key_value_heads = size("num_key_value_heads", kMostHeads);
+    } else if (!llama && !json_.contains("num_key_value_heads")) {
+      shape.key_value_heads = family == "mistral" ? 8 : 32;
+    }
+    shape.head_size = has("head_dim") ? size("head_dim", kMostHeads) : shape.hidden / shape.heads;
+    if (shape.head_size == 0) throw UsageError("its hidden_size is less than its heads; mend one");
+    return shape;
+  }
+
+  // With these, no product overflows.
+  static constexpr std::uint64_t kLargestSide = 1 << 24;
+  static constexpr std::uint64_t kMostHeads = 1 << 12;
+  static constexpr std::uint64_t kMostLayers = 1 << 12;
+
+  [[nodiscard]] bool has(const char* key) const {
+    return json_.contains(key) && !json_.at(key).is_null();
+  }
+
+  [[nodiscard]] std::string name(const char* key) const {
+    if (!has(key) || !json_.at(key).is_string()) return "";
+    return lower_case(boost::trim_copy(json_.at(key).get<std::string>()));
+  }
+
+  [[nodiscard]] std::uint64_t size(const char* key, std::uint64_t most = kLargestSide) const {
+    if (!has(key)) throw UsageError(fmt::format("it has no \"{}\"; add that", key));
+    const double number = json_.at(key).is_number() ? json_.at(key).get<double>() : 0;
+    if (number >= 1 && number <= static_cast<double>(most) && number == std::floor(number))
+      return static_cast<std::uint64_t>(number);
+    throw UsageError(
+        fmt::format("its \"{}\" must be a whole number from 1 to {}, without quotes", key, most));
+  }
+
+  [[nodiscard]] bool flag(const char* key) const {
+    if (has(key) && !json_.at(key).is_boolean())
+      throw UsageError(fmt::format("its \"{}\" must be true or false, without quotes", key));
+    return has(key) && json_.at(key).get<bool>();
+  }
+
+  const Object& json_;
+};
+
+Model read_shards(const fs::path& folder, const std::set<std::string>& names) {
+  Model whole;
+  for (const std::string& name : names) {
+    try {
+      const Model shard = read_safetensors_file(folder / name);
+      whole.dense.insert(whole.dense.end(), shard.dense.begin(), shard.dense.end());
+      for (const auto& [type, bytes] : shard.stored_bytes) whole.stored_bytes[type] += bytes;
+      whole.files.push_back(folder / name);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("in its shard {}: {}", name, error.what()));
+    }
+  }
+  return whole;
+}
+
+Model read_index(const Object& tensors, const fs::path& folder) {
+  std::set<std::string> shards;
+  for (const Object& shard : tensors) {
+    const std::string name = shard.is_string() ? shard.get<std::string>() : "";
+    if (!lower_case(name).ends_with(".safetensors")) {
+      throw UsageError(fmt::format(
+          "its weight_map names '{}', which is no .safetensors file; use the config.json", name));
+    }
+    if (std::error_code absent; shards.insert(name).second && !fs::exists(folder / name, absent)) {
+      throw UsageError(fmt::format(
+          "its shard {} is missing; fetch that, or name the config.json, which needs no weights",
+          name));
+    }
+  }
+  Model model = read_shards(folder, shards);
+  if (model.dense.size() != tensors.size()) {
+    throw UsageError(
+        fmt::format("it lists {} tensors, and its shards hold {}; fetch them again together",
+                    tensors.size(), model.dense.size()));
+  }
+  return model;
+}
+
+// Without an index, only the names show that several files are the whole of one checkpoint.
+void check_complete(const std::set<std::string>& names) {
+  const std::regex numbered(R"((.*)-\d+-of-0*(\d+)\.safetensors)");
+  std::set<std::string> series;
+  std::smatch parts;
+  for (const std::string& name : names)
+    series.insert(std::regex_match(name, parts, numbered) ? parts.format("$1/$2") : name + "/1");
+  if (series.size() > 1) {
+    throw UsageError(fmt::format("it has no index, and {} may not belong together; name one file",
+                                 fmt::join(names, ", ")));
+  }
+  const std::string due = series.begin()->substr(series.begin()->rfind('/') + 1);
+  if (due != std::to_string(names.size())) {
+    throw UsageError(fmt::format(
+        "it has {} of {} shards; fetch the rest, or name the config.json, which needs no weights",
+        names.size(), due));
+  }
+}
+
+Model read_json_in_folder(const fs::path& file) {
+  try {
+    Model model = parse_model_json(read_text_file(file, kModelFile), file.parent_path());
+    model.files.push_back(file);
+    return model;
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("in its {}: {}", file.filename().string(), error.what()));
+  }
+}
+
+}  // namespace
+
+Model parse_model_json(const std::string& text, const fs::path& folder) {
+  Object json;
+  try {
+    json = Object::parse(text, nullptr, true, /*ignore_comments=*/true);
+  } catch (const Object::exception& error) {
+    const std::string what = error.what();
+    throw UsageError(fmt::format("it is not valid JSON:{}", what.substr(what.find(']') + 1)));
+  }
+  if (json.contains("weight_map")) return read_index(json.at("weight_map"), folder);
+  if (json.contains("model_type")) return Config(json).model();
+  throw UsageError(
+      "it has neither a model_type nor a weight_map; name a config.json, or a checkpoint's index");
+}
+
+Model read_model_folder(const fs::path& folder) {
+  std::set<std::string> indexes;
+  std::set<std::string> shards;
+  std::error_code unreadable;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with('.')) continue;  // Such as the twins that macOS leaves.
+    if (lower_case(name).ends_with(".safetensors.index.json")) indexes.insert(name);
+    if (lower_case(name).ends_with(".safetensors")) shards.insert(name);
+  }
+  if (unreadable) throw UsageError(unreadable.message());
+  if (indexes.size() > 1)
+    throw UsageError(fmt::format("it has {}; name one", fmt::join(indexes, " and ")));
+  if (!indexes.empty()) return read_json_in_folder(folder / *indexes.begin());
+  if (!shards.empty()) {
+    check_complete(shards);
+    return read_shards(folder, shards);
+  }
+  if (fs::exists(folder / "config.json", unreadable))
+    return read_json_in_folder(folder / "config.json");
+  throw UsageError("the folder has no .safetensors file and no config.json; name the model's own");
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,36 @@
+// Models as Hugging Face keeps them. No weight is ever read. All of these throw UsageError.
+#pragma once
+
+#include <filesystem>
+#include <istream>
+
+#include "psbench/bench/spec/models/model.h"
+
+namespace psbench::bench {
+
+/// The sizes that a decoder of Llama's shape is made from.
+struct LlamaShape {
+  std::uint64_t vocabulary = 0;
+  std::uint64_t hidden = 0;
+  std::uint64_t intermediate = 0;
+  std::uint64_t layers = 0;
+  std::uint64_t heads = 0;
+  std::uint64_t key_value_heads = 0;
+  std::uint64_t head_size = 0;
+  bool tied_embeddings = false;
+  bool query_key_value_bias = false;
+  bool output_bias = false;
+  bool mlp_bias = false;
+};
+Sizes tensors_of(const LlamaShape& shape);
+
+Model read_safetensors_header(std::istream& file);
+Model read_safetensors_file(const std::filesystem::path& file);
+
+/// A config.json, or the index of a sharded checkpoint, whose shards are in `folder`.
+Model parse_model_json(const std::string& text, const std::filesystem::path& folder);
+
+/// By its index, or else its .safetensors files, or else its config.json.
+Model read_model_folder(const std::filesystem::path& folder);
+
+}  // namespace psbench::bench

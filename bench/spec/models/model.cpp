@@ -1,0 +1,101 @@
+#include "psbench/bench/spec/models/model.h"
+
+#include <fmt/format.h>
+
+#include <fmt/ranges.h>
+#include <algorithm>
+#include <boost/algorithm/string/trim.hpp>
+#include <filesystem>
+
+#include "psbench/base/errors.h"
+#include "psbench/base/text.h"
+#include "psbench/base/text_file.h"
+#include "psbench/bench/spec/models/checkpoint.h"
+
+namespace psbench::bench {
+namespace {
+
+Model read_model_file(const std::string& name) {
+  std::error_code absent;
+  if (!std::filesystem::exists(name, absent)) {
+    std::vector<std::string> names;
+    for (const auto& [known, model] : built_in_models()) names.push_back(known);
+    throw UsageError(
+        fmt::format("there is no such file; the built-in models are {}", fmt::join(names, ", ")));
+  }
+  if (lower_case(name).ends_with(".safetensors")) return read_safetensors_file(name);
+  try {
+    if (std::filesystem::is_directory(name, absent)) return read_model_folder(name);
+    const std::string text = read_text_file(name, kModelFile);
+    const bool json =
+        lower_case(name).ends_with(".json") || boost::trim_left_copy(text).starts_with('{');
+    return json ? parse_model_json(text, std::filesystem::path(name).parent_path())
+                : parse_model_csv(text);
+  } catch (const FileError& error) {
+    throw UsageError(
+        fmt::format("{}; for a model, save it as CSV or use a .safetensors file", error.what()));
+  }
+}
+
+}  // namespace
+
+Sizes Model::as_dense() const {
+  Sizes sizes = dense;
+  for (const SparseTensor& tensor : sparse) sizes.push_back(tensor.rows * tensor.row_elements);
+  return sizes;
+}
+
+const Model& find_model(const std::string& name) {
+  if (built_in_models().contains(name)) return built_in_models().at(name);
+  static std::map<std::string, Model> files;
+  if (!files.contains(name)) {
+    Model model = read_model_file(name);
+    std::erase(model.dense, 0);
+    if (model.as_dense().empty())
+      throw UsageError("it lists no tensor; write lines of name,elements");
+    std::uint64_t total = 0;
+    for (const std::uint64_t elements : model.as_dense()) {
+      if (elements > kMostElements - total)
+        throw UsageError(fmt::format("it has more than {} elements", kMostElements));
+      total += elements;
+    }
+    files[name] = std::move(model);
+  }
+  return files[name];
+}
+
+Sizes scaled_to(const Sizes& sizes, std::uint64_t elements) {
+  const std::uint64_t total = sum_of(sizes);
+  if (elements == total) return sizes;
+  if (elements < sizes.size()) {
+    throw UsageError(
+        fmt::format("the model's {} tensors need an element each; raise --data-mb", sizes.size()));
+  }
+  // Scaling the running sum, and not each size, keeps rounding errors from adding up.
+  const auto spare = static_cast<long double>(elements - sizes.size());
+  Sizes scaled;
+  std::uint64_t seen = 0;
+  std::uint64_t given = 0;
+  for (const std::uint64_t size : sizes) {
+    seen += size;
+    const auto due = static_cast<std::uint64_t>(static_cast<long double>(seen) / total * spare);
+    scaled.push_back(1 + due - given);
+    given = due;
+  }
+  return scaled;
+}
+
+Model scaled_to(const Model& model, std::uint64_t elements) {
+  const std::uint64_t total = model.elements();
+  if (elements == total) return model;
+  Model scaled{.sparse = model.sparse};
+  for (SparseTensor& tensor : scaled.sparse) {
+    const auto rows = static_cast<long double>(tensor.rows) * elements / total;
+    tensor.rows = std::max<std::uint64_t>(1, static_cast<std::uint64_t>(rows));
+  }
+  if (!model.dense.empty())
+    scaled.dense = scaled_to(model.dense, elements - std::min(elements, scaled.elements()));
+  return scaled;
+}
+
+}  // namespace psbench::bench

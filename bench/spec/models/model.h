@@ -1,0 +1,55 @@
+// A model is a list of tensors. Only their sizes matter.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <numeric>
+#include <string>
+#include <vector>
+
+namespace psbench::bench {
+
+/// Of each tensor, in the model's order.
+using Sizes = std::vector<std::uint64_t>;
+
+inline std::uint64_t sum_of(const Sizes& sizes) {
+  return std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{0});
+}
+
+/// Such as an embedding, of whose rows a step touches a share.
+struct SparseTensor {
+  std::uint64_t rows = 0;
+  std::uint64_t row_elements = 0;
+  double share = 1;
+};
+
+/// Sizes are in elements, and no tensor is empty.
+struct Model {
+  Sizes dense;
+  std::vector<SparseTensor> sparse;
+  /// What its checkpoint holds in each element type, in bytes, if that is known.
+  std::map<std::string, std::uint64_t> stored_bytes;
+  std::vector<std::string> files;  ///< Those that were read besides the one that was named.
+
+  /// With the sparse tensors last.
+  [[nodiscard]] Sizes as_dense() const;
+  [[nodiscard]] std::uint64_t elements() const { return sum_of(as_dense()); }
+};
+
+/// What --data-mb allows.
+constexpr std::uint64_t kMostElements = 2'500'000'000'000;
+
+const std::map<std::string, Model>& built_in_models();
+
+/// A built-in model, or else a file or a folder, which is read only once. Throws UsageError.
+const Model& find_model(const std::string& name);
+
+/// Throws UsageError, which names the line.
+Model parse_model_csv(const std::string& text);
+
+/// The same proportions with this many elements in all, which must allow each tensor one. A sparse
+/// tensor keeps whole rows, so a model without dense ones may miss the number by some.
+Sizes scaled_to(const Sizes& sizes, std::uint64_t elements);
+Model scaled_to(const Model& model, std::uint64_t elements);
+
+}  // namespace psbench::bench

@@ -1,0 +1,223 @@
+#include "psbench/bench/spec/parameters.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <boost/algorithm/string/replace.hpp>
+
+#include "psbench/base/errors.h"
+#include "psbench/base/json.h"
+#include "psbench/bench/spec/value_types.h"
+
+namespace psbench::bench {
+namespace {
+
+using namespace help_group;
+
+constexpr std::uint32_t kMaxInFlight = 65'536;
+constexpr std::uint32_t kMaxBatch = 1024;
+constexpr std::uint32_t kMaxThreads = 65'536;
+
+// The help gains the choices and the default.
+template <class Value>
+Parameter row(const char* name, Value CaseSpec::* member, const ValueType<Value>& type,
+              const char* group, const char* help, Scope scope = {}) {
+  Parameter made{
+      .name = name,
+      .group = group,
+      .help = help,
+      .placeholder = type.placeholder,
+      .choices = type.choices,
+      .has_commas = type.has_commas,
+      .range_unit = type.range_unit,
+      .scope = scope,
+      .parse = [=](CaseSpec& spec, const std::string& text) { spec.*member = type.parse(text); },
+      .value = [=](const CaseSpec& spec) { return type.record(spec.*member); },
+      .reset = [=](CaseSpec& spec) { spec.*member = CaseSpec().*member; }};
+  if (!type.choices.empty()) made.help += fmt::format(": {}", fmt::join(type.choices, ", "));
+  if (const std::string usual = made.text({}); !usual.empty() && !type.placeholder.empty())
+    made.help += fmt::format(" ({})", usual);
+  return made;
+}
+
+Parameter alias(const char* name, Parameter spelling) {
+  spelling.alias_of = name;
+  spelling.help.resize(spelling.help.rfind(" ("));  // The default is in the other's unit.
+  return spelling;
+}
+
+constexpr Scope kWithServers{[](const CaseSpec& spec) { return spec.has_servers(); },
+                             "has no effect on a collective, which has no servers; drop it"};
+constexpr Scope kWithModel{[](const CaseSpec& spec) { return !spec.model.empty(); },
+                           "has no effect on a flat vector; add --model"};
+constexpr Scope kWithShardedModel{
+    [](const CaseSpec& spec) { return !spec.model.empty() && spec.has_servers(); },
+    "has no effect on a flat vector, nor without servers; add --model, and drop the collective"};
+constexpr Scope kWithCollective{[](const CaseSpec& spec) { return spec.has_collective(); },
+                                "has no effect without a collective; drop it"};
+constexpr Scope kWithFlatShards{
+    [](const CaseSpec& spec) { return spec.model.empty() && spec.has_servers(); },
+    "has no effect on a collective, which takes every tensor as dense, nor on a model, whose file "
+    "marks its sparse tensors; drop it"};
+constexpr Scope kWithBlocks{[](const CaseSpec& spec) { return spec.block_bytes > 0; },
+                            "has no effect on a contiguous vector; add --block"};
+constexpr Scope kOnGpu{[](const CaseSpec& spec) { return spec.on_gpu(); },
+                       "has no effect on host memory; add --memory cuda"};
+
+}  // namespace
+
+const std::vector<Parameter>& parameters() {
+  using kernels::DType;
+  using transport::MemoryKind;
+  static const std::vector<Parameter> all{
+      row("transport", &CaseSpec::transport, transport_name(), kDataPath,
+          "One from `psbench info`, or all"),
+      row("strategy", &CaseSpec::strategy, strategy_name(), kWorkload, "The traffic"),
+      row("ps", &CaseSpec::servers, count(kMaxTasksPerRole), kWorkload,
+          "Server processes, one shard each; a collective has none"),
+      row("workers", &CaseSpec::workers, count(kMaxTasksPerRole), kWorkload,
+          "Worker processes; a collective has 2 ranks by default, or one for each host"),
+      row("model", &CaseSpec::model, model_name(), kTraining,
+          "Tensors in place of the vector: resnet50, vgg16, bert-base, llama3-8b, lm1b, a CSV "
+          "file, "
+          "a safetensors checkpoint or a config.json"),
+      row("data-mb", &CaseSpec::bytes, vector_megabytes(), kWorkload,
+          "The --size in 10^6 bytes; either scales a model"),
+      alias("data-mb",
+            row("size", &CaseSpec::bytes, vector_bytes(), kWorkload,
+                "Size of the vector: 8, 64k, 1M or 1.5GB; k, M and G are powers of 1024")),
+      row("iters", &CaseSpec::iters, count(kMaxIters), kDataPath, "Timed operations on each link"),
+      row("chunk", &CaseSpec::chunk, chunk_bytes(), kDataPath,
+          "Bytes in one message: a size, whole or auto"),
+      row("op", &CaseSpec::op, choice<Op>({{"add", Op::Add}, {"assign", Op::Assign}}), kWorkload,
+          "Whether the receiver adds or overwrites"),
+      row("dtype", &CaseSpec::dtype,
+          choice<DType>({{"int32", DType::Int32},
+                         {"float32", DType::Float32},
+                         {"bfloat16", DType::BFloat16}}),
+          kDataPath, "The elements"),
+      row("pin", &CaseSpec::pin,
+          choice<PinPolicy>({{"auto", PinPolicy::Auto},
+                             {"none", PinPolicy::None},
+                             {"compact", PinPolicy::Compact},
+                             {"spread", PinPolicy::Spread}}),
+          kCpus, "How threads are bound"),
+      row("ps-cpus", &CaseSpec::server_cpus, cpu_list(), kCpus,
+          "CPUs for the servers' threads, such as 0-3,8", kWithServers),
+      row("worker-cpus", &CaseSpec::worker_cpus, cpu_list(), kCpus,
+          "CPUs for the workers' threads"),
+      row("memory", &CaseSpec::memory,
+          choice<MemoryKind>({{"host", MemoryKind::Host}, {"cuda", MemoryKind::Cuda}}), kDataPath,
+          "Where tensors live, if the transport leaves a choice"),
+      row("gpus", &CaseSpec::gpus, gpu_list(), kDataPath,
+          "GPUs that the tasks take in turn, by number or UUID (all)", kOnGpu),
+      row("wait", &CaseSpec::wait,
+          choice<WaitPolicy>({{"auto", WaitPolicy::Auto},
+                              {"spin", WaitPolicy::Spin},
+                              {"block", WaitPolicy::Block}}),
+          kCpus, "How threads wait; auto spins if each has a core"),
+      row("placement", &CaseSpec::placement,
+          choice<PlacementPolicy>({{"single", PlacementPolicy::Single},
+                                   {"round-robin", PlacementPolicy::RoundRobin},
+                                   {"balanced", PlacementPolicy::Balanced},
+                                   {"partitioned", PlacementPolicy::Partitioned}}),
+          kTraining, "Of a model on the servers", kWithShardedModel),
+      row("fuse", &CaseSpec::fuse_bytes, bytes_or_off(), kTraining,
+          "Send a model's small tensors in buckets of up to this size", kWithModel),
+      row("sync", &CaseSpec::sync, on_or_off(), kTraining,
+          "End each step when every worker's push is in; a sweep takes --sync=off,on"),
+      row("straggler", &CaseSpec::straggler, worker_delay(), kTraining,
+          "Delay a worker before each step, such as worker:1=50ms"),
+      row("in-flight", &CaseSpec::in_flight, count(kMaxInFlight), kWorkload,
+          "Operations in flight on a link, for push and pull without --sync"),
+      row("threads", &CaseSpec::threads, count_or_auto(kMaxThreads), kCpus,
+          "The most threads that a task runs its links on; auto is its share of the cores"),
+      row("colocate", &CaseSpec::colocate, on_or_off(), kWorkload,
+          "Put servers and workers on the same hosts; by default one of each on every host",
+          kWithServers),
+      row("algorithm", &CaseSpec::algorithm, algorithm_name(), kWorkload, "Of a collective",
+          kWithCollective),
+      row("block", &CaseSpec::block_bytes, bytes_or_off(), kTraining,
+          "Move the vector as scattered blocks of this size, such as rows or pages",
+          kWithFlatShards),
+      row("touch", &CaseSpec::touch_percent, percentage(), kTraining,
+          "The share of the blocks that each operation moves", kWithBlocks),
+      row("batch", &CaseSpec::batch, count_or_auto(kMaxBatch), kDataPath,
+          "The most chunks or blocks in one system call or doorbell; auto is 1 but for blocks"),
+  };
+  return all;
+}
+
+void Parameter::set(CaseSpec& spec, const std::string& text) const {
+  try {
+    parse(spec, text);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("--{} cannot be '{}': {}", name, text, error.what()));
+  }
+}
+
+std::string Parameter::text(const CaseSpec& spec) const {
+  return std::visit([](const auto& scalar) { return fmt::format("{}", scalar); }, value(spec));
+}
+
+std::string Parameter::key() const { return boost::replace_all_copy(name, "-", "_"); }
+
+const Parameter& parameter_named(const std::string& name) {
+  for (const Parameter& parameter : parameters()) {
+    if (parameter.name == name) return parameter;
+  }
+  throw UsageError(fmt::format("unknown parameter '{}'", name));
+}
+
+results::Params params_of(const CaseSpec& spec) {
+  Json record;
+  for (const Parameter& parameter : parameters()) {
+    if (parameter.alias_of.empty()) record[parameter.key()] = json_of(parameter.value(spec));
+  }
+  auto params = record.get<results::Params>();
+  params.options = spec.options;
+  return params;
+}
+
+std::string case_name(const results::Params& params) {
+  static const results::Params defaults = params_of({});
+  std::string name = fmt::format("{}/{}/ps={}/workers={}/{}MB", params.transport, params.strategy,
+                                 params.ps, params.workers, params.data_mb);
+  for (const auto& [key, value] : results::unusual_settings(params, defaults))
+    name += fmt::format("/{}={}", key, value);
+  for (const auto& [key, value] : params.options) name += fmt::format("/{}={}", key, value);
+  return name;
+}
+
+results::Case case_of(const CaseSpec& spec) {
+  results::Params params = params_of(spec);
+  return {.name = case_name(params), .params = std::move(params), .reason = "not run"};
+}
+
+std::vector<std::string> flags_for(const CaseSpec& spec, const std::set<std::string>& given_keys) {
+  // What the other parameters imply needs no flag.
+  CaseSpec implied;
+  if (!spec.model.empty()) implied.bytes = spec.bytes;
+  std::vector<std::string> flags;
+  for (const Parameter& parameter : parameters()) {
+    if (!parameter.alias_of.empty()) continue;
+    const std::string text = parameter.text(spec);
+    const bool given = given_keys.contains(parameter.name) && !text.empty();
+    if (!parameter.applies_to(spec) || (parameter.name == "ps" && !spec.has_servers())) continue;
+    if (given || text != parameter.text(implied))
+      flags.push_back(fmt::format("--{}={}", parameter.name, text));
+  }
+  for (const auto& [key, value] : spec.options)
+    flags.push_back(fmt::format("--set={}={}", key, value));
+  return flags;
+}
+
+bool needs_gpu(const std::string& transport) {
+  try {
+    return transport::find_transport(transport).describe().memory == transport::MemorySupport::Gpu;
+  } catch (const transport::Unavailable&) {
+    return false;
+  }
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,209 @@
+#include "psbench/bench/spec/value_types.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <charconv>
+#include <cmath>
+
+#include "psbench/base/errors.h"
+#include "psbench/base/text.h"
+#include "psbench/base/units.h"
+#include "psbench/bench/spec/case_spec.h"
+
+namespace psbench::bench {
+namespace {
+
+using kernels::kWordBytes;
+using Text = const std::string&;
+
+constexpr double kMaxDataMb = 1e7;
+
+Scalar as_text(Text text) { return text; }
+
+ValueType<std::uint64_t> vector_size(const char* placeholder, std::uint64_t bare_unit,
+                                     const char* advice) {
+  const auto parse = [=](Text text) {
+    double bytes = 0;
+    const char* end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, bytes).ptr == end) {
+      bytes *= static_cast<double>(bare_unit);
+    } else {
+      bytes = static_cast<double>(parse_bytes(text).value_or(0));
+    }
+    if (!(bytes >= kernels::element_bytes(kernels::DType::BFloat16) &&
+          bytes <= kMaxDataMb * kBytesPerMb))
+      throw UsageError(advice);
+    return static_cast<std::uint64_t>(bytes);
+  };
+  return {.placeholder = placeholder,
+          .parse = parse,
+          .record =
+              [](std::uint64_t bytes) { return Scalar(static_cast<double>(bytes) / kBytesPerMb); },
+          .range_unit = bare_unit};
+}
+
+}  // namespace
+
+std::size_t index_among(const std::vector<std::string>& names, Text text) {
+  const auto found = std::find(names.begin(), names.end(), lower_case(text));
+  if (found != names.end()) return found - names.begin();
+  throw UsageError(fmt::format("use {}", fmt::join(names, ", ")));
+}
+
+std::uint64_t count_up_to(std::uint64_t most, Text text) {
+  const auto number = parse_count(text);
+  if (number && *number >= 1 && *number <= most) return *number;
+  throw UsageError(fmt::format("use a whole number from 1 to {}", most));
+}
+
+ValueType<std::optional<std::uint32_t>> count_or_auto(std::uint32_t most) {
+  return {"N",
+          [most](Text text) -> std::optional<std::uint32_t> {
+            if (lower_case(text) == "auto") return std::nullopt;
+            return count_up_to(most, text);
+          },
+          [](const auto& number) { return as_text(number ? std::to_string(*number) : "auto"); }};
+}
+
+ValueType<bool> on_or_off() {
+  return {"",
+          [](Text text) {
+            return index_among({"on", "off", "true", "false", "yes", "no", "1", "0"}, text) % 2 ==
+                   0;
+          },
+          [](bool on) { return Scalar(on); }};
+}
+
+ValueType<std::string> transport_name() {
+  return {"NAME",
+          [](Text text) {
+            const std::vector<std::string> names = transport::transport_names();
+            return names[index_among(names, text)];
+          },
+          as_text};
+}
+
+ValueType<std::string> strategy_name() {
+  std::vector<std::pair<std::string, std::string>> names;
+  for (const Strategy& strategy : strategies()) {
+    if (strategy.offered) names.emplace_back(strategy.name, strategy.name);
+  }
+  return choice(names);
+}
+
+ValueType<std::string> algorithm_name() {
+  std::vector<std::pair<std::string, std::string>> names;
+  for (const char* name : {"auto", algorithm::kRing, algorithm::kDoubling, algorithm::kDirect})
+    names.emplace_back(name, name);
+  return choice(names);
+}
+
+ValueType<double> percentage() {
+  return {"PERCENT",
+          [](Text text) {
+            if (const auto percent = parse_percent(text)) return *percent;
+            throw UsageError("use a percentage above 0 and up to 100, such as 2 or 50%");
+          },
+          [](double percent) { return Scalar(percent); }};
+}
+
+ValueType<std::string> model_name() {
+  const auto parse = [](Text text) {
+    std::string name = built_in_models().contains(lower_case(text)) ? lower_case(text) : text;
+    find_model(name);
+    return name;
+  };
+  return {.placeholder = "NAME|FILE", .parse = parse, .record = as_text, .range_unit = 0};
+}
+
+ValueType<std::uint64_t> vector_megabytes() {
+  return vector_size("MB", 1'000'000,
+                     "use megabytes from 0.000004 to 10000000, or a size such as 4KiB");
+}
+
+ValueType<std::uint64_t> vector_bytes() {
+  return vector_size("SIZE", 1, "use a size from 4 bytes to 10TB, such as 8, 64k or 1.5GB");
+}
+
+ValueType<std::optional<std::uint64_t>> chunk_bytes() {
+  return {"SIZE",
+          [](Text text) -> std::optional<std::uint64_t> {
+            if (lower_case(text) == "auto") return std::nullopt;
+            if (lower_case(text) == "whole") return kWholeShard;
+            const std::uint64_t bytes = parse_bytes(text).value_or(0);
+            if (bytes > 0 && bytes % kWordBytes == 0) return bytes;
+            throw UsageError("use auto, whole, or a multiple of 4 bytes such as 256KiB or 1MB");
+          },
+          [](const auto& bytes) {
+            if (!bytes) return as_text("auto");
+            return as_text(*bytes == kWholeShard ? "whole" : format_bytes(*bytes));
+          }};
+}
+
+ValueType<std::uint64_t> bytes_or_off() {
+  return {"SIZE",
+          [](Text text) {
+            if (const auto bytes = lower_case(text) == "off" ? 0 : parse_bytes(text)) return *bytes;
+            throw UsageError("use off, or a size such as 4MiB");
+          },
+          [](std::uint64_t bytes) { return as_text(bytes == 0 ? "off" : format_bytes(bytes)); }};
+}
+
+ValueType<std::vector<int>> cpu_list() {
+  return {.placeholder = "LIST",
+          .parse =
+              [](Text text) {
+                if (auto cpus = parse_cpu_list(text)) return *cpus;
+                throw UsageError("use a list of CPUs such as 0-3,8");
+              },
+          .record = [](const auto& cpus) { return as_text(format_list(cpus)); },
+          .has_commas = true};
+}
+
+ValueType<std::vector<std::string>> gpu_list() {
+  return {
+      .placeholder = "LIST",
+      .parse =
+          [](Text text) {
+            std::vector<std::string> gpus = split_trimmed(text, ',');
+            for (const std::string& gpu : gpus) {
+              if (!parse_count(gpu) && !gpu.starts_with("GPU-"))
+                throw UsageError("use a list such as 0,1 or GPU-1a2b");
+            }
+            return gpus;
+          },
+      .record = [](const auto& gpus) { return as_text(fmt::format("{}", fmt::join(gpus, ","))); },
+      .has_commas = true};
+}
+
+ValueType<std::optional<Straggler>> worker_delay() {
+  return {"TASK=TIME",
+          [](Text text) -> std::optional<Straggler> {
+            if (lower_case(text) == "none") return std::nullopt;
+            const auto parsed = parse_task_and_time(text, '=');
+            if (!parsed || parsed->first.role != Role::Worker || parsed->second < 1e-6)
+              throw UsageError("use none, or a worker and a delay such as worker:1=50ms");
+            return Straggler{parsed->first.index, parsed->second};
+          },
+          [](const auto& late) {
+            return as_text(
+                late ? fmt::format("worker:{}={:.9g}ms", late->worker, 1000 * late->seconds) : "");
+          }};
+}
+
+std::optional<std::pair<TaskId, double>> parse_task_and_time(const std::string& text,
+                                                             char between) {
+  const auto halves = split_trimmed(lower_case(text), between);
+  const auto task = split_trimmed(halves.front(), ':');
+  const auto index = parse_count(task.back());
+  const auto seconds = parse_seconds(halves.back());
+  if (halves.size() != 2 || task.size() != 2 || (task[0] != "ps" && task[0] != "worker") ||
+      !index || *index >= kMaxTasksPerRole || !seconds) {
+    return std::nullopt;
+  }
+  return {{{task[0] == "ps" ? Role::Server : Role::Worker, static_cast<std::uint32_t>(*index)},
+           *seconds}};
+}
+
+}  // namespace psbench::bench

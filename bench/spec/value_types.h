@@ -1,0 +1,73 @@
+// The kinds of value that parameters take.
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "psbench/base/fields.h"
+#include "psbench/bench/patterns/workload.h"
+
+namespace psbench::bench {
+
+template <class Value>
+struct ValueType {
+  std::string placeholder;  ///< For the help. Empty if the flag alone means "on".
+  /// Throws UsageError, saying what would be valid.
+  std::function<Value(const std::string&)> parse;
+  /// As the result file has it. As text, parse() reads that back.
+  std::function<Scalar(const Value&)> record;
+  std::vector<std::string> choices;  ///< If they are fixed.
+  bool has_commas = false;           ///< Within one value, which is then never a list.
+  /// What a bare number at the end of a range counts, for a size; 0 if values may contain "..".
+  std::uint64_t range_unit = 1;
+};
+
+/// These two throw as parse() does.
+std::size_t index_among(const std::vector<std::string>& names, const std::string& text);
+std::uint64_t count_up_to(std::uint64_t most, const std::string& text);
+
+template <class Value>
+ValueType<Value> choice(const std::vector<std::pair<std::string, Value>>& choices) {
+  std::vector<std::string> names;
+  for (const auto& [name, value] : choices) names.push_back(name);
+  return {"NAME", [=](const std::string& text) { return choices[index_among(names, text)].second; },
+          [=](const Value& value) -> Scalar {
+            return std::find_if(choices.begin(), choices.end(),
+                                [&](const auto& each) { return each.second == value; })
+                ->first;
+          },
+          names};
+}
+
+/// From 1 on.
+template <class Number>
+ValueType<Number> count(Number most) {
+  return {"N",
+          [most](const std::string& text) { return static_cast<Number>(count_up_to(most, text)); },
+          [](const Number& number) -> Scalar { return std::uint64_t{number}; }};
+}
+
+ValueType<std::optional<std::uint32_t>> count_or_auto(std::uint32_t most);
+ValueType<bool> on_or_off();
+ValueType<std::string> transport_name();
+ValueType<std::string> strategy_name();
+ValueType<std::string> algorithm_name();
+ValueType<std::string> model_name();
+ValueType<double> percentage();
+/// Whole bytes, recorded in megabytes. They differ in what a bare number means.
+ValueType<std::uint64_t> vector_megabytes();
+ValueType<std::uint64_t> vector_bytes();
+ValueType<std::optional<std::uint64_t>> chunk_bytes();
+ValueType<std::uint64_t> bytes_or_off();
+ValueType<std::vector<int>> cpu_list();
+ValueType<std::vector<std::string>> gpu_list();
+ValueType<std::optional<Straggler>> worker_delay();
+
+/// Reads such as "ps:0@10s", given the '@'.
+std::optional<std::pair<TaskId, double>> parse_task_and_time(const std::string& text, char between);
+
+}  // namespace psbench::bench

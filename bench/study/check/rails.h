@@ -1,0 +1,39 @@
+// Which NICs of different hosts belong together.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "psbench/bench/study/case_plan.h"
+
+namespace psbench::bench {
+
+/// One host's NIC on a rail: an interface, or one of the transport's devices.
+struct RailEnd {
+  Interface interface;
+  std::optional<HostDevice> device;
+
+  [[nodiscard]] const std::string& name() const { return device ? device->name : interface.name; }
+};
+
+struct RailPlan {
+  std::string name;
+  std::vector<std::optional<RailEnd>> ends;  ///< For each host.
+};
+
+// A host that is lost is null.
+using HostInfos = std::vector<const AgentInfo*>;
+
+/// One rail for each of these names or networks. Throws UsageError if fewer than two hosts have it.
+std::vector<RailPlan> named_rails(const HostInfos& hosts, const std::vector<std::string>& wanted);
+
+/// The rail of `usual`, which has an interface for each host, and one for each further subnet or
+/// name that most of the hosts have.
+std::vector<RailPlan> network_rails(const HostInfos& hosts, const std::vector<Interface>& usual);
+
+/// As many as most hosts have devices: matched by name, or else by order.
+std::vector<RailPlan> device_rails(const std::vector<std::vector<HostDevice>>& devices,
+                                   const std::vector<Interface>& usual);
+
+}  // namespace psbench::bench

@@ -1,0 +1,167 @@
+#include "psbench/bench/study/make_job.h"
+
+#include <fmt/format.h>
+
+#include <fmt/ranges.h>
+#include <algorithm>
+
+#include "psbench/base/errors.h"
+#include "psbench/bench/spec/parameters.h"
+
+namespace psbench::bench {
+namespace {
+
+using kernels::kWordBytes;
+
+// A flat vector is one tensor, or with --block one sparse tensor.
+Model model_of(const CaseSpec& spec) {
+  if (!spec.model.empty()) return scaled_to(find_model(spec.model), spec.elements());
+  if (spec.block_bytes == 0) return {{spec.elements()}};
+  const std::uint64_t least = 2 * kWordBytes * spec.workers;
+  if (spec.block_bytes % kWordBytes != 0 || spec.block_bytes < least) {
+    throw UsageError(fmt::format(
+        "--block must be a multiple of 4 bytes, and at least 8 for each worker; use {} or more",
+        least));
+  }
+  const std::uint64_t blocks = spec.bytes / spec.block_bytes;
+  if (blocks < spec.servers) {
+    throw UsageError(fmt::format(
+        "there are more shards ({}) than blocks ({}); lower --block or --ps, or raise --data-mb",
+        spec.servers, blocks));
+  }
+  return {.sparse = {{blocks, spec.block_bytes / kernels::element_bytes(spec.dtype),
+                      spec.touch_percent / 100}}};
+}
+
+bool has_padding(const CaseSpec& spec, std::uint64_t elements) {
+  return elements * kernels::element_bytes(spec.dtype) % kWordBytes != 0;
+}
+
+void lay_out_dense(const CaseSpec& spec, Sizes tensors, Workload& workload) {
+  for (std::uint64_t& size : tensors) {
+    if (has_padding(spec, size)) workload.padding_bytes += kernels::element_bytes(spec.dtype);
+    size = kernels::words_for(spec.dtype, size);
+  }
+  workload.words = sum_of(tensors);
+  workload.servers = spec.has_collective() || tensors.empty() ? 0 : spec.servers;
+  if (spec.model.empty() || tensors.empty()) return;
+  for (const Sizes& shard : spec.has_collective() ? std::vector<Sizes>{tensors}
+                                                  : place(tensors, spec.servers, spec.placement)) {
+    workload.bucket_ends.push_back(fuse(shard, spec.fuse_bytes / kWordBytes));
+  }
+  if (!spec.has_collective()) workload.servers = workload.bucket_ends.size();
+}
+
+// Servers that hold nothing are left out.
+void lay_out_tensors(const CaseSpec& spec, Workload& workload) {
+  const Model model = model_of(spec);
+  lay_out_dense(spec, spec.has_servers() ? model.dense : model.as_dense(), workload);
+  if (!spec.has_servers() || model.sparse.empty()) return;
+  const Sizes served = spec.has_collective() ? Sizes{} : model.dense;
+  for (const std::vector<SparseTensor>& shard :
+       place(model.sparse, served, spec.servers, spec.placement)) {
+    std::vector<SparseShard>& held = workload.sparse.emplace_back();
+    for (const SparseTensor& tensor : shard) {
+      held.push_back({kernels::words_for(spec.dtype, tensor.row_elements), tensor.rows,
+                      tensor.share, has_padding(spec, tensor.row_elements)});
+    }
+  }
+  workload.servers = std::max<std::uint32_t>(workload.servers, workload.sparse.size());
+  workload.sparse.resize(workload.servers);
+  if (!spec.has_collective() && !workload.bucket_ends.empty())
+    workload.bucket_ends.resize(workload.servers);
+}
+
+std::string algorithm_for(const CaseSpec& spec, const Workload& workload, bool one_host) {
+  if (!spec.has_collective()) return "";
+  // Each link may stage its whole window, and the direct algorithm has many.
+  const bool may_stage = spec.on_gpu() && !needs_gpu(spec.transport);
+  if (spec.algorithm == "auto") return choose_algorithm(workload, one_host && !may_stage);
+  const std::vector<std::string>& known = find_strategy(spec.strategy).algorithms;
+  if (std::find(known.begin(), known.end(), spec.algorithm) != known.end()) return spec.algorithm;
+  throw UsageError(fmt::format("{} has no algorithm '{}'; use auto, {}", spec.strategy,
+                               spec.algorithm, fmt::join(known, ", ")));
+}
+
+// Of the smallest shard: the words that an operation moves, and the pieces that it can be cut into.
+std::pair<std::uint64_t, std::uint64_t> smallest_shard(const Workload& workload) {
+  std::uint64_t words =
+      workload.serves_dense() || workload.words == 0 ? UINT64_MAX : workload.words;
+  std::uint64_t pieces = words;
+  for (std::uint32_t server = 0; server < workload.servers; ++server) {
+    std::uint64_t most = 0;
+    for (const Shard& shard : workload.stripes_on(server, 0))
+      most = std::max(most, shard.scatter ? shard.scatter.touched() : shard.words);
+    words = std::min(words, workload.bytes_with(server) / kWordBytes);
+    pieces = std::min(pieces, most);
+  }
+  return {words, pieces};
+}
+
+std::uint32_t streams_for(const CaseSpec& spec, const transport::Description& description,
+                          const Workload& workload, std::uint32_t port_streams) {
+  // Smaller shards are near the cache or come many at a time, and gain little from more threads.
+  constexpr std::uint64_t kWordsForAStream = 2'000'000;
+  const transport::Options options(description.options, spec.options);
+  const std::string key = transport::streams_key(spec.transport);
+  if (!options.values().contains(key)) return 1;
+  const auto [words, pieces] = smallest_shard(workload);
+  // More threads cannot help a GPU, nor a role that has been given one CPU.
+  const bool one_cpu = spec.server_cpus.size() == 1 || spec.worker_cpus.size() == 1;
+  const std::uint64_t most = spec.on_gpu() || one_cpu || spec.chunk == kWholeShard
+                                 ? 1
+                                 : std::max(description.auto_streams, port_streams);
+  const std::uint64_t streams = options.number(key).value_or(
+      std::clamp<std::uint64_t>(words / kWordsForAStream, 1, std::min(most, pieces)));
+  if (streams > pieces) {
+    const char* dense = spec.dtype == kernels::DType::BFloat16 ? "pairs of elements" : "elements";
+    throw UsageError(fmt::format("{} is {}, and a shard has only {} {}; lower it", key, streams,
+                                 pieces, workload.sparse.empty() ? dense : "blocks to move"));
+  }
+  return static_cast<std::uint32_t>(streams);
+}
+
+// Each operation in flight has a copy of the vector. No network holds as much as this at once.
+std::uint32_t in_flight_for(const CaseSpec& spec) {
+  constexpr std::uint64_t kMostBytesInFlight = 1 << 30;
+  return std::min<std::uint64_t>(spec.in_flight,
+                                 std::max<std::uint64_t>(2, kMostBytesInFlight / spec.bytes));
+}
+
+}  // namespace
+
+Job make_job(const CaseSpec& spec, Surroundings surroundings) {
+  if (spec.straggler && spec.straggler->worker >= spec.workers) {
+    throw UsageError(
+        fmt::format("--straggler names worker:{}, and workers are numbered from 0; raise --workers",
+                    spec.straggler->worker));
+  }
+  const transport::Description description = transport::find_transport(spec.transport).describe();
+  Workload workload{.strategy = spec.strategy,
+                    .op = spec.op,
+                    .dtype = spec.dtype,
+                    .workers = spec.workers,
+                    .chunk_words = spec.chunk.value_or(description.auto_chunk) / kWordBytes,
+                    .iters = spec.iters,
+                    .batch = spec.batch.value_or(0),
+                    .in_flight = in_flight_for(spec),
+                    .sync = spec.sync,
+                    .straggler = spec.straggler};
+  lay_out_tensors(spec, workload);
+  workload.algorithm = algorithm_for(spec, workload, surroundings.one_host);
+  make_pattern(workload);  // Refuses what it cannot run.
+  workload.streams = streams_for(spec, description, workload, surroundings.port_streams);
+  return {.workload = workload,
+          .transport = spec.transport,
+          .options = spec.options,
+          .pin = spec.pin,
+          .server_cpus = spec.server_cpus,
+          .worker_cpus = spec.worker_cpus,
+          .wait = spec.wait,
+          .threads = spec.threads,
+          .cooperative = transport::find_traits(spec.transport).cooperative,
+          .on_gpu = spec.on_gpu(),
+          .gpus = spec.gpus};
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "psbench/bench/control/job.h"
+#include "psbench/bench/spec/case_spec.h"
+
+namespace psbench::bench {
+
+/// What is known only once the tasks have their places.
+struct Surroundings {
+  bool one_host = false;
+  /// Unless the user has set the streams, a large shard gets at least this many.
+  std::uint32_t port_streams = 1;
+};
+
+/// From what the user asked for to what the tasks will do. Throws UsageError for parameters that
+/// don't go together, and transport::Unavailable if the transport's module does not load.
+Job make_job(const CaseSpec& spec, Surroundings surroundings = {});
+
+}  // namespace psbench::bench

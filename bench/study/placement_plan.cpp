@@ -1,0 +1,152 @@
+#include "psbench/bench/study/placement_plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "psbench/bench/machine/device_choice.h"
+#include "psbench/transport/rdma_ports.h"
+#include "psbench/transport/registry.h"
+
+namespace psbench::bench {
+namespace {
+
+using transport::Unavailable;
+
+bool is_slower(const HostDevice& a, const HostDevice& b) { return a.gbit_per_s < b.gbit_per_s; }
+
+std::vector<HostDevice> described_gpus(const Topology& machine, const CaseSpec& spec) {
+  std::vector<HostDevice> all = machine.gpus();
+  if (all.empty()) throw Unavailable("it has no CUDA device; use --memory host");
+  if (spec.gpus.empty()) return all;
+  std::vector<HostDevice> listed;
+  for (const std::string& wanted : spec.gpus) {
+    const std::uint64_t number = transport::parse_count(wanted).value_or(all.size());
+    if (number >= all.size()) {
+      throw Unavailable(fmt::format("--gpus {} does not name one GPU; choose from 0 to {}", wanted,
+                                    all.size() - 1));
+    }
+    listed.push_back(all[number]);
+  }
+  return listed;
+}
+
+std::vector<HostDevice> described_nics(const Topology& machine, const CaseSpec& spec) {
+  const std::string& key = transport::find_traits(spec.transport).nic_option;
+  if (key.empty()) return {};
+  const std::string list = spec.options.contains(key) ? spec.options.at(key) : "auto";
+  std::vector<HostDevice> nics = machine.rdma_ports();
+  std::erase_if(nics,
+                [&](const HostDevice& nic) { return !transport::lists_port(list, nic.name); });
+  if (list != "auto" && nics.empty())
+    throw Unavailable(fmt::format("it has no active RDMA port {}; change {}", list, key));
+  if (list != "auto" || nics.empty()) return nics;
+  const HostDevice fastest = *std::max_element(nics.begin(), nics.end(), is_slower);
+  std::erase_if(nics, [&](const HostDevice& nic) { return is_slower(nic, fastest); });
+  return nics;
+}
+
+// Which interface has which address is not described, so without a name this takes the fastest.
+std::optional<HostDevice> described_interface(const Topology& machine, const std::string& name) {
+  std::vector<HostDevice> all = machine.interfaces();
+  if (!name.empty()) std::erase_if(all, [&](const HostDevice& each) { return each.name != name; });
+  if (all.empty()) return std::nullopt;
+  return *std::max_element(all.begin(), all.end(), is_slower);
+}
+
+std::vector<int> distinct(const std::vector<int>& numbers) {
+  const std::set<int> once(numbers.begin(), numbers.end());
+  return {once.begin(), once.end()};
+}
+
+void describe_task(const TaskDevices& devices, const CpuBinding& binding, const results::Host& host,
+                   results::Task& task) {
+  task.cpus = binding.cpus.empty() ? host.cpus : distinct(binding.cpus);
+  task.thread_cpus = binding.cpus;
+  task.memory_nodes = distinct(binding.nodes);
+  if (!devices.nic.name.empty()) task.nic = devices.nic.card();
+  if (devices.gpu.name.empty()) return;
+  task.gpu = devices.gpu.name;
+  task.gpu_pci = devices.gpu.pci_address;
+  task.gpu_nic_path = name_of(path_between(devices.gpu, devices.nic));
+}
+
+}  // namespace
+
+protocol::Probed probe_described(const Topology& machine, const CaseSpec& spec, bool one_host,
+                                 const std::string& interface) {
+  protocol::Probed found;
+  try {
+    if (spec.on_gpu()) found.devices.gpus = described_gpus(machine, spec);
+    found.devices.nics = described_nics(machine, spec);
+  } catch (const Unavailable& error) {
+    found.unavailable = error.what();
+  }
+  if (!one_host) found.devices.interface = described_interface(machine, interface);
+  keep_common_fabric({&found.devices});
+  return found;
+}
+
+std::uint32_t cores_beside(const HostDevice& device, const results::Host& host) {
+  const auto near = std::count_if(host.cpus.begin(), host.cpus.end(),
+                                  [&](int cpu) { return device.is_beside({cpu}); });
+  return near == 0 ? host.cores : host.cores * near / host.cpus.size();
+}
+
+std::uint32_t streams_for_ports(const Deployment& deployment,
+                                const std::vector<AgentInfo>& agent_infos) {
+  const auto& [job, layout, probes] = deployment;
+  if (std::all_of(probes.begin(), probes.end(), [](const protocol::Probed& each) {
+        return each.devices.nics.empty() && !each.devices.interface;
+      })) {
+    return 1;
+  }
+  struct Port {
+    const HostDevice* nic = nullptr;
+    std::uint32_t flows = 0;
+    std::uint32_t cores = 0;
+  };
+  const std::vector<TaskDevices> devices = deployment.devices(agent_infos);
+  const std::unique_ptr<Pattern> pattern = make_pattern(job.workload);
+  std::map<std::pair<std::string, std::string>, Port> ports;
+  std::map<std::pair<std::size_t, std::vector<int>>, std::uint32_t> tasks_beside;
+  const auto tasks = job.workload.tasks();
+  for (std::size_t i = 0; i < tasks.size(); ++i)
+    ++tasks_beside[{layout.location_of(tasks[i]).agent, devices[i].nic.cpus_near}];
+  for (std::size_t i = 0; i < tasks.size(); ++i) {
+    const std::size_t agent = layout.location_of(tasks[i]).agent;
+    const HostDevice& nic = devices[i].nic;
+    Port& port = ports[{agent_infos[agent].where.host, nic.name}];
+    port.nic = &nic;
+    port.flows += std::max(1U, pattern->plan(tasks[i]).pipelines / job.workload.streams);
+    port.cores = cores_beside(nic, agent_infos[agent].host) / tasks_beside[{agent, nic.cpus_near}];
+  }
+  std::uint32_t streams = UINT32_MAX;
+  for (const auto& [name, port] : ports)
+    streams = std::min(streams, streams_to_fill(*port.nic, port.flows, port.cores));
+  return streams;
+}
+
+void describe_placement(const Deployment& deployment, const std::vector<AgentInfo>& agent_infos,
+                        const Topology& topology, results::Case& planned) {
+  const std::vector<TaskDevices> devices = deployment.devices(agent_infos);
+  std::map<std::size_t, std::vector<LocalTask>> tasks_under;
+  std::map<std::size_t, std::vector<std::size_t>> positions_under;
+  for (std::size_t i = 0; const TaskId task : deployment.job.workload.tasks()) {
+    const std::size_t agent = deployment.layout.location_of(task).agent;
+    tasks_under[agent].push_back({.task = task, .devices = devices[i]});
+    positions_under[agent].push_back(i++);
+  }
+  for (const auto& [agent, tasks] : tasks_under) {
+    const results::Host& host = agent_infos[agent].host;
+    const PinPlan plan = deployment.job.plan(tasks, topology.cpus(), host.cpu_quota);
+    if (plan.note) add_note(planned, *plan.note);
+    for (std::size_t i = 0; i < tasks.size(); ++i)
+      describe_task(tasks[i].devices, plan.tasks[i], host,
+                    planned.tasks[positions_under[agent][i]]);
+  }
+  note_long_paths(planned);
+}
+
+}  // namespace psbench::bench

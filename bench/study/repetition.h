@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "psbench/bench/control/coordinator.h"
+#include "psbench/bench/study/case_plan.h"
+#include "psbench/results/format/document.h"
+
+namespace psbench::bench {
+
+bool any_paused(const std::vector<protocol::Report>& reports);
+
+results::Disturbance disturbance_of(const std::map<std::string, results::Counters>& by_host,
+                                    double timed_seconds);
+
+results::Repetition figures_of(const Workload& workload, const Timing& timing);
+
+/// Puts what the tasks say about themselves, and what the hosts counted, into the case.
+void record_tasks(const Workload& workload, const Timing& timing, results::Case& measured);
+
+/// Does both.
+void add_repetition(const Workload& workload, const Timing& timing, results::Case& measured);
+
+}  // namespace psbench::bench

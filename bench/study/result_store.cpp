@@ -1,0 +1,93 @@
+#include "psbench/bench/study/result_store.h"
+
+#include <algorithm>
+#include <iostream>
+#include <utility>
+
+#include "psbench/base/errors.h"
+#include "psbench/results/analysis/summary.h"
+#include "psbench/results/format/file.h"
+#include "psbench/results/report/escape.h"
+#include "psbench/results/report/findings.h"
+
+namespace psbench::bench {
+namespace {
+
+// So saving takes 3% of the time at most. A small file is still saved several times a second.
+constexpr int kRestForEachSave = 30;
+
+bool has_repetitions(const results::Case& each) { return !each.repetitions.empty(); }
+
+bool has_pairs(const results::Document& document) {
+  return document.check &&
+         std::any_of(document.check->rails.begin(), document.check->rails.end(),
+                     [](const results::Rail& rail) { return !rail.pairs.empty(); });
+}
+
+}  // namespace
+
+ResultStore::ResultStore(const std::string& name) : name_(name), file_(name) {
+  file_.claim();
+  spares_old_file_ = file_.has_contents();
+}
+
+bool ResultStore::holds_measurements() const {
+  if (!file_.has_contents()) return false;
+  try {
+    const results::Document old = results::read_document(name_);
+    return has_pairs(old) || std::any_of(old.cases.begin(), old.cases.end(), has_repetitions);
+  } catch (const FileError&) {
+    return false;
+  }
+}
+
+void ResultStore::save(results::Document& document) {
+  if (!file_.rewritable()) return;
+  case_texts_.clear();
+  if (!spares_old_file_) write(document);
+}
+
+void ResultStore::note_change(results::Document& document, const results::Case& changed) {
+  if (has_repetitions(changed)) spares_old_file_ = false;
+  stale_.insert(&changed - document.cases.data());
+  write_if_due(document);
+}
+
+void ResultStore::note_change(results::Document& document) {
+  if (has_pairs(document)) spares_old_file_ = false;
+  write_if_due(document);
+}
+
+void ResultStore::write_if_due(results::Document& document) {
+  changed_ = true;
+  if (!file_.rewritable() || spares_old_file_ || Clock::now() < next_save_) return;
+  try {
+    write(document);
+  } catch (const WriteError& error) {
+    if (!std::exchange(warned_, true))
+      std::cerr << "psbench: " << results::printable(error.what()) << "; it will try again\n";
+  }
+}
+
+void ResultStore::close(results::Document& document) {
+  case_texts_.clear();
+  if (!spares_old_file_) write(document);
+}
+
+void ResultStore::write(results::Document& document) {
+  const auto text_of = [&](std::size_t index) {
+    results::add_sentences(document.cases[index]);
+    return results::to_json_text(document.cases[index]);
+  };
+  // Texts for all cases are made only now and then, and so do not count towards the rest.
+  while (case_texts_.size() < document.cases.size())
+    case_texts_.push_back(text_of(case_texts_.size()));
+  const Clock::time_point start = Clock::now();
+  for (const std::size_t index : std::exchange(stale_, {})) {
+    if (index < case_texts_.size()) case_texts_[index] = text_of(index);
+  }
+  file_.write(results::to_json_text(document, case_texts_));
+  next_save_ = Clock::now() + kRestForEachSave * (Clock::now() - start);
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "psbench/base/output_file.h"
+#include "psbench/bench/system/time.h"
+#include "psbench/results/format/document.h"
+
+namespace psbench::bench {
+
+/// Keeps a run's result file up to date, at a small share of the run's time. A file that was there
+/// before is not replaced until something has been measured.
+class ResultStore {
+ public:
+  /// Claims the file, and throws FileError if it cannot.
+  explicit ResultStore(const std::string& name);
+
+  [[nodiscard]] bool resumable() const { return file_.rewritable(); }
+  [[nodiscard]] bool holds_measurements() const;
+  [[nodiscard]] bool spares_old_file() const { return spares_old_file_; }
+  [[nodiscard]] bool has_changed() const { return changed_; }
+  /// For a dry run, and for a run that has taken over what the file held.
+  void allow_replacing() { spares_old_file_ = false; }
+
+  /// Saves all of a document at once, unless the output is a stream. Throws WriteError.
+  void save(results::Document& document);
+  /// After save(): saves when the next is due. If that fails it warns, and the run goes on.
+  void note_change(results::Document& document, const results::Case& changed);
+  /// The same for a check, which has no cases.
+  void note_change(results::Document& document);
+  /// Saves for the last time, to a stream too. Throws WriteError and Interrupted.
+  void close(results::Document& document);
+
+ private:
+  void write_if_due(results::Document& document);
+  void write(results::Document& document);
+
+  std::string name_;
+  OutputFile file_;
+  bool spares_old_file_;
+  bool changed_ = false;
+  bool warned_ = false;
+  std::vector<std::string> case_texts_;
+  std::set<std::size_t> stale_;
+  Clock::time_point next_save_;
+};
+
+}  // namespace psbench::bench

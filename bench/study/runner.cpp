@@ -1,0 +1,307 @@
+#include "psbench/bench/study/runner.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "psbench/base/errors.h"
+#include "psbench/bench/machine/device_choice.h"
+#include "psbench/bench/machine/host.h"
+#include "psbench/bench/machine/limits.h"
+#include "psbench/bench/machine/nics.h"
+#include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/study/fit.h"
+#include "psbench/bench/study/make_job.h"
+#include "psbench/bench/study/placement_plan.h"
+#include "psbench/bench/study/reach.h"
+#include "psbench/bench/study/repetition.h"
+#include "psbench/transport/net/socket.h"
+#include "psbench/transport/registry.h"
+
+namespace psbench::bench {
+namespace {
+
+void skip(results::Case& skipped, const std::string& where, const std::string& why) {
+  skipped.status = results::status::kSkipped;
+  skipped.reason = fmt::format("{} cannot run {}: {}", skipped.params.transport, where, why);
+  skipped.tasks.clear();
+}
+
+// What the user has listed is used, or else the case fails.
+bool lists_nics(const CaseSpec& spec) {
+  const auto listed = spec.options.find(transport::find_traits(spec.transport).nic_option);
+  return listed != spec.options.end() && listed->second != "auto";
+}
+
+CaseSpec probed_part(const CaseSpec& spec) {
+  return {.transport = spec.transport,
+          .memory = spec.memory,
+          .gpus = spec.gpus,
+          .options = spec.options};
+}
+
+std::pair<std::string, bool> probe_key(const CaseSpec& spec, bool one_host) {
+  return {case_name(params_of(probed_part(spec))), one_host};
+}
+
+}  // namespace
+
+Runner::Runner(RunnerSettings settings)
+    : settings_(std::move(settings)),
+      topology_(settings_.topology_file ? Topology::from_file(*settings_.topology_file)
+                                        : Topology::here()) {
+  if (!settings_.launcher && !settings_.topology_file) {
+    agent_infos_.push_back({.host = describe_host(topology_),
+                            .memory_pools = memory_pools(),
+                            .nics = describe_nics({})});
+    return;
+  }
+  for (const ClusterHost& host : settings_.cluster.hosts) {
+    std::string name = host.name;
+    if (name.empty())
+      name = settings_.launcher ? fmt::format("agent {}", agent_infos_.size()) : "described";
+    AgentInfo& agent_info = agent_infos_.emplace_back(AgentInfo{.where = {.host = name}});
+    if (settings_.topology_file) {
+      agent_info.host = describe_cpus(topology_);
+      agent_info.where.machine = name;
+    }
+    agent_info.host.name = name;
+  }
+}
+
+std::vector<results::Host> Runner::hosts() const {
+  std::vector<results::Host> hosts;
+  std::set<std::string> names;
+  for (const AgentInfo& agent_info : agent_infos_) {
+    if (names.insert(agent_info.host.name).second) hosts.push_back(agent_info.host);
+  }
+  return hosts;
+}
+
+void Runner::start() {
+  if (coordinator_) return;
+  if (loss_ && !settings_.relaunches) throw LaunchFailure(*loss_);
+  check_descriptors_for_agents(agent_infos_.size());
+  raise_soft_limits();
+  coordinator_ = std::make_unique<Coordinator>(settings_.launch(needs_), settings_.timeout_seconds,
+                                               chosen_interfaces(), settings_.absences);
+  probes_.clear();
+  usable_.clear();
+  if (!settings_.launcher) return;
+  agent_infos_ = coordinator_->agent_infos();
+  for (std::size_t agent = 0; agent < agent_infos_.size(); ++agent) {
+    agent_infos_[agent].host.address = coordinator_->data_addresses()[agent].address;
+    agent_infos_[agent].host.interface = coordinator_->data_addresses()[agent].name;
+  }
+}
+
+std::vector<std::string> Runner::chosen_interfaces() const {
+  std::vector<std::string> interfaces;
+  for (const ClusterHost& host : settings_.cluster.hosts) {
+    std::string& chosen = interfaces.emplace_back(settings_.interface);
+    if (!chosen.empty() || host.data_address.empty() || settings_.tunnelled) continue;
+    try {
+      chosen = transport::net::Address::resolve(host.data_address, 0).host();
+    } catch (const transport::Error& error) {
+      throw UsageError(fmt::format("{}'s ifhn: {}; give an address", host.name, error.what()));
+    }
+  }
+  return interfaces;
+}
+
+Layout Runner::layout_of(const CaseSpec& spec, const Job& job) const {
+  std::vector<std::string> host_of_agent;
+  for (const AgentInfo& agent_info : agent_infos_) host_of_agent.push_back(agent_info.where.host);
+  Layout layout = lay_out(settings_.cluster, host_of_agent, job.workload.servers,
+                          job.workload.workers, settings_.starting_port, spec.colocate);
+  if (spec.has_collective()) group_by_host(layout.workers, host_of_agent);
+  return layout;
+}
+
+void Runner::plan(const CaseSpec& spec, results::Case& planned) {
+  try {
+    Deployment deployment{make_job(spec)};
+    deployment.layout = layout_of(spec, deployment.job);
+    const Job& job = deployment.job;
+    const Layout& layout = deployment.layout;
+    if (const auto& late = job.workload.straggler;
+        late && late->seconds > settings_.timeout_seconds / 2)
+      throw UsageError("the others would take this --straggler for a stall; raise --timeout");
+    if (settings_.tunnelled && !transport::find_traits(job.transport).can_tunnel)
+      return skip(planned, "through --tunnel", "ssh forwards only the tcp transport's sockets");
+    if (!on_one_host(layout, agent_infos_) &&
+        transport::find_transport(job.transport).describe().one_host_only) {
+      return skip(planned, "between hosts",
+                  "its tasks share memory; use tcp, ucx or verbs, or name a single host");
+    }
+    deployment.probe_by_agent = probes_to_plan_by(spec, on_one_host(layout, agent_infos_));
+    const std::optional<std::string> obstacle = deployment.probe_by_agent.front().unavailable;
+    if (obstacle && settings_.topology_file) return skip(planned, "on that machine", *obstacle);
+    deployment = deployment_of(spec, std::move(deployment));
+    const Fit fit = fit_of(job, layout, agent_infos_);
+    if (fit.problem && !settings_.dry) throw UsageError(*fit.problem);
+    needs_ = {std::max(needs_.memory_bytes, fit.memory_bytes), std::max(needs_.cpus, fit.cpus)};
+    describe_plan(spec, job, layout, agent_infos_, planned);
+    planned.memory_needed_bytes = fit.memory_bytes;
+    for (const auto& problem : {fit.problem, obstacle}) {
+      if (problem) planned.notes.push_back("it could not run here: " + *problem);
+    }
+    if (settings_.topology_file && deployment.probe_by_agent.front().devices.nics.empty() &&
+        !transport::find_traits(job.transport).nic_option.empty())
+      planned.notes.emplace_back("that machine has no active RDMA port");
+    if (!settings_.launcher || settings_.topology_file)
+      describe_placement(deployment, agent_infos_, topology_, planned);
+    if (settings_.tunnelled) planned.tunnelled = true;
+  } catch (const transport::Unavailable& error) {
+    skip(planned, "here", error.what());
+  }
+}
+
+Deployment Runner::deployment_of(const CaseSpec& spec, Deployment plain) const {
+  plain.job = make_job(
+      spec, {on_one_host(plain.layout, agent_infos_), streams_for_ports(plain, agent_infos_)});
+  return plain;
+}
+
+std::vector<protocol::Probed> Runner::probes_to_plan_by(const CaseSpec& spec, bool one_host) {
+  if (settings_.topology_file)
+    return {agent_infos_.size(), probe_described(topology_, spec, one_host, settings_.interface)};
+  const bool has_devices =
+      spec.on_gpu() || !transport::find_traits(spec.transport).nic_option.empty();
+  if (settings_.dry && !settings_.launcher && has_devices) {
+    std::vector<protocol::Probed> probes = probe(spec, one_host);
+    if (!lists_nics(spec)) keep_common_fabric({&probes.front().devices});
+    return probes;
+  }
+  const auto known = usable_.find(probe_key(spec, one_host));
+  return known != usable_.end() ? known->second.probes
+                                : std::vector<protocol::Probed>(agent_infos_.size());
+}
+
+const Runner::Usable& Runner::usable_devices(const CaseSpec& spec, const Layout& layout,
+                                             bool one_host) {
+  const auto key = probe_key(spec, one_host);
+  if (const auto known = usable_.find(key); known != usable_.end()) return known->second;
+  Usable usable{probe(spec, one_host)};
+  if (lists_nics(spec)) return usable_[key] = std::move(usable);
+  std::vector<HostDevices*> hosts;
+  for (protocol::Probed& each : usable.probes) hosts.push_back(&each.devices);
+  keep_common_fabric(hosts);
+  const TaskLocation& listener = (layout.servers.empty() ? layout.workers : layout.servers).front();
+  usable.note = keep_nics_in_reach(*coordinator_, spec, listener.agent, layout.workers.back().agent,
+                                   listener.port, usable.probes);
+  return usable_[key] = std::move(usable);
+}
+
+const std::vector<protocol::Probed>& Runner::probe(const CaseSpec& spec, bool one_host) {
+  const CaseSpec tried = probed_part(spec);
+  const auto key = probe_key(spec, one_host);
+  start();
+  if (!probes_.contains(key)) {
+    try {
+      probes_[key] = coordinator_->probe(make_job(tried), one_host);
+    } catch (const RunFailure& failure) {
+      throw RunFailure(fmt::format("the trial of {} failed: {}", spec.transport, abandon(failure)));
+    }
+  }
+  return probes_[key];
+}
+
+void Runner::measure(const CaseSpec& spec, results::Case& measured) {
+  constexpr int kMostTries = 5;
+  for (int tries = 1;; ++tries) {
+    start();
+    try {
+      const std::optional<Deployment> deployment = prepare(spec, measured);
+      if (!deployment) return;
+      const Timing timing = coordinator_->run(*deployment);
+      pauses_ = pauses_so_far();
+      if (!any_paused(timing.reports))
+        return add_repetition(deployment->job.workload, timing, measured);
+    } catch (const RunFailure& failure) {
+      const std::string reason = abandon(failure);
+      const std::uint64_t pauses = pauses_so_far();
+      // A pause lets deadlines pass, but never spoils data.
+      if (std::exchange(pauses_, pauses) == pauses || failure.corrupt)
+        return fail(measured, reason);
+      if (loss_ && !settings_.relaunches)
+        loss_ = "psbench was paused for longer than --timeout, and its agents left: " + *loss_;
+    }
+    if (tries == kMostTries) {
+      return fail(measured, fmt::format("the run was paused in each of {} tries; let it run "
+                                        "undisturbed, or shorten it with --iters",
+                                        kMostTries));
+    }
+    add_note(measured, "a repetition was thrown away and run again, because the run was paused");
+  }
+}
+
+void Runner::deploy(const CaseSpec& spec, results::Case& measured,
+                    const std::function<void(Coordinator&, const Deployment&)>& use) {
+  start();
+  try {
+    if (const auto deployment = prepare(spec, measured)) use(*coordinator_, *deployment);
+  } catch (const RunFailure& failure) {
+    fail(measured, abandon(failure));
+  }
+}
+
+std::optional<Deployment> Runner::prepare(const CaseSpec& spec, results::Case& measured) {
+  Deployment deployment{make_job(spec)};
+  deployment.layout = layout_of(spec, deployment.job);
+  const bool one_host = on_one_host(deployment.layout, agent_infos_);
+  if (const auto shared = coordinator_->shared_subnet();
+      shared && !one_host && !transport::find_traits(spec.transport).keeps_to_interface) {
+    skip(measured, "on this --interface",
+         *shared + ", and the module cannot keep to one of them; give each its own subnet");
+    return std::nullopt;
+  }
+  const Usable& usable = usable_devices(spec, deployment.layout, one_host);
+  deployment.probe_by_agent = usable.probes;
+  for (const TaskId task : deployment.job.workload.tasks()) {
+    const std::size_t agent = deployment.layout.location_of(task).agent;
+    if (const auto& why = deployment.probe_by_agent[agent].unavailable) {
+      skip(measured, settings_.launcher ? "on " + agent_infos_[agent].host.name : "here", *why);
+      return std::nullopt;
+    }
+  }
+  try {
+    const std::uint32_t plain_streams = deployment.job.workload.streams;
+    deployment = deployment_of(spec, std::move(deployment));
+    if (deployment.job.workload.streams != plain_streams && measured.repetitions.empty())
+      plan(spec, measured);
+  } catch (const UsageError& error) {
+    throw RunFailure(error.what());  // Other cases may have run by now, and still can.
+  }
+  if (usable.note) add_note(measured, *usable.note);
+  return deployment;
+}
+
+// Earlier repetitions stay on record, but a failed case has no rate.
+void Runner::fail(results::Case& failed, const std::string& reason) const {
+  const auto shared = coordinator_ ? coordinator_->shared_subnet() : std::nullopt;
+  failed = {.name = failed.name,
+            .params = failed.params,
+            .status = results::status::kFailed,
+            .reason = shared ? fmt::format("{}; note that {}, which needs the sysctls "
+                                           "net.ipv4.conf.all.arp_ignore=1 and rp_filter=2",
+                                           reason, *shared)
+                             : reason,
+            .tunnelled = failed.tunnelled,
+            .tasks = failed.tasks,
+            .fact_keys = failed.fact_keys,
+            .counters = failed.counters,
+            .soak = failed.soak,
+            .repetitions = failed.repetitions};
+}
+
+std::string Runner::abandon(const RunFailure& failure) {
+  const auto loss = coordinator_ ? coordinator_->abandon(failure) : std::nullopt;
+  if (!loss) return failure.what();
+  coordinator_.reset();
+  loss_ = loss;
+  // A peer may notice that a host has gone before its silence does.
+  return *loss == failure.what() ? *loss : fmt::format("{}; {}", failure.what(), *loss);
+}
+
+}  // namespace psbench::bench

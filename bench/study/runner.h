@@ -1,0 +1,94 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "psbench/bench/control/coordinator.h"
+#include "psbench/bench/launch/launchers.h"
+#include "psbench/bench/study/case_plan.h"
+#include "psbench/bench/system/pauses.h"
+
+namespace psbench::bench {
+
+/// The defaults run everything on this host.
+struct RunnerSettings {
+  double timeout_seconds = 30;
+  std::uint16_t starting_port = 0;
+  std::string interface;
+  std::optional<std::string> launcher;  ///< Its name, unless the run is local.
+  Cluster cluster{.hosts = {{}}};
+  bool tunnelled = false;
+  bool dry = false;  ///< The cases are only planned, perhaps for another machine.
+  std::optional<std::string> topology_file;  ///< Describes that machine, which every host then is.
+  Absences absences = Absences::Fail;
+  std::function<std::unique_ptr<Agents>(const AgentNeeds&)> launch = [](const AgentNeeds&) {
+    return launch_local_agent();
+  };
+  bool relaunches = true;  ///< Whether `launch` may be called again, once an agent is lost.
+};
+
+/// Measures cases one repetition at a time, keeping the agents up in between. All but hosts()
+/// and plan() may throw LaunchFailure and Interrupted.
+class Runner {
+ public:
+  explicit Runner(RunnerSettings settings);
+
+  [[nodiscard]] const RunnerSettings& settings() const { return settings_; }
+  /// Of other hosts, only the names are known before start().
+  [[nodiscard]] std::vector<results::Host> hosts() const;
+
+  /// Starts the agents, unless they are running.
+  void start();
+  /// After start(), for a study that lays its tasks out itself.
+  [[nodiscard]] Coordinator& coordinator() const { return *coordinator_; }
+
+  /// Starts nothing, but in a local dry run a probe for the case's devices. Throws UsageError for a
+  /// case that is impossible, as far as the hosts are known, and marks it skipped if its transport
+  /// cannot load or cannot join its hosts.
+  void plan(const CaseSpec& spec, results::Case& planned);
+
+  /// Tries the case's transport with its options under each agent, once for each combination.
+  const std::vector<protocol::Probed>& probe(const CaseSpec& spec, bool one_host = true);
+
+  /// Adds a repetition to a planned case, or marks it skipped or failed. One that was paused is
+  /// run again.
+  void measure(const CaseSpec& spec, results::Case& measured);
+
+  /// Hands a planned case to `use`, and marks it skipped instead, or failed on a RunFailure.
+  void deploy(const CaseSpec& spec, results::Case& measured,
+              const std::function<void(Coordinator&, const Deployment&)>& use);
+
+ private:
+  /// The probes' devices, narrowed to the NICs that a case is to use.
+  struct Usable {
+    std::vector<protocol::Probed> probes;
+    std::optional<std::string> note;
+  };
+
+  /// With the streams and the algorithm that these hosts and devices call for.
+  [[nodiscard]] Deployment deployment_of(const CaseSpec& spec, Deployment plain) const;
+  std::vector<protocol::Probed> probes_to_plan_by(const CaseSpec& spec, bool one_host);
+  const Usable& usable_devices(const CaseSpec& spec, const Layout& layout, bool one_host);
+  [[nodiscard]] Layout layout_of(const CaseSpec& spec, const Job& job) const;
+  [[nodiscard]] std::vector<std::string> chosen_interfaces() const;
+  /// Marks the case skipped, and gives nothing, if its transport cannot run.
+  std::optional<Deployment> prepare(const CaseSpec& spec, results::Case& measured);
+  void fail(results::Case& failed, const std::string& reason) const;
+  /// Returns the whole reason.
+  std::string abandon(const RunFailure& failure);
+
+  RunnerSettings settings_;
+  Topology topology_;
+  std::vector<AgentInfo> agent_infos_;
+  std::unique_ptr<Coordinator> coordinator_;
+  AgentNeeds needs_;  // Of the cases that have been planned.
+  std::optional<std::string> loss_;
+  std::uint64_t pauses_ = pauses_so_far();  // When the agents were last known to be well.
+  std::map<std::pair<std::string, bool>, std::vector<protocol::Probed>> probes_;
+  std::map<std::pair<std::string, bool>, Usable> usable_;
+};
+
+}  // namespace psbench::bench

@@ -1,0 +1,164 @@
+#include "psbench/bench/study/sampling.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <random>
+
+#include "psbench/base/errors.h"
+#include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/study/add_ceiling.h"
+#include "psbench/bench/study/make_job.h"
+#include "psbench/bench/study/repetition.h"
+#include "psbench/results/report/findings.h"
+
+namespace psbench::bench {
+namespace {
+
+namespace status = results::status;
+using transport::Clock;
+
+bool is_open(const results::Case& each) { return each.status == status::kPlanned; }
+
+double spread_of(const results::Estimate& rate) {
+  return (rate.ci_high - rate.ci_low) / 2 / rate.median;
+}
+
+class Sampler {
+ public:
+  Sampler(const SamplingSettings& settings, Runner& runner,
+          const std::function<void(const results::Case&)>& changed)
+      : settings_(settings), runner_(runner), changed_(changed) {}
+
+  void run(std::vector<CaseSpec>& specs, std::vector<results::Case>& cases) {
+    for (std::uint64_t round = 1; std::any_of(cases.begin(), cases.end(), is_open); ++round) {
+      std::vector<std::size_t> order(cases.size());
+      std::iota(order.begin(), order.end(), 0);
+      std::seed_seq seed{settings_.seed, round};
+      std::shuffle(order.begin(), order.end(), std::mt19937_64(seed));
+      for (const std::size_t next : order) {
+        if (is_open(cases[next]) && cases[next].repetitions.size() < round)
+          advance(specs.at(next), cases[next]);
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] bool precise(const results::Case& measured) const {
+    const auto& rate = measured.mb_per_s;
+    return settings_.precision == 0 ||
+           (rate && rate->confidence >= 0.95 && spread_of(*rate) <= settings_.precision);
+  }
+
+  [[nodiscard]] bool has_enough(const results::Case& measured) const {
+    const bool out_of_time = seconds_since(start_) > settings_.budget_seconds;
+    return measured.repetitions.size() >= settings_.repetitions &&
+           (precise(measured) || out_of_time);
+  }
+
+  void advance(CaseSpec& spec, results::Case& next) {
+    spec.iters = next.params.iters;  // A resumed case may have been sized before.
+    if (settings_.min_seconds > 0 && next.repetitions.empty()) {
+      size_iterations(spec, next, settings_.min_seconds,
+                      [&](results::Case& trial) { runner_.measure(spec, trial); });
+    }
+    if (is_open(next) && !has_enough(next)) runner_.measure(spec, next);
+    if (is_open(next)) {
+      next.reason = fmt::format("unfinished, after {} repetitions", next.repetitions.size());
+      if (wants_ceilings(spec, next)) {
+        changed_(next);  // The repetition is saved before anything else can go wrong.
+        sample_ceilings(spec, next);
+      }
+      if (has_enough(next)) conclude(next);
+    }
+    changed_(next);
+  }
+
+  [[nodiscard]] bool wants_ceilings(const CaseSpec& spec, const results::Case& measured) const {
+    return spec.op == Op::Add && measured.repetitions.size() <= settings_.ceiling_samples &&
+           make_pattern(make_job(spec).workload)->accounting().adds_per_payload_byte;
+  }
+
+  void sample_add_ceiling(const CaseSpec& spec, results::Case& measured) {
+    results::Case trial = measured;  // A failure here takes nothing from the case.
+    runner_.deploy(spec, trial, [&](Coordinator& coordinator, const Deployment& deployment) {
+      const std::uint64_t pauses = pauses_so_far();
+      const double rate = measure_add_ceiling(coordinator, deployment, measured);
+      if (pauses_so_far() == pauses) measured.ceilings.add_mb_per_s.push_back(rate);
+    });
+    if (trial.status == status::kFailed)
+      add_note(measured, "timing the add alone failed: " + trial.reason.value_or(""));
+  }
+
+  void sample_ceilings(CaseSpec spec, results::Case& measured) {
+    if (!spec.on_gpu()) sample_add_ceiling(spec, measured);
+    spec.op = Op::Assign;
+    results::Case twin = case_of(spec);
+    try {
+      runner_.plan(spec, twin);
+    } catch (const UsageError&) {
+      return;  // The pattern always adds, or a copy of the shard for each worker does not fit.
+    }
+    runner_.measure(spec, twin);
+    if (twin.mb_per_s) measured.ceilings.assign_mb_per_s.push_back(twin.mb_per_s->median);
+    if (twin.status == status::kFailed)
+      add_note(measured, "with --op assign, it failed: " + twin.reason.value_or(""));
+  }
+
+  void conclude(results::Case& measured) const {
+    mark_finished(measured);
+    if (measured.mb_per_s && !precise(measured)) {
+      measured.notes.push_back(measured.mb_per_s->confidence < 0.95
+                                   ? "the budget ended with too few repetitions for an interval"
+                                   : fmt::format("the budget ended at a precision of {:.1f}%",
+                                                 100 * spread_of(*measured.mb_per_s)));
+    }
+  }
+
+  const SamplingSettings& settings_;
+  Runner& runner_;
+  const std::function<void(const results::Case&)>& changed_;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace
+
+void sample_cases(const SamplingSettings& settings, Runner& runner, std::vector<CaseSpec> specs,
+                  results::Document& document,
+                  const std::function<void(const results::Case&)>& changed) {
+  Sampler(settings, runner, changed).run(specs, document.cases);
+}
+
+void mark_finished(results::Case& measured) {
+  measured.status = status::kOk;
+  measured.verified = true;
+  measured.reason.reset();
+  if (const auto diagnosis = results::diagnose(measured))
+    measured.limit = results::limit_of(*diagnosis, measured);
+}
+
+void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
+                     const std::function<void(results::Case&)>& measure) {
+  constexpr double kMargin = 1.2;
+  constexpr double kTrustedShare = 0.1;  // Of the time wanted: a shorter trial is mostly start-up.
+  const auto most = static_cast<double>(kMaxIters);
+  for (sized.params.iters = spec.iters = 1;;) {
+    results::Case trial = sized;
+    measure(trial);
+    if (!is_open(trial) || trial.repetitions.empty()) {
+      sized = trial;
+      return;
+    }
+    const double took = trial.repetitions.back().seconds;
+    const auto tried = static_cast<double>(sized.params.iters);
+    const bool trusted = took >= kTrustedShare * seconds || tried == most;
+    const double aim = seconds * (trusted ? kMargin : 3 * kTrustedShare);
+    sized.params.iters = spec.iters =
+        static_cast<std::uint64_t>(std::min(most, std::ceil(tried * aim / took)));
+    if (trusted) return;
+  }
+}
+
+}  // namespace psbench::bench

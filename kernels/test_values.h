@@ -1,0 +1,130 @@
+// The test data, word by word. Constexpr, so that host and GPU code share it.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+namespace psbench::kernels {
+
+enum class DType : std::uint8_t { Int32, Float32, BFloat16 };
+enum class Sign : std::uint8_t { Plus, Minus };
+
+/// Tensors are counted in words. A word holds one element, or two of bfloat16.
+constexpr std::uint64_t kWordBytes = 4;
+
+constexpr std::uint64_t element_bytes(DType dtype) { return dtype == DType::BFloat16 ? 2 : 4; }
+
+constexpr std::uint64_t words_for(DType dtype, std::uint64_t elements) {
+  return (elements * element_bytes(dtype) + kWordBytes - 1) / kWordBytes;
+}
+
+/// Word i holds `weight` times an odd hash of its position. A sum of such tensors is the
+/// same with the summed weights, so any number of adds is checked in one pass.
+struct TestValues {
+  DType dtype = DType::Int32;
+  std::uint32_t weight = 1;  ///< Negative ones wrap.
+  std::uint32_t shift = 0;   ///< Narrows the hash, so that floating-point sums stay exact.
+  std::uint64_t origin = 0;  ///< Position of word 0. The hash repeats every 2^32 words.
+};
+
+/// The first `width` of every `stride` words, which a check leaves out.
+struct Gaps {
+  std::uint64_t stride = 1;
+  std::uint64_t width = 0;
+
+  [[nodiscard]] constexpr bool contains(std::uint64_t index) const {
+    return index % stride < width;
+  }
+};
+
+/// Words begin, begin + stride, ... before end.
+struct Range {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+  std::uint64_t stride = 1;
+  std::uint64_t wrap = 0;   ///< Unless 0, they are taken modulo this, which scatters them.
+  std::uint64_t width = 1;  ///< Kernels::check() looks at this many neighbours from each on.
+
+  [[nodiscard]] constexpr std::uint64_t count() const {
+    return begin < end ? (end - begin - 1) / stride + 1 : 0;
+  }
+  [[nodiscard]] constexpr std::uint64_t at(std::uint64_t number) const {
+    const std::uint64_t index = begin + number * stride;
+    return wrap == 0 ? index : index % wrap;
+  }
+  [[nodiscard]] constexpr bool contiguous() const { return stride == 1 && wrap == 0; }
+};
+
+/// Bit patterns from low to high. Non-negative floats order as their bits do.
+struct Bounds {
+  std::uint32_t low = 0;
+  std::uint32_t high = 0;
+
+  [[nodiscard]] constexpr bool contains(std::uint32_t bits) const {
+    return bits - low <= high - low;
+  }
+};
+
+constexpr std::uint32_t kHashFirstFactor = 0x9E3779B1;
+constexpr std::uint32_t kHashSecondFactor = 0x85EBCA6B;
+constexpr int kHashFold = 15;
+
+// A bfloat16 is the upper half of a float32.
+constexpr int kHalfBits = 16;
+constexpr std::uint32_t kUpperHalf = 0xFFFF0000;
+constexpr std::uint32_t kTopBit = 0x80000000;
+// bfloat16 has too few digits to tell positions apart, so the hash also scales each element, by
+// plus or minus 2^-16 to 2^15. That leaves sums as exact as they were.
+constexpr int kScaleFromHash = 7;
+constexpr std::uint32_t kScaleBits = 0x0F800000;
+constexpr std::uint32_t kLeastScale = 0x37800000;
+constexpr int kSignFromHash = 10;
+
+constexpr float as_float(std::uint32_t number) {
+  return static_cast<float>(static_cast<std::int32_t>(number));
+}
+
+/// How a word of this type stores a whole number. int32 wraps, and bfloat16 uses the first element.
+constexpr std::uint32_t encode(DType dtype, std::uint32_t number) {
+  if (dtype == DType::Int32) return number;
+  return std::bit_cast<std::uint32_t>(as_float(number)) >>
+         (dtype == DType::BFloat16 ? kHalfBits : 0);
+}
+
+/// In the upper half, from the upper half of the hash. The digits begin with a one, since a small
+/// addend's last bits would be rounded away.
+constexpr std::uint32_t bfloat16_value(const TestValues& values, std::uint32_t hash) {
+  const std::uint32_t digits = ((hash | kTopBit) >> values.shift) | 1U;
+  const std::uint32_t scale =
+      (((hash << kScaleFromHash) & kScaleBits) + kLeastScale) | ((hash << kSignFromHash) & kTopBit);
+  return std::bit_cast<std::uint32_t>(as_float(digits * values.weight) *
+                                      std::bit_cast<float>(scale)) &
+         kUpperHalf;
+}
+
+constexpr std::uint32_t word_bits(const TestValues& values, std::uint64_t index) {
+  std::uint32_t hash = static_cast<std::uint32_t>(values.origin + index) * kHashFirstFactor;
+  hash = (hash ^ (hash >> kHashFold)) * kHashSecondFactor;
+  if (values.dtype != DType::BFloat16)
+    return encode(values.dtype, ((hash >> values.shift) | 1U) * values.weight);
+  return bfloat16_value(values, hash) | bfloat16_value(values, hash << kHalfBits) >> kHalfBits;
+}
+
+constexpr std::uint32_t add_float_bits(std::uint32_t x, std::uint32_t y, Sign sign) {
+  return std::bit_cast<std::uint32_t>(std::bit_cast<float>(x) +
+                                      std::bit_cast<float>(sign == Sign::Plus ? y : y ^ kTopBit));
+}
+
+/// To the nearest, and ties to even. It stays in the upper half.
+constexpr std::uint32_t round_to_bfloat16(std::uint32_t bits) {
+  return (bits + 0x7FFF + (bits >> kHalfBits & 1U)) & kUpperHalf;
+}
+
+constexpr std::uint32_t add_words(DType dtype, std::uint32_t x, std::uint32_t y, Sign sign) {
+  if (dtype == DType::Int32) return sign == Sign::Plus ? x + y : x - y;
+  if (dtype == DType::Float32) return add_float_bits(x, y, sign);
+  return round_to_bfloat16(add_float_bits(x & kUpperHalf, y & kUpperHalf, sign)) |
+         round_to_bfloat16(add_float_bits(x << kHalfBits, y << kHalfBits, sign)) >> kHalfBits;
+}
+
+}  // namespace psbench::kernels

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "psbench/results/analysis/intervals.h"
+#include "psbench/results/analysis/metric.h"
+
+namespace psbench::results {
+
+namespace verdict {
+constexpr const char* kRegressed = "regressed";
+constexpr const char* kImproved = "improved";
+constexpr const char* kUnchanged = "unchanged";
+constexpr const char* kInconclusive = "inconclusive";
+// For a case that has no figure on the new side.
+constexpr const char* kFailed = "failed";
+constexpr const char* kMissing = "missing";
+constexpr const char* kSkipped = "skipped";
+}  // namespace verdict
+
+/// Changes are of the metric itself: -0.2 is 20% less.
+struct CaseComparison {
+  std::string name;
+  std::string verdict;
+  std::string detail;
+  std::optional<double> baseline;
+  std::optional<double> candidate;
+  std::optional<double> change;
+  std::optional<double> change_low;
+  std::optional<double> change_high;
+  std::uint64_t samples = 0;  ///< On the side that has fewer.
+  std::optional<std::uint64_t> more_samples;
+  /// The two sides' `limit.cause`, if they differ.
+  std::optional<std::string> baseline_limit;
+  std::optional<std::string> candidate_limit;
+  PSBENCH_FIELDS(name, verdict, detail, baseline, candidate, change, change_low, change_high,
+                 samples, more_samples, baseline_limit, candidate_limit)
+};
+
+struct Comparison {
+  std::string format = "psbench-comparison";
+  int version = 1;
+  std::string metric;
+  std::string unit;
+  double threshold = 0;
+  double confidence = 0;  ///< Of all the intervals together.
+  std::vector<std::string> warnings;
+  std::vector<CaseComparison> cases;
+  PSBENCH_FIELDS(format, version, metric, unit, threshold, confidence, warnings, cases)
+
+  [[nodiscard]] std::size_t count(const std::string& verdict) const;
+};
+
+/// One of `suite_size` cases whose repetitions were taken in pairs. It may be asked after every
+/// pair.
+CaseComparison compare_pairs(const Case& baseline, const Case& candidate, const Criteria& criteria,
+                             std::size_t suite_size);
+
+/// Documents with the same cases in the same order, whose repetitions were taken in pairs.
+Comparison compare_paired(const Document& baseline, const Document& candidate,
+                          const Criteria& criteria);
+
+/// Runs from different times. `history` holds earlier runs, the oldest first.
+Comparison compare_stored(const Document& baseline, const Document& candidate,
+                          const Criteria& criteria, const std::vector<Document>& history);
+
+/// Documents with the same cases in the same order, which took turns within one run and so met
+/// the same drift.
+Comparison compare_interleaved(const Document& baseline, const Document& candidate,
+                               const Criteria& criteria);
+
+/// Whether both were diagnosed from counters, which release 0.2.0 did not do, and differently.
+bool limits_differ(const Case& baseline, const Case& candidate);
+
+/// The ways in which two runs' hosts and settings differ.
+std::vector<std::string> differences_between(const Document& baseline, const Document& candidate);
+
+/// The cases by name. The document must outlive this.
+std::map<std::string, const Case*> index_cases(const Document& document);
+
+}  // namespace psbench::results

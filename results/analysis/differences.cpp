@@ -1,0 +1,74 @@
+#include <fmt/format.h>
+
+#include <set>
+
+#include "psbench/results/analysis/comparison.h"
+#include "psbench/results/format/released.h"
+
+namespace psbench::results {
+namespace {
+
+Facts traits_of(const std::vector<Host>& hosts) {
+  Facts traits{{"the number of hosts", std::to_string(hosts.size())}};
+  for (const Host& host : hosts) {
+    Facts own{{"host name", host.name},
+              {"CPU", host.cpu},
+              {"kernel", host.kernel},
+              {"cores", std::to_string(host.cores)}};
+    own.insert(host.settings.begin(), host.settings.end());
+    own.insert(host.libraries.begin(), host.libraries.end());
+    for (const auto& [key, value] : own) traits[key] += (traits[key].empty() ? "" : ", ") + value;
+  }
+  return traits;
+}
+
+Facts traits_of(const Case& measured, const Case& other, bool sized) {
+  Facts traits{{"emulated", measured.emulated.value_or("no")},
+               {"tunnelled", measured.tunnelled.value_or(false) ? "yes" : "no"},
+               {"chunk_bytes", std::to_string(measured.chunk_bytes)}};
+  for (const auto& [key, value] : settings_of(measured.params)) traits["--" + key] = value;
+  // A release that has no such parameter says nothing of it.
+  for (const auto& [key, value] : measured.params.others) {
+    if (!other.params.others.contains(key)) traits.erase("--" + key);
+  }
+  traits["the MB in an operation"] = fmt::format("{}", operation_mb(measured));
+  if (measured.algorithm && other.algorithm) traits["the algorithm"] = *measured.algorithm;
+  if (sized) traits.erase("--iters");
+  for (const Task& task : measured.tasks) traits.insert(task.in_force.begin(), task.in_force.end());
+  for (const std::string& key : fact_keys_of(measured).varying) traits.erase(key);
+  return traits;
+}
+
+}  // namespace
+
+std::vector<std::string> differences_between(const Document& baseline, const Document& candidate) {
+  std::vector<std::string> warnings;
+  std::set<std::string> mentioned;
+  const auto note = [&](Facts before, Facts after) {
+    for (const auto& [key, value] : after) before.try_emplace(key);
+    for (const auto& [key, value] : before) {
+      if (after[key] != value && mentioned.insert(key).second) {
+        warnings.push_back(fmt::format("{} differs: '{}' became '{}'", key, value, after[key]));
+      }
+    }
+  };
+  if (!baseline.context.hosts.empty() && !candidate.context.hosts.empty()) {
+    note(traits_of(baseline.context.hosts), traits_of(candidate.context.hosts));
+  }
+  // --min-time chooses the iterations anew in every run.
+  const auto min_time = baseline.context.sweep.find("min_time");
+  const bool sized = min_time != baseline.context.sweep.end() && min_time->second != "0";
+  const auto old_cases = index_cases(baseline);
+  for (const Case& next : candidate.cases) {
+    const auto base = old_cases.find(next.name);
+    if (base == old_cases.end() || base->second->status != status::kOk ||
+        next.status != status::kOk)
+      continue;
+    note(traits_of(*base->second, next, sized), traits_of(next, *base->second, sized));
+    if (next.emulated && mentioned.insert(*next.emulated).second)
+      warnings.push_back("EMULATED: " + *next.emulated);
+  }
+  return warnings;
+}
+
+}  // namespace psbench::results

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "psbench/results/format/document.h"
+
+namespace psbench::results {
+
+struct Metric {
+  std::string name;
+  std::string unit;
+  bool higher_is_better = true;
+  double (*of)(const Repetition& repetition) = nullptr;  ///< 0 if it was not recorded.
+
+  /// The logarithms of a verified case's values. Noise scales with the value, so all the
+  /// statistics work on these.
+  [[nodiscard]] std::vector<double> logs_of(const Case& measured) const;
+};
+
+/// The rate comes first.
+const std::vector<Metric>& metrics();
+
+/// What counts as a change.
+struct Criteria {
+  Metric metric = metrics().front();
+  double threshold = 0.05;
+  /// The chance of any false finding, among all the cases together.
+  double error_rate = 0.01;
+
+  /// Whether a ratio, given as its logarithm, lies further from 1 than the threshold.
+  [[nodiscard]] bool matters(double log_ratio) const;
+};
+
+}  // namespace psbench::results

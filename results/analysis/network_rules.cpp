@@ -1,0 +1,247 @@
+#include "psbench/results/analysis/network_rules.h"
+
+#include <algorithm>
+
+#include "psbench/results/analysis/ceilings.h"
+
+namespace psbench::results {
+namespace {
+
+constexpr double kLineRate = 0.8;
+// A port that counts more than this has made its rate up, as some virtual NICs do.
+constexpr double kImpossibleLoad = 1.1;
+// While the ends are busier than this, a queue or a closed window may be their own doing.
+constexpr double kBusyEnds = 0.7;
+constexpr double kSaturated = 0.9;
+constexpr double kSteadyRtt = 0.4;
+constexpr double kSegmentsInAQueue = 1.5;
+// Too small for one 64 KiB burst, so that the ends are kept busy with scraps.
+constexpr double kSmallBuffer = 100'000;
+// Waking a thread, or an interrupt that is held back, adds less than this to a round trip.
+constexpr double kLeastQueueUs = 300;
+constexpr double kLossy = 0.001;
+constexpr double kFewestEvents = 10;
+// RDMA resends all that followed a lost packet, so rare losses already cost rate.
+constexpr double kBytesForARetry = 50e6;
+constexpr double kSignalsPerSecond = 100;
+// 400 Gbit/s carries this in 20 us, so a larger window that is full is waiting in some queue.
+constexpr double kSmallWindow = 1 << 20;
+// Some drivers fetch their counters from the NIC only every two seconds.
+constexpr double kCounterLagSeconds = 4;
+
+bool ends_wait(const Evidence& evidence) { return evidence.working_share < kBusyEnds; }
+
+// An end that waits for a CPU reads and acknowledges late, which looks like a queue on the path.
+bool waits_for_cpus(const Evidence& evidence) {
+  return evidence.total("cpu/runnable_seconds") >=
+         std::max(evidence.seconds, evidence.total("cpu/running_seconds")) / 4;
+}
+
+struct NicCounters {
+  std::string name;
+  bool rdma = false;
+  double rx_bytes = 0;
+  double tx_bytes = 0;
+  std::optional<double> gbit_per_s;
+};
+
+// Those that count bytes.
+std::vector<NicCounters> nics_in(const Counters& counters) {
+  std::vector<NicCounters> nics;
+  for (const auto& [key, value] : counters) {
+    const bool rdma = key.starts_with("rdma/");
+    if (!key.ends_with("/rx_bytes") || !(rdma || key.starts_with("net/"))) continue;
+    const std::string folder = key.substr(0, key.rfind('/'));
+    nics.push_back({folder.substr(folder.find('/') + 1), rdma, value,
+                    find_counter(counters, folder + "/tx_bytes").value_or(0),
+                    find_counter(counters, folder + "/min_gbit_per_s")});
+  }
+  return nics;
+}
+
+bool mentions(const std::string& key, std::initializer_list<const char*> words) {
+  return std::any_of(words.begin(), words.end(), [&](const char* word) {
+    return key.find(word, key.rfind('/') + 1) != std::string::npos;
+  });
+}
+
+// Pause frames and congestion notices that came in, and packets that EC2's shaper held back. Each
+// driver has its own names.
+bool counts_backpressure(const std::string& key) {
+  if (mentions(key, {"bw_in_allowance_exceeded", "bw_out_allowance_exceeded", "rp_cnp_handled"}))
+    return true;
+  return key.starts_with("net/") && mentions(key, {"rx"}) &&
+         mentions(key, {"pause", "xoff", "pfc"}) &&
+         !mentions(key, {"duration", "transition", "storm", "xon"});
+}
+
+std::optional<Finding> find_backpressure(const Evidence& evidence) {
+  const HostCounter most = evidence.largest(counts_backpressure);
+  const double rate = most.value / evidence.seconds;
+  if (most.value < kFewestEvents || rate < kSignalsPerSecond) return std::nullopt;
+  return finding::Backpressure{rate, most.key, most.host};
+}
+
+std::optional<Finding> find_socket_window(const Evidence& evidence, double busy_seconds) {
+  const double rtt_us = evidence.total("tcp/mean_rtt_us");
+  const double receiving = evidence.total("tcp/receive_window_limited_seconds") / busy_seconds;
+  const double receive_buffer = evidence.total("tcp/min_receive_buffer_bytes");
+  if (receiving >= 0.5 && (ends_wait(evidence) || receive_buffer < kSmallBuffer))
+    return finding::ReceiveWindow{receiving, receive_buffer, rtt_us};
+  const double sending = evidence.total("tcp/send_buffer_limited_seconds") / busy_seconds;
+  const double send_buffer = evidence.total("tcp/mean_send_buffer_bytes");
+  // The kernel reports twice the room for data, and counts no limit while any of it is unsent.
+  const double in_flight = evidence.total("tcp/bytes_sent") / busy_seconds * rtt_us / 1e6;
+  const bool filled = send_buffer < kSmallBuffer && in_flight >= send_buffer / 4;
+  if (filled || (sending >= 0.5 && ends_wait(evidence)))
+    return finding::SendBuffer{send_buffer, in_flight, rtt_us};
+  return std::nullopt;
+}
+
+// A full link drops packets too, so the queue is looked for before the losses.
+std::optional<Finding> find_tcp_limit(const Evidence& evidence) {
+  const double busy_seconds = evidence.total("tcp/busy_seconds");
+  if (busy_seconds <= evidence.seconds / 2) return std::nullopt;
+  const double rtt_us = evidence.total("tcp/mean_rtt_us");
+  const double min_rtt_us = evidence.total("tcp/min_rtt_us");
+  const double lost = lost_share(evidence);
+  // Timeouts raise the round trip too, but by fits; and a delayed acknowledgement, of one segment.
+  const bool steady =
+      lost == 0 || evidence.total("tcp/mean_rtt_deviation_us") < kSteadyRtt * rtt_us;
+  const double in_flight = evidence.total("tcp/segments_sent") / busy_seconds * rtt_us / 1e6;
+  if (ends_wait(evidence) && !waits_for_cpus(evidence) && steady &&
+      in_flight >= kSegmentsInAQueue &&
+      rtt_us > min_rtt_us + std::max(kLeastQueueUs, min_rtt_us / 2)) {
+    return finding::StandingQueue{rtt_us, min_rtt_us, lost, evidence.receiver.waiting_share};
+  }
+  if (lost > 0 && evidence.busiest_share < kSaturated)
+    return finding::Retransmissions{lost, evidence.receiver.waiting_share};
+  return find_socket_window(evidence, busy_seconds);
+}
+
+std::optional<Finding> find_rdma_retries(const Evidence& evidence) {
+  const HostCounter most = evidence.largest(counts_rdma_retries);
+  if (!ends_wait(evidence) ||
+      most.value < std::max(kFewestEvents, evidence.wire_bytes / kBytesForARetry))
+    return std::nullopt;
+  return finding::RdmaRetries{most.value, most.key, most.host};
+}
+
+std::optional<Finding> find_credit_window(const Evidence& evidence) {
+  const double window = evidence.total("credit/min_window_bytes");
+  const double stalled = evidence.total("credit/stalled_seconds") / evidence.seconds;
+  const bool idles_both = ends_wait(evidence) && window < kSmallWindow && stalled >= 1 - kBusyEnds;
+  // Then the ends are kept busy by passing credit back and forth.
+  const bool splits_chunks = window < kSmallBuffer &&
+                             2 * window <= static_cast<double>(evidence.measured.chunk_bytes) &&
+                             stalled > 0;
+  if (window == 0 || !(idles_both || splits_chunks)) return std::nullopt;
+  return finding::CreditWindow{window, evidence.total("credit/stalls") / evidence.seconds,
+                               evidence.receiver.waiting_share};
+}
+
+std::optional<Bypass> find_bypass(const Case& measured, const std::string& host,
+                                  const Counters& counters, bool over_tcp) {
+  const std::vector<NicCounters> nics = nics_in(counters);
+  const auto has = [&](const auto& test) { return std::any_of(nics.begin(), nics.end(), test); };
+  const bool counts_rdma = has([](const NicCounters& nic) { return nic.rdma; });
+  const auto first_rdma = counters.lower_bound("rdma/");
+  // A software port counts no bytes, and may have carried them all.
+  if (first_rdma != counters.end() && first_rdma->first.starts_with("rdma/") && !counts_rdma)
+    return std::nullopt;
+  const double seconds_each = find_counter(counters, "seconds").value_or(0) /
+                              static_cast<double>(measured.repetitions.size());
+  if (over_tcp && seconds_each < kCounterLagSeconds &&
+      has([](const NicCounters& nic) { return !nic.rdma && nic.gbit_per_s; })) {
+    return std::nullopt;
+  }
+  const bool one_host = measured.counters.size() == 1;
+  if (one_host && !counts_rdma) return std::nullopt;
+  Bypass found{.host = host,
+               .payload_bytes = find_counter(counters, one_host ? "payload/bytes_from_this_host"
+                                                                : "payload/bytes_from_other_hosts")
+                                    .value_or(0)};
+  for (const NicCounters& nic : nics) {
+    if (one_host && !nic.rdma) continue;
+    found.nics.push_back(nic.name);
+    found.counted_bytes += nic.rx_bytes;
+  }
+  const bool too_few = !nics.empty() && found.counted_bytes < found.payload_bytes / 2;
+  return too_few ? std::optional(found) : std::nullopt;
+}
+
+}  // namespace
+
+bool counts_rdma_retries(const std::string& key) {
+  return key.starts_with("rdma/") &&
+         mentions(key, {"packet_seq_err", "out_of_seq", "local_ack_timeout_err",
+                        "seq_err_naks_rcvd", "RetransSegs", "retrans_pkts"});
+}
+
+std::optional<Finding> find_full_nic(const Evidence& evidence) {
+  const Case& measured = evidence.measured;
+  finding::FullNic fullest;
+  for (const auto& [host, counters] : measured.counters) {
+    const double seconds = find_counter(counters, "seconds").value_or(0);
+    for (const NicCounters& nic : nics_in(counters)) {
+      if (!nic.gbit_per_s || seconds <= 0) continue;
+      const double bytes = takes_turns(measured) ? nic.rx_bytes + nic.tx_bytes
+                                                 : std::max(nic.rx_bytes, nic.tx_bytes);
+      const double load = bytes / seconds / kBytesPerMb / kMbInAGbit / *nic.gbit_per_s;
+      if (load > fullest.nic_load && load < kImpossibleLoad) fullest = {load, nic.name, host};
+    }
+  }
+  if (fullest.nic_load >= kLineRate) return fullest;
+  const auto ceiling = nic_ceiling(measured, measured.mb_per_s.value_or(Estimate{}).median);
+  if (ceiling && ceiling->share >= kLineRate && find_bypasses(measured).empty())
+    return finding::FullNic{ceiling->share};
+  return std::nullopt;
+}
+
+double lost_segments(const Counters& counters, double unacknowledged) {
+  const auto count = [&](const char* key) { return find_counter(counters, key).value_or(0); };
+  const double bytes = count("tcp/bytes_transmitted");
+  // A segment that arrived twice was not lost.
+  const double resent = count("tcp/segments_retransmitted") - count("tcp/segments_duplicated");
+  // What the sender's own host drops is sent again without counting as a retransmission.
+  const double refused = bytes - count("tcp/bytes_retransmitted") - count("tcp/bytes_sent");
+  const double dropped = refused > 0 ? refused / bytes * count("tcp/segments_sent") : 0;
+  return std::max(0.0, resent + std::max(0.0, dropped - unacknowledged));
+}
+
+double lost_share(const Evidence& evidence) {
+  const double segments = evidence.total("tcp/segments_sent");
+  const double lost = lost_segments(evidence.totals, 2 * evidence.link_ends);
+  return lost >= kFewestEvents && lost >= kLossy * segments ? lost / segments : 0;
+}
+
+std::optional<Finding> find_network_limit(const Evidence& evidence) {
+  if (evidence.seconds <= 0) return std::nullopt;
+  if (auto found = find_backpressure(evidence); found && ends_wait(evidence)) return found;
+  if (auto found = evidence.over_tcp() ? find_tcp_limit(evidence) : find_rdma_retries(evidence))
+    return found;
+  return find_credit_window(evidence);
+}
+
+std::optional<Finding> find_round_trips(const Evidence& evidence) {
+  constexpr double kFewRoundTrips = 3;
+  const double rtt_us = evidence.total("tcp/min_rtt_us");
+  const double latency_us = evidence.measured.latency_us.value_or(Latency{}).p50;
+  if (!evidence.over_tcp() || !ends_wait(evidence) || latency_us <= 0 ||
+      latency_us > kFewRoundTrips * rtt_us)
+    return std::nullopt;
+  return finding::RoundTrips{latency_us, rtt_us};
+}
+
+std::vector<Bypass> find_bypasses(const Case& measured) {
+  std::vector<Bypass> bypasses;
+  if (measured.repetitions.empty() || measured.tunnelled.value_or(false)) return bypasses;
+  const bool over_tcp = Evidence(measured).over_tcp();
+  for (const auto& [host, counters] : measured.counters) {
+    if (auto found = find_bypass(measured, host, counters, over_tcp))
+      bypasses.push_back(std::move(*found));
+  }
+  return bypasses;
+}
+
+}  // namespace psbench::results

@@ -1,0 +1,146 @@
+#include "psbench/results/analysis/slow_links.h"
+
+#include <algorithm>
+#include <set>
+
+namespace psbench::results {
+namespace {
+
+constexpr double kSlowShare = 0.5;
+constexpr std::size_t kMostNamed = 8;
+
+struct LinkEnds {
+  const Task* worker = nullptr;
+  const Task* server = nullptr;
+  bool slow = true;
+
+  [[nodiscard]] double rate_in(const RateMatrix& rates) const {
+    return rates.at(worker->index).at(server->index);
+  }
+};
+
+bool has_cell(const RateMatrix& rates, const LinkEnds& link) {
+  return link.worker->index < rates.size() && link.server->index < rates[link.worker->index].size();
+}
+
+// A link within a host is no yardstick, and nor is one with much less to carry than the others.
+std::vector<LinkEnds> comparable_links(const Case& measured) {
+  std::uint64_t largest = 0;
+  std::map<std::size_t, const Task*> servers;
+  std::map<std::size_t, const Task*> workers;
+  for (const Task& task : measured.tasks) {
+    if (task.role == "ps") largest = std::max(largest, task.bytes);
+    (task.role == "ps" ? servers : workers)[task.index] = &task;
+  }
+  std::vector<LinkEnds> links;
+  const RateMatrix& rates = measured.link_mb_per_s;
+  for (const auto& [row, worker] : workers) {
+    for (const auto& [column, server] : servers) {
+      if (row >= rates.size() || column >= rates[row].size()) break;
+      if (server->host != worker->host && 2 * server->bytes >= largest)
+        links.push_back({worker, server});
+    }
+  }
+  std::erase_if(links, [&](const LinkEnds& link) {
+    return std::any_of(measured.repetitions.begin(), measured.repetitions.end(),
+                       [&](const Repetition& each) { return !has_cell(each.link_mb_per_s, link); });
+  });
+  return links;
+}
+
+// The upper quartile, since a slow host may have half of all the links.
+double usual_of(std::vector<double> rates) {
+  std::sort(rates.begin(), rates.end());
+  return rates[rates.size() * 3 / 4];
+}
+
+double usual_rate(const std::vector<LinkEnds>& links, const RateMatrix& matrix) {
+  std::vector<double> rates;
+  for (const LinkEnds& link : links) rates.push_back(link.rate_in(matrix));
+  return usual_of(rates);
+}
+
+// All that they carried, over the time until the last had finished.
+double joint_rate(const std::vector<const LinkEnds*>& links, const RateMatrix& matrix) {
+  double bytes = 0;
+  double longest = 0;
+  for (const LinkEnds* link : links) {
+    const auto shard = static_cast<double>(std::max<std::uint64_t>(link->server->bytes, 1));
+    bytes += shard;
+    longest = std::max(longest, shard / link->rate_in(matrix));
+  }
+  return bytes / longest;
+}
+
+void add_slow_pairs(const std::vector<LinkEnds>& links, const RateMatrix& matrix,
+                    const std::set<std::string>& blamed, std::vector<SlowPart>& parts) {
+  std::map<std::vector<std::string>, std::vector<const LinkEnds*>> of_pair;
+  for (const LinkEnds& link : links)
+    of_pair[{link.worker->host, link.server->host}].push_back(&link);
+  std::vector<double> rates;
+  for (const auto& [pair, own] : of_pair) rates.push_back(joint_rate(own, matrix));
+  const double usual = usual_of(rates);
+  for (const auto& [pair, own] : of_pair) {
+    const double rate = joint_rate(own, matrix);
+    if (rate < kSlowShare * usual && !blamed.contains(pair[0]) && !blamed.contains(pair[1]) &&
+        std::any_of(own.begin(), own.end(), [](auto* link) { return link->slow; })) {
+      parts.push_back({pair, rate, own.size(), usual});
+    }
+  }
+}
+
+}  // namespace
+
+bool spans_hosts(const Case& measured) {
+  return std::any_of(measured.tasks.begin(), measured.tasks.end(),
+                     [&](const Task& task) { return task.host != measured.tasks.front().host; });
+}
+
+std::vector<SlowPart> find_slow_parts(const Case& measured) {
+  // Those two hold links back on purpose.
+  if (measured.params.sync || !measured.params.straggler.empty()) return {};
+  // The servers' sizes do not say how much of a model's sparse tensors moves.
+  const Params& params = measured.params;
+  if (measured.blocks && !params.model.empty() && params.placement != "partitioned") return {};
+  if (!spans_hosts(measured) || measured.link_mb_per_s.empty()) return {};
+  std::vector<LinkEnds> links = comparable_links(measured);
+  if (links.empty()) return {};
+  for (const Repetition& each : measured.repetitions) {
+    const double bar = kSlowShare * usual_rate(links, each.link_mb_per_s);
+    for (LinkEnds& link : links) link.slow = link.slow && link.rate_in(each.link_mb_per_s) < bar;
+  }
+
+  // A host is to blame if it is slow with every one of several others; otherwise a pair is.
+  std::map<std::string, std::vector<const LinkEnds*>> of_host;
+  for (const LinkEnds& link : links) {
+    of_host[link.worker->host].push_back(&link);
+    of_host[link.server->host].push_back(&link);
+  }
+  const RateMatrix& matrix = measured.link_mb_per_s;
+  std::map<bool, double> best_of_role;
+  for (const auto& [host, own] : of_host) {
+    double& best = best_of_role[own.front()->server->host == host];
+    best = std::max(best, joint_rate(own, matrix));
+  }
+  std::vector<SlowPart> parts;
+  std::set<std::string> blamed;
+  for (const auto& [host, own] : of_host) {
+    std::set<std::string> involved;
+    for (const LinkEnds* link : own) involved.insert({link->worker->host, link->server->host});
+    if (involved.size() < 3 ||
+        !std::all_of(own.begin(), own.end(), [](auto* l) { return l->slow; }))
+      continue;
+    blamed.insert(host);
+    const double rate = joint_rate(own, matrix);
+    // One that has more tasks than others shares its NIC among more links.
+    const double best = best_of_role[own.front()->server->host == host];
+    if (rate < kSlowShare * best) parts.push_back({{host}, rate, own.size(), best});
+  }
+  add_slow_pairs(links, matrix, blamed, parts);
+  std::sort(parts.begin(), parts.end(),
+            [](const SlowPart& a, const SlowPart& b) { return a.mb_per_s < b.mb_per_s; });
+  parts.resize(std::min(parts.size(), kMostNamed));
+  return parts;
+}
+
+}  // namespace psbench::results

@@ -1,0 +1,133 @@
+#include "psbench/results/analysis/summary.h"
+
+#include <algorithm>
+
+#include "psbench/base/text_file.h"
+#include "psbench/results/analysis/slow_links.h"
+#include "psbench/results/analysis/statistics.h"
+#include "psbench/results/format/file.h"
+
+namespace psbench::results {
+namespace {
+
+template <class Item, class Value>
+std::vector<double> column(const std::vector<Item>& items, Value Item::* member) {
+  std::vector<double> values;
+  values.reserve(items.size());
+  for (const Item& item : items) values.push_back(static_cast<double>(item.*member));
+  return values;
+}
+
+template <class Item, class Value>
+Value largest(const std::vector<Item>& items, Value Item::* member) {
+  Value most{};
+  for (const Item& item : items) most = std::max(most, item.*member);
+  return most;
+}
+
+// Rows that are shorter than others lack their last entries.
+std::vector<double> medians_of_columns(const std::vector<std::vector<double>>& rows) {
+  std::vector<std::vector<double>> columns;
+  for (const std::vector<double>& row : rows) {
+    columns.resize(std::max(columns.size(), row.size()));
+    for (std::size_t i = 0; i < row.size(); ++i) columns[i].push_back(row[i]);
+  }
+  std::vector<double> medians;
+  for (const std::vector<double>& values : columns) medians.push_back(median(values));
+  return medians;
+}
+
+std::optional<double> median_if_any(const std::vector<Repetition>& repetitions,
+                                    std::optional<double> Repetition::* member) {
+  std::vector<double> values;
+  for (const Repetition& repetition : repetitions) {
+    if (const std::optional<double>& value = repetition.*member) values.push_back(*value);
+  }
+  return values.empty() ? std::nullopt : std::optional(median(values));
+}
+
+RateMatrix typical_matrix(const std::vector<Repetition>& repetitions) {
+  std::vector<RateMatrix> rows_of_worker;
+  for (const Repetition& repetition : repetitions) {
+    const RateMatrix& matrix = repetition.link_mb_per_s;
+    rows_of_worker.resize(std::max(rows_of_worker.size(), matrix.size()));
+    for (std::size_t i = 0; i < matrix.size(); ++i) rows_of_worker[i].push_back(matrix[i]);
+  }
+  RateMatrix typical;
+  for (const RateMatrix& rows : rows_of_worker) typical.push_back(medians_of_columns(rows));
+  return typical;
+}
+
+// Outages are reported by themselves, and a sliver of time is mostly noise.
+std::optional<SoakInterval> worst_interval(const Soak& soak) {
+  const auto rank = [&](const SoakInterval& each) {
+    return std::pair(each.seconds < soak.interval_seconds / 2, each.mb_per_s);
+  };
+  std::optional<SoakInterval> worst;
+  for (const SoakInterval& each : soak.intervals) {
+    if (!each.outage && (!worst || rank(each) < rank(*worst))) worst = each;
+  }
+  return worst;
+}
+
+RoleCost typical_cost(const std::vector<RoleCost>& costs) {
+  // Means, unlike medians, keep the three shares summing to one.
+  return {.cpu_seconds_per_gb = median(column(costs, &RoleCost::cpu_seconds_per_gb)),
+          .moving_share = mean(column(costs, &RoleCost::moving_share)),
+          .adding_share = mean(column(costs, &RoleCost::adding_share)),
+          .waiting_share = mean(column(costs, &RoleCost::waiting_share)),
+          .peak_memory_bytes = largest(costs, &RoleCost::peak_memory_bytes),
+          .peak_rss_bytes = largest(costs, &RoleCost::peak_rss_bytes)};
+}
+
+}  // namespace
+
+void summarise(Case& measured) {
+  if (measured.repetitions.empty()) return;
+  measured.mb_per_s = estimate_median(column(measured.repetitions, &Repetition::mb_per_s));
+  measured.algbw_mb_per_s = median_if_any(measured.repetitions, &Repetition::algbw_mb_per_s);
+  measured.busbw_mb_per_s = median_if_any(measured.repetitions, &Repetition::busbw_mb_per_s);
+  if (measured.soak) {
+    measured.soak->worst = worst_interval(*measured.soak);
+  } else {
+    measured.steps_per_s =
+        measured.mb_per_s->median / operation_mb(measured) / measured.params.workers;
+  }
+
+  std::vector<std::vector<double>> worker_rates;
+  std::vector<double> message_rates;
+  std::vector<Latency> latencies;
+  std::map<std::string, std::vector<RoleCost>> costs;
+  for (const Repetition& repetition : measured.repetitions) {
+    worker_rates.push_back(repetition.worker_mb_per_s);
+    if (repetition.messages && repetition.seconds > 0)
+      message_rates.push_back(static_cast<double>(*repetition.messages) / repetition.seconds);
+    if (repetition.latency_us) latencies.push_back(*repetition.latency_us);
+    for (const auto& [role, cost] : repetition.roles) costs[role].push_back(cost);
+  }
+
+  if (!message_rates.empty()) measured.messages_per_s = median(message_rates);
+  measured.worker_mb_per_s = medians_of_columns(worker_rates);
+  measured.link_mb_per_s = typical_matrix(measured.repetitions);
+  measured.slow = find_slow_parts(measured);
+  if (!latencies.empty()) {
+    measured.latency_us = {.p50 = median(column(latencies, &Latency::p50)),
+                           .p99 = median(column(latencies, &Latency::p99)),
+                           .max = largest(latencies, &Latency::max)};
+  }
+  for (const auto& [role, each] : costs) measured.roles[role] = typical_cost(each);
+}
+
+Document parse_document(const std::string& text, const std::string& name) {
+  Document document = from_json_text(text, name);
+  for (Case& each : document.cases) {
+    if (each.status != status::kFailed) summarise(each);
+  }
+  return document;
+}
+
+Document read_document(const std::string& file) {
+  return parse_document(read_text_file(file, kResultFile), file);
+}
+
+}  // namespace psbench::results

@@ -1,0 +1,187 @@
+#include "psbench/results/analysis/trend.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <optional>
+
+#include "psbench/base/errors.h"
+#include "psbench/results/analysis/comparison.h"
+#include "psbench/results/analysis/statistics.h"
+
+namespace psbench::results {
+namespace {
+
+// Fewer runs than this are an outlier, not a level.
+constexpr std::size_t kShortestLevel = 3;
+
+// The split of logs[begin, end) that leaves the least scatter, if it is significant and matters.
+std::optional<std::size_t> best_split(const std::vector<double>& logs, std::size_t begin,
+                                      std::size_t end, const Criteria& criteria,
+                                      double error_rate) {
+  if (end - begin < 2 * kShortestLevel) return std::nullopt;
+  const Moments all = Moments::of({logs.data() + begin, logs.data() + end});
+  std::size_t best = 0;
+  double most_explained = 0;
+  double step = 0;
+  double left_sum = 0;
+  for (std::size_t split = begin + 1; split + kShortestLevel <= end; ++split) {
+    left_sum += logs[split - 1] - all.mean;
+    const auto left = static_cast<double>(split - begin);
+    const double difference = -left_sum * (1 / left + 1 / (all.count - left));
+    if (const double explained = -left_sum * difference;
+        split - begin >= kShortestLevel && explained > most_explained) {
+      std::tie(best, most_explained, step) = std::tuple(split, explained, difference);
+    }
+  }
+  const double scatter = (all.variance * (all.count - 1) - most_explained) / (all.count - 2);
+  const bool significant =
+      most_explained > scatter * std::pow(critical_t(all.count - 2, error_rate), 2);
+  return significant && criteria.matters(step) ? std::optional(best) : std::nullopt;
+}
+
+// Whether the last value lies outside what the level's earlier runs predict.
+bool ends_off_its_level(std::vector<double> level, const Criteria& criteria,
+                        std::size_t suite_size) {
+  if (level.empty()) return false;
+  const double last = level.back();
+  level.resize(level.size() - std::min(level.size(), kShortestLevel - 1));
+  if (level.size() < kShortestLevel) return false;
+  const Moments earlier = Moments::of(level);
+  const double reach =
+      critical_t(earlier.count - 1, criteria.error_rate / static_cast<double>(suite_size)) *
+      std::sqrt(earlier.variance * (1 + 1 / earlier.count));
+  return std::abs(last - earlier.mean) > reach && criteria.matters(last - earlier.mean);
+}
+
+// Shared among all places where a step could have been found.
+double error_rate_for_a_step(const Criteria& criteria, std::size_t suite_size, std::size_t runs) {
+  return criteria.error_rate / static_cast<double>(suite_size * runs);
+}
+
+Step step_between(const Moments& before, const Moments& after, const Metric& metric,
+                  double error_rate) {
+  const double change = after.mean - before.mean;
+  const double freedom = before.count + after.count - 2;
+  const double scatter =
+      ((before.count - 1) * before.variance + (after.count - 1) * after.variance) / freedom;
+  const double radius =
+      critical_t(freedom, error_rate) * std::sqrt(scatter * (1 / before.count + 1 / after.count));
+  return {
+      .change = std::expm1(change),
+      .verdict = (change > 0) == metric.higher_is_better ? verdict::kImproved : verdict::kRegressed,
+      .change_low = std::expm1(change - radius),
+      .change_high = std::expm1(change + radius)};
+}
+
+void mark_levels(CaseTrend& trend, const std::vector<double>& logs, std::vector<std::size_t> ends,
+                 const Metric& metric, double error_rate) {
+  ends.push_back(logs.size());
+  std::size_t begin = 0;
+  Moments previous;
+  for (const std::size_t end : ends) {
+    const Moments level = Moments::of({logs.data() + begin, logs.data() + end});
+    for (std::size_t i = begin; i < end; ++i) trend.points[i].level = std::exp(level.mean);
+    if (begin > 0) {
+      Step& step = trend.steps.emplace_back(step_between(previous, level, metric, error_rate));
+      step.index = begin;
+      step.label = trend.points[begin].label;
+    }
+    previous = level;
+    begin = end;
+  }
+}
+
+struct Origin {
+  const Context* context;
+  const Case* measured;
+};
+
+std::vector<std::string> differences_at(const Origin& before, const Origin& after) {
+  std::vector<std::string> differences =
+      differences_between({.context = *before.context, .cases = {*before.measured}},
+                          {.context = *after.context, .cases = {*after.measured}});
+  const auto note = [&](const char* what, const std::string& from, const std::string& to) {
+    if (from != to)
+      differences.push_back(fmt::format("{} differs: '{}' became '{}'", what, from, to));
+  };
+  note("psbench", before.context->psbench, after.context->psbench);
+  if (limits_differ(*before.measured, *after.measured)) {
+    note("the limit", before.measured->limit.value_or(Limit{}).cause,
+         after.measured->limit.value_or(Limit{}).cause);
+  }
+  return differences;
+}
+
+}  // namespace
+
+std::vector<std::size_t> find_steps(const std::vector<double>& logs, const Criteria& criteria,
+                                    std::size_t suite_size) {
+  const double error_rate = error_rate_for_a_step(criteria, suite_size, logs.size());
+  std::vector<std::size_t> edges{0, logs.size()};
+  const auto position = [&](std::size_t i) {
+    return edges.begin() + static_cast<std::ptrdiff_t>(i);
+  };
+  for (std::size_t i = 0; i + 1 < edges.size();) {
+    if (const auto split = best_split(logs, edges[i], edges[i + 1], criteria, error_rate)) {
+      edges.insert(position(i + 1), *split);
+    } else {
+      ++i;
+    }
+  }
+  // An early split was placed with other steps still in view, so each is judged again between its
+  // neighbours.
+  for (std::size_t i = 1; i + 1 < edges.size();) {
+    if (const auto split = best_split(logs, edges[i - 1], edges[i + 1], criteria, error_rate)) {
+      edges[i++] = *split;
+    } else {
+      edges.erase(position(i));
+    }
+  }
+  return {edges.begin() + 1, edges.end() - 1};
+}
+
+Trend find_trend(const History& history, const Criteria& criteria) {
+  Trend trend{
+      .metric = criteria.metric.name, .unit = criteria.metric.unit, .warnings = history.warnings};
+  std::map<std::string, std::size_t> index;
+  std::map<std::string, std::vector<Origin>> origins;
+  for (const Document& run : history.runs) {
+    const std::string label = run.context.label.value_or("");
+    for (const Case& each : run.cases) {
+      if (each.status == status::kFailed)
+        trend.warnings.push_back(fmt::format("{} failed at {}", each.name, label));
+      const std::vector<double> logs = criteria.metric.logs_of(each);
+      if (logs.empty()) continue;
+      const auto [place, is_new] =
+          index.emplace(each.emulated ? each.name + " (emulated)" : each.name, trend.cases.size());
+      if (is_new) trend.cases.push_back({place->first});
+      origins[place->first].push_back({&run.context, &each});
+      trend.cases[place->second].points.push_back(
+          {label, run.context.date, std::exp(median(logs))});
+    }
+  }
+  if (trend.cases.empty())
+    throw FileError(
+        fmt::format("no run in the history has a finished case with a {}", trend.metric));
+  for (CaseTrend& each : trend.cases) {
+    std::vector<double> logs;
+    for (const TrendPoint& point : each.points) logs.push_back(std::log(point.value));
+    const std::vector<std::size_t> steps = find_steps(logs, criteria, trend.cases.size());
+    mark_levels(each, logs, steps, criteria.metric,
+                error_rate_for_a_step(criteria, trend.cases.size(), logs.size()));
+    for (Step& step : each.steps)
+      step.differences =
+          differences_at(origins[each.name][step.index - 1], origins[each.name][step.index]);
+    if (ends_off_its_level(
+            {logs.data() + (steps.empty() ? 0 : steps.back()), logs.data() + logs.size()}, criteria,
+            trend.cases.size())) {
+      trend.warnings.push_back(
+          fmt::format("{} is far off its level at {}, which is too new to confirm", each.name,
+                      each.points.back().label));
+    }
+  }
+  return trend;
+}
+
+}  // namespace psbench::results

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "psbench/results/analysis/history.h"
+#include "psbench/results/analysis/metric.h"
+
+namespace psbench::results {
+
+/// The indexes at which a new level begins, in a series of logarithms that is one of `suite_size`.
+std::vector<std::size_t> find_steps(const std::vector<double>& logs, const Criteria& criteria,
+                                    std::size_t suite_size);
+
+struct TrendPoint {
+  std::string label;
+  std::string date;
+  double value = 0;
+  double level = 0;  ///< Of the runs between the steps around it.
+  PSBENCH_FIELDS(label, date, value, level)
+};
+
+struct Step {
+  std::size_t index = 0;  ///< Of the first point at the new level.
+  std::string label;
+  double change = 0;
+  std::string verdict;
+  double change_low = 0;
+  double change_high = 0;
+  std::vector<std::string> differences;  ///< Between the last run before it and the first after.
+  PSBENCH_FIELDS(index, label, change, change_low, change_high, verdict, differences)
+};
+
+struct CaseTrend {
+  std::string name;
+  std::vector<Step> steps;
+  std::vector<TrendPoint> points;
+  PSBENCH_FIELDS(name, steps, points)
+};
+
+struct Trend {
+  std::string format = "psbench-trend";
+  int version = 1;
+  std::string metric;
+  std::string unit;
+  std::vector<std::string> warnings;
+  std::vector<CaseTrend> cases;
+  PSBENCH_FIELDS(format, version, metric, unit, warnings, cases)
+};
+
+/// Throws FileError if no run has a figure.
+Trend find_trend(const History& history, const Criteria& criteria);
+
+inline const std::vector<std::string> kTrendFormats{"table", "json", "markdown", "html", "svg"};
+
+std::string render_trend(const Trend& trend, const std::string& format);
+
+}  // namespace psbench::results

@@ -1,0 +1,91 @@
+// What `psbench check` adds to a result file. docs/check.md defines each key.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "psbench/base/fields.h"
+
+namespace psbench::results {
+
+namespace kind {
+constexpr const char* kUnreachable = "unreachable";
+constexpr const char* kCorrupt = "corrupt";
+constexpr const char* kLossy = "lossy";
+constexpr const char* kSlow = "slow";
+constexpr const char* kLatency = "latency";
+constexpr const char* kCongested = "congested";
+}  // namespace kind
+
+namespace direction {
+constexpr const char* kIn = "in";
+constexpr const char* kOut = "out";
+constexpr const char* kBoth = "both";
+}  // namespace direction
+
+/// What was measured from one host to another.
+struct PairFigures {
+  std::string from;
+  std::string to;
+  std::optional<double> mb_per_s;
+  std::optional<double> latency_us;  ///< The median round trip of a small message.
+  /// Shares of the sender's packets: with too little in flight to fill a queue, and at full rate.
+  std::optional<double> loss;
+  std::optional<double> full_rate_loss;
+  std::optional<std::uint64_t> lost_packets;  ///< Behind `loss`, if any.
+  std::optional<std::uint64_t> lost_replies;
+  std::optional<std::string> failure;
+  std::optional<bool> corrupt;
+  std::optional<bool> short_of_cpu;
+  std::optional<std::uint32_t> pairing;  ///< Under load: those of one number ran together.
+  PSBENCH_FIELDS(from, to, mb_per_s, latency_us, loss, full_rate_loss, lost_packets, lost_replies,
+                 failure, corrupt, short_of_cpu, pairing)
+};
+
+/// One NIC of each host.
+struct Rail {
+  std::string name;
+  std::map<std::string, std::string> nics;  ///< By host.
+  std::uint64_t vector_bytes = 0;
+  std::vector<PairFigures> pairs;  ///< Each with its best rate and latency alone.
+  std::vector<PairFigures> retests;
+  std::vector<PairFigures> loaded;
+  PSBENCH_FIELDS(name, nics, vector_bytes, pairs, retests, loaded)
+};
+
+struct FleetFinding {
+  std::string kind;
+  std::vector<std::string> hosts;
+  std::string direction = direction::kBoth;
+  std::optional<std::string> nic;
+  std::optional<std::string> rail;  ///< If there are several, and it is not on all.
+  std::optional<std::vector<std::vector<std::string>>> groups;
+  std::map<std::string, double> evidence;
+  std::optional<std::string> reason;
+  std::string sentence;
+  PSBENCH_FIELDS(kind, hosts, direction, nic, rail, groups, evidence, reason, sentence)
+};
+
+/// Hosts that have another value than the majority.
+struct HostDifference {
+  std::string property;
+  std::string value;
+  std::string usual;
+  std::vector<std::string> hosts;
+  PSBENCH_FIELDS(property, value, usual, hosts)
+};
+
+struct Check {
+  std::string transport;
+  bool finished = false;
+  std::optional<std::string> emulated;
+  std::vector<std::string> notes;
+  std::vector<HostDifference> differences;
+  std::vector<Rail> rails;
+  PSBENCH_FIELDS(transport, finished, emulated, notes, differences, rails)
+};
+
+}  // namespace psbench::results

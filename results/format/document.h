@@ -1,0 +1,331 @@
+// The result file, as structs. docs/results.md defines each key.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "psbench/base/fields.h"
+#include "psbench/base/units.h"
+#include "psbench/results/format/check.h"
+#include "psbench/results/format/counters.h"
+
+namespace psbench::results {
+
+constexpr const char* kFormatName = "psbench-results";
+constexpr int kFormatVersion = 1;
+
+namespace status {
+constexpr const char* kOk = "ok";
+constexpr const char* kSkipped = "skipped";
+constexpr const char* kFailed = "failed";
+constexpr const char* kPlanned = "planned";
+}  // namespace status
+
+using Facts = std::map<std::string, std::string>;
+/// A row for each worker, and in it an entry for each server.
+using RateMatrix = std::vector<std::vector<double>>;
+
+/// What the user asked for, as the file records it. The defaults are what a missing key means.
+struct Params {
+  std::string transport;
+  std::string strategy = "push";
+  std::uint32_t ps = 1;
+  std::uint32_t workers = 1;
+  double data_mb = 128;
+  std::uint64_t iters = 10;
+  std::string chunk = "auto";
+  std::string op = "add";
+  std::string dtype = "int32";
+  std::string pin = "auto";
+  std::string ps_cpus;
+  std::string worker_cpus;
+  std::string wait = "auto";
+  std::string memory = "host";
+  std::string gpus;
+  std::string model;
+  std::string placement = "partitioned";
+  std::string fuse = "off";
+  bool sync = false;
+  std::string straggler;
+  Facts options;
+  OtherFields others;  ///< The parameters that only the measuring commands interpret.
+  PSBENCH_FIELDS(transport, strategy, ps, workers, data_mb, iters, chunk, op, dtype, pin, ps_cpus,
+                 worker_cpus, wait, memory, gpus, model, placement, fuse, sync, straggler, options)
+};
+
+struct Host {
+  std::string name;
+  std::string cpu;
+  std::string kernel;
+  std::string os;
+  std::uint32_t cores = 0;
+  std::uint32_t numa_nodes = 0;
+  std::vector<int> cpus;
+  std::optional<double> cpu_quota;
+  std::uint64_t memory_bytes = 0;
+  std::uint64_t available_memory_bytes = 0;
+  Facts settings;
+  Facts libraries;
+  std::optional<std::string> address;
+  std::optional<std::string> interface;
+  std::optional<std::map<std::string, Facts>> nics;  ///< In a check: interfaces and RDMA ports.
+  PSBENCH_FIELDS(name, cpu, kernel, os, cores, numa_nodes, cpus, cpu_quota, memory_bytes,
+                 available_memory_bytes, settings, libraries, address, interface, nics)
+};
+
+struct Context {
+  std::string psbench;
+  std::string date;
+  std::optional<std::string> label;
+  std::vector<std::string> command;
+  Facts sweep;
+  std::optional<std::string> launcher;
+  std::vector<Host> hosts;
+  PSBENCH_FIELDS(psbench, date, label, command, sweep, launcher, hosts)
+};
+
+struct Task {
+  std::string role;
+  std::uint32_t index = 0;
+  std::string host;
+  std::optional<std::uint16_t> port;
+  std::vector<int> cpus;
+  std::vector<int> thread_cpus;
+  std::vector<int> memory_nodes;
+  std::uint64_t bytes = 0;
+  std::uint64_t huge_page_bytes = 0;
+  Facts in_force;
+  std::uint32_t links = 0;
+  std::optional<std::string> nic;
+  std::optional<std::string> gpu;
+  std::optional<std::string> gpu_pci;
+  std::optional<std::string> gpu_nic_path;
+  PSBENCH_FIELDS(role, index, host, port, links, cpus, thread_cpus, memory_nodes, nic, gpu, gpu_pci,
+                 gpu_nic_path, bytes, huge_page_bytes, in_force)
+};
+
+struct Latency {
+  double p50 = 0;
+  double p99 = 0;
+  double max = 0;
+  PSBENCH_FIELDS(p50, p99, max)
+};
+
+/// What one role's tasks spent.
+struct RoleCost {
+  double cpu_seconds_per_gb = 0;
+  double moving_share = 0;
+  double adding_share = 0;
+  double waiting_share = 0;
+  std::uint64_t peak_memory_bytes = 0;
+  std::uint64_t peak_rss_bytes = 0;
+  PSBENCH_FIELDS(cpu_seconds_per_gb, moving_share, adding_share, waiting_share, peak_memory_bytes,
+                 peak_rss_bytes)
+};
+
+/// Shares of the time around a timed part, each on the host or CPU that was worst off.
+struct Disturbance {
+  std::optional<double> throttled_share;
+  std::optional<double> neighbour_share;
+  PSBENCH_FIELDS(throttled_share, neighbour_share)
+};
+
+struct Repetition {
+  double mb_per_s = 0;
+  double seconds = 0;
+  std::uint64_t payload_bytes = 0;
+  std::uint64_t wire_bytes = 0;
+  std::vector<double> worker_mb_per_s;
+  RateMatrix link_mb_per_s;
+  std::optional<Latency> latency_us;
+  std::map<std::string, RoleCost> roles;
+  std::optional<double> algbw_mb_per_s;
+  std::optional<double> busbw_mb_per_s;
+  std::optional<std::uint64_t> messages;
+  std::optional<Disturbance> disturbance;
+  PSBENCH_FIELDS(mb_per_s, algbw_mb_per_s, busbw_mb_per_s, seconds, payload_bytes, wire_bytes,
+                 messages, worker_mb_per_s, link_mb_per_s, latency_us, roles, disturbance)
+};
+
+struct Estimate {
+  double median = 0;
+  double ci_low = 0;
+  double ci_high = 0;
+  double confidence = 0;
+  PSBENCH_FIELDS(median, ci_low, ci_high, confidence)
+};
+
+/// Samples of what a case could reach at best.
+struct Ceilings {
+  std::vector<double> add_mb_per_s;
+  std::vector<double> assign_mb_per_s;
+  PSBENCH_FIELDS(add_mb_per_s, assign_mb_per_s)
+};
+
+struct Limit {
+  std::string cause;
+  std::string sentence;
+  std::optional<std::string> ceiling;
+  std::optional<double> ceiling_mb_per_s;
+  std::optional<double> share;
+  std::map<std::string, double> evidence;
+  PSBENCH_FIELDS(cause, sentence, ceiling, ceiling_mb_per_s, share, evidence)
+};
+
+/// A host, or the link between two.
+struct SlowPart {
+  std::vector<std::string> hosts;
+  double mb_per_s = 0;
+  std::uint64_t links = 0;
+  double usual_mb_per_s = 0;  ///< Of the fastest host of its role, or of a usual pair.
+  std::string sentence;
+  PSBENCH_FIELDS(hosts, mb_per_s, links, usual_mb_per_s, sentence)
+};
+
+/// Which keys of the tasks' `in_force` have a meaning for reports, as the transport says.
+struct FactKeys {
+  std::string route;
+  std::string link_rate;
+  std::vector<std::string> port;
+  std::vector<std::string> varying;
+  std::vector<std::string> window;
+  PSBENCH_FIELDS(route, link_rate, port, varying, window)
+};
+
+struct ModelPlan {
+  std::uint64_t tensors = 0;
+  std::uint64_t elements = 0;
+  std::uint64_t messages = 0;  ///< In one worker's push or read of it all.
+  double imbalance = 0;        ///< The largest shard over the mean, less one.
+  PSBENCH_FIELDS(tensors, elements, messages, imbalance)
+};
+
+/// The scattered blocks of the vector, or the rows of a model's sparse tensors.
+struct Blocks {
+  std::uint64_t count = 0;
+  std::uint64_t touched = 0;          ///< By one operation.
+  std::optional<std::string> method;  ///< "gathered" in place, "packed" first, or both.
+  PSBENCH_FIELDS(count, touched, method)
+};
+
+/// In one step.
+struct HostTraffic {
+  std::string name;
+  std::uint64_t bytes_in = 0;
+  std::uint64_t bytes_out = 0;
+  PSBENCH_FIELDS(name, bytes_in, bytes_out)
+};
+
+struct SoakInterval {
+  double start_seconds = 0;
+  double seconds = 0;
+  double timed_seconds = 0;
+  std::uint64_t payload_bytes = 0;
+  double mb_per_s = 0;
+  bool outage = false;
+  std::uint32_t workers = 0;
+  std::uint64_t resident_bytes = 0;
+  std::uint64_t descriptors = 0;
+  PSBENCH_FIELDS(start_seconds, seconds, timed_seconds, payload_bytes, mb_per_s, outage, workers,
+                 resident_bytes, descriptors)
+};
+
+struct Outage {
+  std::string task;
+  std::string reason;
+  double at_seconds = 0;
+  double seconds = 0;
+  double recovery_seconds = 0;
+  std::vector<std::string> restarted;
+  PSBENCH_FIELDS(task, reason, at_seconds, seconds, recovery_seconds, restarted)
+};
+
+struct Soak {
+  double interval_seconds = 0;
+  std::optional<SoakInterval> worst;
+  std::vector<Outage> outages;
+  std::vector<SoakInterval> intervals;
+  PSBENCH_FIELDS(interval_seconds, worst, outages, intervals)
+};
+
+struct Case {
+  std::string name;
+  Params params;
+  std::string status = status::kPlanned;
+  std::optional<std::string> reason;
+  bool verified = false;
+  std::optional<std::string> emulated;
+  std::optional<bool> shared_gpu;
+  std::optional<bool> tunnelled;
+  std::uint64_t chunk_bytes = 0;
+  std::uint64_t warmup_iters = 0;
+  std::optional<std::uint64_t> memory_needed_bytes;  ///< On the machine that needs most.
+  std::vector<std::string> notes;
+  std::optional<ModelPlan> model;
+  std::optional<std::string> algorithm;
+  std::optional<Blocks> blocks;
+  std::optional<std::uint64_t> operation_bytes;  ///< A worker's payload, unless that is data_mb.
+  std::optional<HostTraffic> busiest_host;
+  std::vector<Task> tasks;
+  std::optional<FactKeys> fact_keys;
+  std::optional<std::string> receiver;  ///< The role that adds, or would with `--op add`.
+  std::optional<Estimate> mb_per_s;
+  std::optional<double> algbw_mb_per_s;
+  std::optional<double> busbw_mb_per_s;
+  std::optional<double> steps_per_s;
+  std::optional<double> messages_per_s;
+  std::vector<double> worker_mb_per_s;
+  RateMatrix link_mb_per_s;
+  std::optional<Latency> latency_us;
+  std::map<std::string, RoleCost> roles;
+  Ceilings ceilings;
+  std::map<std::string, Counters> counters;  ///< By host.
+  std::optional<Limit> limit;
+  std::vector<SlowPart> slow;
+  std::optional<Soak> soak;
+  std::vector<Repetition> repetitions;
+  PSBENCH_FIELDS(name, params, status, reason, verified, emulated, shared_gpu, tunnelled,
+                 chunk_bytes, warmup_iters, memory_needed_bytes, notes, model, algorithm, blocks,
+                 operation_bytes, busiest_host, tasks, fact_keys, receiver, mb_per_s,
+                 algbw_mb_per_s, busbw_mb_per_s, steps_per_s, messages_per_s, worker_mb_per_s,
+                 link_mb_per_s, latency_us, roles, ceilings, counters, limit, slow, soak,
+                 repetitions)
+};
+
+struct Document {
+  std::string format = kFormatName;
+  int version = kFormatVersion;
+  std::optional<std::string> error;
+  Context context;
+  std::optional<std::vector<FleetFinding>> findings;
+  std::optional<Check> check;
+  std::vector<Case> cases;
+  PSBENCH_FIELDS(format, version, error, context, findings, check, cases)
+};
+
+using Settings = std::vector<std::pair<std::string, std::string>>;
+
+/// Every parameter but the options, as text. The five main ones come first.
+Settings settings_of(const Params& params);
+
+/// The parameters, beyond the five main ones and the options, that are not at these defaults.
+Settings unusual_settings(const Params& params, const Params& defaults);
+
+/// The same for a case from any file, whose name tells which of the `others` are unusual.
+Settings unusual_settings(const Case& shown);
+
+/// Empty if the task has no such fact.
+std::string fact_of(const Task& task, const std::string& key);
+
+/// One worker's payload in one operation.
+double operation_mb(const Case& measured);
+
+bool has_servers(const Case& measured);
+
+/// Of all roles together.
+double cpu_seconds_per_gb(const std::map<std::string, RoleCost>& roles);
+
+}  // namespace psbench::results

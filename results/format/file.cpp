@@ -1,0 +1,180 @@
+#include "psbench/results/format/file.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <charconv>
+#include <set>
+
+#include "psbench/base/errors.h"
+#include "psbench/base/json.h"
+#include "psbench/base/text.h"
+#include "psbench/base/text_file.h"
+
+namespace psbench::results {
+namespace {
+
+// Far beyond any machine, and far from overflowing when squared.
+constexpr double kLargestFigure = 1e30;
+
+class Reader {
+ public:
+  explicit Reader(const std::string& text) : text_(text) {}
+
+  Document read() {
+    Json json = parse();
+    if (!json.is_object() || json.value("format", Json()) != kFormatName) {
+      throw FileError(
+          fmt::format(R"(this is not a result file: it lacks "format": "{}")", kFormatName));
+    }
+    const Json& version = required(json, "version", "the file");
+    if (!version.is_number()) throw FileError("its \"version\" must be a number, without quotes");
+    if (version != kFormatVersion) {
+      throw FileError(
+          fmt::format("it has format version {}, and this psbench reads {}; upgrade psbench",
+                      dump(version), kFormatVersion));
+    }
+    Json cases = std::move(required(json, "cases", "the file"));
+    if (!cases.is_array()) throw FileError("\"cases\" must be a list");
+    auto document = convert<Document>(json, "the context");
+    std::set<std::string> names;
+    for (Json& each : cases) {
+      const Case& read =
+          document.cases.emplace_back(read_case(each, fmt::format("case {}", names.size() + 1)));
+      if (!names.insert(read.name).second)
+        throw FileError(fmt::format("two cases are named '{}'", read.name));
+    }
+    return document;
+  }
+
+ private:
+  [[nodiscard]] Json parse() const {
+    if (text_.find_first_not_of(" \t\n") == std::string::npos) throw FileError("it is empty");
+    try {
+      return parse_json(text_);
+    } catch (const JsonError& error) {
+      const std::size_t line = line_at(text_, error.offset);
+      if (error.offset >= text_.size())
+        throw FileError(
+            fmt::format("it is truncated at line {}; copy it again, or rerun it", line));
+      throw FileError(fmt::format("line {} is not valid JSON: {}", line, error.what()));
+    }
+  }
+
+  Json& required(Json& object, const std::string& key, const std::string& where) const {
+    if (!object.is_object()) throw FileError(fmt::format("{} must be a JSON object", where));
+    if (object.contains(key) && !object[key].is_null()) return object[key];
+    for (const auto& [present, value] : object.items()) {
+      if (present != key && edit_distance(boost::to_lower_copy(present), key) <=
+                                std::min<std::size_t>(2, key.size() / 2)) {
+        throw FileError(fmt::format("line {}: unknown key '{}' in {}; did you mean '{}'?",
+                                    line_at(text_, text_.find('"' + present + '"')), present, where,
+                                    key));
+      }
+    }
+    throw FileError(fmt::format("{} has no \"{}\"", where, key));
+  }
+
+  template <class T>
+  static T convert(const Json& json, const std::string& where) {
+    try {
+      return json.get<T>();
+    } catch (const FieldError& error) {
+      throw FileError(fmt::format("in {}, {}", where, error.what()));
+    }
+  }
+
+  // People write "128 MB" and "4".
+  static void read_number_in_text(Json& value, const std::string& unit) {
+    if (!value.is_string()) return;
+    const std::string text = boost::to_lower_copy(boost::trim_copy(value.get<std::string>()));
+    double number = 0;
+    const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    const std::string suffix = boost::trim_copy(std::string(rest));
+    if (error == std::errc() && std::isfinite(number) && (suffix.empty() || suffix == unit))
+      value = number;
+  }
+
+  Case read_case(Json& json, const std::string& where) const {
+    required(json, "name", where);
+    required(json, "status", where);
+    Json& params = required(json, "params", where);
+    for (const char* key : {"transport", "strategy"}) required(params, key, where);
+    for (const char* key : {"ps", "workers"}) read_number_in_text(required(params, key, where), "");
+    read_number_in_text(required(params, "data_mb", where), "mb");
+
+    Case read = convert<Case>(json, where);
+    for (std::string* word :
+         {&read.status, &read.params.transport, &read.params.strategy, &read.params.op,
+          &read.params.dtype, &read.params.pin, &read.params.memory}) {
+      *word = boost::to_lower_copy(boost::trim_copy(*word));
+    }
+    const std::vector<std::string> statuses{status::kOk, status::kSkipped, status::kFailed,
+                                            status::kPlanned};
+    if (std::find(statuses.begin(), statuses.end(), read.status) == statuses.end()) {
+      throw FileError(fmt::format("{} has the unknown status '{}'; {}", where, read.status,
+                                  suggestion_for(read.status, statuses)));
+    }
+    if (read.params.workers == 0 ||
+        !(read.params.data_mb > 1e-9 && read.params.data_mb < kLargestFigure)) {
+      throw FileError(fmt::format("in {}, workers and data_mb must be above zero", where));
+    }
+    if (read.status == status::kOk && required(json, "repetitions", where).empty()) {
+      throw FileError(fmt::format("{} is \"ok\" but has no repetitions", where));
+    }
+    for (std::size_t i = 0; i < read.repetitions.size(); ++i) {
+      required(json["repetitions"][i], "mb_per_s", "a repetition of " + where);
+      const double rate = read.repetitions[i].mb_per_s;
+      if (!(rate > 1 / kLargestFigure && rate < kLargestFigure))
+        throw FileError(fmt::format("{} has the impossible rate {}", where, rate));
+    }
+    const Soak soak = read.soak.value_or(Soak{});
+    for (const SoakInterval& interval : soak.intervals) {
+      for (const double figure : {interval.mb_per_s, interval.start_seconds, interval.seconds}) {
+        if (figure < 0 || figure >= kLargestFigure)
+          throw FileError(
+              fmt::format("{} has an interval with the impossible figure {}", where, figure));
+      }
+    }
+    read.verified = read.verified && read.status == status::kOk;
+    read.mb_per_s.reset();
+    read.steps_per_s.reset();
+    read.messages_per_s.reset();
+    read.algbw_mb_per_s.reset();
+    read.busbw_mb_per_s.reset();
+    return read;
+  }
+
+  const std::string& text_;
+};
+
+}  // namespace
+
+std::string to_json_text(const Document& document) { return dump(document, 1) + "\n"; }
+
+std::string to_json_text(const Case& one) {
+  return boost::replace_all_copy("\n" + dump(one, 1), "\n", "\n  ");
+}
+
+std::string to_json_text(const Document& document, const std::vector<std::string>& cases) {
+  if (cases.empty()) return to_json_text(document);
+  std::string text = to_json_text(Document{.error = document.error, .context = document.context});
+  const std::string ending = text.substr(text.rfind(']'));  // The cases come last.
+  text.resize(text.size() - ending.size());
+  for (const std::string& each : cases)
+    text.append(each).append(&each != &cases.back() ? "," : "\n ");
+  return text += ending;
+}
+
+Document from_json_text(const std::string& text, const std::string& name) {
+  try {
+    return Reader(text).read();
+  } catch (const FileError& error) {
+    throw FileError(fmt::format("{}: {}", name, error.what()));
+  }
+}
+
+}  // namespace psbench::results

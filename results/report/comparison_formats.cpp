@@ -1,0 +1,96 @@
+#include "psbench/results/report/comparison_formats.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "psbench/base/json.h"
+#include "psbench/results/report/junit.h"
+#include "psbench/results/report/table.h"
+
+namespace psbench::results {
+namespace {
+
+std::string interval_of(const CaseComparison& each) {
+  if (!each.change_low || !each.change_high) return "";
+  return format_change(*each.change_low) + " to " + format_change(*each.change_high);
+}
+
+std::string detail_of(const CaseComparison& each) {
+  if (!each.baseline_limit || !each.candidate_limit) return each.detail;
+  return fmt::format("the limit changed from {} to {}{}{}", *each.baseline_limit,
+                     *each.candidate_limit, each.detail.empty() ? "" : "; ", each.detail);
+}
+
+Table table_of(const Comparison& comparison) {
+  Table table{.columns = {{"case"},
+                          {"baseline", true},
+                          {"new", true},
+                          {"change", true},
+                          {"interval", true},
+                          {"n", true},
+                          {"verdict"},
+                          {""}}};
+  for (const CaseComparison& each : comparison.cases) {
+    table.rows.push_back({each.name, each.baseline ? format_figure(*each.baseline) : "",
+                          each.candidate ? format_figure(*each.candidate) : "",
+                          each.change ? format_change(*each.change) : "", interval_of(each),
+                          each.samples > 0 ? std::to_string(each.samples) : "", each.verdict,
+                          detail_of(each)});
+  }
+  table.drop_empty_columns();
+  return table;
+}
+
+std::string summary_of(const Comparison& comparison) {
+  std::vector<std::string> counts;
+  for (const char* each :
+       {verdict::kRegressed, verdict::kFailed, verdict::kMissing, verdict::kImproved,
+        verdict::kUnchanged, verdict::kInconclusive, verdict::kSkipped}) {
+    if (comparison.count(each) > 0)
+      counts.push_back(fmt::format("{} {}", comparison.count(each), each));
+  }
+  return fmt::format(
+      "{}. Metric: {} ({}); threshold {:g}%; the intervals hold together with {:g}% confidence.",
+      fmt::join(counts, ", "), comparison.metric, comparison.unit, 100 * comparison.threshold,
+      100 * comparison.confidence);
+}
+
+std::string junit(const Comparison& comparison, bool strict) {
+  std::vector<JunitCase> cases;
+  for (const CaseComparison& each : comparison.cases) {
+    std::string element = "system-out";
+    if (each.verdict == verdict::kInconclusive || each.verdict == verdict::kSkipped)
+      element = "skipped";
+    if (each.verdict == verdict::kRegressed || (strict && each.verdict == verdict::kInconclusive))
+      element = "failure";
+    if (each.verdict == verdict::kFailed || each.verdict == verdict::kMissing) element = "error";
+    cases.push_back(
+        {each.name, element,
+         fmt::format("{} {} {} {}", each.verdict, each.change ? format_change(*each.change) : "",
+                     interval_of(each), detail_of(each))});
+  }
+  return junit_suite("psbench." + comparison.metric, cases);
+}
+
+}  // namespace
+
+std::string format_change(double change) {
+  return change < 10 ? fmt::format("{:+.1f}%", 100 * change) : fmt::format("{:.3g}x", 1 + change);
+}
+
+std::string render_comparison(const Comparison& comparison, const std::string& format,
+                              bool strict) {
+  if (format == "json") return dump(comparison, 1) + "\n";
+  if (format == "junit") return junit(comparison, strict);
+  const bool markdown = format == "markdown";
+  std::string text = markdown ? fmt::format("**psbench:** {}\n\n{}\n", summary_of(comparison),
+                                            table_of(comparison).markdown())
+                              : table_of(comparison).text() + "\n" + wrap(summary_of(comparison));
+  for (const std::string& warning : comparison.warnings) {
+    text +=
+        markdown ? "- Warning: " + escape_markdown(warning) + "\n" : wrap("warning: " + warning);
+  }
+  return text;
+}
+
+}  // namespace psbench::results

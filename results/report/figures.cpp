@@ -1,0 +1,54 @@
+#include "psbench/results/report/figures.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+namespace psbench::results {
+namespace {
+
+// In the largest unit that leaves at least 1.
+std::pair<double, const char*> scaled_size(double bytes) {
+  constexpr std::array kDecimal{"B", "kB", "MB", "GB", "TB"};
+  constexpr std::array kBinary{"B", "KiB", "MiB", "GiB", "TiB"};
+  const bool binary = std::fmod(bytes, 1024) == 0 && std::fmod(bytes, 1000) != 0;
+  const double step = binary ? 1024 : 1000;
+  std::size_t power = 0;
+  double unit = 1;
+  for (; power + 1 < kDecimal.size() && bytes >= unit * step; ++power) unit *= step;
+  return {bytes / unit, (binary ? kBinary : kDecimal).at(power)};
+}
+
+}  // namespace
+
+std::string format_figure(double value) {
+  const int magnitude = value == 0 ? 2 : static_cast<int>(std::floor(std::log10(std::abs(value))));
+  return fmt::format("{:.{}f}", value, std::clamp(2 - magnitude, 0, 9));
+}
+
+std::string format_duration_us(double microseconds) {
+  if (microseconds < 1e3) return format_figure(microseconds) + " us";
+  if (microseconds < 1e6) return format_figure(microseconds / 1e3) + " ms";
+  return format_figure(microseconds / 1e6) + " s";
+}
+
+std::string format_percent(double share) { return fmt::format("{:.0f}%", 100 * share); }
+
+std::string format_count(double count) {
+  if (count >= 1e6) return format_figure(count / 1e6) + "M";
+  return count >= 1e3 ? format_figure(count / 1e3) + "k" : format_figure(count);
+}
+
+std::string format_size(double bytes) {
+  const auto [count, unit] = scaled_size(std::round(bytes));
+  return fmt::format("{} {}", count, unit);
+}
+
+std::string format_rough_size(double bytes) {
+  const auto [count, unit] = scaled_size(std::round(bytes));
+  return count == std::floor(count) ? format_size(bytes) : format_figure(count) + " " + unit;
+}
+
+}  // namespace psbench::results

@@ -1,0 +1,87 @@
+#include "psbench/results/report/strategy_ranking.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+namespace psbench::results {
+namespace {
+
+// What tells the ways apart, beside the strategy.
+const std::vector<std::string>& keys_of_a_way() {
+  static const std::vector<std::string> keys{"ps",    "colocate", "placement", "algorithm",
+                                             "block", "touch",    "ps_cpus"};
+  return keys;
+}
+
+std::string step_of(const Entry& entry) {
+  const Case& shown = *entry.result;
+  const std::string& strategy = shown.params.strategy;
+  const bool whole_step = strategy == "both" || strategy == "allreduce" || strategy == "hybrid";
+  if (!whole_step || !shown.params.sync || !shown.steps_per_s) return "";
+  std::vector<std::string> without = keys_of_a_way();
+  without.emplace_back("strategy");
+  return fmt::format("One step on {}, {}", entry.series, describe_workload(shown, without));
+}
+
+std::string way_of(const Case& shown) {
+  std::string way = shown.params.strategy;
+  if (has_servers(shown)) way += fmt::format(", ps={}", shown.params.ps);
+  for (const auto& [key, value] : unusual_settings(shown)) {
+    if (std::count(keys_of_a_way().begin(), keys_of_a_way().end(), key) > 0)
+      way += fmt::format(", {}={}", key, value);
+  }
+  return way;
+}
+
+double steps_of(const Entry* entry) { return entry->result->steps_per_s.value_or(0); }
+
+// Their rates count different payloads, so their intervals are compared as steps.
+bool clearly_fewer_steps(const Case& one, const Case& best) {
+  const auto end_of = [](const Case& each, double Estimate::* end) {
+    return each.mb_per_s.value_or(Estimate{}).*end / operation_mb(each);
+  };
+  return std::min(one.repetitions.size(), best.repetitions.size()) >= 3 &&
+         end_of(one, &Estimate::ci_high) < end_of(best, &Estimate::ci_low);
+}
+
+Table ranking_of(std::vector<const Entry*> ways) {
+  std::sort(ways.begin(), ways.end(), [](const Entry* a, const Entry* b) {
+    return std::pair(-steps_of(a), a) < std::pair(-steps_of(b), b);
+  });
+  Table table{.columns = {{"strategy"},
+                          {"steps/s", true},
+                          {"vs best", true},
+                          {"busiest host"},
+                          {"MB in", true},
+                          {"MB out", true}}};
+  for (const Entry* way : ways) {
+    const Case& shown = *way->result;
+    const HostTraffic host = shown.busiest_host.value_or(HostTraffic{});
+    const auto megabytes = [&](std::uint64_t bytes) {
+      return shown.busiest_host ? format_figure(static_cast<double>(bytes) / kBytesPerMb) : "";
+    };
+    const std::string standing =
+        fmt::format("{}x{}", format_figure(steps_of(way) / steps_of(ways[0])),
+                    clearly_fewer_steps(shown, *ways[0]->result) ? "" : " (tie)");
+    table.rows.push_back({way_of(shown), format_figure(steps_of(way)),
+                          way == ways[0] ? "fastest" : standing, host.name,
+                          megabytes(host.bytes_in), megabytes(host.bytes_out)});
+  }
+  return table;
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string, Table>> strategy_rankings(const Report& report) {
+  std::vector<std::pair<std::string, Table>> tables;
+  for (const Group& step : group_by(report.entries(), step_of)) {
+    std::set<std::string> strategies;
+    for (const Entry* way : step.entries) strategies.insert(way->result->params.strategy);
+    if (strategies.size() > 1) tables.emplace_back(step.title, ranking_of(step.entries));
+  }
+  return tables;
+}
+
+}  // namespace psbench::results

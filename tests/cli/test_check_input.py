@@ -1,0 +1,87 @@
+"""What `psbench check` and its reports do without a cluster."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+from harness import psbench
+
+
+@pytest.mark.parametrize(
+    "flags, complaint",
+    [
+        ("", "two hosts or more"),
+        ("--hosts a", "two hosts or more"),
+        ("--hosts a,b --min-rate 90", "90Gbit"),
+        ("--hosts a,b --max-latency 10", "10us"),
+        ("--hosts a,b --tolerance 15", "with its sign"),
+        ("--hosts a,b --transport shm", "cannot join two hosts"),
+        ("--hosts a,b --resume", "needs --out"),
+        ("--hosts a,b --out x --bad-hosts x", "two outputs"),
+        ("--hosts a,b --out x.svg", "--format cannot be"),
+    ],
+)
+def test_bad_flags_are_explained(flags, complaint, tmp_path):
+    assert complaint in psbench(f"check --dry-run {flags}", status=2, cwd=tmp_path).stderr
+
+
+def test_a_dry_run_counts_the_rounds():
+    assert (
+        "999000 ordered pairs in 1998 rounds" in psbench("check --hosts n[1-1000] --dry-run").stdout
+    )
+    assert (
+        "3000 ordered pairs in 6 rounds"
+        in psbench("check --hosts n[1-1000] --dry-run --quick").stdout
+    )
+
+
+def made_up_check(hosts, slow):
+    pairs = [
+        {"from": a, "to": b, "mb_per_s": 40 if a == slow else 100, "latency_us": 9}
+        for a in hosts
+        for b in hosts
+        if a != b
+    ]
+    evidence = {"mb_per_s": 40, "median_mb_per_s": 100}
+    return {
+        "format": "psbench-results",
+        "version": 1,
+        "context": {"hosts": [{"name": name} for name in hosts]},
+        "findings": [{"kind": "slow", "hosts": [slow], "direction": "out", "evidence": evidence}],
+        "check": {"transport": "tcp", "finished": True, "rails": [{"name": slow, "pairs": pairs}]},
+        "cases": [],
+    }
+
+
+def test_a_large_fleet_has_a_small_page_that_labels_the_bad_host(tmp_path):
+    file = tmp_path / "c.json"
+    file.write_text(json.dumps(made_up_check([f"gpu{n}" for n in range(256)], "gpu130")))
+    page = psbench(f"report {file} --format html").stdout
+    assert len(page) < 200_000 and page.count(">gpu130</text>") == 2
+    assert len(psbench(f"report {file}").stdout.splitlines()) < 10
+
+
+def test_names_stay_text_in_every_format(tmp_path):
+    file, name = tmp_path / "c.json", "=<script>&\x1b|"
+    file.write_text(json.dumps(made_up_check(["a", "b", name], name)))
+    shown = {
+        f: psbench(f"report {file} --format {f}").stdout
+        for f in "table html junit markdown csv".split()
+    }
+    assert not any("\x1b" in shown[f] for f in ("table", "html", "junit", "markdown"))
+    assert "<script>" not in shown["html"] + shown["markdown"] and '"=' not in shown["csv"]
+    assert ElementTree.fromstring(shown["junit"]).get("failures") == "1"
+    assert "cannot be merged" in psbench(f"report {file} {file}", status=2).stderr
+
+
+@pytest.mark.parametrize("variable", ["JOB_COMPLETION_INDEX", "RANK", "WORLD_SIZE"])
+def test_a_rank_that_cannot_find_the_others_says_that_it_runs_alone(variable):
+    assert "runs alone" in psbench("--dry-run", env={variable: "2"}).stderr
+    assert psbench("--dry-run", env={variable: "2", "PSBENCH_ALONE": "1"}).stderr == ""
+
+
+def test_hosts_on_the_command_line_beat_inherited_ranks_and_can_be_shared():
+    inherited = {"RANK": "1", "WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1"}
+    case = psbench("--hosts a,b,c --colocate --dry-run --out -", env=inherited).case
+    assert case["name"] == "tcp/push/ps=3/workers=3/128MB/colocate=true"
+    assert [task["host"] for task in case["tasks"]] == list("abcabc")

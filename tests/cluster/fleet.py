@@ -1,0 +1,77 @@
+"""A lab's hosts as a fleet with shaped links, and the faults that can be planted in it."""
+
+import contextlib
+
+from harness import assert_fits_schema
+
+MBIT = 200
+
+
+def tbf(device, mbit, queue="20ms"):
+    return f"tc qdisc replace dev {device} root tbf rate {mbit:.0f}mbit burst 64kb latency {queue}"
+
+
+class Fleet(contextlib.ExitStack):
+    """Whatever is planted goes when the block ends."""
+
+    def __init__(self, lab, count, mbit=MBIT, nets=(1,), queue="20ms"):
+        super().__init__()
+        self.lab, self.count, self.mbit = lab, count, mbit
+        self.flags = f"check {lab.on(count)}" + (" --interface eth1" if nets == (1,) else "")
+        for n in range(1, count + 1):
+            for net in nets:
+                port, own = f"h{n}n{net}", f"eth{net}"
+                self.enter_context(
+                    lab.changed(tbf(port, mbit, queue), f"tc qdisc del dev {port} root")
+                )
+                self.enter_context(
+                    lab.on_host(n, tbf(own, mbit, queue), f"tc qdisc del dev {own} root")
+                )
+
+    def slow_way_out(self, n, share, net=1):
+        self.lab.hosts[n - 1].run(tbf(f"eth{net}", share * self.mbit))
+
+    def slow_way_in(self, n, share, net=1):
+        self.lab.front.run(tbf(f"h{n}n{net}", share * self.mbit))
+
+    def rule(self, n, hook, rule):
+        table = f"planted_{hook}"
+        chain = f"chain c {{ type filter hook {hook} priority 0; {rule}; }}"
+        self.enter_context(
+            self.lab.on_host(
+                n,
+                f"echo 'table ip {table} {{ {chain}; }}' | nft -f -",
+                f"nft delete table ip {table}",
+            )
+        )
+
+    def lose(self, sender, receiver, hook="input"):
+        rule = (
+            f"ip saddr 10.78.0.{sender} ip daddr 10.78.0.{receiver} numgen random mod 100 < 1 drop"
+        )
+        self.rule(receiver if hook == "input" else sender, hook, rule)
+
+    def plant_three(self):
+        self.slow_way_out(2, 0.75)
+        self.slow_way_in(5, 0.4)
+        self.lose(3, 7)
+        return {("slow", "out", "h2"), ("slow", "in", "h5"), ("lossy", "out", "h3", "h7")}
+
+    def split(self, moved):
+        """Moves some hosts to a second switch, behind a trunk as fast as one link."""
+        setup = (
+            "ip link add br2 up type bridge; ip link add t1 up master br1 type veth peer name t2;"
+        )
+        setup += f"ip link set t2 up master br2; {tbf('t1', self.mbit)}; {tbf('t2', self.mbit)}"
+        move = "; ".join(f"ip link set h{n}n1 master BRIDGE" for n in moved)
+        undo = move.replace("BRIDGE", "br1") + "; ip link del t1; ip link del br2"
+        self.enter_context(self.lab.changed(f"{setup}; {move.replace('BRIDGE', 'br2')}", undo))
+
+    def check(self, flags="", status=3):
+        outcome = self.lab.psbench(f"{self.flags} --out - {flags}", status=status)
+        assert_fits_schema(outcome.document)
+        return outcome
+
+
+def found(document):
+    return {(f["kind"], f["direction"], *f["hosts"]) for f in document["findings"]}

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cerrno>
+#include <stdexcept>
+#include <string>
+#include <system_error>
+
+namespace psbench::transport {
+
+/// Voids the link or endpoint that threw it: only destruction may follow.
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// The other end went away. Usually the symptom of a fault that is reported elsewhere.
+struct PeerLost : Error {
+  using Error::Error;
+};
+
+/// The transport cannot run on this host. The message gives the cause and the fix.
+struct Unavailable : Error {
+  using Error::Error;
+};
+
+/// The user named an unknown transport or option, or gave a value that it does not take.
+struct BadOption : Error {
+  using Error::Error;
+};
+
+/// Thrown out of a wait after Waiter::cancel().
+struct Cancelled : Error {
+  Cancelled() : Error("cancelled") {}
+};
+
+inline std::string errno_text(int code = errno) { return std::generic_category().message(code); }
+
+/// For calls that return a negative number and set errno.
+template <class Result>
+Result check_errno(Result result, const char* call) {
+  if (result < 0) {
+    const int code = errno;
+    throw Error(std::string(call) + ": " + errno_text(code));
+  }
+  return result;
+}
+
+}  // namespace psbench::transport

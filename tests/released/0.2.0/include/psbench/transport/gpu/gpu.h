@@ -1,0 +1,69 @@
+// What transports need of a GPU. The cuda-ipc module implements it, so nothing else links CUDA.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "psbench/transport/file_descriptor.h"
+#include "psbench/transport/link.h"
+
+namespace psbench::transport {
+
+/// A NIC or GPU that a task can be placed beside.
+struct Device {
+  std::string name;
+  std::string pci_address;  ///< Such as 0000:3b:00.0. Empty for a software device.
+};
+
+/// One task's GPU. Each thread has a stream, on which its copies and its kernels run in order.
+class Gpu {
+ public:
+  /// A point in a stream.
+  class Marker {
+   public:
+    virtual ~Marker() = default;
+    /// Moves it to the present end of the calling thread's stream.
+    virtual void place() = 0;
+    [[nodiscard]] virtual bool reached() = 0;
+    virtual void wait() = 0;
+  };
+
+  virtual ~Gpu() = default;
+
+  /// A thread calls this before it does anything else with the GPU or its memory.
+  virtual void attach_thread() = 0;
+
+  virtual std::unique_ptr<Region> allocate(std::uint64_t bytes) = 0;
+  /// Keeps host memory pinned, so that copies run asynchronously, while the result lives.
+  [[nodiscard]] virtual std::shared_ptr<void> pin(std::span<std::byte> host) = 0;
+
+  /// Queues a copy. Host memory must be pinned.
+  virtual void copy(std::byte* to, const std::byte* from, std::uint64_t bytes) = 0;
+  virtual std::unique_ptr<Marker> make_marker() = 0;
+  /// Waits for the calling thread's stream.
+  virtual void finish() = 0;
+
+  /// Readies a whole region for a NIC. Gives it as a dma-buf if the driver can, else no file.
+  virtual FileDescriptor share_with_nic(std::span<std::byte> region) = 0;
+  /// Makes what a NIC has finished writing visible to later kernels.
+  virtual void see_nic_writes() = 0;
+
+  [[nodiscard]] virtual Facts facts() const = 0;
+};
+
+class GpuDriver {
+ public:
+  virtual ~GpuDriver() = default;
+
+  /// The visible GPUs in CUDA's order, named by UUID. Throws Unavailable if there is none.
+  [[nodiscard]] virtual std::vector<Device> gpus() const = 0;
+  /// Attaches the calling thread too.
+  [[nodiscard]] virtual std::unique_ptr<Gpu> open(const std::string& uuid, bool may_spin) const = 0;
+};
+
+/// The fact that says how payloads reach GPU memory.
+constexpr const char* kGpuPathFact = "gpu.path";
+
+}  // namespace psbench::transport

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "psbench/transport/link.h"
+#include "psbench/transport/net/gate.h"
+
+namespace psbench::transport::net {
+
+/// Gives each link of an endpoint one stream socket. All of them share one listener, which
+/// opens only if some link listens.
+class Dialer {
+ public:
+  using SocketMaker = std::function<FileDescriptor(int family)>;
+
+  Dialer(const Address& local, std::string token, SocketMaker maker = make_socket)
+      : local_(local), token_(std::move(token)), maker_(std::move(maker)) {}
+
+  /// What the peer passes to its connect().
+  std::string address(const LinkSpec& spec) { return spec.listens ? gate().address().pack() : ""; }
+
+  FileDescriptor connect(const LinkSpec& spec, std::string_view peer_address) {
+    if (spec.listens) return gate().claim(spec.id, *spec.waiter);
+    const Address peer = Address::unpack(peer_address);
+    FileDescriptor socket = maker_(peer.family());
+    knock(socket, peer, token_, spec.id, *spec.waiter);
+    return socket;
+  }
+
+ private:
+  Gate& gate() {
+    const std::lock_guard lock(mutex_);
+    if (!gate_) gate_ = std::make_unique<Gate>(maker_(local_.family()), local_, token_);
+    return *gate_;
+  }
+
+  Address local_;
+  std::string token_;
+  SocketMaker maker_;
+  std::mutex mutex_;
+  std::unique_ptr<Gate> gate_;
+};
+
+}  // namespace psbench::transport::net

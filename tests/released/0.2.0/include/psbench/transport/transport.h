@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "psbench/transport/gpu/gpu.h"
+#include "psbench/transport/link.h"
+#include "psbench/transport/options.h"
+#include "psbench/transport/region.h"
+
+namespace psbench::transport {
+
+/// Changes whenever a module built against older headers would misbehave.
+constexpr int kInterfaceVersion = 2;
+
+struct Settings {
+  Options options;
+  std::string token;               ///< The run's secret. Peers that lack it get nothing.
+  std::string host = "127.0.0.1";  ///< The address at which peers reach this task.
+  std::string interface = "lo";    ///< The one that has that address.
+  bool interface_chosen = false;   ///< By the user, so that data must take no other network.
+  bool one_host = true;            ///< Whether every peer is on this host.
+  std::uint16_t port = 0;          ///< Where to listen; 0 picks a free port.
+  std::string device;              ///< The probed device nearest to this task, if any.
+  Gpu* gpu = nullptr;              ///< Where regions must be, unless in host memory.
+  bool may_spin = false;
+
+  [[nodiscard]] bool is_local_run() const { return one_host && host == "127.0.0.1"; }
+};
+
+/// One task's use of a transport. It outlives its regions and links. Any thread may call it.
+class Endpoint {
+ public:
+  Endpoint() = default;
+  Endpoint(const Endpoint&) = delete;
+  Endpoint& operator=(const Endpoint&) = delete;
+  virtual ~Endpoint() = default;
+
+  /// Called on the pinned thread that will use the memory, which decides its NUMA node.
+  virtual std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse use) = 0;
+
+  /// Makes one end of a link, without waiting for the other.
+  virtual std::unique_ptr<Link> make_link(const LinkSpec& spec) = 0;
+};
+
+enum class MemorySupport : std::uint8_t {
+  Host,  ///< GPU memory is staged for it, and it is never given a Gpu.
+  Both,
+  Gpu,
+};
+
+struct Description {
+  std::string name;
+  std::string summary;
+  std::vector<OptionSpec> options;
+  std::uint64_t auto_chunk = 0;  ///< Bytes for `--chunk auto`; 0 is a whole shard.
+  MemorySupport memory = MemorySupport::Host;
+  bool one_host_only = false;
+  /// What "auto" means for its streams_option(), if the shards are large.
+  std::uint32_t auto_streams = 1;
+};
+
+struct Probe {
+  Facts facts;
+  std::vector<Device> devices;  ///< The usable ones, if the choice matters.
+};
+
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  /// Must touch no device: the coordinator calls it to check the user's options.
+  [[nodiscard]] virtual Description describe() const = 0;
+
+  /// Tries the transport, as far as one process can. Throws Unavailable if it cannot run here.
+  [[nodiscard]] virtual Probe probe(const Settings& settings) const = 0;
+
+  [[nodiscard]] virtual std::unique_ptr<Endpoint> open(const Settings& settings) const = 0;
+};
+
+}  // namespace psbench::transport
+
+/// Makes a shared object named psbench-<name>.so a transport module.
+#define PSBENCH_TRANSPORT_MODULE(TransportClass)                                               \
+  extern "C" int psbench_interface_version() { return psbench::transport::kInterfaceVersion; } \
+  extern "C" const psbench::transport::Transport* psbench_transport() {                        \
+    static const TransportClass instance;                                                      \
+    return &instance;                                                                          \
+  }

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+
+#include "psbench/transport/error.h"
+
+namespace psbench::transport {
+
+using Clock = std::chrono::steady_clock;
+
+/// Every wait of one link's thread goes through its Waiter. That decides between spinning and
+/// sleeping, keeps waiting apart from moving in the time split, and lets another thread watch
+/// the link's progress and end its waits.
+class alignas(64) Waiter {
+ public:
+  /// The longest sleep, and so the longest that a cancellation goes unnoticed.
+  static constexpr std::chrono::milliseconds kNap{50};
+  /// Several times the cost of a sleep and a wake-up. Spinning on would only inflate CPU time.
+  static constexpr std::chrono::microseconds kSpinLimit{500};
+
+  explicit Waiter(bool may_spin) : may_spin_(may_spin) {}
+
+  /// Returns once ready() is true. nap() sleeps until that may be so, for at most kNap.
+  /// The call of ready() that succeeds counts as work, since polling may move data.
+  template <class Ready, class Nap>
+  void until(Ready ready, Nap nap) {
+    if (ready()) return;
+    const Clock::time_point start = Clock::now();
+    Clock::time_point now = start;
+    do {
+      if (cancelled()) throw Cancelled();
+      if (!may_spin_ || now - start > kSpinLimit) nap();
+      now = Clock::now();
+    } while (!ready());
+    waited_ += now - start;
+  }
+
+  /// Returns once poll() reports one of `events`, or an error, on the descriptor.
+  void until_polled(int fd, short events);
+
+  /// Shows that data is moving. Call it at least once a second within a long transfer.
+  void note_progress() {
+    progress_.store(progress_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+
+  [[nodiscard]] bool may_spin() const { return may_spin_; }
+  [[nodiscard]] Clock::duration waited() const { return waited_; }
+
+  // Any thread may call these three.
+  [[nodiscard]] bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
+  void cancel() { cancelled_.store(true, std::memory_order_relaxed); }
+  [[nodiscard]] std::uint64_t progress() const { return progress_.load(std::memory_order_relaxed); }
+
+ private:
+  bool may_spin_;
+  Clock::duration waited_{};
+  std::atomic<bool> cancelled_{false};
+  std::atomic<std::uint64_t> progress_{0};
+};
+
+/// Whether poll() reports one of `events`, or an error, within the time limit.
+bool poll_one(int fd, short events, std::chrono::milliseconds limit = {});
+
+}  // namespace psbench::transport

@@ -1,0 +1,132 @@
+// The rules, on the evidence that `scripts/test causes` recorded. Where a test changes it, it
+// describes hardware that has not been measured.
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <set>
+
+#include "psbench/results/analysis/network_rules.h"
+#include "psbench/results/analysis/summary.h"
+#include "psbench/results/report/findings.h"
+
+namespace psbench::results {
+namespace {
+
+Case recorded(const std::string& name) {
+  return read_document(std::string(PSBENCH_EVIDENCE "/") + name + ".json").cases.at(0);
+}
+
+Limit limit_for(const Case& measured) {
+  const std::optional<Diagnosis> diagnosis = diagnose(measured);
+  return diagnosis ? limit_of(*diagnosis, measured) : Limit{};
+}
+
+// Both ends wait, and nothing says why.
+Case unexplained() {
+  Case measured = recorded("wire.shaped");
+  Counters& counters = measured.counters.at("a");
+  std::erase_if(counters, [](const auto& each) {
+    return each.first.starts_with("tcp/") || each.first.starts_with("net/");
+  });
+  return measured;
+}
+
+TEST(Diagnosis, NamesEveryRecordedCause) {
+  std::set<std::string> causes;
+  for (const auto& file : std::filesystem::directory_iterator(PSBENCH_EVIDENCE)) {
+    const std::filesystem::path name = file.path().stem();
+    const Case measured = recorded(name);
+    EXPECT_EQ(limit_for(measured).cause, name.stem()) << name;
+    EXPECT_TRUE(find_bypasses(measured).empty()) << name;
+    causes.insert(name.stem());
+  }
+  EXPECT_EQ(causes.size(), 9);
+}
+
+TEST(Diagnosis, IsUnknownWithoutEvidence) {
+  EXPECT_EQ(limit_for(unexplained()).cause, "unknown");
+  Case lossy = recorded("loss.nftables");
+  lossy.counters.clear();
+  EXPECT_EQ(limit_for(lossy).cause, "unknown");
+}
+
+TEST(Diagnosis, CallsAFullLinkTheWireThoughItDrops) {
+  const Limit limit = limit_for(recorded("wire.shaped-and-dropping"));
+  EXPECT_EQ(limit.cause, "wire");
+  EXPECT_GT(limit.evidence.at("lost_share"), 0);
+}
+
+TEST(Diagnosis, DoesNotTakeAQueueForTheCpusForOneOnTheWire) {
+  Case measured = recorded("wire.shaped");
+  Counters& counters = measured.counters.at("a");
+  counters["cpu/runnable_seconds"] = counters["cpu/running_seconds"] = 2 * counters.at("seconds");
+  EXPECT_NE(limit_for(measured).cause, "wire");
+}
+
+TEST(Diagnosis, LetsOneDisturbedLaunchWarnButNotDecide) {
+  Case measured = recorded("add.shared-memory");
+  for (Repetition& each : measured.repetitions) each.disturbance.reset();
+  measured.repetitions[0].disturbance = {.neighbour_share = 0.9};
+  EXPECT_EQ(limit_for(measured).cause, "add");
+  EXPECT_EQ(warnings_about(measured).size(), 1);
+  measured.repetitions[1].disturbance = measured.repetitions[0].disturbance;
+  EXPECT_EQ(limit_for(measured).cause, "neighbour");
+  measured.emulated = "its device is a kernel thread";
+  EXPECT_EQ(limit_for(measured).cause, "add");
+}
+
+TEST(Diagnosis, ShowsNoCeilingThatWasBeaten) {
+  Case measured = recorded("copy.loopback");
+  const double rate = measured.mb_per_s.value_or(Estimate{}).median;
+  measured.ceilings = {.add_mb_per_s = {4 * rate}, .assign_mb_per_s = {0.8 * rate}};
+  EXPECT_EQ(limit_for(measured).share, 0.25);
+  measured.ceilings.add_mb_per_s = {0.9 * rate};
+  EXPECT_FALSE(limit_for(measured).ceiling);
+}
+
+TEST(Diagnosis, ReadsARealNicsCounters) {
+  const auto cause_with = [](Counters more, double gbit = 0) {
+    Case measured = unexplained();
+    Counters& counters = measured.counters.at("a");
+    more["rdma/mlx5_0:1/rx_bytes"] = counters.at("seconds") * 50e6;
+    if (gbit > 0) more["rdma/mlx5_0:1/min_gbit_per_s"] = gbit;
+    counters.merge(more);
+    return limit_for(measured).cause;
+  };
+  EXPECT_EQ(cause_with({}, 0.42), "wire");
+  EXPECT_EQ(cause_with({}, 100), "unknown");
+  EXPECT_EQ(cause_with({}, 0.1), "unknown") << "a rate that was beaten is made up";
+  EXPECT_EQ(cause_with({{"rdma/mlx5_0:1/packet_seq_err", 500}}, 100), "loss");
+  EXPECT_EQ(cause_with({{"rdma/mlx5_0:1/packet_seq_err", 500}}, 0.42), "wire");
+  EXPECT_EQ(cause_with({{"rdma/mlx5_0:1/packet_seq_err", 2}}), "unknown");
+  for (const char* name : {"rx_prio3_pause", "link_xoff_rx", "bw_out_allowance_exceeded"})
+    EXPECT_EQ(cause_with({{std::string("net/eth0/") + name, 5000}}), "wire") << name;
+  for (const char* name : {"tx_prio3_pause", "rx_prio3_pause_duration", "rx_packets"})
+    EXPECT_EQ(cause_with({{std::string("net/eth0/") + name, 5000}}), "unknown") << name;
+}
+
+TEST(Diagnosis, BlamesTheWindowOnALongPath) {
+  Case measured = recorded("wire.shaped");
+  Counters& counters = measured.counters.at("a");
+  counters["tcp/min_rtt_us"] = counters["tcp/mean_rtt_us"] = 5000;
+  EXPECT_EQ(limit_for(measured).cause, "unknown");
+  Case one_at_a_time = measured;
+  one_at_a_time.latency_us = {.p50 = 5500};
+  EXPECT_NE(limit_for(one_at_a_time).sentence.find("--in-flight"), std::string::npos);
+  counters["tcp/receive_window_limited_seconds"] = 0.9 * counters["tcp/busy_seconds"];
+  EXPECT_NE(limit_for(measured).sentence.find("tcp_rmem"), std::string::npos);
+}
+
+TEST(Diagnosis, CallsOutAPortThatTheDataDidNotCross) {
+  Case measured = unexplained();
+  Counters& counters = measured.counters.at("a");
+  counters["rdma/rxe0:1/rcvd_pkts"] = 0;
+  EXPECT_TRUE(find_bypasses(measured).empty()) << "it counts no bytes";
+  counters["rdma/mlx5_0:1/rx_bytes"] = 4000;
+  EXPECT_TRUE(warnings_about(measured).at(0).starts_with("THE DATA DID NOT CROSS mlx5_0:1 on a"));
+  counters["rdma/mlx5_0:1/rx_bytes"] = counters.at("payload/bytes_from_this_host");
+  EXPECT_TRUE(find_bypasses(measured).empty());
+}
+
+}  // namespace
+}  // namespace psbench::results

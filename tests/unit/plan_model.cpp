@@ -1,0 +1,268 @@
+#include "plan_model.h"
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <stdexcept>
+
+#include "psbench/transport/host_memory.h"
+
+namespace psbench::bench {
+namespace {
+
+using kernels::kWordBytes;
+using transport::Message;
+
+void insist(bool kept, const char* rule) {
+  if (!kept) throw std::logic_error(rule);
+}
+
+const Transfer* transfer_of(const Step& step) {
+  if (const auto* send = std::get_if<step::Send>(&step)) return send;
+  if (const auto* land = std::get_if<step::Land>(&step)) return land;
+  return std::get_if<step::Add>(&step);
+}
+
+Message signal_message(MessageKind kind, std::uint64_t round) {
+  return {.tag = 4 * round + static_cast<std::uint64_t>(kind)};
+}
+
+}  // namespace
+
+struct PlanModel::ModelTask {
+  TaskPlan plan;
+  std::deque<transport::PrivateRegion> buffers;
+  std::deque<Tensor> tensors;
+  std::vector<std::uint64_t> counters;
+  std::vector<std::uint64_t> started;  // Operations, by each link.
+
+  [[nodiscard]] std::byte* at(const WindowPlan& window, const Message& message) const {
+    insist(message.offset + message.size <= window.size, "a payload lies within its window");
+    return buffers.at(window.buffer).bytes().data() + window.offset + message.offset;
+  }
+};
+
+struct PlanModel::End {
+  ModelTask& task;
+  std::uint32_t index;
+  const LinkPlan& plan;
+  Program program;
+  End* peer = nullptr;
+
+  std::deque<std::pair<Message, std::vector<std::byte>>> unread;  // Of what it has sent.
+  bool sending = false;
+  bool in_call = false;
+  std::uint64_t flushes_begun = 0;
+  std::uint64_t flushes_ended = 0;
+
+  const Steps* steps = nullptr;
+  std::uint64_t round = 0;
+  std::uint64_t end_round = 0;
+  std::size_t step = 0;
+  // Left of this step, with their first words and their passes.
+  std::deque<std::tuple<Message, std::uint64_t, std::uint64_t>> messages;
+  bool in_step = false;
+  bool finished = false;
+};
+
+PlanModel::PlanModel(const Workload& workload, const Pattern& pattern, ModelLinks links,
+                     std::uint64_t seed)
+    : workload_(workload), pattern_(pattern), links_(links), random_(seed) {
+  std::map<std::pair<std::uint64_t, bool>, std::pair<TaskId, End*>> by_id;
+  for (const TaskId id : workload.tasks()) {
+    ModelTask& task = *(tasks_[id] = std::make_unique<ModelTask>(ModelTask{pattern.plan(id)}));
+    for (const std::uint64_t size : task.plan.buffer_sizes())
+      task.buffers.emplace_back(std::max<std::uint64_t>(size, 1));
+    for (const TensorPlan& tensor : task.plan.tensors)
+      task.tensors.emplace_back(tensor, task.buffers[tensor.buffer], *kernels_);
+    task.counters.resize(task.plan.counters);
+    task.started.resize(task.plan.links.size());
+    for (std::uint32_t link = 0; link < task.plan.links.size(); ++link) {
+      const LinkPlan& plan = task.plan.links[link];
+      ends_.push_back(std::make_unique<End>(End{task, link, plan, pattern.program(id, link)}));
+      insist(by_id.try_emplace({plan.id, plan.listens}, id, ends_.back().get()).second,
+             "a link's id is unique");
+    }
+  }
+  for (const std::unique_ptr<End>& end : ends_) {
+    const auto& [id, peer] = by_id.at({end->plan.id, !end->plan.listens});
+    end->peer = peer;
+    insist(end->plan.peer == id && end->plan.max_payload == peer->plan.max_payload &&
+               end->plan.incoming_extent == peer->plan.outbox.size &&
+               end->plan.looks_away == peer->plan.looks_away,
+           "a link's ends agree");
+  }
+}
+
+PlanModel::~PlanModel() = default;
+
+void PlanModel::run() {
+  run_phase(&Program::fill, 0, 1);
+  run_phase(&Program::operation, 0, workload_.warmup());
+  if (workload_.warmup() > 0)
+    run_phase(&Program::refill, workload_.warmup(), workload_.warmup() + 1);
+  payload_bytes_ = 0;
+  run_phase(&Program::operation, workload_.warmup(), workload_.rounds());
+  const std::uint64_t timed = payload_bytes_;
+  run_phase(&Program::verify, workload_.rounds(), workload_.rounds() + 1);
+  payload_bytes_ = timed;
+}
+
+std::vector<std::uint32_t> PlanModel::words(TaskId task, std::uint32_t tensor) const {
+  const ModelTask& holder = *tasks_.at(task);
+  const TensorPlan& plan = holder.plan.tensors.at(tensor);
+  std::vector<std::uint32_t> words(plan.shard.words);
+  std::memcpy(words.data(), holder.at(window_on(plan), {}), plan.shard.bytes());
+  return words;
+}
+
+void PlanModel::run_phase(Steps Program::* steps, std::uint64_t first_round,
+                          std::uint64_t end_round) {
+  std::vector<End*> running;
+  for (const std::unique_ptr<End>& end : ends_) {
+    end->steps = &(end->program.*steps);
+    end->round = end->steps->empty() ? end_round : first_round;
+    end->end_round = end_round;
+    end->finished = false;
+    running.push_back(end.get());
+  }
+  while (!running.empty()) {
+    const std::uint64_t before = events_;
+    std::shuffle(running.begin(), running.end(), random_);
+    for (End* end : running) {
+      // Some ends get far ahead of others.
+      for (std::uint64_t turn = 1ULL << random_() % 8; turn > 0 && advance(*end); --turn) ++events_;
+    }
+    std::erase_if(running, [](const End* end) { return end->finished; });
+    insist(events_ > before, "there is no deadlock");
+  }
+}
+
+bool PlanModel::advance(End& end) {
+  if (end.finished) return false;
+  const bool was_in_call = std::exchange(end.in_call, false);
+  const std::uint64_t flushes = end.flushes_begun;
+  const bool ends_phase = end.round == end.end_round;
+  if (!(ends_phase ? flush(end) : take(end, end.steps->at(end.step)))) {
+    if (end.in_call != was_in_call || end.flushes_begun != flushes) ++events_;
+    return false;
+  }
+  if (ends_phase) {
+    end.finished = true;
+  } else if (!end.in_step && ++end.step == end.steps->size()) {
+    end.step = 0;
+    ++end.round;
+  }
+  return true;
+}
+
+bool PlanModel::take(End& end, const Step& step) {
+  ModelTask& task = end.task;
+  if (const auto* post = std::get_if<step::Post>(&step)) {
+    ++task.counters.at(post->counter);
+  } else if (const auto* wait = std::get_if<step::Wait>(&step)) {
+    return task.counters.at(wait->counter) >= wait->target_in(end.round);
+  } else if (const auto* fill = std::get_if<step::Fill>(&step)) {
+    task.tensors.at(fill->tensor).fill(end.round, pattern_.unit(), *fill, waiter_);
+  } else if (const auto* copy = std::get_if<step::Copy>(&step)) {
+    task.tensors.at(copy->tensor)
+        .copy(end.round, task.tensors.at(copy->source), {copy->begin, copy->end});
+  } else if (const auto* stamp = std::get_if<step::Stamp>(&step)) {
+    task.tensors.at(stamp->tensor).stamp(end.round, stamp->owner);
+  } else if (const auto* check = std::get_if<step::SpotCheck>(&step)) {
+    task.tensors.at(check->tensor).spot_check(end.round, *check);
+  } else if (const auto* verify = std::get_if<step::Verify>(&step)) {
+    task.tensors.at(verify->tensor).verify({workload_.warmup(), workload_.iters}, *verify, waiter_);
+  } else if (std::holds_alternative<step::Start>(step)) {
+    task.started[end.index] = end.round + 1;
+  } else if (const auto* finish = std::get_if<step::Finish>(&step)) {
+    const std::uint64_t started = std::max(task.started.at(finish->link), end.round + 1);
+    most_in_flight_ = std::max(most_in_flight_, started - end.round);
+  } else if (!std::holds_alternative<step::Pause>(step)) {
+    return transfer(end, step);
+  }
+  return true;
+}
+
+bool PlanModel::transfer(End& end, const Step& step) {
+  const auto* signal = std::get_if<step::Signal>(&step);
+  if (!std::exchange(end.in_step, true)) {
+    if (const Transfer* moved = transfer_of(step)) {
+      const Shard& shard = end.task.tensors.at(moved->tensor).shard();
+      shard.for_each_chunk(moved->begin, moved->end, end.round,
+                           [&](std::uint64_t begin, std::uint64_t stop, std::uint64_t pass) {
+                             end.messages.emplace_back(
+                                 Message{4 * end.round, moved->offset_of(begin, shard, end.round),
+                                         (stop - begin) * kWordBytes},
+                                 begin, pass);
+                           });
+    } else {
+      const MessageKind kind = signal != nullptr ? signal->kind : std::get<step::Await>(step).kind;
+      end.messages.emplace_back(signal_message(kind, end.round), 0, 0);
+    }
+  }
+  if (end.messages.empty()) {
+    if (links_.needs_calls && end.plan.looks_away && !flush(end)) return false;
+    end.in_step = false;
+    return true;
+  }
+  const auto [message, word, pass] = end.messages.front();
+  const bool sends = signal != nullptr || std::holds_alternative<step::Send>(step);
+  if (!(sends ? send(end, message)
+              : receive(end, message, std::get_if<step::Add>(&step), word, pass)))
+    return false;
+  end.messages.pop_front();
+  return true;
+}
+
+bool PlanModel::send(End& end, const Message& message) {
+  if (!std::exchange(end.sending, true)) {
+    insist(end.peer->unread.empty(), "a link's ends take turns");
+    insist(message.size <= end.plan.max_payload, "no payload exceeds the link's largest");
+    std::vector<std::byte> copy;
+    if (links_.eager && message.size > 0) {
+      const std::byte* payload = end.task.at(end.plan.outbox, message);
+      copy.assign(payload, payload + message.size);
+      if (const WindowPlan& inbox = end.peer->plan.inbox; inbox.size > 0)
+        std::memcpy(end.peer->task.at(inbox, message), payload, message.size);
+    }
+    end.unread.emplace_back(message, std::move(copy));
+    ++events_;
+  }
+  end.in_call = end.sending = end.unread.size() > links_.capacity;
+  return !end.sending;
+}
+
+bool PlanModel::receive(End& end, const Message& due, const step::Add* add, std::uint64_t word,
+                        std::uint64_t pass) {
+  End& peer = *end.peer;
+  if (peer.unread.empty() || (links_.needs_calls && !peer.in_call)) {
+    end.in_call = true;
+    return false;
+  }
+  const auto [message, copy] = std::move(peer.unread.front());
+  peer.unread.pop_front();
+  insist(message == due, "the message that comes is the one that is due");
+  if (message.size == 0) return true;
+  insist((add == nullptr) == (end.plan.inbox.size > 0), "a link either lends or lands");
+  payload_bytes_ += message.size;
+  const std::byte* payload = links_.eager ? copy.data() : peer.task.at(peer.plan.outbox, message);
+  if (add != nullptr) {
+    end.task.tensors.at(add->tensor)
+        .add(end.round, word, end.task.tensors.at(add->augend), {payload, message.size},
+             add->swing.sign_in(pass), waiter_);
+  } else if (!links_.eager) {
+    std::memcpy(end.task.at(end.plan.inbox, message), payload, message.size);
+  }
+  return true;
+}
+
+// The slowest that a link may be: it waits for the peer to receive everything, and flush too.
+bool PlanModel::flush(End& end) {
+  end.flushes_begun = end.flushes_ended + 1;
+  end.in_call = !end.unread.empty() || end.peer->flushes_begun < end.flushes_begun;
+  if (!end.in_call) ++end.flushes_ended;
+  return !end.in_call;
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,67 @@
+// Runs a pattern's plan in one process, over links that do the least that a link may.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <random>
+#include <vector>
+
+#include "psbench/bench/engine/tensor.h"
+#include "psbench/bench/patterns/pattern.h"
+#include "psbench/transport/link.h"
+
+namespace psbench::bench {
+
+struct ModelLinks {
+  std::size_t capacity = 0;  ///< Messages that a sender may leave unread.
+  /// Whether a payload is read, and lands, when it is sent, or only when it is received.
+  bool eager = false;
+  /// Whether a message arrives only while its sender is within a call of that link.
+  bool needs_calls = false;
+};
+
+/// Throws std::logic_error for a deadlock or a broken rule of links, and VerificationError.
+class PlanModel {
+ public:
+  PlanModel(const Workload& workload, const Pattern& pattern, ModelLinks links, std::uint64_t seed);
+  PlanModel(const PlanModel&) = delete;
+  PlanModel& operator=(const PlanModel&) = delete;
+  ~PlanModel();
+
+  /// All phases, with the links' ends taking turns at random.
+  void run();
+
+  /// The first copy of one of a task's tensors.
+  [[nodiscard]] std::vector<std::uint32_t> words(TaskId task, std::uint32_t tensor) const;
+  [[nodiscard]] std::uint64_t payload_bytes() const { return payload_bytes_; }
+  [[nodiscard]] std::uint64_t most_in_flight() const { return most_in_flight_; }
+
+ private:
+  struct ModelTask;
+  struct End;
+
+  void run_phase(Steps Program::* steps, std::uint64_t first_round, std::uint64_t end_round);
+  /// These are false if the end has to wait.
+  bool advance(End& end);
+  bool take(End& end, const Step& step);
+  bool transfer(End& end, const Step& step);
+  bool send(End& end, const transport::Message& message);
+  bool receive(End& end, const transport::Message& due, const step::Add* add, std::uint64_t word,
+               std::uint64_t pass);
+  static bool flush(End& end);
+
+  const Workload& workload_;
+  const Pattern& pattern_;
+  ModelLinks links_;
+  std::mt19937_64 random_;
+  std::unique_ptr<kernels::Kernels> kernels_ = kernels::make_cpu_kernels();
+  transport::Waiter waiter_{false};
+  std::map<TaskId, std::unique_ptr<ModelTask>> tasks_;
+  std::vector<std::unique_ptr<End>> ends_;
+  std::uint64_t events_ = 0;
+  std::uint64_t payload_bytes_ = 0;
+  std::uint64_t most_in_flight_ = 0;
+};
+
+}  // namespace psbench::bench

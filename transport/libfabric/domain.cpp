@@ -1,0 +1,88 @@
+#include "psbench/transport/libfabric/domain.h"
+
+#include <fmt/format.h>
+#include <rdma/fi_endpoint.h>
+#include <sys/uio.h>
+
+#include <random>
+
+#include "psbench/base/environment.h"
+#include "psbench/transport/rdma_ports.h"
+#include "psbench/transport/traits.h"
+
+namespace psbench::transport::libfabric {
+
+Domain::Domain(Offer offer, Gpu* gpu) : offer_(std::move(offer)), gpu_(gpu) {
+  fabric_ = opened<fid_fabric>(
+      "fi_fabric", [&](fid_fabric** made) { return fi_fabric(info().fabric_attr, made, nullptr); });
+  domain_ = opened<fid_domain>(
+      "fi_domain", [&](fid_domain** made) { return fi_domain(fabric(), &info(), made, nullptr); });
+}
+
+bool Domain::shares_registrations() const {
+  return !offer_.nic().name.empty() && !needs(FI_MR_ENDPOINT);
+}
+
+Fid<fid_mr> Domain::register_anew(const Region& region, std::uint64_t access) {
+  const iovec range{region.bytes().data(), region.bytes().size()};
+  // Over sockets, the key alone keeps strangers from writing. It must fit four bytes.
+  fi_mr_attr wanted{.mr_iov = &range,
+                    .iov_count = 1,
+                    .access = access,
+                    .requested_key = needs(FI_MR_PROV_KEY) ? 0 : std::random_device()() >> 1};
+  const bool on_gpu = region.kind() == MemoryKind::Cuda;
+  if (on_gpu) {
+    gpu_->share_with_nic(region.bytes());
+    wanted.iface = FI_HMEM_CUDA;
+    wanted.device.cuda = std::stoi(gpu_->facts().at(kGpuOrdinalFact));
+  }
+  return opened<fid_mr>(
+      "fi_mr_regattr", [&](fid_mr** made) { return fi_mr_regattr(get(), &wanted, 0, made); },
+      on_gpu ? "; GPU memory needs a libfabric with CUDA support, and nvidia-peermem or dma-buf; "
+               "or use libfabric.gpu=staging"
+             : "; if memory cannot be locked, raise `ulimit -l`");
+}
+
+Registration Domain::register_region(const Region& region, std::uint64_t access, fid_ep* endpoint) {
+  if (needs(FI_MR_ENDPOINT)) {
+    Fid<fid_mr> own = register_anew(region, access);
+    check(fi_mr_bind(own.get(), &endpoint->fid, 0), "fi_mr_bind");
+    check(fi_mr_enable(own.get()), "fi_mr_enable");
+    return own;
+  }
+  const std::scoped_lock lock(mutex_);
+  std::weak_ptr<fid_mr>& known = registered_[{&region, access}];
+  Registration registration = known.lock();
+  if (!registration) known = registration = register_anew(region, access);
+  return registration;
+}
+
+RemoteWindow Domain::offer_window(const Window& window, fid_mr& registration) const {
+  return {needs(FI_MR_VIRT_ADDR) ? reinterpret_cast<std::uintptr_t>(window.data()) : window.offset,
+          window.size, fi_mr_key(&registration)};
+}
+
+Facts Domain::facts() const {
+  Facts facts = variables_with_prefix(kVariablePrefix);
+  for (const auto& [provider, prefix] :
+       {std::pair("efa", "FI_EFA_"), {"cxi", "FI_CXI_"}, {"ofi_rxm", "FI_OFI_RXM_"}}) {
+    if (offer_.provider().find(provider) != std::string::npos) continue;
+    for (const auto& [variable, value] : variables_with_prefix(prefix)) facts.erase(variable);
+  }
+  facts["libfabric.provider"] = offer_.provider();
+  facts["libfabric.version"] = fmt::format("{}.{}", FI_MAJOR(fi_version()), FI_MINOR(fi_version()));
+  if (gpu_ != nullptr) facts[kGpuPathFact] = "hmem";
+  const std::string nic = offer_.nic().name;
+  if (nic.empty()) return facts;
+  facts["libfabric.device"] = facts[kRdmaPortsFact] = nic;
+  if (const std::string device = nic.substr(0, nic.find(':')); is_software_rdma(device)) {
+    facts[kEmulatedFact] = device + " is a software RDMA device";
+  } else if (const fid_nic* card = info().nic;
+             card != nullptr && card->link_attr != nullptr && card->link_attr->speed > 0) {
+    facts["libfabric.link_gbit_per_s"] =
+        fmt::format("{}", static_cast<double>(card->link_attr->speed) / 1e9);
+  }
+  return facts;
+}
+
+}  // namespace psbench::transport::libfabric

@@ -1,0 +1,148 @@
+#include <algorithm>
+
+#include "psbench/transport/gpu/staging.h"
+#include "psbench/transport/host_memory.h"
+#include "psbench/transport/libfabric/libfabric_link.h"
+#include "psbench/transport/libfabric/rdm_endpoint.h"
+#include "psbench/transport/traits.h"
+
+namespace psbench::transport::libfabric {
+namespace {
+
+// The provider is chosen without regard to the GPU, so that GPU memory never changes it.
+Offer offer_for(Settings settings, const Description& description) {
+  std::vector<Offer> offers = find_offers(settings, false);
+  if (settings.gpu != nullptr) {
+    OptionValues values = settings.options.values();
+    values["libfabric.provider"] = offers.front().provider();
+    settings.options = Options(description.options, values);
+    offers = find_offers(settings, true);
+  }
+  const auto nearest = std::find_if(offers.begin(), offers.end(), [&](const Offer& offer) {
+    return offer.nic().name == settings.device;
+  });
+  return nearest != offers.end() ? *nearest : offers.front();
+}
+
+class LibfabricEndpoint final : public Endpoint {
+ public:
+  LibfabricEndpoint(const Settings& settings, const Description& description)
+      : settings_(settings),
+        domain_(std::make_shared<Domain>(offer_for(settings, description), settings.gpu)),
+        dialer_(net::Address::resolve(settings.host, settings.port), settings.token) {}
+
+  std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse /*use*/) override {
+    if (settings_.gpu != nullptr) return settings_.gpu->allocate(bytes);
+    return std::make_unique<PrivateRegion>(bytes);
+  }
+
+  // Otherwise each link has a domain of its own, so that threads share no lock.
+  std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
+    return libfabric::make_link(spec, *this,
+                                domain_->shares_registrations()
+                                    ? domain_
+                                    : std::make_shared<Domain>(domain_->offer(), settings_.gpu),
+                                settings_, dialer_);
+  }
+
+  /// Goes as far as one process can.
+  Facts try_out() {
+    const std::unique_ptr<Region> memory = allocate(256 << 10, {});
+    RdmEndpoint(domain_, 16).register_region(*memory, FI_RECV);
+    return domain_->facts();
+  }
+
+ private:
+  Settings settings_;
+  std::shared_ptr<Domain> domain_;
+  net::Dialer dialer_;
+};
+
+class LibfabricTransport final : public Transport {
+ public:
+  [[nodiscard]] Description describe() const override {
+    using Kind = OptionSpec::Kind;
+    return {.name = "libfabric",
+            .summary = "libfabric's reliable datagrams, as on EFA and Slingshot",
+            .options =
+                {{"libfabric.provider", Kind::Text, "auto", "such as efa, cxi, verbs, shm or tcp"},
+                 {"libfabric.mode", Kind::Choice, "send", "how payloads move", {"send", "write"}},
+                 {"libfabric.device", Kind::Text, "auto", "a NIC, or a list to share out"},
+                 {"libfabric.depth", Kind::Count, "auto", "pieces in flight", {}, 1, 1024},
+                 {"libfabric.slot",
+                  Kind::Bytes,
+                  "auto",
+                  "the largest piece that goes into the ring",
+                  {},
+                  64,
+                  1 << 30},
+                 {"libfabric.gpu",
+                  Kind::Choice,
+                  "auto",
+                  "through the provider, or by way of host memory",
+                  {"auto", "direct", "staging"}},
+                 streams_option("libfabric")},
+            .auto_chunk = 1 << 20,
+            .memory = MemorySupport::Both,
+            .auto_streams = 2};
+  }
+
+  [[nodiscard]] Probe probe(const Settings& settings) const override {
+    try {
+      Probe found;
+      for (const Offer& offer : find_offers(settings, false)) {
+        if (!offer.nic().name.empty()) found.devices.push_back(offer.nic());
+      }
+      Settings tried = settings;
+      if (settings.options.text("libfabric.gpu") != "direct") tried.gpu = nullptr;
+      found.facts = LibfabricEndpoint(tried, describe()).try_out();
+      return found;
+    } catch (const Error& error) {
+      throw Unavailable(error.what());
+    }
+  }
+
+  [[nodiscard]] std::unique_ptr<Endpoint> open(const Settings& settings) const override {
+    const std::string& path = settings.options.text("libfabric.gpu");
+    if (settings.gpu != nullptr && path != "direct" &&
+        (path == "staging" || !reaches_gpu(settings)))
+      return open_staged(*this, settings);
+    return std::make_unique<LibfabricEndpoint>(settings, describe());
+  }
+
+ private:
+  [[nodiscard]] bool reaches_gpu(const Settings& settings) const {
+    try {
+      LibfabricEndpoint(settings, describe()).try_out();
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+};
+
+std::uint64_t link_bytes(const LinkLoad& load) {
+  const auto [slot, depth] = slots_for(load.max_payload, load.options);
+  return endpoint_bytes(load.options.text("libfabric.provider"), load.one_host, load.has_rdma) +
+         (load.borrows() ? std::min(depth * slot, load.incoming_extent) : 0);
+}
+
+void describe_traits(Traits& traits) {
+  traits.cooperative = true;
+  traits.keeps_to_interface = true;
+  traits.link_bytes = link_bytes;
+  traits.link_descriptors = 16;
+  traits.variable_prefix = kVariablePrefix;
+  traits.route_fact = "libfabric.provider";
+  traits.link_rate_fact = "libfabric.link_gbit_per_s";
+  traits.port_facts = {"libfabric.device"};
+  traits.window_options = {"libfabric.depth", "libfabric.slot"};
+  traits.nic_option = "libfabric.device";
+  traits.nic_preference = 2;
+}
+
+}  // namespace
+}  // namespace psbench::transport::libfabric
+
+PSBENCH_TRANSPORT_MODULE(psbench::transport::libfabric::LibfabricTransport)
+PSBENCH_TRANSPORT_TRAITS(psbench::transport::libfabric::describe_traits)

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_eq.h>
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "psbench/transport/libfabric/domain.h"
+
+namespace psbench::transport::libfabric {
+
+/// A reliable datagram endpoint with one peer. Each link has its own.
+class RdmEndpoint {
+ public:
+  /// It has room for `requests` each way, if the provider has.
+  RdmEndpoint(std::shared_ptr<Domain> domain, std::uint64_t requests);
+  RdmEndpoint(const RdmEndpoint&) = delete;
+  RdmEndpoint& operator=(const RdmEndpoint&) = delete;
+  ~RdmEndpoint();
+
+  [[nodiscard]] const Domain& domain() const { return *domain_; }
+  [[nodiscard]] fid_ep* get() const { return endpoint_.get(); }
+  [[nodiscard]] fi_addr_t peer() const { return peer_; }
+
+  [[nodiscard]] std::string address() const;
+  void connect(const std::string& peer_address);
+  /// Once the peer has mapped this end's shared memory, takes its name out of /dev/shm.
+  void unlink_shared_memory() const;
+
+  /// The registration lasts as long as this endpoint.
+  fid_mr& register_region(const Region& region, std::uint64_t access);
+
+  /// Also drives the provider's progress. Throws Error if an operation failed.
+  std::span<fi_cq_data_entry> poll(std::span<fi_cq_data_entry> buffer) const;
+  /// Has the next event make event_fd() readable. False if there is work already.
+  [[nodiscard]] bool arm() const;
+  /// Negative if the provider has none.
+  [[nodiscard]] int event_fd() const { return event_fd_; }
+
+ private:
+  void open_completion_queue(std::uint64_t entries);
+
+  std::shared_ptr<Domain> domain_;
+  Fid<fid_cq> completions_;
+  Fid<fid_av> peers_;
+  std::vector<Registration> registrations_;
+  Fid<fid_ep> endpoint_;
+  fi_addr_t peer_ = FI_ADDR_NOTAVAIL;
+  int event_fd_ = -1;
+};
+
+}  // namespace psbench::transport::libfabric

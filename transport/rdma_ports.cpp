@@ -1,0 +1,155 @@
+#include "psbench/transport/rdma_ports.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <ifaddrs.h>
+#include <netpacket/packet.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+
+#include "psbench/base/text.h"
+#include "psbench/transport/error.h"
+#include "psbench/transport/owned.h"
+
+namespace psbench::transport {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string first_word(const fs::path& file) {
+  std::string word;
+  std::ifstream(file) >> word;
+  return word;
+}
+
+// A RoCE GID is an IP address of its interface, and an iWARP GID begins with the MAC address.
+bool is_address_in(const in6_addr& gid, const sockaddr& address) {
+  if (address.sa_family == AF_INET) {
+    return IN6_IS_ADDR_V4MAPPED(&gid) &&
+           gid.s6_addr32[3] == reinterpret_cast<const sockaddr_in&>(address).sin_addr.s_addr;
+  }
+  if (address.sa_family == AF_INET6)
+    return IN6_ARE_ADDR_EQUAL(&gid, &reinterpret_cast<const sockaddr_in6&>(address).sin6_addr);
+  constexpr std::size_t kMacBytes = 6;
+  return address.sa_family == AF_PACKET &&
+         std::memcmp(&gid, reinterpret_cast<const sockaddr_ll&>(address).sll_addr, kMacBytes) == 0;
+}
+
+}  // namespace
+
+bool is_own_gid(const void* bytes, const std::string& interface) {
+  in6_addr gid{};
+  std::memcpy(&gid, bytes, sizeof gid);
+  ifaddrs* first = nullptr;
+  check_errno(::getifaddrs(&first), "getifaddrs");
+  const Owned<ifaddrs, ::freeifaddrs> owner(first);
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr != nullptr && (interface.empty() || entry->ifa_name == interface) &&
+        is_address_in(gid, *entry->ifa_addr))
+      return true;
+  }
+  return false;
+}
+
+int leading_number(const fs::path& file) {
+  int number = 0;
+  std::ifstream(file) >> number;
+  return number;
+}
+
+bool is_software_rdma(const std::string& device) {
+  const fs::path folder = "/sys/class/infiniband/" + device;
+  std::error_code absent;
+  std::string description;
+  std::getline(std::ifstream(folder / "node_desc"), description);
+  // Soft-RoCE alone has a `parent` file.
+  return fs::exists(folder / "parent", absent) || description.starts_with("Software iWARP");
+}
+
+std::string pci_address_behind(const fs::path& folder) {
+  std::error_code absent;
+  // A virtio device or a subfunction is a child of the card.
+  for (fs::path device = fs::canonical(folder / "device", absent); device.has_relative_path();
+       device = device.parent_path()) {
+    if (fs::read_symlink(device / "subsystem", absent).filename() == "pci")
+      return device.filename();
+  }
+  return "";
+}
+
+bool lists_port(const std::string& list, const std::string& port) {
+  const std::vector<std::string> names = split_trimmed(list, ',');
+  return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
+    return name == "auto" || name == port || port.starts_with(name + ":");
+  });
+}
+
+std::string SysfsPort::name() const {
+  return device().filename().string() + ":" + folder.filename().string();
+}
+
+std::string SysfsPort::pci_address() const {
+  return is_software_rdma(device().filename()) ? "" : pci_address_behind(device());
+}
+
+double SysfsPort::gbit_per_s() const {
+  double rate = 0;
+  std::ifstream(folder / "rate") >> rate;
+  return rate;
+}
+
+std::string SysfsPort::fabric() const {
+  constexpr std::size_t kPrefixLetters = std::string_view("fe80:0000:0000:0000").size();
+  const std::string layer = first_word(folder / "link_layer");
+  if (layer != "InfiniBand") return first_word(device() / "node_type") + " " + layer;
+  return fmt::format("InfiniBand {}, managed by LID {}",
+                     first_word(folder / "gids/0").substr(0, kPrefixLetters),
+                     first_word(folder / "sm_lid"));
+}
+
+bool SysfsPort::carries(const std::string& interface) const {
+  std::error_code absent;
+  // The name that a GID gives may be that of another network namespace's interface.
+  for (const fs::path& entry : fs::directory_iterator(folder / "gid_attrs/ndevs", absent)) {
+    if (in6_addr gid{};
+        first_word(entry) == interface &&
+        ::inet_pton(AF_INET6, first_word(folder / "gids" / entry.filename()).c_str(), &gid) == 1 &&
+        is_own_gid(&gid, interface))
+      return true;
+  }
+  const fs::path net = fs::path("/sys/class/net") / interface;
+  // A bond, or a VLAN.
+  for (const fs::path& entry : fs::directory_iterator(net, absent)) {
+    const std::string lower = entry.filename();
+    if (lower.starts_with("lower_") && carries(lower.substr(lower.find('_') + 1))) return true;
+  }
+  return fs::exists(net / "device/infiniband" / device().filename(), absent) &&
+         folder.filename() == std::to_string(leading_number(net / "dev_port") + 1);
+}
+
+std::vector<SysfsPort> active_rdma_ports() {
+  constexpr int kActive = 4;
+  std::vector<SysfsPort> ports;
+  std::error_code absent;
+  for (const fs::path& device : fs::directory_iterator("/sys/class/infiniband", absent)) {
+    for (const fs::path& port : fs::directory_iterator(device / "ports", absent)) {
+      if (leading_number(port / "state") == kActive) ports.push_back({port});
+    }
+  }
+  std::sort(ports.begin(), ports.end(),
+            [](const SysfsPort& a, const SysfsPort& b) { return a.folder < b.folder; });
+  return ports;
+}
+
+void keep_best_ports(std::vector<SysfsPort>& ports) {
+  const auto merit = [](const SysfsPort& port) {
+    return std::pair(!port.pci_address().empty(), port.gbit_per_s());
+  };
+  std::pair<bool, double> best;
+  for (const SysfsPort& port : ports) best = std::max(best, merit(port));
+  std::erase_if(ports, [&](const SysfsPort& port) { return merit(port) < best; });
+}
+
+}  // namespace psbench::transport
