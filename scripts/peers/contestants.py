@@ -8,6 +8,7 @@ import re
 import shlex
 import socket
 import subprocess
+import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -72,8 +73,16 @@ def run_psbench(flags: str) -> Any:
 
 
 @functools.cache
-def psbench(flags: str) -> Contestant:
-    return Contestant(f"psbench {flags}", lambda: float(run_psbench(flags)["mb_per_s"]["median"]))
+def psbench(flags: str, seconds: float = 0) -> Contestant:
+    """With `seconds`, the first measurement finds the iterations that take so long."""
+
+    @functools.cache
+    def sized() -> str:
+        if not seconds:
+            return flags
+        return f"{flags} --iters {run_psbench(f'{flags} --min-time {seconds}')['params']['iters']}"
+
+    return Contestant(f"psbench {flags}", lambda: float(run_psbench(sized())["mb_per_s"]["median"]))
 
 
 @functools.cache
@@ -82,6 +91,31 @@ def psbench_round_trip(flags: str) -> Contestant:
         return float(run_psbench(f"{flags} --iters 30000")["latency_us"]["p50"])
 
     return Contestant(f"psbench {flags}", measure, "µs")
+
+
+def allreduce_operations(transport: str, size: int) -> int:
+    """About a fifth of a second's worth, and the same for every program."""
+    seconds_each = (1e-6 if transport == "shm" else 1.5e-5) + size / 2e9
+    return max(2, round(0.2 / seconds_each))
+
+
+@functools.cache
+def psbench_allreduce(transport: str, size: int) -> Contestant:
+    flags = f"--strategy allreduce --transport {transport} --size {size}"
+    iters = f"--iters {allreduce_operations(transport, size)}"
+    return Contestant(
+        f"psbench {flags}", lambda: float(run_psbench(f"{flags} {iters}")["algbw_mb_per_s"])
+    )
+
+
+@functools.cache
+def add_kernel(dtype: str, size: int) -> Contestant:
+    def measure() -> float:
+        only = f"--benchmark_filter=kernel/add_{dtype}/{size}$"
+        report = output_of([BUILD / "psbench-micro", only, "--benchmark_format=json"])
+        return float(json.loads(report)["benchmarks"][0]["bytes_per_second"]) / 1e6
+
+    return Contestant(f"the {dtype} add of {size} bytes", measure)
 
 
 @functools.cache
@@ -123,18 +157,12 @@ def two_iperf3(flags: str) -> Contestant:
 
 
 @functools.cache
-def inprocess_add_program() -> Path:
-    program = BUILD / "inprocess-add"
-    source = Path(__file__).with_name("inprocess_add.cpp")
-    output_of(["g++", "-std=c++20", "-O3", "-march=native", "-pthread", source, "-o", program])
-    return program
-
-
-@functools.cache
 def inprocess_add(cores: int) -> Contestant:
     return Contestant(
         f"in-process add, {cores} core{'s' * (cores > 1)}",
-        lambda: float(output_of(on_two_cores(inprocess_add_program(), 128, cores))),
+        lambda: float(
+            output_of(on_two_cores(compiled("inprocess_add", "g++", "-pthread"), 128, cores))
+        ),
     )
 
 
@@ -144,9 +172,11 @@ def ucx_perftest(lanes: str, test: str, size: int) -> Contestant:
         port = free_port()
         receiver, sender = two_cores()
         program: list[object] = ["env", f"UCX_TLS={lanes}", "ucx_perftest", "-p", port]
-        total = 1_280_000_000 if lanes != "tcp" else 640_000_000
+        count = (
+            min(100_000, 10**9 // size) if lanes == "tcp" else min(4_000_000, 3 * 10**9 // size)
+        )
         with serving([*program, "-c", receiver], port):
-            flags = ["-t", test, "-s", size, "-n", total // size, "-w", 2, "-f", "-v"]
+            flags = ["-t", test, "-s", size, "-n", count, "-w", 1 + count // 20, "-f", "-v"]
             row = output_of([*program, "-c", sender, "127.0.0.1", *flags]).splitlines()[-1]
         return float(row.split(",")[5]) * MIB_IN_MB
 
@@ -174,6 +204,107 @@ def ib_write_bw(device: str, size: int, count: int) -> Contestant:
         return next(float(row[3]) for row in rows if row[:1] == [str(size)]) * MIB_IN_MB
 
     return Contestant(f"ib_write_bw {device} {size}", measure)
+
+
+def fi_pingpong_microseconds(provider: str, size: int, count: int) -> float:
+    """The mean time of one transfer, which is half a round trip."""
+    port = free_port()
+    receiver, sender = two_cores()
+    program = ["fi_pingpong", "-p", provider, "-e", "rdm", "-S", size, "-I", count]
+    with serving(["taskset", "-c", receiver, *program, "-B", port], port):
+        client = ["taskset", "-c", sender, *program, "-P", port, "127.0.0.1"]
+        return float(output_of(client).split()[-2])
+
+
+@functools.cache
+def fi_pingpong_round_trip(provider: str) -> Contestant:
+    return Contestant(
+        f"fi_pingpong -p {provider} -S 4096",
+        lambda: 2 * fi_pingpong_microseconds(provider, 4096, 30_000),
+        "µs",
+    )
+
+
+@functools.cache
+def fi_pingpong_rate(provider: str, size: int) -> Contestant:
+    return Contestant(
+        f"fi_pingpong -p {provider} -S {size}",
+        lambda: size / fi_pingpong_microseconds(provider, size, 1000),
+    )
+
+
+@functools.cache
+def compiled(name: str, compiler: str, *flags: str) -> Path:
+    program = BUILD / name
+    source = Path(__file__).with_name(f"{name}.cpp")
+    output_of([compiler, "-std=c++20", "-O3", "-march=native", source, *flags, "-o", program])
+    return program
+
+
+@contextlib.contextmanager
+def unpaced_tcp() -> Iterator[None]:
+    """psbench leaves BBR, which paces, for cubic or else reno. Open MPI has no such setting."""
+    setting = Path("/proc/sys/net/ipv4/tcp_congestion_control")
+    with contextlib.ExitStack() as undo:
+        # Never the host's own. A namespace may choose only what the host allows to all users.
+        for name in ("cubic", "reno") if "PEERS_ISOLATED" in os.environ else ():
+            with contextlib.suppress(OSError):
+                before = setting.read_text()
+                setting.write_text(name)
+                undo.callback(setting.write_text, before)
+                break
+        yield
+
+
+@functools.cache
+def open_mpi_allreduce(transport: str, algorithm: int | None, size: int) -> Contestant:
+    """`algorithm` is a number of the tuned component's, or None for Open MPI's own choice."""
+    btl = "vader" if transport == "shm" else transport
+    settings: dict[str, object] = {
+        "pml": "ob1",
+        "btl": f"self,{btl}",
+        "btl_tcp_if_include": "lo",
+        "oob_tcp_if_include": "lo",
+    }
+    if algorithm is not None:
+        settings |= {"coll_tuned_use_dynamic_rules": 1, "coll_tuned_allreduce_algorithm": algorithm}
+        # Without a size, the segmented ring is the plain one.
+        settings["coll_tuned_allreduce_algorithm_segmentsize"] = 1 << 20
+    # Otherwise every operation maps its scratch buffer anew, and pays for the page faults.
+    pad = max(size, 1 << 20)
+    heap = [f"MALLOC_TRIM_THRESHOLD_={8 * pad}", "MALLOC_MMAP_MAX_=0", f"MALLOC_TOP_PAD_={pad}"]
+
+    def measure() -> float:
+        command: list[object] = ["env", *heap, "mpirun.openmpi", "--allow-run-as-root"]
+        # taskset binds, since mpirun numbers CPUs in its own way.
+        command += ["--bind-to", "none", "--host", "localhost:2"]
+        for key, value in settings.items():
+            command += ["--mca", key, value]
+        program = compiled("mpi_allreduce", "mpicxx.openmpi", "-DOMPI_SKIP_MPICXX")
+        trial = [program, size, allreduce_operations(transport, size)]
+        first, second = (["-n", 1, "taskset", "-c", cpu, *trial] for cpu in two_cores())
+        with unpaced_tcp():
+            return float(output_of([*command, *first, ":", *second]))
+
+    choice = "default" if algorithm is None else f"algorithm {algorithm}"
+    return Contestant(f"MPI_Allreduce {btl}, {choice}", measure)
+
+
+@functools.cache
+def gloo_allreduce(size: int) -> Contestant:
+    """Over tcp, which is all that Gloo has between processes."""
+
+    def measure() -> float:
+        trial = [
+            compiled("gloo_allreduce", "g++", "-lgloo"),
+            size,
+            allreduce_operations("tcp", size),
+        ]
+        with unpaced_tcp(), tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
+            ranks = [["taskset", "-c", cpu, *trial, n, folder] for n, cpu in enumerate(two_cores())]
+            return float("".join(pool.map(output_of, ranks)))
+
+    return Contestant("Gloo", measure)
 
 
 @functools.cache

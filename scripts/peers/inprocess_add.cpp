@@ -51,9 +51,9 @@ int main(int argc, char** argv) {
 
   std::vector<std::chrono::steady_clock::time_point> marks;
   std::barrier mark(threads, [&]() noexcept { marks.push_back(std::chrono::steady_clock::now()); });
-  std::vector<std::jthread> crew;
+  std::vector<std::jthread> pool;
   for (int index = 0; index < threads; ++index) {
-    crew.emplace_back([&, index] {
+    pool.emplace_back([&, index] {
       pin_to_nth_allowed_cpu(index);
       const auto sum = huge_vector(count);
       const auto addend = huge_vector(count);
@@ -63,7 +63,7 @@ int main(int argc, char** argv) {
       mark.arrive_and_wait();
     });
   }
-  crew.clear();
+  pool.clear();
   std::cout << kPasses * megabytes / std::chrono::duration<double>(marks[1] - marks[0]).count()
             << "\n";
 }
