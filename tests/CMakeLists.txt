@@ -18,7 +18,7 @@ add_executable(unit-tests
   unit/limits_test.cpp unit/options_test.cpp unit/regression_test.cpp unit/statistics_test.cpp
   unit/corpus_test.cpp unit/layout_test.cpp unit/placement_test.cpp unit/tuning_test.cpp
   unit/fibres_test.cpp unit/patterns_test.cpp unit/plan_model.cpp unit/counters_test.cpp
-  unit/diagnosis_test.cpp unit/check_test.cpp unit/rails_test.cpp
+  unit/diagnosis_test.cpp unit/check_test.cpp unit/rails_test.cpp unit/sampling_test.cpp
   unit/credit_test.cpp unit/devices_test.cpp fuzz/targets.cpp)
 target_compile_definitions(unit-tests PRIVATE
   PSBENCH_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus"

@@ -1,4 +1,6 @@
 import signal
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +10,13 @@ pytest.register_assert_rewrite("harness", "checks", "fleet")
 for number in signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGTSTP:
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+@pytest.fixture
+def live_file():
+    """For a result that is watched while it grows. On a slow disk, psbench saves it seldom."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder, "r.json")
 
 
 def pytest_sessionfinish(session, exitstatus):

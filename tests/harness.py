@@ -21,6 +21,8 @@ TOOLS = ROOT / "build-tools/bin"
 WITH_DOUBLES = {"PSBENCH_MODULE_PATH": str(BUILD / "test-modules")}
 CUDA_DOUBLE = {"PSBENCH_MODULE_PATH": str(BUILD / "cuda-double")}
 ENDLESS = "--data-mb 4 --iters 100000000 --repetitions 1"
+# For an `ab` whose verdict is not under test: no noise crosses this threshold.
+ANY_SPEED = "--budget 0 --threshold 99%"
 
 
 def strict_json(text):

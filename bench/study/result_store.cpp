@@ -87,7 +87,10 @@ void ResultStore::write(results::Document& document) {
     if (index < case_texts_.size()) case_texts_[index] = text_of(index);
   }
   file_.write(results::to_json_text(document, case_texts_));
-  next_save_ = Clock::now() + kRestForEachSave * (Clock::now() - start);
+  // A disk that stalls once must not leave the run unsaved for thirty times as long.
+  const Clock::duration took = Clock::now() - start;
+  next_save_ = Clock::now() + kRestForEachSave * std::min(took, last_save_took_);
+  last_save_took_ = took;
 }
 
 }  // namespace psbench::bench

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 #include <random>
 
@@ -144,7 +145,11 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
   constexpr double kMargin = 1.2;
   constexpr double kTrustedShare = 0.1;  // Of the time wanted: a shorter trial is mostly start-up.
   const auto most = static_cast<double>(kMaxIters);
-  for (sized.params.iters = spec.iters = 1;;) {
+  // A hiccup only ever lengthens a trial. So the fastest counts, and the first is not trusted alone,
+  // unless it is longer than what is wanted.
+  double fastest_iteration = std::numeric_limits<double>::infinity();
+  sized.params.iters = spec.iters = 1;
+  for (bool first = true;; first = false) {
     results::Case trial = sized;
     measure(trial);
     if (!is_open(trial) || trial.repetitions.empty()) {
@@ -153,10 +158,12 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
     }
     const double took = trial.repetitions.back().seconds;
     const auto tried = static_cast<double>(sized.params.iters);
-    const bool trusted = took >= kTrustedShare * seconds || tried == most;
+    fastest_iteration = std::min(fastest_iteration, took / tried);
+    const bool trusted =
+        fastest_iteration * tried >= (first ? 1 : kTrustedShare) * seconds || tried == most;
     const double aim = seconds * (trusted ? kMargin : 3 * kTrustedShare);
     sized.params.iters = spec.iters =
-        static_cast<std::uint64_t>(std::min(most, std::ceil(tried * aim / took)));
+        static_cast<std::uint64_t>(std::min(most, std::ceil(aim / fastest_iteration)));
     if (trusted) return;
   }
 }

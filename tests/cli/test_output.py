@@ -107,8 +107,19 @@ def test_signals_work_while_nobody_reads_a_fifo(tmp_path, flags):
 
 
 @pytest.mark.unsanitized
-def test_a_large_sweep_is_not_saved_after_every_repetition_and_resumes_whole(tmp_path):
-    out = tmp_path / "r.json"
+@pytest.mark.parametrize("stalled", [1, 2])
+def test_one_slow_save_does_not_put_off_the_next(tmp_path, live_file, stalled):
+    stall = f"inject=fdatasync:delay_exit=300ms:when={stalled}"
+    strace = ["strace", "-o", tmp_path / "calls", "-e", "trace=fdatasync", "-e", stall]
+    slow = "--data-mb 1 --straggler worker:0=30ms --repetitions 3"
+    psbench(f"{slow} --out {live_file}", prefix=strace)
+    # The first and the last are made in any case.
+    assert (tmp_path / "calls").read_text().count("fdatasync") > stalled + 1
+
+
+@pytest.mark.unsanitized
+def test_a_large_sweep_is_not_saved_after_every_repetition_and_resumes_whole(tmp_path, live_file):
+    out = live_file
     iters = ",".join(map(str, range(1, 301)))
     command = f"sweep --data-mb 4kB --iters {iters} --repetitions 1 --no-ceilings --out {out}"
 

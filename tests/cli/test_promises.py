@@ -17,7 +17,7 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from harness import BUILD, ENDLESS, PSBENCH, ROOT, Running
+from harness import ANY_SPEED, BUILD, ENDLESS, PSBENCH, ROOT, Running
 from harness import assert_verified, measure, psbench, require, strict_json
 from old_module import EXAMPLE, HEADERS, RELEASE, compile_cpp, old_example_module
 
@@ -161,8 +161,7 @@ def fresh_outputs(folder):
     psbench(f"sweep {transports} {TINY} --repetitions 2 --label x --out '{sweep}'")
     soak = "soak --data-mb 0.1 --ps 2 --duration 0.8 --interval 0.1 --kill ps:0@0.3"
     sides = filled("--baseline {psbench} --candidate {psbench}")
-    # No noise can cross this threshold.
-    duel = f"ab {sides} {TINY} --repetitions 2 --budget 0 --threshold 99%"
+    duel = f"ab {sides} {TINY} --repetitions 2 {ANY_SPEED}"
     return {
         "run": psbench(f"{TINY} --repetitions 2 --out -").document,
         "sweep": strict_json(sweep.read_text()),

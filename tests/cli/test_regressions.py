@@ -10,7 +10,8 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from harness import PSBENCH, WITH_DOUBLES, Running, psbench, require, shaped_loopback, wait_for
+from harness import ANY_SPEED, PSBENCH, WITH_DOUBLES, Running
+from harness import psbench, require, shaped_loopback, wait_for
 
 QUIET = [1000, 1002, 998, 1001, 999, 1000]
 NOISY = [1000, 1200, 850, 1100, 900, 1010]
@@ -280,7 +281,7 @@ def test_ab_alternates_in_random_pairs_and_keeps_the_commands_own_flags():
     outcome = duel(
         PSBENCH,
         f"env X=1 {PSBENCH} run --chunk 64KiB",
-        "--data-mb 1 --threshold 99% --repetitions 8 --budget 0 --seed 1 --verbose",
+        f"--data-mb 1 {ANY_SPEED} --repetitions 8 --seed 1 --verbose",
     )
     order = re.findall(r"^(b|c)\w+ tcp/", outcome.stderr, re.M)
     assert len(order) == 16 and set(zip(order[::2], order[1::2])) == {("b", "c"), ("c", "b")}
@@ -288,7 +289,7 @@ def test_ab_alternates_in_random_pairs_and_keeps_the_commands_own_flags():
 
 
 def test_ab_never_shows_one_case_under_anothers_name():
-    shm, flags = f"{PSBENCH} --transport shm", "--data-mb 0.1 --budget 0 --out -"
+    shm, flags = f"{PSBENCH} --transport shm", f"--data-mb 0.1 {ANY_SPEED} --out -"
     assert duel(shm, shm, flags).case["name"].startswith("shm/")
     forced = duel(
         shm, f"{shm} --strategy pull --iters 3", f"{flags} --transport tcp --min-time 1ms"

@@ -13,6 +13,7 @@ from harness import (
     assert_verified,
     measure,
     psbench,
+    shaped_loopback,
     strict_json,
     wait_for,
 )
@@ -149,8 +150,8 @@ def test_a_terminal_gets_a_bar_and_a_log_does_not():
 
 
 @pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
-def test_resume_neither_loses_nor_reruns_a_repetition(tmp_path, blow):
-    out = tmp_path / "r.json"
+def test_resume_neither_loses_nor_reruns_a_repetition(live_file, blow):
+    out = live_file
     command = (
         f"sweep --data-mb 8 --transport tcp,shm --ps 1,2 --repetitions 6 --no-ceilings --out {out}"
     )
@@ -162,7 +163,8 @@ def test_resume_neither_loses_nor_reruns_a_repetition(tmp_path, blow):
             else []
         )
 
-    with Running(command) as run:
+    # On a slow link, so that seconds of the sweep are left when the signal comes.
+    with Running(command, prefix=shaped_loopback("2gbit")) as run:
         wait_for(lambda: sum(map(len, saved())) >= 5)
         run.process.send_signal(blow)
         run.finish()

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from harness import (
+    ANY_SPEED,
     BUILD,
     CUDA_DOUBLE,
     PSBENCH,
@@ -257,7 +258,7 @@ def test_figures_and_advice_go_by_the_bytes_that_move(tmp_path):
 def test_the_other_commands_take_them(flags, tmp_path):
     flags = f"{flags} --dtype bfloat16" + " --data-mb 4" * ("model" in flags)
     assert psbench(f"soak {flags} --duration 0.5 --join worker:2@0.2 --out -").case["verified"]
-    psbench(f"ab --baseline {PSBENCH} --candidate {PSBENCH} {flags} --budget 0")
+    psbench(f"ab --baseline {PSBENCH} --candidate {PSBENCH} {flags} {ANY_SPEED}")
     psbench(f"{flags} --repetitions 1 --trace {tmp_path}/t.json")
     events = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
     moved = [

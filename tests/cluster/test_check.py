@@ -72,8 +72,8 @@ def test_hosts_that_are_dead_cut_off_or_without_the_nic_leave_the_rest_checked(l
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_host_that_dies_halfway_leaves_the_rest_checked(lab, tmp_path, blow):
-    file = tmp_path / "c.json"
+def test_a_host_that_dies_halfway_leaves_the_rest_checked(lab, live_file, blow):
+    file = live_file
     with Fleet(lab, 5) as fleet:
         with Running(
             f"{fleet.flags} {BRIEF} --timeout 3 --out {file}", prefix=lab.front.prefix()
@@ -139,8 +139,8 @@ def test_other_transports_and_gpu_memory_are_checked(lab, flags):
     assert len(check["rails"][0]["pairs"]) == 2 and ("emulated" in check) == bool(env)
 
 
-def test_an_interrupted_check_resumes_without_measuring_a_pair_again(lab, tmp_path):
-    file = tmp_path / "c.json"
+def test_an_interrupted_check_resumes_without_measuring_a_pair_again(lab, live_file):
+    file = live_file
     with Fleet(lab, 4) as fleet:
         command = f"{fleet.flags} {BRIEF} --tolerance 50% --out {file}"
         with Running(command, prefix=lab.front.prefix()) as run:

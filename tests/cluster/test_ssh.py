@@ -203,14 +203,15 @@ def test_nothing_outlives_the_coordinator(lab, blow):
         wait_for(lambda: not lab.leftovers(), 3)
 
 
-def test_a_sweep_that_loses_a_host_stops_and_resumes(lab, tmp_path):
-    out = tmp_path / "r.json"
+def test_a_sweep_that_loses_a_host_stops_and_resumes(lab, live_file):
+    out = live_file
     flags = f"sweep {lab.on(2)} --ps 1,2,3 --data-mb 8 --repetitions 8 --no-ceilings --timeout 2"
 
     def cases():
         return json.loads(out.read_text())["cases"]
 
-    with Running(f"{flags} --out {out}", prefix=lab.front.prefix()) as run:
+    # On a slow link, so that seconds of the sweep are left when it is cut.
+    with lab.shaped(1, "2gbit"), Running(f"{flags} --out {out}", prefix=lab.front.prefix()) as run:
         wait_for(lambda: out.exists() and any(case["repetitions"] for case in cases()))
         with lab.cut(2):
             outcome = run.finish()
