@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "peer.h"
+#include "psbench/transport/traits.h"
 
 namespace psbench::conformance {
 namespace {
@@ -23,11 +24,22 @@ struct Duplex {
         inbox(lands ? peer.make_window(bytes, {.inbox = true}, kUnwritten) : Window{}),
         link(peer.connect(outbox, inbox, max_payload)) {}
 
+  void send(std::span<const Message> messages) {
+    auto* batching = batch > 0 ? dynamic_cast<transport::BatchSender*>(&link) : nullptr;
+    if (batching == nullptr) {
+      for (const Message& message : messages) link.send(message);
+      return;
+    }
+    for (; messages.size() > batch; messages = messages.subspan(batch))
+      batching->send_batch(messages.first(batch), true);
+    batching->send_batch(messages, false);
+  }
+
   // One end sends the messages, with new contents, and the other checks them and replies.
   void turn(bool sends, const std::vector<Message>& messages, std::uint32_t weight) {
     if (sends) {
       peer.fill(outbox, weight);
-      for (const Message& message : messages) link.send(message);
+      send(messages);
       peer.expect(link, {.tag = weight}, {}, 0);
     } else {
       for (const Message& message : messages) peer.expect(link, message, inbox, weight);
@@ -45,6 +57,7 @@ struct Duplex {
   Window outbox;
   Window inbox;
   Link& link;
+  std::size_t batch = 0;  // Where the link takes batches.
 };
 
 // Covers a window with payloads of every size up to `most`, and empty messages among them.
@@ -92,6 +105,34 @@ TEST_P(Conformance, PayloadsOfAnySizeArriveFreshEachRound) {
       Duplex duplex(peer, 1'500'004, 300'004, lands);
       for (const std::uint32_t weight : {2, 4})
         duplex.turn_each_way(mixed_messages(1'500'004, 300'004), weight);
+    }
+    peer.close();
+  });
+}
+
+// Stretches of equal neighbours, each of which ends at a gap, at a new size or at a new tag.
+std::vector<Message> stretches(std::uint64_t bytes) {
+  std::vector<Message> messages;
+  Message next{.size = 4};
+  for (std::uint64_t stretch = 0; messages.size() < 300; ++stretch) {
+    for (std::uint64_t i = 0; i < 1 + stretch * stretch; ++i, next.offset += next.size)
+      messages.push_back(next);
+    if (stretch % 3 == 0) next.offset += next.size;
+    if (stretch % 3 == 1) next.size += 20;
+    if (stretch % 3 == 2) ++next.tag;
+  }
+  require(next.offset <= bytes, "the messages fit the window");
+  return messages;
+}
+
+TEST_P(Conformance, BatchesArriveAsTheirMessages) {
+  in_two_processes([](Peer& peer) {
+    for (const bool lands : {false, true}) {
+      Duplex duplex(peer, 30'000, 100, lands);
+      for (const std::uint32_t batch : {1, 50}) {
+        duplex.batch = batch;
+        duplex.turn(peer.listens() == lands, stretches(30'000), 2 + batch);
+      }
     }
     peer.close();
   });

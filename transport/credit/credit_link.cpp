@@ -170,8 +170,7 @@ bool CreditLink::retire_released() {
     retire(piece);
   }
   if (consumed_ == before) return false;
-  // In batches, but long before the sender runs dry.
-  if (consumed_ - reported_ >= (flow_.depth + 3) / 4) return_credit();
+  if (consumed_ - reported_ >= credit_batch()) return_credit();
   return true;
 }
 

@@ -109,6 +109,8 @@ class CreditLink : public AsyncLink, public LinkCounters {
 
   [[nodiscard]] const LinkSpec& spec() const { return spec_; }
   [[nodiscard]] const Flow& flow() const { return flow_; }
+  /// Credit is returned for so many pieces at once, which is long before the sender runs dry.
+  [[nodiscard]] std::uint64_t credit_batch() const { return (flow_.depth + 3) / 4; }
   [[nodiscard]] const FileDescriptor& side_channel() const { return side_; }
   [[nodiscard]] Region* ring() const { return ring_.get(); }
   /// For a network that may write to it after this link has gone.

@@ -1,4 +1,4 @@
-// Every frame is a SEND, and its piece goes before it by WRITE, after it by READ, or within it.
+// Frames go by SEND, and a piece goes before its frame by WRITE, after it by READ, or within it.
 // The frame's completion at the receiver, not the payload's bytes, shows that a piece is there.
 // That holds under relaxed ordering, and needs no immediate data, which iWARP may lack.
 #include "psbench/transport/verbs/verbs_link.h"
@@ -9,11 +9,13 @@
 #include <array>
 #include <cstring>
 #include <deque>
+#include <utility>
 
 #include "psbench/transport/credit/credit_link.h"
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/verbs/connection.h"
 #include "psbench/transport/verbs/failure.h"
+#include "psbench/transport/verbs/frame_run.h"
 
 namespace psbench::transport::verbs {
 namespace {
@@ -26,7 +28,10 @@ enum class Mode : std::uint8_t { Write, Read, Send };
 constexpr std::uint64_t kReceivesPerPiece = 2;
 constexpr std::uint64_t kSendsPerPiece = 4;
 constexpr int kMostReads = 16;
-static_assert(sizeof(Frame) <= 64, "a frame must fit the smallest inline limit, soft-iWARP's");
+// Written pieces share a SEND up to this size, at which it costs nothing beside them.
+constexpr std::uint64_t kMostBytesInARun = 512 << 10;
+// The handle of a piece whose frame shares a receive with a later one.
+constexpr std::uint64_t kNoReceive = UINT64_MAX;
 
 struct RemoteMemory {
   std::uint64_t address = 0;
@@ -131,10 +136,11 @@ class VerbsLink final : public CreditLink, public BatchSender {
     if (own.port.fabric != Fabric::Iwarp) try_full_packet(peers_packet);
   }
 
-  void send_batch(std::span<const Message> messages, bool /*more*/) override {
+  void send_batch(std::span<const Message> messages, bool more) override {
     listing_ = true;
     for (const Message& message : messages) send(message);
     listing_ = false;
+    if (!more) send_run();
     ring_doorbell();
   }
 
@@ -170,7 +176,7 @@ class VerbsLink final : public CreditLink, public BatchSender {
     write.wr.rdma = {target.address, static_cast<std::uint32_t>(target.key)};
     trying_packet_ = true;
     await([this] { return has_room(1); });
-    post(write);
+    enlist(write);
     const Clock::time_point deadline = Clock::now() + kLimit;
     await([&] { return completed_ >= write.wr_id || Clock::now() > deadline; });
     if (completed_ < write.wr_id) throw_low_mtu("it got no answer");
@@ -188,7 +194,7 @@ class VerbsLink final : public CreditLink, public BatchSender {
     const std::uint64_t most =
         std::min<std::uint64_t>(spec().max_payload,
                                 std::min(own.port.max_message, peer_.port.max_message) -
-                                    sizeof(Frame) * (mode_ == Mode::Send ? 1 : 0)) /
+                                    sizeof(FrameRun) * (mode_ == Mode::Send ? 1 : 0)) /
         kGranule * kGranule;
     auto [slot, depth] = slot_and_depth(most, settings_.options.number("verbs.slot"),
                                         settings_.options.number("verbs.depth"));
@@ -201,21 +207,21 @@ class VerbsLink final : public CreditLink, public BatchSender {
            .receive_limit = into_ring ? slot : most});
 
     sizes_ = {static_cast<std::uint32_t>(kSendsPerPiece * depth),
-              static_cast<std::uint32_t>(kReceivesPerPiece * depth), sizeof(Frame)};
+              static_cast<std::uint32_t>(kReceivesPerPiece * depth), sizeof(FrameRun)};
     // Any receive may get a sent payload, so each needs a slot.
     if (into_ring) allocate_ring(mode_ == Mode::Send ? sizes_.receives : depth, slot);
     post_list_.reserve(sizes_.sends);
-    frames_ = Mapping((sizes_.receives + sizes_.sends) * sizeof(Frame));
+    frames_ = Mapping((sizes_.receives + sizes_.sends) * sizeof(FrameRun));
     frame_keys_ = nic_.register_memory(frames_.bytes(), 0);
   }
 
   // The receives' frames come first, then one for each entry of the send queue.
-  [[nodiscard]] Frame& frame_at(std::uint64_t index) const {
-    return reinterpret_cast<Frame*>(frames_.data())[index];
+  [[nodiscard]] FrameRun& run_at(std::uint64_t index) const {
+    return reinterpret_cast<FrameRun*>(frames_.data())[index];
   }
 
   void post_receive(std::uint64_t slot) {
-    std::array<ibv_sge, 2> parts{span_of(&frame_at(slot), sizeof(Frame), *frame_keys_)};
+    std::array<ibv_sge, 2> parts{span_of(&run_at(slot), sizeof(FrameRun), *frame_keys_)};
     ibv_recv_wr request{.wr_id = slot, .sg_list = parts.data(), .num_sge = 1};
     if (mode_ == Mode::Send && ring() != nullptr) {
       parts[request.num_sge++] = span_of(ring()->bytes().data() + slot_offset(slot),
@@ -230,22 +236,16 @@ class VerbsLink final : public CreditLink, public BatchSender {
   }
 
   // A request keeps its entry until a later completion is polled, so some must be signalled.
-  void post(ibv_send_wr& first) {
-    ibv_send_wr* last = &first;
-    for (++posted_; last->next != nullptr; last = last->next) ++posted_;
-    last->wr_id = posted_;
-    if (last->opcode == IBV_WR_RDMA_READ || posted_ - signalled_ >= sizes_.sends / 4) {
-      last->send_flags |= IBV_SEND_SIGNALED;
+  void enlist(ibv_send_wr& request) {
+    request.wr_id = ++posted_;
+    if (request.opcode == IBV_WR_RDMA_READ || posted_ - signalled_ >= sizes_.sends / 4) {
+      request.send_flags |= IBV_SEND_SIGNALED;
       signalled_ = posted_;
     }
-    for (const ibv_send_wr* request = &first; request != nullptr; request = request->next) {
-      Listed& listed = post_list_.emplace_back(Listed{*request});
-      std::copy_n(request->sg_list, request->num_sge, listed.parts.begin());
-      listed.request.sg_list = listed.parts.data();
-      listed.request.next = nullptr;
-      if (post_list_.size() > 1) post_list_[post_list_.size() - 2].request.next = &listed.request;
-    }
-    if (!listing_) ring_doorbell();
+    Listed& listed = post_list_.emplace_back(Listed{request});
+    std::copy_n(request.sg_list, request.num_sge, listed.parts.begin());
+    listed.request.sg_list = listed.parts.data();
+    if (post_list_.size() > 1) post_list_[post_list_.size() - 2].request.next = &listed.request;
   }
 
   void ring_doorbell() {
@@ -257,24 +257,44 @@ class VerbsLink final : public CreditLink, public BatchSender {
   }
 
   void transmit(const Frame& frame) override {
+    if (!run_.is_continued_by(frame)) send_run();
     await([this] { return has_room(2); });
-    const Frame& kept = frame_at(sizes_.receives + posted_ % sizes_.sends) = frame;
-    std::array<ibv_sge, 2> parts{span_of(&kept, sizeof kept, *frame_keys_)};
-    if (frame.size > 0) {
-      parts[1] = span_of(spec().outbox.data() + frame.offset, frame.size,
-                         RegisteredRegion::keys_of(spec().outbox.region));
-      largest_piece_ = std::max(largest_piece_, frame.size);
-    }
-    const bool within = frame.size > 0 && mode_ == Mode::Send;
-    ibv_send_wr send{.sg_list = parts.data(), .num_sge = within ? 2 : 1, .opcode = IBV_WR_SEND};
-    if (!within && queues_->inline_bytes() > 0) send.send_flags = IBV_SEND_INLINE;
-    if (frame.size == 0 || mode_ != Mode::Write) return post(send);
+    largest_piece_ = std::max(largest_piece_, frame.size);
+    const bool written = mode_ == Mode::Write && frame.size > 0;
+    if (written) write(frame);
+    run_.append(frame);
+    // A run is no longer than a batch of credit, so the receiver works while the next is written.
+    const bool may_grow = written && listing_ && run_.count < credit_batch() &&
+                          run_.count * frame.size < kMostBytesInARun;
+    if (!may_grow) send_run();
+    if (!listing_) ring_doorbell();
+  }
 
-    ibv_send_wr write{
-        .next = &send, .sg_list = &parts[1], .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
-    aim(write, peer_.lands ? frame.offset : frame.number % flow().depth * flow().send_limit,
+  [[nodiscard]] ibv_sge payload_of(const Frame& frame) const {
+    return span_of(spec().outbox.data() + frame.offset, frame.size,
+                   RegisteredRegion::keys_of(spec().outbox.region));
+  }
+
+  void write(const Frame& frame) {
+    ibv_sge payload = payload_of(frame);
+    ibv_send_wr request{.sg_list = &payload, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
+    aim(request, peer_.lands ? frame.offset : frame.number % flow().depth * flow().send_limit,
         frame.size);
-    post(write);
+    enlist(request);
+  }
+
+  void send_run() {
+    if (run_.count == 0) return;
+    const FrameRun& kept = run_at(sizes_.receives + posted_ % sizes_.sends) =
+        std::exchange(run_, {});
+    std::array<ibv_sge, 2> parts{span_of(&kept, sizeof kept, *frame_keys_)};
+    ibv_send_wr request{.sg_list = parts.data(), .num_sge = 1, .opcode = IBV_WR_SEND};
+    if (mode_ == Mode::Send && kept.first.size > 0) {
+      parts[request.num_sge++] = payload_of(kept.first);
+    } else if (queues_->inline_bytes() > 0) {
+      request.send_flags = IBV_SEND_INLINE;
+    }
+    enlist(request);
   }
 
   void aim(ibv_send_wr& request, std::uint64_t offset, std::uint64_t size) const {
@@ -284,13 +304,15 @@ class VerbsLink final : public CreditLink, public BatchSender {
   }
 
   bool progress() override {
-    ring_doorbell();  // Whatever is waited for may depend on requests that are only listed.
+    // Whatever is waited for may depend on what is still held back.
+    send_run();
+    ring_doorbell();
     std::array<ibv_wc, 16> buffer;
     const std::span<ibv_wc> completions = queues_->poll(buffer);
     for (const ibv_wc& completion : completions) {
       if (completion.status != IBV_WC_SUCCESS) fail(completion.status);
       if (completion.opcode == IBV_WC_RECV) {
-        take_frame(completion.wr_id);
+        take_run(completion.wr_id);
         continue;
       }
       completed_ = completion.wr_id;
@@ -300,11 +322,18 @@ class VerbsLink final : public CreditLink, public BatchSender {
       }
     }
     for (; !unread_.empty() && has_room(1); unread_.pop_front()) read(*unread_.front());
+    ring_doorbell();
     return !completions.empty();
   }
 
-  void take_frame(std::uint64_t slot) {
-    Piece* piece = accept(frame_at(slot));
+  void take_run(std::uint64_t slot) {
+    const FrameRun run = run_at(slot);
+    for (std::uint64_t index = 0; index < run.count; ++index)
+      take_frame(run.at(index), index + 1 == run.count ? slot : kNoReceive);
+  }
+
+  void take_frame(const Frame& frame, std::uint64_t slot) {
+    Piece* piece = accept(frame);
     if (piece == nullptr) return post_receive(slot);
     piece->handle = slot;
     if (piece->frame.size == 0) return;
@@ -323,10 +352,12 @@ class VerbsLink final : public CreditLink, public BatchSender {
     ibv_send_wr request{.sg_list = &place, .num_sge = 1, .opcode = IBV_WR_RDMA_READ};
     aim(request, piece.frame.offset, piece.frame.size);
     reading_.push_back(&piece);
-    post(request);
+    enlist(request);
   }
 
-  void retire(const Piece& piece) override { post_receive(piece.handle); }
+  void retire(const Piece& piece) override {
+    if (piece.handle != kNoReceive) post_receive(piece.handle);
+  }
 
   // Notification is one-shot, and tells nothing of what came before it was asked for.
   void nap() override {
@@ -370,6 +401,7 @@ class VerbsLink final : public CreditLink, public BatchSender {
   };
   std::vector<Listed> post_list_;  // It has room for the whole queue, and so never moves.
   bool listing_ = false;
+  FrameRun run_;  // Not yet sent. The send queue has room for it.
 
   std::uint64_t posted_ = 0;
   std::uint64_t signalled_ = 0;
