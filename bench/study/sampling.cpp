@@ -145,8 +145,8 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
   constexpr double kMargin = 1.2;
   constexpr double kTrustedShare = 0.1;  // Of the time wanted: a shorter trial is mostly start-up.
   const auto most = static_cast<double>(kMaxIters);
-  // A hiccup only ever lengthens a trial. So the fastest counts, and the first is not trusted alone,
-  // unless it is longer than what is wanted.
+  // A hiccup only ever lengthens a trial. So the fastest counts, and the first is not trusted
+  // alone, unless it is longer than what is wanted.
   double fastest_iteration = std::numeric_limits<double>::infinity();
   sized.params.iters = spec.iters = 1;
   for (bool first = true;; first = false) {
