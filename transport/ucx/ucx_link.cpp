@@ -78,13 +78,13 @@ class UcxLink final : public CreditLink, private FrameSink {
     for (const Incoming& incoming : incoming_) incoming.request.cancel(worker_->get());
     const bool quiet = incoming_.empty() && outgoing_.empty() && !spec().waiter->cancelled();
     incoming_.clear();
-    for (Outgoing& outgoing : outgoing_) outgoing = {outgoing.envelope, outgoing.brief};
+    for (const std::unique_ptr<Outgoing>& outgoing : outgoing_)
+      *outgoing = {outgoing->envelope, outgoing->brief};
     if (quiet && endpoint_ != nullptr) {
       close_in_step();
       return;
     }
-    // Moving a deque leaves its elements where they are.
-    worker_->keep(std::make_shared<std::deque<Outgoing>>(std::move(outgoing_)));
+    for (std::unique_ptr<Outgoing>& outgoing : outgoing_) worker_->keep(std::move(outgoing));
     worker_->keep(shared_ring());
   }
 
@@ -198,7 +198,7 @@ class UcxLink final : public CreditLink, private FrameSink {
   }
 
   void transmit(const Frame& frame) override {
-    Outgoing& outgoing = outgoing_.emplace_back(Outgoing{{frame, peer_.link}});
+    Outgoing& outgoing = *next_outgoing_;
     const std::byte* data = spec().outbox.data() + frame.offset;
     const bool in_frame = mode_ == Mode::ActiveMessage && frame.size > 0;
     ucp_request_param_t parameters = in_frame ? within(spec().outbox.region) : header_only();
@@ -208,8 +208,10 @@ class UcxLink final : public CreditLink, private FrameSink {
     }
     std::span<const std::byte> header = std::as_bytes(std::span(&outgoing.envelope, 1));
     if (in_frame && frame.size == frame.message.size) {
-      outgoing.brief = BriefEnvelope::of(outgoing.envelope);
+      outgoing.brief = BriefEnvelope::of({frame, peer_.link});
       header = std::as_bytes(std::span(&outgoing.brief, 1));
+    } else {
+      outgoing.envelope = {frame, peer_.link};
     }
     outgoing.frame_sent = {
         ucp_am_send_nbx(endpoint_, peer_.inbox_size > 0 ? kLandingHandler : kLendingHandler,
@@ -222,7 +224,8 @@ class UcxLink final : public CreditLink, private FrameSink {
           ucp_tag_send_nbx(endpoint_, data, frame.size, tag_of(peer_.link, frame.number), &tagged),
           "ucp_tag_send_nbx"};
     }
-    if (outgoing.done()) outgoing_.pop_back();
+    if (!outgoing.done())
+      outgoing_.push_back(std::exchange(next_outgoing_, std::make_unique<Outgoing>()));
     reap_sends();
   }
 
@@ -314,7 +317,7 @@ class UcxLink final : public CreditLink, private FrameSink {
   }
 
   void reap_sends() {
-    while (!outgoing_.empty() && outgoing_.front().done()) outgoing_.pop_front();
+    while (!outgoing_.empty() && outgoing_.front()->done()) outgoing_.pop_front();
   }
 
   void nap() override {
@@ -354,7 +357,9 @@ class UcxLink final : public CreditLink, private FrameSink {
   bool fetching_is_copying_ = false;
   Mode mode_;
   WindowInfo peer_;
-  std::deque<Outgoing> outgoing_;
+  std::deque<std::unique_ptr<Outgoing>> outgoing_;
+  // Most small sends complete at once, and so use this one again.
+  std::unique_ptr<Outgoing> next_outgoing_ = std::make_unique<Outgoing>();
   std::vector<Arrival> arrivals_;
   std::uint64_t highest_number_ = 0;  // Of the frames that have come.
   std::uint64_t highest_consumed_ = 0;
