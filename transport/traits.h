@@ -4,10 +4,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
-#include <map>
 #include "psbench/transport/scheduler.h"
 #include "psbench/transport/transport.h"
 
@@ -72,6 +72,8 @@ struct Traits {
   std::string nic_option;
   /// Of the transports that find NICs on every host, `psbench check` takes the highest.
   std::uint32_t nic_preference = 0;
+  /// Both ends of a link may each send one message of up to this size before either receives.
+  std::uint64_t duplex_bytes = 0;
 };
 
 /// A link whose sends may need later calls at this end before they arrive.

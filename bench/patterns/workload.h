@@ -143,9 +143,10 @@ struct Workload {
   /// For `pairs`: the timed part ends after this long, and `iters` is only its most.
   double seconds = 0;
   std::uint32_t pinging_pairs = 0;  ///< The last of them only send a small message now and then.
+  std::uint64_t duplex_bytes = 0;   ///< The transport's trait, but no more than the vector.
   PSBENCH_FIELDS(strategy, op, dtype, servers, workers, words, chunk_words, iters, bucket_ends,
                  sparse, padding_bytes, algorithm, batch, streams, in_flight, sync, straggler,
-                 traced, lap, seconds, pinging_pairs)
+                 traced, lap, seconds, pinging_pairs, duplex_bytes)
 
   /// Servers first.
   [[nodiscard]] std::vector<TaskId> tasks() const;

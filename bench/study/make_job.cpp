@@ -148,6 +148,9 @@ Job make_job(const CaseSpec& spec, Surroundings surroundings) {
                     .sync = spec.sync,
                     .straggler = spec.straggler};
   lay_out_tensors(spec, workload);
+  const transport::Traits& traits = transport::find_traits(spec.transport);
+  if (!spec.on_gpu())
+    workload.duplex_bytes = std::min(traits.duplex_bytes, workload.words * kWordBytes);
   workload.algorithm = algorithm_for(spec, workload, surroundings.one_host);
   make_pattern(workload);  // Refuses what it cannot run.
   workload.streams = streams_for(spec, description, workload, surroundings.port_streams);
@@ -159,7 +162,7 @@ Job make_job(const CaseSpec& spec, Surroundings surroundings) {
           .worker_cpus = spec.worker_cpus,
           .wait = spec.wait,
           .threads = spec.threads,
-          .cooperative = transport::find_traits(spec.transport).cooperative,
+          .cooperative = traits.cooperative,
           .on_gpu = spec.on_gpu(),
           .gpus = spec.gpus};
 }

@@ -35,6 +35,13 @@ def test_allreduce_has_a_rank_on_each_host(lab):
     assert [task["port"] for task in cases[2]["tasks"]] == list(range(7100, 7106))
 
 
+@pytest.mark.parametrize("flags", ["--tunnel", "--starting-port 7100"])
+def test_a_rank_need_not_listen(lab, flags):
+    """In a small all-reduce, each pair has one link, so the first rank only connects."""
+    flags += " --strategy allreduce --size 8 --repetitions 1 --out -"
+    assert lab.psbench(f"{lab.on(3)} {flags}").case["verified"]
+
+
 def test_a_tunnel_tells_a_listening_worker_from_a_server(lab):
     flags = "--strategy hybrid --model lm1b --data-mb 2 --workers 2 --repetitions 1 --out -"
     assert lab.psbench(f"{lab.on(3)} {flags} --tunnel --timeout 10").case["verified"]

@@ -119,6 +119,29 @@ TEST(Patterns, EveryCollectiveVerifiesByEveryAlgorithm) {
   }
 }
 
+TEST(Patterns, DoublingSwapsOnOneLinkWhereBothEndsMaySendAtOnce) {
+  expect_property([] {
+    Workload workload{.strategy = "allreduce", .servers = 0, .workers = 1 + any_from_one_to(12)};
+    workload.algorithm = algorithm::kDoubling;
+    workload.words = 2 + any_below(40);
+    workload.chunk_words = 2 + any_below(60);
+    workload.iters = any_from_one_to(9);
+    workload.streams = any_from_one_to(2);
+    workload.sync = one_in(2);
+    workload.lap = 1;
+    const std::size_t one_way_links = make_pattern(workload)->plan({Role::Worker, 0}).links.size();
+
+    workload.duplex_bytes = any_below(200);
+    const auto pattern = make_pattern(workload);
+    const std::uint64_t words = (workload.words + workload.streams - 1) / workload.streams;
+    const bool fits = words <= std::min(workload.chunk_words, workload.duplex_bytes / 4);
+    RC_ASSERT(pattern->plan({Role::Worker, 0}).links.size() == one_way_links / (fits ? 2 : 1));
+    PlanModel model(workload, *pattern, {.eager = one_in(2)}, any_below(1000));
+    model.run();
+    RC_ASSERT(model.payload_bytes() == vectors_moved(workload) * workload.bytes() * workload.iters);
+  });
+}
+
 TEST(Patterns, SparseTensorsMoveOnlyTheirTouchedBlocks) {
   expect_property([] {
     Workload workload{.strategy = std::array{"push", "pull", "both", "hybrid"}.at(any_below(4)),

@@ -216,8 +216,9 @@ bool PlanModel::transfer(End& end, const Step& step) {
 }
 
 bool PlanModel::send(End& end, const Message& message) {
+  const bool duplex = message.size > 0 && message.size <= workload_.duplex_bytes;
   if (!std::exchange(end.sending, true)) {
-    insist(end.peer->unread.empty(), "a link's ends take turns");
+    insist(duplex || end.peer->unread.empty(), "a link's ends take turns");
     insist(message.size <= end.plan.max_payload, "no payload exceeds the link's largest");
     std::vector<std::byte> copy;
     if (links_.eager && message.size > 0) {
@@ -229,7 +230,7 @@ bool PlanModel::send(End& end, const Message& message) {
     end.unread.emplace_back(message, std::move(copy));
     ++events_;
   }
-  end.in_call = end.sending = end.unread.size() > links_.capacity;
+  end.in_call = end.sending = end.unread.size() > std::max<std::size_t>(links_.capacity, duplex);
   return !end.sending;
 }
 

@@ -139,7 +139,9 @@ Traits traits() {
           .keeps_to_interface = true,
           .link_bytes = link_bytes,
           .varying_facts = {"tcp.sndbuf", "tcp.rcvbuf"},
-          .window_options = {"tcp.sndbuf", "tcp.rcvbuf"}};
+          .window_options = {"tcp.sndbuf", "tcp.rcvbuf"},
+          // The smallest send buffer that the options allow is twice this.
+          .duplex_bytes = 4 << 10};
 }
 
 }  // namespace psbench::transport::tcp

@@ -4,6 +4,10 @@
 //
 // Nothing is acknowledged. Every sum has a tensor of its own with two copies, and a partner's
 // message of the next round shows that it has read this round's.
+//
+// A swap takes a link each way, or only one where both ends may send at once. That spares a rank
+// the switching between the two, and lets TCP's acknowledgements ride on the data.
+#include <algorithm>
 #include <bit>
 
 #include "psbench/bench/patterns/collectives/collective.h"
@@ -19,6 +23,10 @@ class Doubling final : public Collective {
       : Collective(workload), core_(std::bit_floor(ranks_)) {
     for (std::uint32_t stream = 0; stream < workload.streams; ++stream)
       stripes_.push_back(workload.stripe(0, stream));
+    const bool duplex = std::all_of(stripes_.begin(), stripes_.end(), [&](const Shard& stripe) {
+      return stripe.chunks() == 1 && stripe.bytes() <= workload.duplex_bytes;
+    });
+    links_in_a_swap_ = duplex ? 1 : 2;
   }
 
   [[nodiscard]] TaskPlan plan(TaskId task) const override {
@@ -34,14 +42,19 @@ class Doubling final : public Collective {
         plan.tensors.push_back(tensor);
       }
       for (std::uint32_t level = 0; const Swap& swap : swaps) {
-        const auto add_link = [&](std::uint32_t from, std::uint32_t to, std::uint32_t sum) {
+        const auto one_way = [&](std::uint32_t from, std::uint32_t to, std::uint32_t sum) {
           const std::uint64_t id = (std::uint64_t{stream} * ranks_ + from) * ranks_ + to;
           const WindowPlan window = window_on(plan.tensors[seat.first_tensor + sum]);
-          plan.links.push_back(link_plan(
-              seat, {from, to, id, "doubling", window, to >= core_, stripes_[stream].chunk}));
+          return link_plan(seat,
+                           {from, to, id, "doubling", window, to >= core_, stripes_[stream].chunk});
         };
-        add_link(seat.rank, swap.partner, swap.sent);
-        add_link(swap.partner, seat.rank, ++level);
+        const LinkPlan out = one_way(seat.rank, swap.partner, swap.sent);
+        const LinkPlan in = one_way(swap.partner, seat.rank, ++level);
+        if (links_in_a_swap_ == 1) {
+          plan.links.push_back(both_ways(out, in));
+        } else {
+          plan.links.insert(plan.links.end(), {out, in});
+        }
       }
     }
     return plan;
@@ -50,8 +63,8 @@ class Doubling final : public Collective {
   [[nodiscard]] Program program(TaskId task, std::uint32_t link) const override {
     const std::vector<Swap> swaps = swaps_of(task.index);
     const auto levels = static_cast<std::uint32_t>(swaps.size());
-    const Seat seat = seat_of(task, link / (2 * levels), swaps);
-    const std::uint32_t level = link / 2 % levels;
+    const Seat seat = seat_of(task, link / (links_in_a_swap_ * levels), swaps);
+    const std::uint32_t level = link / links_in_a_swap_ % levels;
     const std::uint32_t input = seat.first_tensor;
     const auto ready = [&](std::uint32_t sum) {
       return sum == 0 ? seat.begun() : seat.counter(sum - 1);
@@ -60,25 +73,33 @@ class Doubling final : public Collective {
       return Transfer{input + sum, 0, stripes_[seat.stream].words, 0, kCopies};
     };
 
+    const std::uint32_t sent = swaps[level].sent;
+    Steps sending;
+    if (sent > 0) sending.emplace_back(step::Wait{ready(sent)});
+    sending.emplace_back(step::Send{whole(sent)});
+    if (level > 0) sending.emplace_back(done(seat));
+
+    Steps receiving{step::Wait{ready(level)},
+                    seat.rank >= core_ ? Step(step::Land{whole(level + 1)})
+                                       : step::Add{whole(level + 1), input + level},
+                    step::Post{ready(level + 1)}};
+    if (level + 1 == levels)
+      receiving.insert(receiving.end(), {step::SpotCheck{input + levels, 0, result()}, done(seat)});
+
     Program program;
     Steps& steps = program.operation;
-    if (link % 2 == 1) {
-      steps = {step::Wait{ready(level)}, seat.rank >= core_
-                                             ? Step(step::Land{whole(level + 1)})
-                                             : step::Add{whole(level + 1), input + level}};
-      steps.emplace_back(step::Post{ready(level + 1)});
-      if (level + 1 == levels)
-        steps.insert(steps.end(), {step::SpotCheck{input + levels, 0, result()}, done(seat)});
-      return program;
-    }
+    const auto append = [&](const Steps& more) {
+      steps.insert(steps.end(), more.begin(), more.end());
+    };
     if (link == seat.first_link) steps = opening(seat, input);
-    const std::uint32_t sent = swaps[level].sent;
-    if (sent > 0) steps.emplace_back(step::Wait{ready(sent)});
-    steps.emplace_back(step::Send{whole(sent)});
-    if (link != seat.first_link) {
-      steps.emplace_back(done(seat));
-      return program;
+    if (links_in_a_swap_ == 2) {
+      append(link % 2 == 0 ? sending : receiving);
+    } else {
+      const bool sends_last = sent > level;
+      append(sends_last ? receiving : sending);
+      append(sends_last ? sending : receiving);
     }
+    if (link != seat.first_link) return program;
     close(seat, levels, steps);
     program.fill = {step::Fill{input, 0, first_input(seat.rank)}};
     for (std::uint32_t sum = 1; sum <= levels; ++sum)
@@ -99,7 +120,7 @@ class Doubling final : public Collective {
   }
 
  private:
-  // A link out and a link in. What comes in makes the next sum, and the input is sum 0.
+  // What comes in makes the next sum, and the input is sum 0.
   struct Swap {
     std::uint32_t partner = 0;
     std::uint32_t sent = 0;
@@ -119,14 +140,24 @@ class Doubling final : public Collective {
     return kCommonCounters + swaps.size();
   }
 
-  static Seat seat_of(TaskId task, std::uint32_t stream, const std::vector<Swap>& swaps) {
+  static LinkPlan both_ways(const LinkPlan& out, const LinkPlan& in) {
+    LinkPlan link = in;
+    link.id = std::min(out.id, in.id);
+    link.listens = in.id < out.id;
+    link.outbox = out.outbox;
+    return link;
+  }
+
+  [[nodiscard]] Seat seat_of(TaskId task, std::uint32_t stream,
+                             const std::vector<Swap>& swaps) const {
     const auto levels = static_cast<std::uint32_t>(swaps.size());
-    return {task.index, stream, 2 * levels * stream, (levels + 1) * stream,
+    return {task.index, stream, links_in_a_swap_ * levels * stream, (levels + 1) * stream,
             counters(swaps) * stream};
   }
 
   std::uint32_t core_;  // The ranks that swap.
   std::vector<Shard> stripes_;
+  std::uint32_t links_in_a_swap_;
 };
 
 }  // namespace
