@@ -3,7 +3,7 @@ psbench_component(transport USES base SOURCES $<TARGET_OBJECTS:psbench_base>
   host_memory.cpp options.cpp rdma_ports.cpp registry.cpp scheduler.cpp waiter.cpp
   credit/credit_link.cpp gpu/staging.cpp
   net/gate.cpp net/route.cpp net/socket.cpp
-  shm/mailbox.cpp shm/mapped_link.cpp shm/shm_transport.cpp
+  shm/mailbox.cpp shm/mapped_link.cpp shm/shm_transport.cpp shm/streaming_copy.cpp
   tcp/senders.cpp tcp/tcp_link.cpp tcp/tcp_transport.cpp)
 target_link_libraries(psbench_transport PUBLIC Threads::Threads PRIVATE fmt::fmt ${CMAKE_DL_LIBS})
 target_compile_features(psbench_transport PUBLIC cxx_std_20)

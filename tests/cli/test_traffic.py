@@ -162,6 +162,28 @@ def test_the_result_records_the_algorithm(flags, chosen):
     assert measure(f"--strategy allreduce {flags} --dry-run").case["algorithm"] == chosen
 
 
+@pytest.mark.concurrent
+@pytest.mark.parametrize("flags, links", [("", [1, 1, 2, 1, 1, 1]), ("--chunk 8", [1, 2, 2] * 2)])
+def test_a_small_allreduce_takes_one_link_for_each_pair(flags, links):
+    flags += " --strategy allreduce --algorithm doubling --transport tcp,shm --size 8,4096,4100"
+    for workers, partners in (2, [1, 1]), (5, [3, 2, 2, 2, 1]):
+        cases = measure(f"{flags} --workers {workers} --iters 3").cases
+        assert_verified(cases, 6)
+        for case, each in zip(cases, links):
+            assert [task["links"] for task in case["tasks"]] == [each * n for n in partners]
+
+
+def test_a_small_allreduce_gets_through_the_smallest_buffers():
+    tiny = "--set tcp.sndbuf=4KiB --set tcp.rcvbuf=4KiB"
+    assert measure(f"--strategy allreduce --size 4k --iters 3 {tiny} --timeout 5").case["verified"]
+
+
+@pytest.mark.parametrize("shape", ["--chunk 4100,1000004", "--block 4100 --touch 50"])
+def test_copies_that_bypass_the_cache_verify_at_any_alignment(shape):
+    flags = "--transport shm --set shm.streams=1 --op assign --data-mb 34.000004 --iters 2"
+    assert all(case["verified"] for case in measure(f"{flags} {shape}").cases)
+
+
 @pytest.mark.parametrize("flags", ["--strategy allgather", "--strategy hybrid --model lm1b"])
 def test_a_ring_enters_each_host_once(flags):
     tasks = measure(f"{flags} --workers 6 --hosts a,b,c,d --data-mb 9 --dry-run").case["tasks"]

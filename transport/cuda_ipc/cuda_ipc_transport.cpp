@@ -58,7 +58,7 @@ void* open_export(const Export& exported) {
 class IpcLink final : public shm::MappedLink {
  public:
   IpcLink(const LinkSpec& spec, net::Dialer& dialer, Gpu& gpu, bool copies)
-      : MappedLink(spec, dialer), gpu_(gpu) {
+      : MappedLink(spec, dialer, MemoryKind::Cuda), gpu_(gpu) {
     if (copies && !spec.inbox && spec.incoming_extent > 0) slot_ = gpu.allocate(spec.max_payload);
   }
 

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstring>
 
 #include "psbench/transport/net/socket.h"
 
@@ -55,7 +56,9 @@ struct Mailbox::Ring {
   struct alignas(64) Slot {
     std::atomic<std::uint64_t> number;
     Message message;
+    Enclosure enclosure;
   };
+  static_assert(sizeof(Slot) == 64);
 
   std::array<Slot, kSlots> slots;
   alignas(64) std::atomic<std::uint64_t> returned;
@@ -88,7 +91,7 @@ void Mailbox::await(Doorbell& bell, Ready ready) {
   });
 }
 
-void Mailbox::send(std::span<const Message> messages) {
+void Mailbox::send(std::span<const Message> messages, const std::byte* outbox) {
   for (const Message& message : messages) {
     if (sent_ == send_limit_) {
       await(out_->for_sender, [&] {
@@ -98,6 +101,8 @@ void Mailbox::send(std::span<const Message> messages) {
     }
     Ring::Slot& slot = out_->slots[sent_ % kSlots];
     slot.message = message;
+    if (outbox != nullptr && message.size > 0 && message.size <= sizeof(Enclosure))
+      std::memcpy(slot.enclosure.data(), outbox + message.offset, message.size);
     if (++sent_ < send_limit_ && &message != &messages.back()) {
       slot.number.store(sent_, std::memory_order_release);
     } else {
@@ -107,15 +112,21 @@ void Mailbox::send(std::span<const Message> messages) {
   }
 }
 
-Message Mailbox::receive() {
+Message Mailbox::receive(Enclosure& enclosure) {
   const Ring::Slot& slot = in_->slots[received_ % kSlots];
   await(in_->for_receiver, [&] { return slot.number.load() == received_ + 1; });
   const Message message = slot.message;
+  enclosure = slot.enclosure;
   if (++received_ % kReturnEvery == 0) {
     in_->returned.store(received_);
     in_->for_sender.ring(socket_);
   }
   return message;
+}
+
+std::optional<Message> Mailbox::peek() const {
+  const Ring::Slot& slot = in_->slots[received_ % kSlots];
+  return slot.number.load() == received_ + 1 ? std::optional(slot.message) : std::nullopt;
 }
 
 }  // namespace psbench::transport::shm

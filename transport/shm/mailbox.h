@@ -1,22 +1,30 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/link.h"
 
 namespace psbench::transport::shm {
 
-/// Carries Messages, without their payloads, between two processes on one host: a ring in
-/// shared memory for each direction. An end that need not sleep makes no system call.
+/// Carries Messages between two processes on one host: a ring in shared memory for each direction.
+/// An end that need not sleep makes no system call.
 class Mailbox {
  public:
+  /// What is left of a message's cache line. A payload that travels in it saves fetching another.
+  using Enclosure = std::array<std::byte, 32>;
+
   /// `socket` is a Unix socket to the peer, and `creates` is true at exactly one end.
   Mailbox(FileDescriptor socket, bool creates, Waiter& waiter);
 
-  /// All that this thread wrote before is visible to the peer after its receive().
-  void send(std::span<const Message> messages);
-  Message receive();
+  /// All that this thread wrote before is visible to the peer after its receive(). Payloads
+  /// that fit are enclosed, unless `outbox` is null.
+  void send(std::span<const Message> messages, const std::byte* outbox);
+  Message receive(Enclosure& enclosure);
+  /// What receive() would give, if it has come.
+  [[nodiscard]] std::optional<Message> peek() const;
 
   /// For set-up, which must be over before the first message. It also closes when the peer dies,
   /// which ends any wait.

@@ -17,19 +17,28 @@ void MappedLink::connect(const std::string& peer_address) {
 
 void MappedLink::send_batch(std::span<const Message> messages, bool /*more*/) {
   for (const Message& message : messages) check_bounds(message, spec_.outbox.size);
-  mailbox_->send(messages);
+  mailbox_->send(messages, encloses_ && spec_.outbox ? spec_.outbox.data() : nullptr);
 }
 
 Message MappedLink::receive() {
-  const Message message = mailbox_->receive();
+  const Message message = mailbox_->receive(enclosure_);
   if (message.size == 0) return message;
   check_bounds(message, peer_outbox_.size());
-  payload_ = peer_outbox_.subspan(message.offset, message.size);
+  payload_ = encloses_ && message.size <= enclosure_.size()
+                 ? std::span<const std::byte>(enclosure_).first(message.size)
+                 : peer_outbox_.subspan(message.offset, message.size);
   if (spec_.inbox) {
     check_bounds(message, spec_.inbox.size);
     copy(spec_.inbox.data() + message.offset, payload_);
   }
   return message;
+}
+
+std::span<const std::byte> MappedLink::next_payload() const {
+  const std::optional<Message> next = mailbox_->peek();
+  if (!next || next->size == 0) return {};
+  check_bounds(*next, peer_outbox_.size());
+  return peer_outbox_.subspan(next->offset, next->size);
 }
 
 }  // namespace psbench::transport::shm

@@ -8,7 +8,7 @@
 
 namespace psbench::transport::shm {
 
-/// A link on one host, whose receiver maps the sender's outbox. Only Messages are sent.
+/// A link on one host, whose receiver maps the sender's outbox.
 class MappedLink : public Link, public BatchSender {
  public:
   /// Half of the mailbox, and its share of a thread.
@@ -23,7 +23,8 @@ class MappedLink : public Link, public BatchSender {
   void release() final {}
 
  protected:
-  MappedLink(const LinkSpec& spec, net::Dialer& dialer) : spec_(spec), dialer_(dialer) {}
+  MappedLink(const LinkSpec& spec, net::Dialer& dialer, MemoryKind memory)
+      : spec_(spec), dialer_(dialer), encloses_(memory == MemoryKind::Host) {}
 
   /// Sends what the peer's map_region() needs.
   virtual void share_region(const Region& region, const FileDescriptor& socket) = 0;
@@ -33,11 +34,15 @@ class MappedLink : public Link, public BatchSender {
   virtual void copy(std::byte* to, std::span<const std::byte> from) = 0;
 
   [[nodiscard]] const LinkSpec& spec() const { return spec_; }
+  /// Empty unless the next message has come.
+  [[nodiscard]] std::span<const std::byte> next_payload() const;
 
  private:
   LinkSpec spec_;
   net::Dialer& dialer_;
+  bool encloses_;
   std::unique_ptr<Mailbox> mailbox_;
+  alignas(std::uint64_t) Mailbox::Enclosure enclosure_{};
   std::span<const std::byte> peer_outbox_;
   std::span<const std::byte> payload_;
 };

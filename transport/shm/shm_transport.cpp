@@ -6,13 +6,19 @@
 
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/shm/mapped_link.h"
+#include "psbench/transport/shm/streaming_copy.h"
 
 namespace psbench::transport::shm {
 namespace {
 
+// More than a core can count on having of any cache.
+constexpr std::uint64_t kBeyondTheCache = 32 << 20;
+// A smaller copy saves less than its fence costs.
+constexpr std::uint64_t kSmallestStreamed = 4 << 10;
+
 class ShmLink final : public MappedLink {
  public:
-  ShmLink(const LinkSpec& spec, net::Dialer& dialer) : MappedLink(spec, dialer) {}
+  ShmLink(const LinkSpec& spec, net::Dialer& dialer) : MappedLink(spec, dialer, MemoryKind::Host) {}
 
  private:
   void share_region(const Region& region, const FileDescriptor& socket) override {
@@ -28,6 +34,8 @@ class ShmLink final : public MappedLink {
   }
 
   void copy(std::byte* to, std::span<const std::byte> from) override {
+    if (spec().inbox.size >= kBeyondTheCache && from.size() >= kSmallestStreamed)
+      return streaming_copy(to, from, next_payload());
     std::memcpy(to, from.data(), from.size());
   }
 
@@ -87,6 +95,8 @@ const Transport& transport() {
   return instance;
 }
 
-Traits traits() { return {.cooperative = true, .link_bytes = MappedLink::link_bytes}; }
+Traits traits() {
+  return {.cooperative = true, .link_bytes = MappedLink::link_bytes, .duplex_bytes = UINT64_MAX};
+}
 
 }  // namespace psbench::transport::shm
