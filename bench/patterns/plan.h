@@ -73,6 +73,13 @@ struct TaskPlan {
       sizes.resize(std::max<std::size_t>(sizes.size(), tensor.buffer + 1));
       sizes[tensor.buffer] = std::max(sizes[tensor.buffer], tensor.offset + tensor.bytes());
     }
+    // The kernel pins and lends part of a huge page much faster than many small pages. The limits
+    // keep the waste to 6 MiB for a task.
+    constexpr std::uint64_t kHugePage = 2 << 20;
+    constexpr std::size_t kMostBuffers = 4;
+    for (std::uint64_t& size : sizes) {
+      if (sizes.size() <= kMostBuffers && size >= kHugePage / 4) size = std::max(size, kHugePage);
+    }
     return sizes;
   }
 };

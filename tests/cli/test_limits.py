@@ -89,6 +89,14 @@ def test_a_dry_run_plans_what_this_machine_could_not_hold():
     assert 8e11 <= case["memory_needed_bytes"] < 8.01e11
 
 
+def test_only_a_few_buffers_are_enlarged_to_huge_pages():
+    def needed(flags):
+        return measure(f"--transport shm --dry-run {flags}").case["memory_needed_bytes"]
+
+    assert needed("--size 512k") == needed("--size 2M") > needed("--size 511k") + 3e6
+    assert needed("--ps 8 --size 16M") == needed("--ps 8 --size 4M") + (12 << 20)
+
+
 def bytes_in(file, keys):
     return 1024 * sum(map(int, re.findall(rf"^(?:{keys}):\s+(\d+)", Path(file).read_text(), re.M)))
 
