@@ -89,8 +89,8 @@ void ResultStore::write(results::Document& document) {
   file_.write(results::to_json_text(document, case_texts_));
   // A disk that stalls once must not leave the run unsaved for thirty times as long.
   const Clock::duration took = Clock::now() - start;
-  next_save_ = Clock::now() + kRestForEachSave * std::min(took, last_save_took_);
-  last_save_took_ = took;
+  next_save_ = Clock::now() + kRestForEachSave * std::min(took, slowest_save_);
+  slowest_save_ = std::max(slowest_save_, took);
 }
 
 }  // namespace psbench::bench

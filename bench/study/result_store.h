@@ -45,7 +45,7 @@ class ResultStore {
   std::vector<std::string> case_texts_;
   std::set<std::size_t> stale_;
   Clock::time_point next_save_;
-  Clock::duration last_save_took_{};
+  Clock::duration slowest_save_{};
 };
 
 }  // namespace psbench::bench

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <random>
 
@@ -145,11 +144,9 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
   constexpr double kMargin = 1.2;
   constexpr double kTrustedShare = 0.1;  // Of the time wanted: a shorter trial is mostly start-up.
   const auto most = static_cast<double>(kMaxIters);
-  // A hiccup only ever lengthens a trial. So the fastest counts, and the first is not trusted
-  // alone, unless it is longer than what is wanted.
-  double fastest_iteration = std::numeric_limits<double>::infinity();
-  sized.params.iters = spec.iters = 1;
-  for (bool first = true;; first = false) {
+  double iteration_before = 0;
+  bool long_before = false;
+  for (sized.params.iters = spec.iters = 1;;) {
     results::Case trial = sized;
     measure(trial);
     if (!is_open(trial) || trial.repetitions.empty()) {
@@ -158,12 +155,18 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
     }
     const double took = trial.repetitions.back().seconds;
     const auto tried = static_cast<double>(sized.params.iters);
-    fastest_iteration = std::min(fastest_iteration, took / tried);
-    const bool trusted =
-        fastest_iteration * tried >= (first ? 1 : kTrustedShare) * seconds || tried == most;
+    const bool is_long = took >= kTrustedShare * seconds;
+    // A hiccup lengthens one trial, and a shaper's burst shortens the small ones. So a trial counts
+    // if the one before bears it out, and otherwise the faster of two long ones does.
+    const double iteration =
+        is_long && long_before ? std::min(took / tried, iteration_before) : took / tried;
+    const bool trusted = (is_long && iteration <= kMargin * iteration_before) ||
+                         iteration >= seconds || tried == most;
     const double aim = seconds * (trusted ? kMargin : 3 * kTrustedShare);
     sized.params.iters = spec.iters =
-        static_cast<std::uint64_t>(std::min(most, std::ceil(aim / fastest_iteration)));
+        static_cast<std::uint64_t>(std::min(most, std::ceil(aim / iteration)));
+    iteration_before = iteration;
+    long_before = is_long;
     if (trusted) return;
   }
 }
