@@ -78,6 +78,7 @@ class UcxLink final : public CreditLink, private FrameSink {
     for (const Incoming& incoming : incoming_) incoming.request.cancel(worker_->get());
     const bool quiet = incoming_.empty() && outgoing_.empty() && !spec().waiter->cancelled();
     incoming_.clear();
+    outgoing_.push_back(std::move(next_outgoing_));  // A send that threw may have left a request.
     for (const std::unique_ptr<Outgoing>& outgoing : outgoing_)
       *outgoing = {outgoing->envelope, outgoing->brief};
     if (quiet && endpoint_ != nullptr) {
