@@ -43,7 +43,8 @@ struct LinkSpec {
 
 /// A reliable, ordered, two-way connection between two tasks, used by one thread at a time.
 /// It moves bytes and never adds. It need only make progress during its calls. Buffering is
-/// finite, so the ends take turns: one sends while the other receives.
+/// finite, so the ends take turns: one sends while the other receives, but for what
+/// Traits::duplex_bytes allows.
 ///
 /// GPU memory is in the order of the calling thread's stream: payloads and views are ready for
 /// work queued there, and the caller finishes that stream before it sends, or replies.

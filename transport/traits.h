@@ -72,7 +72,8 @@ struct Traits {
   std::string nic_option;
   /// Of the transports that find NICs on every host, `psbench check` takes the highest.
   std::uint32_t nic_preference = 0;
-  /// Both ends of a link may each send one message of up to this size before either receives.
+  /// Both ends of a cooperative link may each send one message of up to this size before either
+  /// receives.
   std::uint64_t duplex_bytes = 0;
 };
 

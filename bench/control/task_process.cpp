@@ -234,7 +234,7 @@ class TaskProcess {
                             .counters = std::move(counted)};
     results::Task& record = report.record;
     read_binding_back(task, record);
-    if (in_force.port != 0) record.port = in_force.port;
+    if (in_force.port != 0 && task.listens()) record.port = in_force.port;
     record.links = waiters_.size();
     record.huge_page_bytes = report.memory.huge_pages;
     record.in_force = task.facts();

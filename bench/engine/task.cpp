@@ -1,6 +1,8 @@
 #include "psbench/bench/engine/task.h"
 
+#include <algorithm>
 #include <ctime>
+#include <functional>
 #include <set>
 #include <utility>
 
@@ -187,6 +189,10 @@ Measurement Task::measurement() const {
     sum.cpu_seconds -= in_seconds(thread.cpu_before_start);
   }
   return sum;
+}
+
+bool Task::listens() const {
+  return std::any_of(plan_.links.begin(), plan_.links.end(), std::mem_fn(&LinkPlan::listens));
 }
 
 transport::Facts Task::facts() const {

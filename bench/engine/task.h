@@ -47,6 +47,7 @@ class Task {
   void rewind(std::uint64_t iters);
 
   [[nodiscard]] Measurement measurement() const;
+  [[nodiscard]] bool listens() const;
   [[nodiscard]] transport::Facts facts() const;
   /// What its links have counted so far.
   [[nodiscard]] results::Counters counters() const;

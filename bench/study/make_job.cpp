@@ -149,7 +149,8 @@ Job make_job(const CaseSpec& spec, Surroundings surroundings) {
                     .straggler = spec.straggler};
   lay_out_tensors(spec, workload);
   const transport::Traits& traits = transport::find_traits(spec.transport);
-  if (!spec.on_gpu())
+  // Other links are flushed after each send, which may wait for the peer to receive.
+  if (traits.cooperative && !spec.on_gpu())
     workload.duplex_bytes = std::min(traits.duplex_bytes, workload.words * kWordBytes);
   workload.algorithm = algorithm_for(spec, workload, surroundings.one_host);
   make_pattern(workload);  // Refuses what it cannot run.

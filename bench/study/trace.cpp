@@ -26,6 +26,11 @@ std::string span_event(const Span& span, std::size_t pid, std::size_t tid) {
       span.activity == Activity::Operation ? "step" : "bytes", span.amount);
 }
 
+const char* direction_of(const LinkPlan& link) {
+  if (link.outbox.size > 0 && link.incoming_extent > 0) return "with";
+  return link.listens ? "from" : "to";
+}
+
 }  // namespace
 
 TraceFile make_trace_file(const Workload& workload, const std::vector<protocol::Report>& reports) {
@@ -42,7 +47,7 @@ TraceFile make_trace_file(const Workload& workload, const std::vector<protocol::
       const LinkPlan& link = plan.links.at(index++);
       events.push_back(name_event("thread_name", pid, ++tid,
                                   fmt::format("{} {} {} {}", link.purpose, link.stream,
-                                              link.listens ? "from" : "to", link.peer.name())));
+                                              direction_of(link), link.peer.name())));
       for (const Span& span : thread.spans) events.push_back(span_event(span, pid, tid));
       file.dropped += thread.dropped;
     }

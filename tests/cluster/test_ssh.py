@@ -35,11 +35,12 @@ def test_allreduce_has_a_rank_on_each_host(lab):
     assert [task["port"] for task in cases[2]["tasks"]] == list(range(7100, 7106))
 
 
-@pytest.mark.parametrize("flags", ["--tunnel", "--starting-port 7100"])
-def test_a_rank_need_not_listen(lab, flags):
+def test_a_rank_need_not_listen(lab):
     """In a small all-reduce, each pair has one link, so the first rank only connects."""
-    flags += " --strategy allreduce --size 8 --repetitions 1 --out -"
-    assert lab.psbench(f"{lab.on(3)} {flags}").case["verified"]
+    flags = f"{lab.on(3)} --strategy allreduce --size 8 --repetitions 1 --out -"
+    assert lab.psbench(f"{flags} --tunnel").case["verified"]
+    tasks = lab.psbench(f"{flags} --starting-port 7100").case["tasks"]
+    assert [task.get("port") for task in tasks] == [None, 7101, 7102]
 
 
 def test_a_tunnel_tells_a_listening_worker_from_a_server(lab):

@@ -28,8 +28,8 @@ enum class Mode : std::uint8_t { Write, Read, Send };
 constexpr std::uint64_t kReceivesPerPiece = 2;
 constexpr std::uint64_t kSendsPerPiece = 4;
 constexpr int kMostReads = 16;
-// Written pieces share a SEND up to this size, at which it costs nothing beside them.
-constexpr std::uint64_t kMostBytesInARun = 512 << 10;
+// Written pieces share a SEND until they reach this size, beside which it costs nothing.
+constexpr std::uint64_t kEnoughForARun = 512 << 10;
 // The handle of a piece whose frame shares a receive with a later one.
 constexpr std::uint64_t kNoReceive = UINT64_MAX;
 
@@ -265,7 +265,7 @@ class VerbsLink final : public CreditLink, public BatchSender {
     run_.append(frame);
     // A run is no longer than a batch of credit, so the receiver works while the next is written.
     const bool may_grow = written && listing_ && run_.count < credit_batch() &&
-                          run_.count * frame.size < kMostBytesInARun;
+                          run_.count * frame.size < kEnoughForARun;
     if (!may_grow) send_run();
     if (!listing_) ring_doorbell();
   }
