@@ -16,6 +16,12 @@ constexpr std::uint64_t kSlots = 1024;
 // Slots are handed back in batches, so that a blocked sender is woken once for many.
 constexpr std::uint64_t kReturnEvery = kSlots / 2;
 
+void enclose_payload(const Message& message, const std::byte* outbox,
+                     Mailbox::Enclosure& enclosure) {
+  if (message.size > 0 && message.size <= enclosure.size())
+    std::memcpy(enclosure.data(), outbox + message.offset, message.size);
+}
+
 }  // namespace
 
 // The sleeper sets the flag and then looks for work; the waker publishes work and then looks at
@@ -101,8 +107,7 @@ void Mailbox::send(std::span<const Message> messages, const std::byte* outbox) {
     }
     Ring::Slot& slot = out_->slots[sent_ % kSlots];
     slot.message = message;
-    if (outbox != nullptr && message.size > 0 && message.size <= sizeof(Enclosure))
-      std::memcpy(slot.enclosure.data(), outbox + message.offset, message.size);
+    if (outbox != nullptr) enclose_payload(message, outbox, slot.enclosure);
     if (++sent_ < send_limit_ && &message != &messages.back()) {
       slot.number.store(sent_, std::memory_order_release);
     } else {
