@@ -12,7 +12,7 @@ namespace psbench::transport::shm {
 
 // Arm's cores notice a run of whole lines by themselves.
 void streaming_copy(std::byte* to, std::span<const std::byte> from,
-                    std::span<const std::byte> next) {
+                    [[maybe_unused]] std::span<const std::byte> next) {
   std::size_t done = 0;
 #ifdef __SSE2__
   constexpr std::size_t kLine = 64;
