@@ -28,6 +28,13 @@ class SimulatedFabric final : public Fabric {
     std::vector<PairFigures> all;
     for (const Pair pair : pairs)
       all.push_back(figures_of(pair, traffic, trunk / leaving[switch_of[pair.from]]));
+    for (PairFigures& figures : all) {
+      if (figures.mb_per_s && pairs.size() >= pairs_that_starve &&
+          std::bernoulli_distribution(starved_share)(random_)) {
+        figures.mb_per_s = std::min(*figures.mb_per_s, 62.0);
+        figures.short_of_cpu = true;
+      }
+    }
     return all;
   }
 
@@ -37,6 +44,8 @@ class SimulatedFabric final : public Fabric {
   std::vector<double> way_in;
   std::vector<int> switch_of;
   double trunk = 100;
+  std::size_t pairs_that_starve = SIZE_MAX;
+  double starved_share = 1;
   std::set<Pair> lossy;
   std::set<Pair> blocked;
   std::set<std::uint32_t> cut_off;
@@ -90,6 +99,7 @@ Lines findings_on(SimulatedFabric& fabric, bool quick = false, const CheckLimits
   const RailOutcome outcome =
       check_rail(ledger, rounds_for(hosts.size(), quick), limits, [](const char*) {});
   Lines lines;
+  if (outcome.cpu_may_set_the_median) lines.insert("in doubt");
   for (const results::FleetFinding& finding : findings_in({outcome}, rails, hosts)) {
     std::string line = finding.kind + " " + finding.direction;
     for (auto group :
@@ -148,6 +158,27 @@ TEST(Check, NamesExactlyWhatIsPlantedWhereverItIs) {
                                           "lossy out " + name(2) + "," + name(3)}))
         << seed;
   }
+}
+
+TEST(Check, FindsASlowHostThoughItsRoundsAreShortOfCpu) {
+  for (std::uint32_t seed = 0; seed < 100; ++seed) {
+    const std::uint32_t count = 5 + seed % 4;
+    SimulatedFabric fabric(count, seed);
+    fabric.pairs_that_starve = 2;
+    fabric.starved_share = 0.01 * (seed + 1);
+    EXPECT_EQ(findings_on(fabric), Lines{}) << seed;
+    fabric.way_out[seed % count] = 75;
+    EXPECT_EQ(findings_on(fabric), Lines{"slow out " + std::to_string(seed % count)}) << seed;
+  }
+}
+
+TEST(Check, DoubtsAMedianThatRetestsCannotSettle) {
+  SimulatedFabric always_busy(8);
+  always_busy.pairs_that_starve = 1;
+  EXPECT_EQ(findings_on(always_busy), Lines{"in doubt"});
+  SimulatedFabric too_many(32);
+  too_many.pairs_that_starve = 2;
+  EXPECT_EQ(findings_on(too_many), Lines{"in doubt"});
 }
 
 TEST(Check, MakesOneFindingOfOneBadHost) {

@@ -269,6 +269,12 @@ class FleetCheck {
                       "more of them were not measured again",
                       rail, outcome.unexamined));
     }
+    if (outcome.cpu_may_set_the_median) {
+      check_.notes.push_back(
+          fmt::format("on {}, many pairs were short of CPU time, so the median may be too low to "
+                      "show a slow link; give --min-rate, or check when the hosts are idle",
+                      rail));
+    }
     if (outcome.load.short_of_cpu) {
       check_.notes.push_back(fmt::format(
           "on {}, the hosts were short of CPU time under load, so congestion could not be judged",

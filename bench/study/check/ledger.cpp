@@ -85,6 +85,8 @@ void Ledger::enter(Pair pair, const PairFigures& figures) {
     entry.mb_per_s = figures.mb_per_s;
     entry.full_rate_loss = figures.full_rate_loss;
     entry.short_of_cpu = figures.short_of_cpu;
+  } else if (figures.mb_per_s && !figures.short_of_cpu) {
+    entry.short_of_cpu.reset();  // Enough CPU time gave no more.
   }
   if (figures.latency_us && (!entry.latency_us || figures.latency_us < entry.latency_us))
     entry.latency_us = figures.latency_us;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "psbench/bench/study/check/cpu_shortage.h"
+
 namespace psbench::bench {
 namespace {
 
@@ -89,9 +91,11 @@ RailOutcome check_rail(Ledger& ledger, const std::vector<Pairing>& rounds,
   measure_rounds(ledger, blame, rounds, stepped);
   investigate_failures(blame);
   blame.investigate(lossy_symptom(ledger));
+  retest_pairs_short_of_cpu(ledger, limits);
   // A thin trunk slows many pairs in their rounds, and so lowers the median until they are
   // retested.
   RailOutcome outcome{.unexamined = blame.investigate(slow_symptom(ledger, limits, 0.75))};
+  outcome.cpu_may_set_the_median = cpu_may_set_the_median(ledger, limits);
   blame.investigate(slow_symptom(ledger, limits, 0.5));
   blame.investigate(latency_symptom(ledger, limits));
   outcome.load = load_fabric(ledger, blame, limits, [&] { stepped("all hosts at once"); });

@@ -12,6 +12,7 @@ struct RailOutcome {
   std::vector<Fault> faults;
   LoadOutcome load;
   std::size_t unexamined = 0;  ///< Pairs that were slow in their rounds, and not measured again.
+  bool cpu_may_set_the_median = false;
 };
 
 /// Measures the rounds, looks into the suspects, and loads the fabric. Calls stepped(activity)

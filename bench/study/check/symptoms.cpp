@@ -15,10 +15,6 @@ using Evidence = Symptom::Evidence;
 constexpr double kLeastLoss = 1e-4;
 constexpr std::uint64_t kFewestLost = 5;
 
-// Of four hosts, a bad one is in half of the pairs. So the median is the better of the middle two.
-constexpr double kLowMedian = 0.5 - 1e-9;
-constexpr double kHighMedian = 0.5 + 1e-9;
-
 bool is_small(const Ledger& ledger) {
   return ledger.present_hosts().size() < kFewestHostsForAMedian;
 }

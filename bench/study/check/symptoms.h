@@ -19,6 +19,10 @@ struct CheckLimits {
 /// With fewer, one bad host is in most of the pairs, and so sets the median.
 constexpr std::size_t kFewestHostsForAMedian = 4;
 
+// Of four hosts, a bad one is in half of the pairs. So the median is the better of the middle two.
+constexpr double kLowMedian = 0.5 - 1e-9;
+constexpr double kHighMedian = 0.5 + 1e-9;
+
 struct Symptom {
   using Evidence = std::map<std::string, double>;
 
