@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "psbench/results/analysis/fleet.h"
-
 namespace psbench::bench {
 namespace {
 
@@ -20,15 +18,14 @@ std::ptrdiff_t count_rates(const std::vector<PairFigures>& pairs) {
 
 bool cpu_may_set_the_median(const Ledger& ledger, const CheckLimits& limits) {
   // Fewer hosts run one pair in a round, and are judged by the best pair.
-  if (ledger.present_hosts().size() < kFewestHostsForAMedian) return false;
+  if (is_small(ledger)) return false;
   const std::vector<PairFigures>& pairs = ledger.record().pairs;
-  const auto median = results::quantile_of(pairs, &PairFigures::mb_per_s, kHighMedian);
-  if (!median) return false;
-  const double clearly_higher = *median * (1 + limits.tolerance / 3);
+  const std::ptrdiff_t rates = count_rates(pairs);
+  const double clearly_higher = usual_rate(ledger) * (1 + limits.tolerance / 3);
   const auto may_be_higher = std::count_if(pairs.begin(), pairs.end(), [&](const auto& each) {
     return each.short_of_cpu || each.mb_per_s > clearly_higher;
   });
-  return 2 * may_be_higher >= count_rates(pairs);
+  return rates > 0 && 2 * may_be_higher >= rates;
 }
 
 void retest_pairs_short_of_cpu(Ledger& ledger, const CheckLimits& limits) {
@@ -36,6 +33,7 @@ void retest_pairs_short_of_cpu(Ledger& ledger, const CheckLimits& limits) {
   for (const Pair pair : ledger.pairs()) {
     if (ledger.find(pair)->short_of_cpu) starved.push_back(pair);
   }
+  // Half of the pairs would still be starved after the last retest.
   if (std::ssize(starved) - count_rates(ledger.record().pairs) / 2 >= kMostRetests) return;
   starved.resize(std::min(std::ssize(starved), kMostRetests));
   for (const Pair pair : starved) {

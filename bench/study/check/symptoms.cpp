@@ -15,8 +15,13 @@ using Evidence = Symptom::Evidence;
 constexpr double kLeastLoss = 1e-4;
 constexpr std::uint64_t kFewestLost = 5;
 
-bool is_small(const Ledger& ledger) {
-  return ledger.present_hosts().size() < kFewestHostsForAMedian;
+// Of four hosts, a bad one is in half of the pairs. So the median is the better of the middle two.
+constexpr double kLowMedian = 0.5 - 1e-9;
+constexpr double kHighMedian = 0.5 + 1e-9;
+
+double rate_at(const Ledger& ledger, double share) {
+  return quantile_of(ledger.record().pairs, &PairFigures::mb_per_s, is_small(ledger) ? 1 : share)
+      .value_or(0);
 }
 
 std::optional<Evidence> evidence_if(bool shown, const Evidence& evidence = {}) {
@@ -26,6 +31,12 @@ std::optional<Evidence> evidence_if(bool shown, const Evidence& evidence = {}) {
 bool is_cut_off(const PairFigures& figures) { return figures.failure && !figures.corrupt; }
 
 }  // namespace
+
+bool is_small(const Ledger& ledger) {
+  return ledger.present_hosts().size() < kFewestHostsForAMedian;
+}
+
+double usual_rate(const Ledger& ledger) { return rate_at(ledger, kHighMedian); }
 
 // Each try may cost a timeout, so there are few.
 Symptom unreachable_symptom() {
@@ -99,15 +110,11 @@ Symptom latency_symptom(const Ledger& ledger, const CheckLimits& limits) {
 }
 
 Symptom slow_symptom(const Ledger& ledger, const CheckLimits& limits, double quantile) {
-  const auto rate_at = [&](double share) {
-    return quantile_of(ledger.record().pairs, &PairFigures::mb_per_s, is_small(ledger) ? 1 : share)
-        .value_or(0);
-  };
   const double floor = limits.min_mb_per_s.value_or(0);
-  const double usual = rate_at(kHighMedian);
+  const double usual = usual_rate(ledger);
   const double least = std::max(floor, (1 - limits.tolerance) * usual);
   const double suspect_below =
-      std::max(floor, (1 - limits.tolerance) * rate_at(std::max(quantile, kHighMedian)));
+      std::max(floor, (1 - limits.tolerance) * rate_at(ledger, std::max(quantile, kHighMedian)));
   Evidence basis{{is_small(ledger) ? "best_mb_per_s" : "median_mb_per_s", usual}};
   if (least == floor) basis["min_mb_per_s"] = floor;
   return {.kind = results::kind::kSlow,

@@ -19,9 +19,10 @@ struct CheckLimits {
 /// With fewer, one bad host is in most of the pairs, and so sets the median.
 constexpr std::size_t kFewestHostsForAMedian = 4;
 
-// Of four hosts, a bad one is in half of the pairs. So the median is the better of the middle two.
-constexpr double kLowMedian = 0.5 - 1e-9;
-constexpr double kHighMedian = 0.5 + 1e-9;
+/// Whether too few hosts are present for a median.
+bool is_small(const Ledger& ledger);
+/// The median rate, or a small fleet's best; 0 if no pair has one.
+double usual_rate(const Ledger& ledger);
 
 struct Symptom {
   using Evidence = std::map<std::string, double>;
