@@ -24,6 +24,11 @@ constexpr const char* kFailed = "failed";
 constexpr const char* kPlanned = "planned";
 }  // namespace status
 
+namespace verification {
+constexpr const char* kAll = "all";
+constexpr const char* kLast = "last";
+}  // namespace verification
+
 using Facts = std::map<std::string, std::string>;
 /// A row for each worker, and in it an entry for each server.
 using RateMatrix = std::vector<std::vector<double>>;
@@ -119,11 +124,12 @@ struct RoleCost {
   double cpu_seconds_per_gb = 0;
   double moving_share = 0;
   double adding_share = 0;
+  std::optional<double> verifying_share;
   double waiting_share = 0;
   std::uint64_t peak_memory_bytes = 0;
   std::uint64_t peak_rss_bytes = 0;
-  PSBENCH_FIELDS(cpu_seconds_per_gb, moving_share, adding_share, waiting_share, peak_memory_bytes,
-                 peak_rss_bytes)
+  PSBENCH_FIELDS(cpu_seconds_per_gb, moving_share, adding_share, verifying_share, waiting_share,
+                 peak_memory_bytes, peak_rss_bytes)
 };
 
 /// Shares of the time around a timed part, each on the host or CPU that was worst off.
@@ -251,12 +257,22 @@ struct Soak {
   PSBENCH_FIELDS(interval_seconds, worst, outages, intervals)
 };
 
+/// Something that a reader must know before trusting a case's figures.
+struct Warning {
+  std::string kind;
+  std::string sentence;
+  PSBENCH_FIELDS(kind, sentence)
+};
+
 struct Case {
   std::string name;
   Params params;
   std::string status = status::kPlanned;
   std::optional<std::string> reason;
   bool verified = false;
+  std::string verification = verification::kLast;  ///< Files without the key checked that way.
+  std::optional<std::string> timing;  ///< How a repetition's length was chosen and measured.
+  std::vector<Warning> warnings;
   std::optional<std::string> emulated;
   std::optional<bool> shared_gpu;
   std::optional<bool> tunnelled;
@@ -287,12 +303,12 @@ struct Case {
   std::vector<SlowPart> slow;
   std::optional<Soak> soak;
   std::vector<Repetition> repetitions;
-  PSBENCH_FIELDS(name, params, status, reason, verified, emulated, shared_gpu, tunnelled,
-                 chunk_bytes, warmup_iters, memory_needed_bytes, notes, model, algorithm, blocks,
-                 operation_bytes, busiest_host, tasks, fact_keys, receiver, mb_per_s,
-                 algbw_mb_per_s, busbw_mb_per_s, steps_per_s, messages_per_s, worker_mb_per_s,
-                 link_mb_per_s, latency_us, roles, ceilings, counters, limit, slow, soak,
-                 repetitions)
+  PSBENCH_FIELDS(name, params, status, reason, verified, verification, timing, warnings, emulated,
+                 shared_gpu, tunnelled, chunk_bytes, warmup_iters, memory_needed_bytes, notes,
+                 model, algorithm, blocks, operation_bytes, busiest_host, tasks, fact_keys,
+                 receiver, mb_per_s, algbw_mb_per_s, busbw_mb_per_s, steps_per_s, messages_per_s,
+                 worker_mb_per_s, link_mb_per_s, latency_us, roles, ceilings, counters, limit, slow,
+                 soak, repetitions)
 };
 
 struct Document {
