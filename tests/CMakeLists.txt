@@ -13,13 +13,9 @@ find_package(GTest REQUIRED)
 find_path(RAPIDCHECK_INCLUDE_DIR rapidcheck.h REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
-add_executable(unit-tests
-  unit/affinity_test.cpp unit/contents_test.cpp unit/gate_test.cpp unit/kernels_test.cpp
-  unit/limits_test.cpp unit/options_test.cpp unit/regression_test.cpp unit/statistics_test.cpp
-  unit/corpus_test.cpp unit/layout_test.cpp unit/placement_test.cpp unit/tuning_test.cpp
-  unit/fibres_test.cpp unit/patterns_test.cpp unit/plan_model.cpp unit/counters_test.cpp
-  unit/diagnosis_test.cpp unit/check_test.cpp unit/rails_test.cpp unit/sampling_test.cpp
-  unit/credit_test.cpp unit/devices_test.cpp fuzz/targets.cpp)
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+list(FILTER unit_sources EXCLUDE REGEX port_choice_test)
+add_executable(unit-tests ${unit_sources} fuzz/targets.cpp)
 target_compile_definitions(unit-tests PRIVATE
   PSBENCH_CORPUS="${CMAKE_CURRENT_SOURCE_DIR}/fuzz/corpus"
   PSBENCH_EVIDENCE="${CMAKE_CURRENT_SOURCE_DIR}/causes/evidence")
