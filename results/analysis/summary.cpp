@@ -71,10 +71,15 @@ std::optional<SoakInterval> worst_interval(const Soak& soak) {
 }
 
 RoleCost typical_cost(const std::vector<RoleCost>& costs) {
-  // Means, unlike medians, keep the three shares summing to one.
+  std::vector<double> verifying;
+  for (const RoleCost& cost : costs) {
+    if (cost.verifying_share) verifying.push_back(*cost.verifying_share);
+  }
+  // Means, unlike medians, keep the shares summing to one.
   return {.cpu_seconds_per_gb = median(column(costs, &RoleCost::cpu_seconds_per_gb)),
           .moving_share = mean(column(costs, &RoleCost::moving_share)),
           .adding_share = mean(column(costs, &RoleCost::adding_share)),
+          .verifying_share = verifying.empty() ? std::nullopt : std::optional(mean(verifying)),
           .waiting_share = mean(column(costs, &RoleCost::waiting_share)),
           .peak_memory_bytes = largest(costs, &RoleCost::peak_memory_bytes),
           .peak_rss_bytes = largest(costs, &RoleCost::peak_rss_bytes)};

@@ -108,8 +108,9 @@ struct Task {
   std::optional<std::string> gpu;
   std::optional<std::string> gpu_pci;
   std::optional<std::string> gpu_nic_path;
+  std::optional<Facts> libraries;  ///< The real path of each shared library, by its file name.
   PSBENCH_FIELDS(role, index, host, port, links, cpus, thread_cpus, memory_nodes, nic, gpu, gpu_pci,
-                 gpu_nic_path, bytes, huge_page_bytes, in_force)
+                 gpu_nic_path, bytes, huge_page_bytes, in_force, libraries)
 };
 
 struct Latency {
@@ -270,12 +271,14 @@ struct Case {
   std::string status = status::kPlanned;
   std::optional<std::string> reason;
   bool verified = false;
+  std::optional<bool> corrupt;  ///< For a failed case: whether wrong data was the cause.
   std::string verification = verification::kLast;  ///< Files without the key checked that way.
   std::optional<std::string> timing;  ///< How a repetition's length was chosen and measured.
   std::vector<Warning> warnings;
   std::optional<std::string> emulated;
   std::optional<bool> shared_gpu;
   std::optional<bool> tunnelled;
+  std::optional<std::uint32_t> host_count;  ///< A host that has two names counts once.
   std::uint64_t chunk_bytes = 0;
   std::uint64_t warmup_iters = 0;
   std::optional<std::uint64_t> memory_needed_bytes;  ///< On the machine that needs most.
@@ -303,12 +306,12 @@ struct Case {
   std::vector<SlowPart> slow;
   std::optional<Soak> soak;
   std::vector<Repetition> repetitions;
-  PSBENCH_FIELDS(name, params, status, reason, verified, verification, timing, warnings, emulated,
-                 shared_gpu, tunnelled, chunk_bytes, warmup_iters, memory_needed_bytes, notes,
-                 model, algorithm, blocks, operation_bytes, busiest_host, tasks, fact_keys,
-                 receiver, mb_per_s, algbw_mb_per_s, busbw_mb_per_s, steps_per_s, messages_per_s,
-                 worker_mb_per_s, link_mb_per_s, latency_us, roles, ceilings, counters, limit, slow,
-                 soak, repetitions)
+  PSBENCH_FIELDS(name, params, status, reason, verified, corrupt, verification, timing, warnings,
+                 emulated, shared_gpu, tunnelled, host_count, chunk_bytes, warmup_iters,
+                 memory_needed_bytes, notes, model, algorithm, blocks, operation_bytes,
+                 busiest_host, tasks, fact_keys, receiver, mb_per_s, algbw_mb_per_s, busbw_mb_per_s,
+                 steps_per_s, messages_per_s, worker_mb_per_s, link_mb_per_s, latency_us, roles,
+                 ceilings, counters, limit, slow, soak, repetitions)
 };
 
 struct Document {
