@@ -18,6 +18,7 @@ constexpr const char* kLossy = "lossy";
 constexpr const char* kSlow = "slow";
 constexpr const char* kLatency = "latency";
 constexpr const char* kCongested = "congested";
+constexpr const char* kUnstable = "unstable";
 }  // namespace kind
 
 namespace direction {
@@ -25,6 +26,11 @@ constexpr const char* kIn = "in";
 constexpr const char* kOut = "out";
 constexpr const char* kBoth = "both";
 }  // namespace direction
+
+namespace pair_end {
+constexpr const char* kSender = "sender";
+constexpr const char* kReceiver = "receiver";
+}  // namespace pair_end
 
 /// What was measured from one host to another.
 struct PairFigures {
@@ -41,8 +47,18 @@ struct PairFigures {
   std::optional<bool> corrupt;
   std::optional<bool> short_of_cpu;
   std::optional<std::uint32_t> pairing;  ///< Under load: those of one number ran together.
+  std::optional<double> min_latency_us;
+  std::optional<std::uint64_t> packets;  ///< The size of the sample behind `loss`.
+  /// With `short_of_cpu`: the share of the time in which waiting for a CPU held the traffic up.
+  std::optional<double> cpu_wait;
+  std::optional<bool> stalled;            ///< The failure is a timeout.
+  std::optional<std::string> crashed;     ///< The end whose task died.
+  std::optional<bool> corrupt_reply;      ///< The damaged data was on its way back to the sender.
+  std::optional<std::string> unmeasured;  ///< Why there are no figures, if no host is at fault.
+  std::optional<std::string> date;
   PSBENCH_FIELDS(from, to, mb_per_s, latency_us, loss, full_rate_loss, lost_packets, lost_replies,
-                 failure, corrupt, short_of_cpu, pairing)
+                 failure, corrupt, short_of_cpu, pairing, min_latency_us, packets, cpu_wait,
+                 stalled, crashed, corrupt_reply, unmeasured, date)
 };
 
 /// One NIC of each host.
@@ -53,7 +69,9 @@ struct Rail {
   std::vector<PairFigures> pairs;  ///< Each with its best rate and latency alone.
   std::vector<PairFigures> retests;
   std::vector<PairFigures> loaded;
-  PSBENCH_FIELDS(name, nics, vector_bytes, pairs, retests, loaded)
+  std::vector<PairFigures> failures;       ///< Every measurement that failed, in order.
+  std::optional<double> healthy_mb_per_s;  ///< The rate that pairs are judged against.
+  PSBENCH_FIELDS(name, nics, vector_bytes, pairs, retests, loaded, failures, healthy_mb_per_s)
 };
 
 struct FleetFinding {
@@ -78,6 +96,14 @@ struct HostDifference {
   PSBENCH_FIELDS(property, value, usual, hosts)
 };
 
+/// What the check could neither pass nor fail. It blames no host.
+struct Unchecked {
+  std::vector<std::string> hosts;
+  std::optional<std::string> rail;
+  std::string sentence;
+  PSBENCH_FIELDS(hosts, rail, sentence)
+};
+
 struct Check {
   std::string transport;
   bool finished = false;
@@ -85,7 +111,8 @@ struct Check {
   std::vector<std::string> notes;
   std::vector<HostDifference> differences;
   std::vector<Rail> rails;
-  PSBENCH_FIELDS(transport, finished, emulated, notes, differences, rails)
+  std::vector<Unchecked> unchecked;
+  PSBENCH_FIELDS(transport, finished, emulated, notes, differences, rails, unchecked)
 };
 
 }  // namespace psbench::results
