@@ -1,6 +1,7 @@
 #include "psbench/transport/rdma_ports.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <ifaddrs.h>
 #include <netpacket/packet.h>
@@ -11,6 +12,7 @@
 
 #include "psbench/base/text.h"
 #include "psbench/transport/error.h"
+#include "psbench/transport/file_descriptor.h"
 #include "psbench/transport/owned.h"
 
 namespace psbench::transport {
@@ -107,6 +109,16 @@ std::string SysfsPort::fabric() const {
   return fmt::format("InfiniBand {}, managed by LID {}",
                      first_word(folder / "gids/0").substr(0, kPrefixLetters),
                      first_word(folder / "sm_lid"));
+}
+
+bool SysfsPort::can_be_opened() const {
+  std::error_code absent;
+  for (const fs::path& verbs : fs::directory_iterator("/sys/class/infiniband_verbs", absent)) {
+    if (first_word(verbs / "ibdev") != device().filename()) continue;
+    const fs::path file = "/dev/infiniband" / verbs.filename();
+    return FileDescriptor(::open(file.c_str(), O_RDWR | O_CLOEXEC)).get() >= 0;
+  }
+  return false;
 }
 
 bool SysfsPort::carries(const std::string& interface) const {

@@ -35,6 +35,8 @@ struct SysfsPort {
   /// Ports that differ in this cannot reach each other. Others may.
   [[nodiscard]] std::string fabric() const;
 
+  /// False if its device file is missing or denied, as in a container that was not given it.
+  [[nodiscard]] bool can_be_opened() const;
   /// Whether it is under this network interface.
   [[nodiscard]] bool carries(const std::string& interface) const;
 };

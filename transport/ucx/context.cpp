@@ -66,6 +66,7 @@ std::vector<Device> ports_to_share_out(const Settings& settings) {
   constexpr int kUnspecified = 7;  // EFA, which has no interface of its own.
   std::vector<SysfsPort> ports = active_rdma_ports();
   std::erase_if(ports, [&](const SysfsPort& port) {
+    if (!port.can_be_opened()) return true;
     const int type = leading_number(port.device() / "node_type");
     return type != kUnspecified && (type != kChannelAdapter || (settings.interface_chosen &&
                                                                 !port.carries(settings.interface)));
