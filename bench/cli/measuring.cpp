@@ -18,6 +18,7 @@
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/study/result_store.h"
 #include "psbench/bench/study/resume.h"
+#include "psbench/bench/system/redact.h"
 #include "psbench/results/report/escape.h"
 
 namespace psbench::bench {
@@ -170,7 +171,7 @@ results::Context make_context(const Arguments& arguments) {
   return {.psbench = psbench_version(),
           .date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))),
           .label = arguments.text("label"),
-          .command = arguments.command_line};
+          .command = command_line_without_secrets(arguments.command_line)};
 }
 
 Command measuring_command(const std::string& name, const std::string& help, std::vector<Flag> flags,
