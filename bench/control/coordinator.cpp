@@ -89,12 +89,13 @@ Timing Coordinator::run(const Deployment& deployment) {
   return timing;
 }
 
-void Coordinator::start(const Deployment& deployment) {
+void Coordinator::start(const Deployment& deployment,
+                        const std::function<void()>& while_warming_up) {
   launch(deployment);
   trade_addresses(deployment.job.workload, deployment.layout);
   nics_under_.assign(supervisor_.size(), {});
-  for (auto& [agent, done] :
-       supervisor_.gather<protocol::Done>(tasks_under_, "connecting and warming up")) {
+  for (auto& [agent, done] : supervisor_.gather<protocol::Done>(
+           tasks_under_, "connecting and warming up", while_warming_up)) {
     nics_under_[agent].interfaces.merge(done.nics.interfaces);
     nics_under_[agent].rdma_ports.merge(done.nics.rdma_ports);
   }

@@ -34,6 +34,8 @@ class Coordinator {
     return supervisor_.loss_of(agent);
   }
 
+  [[nodiscard]] Supervisor& supervisor() { return supervisor_; }
+
   /// Keeps the data to these, one for each agent, as if the user had chosen them.
   void use_interfaces(std::vector<Interface> interfaces);
 
@@ -49,7 +51,7 @@ class Coordinator {
   Timing run(const Deployment& deployment);
 
   /// The steps of run(), for those that time the same tasks again and again.
-  void start(const Deployment& deployment);
+  void start(const Deployment& deployment, const std::function<void()>& while_warming_up = {});
   Timing time_and_verify(const std::function<void()>& while_timing = {});
   void rewind(std::uint64_t iters);
   void finish();

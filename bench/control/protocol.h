@@ -41,7 +41,11 @@ struct Welcome {
   std::vector<MemoryPool> memory_pools;
   std::uint32_t machine_cpus = 0;  ///< Those that are online, whether or not it may use them.
   std::map<std::string, results::Facts> nics;
-  PSBENCH_FIELDS(psbench, host, where, reached_at, memory_pools, machine_cpus, nics)
+  std::string scheduler_name;           ///< What the batch scheduler calls this host, if it says.
+  std::vector<std::string> rdma_ports;  ///< The active ones that sysfs lists.
+  std::vector<std::string> inaccessible_rdma_ports;  ///< Those of them that cannot be opened.
+  PSBENCH_FIELDS(psbench, host, where, reached_at, memory_pools, machine_cpus, nics, scheduler_name,
+                 rdma_ports, inaccessible_rdma_ports)
 };
 
 /// Adds of two vectors of this size, shared out among the CPUs, with no transport.
@@ -86,7 +90,9 @@ struct Probed {
   results::Facts facts;
   HostDevices devices;
   double add_mb_per_s = 0;
-  PSBENCH_FIELDS(unavailable, facts, devices, add_mb_per_s)
+  /// How often each interface and RDMA port has lost its link so far. The agent adds this.
+  results::Counters link_downs;
+  PSBENCH_FIELDS(unavailable, facts, devices, add_mb_per_s, link_downs)
 };
 
 /// From a task, its links' addresses; to a task, its peers'. In hexadecimal.
@@ -190,8 +196,10 @@ struct Failed {
   std::string reason;
   Blame blame = Blame::Cause;
   std::optional<TaskId> died;
-  bool corrupt = false;  ///< Data did not arrive as it was sent.
-  PSBENCH_FIELDS(reason, blame, died, corrupt)
+  bool corrupt = false;        ///< Data did not arrive as it was sent.
+  std::optional<TaskId> task;  ///< The one that failed. The agent adds this.
+  bool crashed = false;        ///< Its process ended by itself or was killed, and did not abort.
+  PSBENCH_FIELDS(reason, blame, died, corrupt, task, crashed)
 };
 
 using Message = std::variant<Hello, Welcome, Launch, Assignment, Probed, Addresses, Proceed, Done,

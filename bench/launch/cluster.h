@@ -25,6 +25,7 @@ struct ClusterHost {
   SshLogin ssh;
   std::vector<std::uint32_t> gpus;  ///< For its tasks to take in turn. Empty allows all.
   std::string data_address;         ///< Or a name for it. Empty leaves the choice to --interface.
+  std::string spelling;  ///< The name with the capitals that a cluster file gave it, if any.
 
   bool operator==(const ClusterHost&) const = default;
 };

@@ -43,7 +43,11 @@ ClusterFile parse_any(const std::string& text) {
 
 std::vector<ClusterHost> hosts_in_file(const std::string& text) {
   std::vector<ClusterHost> hosts = parse_hosts(text);
-  for (ClusterHost& host : hosts) host.name = lower_case(host.name);
+  for (ClusterHost& host : hosts) {
+    const std::string lower = lower_case(host.name);
+    if (lower != host.name) host.spelling = host.name;
+    host.name = lower;
+  }
   return hosts;
 }
 
