@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "psbench/base/errors.h"
 #include "psbench/bench/system/time.h"
 
 namespace psbench::bench {
@@ -139,7 +140,28 @@ void Task::connect_and_warm_up(const std::vector<std::string>& peer_addresses) {
   on_each_link([this](Thread&, std::uint32_t link) { runners_[link]->refill(); });
 }
 
+// A task ends a round only when all of its peers have begun it, so each round carries the news of
+// the last arrival one link further.
+Clock::time_point Task::pass_barrier() {
+  constexpr std::chrono::milliseconds kTimeToWakeThreads{2};
+  constexpr transport::Message kArrived{.tag = 0x7FFFFFFF};
+  for (std::uint32_t round = 0; round < workload_.barrier_rounds; ++round) {
+    on_each_link([&](Thread&, std::uint32_t index) {
+      transport::Link& link = runners_[index]->link();
+      const bool answers = plan_.links[index].listens;
+      if (!answers) link.send(kArrived);
+      if (link.receive() != kArrived)
+        throw VerificationError("verification failed: the message before the start was damaged");
+      if (answers) link.send(kArrived);
+      link.flush();
+      resources_.waiters[index].note_progress();
+    });
+  }
+  return Clock::now() + kTimeToWakeThreads;
+}
+
 void Task::run(Clock::time_point start) {
+  if (workload_.barrier_rounds > 0) start = pass_barrier();
   const Clock::duration cpu_before = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
   on_each_link([&](Thread& thread, std::uint32_t link) {
     if (link == thread.links.front()) {

@@ -65,6 +65,8 @@ class Task {
   /// Calls work(thread, link) in each link's fibre. The first failure cancels the other links, and
   /// is rethrown once they have all stopped.
   void on_each_link(const std::function<void(Thread&, std::uint32_t)>& work);
+  /// Returns the common start, once every task that the links lead to has arrived.
+  transport::Clock::time_point pass_barrier();
   void allocate_buffers();
   void make_runner(Thread& thread, std::uint32_t link);
 

@@ -144,9 +144,11 @@ struct Workload {
   double seconds = 0;
   std::uint32_t pinging_pairs = 0;  ///< The last of them only send a small message now and then.
   std::uint64_t duplex_bytes = 0;   ///< The transport's trait, but no more than the vector.
+  /// If not 0, the timed part begins after a barrier of this many rounds over the links.
+  std::uint32_t barrier_rounds = 0;
   PSBENCH_FIELDS(strategy, op, dtype, servers, workers, words, chunk_words, iters, bucket_ends,
                  sparse, padding_bytes, algorithm, batch, streams, in_flight, sync, straggler,
-                 traced, lap, seconds, pinging_pairs, duplex_bytes)
+                 traced, lap, seconds, pinging_pairs, duplex_bytes, barrier_rounds)
 
   /// Servers first.
   [[nodiscard]] std::vector<TaskId> tasks() const;

@@ -28,6 +28,7 @@ struct CaseSpec {
   std::string model;
   std::uint64_t bytes = 128'000'000;
   std::uint64_t iters = 10;
+  bool iters_fixed = false;  ///< Otherwise they are raised until a repetition is long enough.
   std::optional<std::uint64_t> chunk;
   Op op = Op::Add;
   kernels::DType dtype = kernels::DType::Int32;

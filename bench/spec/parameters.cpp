@@ -86,7 +86,8 @@ const std::vector<Parameter>& parameters() {
       alias("data-mb",
             row("size", &CaseSpec::bytes, vector_bytes(), kWorkload,
                 "Size of the vector: 8, 64k, 1M or 1.5GB; k, M and G are powers of 1024")),
-      row("iters", &CaseSpec::iters, count(kMaxIters), kDataPath, "Timed operations on each link"),
+      row("iters", &CaseSpec::iters, count(kMaxIters), kDataPath,
+          "Timed operations on each link; the default is raised until a repetition lasts 0.1 s"),
       row("chunk", &CaseSpec::chunk, chunk_bytes(), kDataPath,
           "Bytes in one message: a size, whole or auto"),
       row("op", &CaseSpec::op, choice<Op>({{"add", Op::Add}, {"assign", Op::Assign}}), kWorkload,
@@ -202,7 +203,9 @@ std::vector<std::string> flags_for(const CaseSpec& spec, const std::set<std::str
   for (const Parameter& parameter : parameters()) {
     if (!parameter.alias_of.empty()) continue;
     const std::string text = parameter.text(spec);
-    const bool given = given_keys.contains(parameter.name) && !text.empty();
+    const bool given = parameter.name == "iters"
+                           ? spec.iters_fixed
+                           : given_keys.contains(parameter.name) && !text.empty();
     if (!parameter.applies_to(spec) || (parameter.name == "ps" && !spec.has_servers())) continue;
     if (given || text != parameter.text(implied))
       flags.push_back(fmt::format("--{}={}", parameter.name, text));
