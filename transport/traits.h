@@ -75,6 +75,9 @@ struct Traits {
   /// Both ends of a cooperative link may each send one message of up to this size before either
   /// receives.
   std::uint64_t duplex_bytes = 0;
+  /// borrow() returns the sender's own memory, so that landing a payload is only a copy by the
+  /// receiving CPU. psbench may then make that copy itself, and verify the data in the same pass.
+  bool lends_senders_memory = false;
 };
 
 /// A link whose sends may need later calls at this end before they arrive.

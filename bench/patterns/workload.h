@@ -15,6 +15,8 @@
 namespace psbench::bench {
 
 enum class Op : std::uint8_t { Add, Assign };
+/// Whether every round's payload is checked, or only the last one's and two words of each chunk.
+enum class Verification : std::uint8_t { All, Last };
 enum class Role : std::uint8_t { Server, Worker };
 
 /// "ps" or "worker".
@@ -146,9 +148,10 @@ struct Workload {
   std::uint64_t duplex_bytes = 0;   ///< The transport's trait, but no more than the vector.
   /// If not 0, the timed part begins after a barrier of this many rounds over the links.
   std::uint32_t barrier_rounds = 0;
+  Verification verification = Verification::All;
   PSBENCH_FIELDS(strategy, op, dtype, servers, workers, words, chunk_words, iters, bucket_ends,
                  sparse, padding_bytes, algorithm, batch, streams, in_flight, sync, straggler,
-                 traced, lap, seconds, pinging_pairs, duplex_bytes, barrier_rounds)
+                 traced, lap, seconds, pinging_pairs, duplex_bytes, barrier_rounds, verification)
 
   /// Servers first.
   [[nodiscard]] std::vector<TaskId> tasks() const;

@@ -49,6 +49,8 @@ struct CaseSpec {
   std::uint64_t block_bytes = 0;
   double touch_percent = 100;
   std::optional<std::uint32_t> batch;
+  Verification verification = Verification::All;
+  bool verification_varies = false;  ///< Only then is it part of the case's name.
   transport::OptionValues options;
 
   [[nodiscard]] bool has_servers() const { return find_strategy(strategy).has_servers; }
