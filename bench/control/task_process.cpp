@@ -13,6 +13,7 @@
 #include "psbench/bench/control/task_heartbeat.h"
 #include "psbench/bench/engine/task.h"
 #include "psbench/bench/machine/gpus.h"
+#include "psbench/bench/machine/libraries.h"
 #include "psbench/bench/machine/nics.h"
 #include "psbench/transport/gpu/staging.h"
 #include "psbench/transport/rdma_ports.h"
@@ -41,10 +42,11 @@ void try_kernels(const transport::Gpu& gpu) {
 class TaskProcess {
  public:
   TaskProcess(Channel& agent, CommandQueue& commands, const Topology& topology,
-              protocol::Assignment assignment)
+              const LoadedLibraries& libraries, protocol::Assignment assignment)
       : agent_(agent),
         commands_(commands),
         topology_(topology),
+        libraries_(libraries),
         assignment_(std::move(assignment)),
         id_(assignment_.task) {
     const std::size_t links = make_pattern(job().workload)->plan(id_).links.size();
@@ -237,6 +239,7 @@ class TaskProcess {
     if (in_force.port != 0 && task.listens()) record.port = in_force.port;
     record.links = waiters_.size();
     record.huge_page_bytes = report.memory.huge_pages;
+    record.libraries = libraries_.list();
     record.in_force = task.facts();
     read_devices_back(record);
     record.in_force.erase(transport::kRdmaPortsFact);  // The counters' keys name them.
@@ -268,6 +271,7 @@ class TaskProcess {
   Channel& agent_;
   CommandQueue& commands_;
   const Topology& topology_;
+  const LoadedLibraries& libraries_;
   protocol::Assignment assignment_;
   TaskId id_;
   Waiters waiters_;
@@ -288,9 +292,10 @@ class TaskProcess {
 void run_task_process(Channel& agent) {
   CommandQueue commands(agent);
   const Topology topology = Topology::here();  // Before this thread is bound to a part of it.
+  const LoadedLibraries libraries;
   for (protocol::Message next = commands.next();;) {
     const auto assignment = protocol::as<protocol::Assignment>(next);
-    TaskProcess process(agent, commands, topology, assignment);
+    TaskProcess process(agent, commands, topology, libraries, assignment);
     try {
       return assignment.probe ? process.probe() : process.run();
     } catch (const CommandQueue::HaltRequested&) {

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "psbench/results/format/document.h"
+
+namespace psbench::bench {
+
+/// Tells which shared libraries a process really uses. Create it before any module is loaded.
+class LoadedLibraries {
+ public:
+  LoadedLibraries();
+
+  /// The real path of each, by the file name under which it was loaded. It leaves out the system's
+  /// libraries that the program itself links, which would only lengthen every result.
+  [[nodiscard]] results::Facts list() const;
+
+ private:
+  results::Facts system_libraries_;
+};
+
+}  // namespace psbench::bench
