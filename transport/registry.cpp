@@ -86,6 +86,8 @@ std::map<std::string, Traits>& known_traits() {
   return traits;
 }
 
+bool unknown_names_accepted = false;
+
 Traits load_traits(const std::string& name) {
   if (name == "tcp") return tcp::traits();
   if (name == "shm") return shm::traits();
@@ -124,11 +126,16 @@ std::vector<std::string> transport_names() {
   return names;
 }
 
+void accept_unknown_transports() { unknown_names_accepted = true; }
+
+bool accepts_unknown_transports() { return unknown_names_accepted; }
+
 const Transport& find_transport(const std::string& name) {
   if (name == "tcp") return tcp::transport();
   if (name == "shm") return shm::transport();
   const std::vector<std::string> names = transport_names();
   if (std::find(names.begin(), names.end(), name) == names.end()) {
+    if (unknown_names_accepted) throw Unavailable("this psbench has no such module");
     throw BadOption(fmt::format("unknown transport '{}': use {}", name, fmt::join(names, ", ")));
   }
   return *reinterpret_cast<const Transport* (*)()>(

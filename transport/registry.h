@@ -17,6 +17,11 @@ std::map<std::string, std::filesystem::path> module_files();
 /// Every transport that can be asked for, whether or not it can run here.
 std::vector<std::string> transport_names();
 
+/// For a process that only passes cases on to other programs, which may have more modules. After
+/// this call an unknown name is no error, and find_transport() throws Unavailable for it.
+void accept_unknown_transports();
+bool accepts_unknown_transports();
+
 /// Loads the transport's module on first use, and keeps it loaded. Throws BadOption for an
 /// unknown name, and Unavailable for a module that is missing or does not load.
 const Transport& find_transport(const std::string& name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <optional>
 #include <random>
 
 #include <fmt/ranges.h>
@@ -15,13 +16,21 @@
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/study/other_psbench.h"
 #include "psbench/bench/study/sampling.h"
+#include "psbench/results/analysis/warnings.h"
+#include "psbench/results/format/released.h"
 #include "psbench/results/report/comparison_formats.h"
+#include "psbench/transport/registry.h"
 
 namespace psbench::bench {
 namespace {
 
 namespace status = results::status;
 using transport::Clock;
+
+// A case that looks much worse, but is not settled, gets this many times the budget.
+constexpr double kBudgetsForASuspect = 3;
+// `--budget 0` only asks for a quick look, and a single pair can make any case a suspect.
+constexpr double kSecondsForASuspectWithoutBudget = 30;
 
 struct Side {
   OtherPsbench program;
@@ -70,12 +79,18 @@ class AbTest {
   void run() {
     for (std::uint64_t round = 1; !open_.empty(); ++round) {
       std::shuffle(open_.begin(), open_.end(), random_);
+      bool sampled = false;
       for (const std::size_t index : open_) {
         // Every case gets its first pairs, so that none fails unseen.
-        if (round > least_pairs_ && elapsed() > budget_) return;
-        if (round == 1 && min_seconds_ > 0) size_case(index);
-        sample_pair(index);
+        if (round > least_pairs_ && elapsed() > seconds_allowed(index)) continue;
+        if (round == 1) {
+          sample_first_pair(index);
+        } else {
+          sample_pair(index);
+        }
+        sampled = true;
       }
+      if (!sampled) return;
       std::erase_if(open_, [&](std::size_t index) { return is_settled(index, round); });
     }
   }
@@ -84,6 +99,14 @@ class AbTest {
     std::vector<std::string> warnings;
     const results::Document baseline = with_usual_limits(sides_[0], "baseline", warnings);
     const results::Document candidate = with_usual_limits(sides_[1], "candidate", warnings);
+    if (const auto hosts = results::hosts_with_same_libraries(baseline, candidate);
+        !hosts.empty() &&
+        sides_[0].program.library_settings() != sides_[1].program.library_settings()) {
+      warnings.push_back(fmt::format(
+          "the commands set different library paths, but on {} both sides' tasks loaded the same "
+          "files; check that the new ones exist there",
+          fmt::join(hosts, ", ")));
+    }
     results::Comparison compared = results::compare_paired(baseline, candidate, criteria_);
     compared.warnings.insert(compared.warnings.end(), warnings.begin(), warnings.end());
     return compared;
@@ -108,6 +131,31 @@ class AbTest {
   [[nodiscard]] double elapsed() const { return seconds_since(start_); }
   results::Case& side_case(std::size_t side, std::size_t index) {
     return sides_.at(side).document.cases[index];
+  }
+
+  results::CaseComparison verdict_so_far(std::size_t index) {
+    return results::compare_pairs(side_case(0, index), side_case(1, index), criteria_,
+                                  sides_[0].document.cases.size());
+  }
+
+  double seconds_allowed(std::size_t index) {
+    if (!results::has_warning(verdict_so_far(index).warnings,
+                              results::warning::kSuspectedRegression))
+      return budget_;
+    return budget_ > 0 ? kBudgetsForASuspect * budget_ : kSecondsForASuspectWithoutBudget;
+  }
+
+  std::string timing_on(std::size_t side, std::size_t index) {
+    return results::effective_timing(side_case(side, index), sides_.at(side).document.context);
+  }
+
+  void sample_first_pair(std::size_t index) {
+    if (min_seconds_ > 0) size_case(index);
+    sample_pair(index);
+    // The row is named for what the baseline really ran, which its own flags may have changed.
+    results::Params ran = side_case(0, index).params;
+    if (min_seconds_ > 0 || !timing_on(0, index).starts_with("iters")) ran.iters = CaseSpec().iters;
+    side_case(0, index).name = side_case(1, index).name = case_name(ran);
   }
 
   // By the baseline, and the same for both.
@@ -136,17 +184,12 @@ class AbTest {
                                   measured.name, measured.repetitions.back().mb_per_s));
       }
     }
-    // The row is named for what the baseline really ran, which its own flags may have changed.
-    results::Params ran = side_case(0, index).params;
-    if (min_seconds_ > 0) ran.iters = CaseSpec().iters;
-    side_case(0, index).name = side_case(1, index).name = case_name(ran);
     progress_.update(static_cast<std::uint64_t>(elapsed()), static_cast<std::uint64_t>(budget_),
                      fmt::format("{} undecided", open_.size()));
   }
 
   bool is_settled(std::size_t index, std::uint64_t pairs) {
-    const auto verdict = results::compare_pairs(side_case(0, index), side_case(1, index), criteria_,
-                                                sides_[0].document.cases.size());
+    const results::CaseComparison verdict = verdict_so_far(index);
     return !verdict.change ||
            (pairs >= least_pairs_ && verdict.verdict != results::verdict::kInconclusive);
   }
@@ -170,6 +213,7 @@ int run_ab_test(Arguments arguments) {
         "under {0}, every process would run its own ab; put {0} in --baseline and --candidate",
         rank->launcher));
   }
+  transport::accept_unknown_transports();  // Each side refuses those that it lacks.
   const CaseChoice choice = read_case_flags(arguments, true);
   Outputs outputs(arguments, results::kComparisonFormats, arguments.all("file"));
   results::Comparison comparison;
@@ -201,7 +245,7 @@ Command ab_command() {
   std::vector<Flag> flags{
       {"baseline", "CMD", "A psbench command line, for the shell"},
       {"candidate", "CMD", "The one to check against it"},
-      {"budget", "SECONDS", "Stop sampling the undecided cases after this long (60)"},
+      {"budget", "SECONDS", "Time to decide the cases; a large drop gets three times as long (60)"},
       {"repetitions", "N", "Pairs that every case gets, whatever the budget (1)"},
       {"min-time", "SECONDS", "Choose each case's --iters so that a launch takes this long"},
       {"seed", "N", "Of the order within pairs (default: random)"},

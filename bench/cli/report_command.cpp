@@ -7,6 +7,7 @@
 #include "psbench/base/errors.h"
 #include "psbench/base/output_file.h"
 #include "psbench/bench/cli/command.h"
+#include "psbench/bench/system/redact.h"
 #include "psbench/results/analysis/summary.h"
 #include "psbench/results/report/check_formats.h"
 #include "psbench/results/report/report.h"
@@ -27,6 +28,8 @@ int write_report(const Arguments& arguments) {
   std::vector<results::Source> sources;
   for (const std::string& file : files) {
     results::Document document = results::read_document(file);
+    // Files up to 0.3.0 hold the command line as it was typed.
+    document.context.command = command_line_without_secrets(document.context.command);
     std::string label = document.context.label.value_or(std::filesystem::path(file).stem());
     sources.push_back({std::move(label), std::move(document)});
   }

@@ -13,6 +13,7 @@
 #include "psbench/bench/study/make_job.h"
 #include "psbench/bench/study/sampling.h"
 #include "psbench/bench/study/soak.h"
+#include "psbench/results/report/marks.h"
 #include "psbench/results/report/tensorboard.h"
 #include "psbench/results/report/text.h"
 
@@ -78,20 +79,22 @@ class LiveOutput {
     if (const auto folder = arguments.text("tensorboard")) events_.emplace(*folder);
   }
 
-  void show(const results::Soak& soak) {
+  void show(const results::Soak& soak, const std::vector<results::Warning>& warnings) {
     const results::SoakInterval& interval = soak.intervals.back();
     const results::Outage* outage = interval.outage ? &soak.outages.back() : nullptr;
     const double end = interval.start_seconds + interval.seconds;
-    std::cerr << fmt::format("{:8.1f} s  {}\n", end,
-                             outage != nullptr
-                                 ? results::outage_text(*outage)
-                                 : results::format_figure(interval.mb_per_s) + " MB/s");
+    std::cerr << fmt::format(
+        "{:8.1f} s  {}\n", end,
+        outage != nullptr
+            ? results::outage_text(*outage)
+            : results::with_marks(results::format_figure(interval.mb_per_s) + " MB/s", warnings));
     if (jsonl_) {
       Json line = interval;
       if (outage != nullptr) {
         line["task"] = outage->task;
         line["recovery_seconds"] = outage->recovery_seconds;
       }
+      line["warnings"] = warnings;
       jsonl_->append(dump(line) + '\n');
     }
     if (!events_) return;
@@ -102,12 +105,17 @@ class LiveOutput {
       scalars["workers"] = interval.workers;
       scalars["resident_mb"] = static_cast<double>(interval.resident_bytes) / kBytesPerMb;
     }
+    // A scalar keeps its last value on the chart, so a warning that has lapsed goes back to 0.
+    for (auto& [name, value] : warning_scalars_) value = 0;
+    for (const results::Warning& each : warnings) warning_scalars_["warning/" + each.kind] = 1;
+    scalars.insert(warning_scalars_.begin(), warning_scalars_.end());
     events_->add(soak.intervals.size() - 1, scalars);
   }
 
  private:
   std::optional<OutputFile> jsonl_;
   std::optional<results::TensorBoardLog> events_;
+  std::map<std::string, double> warning_scalars_;
 };
 
 void conduct_soak(const Arguments& arguments, SoakSettings settings, Runner& runner,
@@ -119,7 +127,7 @@ void conduct_soak(const Arguments& arguments, SoakSettings settings, Runner& run
   LiveOutput live(arguments);
   settings.recorded = [&](const results::Soak& soak) {
     changed(measured);
-    live.show(soak);
+    live.show(soak, measured.warnings);
   };
   runner.deploy(spec, measured, [&](Coordinator& coordinator, const Deployment& deployment) {
     run_soak(settings, coordinator, deployment, measured);

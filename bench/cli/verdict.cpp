@@ -63,7 +63,10 @@ int report_verdict(const results::Comparison& comparison, const Arguments& argum
   outputs.write([&](const std::string& format) {
     return results::render_comparison(comparison, format, strict);
   });
-  if (comparison.count(verdict::kRegressed) > 0) return kExitRegression;
+  if (std::any_of(comparison.cases.begin(), comparison.cases.end(),
+                  [](const auto& each) { return results::fails_as_regression(each, false); })) {
+    return kExitRegression;
+  }
   if (std::none_of(comparison.cases.begin(), comparison.cases.end(),
                    [](const auto& each) { return each.change.has_value(); })) {
     std::cerr << "psbench: no case has a figure on both sides, so nothing was compared\n";

@@ -149,6 +149,7 @@ void describe_plan(const CaseSpec& spec, const Job& job, const Layout& layout,
   std::set<std::string> hosts;
   for (const AgentInfo& agent_info : agent_infos) hosts.insert(agent_info.where.host);
   const std::size_t used = distinct_places(layout, agent_infos, &HostIdentity::host).size();
+  planned.host_count = static_cast<std::uint32_t>(used);
   if (used < hosts.size()) {
     planned.notes.push_back(fmt::format("{} of {} hosts have no task; raise {}--workers",
                                         hosts.size() - used, hosts.size(),
@@ -157,8 +158,6 @@ void describe_plan(const CaseSpec& spec, const Job& job, const Layout& layout,
   const auto machines = distinct_places(layout, agent_infos, &HostIdentity::machine);
   if (!machines.contains("") && machines.size() < used)
     planned.notes.emplace_back("hosts share a machine, so their traffic may cross no real network");
-  if (agent_infos.size() > 1 && hosts.size() == 1)
-    planned.notes.emplace_back("all agents are on one host, so no traffic crosses a network");
 }
 
 void note_long_paths(results::Case& placed) {

@@ -25,6 +25,9 @@ class OtherPsbench {
   /// started or refuses its flags, and Interrupted.
   void measure(const CaseSpec& wanted, results::Case& measured);
 
+  /// The words of the command that tell the loader, or psbench, where to find libraries.
+  [[nodiscard]] std::vector<std::string> library_settings() const;
+
   /// Of the latest run.
   [[nodiscard]] const results::Context& context() const { return context_; }
 

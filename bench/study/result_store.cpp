@@ -6,6 +6,7 @@
 
 #include "psbench/base/errors.h"
 #include "psbench/results/analysis/summary.h"
+#include "psbench/results/analysis/warnings.h"
 #include "psbench/results/format/file.h"
 #include "psbench/results/report/escape.h"
 #include "psbench/results/report/findings.h"
@@ -49,7 +50,11 @@ void ResultStore::save(results::Document& document) {
 
 void ResultStore::note_change(results::Document& document, const results::Case& changed) {
   if (has_repetitions(changed)) spares_old_file_ = false;
-  stale_.insert(&changed - document.cases.data());
+  const auto index = static_cast<std::size_t>(&changed - document.cases.data());
+  results::Case& measured = document.cases.at(index);
+  measured.warnings.clear();  // A later repetition can disprove what an earlier one suggested.
+  results::add_warnings(measured, document.context);
+  stale_.insert(index);
   write_if_due(document);
 }
 
@@ -77,6 +82,7 @@ void ResultStore::close(results::Document& document) {
 void ResultStore::write(results::Document& document) {
   const auto text_of = [&](std::size_t index) {
     results::add_sentences(document.cases[index]);
+    results::add_warnings(document.cases[index], document.context);
     return results::to_json_text(document.cases[index]);
   };
   // Texts for all cases are made only now and then, and so do not count towards the rest.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 #include "psbench/results/analysis/statistics.h"
+#include "psbench/results/analysis/warnings.h"
 
 namespace psbench::results {
 namespace {
@@ -13,6 +14,10 @@ namespace {
 constexpr double kMostSamples = 100'000;
 // Drift on a shared virtual machine stays below this, so the rule adds hardly any false alarms.
 constexpr double kBeyondDrift = 1.9;
+// An unsettled case that looks this many times worse must not pass. Pairs cancel drift, and `ab`
+// takes more of them first. Stored runs can do neither, and so need a larger factor.
+constexpr double kSuspectFactorInPairs = 1 / 0.7;
+constexpr double kSuspectFactorInRuns = 3;
 
 // The interval's radius if each side had this many samples like those so far.
 using Radius = std::function<std::optional<double>(double samples)>;
@@ -98,6 +103,37 @@ void note_limits(const Case& baseline, const Case& candidate, CaseComparison& re
   result.candidate_limit = candidate.limit.value_or(Limit{}).cause;
 }
 
+void warn_if_suspect(double factor, const Criteria& criteria, CaseComparison& result) {
+  if (result.verdict != verdict::kInconclusive || !result.change) return;
+  const double change = std::log1p(*result.change);
+  if ((criteria.metric.higher_is_better ? -change : change) < std::log(factor) ||
+      !criteria.matters(change))
+    return;
+  result.warnings.push_back({warning::kSuspectedRegression,
+                             "The samples do not settle it, but the new side looks so much worse "
+                             "that it does not pass."});
+}
+
+void add_warnings_of_sides(const CaseInRun& baseline, const CaseInRun& candidate,
+                           CaseComparison& result) {
+  if (!result.change) return;
+  add_new_kinds(result.warnings, method_differences(baseline, candidate));
+  const auto has_the_same = [](const CaseInRun& side, const Warning& wanted) {
+    const std::vector<Warning>& own = side.measured->warnings;
+    return std::any_of(own.begin(), own.end(),
+                       [&](const Warning& each) { return each.sentence == wanted.sentence; });
+  };
+  for (const Warning& each : baseline.measured->warnings) {
+    result.warnings.push_back(
+        {each.kind,
+         (has_the_same(candidate, each) ? "Both sides: " : "Baseline: ") + each.sentence});
+  }
+  for (const Warning& each : candidate.measured->warnings) {
+    if (!has_the_same(baseline, each))
+      result.warnings.push_back({each.kind, "New side: " + each.sentence});
+  }
+}
+
 // Noisy launches make the usual interval too wide to show even a collapse. Two sets that do not
 // overlap show it without assuming anything about their noise.
 void judge_by_separation(const std::vector<double>& before, const std::vector<double>& after,
@@ -150,6 +186,7 @@ CaseComparison compare_runs(const Case& baseline, const Case& candidate,
                         ? "no number of repetitions outweighs drift between runs; use `psbench ab`"
                         : "one repetition shows no noise; run 6 or more on each side";
   }
+  warn_if_suspect(kSuspectFactorInRuns, criteria, result);
   return result;
 }
 
@@ -158,6 +195,12 @@ CaseComparison compare_runs(const Case& baseline, const Case& candidate,
 std::size_t Comparison::count(const std::string& verdict) const {
   return std::count_if(cases.begin(), cases.end(),
                        [&](const CaseComparison& each) { return each.verdict == verdict; });
+}
+
+bool fails_as_regression(const CaseComparison& compared, bool strict) {
+  return compared.verdict == verdict::kRegressed ||
+         (strict && compared.verdict == verdict::kInconclusive) ||
+         has_warning(compared.warnings, warning::kSuspectedRegression);
 }
 
 bool limits_differ(const Case& baseline, const Case& candidate) {
@@ -194,6 +237,7 @@ CaseComparison compare_pairs(const Case& baseline, const Case& candidate, const 
     result.detail = result.samples < 2 ? "one pair shows no noise; raise --budget"
                                        : "too noisy, or too near the threshold, to settle";
   }
+  warn_if_suspect(kSuspectFactorInPairs, criteria, result);
   return result;
 }
 
@@ -203,6 +247,8 @@ Comparison compare_paired(const Document& baseline, const Document& candidate,
   for (std::size_t i = 0; i < baseline.cases.size(); ++i) {
     comparison.cases.push_back(
         compare_pairs(baseline.cases[i], candidate.cases.at(i), criteria, baseline.cases.size()));
+    add_warnings_of_sides({&baseline.cases[i], &baseline.context},
+                          {&candidate.cases.at(i), &candidate.context}, comparison.cases.back());
   }
   return comparison;
 }
@@ -220,6 +266,8 @@ Comparison compare_interleaved(const Document& baseline, const Document& candida
             ? *lacking
             : compare_runs(first, second, shows_noise ? std::optional(RunNoise{}) : std::nullopt,
                            criteria, baseline.cases.size()));
+    add_warnings_of_sides({&first, &baseline.context}, {&second, &candidate.context},
+                          comparison.cases.back());
   }
   return comparison;
 }
@@ -252,6 +300,8 @@ Comparison compare_stored(const Document& baseline, const Document& candidate,
     if (!noise) ++without_history;
     comparison.cases.push_back(
         compare_runs(*old_cases[name], *new_cases[name], noise, criteria, names.size()));
+    add_warnings_of_sides({old_cases[name], &baseline.context},
+                          {new_cases[name], &candidate.context}, comparison.cases.back());
   }
   if (!history.empty() && without_history > 0) {
     comparison.warnings.push_back(

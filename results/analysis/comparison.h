@@ -36,9 +36,14 @@ struct CaseComparison {
   /// The two sides' `limit.cause`, if they differ.
   std::optional<std::string> baseline_limit;
   std::optional<std::string> candidate_limit;
+  /// Those of either side, and those of the comparison itself.
+  std::vector<Warning> warnings;
   PSBENCH_FIELDS(name, verdict, detail, baseline, candidate, change, change_low, change_high,
-                 samples, more_samples, baseline_limit, candidate_limit)
+                 samples, more_samples, baseline_limit, candidate_limit, warnings)
 };
+
+/// Whether it regressed or is suspected to have; with `strict`, also if it is inconclusive.
+bool fails_as_regression(const CaseComparison& compared, bool strict);
 
 struct Comparison {
   std::string format = "psbench-comparison";
@@ -77,6 +82,21 @@ bool limits_differ(const Case& baseline, const Case& candidate);
 
 /// The ways in which two runs' hosts and settings differ.
 std::vector<std::string> differences_between(const Document& baseline, const Document& candidate);
+
+/// The library files that the same tasks loaded in one run and not in the other.
+std::vector<std::string> library_differences(const Document& baseline, const Document& candidate);
+
+/// The hosts whose tasks recorded the very same library files in both runs.
+std::vector<std::string> hosts_with_same_libraries(const Document& baseline,
+                                                   const Document& candidate);
+
+struct CaseInRun {
+  const Case* measured = nullptr;
+  const Context* context = nullptr;
+};
+
+/// Warns if the two were verified or timed differently, which by itself can change a figure.
+std::vector<Warning> method_differences(const CaseInRun& before, const CaseInRun& after);
 
 /// The cases by name. The document must outlive this.
 std::map<std::string, const Case*> index_cases(const Document& document);

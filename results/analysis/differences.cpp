@@ -3,6 +3,7 @@
 #include <set>
 
 #include "psbench/results/analysis/comparison.h"
+#include "psbench/results/analysis/warnings.h"
 #include "psbench/results/format/released.h"
 
 namespace psbench::results {
@@ -34,12 +35,53 @@ Facts traits_of(const Case& measured, const Case& other, bool sized) {
   traits["the MB in an operation"] = fmt::format("{}", operation_mb(measured));
   if (measured.algorithm && other.algorithm) traits["the algorithm"] = *measured.algorithm;
   if (sized) traits.erase("--iters");
+  traits.erase("--verify");  // This has a warning of its own, beside the verdict.
   for (const Task& task : measured.tasks) traits.insert(task.in_force.begin(), task.in_force.end());
   for (const std::string& key : fact_keys_of(measured).varying) traits.erase(key);
   return traits;
 }
 
+// A case's `timing` has two parts, as in "auto+barrier".
+struct TimingMethod {
+  explicit TimingMethod(const CaseInRun& run) {
+    const std::string timing = effective_timing(*run.measured, *run.context);
+    length = timing.substr(0, timing.find('+'));
+    start = timing.substr(length.size());
+    const auto seconds = run.context->sweep.find("min_time");
+    if (length == "min-time" && seconds != run.context->sweep.end())
+      length += "=" + seconds->second;
+  }
+
+  // If so, their number differs from run to run.
+  [[nodiscard]] bool chooses_iterations() const { return length != "iters"; }
+
+  std::string length;
+  std::string start;
+};
+
 }  // namespace
+
+std::vector<Warning> method_differences(const CaseInRun& before, const CaseInRun& after) {
+  std::vector<Warning> warnings;
+  const auto warn = [&](const char* kind, const char* what, const std::string& from,
+                        const std::string& to) {
+    warnings.push_back({kind, fmt::format("The runs were {} differently: '{}' became '{}'. That "
+                                          "alone can change the figure.",
+                                          what, from, to)});
+  };
+  if (before.measured->verification != after.measured->verification) {
+    warn(warning::kVerificationDiffers, "verified", "--verify " + before.measured->verification,
+         "--verify " + after.measured->verification);
+  }
+  const TimingMethod from(before);
+  const TimingMethod to(after);
+  // Two rules that came to the same number of iterations timed the same thing.
+  const bool same_length =
+      from.length == to.length || before.measured->params.iters == after.measured->params.iters;
+  if (!same_length || from.start != to.start)
+    warn(warning::kTimingDiffers, "timed", from.length + from.start, to.length + to.start);
+  return warnings;
+}
 
 std::vector<std::string> differences_between(const Document& baseline, const Document& candidate) {
   std::vector<std::string> warnings;
@@ -55,19 +97,19 @@ std::vector<std::string> differences_between(const Document& baseline, const Doc
   if (!baseline.context.hosts.empty() && !candidate.context.hosts.empty()) {
     note(traits_of(baseline.context.hosts), traits_of(candidate.context.hosts));
   }
-  // --min-time chooses the iterations anew in every run.
-  const auto min_time = baseline.context.sweep.find("min_time");
-  const bool sized = min_time != baseline.context.sweep.end() && min_time->second != "0";
   const auto old_cases = index_cases(baseline);
   for (const Case& next : candidate.cases) {
     const auto base = old_cases.find(next.name);
     if (base == old_cases.end() || base->second->status != status::kOk ||
         next.status != status::kOk)
       continue;
+    const bool sized = TimingMethod({base->second, &baseline.context}).chooses_iterations() ||
+                       TimingMethod({&next, &candidate.context}).chooses_iterations();
     note(traits_of(*base->second, next, sized), traits_of(next, *base->second, sized));
     if (next.emulated && mentioned.insert(*next.emulated).second)
       warnings.push_back("EMULATED: " + *next.emulated);
   }
+  for (const std::string& each : library_differences(baseline, candidate)) warnings.push_back(each);
   return warnings;
 }
 

@@ -115,7 +115,9 @@ std::array<Document, 2> pair_cases(const Selection& baseline, const Selection& c
          {&sides[0].cases.emplace_back(first), &sides[1].cases.emplace_back(*seconds.at(common))}) {
       each->name = fmt::format("{} -> {}", first.name, candidate.selector);
       // That their settings differ is the point, and needs no warning.
+      const std::uint64_t iters = each->params.iters;
       each->params = first.params;
+      if (each->timing != first.timing) each->params.iters = iters;
       each->chunk_bytes = first.chunk_bytes;
       each->algorithm.reset();
       each->tasks.clear();

@@ -5,6 +5,7 @@
 #include "psbench/base/text_file.h"
 #include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/analysis/statistics.h"
+#include "psbench/results/analysis/warnings.h"
 #include "psbench/results/format/file.h"
 
 namespace psbench::results {
@@ -127,6 +128,7 @@ Document parse_document(const std::string& text, const std::string& name) {
   Document document = from_json_text(text, name);
   for (Case& each : document.cases) {
     if (each.status != status::kFailed) summarise(each);
+    add_warnings(each, document.context);
   }
   return document;
 }

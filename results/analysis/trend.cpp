@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 
 #include "psbench/base/errors.h"
 #include "psbench/results/analysis/comparison.h"
 #include "psbench/results/analysis/statistics.h"
+#include "psbench/results/analysis/warnings.h"
 
 namespace psbench::results {
 namespace {
@@ -92,12 +94,29 @@ void mark_levels(CaseTrend& trend, const std::vector<double>& logs, std::vector<
   }
 }
 
-struct Origin {
-  const Context* context;
-  const Case* measured;
-};
+// For each kind of warning among runs[begin, end), how many have it, and the latest one's sentence.
+std::vector<Warning> warnings_among(const std::vector<CaseInRun>& runs, std::size_t begin,
+                                    std::size_t end) {
+  std::vector<Warning> warnings;
+  for (std::size_t i = end; i-- > begin;) {
+    const std::string label = runs[i].context->label.value_or("");
+    std::vector<Warning> found =
+        i > begin ? method_differences(runs[i - 1], runs[i]) : std::vector<Warning>{};
+    for (Warning& each : found) each.sentence = fmt::format("At {}: {}", label, each.sentence);
+    for (const Warning& each : runs[i].measured->warnings) {
+      if (has_warning(warnings, each.kind)) continue;
+      const auto count = std::count_if(
+          runs.data() + begin, runs.data() + end,
+          [&](const CaseInRun& run) { return has_warning(*run.measured, each.kind); });
+      found.push_back({each.kind, fmt::format("In {} of {} runs, most recently {}: {}", count,
+                                              end - begin, label, each.sentence)});
+    }
+    add_new_kinds(warnings, found);
+  }
+  return warnings;
+}
 
-std::vector<std::string> differences_at(const Origin& before, const Origin& after) {
+std::vector<std::string> differences_at(const CaseInRun& before, const CaseInRun& after) {
   std::vector<std::string> differences =
       differences_between({.context = *before.context, .cases = {*before.measured}},
                           {.context = *after.context, .cases = {*after.measured}});
@@ -145,7 +164,7 @@ Trend find_trend(const History& history, const Criteria& criteria) {
   Trend trend{
       .metric = criteria.metric.name, .unit = criteria.metric.unit, .warnings = history.warnings};
   std::map<std::string, std::size_t> index;
-  std::map<std::string, std::vector<Origin>> origins;
+  std::map<std::string, std::vector<CaseInRun>> origins;
   for (const Document& run : history.runs) {
     const std::string label = run.context.label.value_or("");
     for (const Case& each : run.cases) {
@@ -156,7 +175,7 @@ Trend find_trend(const History& history, const Criteria& criteria) {
       const auto [place, is_new] =
           index.emplace(each.emulated ? each.name + " (emulated)" : each.name, trend.cases.size());
       if (is_new) trend.cases.push_back({place->first});
-      origins[place->first].push_back({&run.context, &each});
+      origins[place->first].push_back({&each, &run.context});
       trend.cases[place->second].points.push_back(
           {label, run.context.date, std::exp(median(logs))});
     }
@@ -170,15 +189,22 @@ Trend find_trend(const History& history, const Criteria& criteria) {
     const std::vector<std::size_t> steps = find_steps(logs, criteria, trend.cases.size());
     mark_levels(each, logs, steps, criteria.metric,
                 error_rate_for_a_step(criteria, trend.cases.size(), logs.size()));
-    for (Step& step : each.steps)
-      step.differences =
-          differences_at(origins[each.name][step.index - 1], origins[each.name][step.index]);
+    const std::vector<CaseInRun>& runs = origins[each.name];
+    each.warnings = warnings_among(runs, 0, runs.size());
+    for (Step& step : each.steps) {
+      step.differences = differences_at(runs[step.index - 1], runs[step.index]);
+      // Noise can move a step by a run or two from the change that caused it.
+      step.warnings =
+          warnings_among(runs, step.index - kShortestLevel, step.index + kShortestLevel);
+    }
     if (ends_off_its_level(
             {logs.data() + (steps.empty() ? 0 : steps.back()), logs.data() + logs.size()}, criteria,
             trend.cases.size())) {
-      trend.warnings.push_back(
-          fmt::format("{} is far off its level at {}, which is too new to confirm", each.name,
-                      each.points.back().label));
+      std::string text = fmt::format("{} is far off its level at {}, which is too new to confirm.",
+                                     each.name, each.points.back().label);
+      for (const Warning& cause : warnings_among(runs, runs.size() - kShortestLevel, runs.size()))
+        text += " " + cause.sentence;
+      trend.warnings.push_back(text);
     }
   }
   return trend;

@@ -28,14 +28,16 @@ struct Step {
   double change_low = 0;
   double change_high = 0;
   std::vector<std::string> differences;  ///< Between the last run before it and the first after.
-  PSBENCH_FIELDS(index, label, change, change_low, change_high, verdict, differences)
+  std::vector<Warning> warnings;         ///< Those of the runs around it.
+  PSBENCH_FIELDS(index, label, change, change_low, change_high, verdict, differences, warnings)
 };
 
 struct CaseTrend {
   std::string name;
   std::vector<Step> steps;
   std::vector<TrendPoint> points;
-  PSBENCH_FIELDS(name, steps, points)
+  std::vector<Warning> warnings;  ///< Those of all its runs.
+  PSBENCH_FIELDS(name, warnings, steps, points)
 };
 
 struct Trend {

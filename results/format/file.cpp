@@ -98,6 +98,13 @@ class Reader {
       value = number;
   }
 
+  static void check_choice(const std::string& word, const std::vector<std::string>& choices,
+                           const std::string& key, const std::string& where) {
+    if (std::find(choices.begin(), choices.end(), word) != choices.end()) return;
+    throw FileError(fmt::format("{} has the unknown {} '{}'; {}", where, key, word,
+                                suggestion_for(word, choices)));
+  }
+
   Case read_case(Json& json, const std::string& where) const {
     required(json, "name", where);
     required(json, "status", where);
@@ -108,16 +115,14 @@ class Reader {
 
     Case read = convert<Case>(json, where);
     for (std::string* word :
-         {&read.status, &read.params.transport, &read.params.strategy, &read.params.op,
-          &read.params.dtype, &read.params.pin, &read.params.memory}) {
+         {&read.status, &read.verification, &read.params.transport, &read.params.strategy,
+          &read.params.op, &read.params.dtype, &read.params.pin, &read.params.memory}) {
       *word = boost::to_lower_copy(boost::trim_copy(*word));
     }
-    const std::vector<std::string> statuses{status::kOk, status::kSkipped, status::kFailed,
-                                            status::kPlanned};
-    if (std::find(statuses.begin(), statuses.end(), read.status) == statuses.end()) {
-      throw FileError(fmt::format("{} has the unknown status '{}'; {}", where, read.status,
-                                  suggestion_for(read.status, statuses)));
-    }
+    check_choice(read.status, {status::kOk, status::kSkipped, status::kFailed, status::kPlanned},
+                 "status", where);
+    check_choice(read.verification, {verification::kAll, verification::kLast}, "verification",
+                 where);
     if (read.params.workers == 0 ||
         !(read.params.data_mb > 1e-9 && read.params.data_mb < kLargestFigure)) {
       throw FileError(fmt::format("in {}, workers and data_mb must be above zero", where));

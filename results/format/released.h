@@ -14,4 +14,19 @@ inline const FactKeys& fact_keys_of(const Case& any) {
   return any.fact_keys ? *any.fact_keys : implied;
 }
 
+/// Up to 0.3.0 a case did not record its `timing`, which then follows from how it was asked for.
+inline std::string effective_timing(const Case& any, const Context& context) {
+  if (any.timing) return *any.timing;
+  if (any.soak) return "duration";
+  const auto min_time = context.sweep.find("min_time");
+  return min_time != context.sweep.end() && min_time->second != "0" ? "min-time" : "iters";
+}
+
+/// Up to 0.3.0 only the reason told that wrong data had failed a case.
+inline bool had_wrong_data(const Case& any) {
+  return any.status == status::kFailed &&
+         any.corrupt.value_or(any.reason.value_or("").find("verification failed") !=
+                              std::string::npos);
+}
+
 }  // namespace psbench::results

@@ -20,14 +20,24 @@ Table role_table(const Case& shown) {
                           {"peak MB", true},
                           {"moving", true},
                           {"adding", true},
+                          {"verifying", true},
                           {"waiting", true}}};
   for (const auto& [role, cost] : shown.roles) {
     table.rows.push_back({role, cpus_of_role(shown, role), format_figure(cost.cpu_seconds_per_gb),
                           format_figure(static_cast<double>(cost.peak_memory_bytes) / kBytesPerMb),
                           format_percent(cost.moving_share), format_percent(cost.adding_share),
+                          cost.verifying_share ? format_percent(*cost.verifying_share) : "",
                           format_percent(cost.waiting_share)});
   }
+  table.drop_empty_columns();
   return table;
+}
+
+std::string warnings_and_hosts(const Case& shown) {
+  std::string text;
+  for (const Warning& each : shown.warnings) text += wrap(each.sentence);
+  const std::string hosts = hosts_of(shown);
+  return hosts.empty() ? text : text + wrap("hosts: " + hosts);
 }
 
 std::string bandwidths_line(const Case& shown) {
@@ -82,7 +92,7 @@ std::string case_details(const Case& shown) {
                        shown.mb_per_s ? format_figure(shown.mb_per_s->median) + " MB/s, " : "",
                        printable(outcome_text(shown)),
                        dry ? layout_text(shown) + "\n" + placement_text(shown) : "",
-                       bandwidths_line(shown) + notes_text(shown));
+                       warnings_and_hosts(shown) + bandwidths_line(shown) + notes_text(shown));
   }
   std::string text;
   for (std::size_t worker = 0; worker < shown.worker_mb_per_s.size(); ++worker) {
@@ -93,7 +103,7 @@ std::string case_details(const Case& shown) {
   text +=
       "\n" + wrap(fmt::format("{}: {} MB/s ({} Gbit/s), {}", shown.name, format_figure(rate.median),
                               format_figure(rate.median / kMbInAGbit), outcome_text(shown)));
-  for (const std::string& warning : warnings_about(shown)) text += wrap(warning);
+  text += warnings_and_hosts(shown);
   if (shown.repetitions.size() > 1) {
     text +=
         fmt::format("median of {} launches; {:.0f}% interval {} to {}\n", shown.repetitions.size(),

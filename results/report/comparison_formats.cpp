@@ -5,6 +5,7 @@
 
 #include "psbench/base/json.h"
 #include "psbench/results/report/junit.h"
+#include "psbench/results/report/marks.h"
 #include "psbench/results/report/table.h"
 
 namespace psbench::results {
@@ -29,13 +30,14 @@ Table table_of(const Comparison& comparison) {
                           {"interval", true},
                           {"n", true},
                           {"verdict"},
+                          {""},
                           {""}}};
   for (const CaseComparison& each : comparison.cases) {
     table.rows.push_back({each.name, each.baseline ? format_figure(*each.baseline) : "",
                           each.candidate ? format_figure(*each.candidate) : "",
                           each.change ? format_change(*each.change) : "", interval_of(each),
                           each.samples > 0 ? std::to_string(each.samples) : "", each.verdict,
-                          detail_of(each)});
+                          marks_of(each.warnings), detail_of(each)});
   }
   table.drop_empty_columns();
   return table;
@@ -61,13 +63,15 @@ std::string junit(const Comparison& comparison, bool strict) {
     std::string element = "system-out";
     if (each.verdict == verdict::kInconclusive || each.verdict == verdict::kSkipped)
       element = "skipped";
-    if (each.verdict == verdict::kRegressed || (strict && each.verdict == verdict::kInconclusive))
-      element = "failure";
+    if (fails_as_regression(each, strict)) element = "failure";
     if (each.verdict == verdict::kFailed || each.verdict == verdict::kMissing) element = "error";
-    cases.push_back(
-        {each.name, element,
-         fmt::format("{} {} {} {}", each.verdict, each.change ? format_change(*each.change) : "",
-                     interval_of(each), detail_of(each))});
+    std::string message = fmt::format("{} {} {} {}", with_marks(each.verdict, each.warnings),
+                                      each.change ? format_change(*each.change) : "",
+                                      interval_of(each), detail_of(each));
+    // CI systems show a test's own text, and seldom its suite's.
+    for (const Warning& own : each.warnings) message += " Warning: " + own.sentence;
+    for (const std::string& shared : comparison.warnings) message += " Warning: " + shared + ".";
+    cases.push_back({each.name, element, message});
   }
   return junit_suite("psbench." + comparison.metric, cases);
 }
@@ -82,15 +86,16 @@ std::string render_comparison(const Comparison& comparison, const std::string& f
                               bool strict) {
   if (format == "json") return dump(comparison, 1) + "\n";
   if (format == "junit") return junit(comparison, strict);
-  const bool markdown = format == "markdown";
-  std::string text = markdown ? fmt::format("**psbench:** {}\n\n{}\n", summary_of(comparison),
-                                            table_of(comparison).markdown())
-                              : table_of(comparison).text() + "\n" + wrap(summary_of(comparison));
-  for (const std::string& warning : comparison.warnings) {
-    text +=
-        markdown ? "- Warning: " + escape_markdown(warning) + "\n" : wrap("warning: " + warning);
+  WarningSummary summary;
+  for (const CaseComparison& each : comparison.cases) summary.add(each.name, each.warnings);
+  std::vector<std::string> warnings = summary.lines();
+  warnings.insert(warnings.end(), comparison.warnings.begin(), comparison.warnings.end());
+  if (format == "markdown") {
+    return fmt::format("**psbench:** {}\n\n{}\n{}", summary_of(comparison),
+                       table_of(comparison).markdown(), markdown_warnings(warnings));
   }
-  return text;
+  return table_of(comparison).text() + "\n" + wrap(summary_of(comparison)) +
+         terminal_warnings(warnings);
 }
 
 }  // namespace psbench::results

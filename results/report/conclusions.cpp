@@ -7,6 +7,7 @@
 
 #include "psbench/results/report/figures.h"
 #include "psbench/results/report/findings.h"
+#include "psbench/results/report/marks.h"
 
 namespace psbench::results {
 namespace {
@@ -36,14 +37,25 @@ std::string reasons(const Entry& first, const Entry& second) {
   return fmt::format(" What limits {} is {}.", known.series, limit(known));
 }
 
+constexpr const char* kMoreLaunches = "use --repetitions 3 or more";
+
+std::string marked_series(const Entry& entry) {
+  const std::string marks = marks_of(entry.result->warnings);
+  return marks.empty() ? entry.series : fmt::format("{} ({})", entry.series, marks);
+}
+
 std::string winner_line(const Group& contest) {
   const Entry& first = *contest.entries[0];
   const Entry& second = *contest.entries[1];
-  return fmt::format(
-      "{} is fastest, at {:.2f}x {}{}.{}", first.series, median_of(&first) / median_of(&second),
-      second.series,
-      clearly_below(*second.result, *first.result) ? "" : ", which is within the noise",
-      reasons(first, second));
+  const char* form = "{0} is fastest, at {1:.2f}x {2}.{3}";
+  if (!enough_launches_to_rank(*first.result, *second.result)) {
+    form = "{0} ran at {1:.2f}x {2}, but there are too few launches to rank them; {4}.{3}";
+  } else if (!clearly_below(*second.result, *first.result)) {
+    form = "{0} ties with {2}: its {1:.2f}x is within the noise.{3}";
+  }
+  return fmt::format(fmt::runtime(form), marked_series(first),
+                     median_of(&first) / median_of(&second), marked_series(second),
+                     reasons(first, second), kMoreLaunches);
 }
 
 }  // namespace
@@ -89,10 +101,26 @@ std::vector<std::string> winner_lines(const Report& report, const RowLabels& lab
     return lines;
   }
   std::map<std::string, std::size_t> wins;
-  for (const Group& contest : contests) ++wins[contest.entries[0]->series];
+  std::size_t ties = 0;
+  std::size_t unranked = 0;
+  for (const Group& contest : contests) {
+    const Entry& first = *contest.entries[0];
+    const Case& second = *contest.entries[1]->result;
+    if (!enough_launches_to_rank(*first.result, second)) {
+      ++unranked;
+    } else {
+      ++(clearly_below(second, *first.result) ? wins[first.series] : ties);
+    }
+  }
   for (const auto& [series, count] : wins)
     lines.push_back(
         fmt::format("{} is fastest in {} of {} workloads.", series, count, contests.size()));
+  if (ties > 0)
+    lines.push_back(fmt::format("The best two tie in {} of {} workloads.", ties, contests.size()));
+  if (unranked > 0) {
+    lines.push_back(fmt::format("{} of {} workloads have too few launches to rank; {}.", unranked,
+                                contests.size(), kMoreLaunches));
+  }
   return lines;
 }
 

@@ -2,14 +2,17 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "psbench/base/json.h"
+#include "psbench/results/report/marks.h"
 #include "psbench/results/report/report.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {
 
-// These formats have no place for a warning, so it goes into the name.
+// An emulated figure must never continue the history of a real one.
 std::string exported_name(const Entry& entry) {
   return entry.result->emulated ? entry.name + " (emulated)" : entry.name;
 }
@@ -20,6 +23,13 @@ void for_each_finished(const Report& report, Visit visit) {
     const auto& rate = entry.result->mb_per_s;
     if (rate && entry.result->verified) visit(exported_name(entry), *entry.result, *rate);
   }
+}
+
+// For the formats that have one field of free text.
+std::string export_label(const Case& shown) {
+  const std::string hosts = hosts_of(shown);
+  return outcome_text(shown) + (hosts.empty() ? "" : ", on " + hosts) +
+         (shown.warnings.empty() ? "" : ". " + sentences_of(shown.warnings));
 }
 
 std::string number_if_any(const std::optional<double>& number) {
@@ -40,7 +50,8 @@ std::string render_csv(const Report& report) {
       "repetitions,mb_per_s,ci_low,ci_high,p50_us,p99_us,max_us,cpu_seconds_per_gb,limit,share_of_"
       "ceiling,"
       "host,emulated,reason,model,placement,fuse,sync,straggler,steps_per_s,imbalance,"
-      "algbw_mb_per_s,busbw_mb_per_s,algorithm,operation_mb,messages_per_s\n";
+      "algbw_mb_per_s,busbw_mb_per_s,algorithm,operation_mb,messages_per_s,"
+      "verification,timing,hosts,warnings,warning_text\n";
   for (const Entry& entry : report.entries()) {
     const Case& shown = *entry.result;
     const Params& params = shown.params;
@@ -79,29 +90,35 @@ std::string render_csv(const Report& report) {
         number_if_any(shown.busbw_mb_per_s),
         escape_csv(shown.algorithm.value_or("")),
         fmt::format("{}", operation_mb(shown)),
-        number_if_any(shown.messages_per_s)};
+        number_if_any(shown.messages_per_s),
+        shown.verification,
+        escape_csv(shown.timing.value_or("")),
+        escape_csv(hosts_of(shown)),
+        escape_csv(fmt::format("{}", fmt::join(kinds_of(shown.warnings), " "))),
+        escape_csv(sentences_of(shown.warnings))};
     text += fmt::format("{}\n", fmt::join(fields, ","));
   }
   return text;
 }
 
 // compare.py compares times, so these are for one operation, whatever the number of iterations.
+// It prints them as whole numbers, so they are in nanoseconds.
 std::string render_gbench(const Report& report) {
   Json rows = Json::array();
   for_each_finished(report, [&](const std::string& name, const Case& shown, const Estimate&) {
     const double megabytes = operation_mb(shown) * shown.params.workers;
     for (std::size_t index = 0; const Repetition& repetition : shown.repetitions) {
-      const double milliseconds = 1000 * megabytes / repetition.mb_per_s;
       rows.push_back({{"name", name},
                       {"run_name", name},
                       {"run_type", "iteration"},
                       {"repetitions", shown.repetitions.size()},
                       {"repetition_index", index++},
                       {"iterations", shown.params.iters},
-                      {"real_time", milliseconds},
-                      {"cpu_time", cpu_seconds_per_gb(repetition.roles) * megabytes},
-                      {"time_unit", "ms"},
-                      {"bytes_per_second", repetition.mb_per_s * kBytesPerMb}});
+                      {"real_time", 1e9 * megabytes / repetition.mb_per_s},
+                      {"cpu_time", 1e6 * cpu_seconds_per_gb(repetition.roles) * megabytes},
+                      {"time_unit", "ns"},
+                      {"bytes_per_second", repetition.mb_per_s * kBytesPerMb},
+                      {"label", export_label(shown)}});
     }
   });
   const Context& context = report.sources().front().document.context;
@@ -114,12 +131,13 @@ std::string render_gbench(const Report& report) {
 std::string render_github(const Report& report) {
   Json rows = Json::array();
   for_each_finished(report, [&](const std::string& name, const Case& shown, const Estimate& rate) {
-    rows.push_back({{"name", name},
-                    {"unit", "MB/s"},
-                    {"value", rate.median},
-                    {"range", "± " + format_figure((rate.ci_high - rate.ci_low) / 2)},
-                    {"extra", fmt::format("median of {} launches; interval {}",
-                                          shown.repetitions.size(), format_interval(rate))}});
+    rows.push_back(
+        {{"name", name},
+         {"unit", "MB/s"},
+         {"value", rate.median},
+         {"range", "± " + format_figure((rate.ci_high - rate.ci_low) / 2)},
+         {"extra", fmt::format("median of {} launches; interval {}; {}", shown.repetitions.size(),
+                               format_interval(rate), export_label(shown))}});
   });
   return dump(rows, 1) + "\n";
 }
@@ -134,6 +152,9 @@ std::string render_bencher(const Report& report) {
     if (shown.latency_us) measures["p99-us"] = {{"value", shown.latency_us->p99}};
     if (!shown.roles.empty())
       measures["cpu-seconds-per-gb"] = {{"value", cpu_seconds_per_gb(shown.roles)}};
+    // This format holds numbers only.
+    for (const Warning& each : shown.warnings)
+      measures["warning-" + boost::replace_all_copy(each.kind, "_", "-")] = {{"value", 1}};
   });
   return dump(cases, 1) + "\n";
 }

@@ -2,8 +2,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "psbench/base/units.h"
 #include "psbench/results/analysis/slow_links.h"
+#include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -64,6 +67,28 @@ std::string placement_text(const Case& shown) {
   table.drop_empty_columns();
   const std::size_t more = shown.tasks.size() - table.rows.size();
   return table.text() + (more > 0 ? fmt::format("and {} more, which --out lists\n", more) : "");
+}
+
+std::string hosts_of(const std::vector<const Entry*>& entries) {
+  constexpr std::size_t kMostNamed = 32;
+  std::set<std::string> hosts;
+  std::vector<std::string> named;
+  for (const Entry* entry : entries) {
+    const Case& shown = *entry->result;
+    // With a launcher, one of the two always holds.
+    if (!spans_hosts(shown) && !has_warning(shown, warning::kOneHost)) continue;
+    for (const Task& task : shown.tasks) {
+      if (hosts.insert(task.host).second && named.size() < kMostNamed) named.push_back(task.host);
+    }
+  }
+  const std::size_t more = hosts.size() - named.size();
+  return fmt::format("{}{}", fmt::join(named, ", "),
+                     more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
+std::string hosts_of(const Case& shown) {
+  const Entry entry{&shown};
+  return hosts_of(std::vector{&entry});
 }
 
 std::string layout_text(const Case& shown) {

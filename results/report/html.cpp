@@ -4,11 +4,11 @@
 #include <algorithm>
 #include <set>
 
-#include "psbench/results/analysis/network_rules.h"
 #include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/report/findings.h"
 #include "psbench/results/report/html_evidence.h"
 #include "psbench/results/report/html_page.h"
+#include "psbench/results/report/marks.h"
 #include "psbench/results/report/rate_charts.h"
 #include "psbench/results/report/strategy_ranking.h"
 #include "psbench/results/report/text.h"
@@ -35,9 +35,12 @@ std::string time_bar(const Case& shown, const std::string& role) {
   if (!shown.roles.contains(role)) return "";
   const RoleCost& cost = shown.roles.at(role);
   return fmt::format(
-      R"(<div class="bar" title="moving {0:.0f}%, adding {1:.0f}%, waiting {2:.0f}%"><i class="s0" style="width:{0:.1f}%"></i>)"
-      R"(<i class="s1" style="width:{1:.1f}%"></i><i class="waiting" style="width:{2:.1f}%"></i></div>)",
-      100 * cost.moving_share, 100 * cost.adding_share, 100 * cost.waiting_share);
+      R"(<div class="bar" title="moving {0:.0f}%, adding {1:.0f}%, {4}waiting {3:.0f}%"><i class="s0" style="width:{0:.1f}%"></i>)"
+      R"(<i class="s1" style="width:{1:.1f}%"></i><i class="s2" style="width:{2:.1f}%"></i>)"
+      R"(<i class="waiting" style="width:{3:.1f}%"></i></div>)",
+      100 * cost.moving_share, 100 * cost.adding_share, 100 * cost.verifying_share.value_or(0),
+      100 * cost.waiting_share,
+      cost.verifying_share ? "verifying " + format_percent(*cost.verifying_share) + ", " : "");
 }
 
 std::string side_by_side(const Report& report, const Group& group) {
@@ -58,7 +61,7 @@ std::string side_by_side(const Report& report, const Group& group) {
   for (const Entry* entry : group.entries) {
     const Case& shown = *entry->result;
     std::string remark = shown.limit ? limit_text(*shown.limit) : "";
-    for (const std::string& warning : warnings_about(shown)) remark += " " + warning;
+    if (!shown.warnings.empty()) remark += " " + sentences_of(shown.warnings);
     if (outcome_text(shown) != "verified")
       remark = fmt::format("[{}] {}", outcome_text(shown), remark);
     table.rows.push_back(
@@ -207,7 +210,8 @@ Parts link_maps(const Report& report) {
       for (std::size_t i = 0; i < std::min(row.size() - 1, shown.link_mb_per_s[worker].size()); ++i)
         row[i + 1] = heat_cell(shown.link_mb_per_s[worker][i], most);
     }
-    maps.push_back("<div>" + html_table(table, entry.name) + html + "</div>");
+    maps.push_back("<div>" + html_table(table, with_marks(entry.name, shown.warnings)) + html +
+                   "</div>");
   }
   return maps;
 }
@@ -217,7 +221,8 @@ Parts soaks(const Report& report) {
   for (const Entry& entry : report.entries()) {
     if (!entry.result->soak) continue;
     const Soak soak = entry.result->soak.value_or(Soak{});
-    std::string html = svg_elements({soak_chart(entry.name, soak)}).front();
+    std::string html =
+        svg_elements({soak_chart(with_marks(entry.name, entry.result->warnings), soak)}).front();
     for (const std::string& line : soak_summary(soak)) html += "<p>" + escape_xml(line) + "</p>";
     Table table{
         .columns = {
@@ -285,27 +290,16 @@ std::string hosts_text(const Report& report) {
 
 std::string lead(const Report& report) {
   std::map<std::string, int> counts;
-  std::set<std::string> emulated;
-  for (const Entry& entry : report.entries()) {
-    ++counts[entry.result->verified ? "verified" : entry.result->status];
-    if (const auto& emulator = entry.result->emulated) emulated.insert(*emulator);
-  }
+  for (const Entry& entry : report.entries())
+    ++counts[with_marks(verified_text(*entry.result), entry.result->warnings, " but ")];
   Parts tally;
   for (const auto& [status, count] : counts) tally.push_back(fmt::format("{} {}", count, status));
   const Context& context = report.sources().front().document.context;
-  std::string html =
-      fmt::format("<p>Cases: {}. {}{}. 1 MB is 10<sup>6</sup> bytes.</p>", fmt::join(tally, ", "),
-                  escape_xml(hosts_text(report)), escape_xml(context.date));
-  for (const Entry& entry : report.entries()) {
-    if (find_bypasses(*entry.result).empty()) continue;
-    html += fmt::format(R"(<p class="warning">{}: {}</p>)", escape_xml(entry.name),
-                        escape_xml(warnings_about(*entry.result).front()));
-  }
-  for (const std::string& what : emulated) {
-    html += fmt::format(
-        R"(<p class="warning">Some figures are emulated, and say nothing of hardware: {}.</p>)",
-        escape_xml(what));
-  }
+  std::string html = fmt::format("<p>Cases: {}. {}{}. 1 MB is 10<sup>6</sup> bytes.</p>",
+                                 escape_xml(fmt::format("{}", fmt::join(tally, "; "))),
+                                 escape_xml(hosts_text(report)), escape_xml(context.date));
+  for (const std::string& line : warning_lines(report.all()))
+    html += fmt::format(R"(<p class="warning">{}</p>)", escape_xml(line));
   return html;
 }
 
@@ -332,7 +326,7 @@ std::string render_html(const Report& report) {
   page.add_section(
       "Side by side",
       "Each bar is a median, and the line on it is its interval. Rates are a tie if their "
-      "intervals overlap, or if either has fewer than three launches.",
+      "intervals overlap. Ranking them takes at least three launches of each.",
       for_each_workload([&](const Group& group) { return side_by_side(report, group); }), 4);
 
   if (!charts_first) add_charts(report, page);
@@ -341,7 +335,8 @@ std::string render_html(const Report& report) {
   page.add_section("Latency, CPU and time",
                    R"(Latency is for one operation on one shard, or on one rank of a collective. )"
                    R"(Time goes to<span class="key s0"></span>moving)"
-                   R"(<span class="key s1"></span>adding<span class="key waiting"></span>waiting)",
+                   R"(<span class="key s1"></span>adding<span class="key s2"></span>verifying)"
+                   R"(<span class="key waiting"></span>waiting)",
                    for_each_workload(costs), 4);
   page.add_section("Evidence",
                    "The figures behind each limit, and what was counted around the timed parts of "

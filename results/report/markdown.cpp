@@ -44,7 +44,7 @@ Table summary_table(const Report& report) {
   return table;
 }
 
-// The diagnoses, if they are few, and the notes.
+// The diagnoses, if they are few, the hosts, and the warnings and notes.
 std::vector<std::string> explanations(const Report& report) {
   constexpr std::size_t kMostWorthReading = 24;
   std::vector<std::string> lines;
@@ -53,6 +53,8 @@ std::vector<std::string> explanations(const Report& report) {
     if (limit) lines.push_back(fmt::format("{}: {}", entry.name, limit_text(*limit)));
   }
   if (lines.size() > kMostWorthReading) lines.clear();
+  if (const std::string hosts = hosts_of(report.all()); !hosts.empty())
+    lines.push_back("Hosts: " + hosts);
   std::map<std::string, std::vector<std::string>> cases_by_note;
   for (const Entry& entry : report.entries()) {
     for (const std::string& note : remarks_on(*entry.result))

@@ -7,7 +7,9 @@
 #include <set>
 
 #include "psbench/base/errors.h"
+#include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/figures.h"
+#include "psbench/results/report/marks.h"
 
 namespace psbench::results {
 namespace {
@@ -20,17 +22,20 @@ std::string plain_number(double value) { return fmt::format("{:.4g}", value); }
 Chart chart_of(const Report& report, const Group& group,
                const std::function<double(const Entry&)>& x_of, const Quantity& quantity) {
   std::map<std::size_t, Chart::Line> lines;
+  std::map<std::size_t, std::vector<Warning>> warnings;
   for (const Entry* entry : group.entries) {
     Chart::Point point = quantity.of(*entry->result);
     point.x = x_of(*entry);
     const std::size_t style = style_of(report, entry->series);
     lines.try_emplace(style, Chart::Line{entry->series, style})
         .first->second.points.push_back(point);
+    add_new_kinds(warnings[style], entry->result->warnings);
   }
   Chart chart{.title = group.title, .y_title = quantity.unit};
   for (auto& [style, line] : lines) {
     std::sort(line.points.begin(), line.points.end(),
               [](const auto& a, const auto& b) { return a.x < b.x; });
+    line.name = with_marks(line.name, warnings[style]);
     chart.lines.push_back(std::move(line));
   }
   return chart;
@@ -118,7 +123,8 @@ std::vector<Chart> charts_by(const Report& report, const Dimension& dimension,
 std::string render_svg(const Report& report) {
   std::vector<Chart> charts;
   for (const Entry& entry : report.entries()) {
-    if (const auto& soak = entry.result->soak) charts.push_back(soak_chart(entry.name, *soak));
+    if (const auto& soak = entry.result->soak)
+      charts.push_back(soak_chart(with_marks(entry.name, entry.result->warnings), *soak));
   }
   for (const Dimension& dimension : dimensions()) {
     if (charts.empty()) charts = charts_by(report, dimension);

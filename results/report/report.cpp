@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/figures.h"
 
 namespace psbench::results {
@@ -25,13 +26,13 @@ std::string series_of(const Case& result) {
 
 void rank(std::vector<Entry>& entries) {
   for (const Group& contest : contests_in(entries)) {
-    const Entry* best = contest.entries.front();
-    for (const Entry* each : contest.entries) {
-      entries[each - entries.data()].standing =
-          each == best ? "fastest"
-                       : fmt::format("{:.2f}x{}", median_of(each) / median_of(best),
-                                     clearly_below(*each->result, *best->result) ? "" : " (tie)");
-    }
+    const std::vector<std::string> standings = standings_of(
+        contest.entries, [](const Case& each) { return each.mb_per_s.value_or(Estimate{}); });
+    for (std::size_t i = 0; i < standings.size(); ++i)
+      entries[contest.entries[i] - entries.data()].standing = standings[i];
+  }
+  for (Entry& entry : entries) {
+    if (entry.result->mb_per_s && !may_be_ranked(*entry.result)) entry.standing = kNotRanked;
   }
 }
 
@@ -40,8 +41,9 @@ void rank(std::vector<Entry>& entries) {
 double median_of(const Entry* entry) { return entry->result->mb_per_s.value_or(Estimate{}).median; }
 
 std::vector<Group> contests_in(const std::vector<Entry>& entries) {
-  std::vector<Group> groups = group_by(
-      entries, [](const Entry& entry) { return entry.result->mb_per_s ? entry.workload : ""; });
+  std::vector<Group> groups = group_by(entries, [](const Entry& entry) {
+    return may_be_ranked(*entry.result) ? entry.workload : "";
+  });
   std::erase_if(groups, [](const Group& group) { return group.entries.size() < 2; });
   for (Group& group : groups) {
     std::sort(group.entries.begin(), group.entries.end(), [](const Entry* a, const Entry* b) {
@@ -51,9 +53,40 @@ std::vector<Group> contests_in(const std::vector<Entry>& entries) {
   return groups;
 }
 
+bool may_be_ranked(const Case& shown) {
+  return shown.mb_per_s && !has_warning(shown, warning::kBypassed);
+}
+
+bool enough_launches_to_rank(const Case& one, const Case& other) {
+  return std::min(one.repetitions.size(), other.repetitions.size()) >= 3;
+}
+
 bool clearly_below(const Case& one, const Case& other) {
-  return std::min(one.repetitions.size(), other.repetitions.size()) >= 3 && one.mb_per_s &&
-         other.mb_per_s && one.mb_per_s->ci_high < other.mb_per_s->ci_low;
+  return enough_launches_to_rank(one, other) && one.mb_per_s && other.mb_per_s &&
+         one.mb_per_s->ci_high < other.mb_per_s->ci_low;
+}
+
+std::vector<std::string> standings_of(const std::vector<const Entry*>& rivals,
+                                      const std::function<Estimate(const Case&)>& figure_of) {
+  std::vector<std::string> standings;
+  for (const Entry* rival : rivals) {
+    const Case& best = *rivals.front()->result;
+    const Estimate own = figure_of(*rival->result);
+    const double ratio = own.median / figure_of(best).median;
+    std::string standing =
+        ratio >= 0.01 ? fmt::format("{:.2f}x", ratio) : format_figure(ratio) + "x";
+    const bool is_best = rival == rivals.front();
+    const Entry* opponent = is_best && rivals.size() > 1 ? rivals[1] : rivals.front();
+    if (!enough_launches_to_rank(*rival->result, *opponent->result)) {
+      standing += " (too few launches)";
+    } else if (is_best) {
+      standing = "fastest";
+    } else if (own.ci_high >= figure_of(best).ci_low) {
+      standing += " (tie)";
+    }
+    standings.push_back(standing);
+  }
+  return standings;
 }
 
 Report::Report(const std::vector<Source>& sources) : sources_(sources) {
@@ -79,6 +112,12 @@ Report::Report(const std::vector<Source>& sources) : sources_(sources) {
     }
   }
   rank(entries_);
+}
+
+std::vector<const Entry*> Report::all() const {
+  std::vector<const Entry*> pointers;
+  for (const Entry& entry : entries_) pointers.push_back(&entry);
+  return pointers;
 }
 
 std::vector<Group> group_by(const std::vector<Entry>& entries,

@@ -15,13 +15,15 @@ struct Source {
   Document document;
 };
 
+constexpr const char* kNotRanked = "not ranked";
+
 struct Entry {
   const Case* result = nullptr;
   std::string name;      ///< Unique in the report.
   std::string series;    ///< The transport, its options and perhaps the file.
   std::string workload;  ///< All other parameters. Entries that share it are compared.
   std::string file;      ///< Its label, where names clash.
-  std::string standing;  ///< "fastest", "0.52x" or "0.97x (tie)"; empty without a rival.
+  std::string standing;  ///< Such as "fastest", "0.52x" or "0.97x (tie)"; empty without a rival.
 };
 
 /// The sources must outlive it.
@@ -31,6 +33,7 @@ class Report {
 
   [[nodiscard]] const std::vector<Source>& sources() const { return sources_; }
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+  [[nodiscard]] std::vector<const Entry*> all() const;
   /// In the order of their first appearance, which fixes their colours.
   [[nodiscard]] const std::vector<std::string>& series() const { return series_; }
 
@@ -43,8 +46,18 @@ class Report {
 /// 0 without a rate.
 double median_of(const Entry* entry);
 
-/// Whether the intervals show it. Fewer than three repetitions give no idea of the noise.
+/// A rate that did not come over the network in question cannot compete with those that did.
+bool may_be_ranked(const Case& shown);
+
+/// Fewer than three repetitions give no idea of the noise, and so show neither a lead nor a tie.
+bool enough_launches_to_rank(const Case& one, const Case& other);
+
+/// Whether there are enough launches, and their intervals show it.
 bool clearly_below(const Case& one, const Case& other);
+
+/// The standing of each of `rivals`, which begin with the best. `figure_of` gives what is ranked.
+std::vector<std::string> standings_of(const std::vector<const Entry*>& rivals,
+                                      const std::function<Estimate(const Case&)>& figure_of);
 
 struct Group {
   std::string title;
@@ -55,7 +68,7 @@ struct Group {
 std::vector<Group> group_by(const std::vector<Entry>& entries,
                             const std::function<std::string(const Entry&)>& key);
 
-/// The workloads that have several entries with a rate, each with its fastest entry first.
+/// The workloads that have several entries that may be ranked, each with its fastest entry first.
 std::vector<Group> contests_in(const std::vector<Entry>& entries);
 
 /// "push, ps=1, workers=1, 128 MB" and whatever is not at its default, less the named parameters.

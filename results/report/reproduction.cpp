@@ -4,8 +4,10 @@
 
 #include "original.h"
 #include "psbench/base/json.h"
+#include "psbench/results/report/marks.h"
 #include "psbench/results/report/report.h"
 #include "psbench/results/report/table.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {
@@ -22,6 +24,7 @@ struct Figure {
   double data_mb = 0;
   double low_mb_per_s = 0;
   double high_mb_per_s = 0;
+  std::vector<Warning> warnings;
   PSBENCH_FIELDS(machine, ps, data_mb, low_mb_per_s, high_mb_per_s)
 
   [[nodiscard]] double middle() const { return (low_mb_per_s + high_mb_per_s) / 2; }
@@ -50,7 +53,9 @@ std::vector<Column> gather_columns(const Report& report) {
     const Params& params = entry.result->params;
     const auto& rate = entry.result->mb_per_s;
     if (rate && is_original_workload(*entry.result)) {
-      add({entry.series, params.ps, params.data_mb, rate->median, rate->median}, false);
+      add({entry.series, params.ps, params.data_mb, rate->median, rate->median,
+           entry.result->warnings},
+          false);
     }
   }
   return columns;
@@ -62,8 +67,8 @@ std::string rate_cell(const Column& column, Point point, const Figure& reference
   std::string cell = format_figure(figure.low_mb_per_s);
   if (figure.high_mb_per_s != figure.low_mb_per_s)
     cell += "-" + format_figure(figure.high_mb_per_s);
-  return column.published ? cell
-                          : fmt::format("{} ({:.1f}x)", cell, figure.middle() / reference.middle());
+  if (!column.published) cell += fmt::format(" ({:.1f}x)", figure.middle() / reference.middle());
+  return with_marks(cell, figure.warnings);
 }
 
 std::string shape_cell(const Column& column, Point point, Point first) {
@@ -128,6 +133,9 @@ std::string caveats(const Report& report) {
     }
   }
   text += "The published fall with size was a fault in gRPC, since fixed.\n";
+  if (const std::string named = hosts_of(report.all()); !named.empty())
+    text += wrap("Hosts: " + named);
+  text += terminal_warnings(warning_lines(report.all()));
   for (const Entry& entry : report.entries()) {
     const Case& shown = *entry.result;
     const std::string line = wrap(shown.status + ": " + shown.reason.value_or(""));

@@ -1,9 +1,11 @@
 #include "psbench/results/report/strategy_ranking.h"
+#include "psbench/results/report/marks.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 namespace psbench::results {
 namespace {
@@ -37,19 +39,22 @@ std::string way_of(const Case& shown) {
 
 double steps_of(const Entry* entry) { return entry->result->steps_per_s.value_or(0); }
 
-// Their rates count different payloads, so their intervals are compared as steps.
-bool clearly_fewer_steps(const Case& one, const Case& best) {
-  const auto end_of = [](const Case& each, double Estimate::* end) {
-    return each.mb_per_s.value_or(Estimate{}).*end / operation_mb(each);
-  };
-  return std::min(one.repetitions.size(), best.repetitions.size()) >= 3 &&
-         end_of(one, &Estimate::ci_high) < end_of(best, &Estimate::ci_low);
+// Their rates count different payloads, so they are compared as steps.
+Estimate step_rate_of(const Case& shown) {
+  const Estimate rate = shown.mb_per_s.value_or(Estimate{});
+  const double megabytes = operation_mb(shown) * shown.params.workers;
+  return {rate.median / megabytes, rate.ci_low / megabytes, rate.ci_high / megabytes};
 }
 
 Table ranking_of(std::vector<const Entry*> ways) {
   std::sort(ways.begin(), ways.end(), [](const Entry* a, const Entry* b) {
-    return std::pair(-steps_of(a), a) < std::pair(-steps_of(b), b);
+    return std::tuple(!may_be_ranked(*a->result), -steps_of(a), a) <
+           std::tuple(!may_be_ranked(*b->result), -steps_of(b), b);
   });
+  std::vector<const Entry*> ranked = ways;
+  std::erase_if(ranked, [](const Entry* way) { return !may_be_ranked(*way->result); });
+  std::vector<std::string> standings = standings_of(ranked, step_rate_of);
+  standings.resize(ways.size(), kNotRanked);
   Table table{.columns = {{"strategy"},
                           {"steps/s", true},
                           {"vs best", true},
@@ -62,12 +67,9 @@ Table ranking_of(std::vector<const Entry*> ways) {
     const auto megabytes = [&](std::uint64_t bytes) {
       return shown.busiest_host ? format_figure(static_cast<double>(bytes) / kBytesPerMb) : "";
     };
-    const std::string standing =
-        fmt::format("{}x{}", format_figure(steps_of(way) / steps_of(ways[0])),
-                    clearly_fewer_steps(shown, *ways[0]->result) ? "" : " (tie)");
-    table.rows.push_back({way_of(shown), format_figure(steps_of(way)),
-                          way == ways[0] ? "fastest" : standing, host.name,
-                          megabytes(host.bytes_in), megabytes(host.bytes_out)});
+    table.rows.push_back({with_marks(way_of(shown), shown.warnings), format_figure(steps_of(way)),
+                          standings[table.rows.size()], host.name, megabytes(host.bytes_in),
+                          megabytes(host.bytes_out)});
   }
   return table;
 }

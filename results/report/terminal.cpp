@@ -6,10 +6,8 @@
 #include <set>
 
 #include <ranges>
-#include "psbench/results/analysis/diagnosis.h"
-#include "psbench/results/analysis/network_rules.h"
 #include "psbench/results/report/conclusions.h"
-#include "psbench/results/report/findings.h"
+#include "psbench/results/report/marks.h"
 #include "psbench/results/report/strategy_ranking.h"
 #include "psbench/results/report/text.h"
 
@@ -31,15 +29,17 @@ Entries rows_of(const Report& report, bool curves) {
   return rows;
 }
 
+// What all rows say of their verification, or empty if they differ in that.
+std::string shared_verification(const Entries& rows) {
+  std::set<std::string> texts;
+  for (const Entry* row : rows) texts.insert(verified_text(*row->result));
+  return texts.size() == 1 && rows.front()->result->verified ? *texts.begin() : "";
+}
+
 // What must be seen together with the rate.
-std::string flags_of(const Case& shown) {
-  Lines flags;
-  if (shown.status != status::kOk) flags.push_back(shown.status);
-  if (shown.status == status::kOk && !shown.verified) flags.emplace_back("NOT verified");
-  if (shown.emulated) flags.emplace_back("EMULATED");
-  if (shown.mb_per_s && find_disturbance(shown)) flags.emplace_back("DISTURBED");
-  if (shown.mb_per_s && !find_bypasses(shown).empty()) flags.emplace_back("NIC BYPASSED");
-  return fmt::format("{}", fmt::join(flags, ", "));
+std::string flags_of(const Case& shown, bool verification_is_shared) {
+  const std::string text = verified_text(shown);
+  return with_marks(verification_is_shared || text == "verified" ? "" : text, shown.warnings, ", ");
 }
 
 std::set<std::size_t> launch_counts(const Entries& rows) {
@@ -57,8 +57,9 @@ std::string heading(const Entries& rows, const RowLabels& labels) {
     parts.push_back(*counts.begin() == 1 ? "one launch of each"
                                          : fmt::format("medians of {} launches", *counts.begin()));
   }
-  if (std::all_of(rows.begin(), rows.end(), [](auto* row) { return row->result->verified; }))
-    parts.emplace_back("all verified");
+  if (const std::string verified = shared_verification(rows); !verified.empty())
+    parts.push_back("all " + verified);
+  if (const std::string hosts = hosts_of(rows); !hosts.empty()) parts.push_back("on " + hosts);
   return parts.empty() ? "" : wrap(fmt::format("{}", fmt::join(parts, "; "))) + "\n";
 }
 
@@ -69,6 +70,7 @@ std::string chosen_algorithm(const Case& shown) {
 
 Table figures_table(const Entries& rows, bool curves) {
   const bool counts_differ = launch_counts(rows).size() > 1;
+  const bool verification_is_shared = !shared_verification(rows).empty();
   const bool small_chunks = curves || std::any_of(rows.begin(), rows.end(), [](const Entry* row) {
                               return has_small_messages(*row->result);
                             });
@@ -93,7 +95,8 @@ Table figures_table(const Entries& rows, bool curves) {
     const auto& rate = shown.mb_per_s;
     const auto& latency = shown.latency_us;
     const auto& messages = shown.messages_per_s;
-    table.rows.push_back({rate ? format_figure(rate->median) : "", flags_of(shown),
+    table.rows.push_back({rate ? format_figure(rate->median) : "",
+                          flags_of(shown, verification_is_shared),
                           rate ? format_figure(rate->median / kMbInAGbit) : "",
                           rate && shown.repetitions.size() > 1 ? format_interval(*rate) : "",
                           rate && counts_differ ? std::to_string(shown.repetitions.size()) : "",
@@ -196,7 +199,7 @@ Lines note_lines(const Entries& rows, const RowLabels& labels) {
   Remarks remarks(labels, rows);
   for (const Entry* row : rows) {
     const Case& shown = *row->result;
-    if (shown.reason || !circumstances_of(shown).empty()) remarks.add(*row, outcome_text(shown));
+    if (shown.reason || !route_of(shown).empty()) remarks.add(*row, outcome_text(shown));
     for (const std::string& remark : remarks_on(shown)) remarks.add(*row, remark);
   }
   return remarks.lines();

@@ -5,29 +5,37 @@
 #include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/format/released.h"
 #include "psbench/results/report/findings.h"
+#include "psbench/results/report/marks.h"
 
 namespace psbench::results {
 
-std::string circumstances_of(const Case& shown) {
-  std::string text;
+std::string route_of(const Case& shown) {
   // So that a library's fallback to TCP or shared memory is never taken for RDMA.
-  const std::string& route = fact_keys_of(shown).route;
-  if (!shown.tasks.empty() && shown.tasks.back().in_force.contains(route))
-    text += ", over " + shown.tasks.back().in_force.at(route);
-  if (shown.tunnelled.value_or(false)) text += ", through ssh tunnels";
-  if (shown.shared_gpu.value_or(false)) text += ", both ends on one GPU";
-  return shown.emulated ? fmt::format("{}, EMULATED ({})", text, *shown.emulated) : text;
+  const std::string route =
+      shown.tasks.empty() ? "" : fact_of(shown.tasks.back(), fact_keys_of(shown).route);
+  return route.empty() ? "" : ", over " + route;
+}
+
+std::string verified_text(const Case& shown) {
+  if (shown.status != status::kOk) return shown.status;
+  if (!shown.verified) return "NOT verified";
+  return shown.verification == verification::kAll ? "verified" : "verified (last round only)";
 }
 
 std::string outcome_text(const Case& shown) {
-  std::string outcome = shown.status + ": " + shown.reason.value_or("");
-  if (shown.status == status::kOk) outcome = shown.verified ? "verified" : "NOT verified";
-  const std::string disturbance = shown.mb_per_s ? disturbance_text(shown) : "";
-  return outcome + (disturbance.empty() ? "" : ", " + disturbance) + circumstances_of(shown);
+  const std::string reason = shown.status == status::kOk ? "" : ": " + shown.reason.value_or("");
+  return with_marks(verified_text(shown) + reason, shown.warnings, ", ") + route_of(shown);
+}
+
+std::vector<std::string> warning_lines(const std::vector<const Entry*>& entries) {
+  WarningSummary summary;
+  for (const Entry* entry : entries) summary.add(entry->name, entry->result->warnings);
+  return summary.lines();
 }
 
 std::vector<std::string> remarks_on(const Case& shown) {
-  std::vector<std::string> remarks = warnings_about(shown);
+  std::vector<std::string> remarks;
+  for (const Warning& each : shown.warnings) remarks.push_back(each.sentence);
   remarks.insert(remarks.end(), shown.notes.begin(), shown.notes.end());
   if (shown.blocks) remarks.push_back(blocks_text(shown));
   for (const SlowPart& part : shown.slow) remarks.push_back(slow_sentence(part));

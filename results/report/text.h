@@ -9,10 +9,14 @@
 
 namespace psbench::results {
 
-/// Such as ", over rc_mlx5, through ssh tunnels", or empty.
-std::string circumstances_of(const Case& shown);
-/// "verified", or the status and its reason; then any disturbance, and the circumstances.
+/// Such as ", over rc_mlx5", or empty.
+std::string route_of(const Case& shown);
+/// "verified", with any limit to that; or else "NOT verified", or the status.
+std::string verified_text(const Case& shown);
+/// The same with the reason for a status, the marks of its warnings, and the route.
 std::string outcome_text(const Case& shown);
+/// A line for each kind of warning that the entries have.
+std::vector<std::string> warning_lines(const std::vector<const Entry*>& entries);
 /// Its warnings, notes, slow links and outages, and the layout of a planned cluster.
 std::vector<std::string> remarks_on(const Case& shown);
 std::string limit_text(const Limit& limit);
@@ -39,6 +43,9 @@ std::vector<std::string> soak_summary(const Soak& soak);
 Table link_table(const Case& shown);
 /// Each with its entry's name. If they are many, only those with something slow in them.
 std::vector<std::pair<std::string, Table>> link_tables(const Report& report);
+/// Such as "a, b". Empty for cases that were run on this host without a launcher.
+std::string hosts_of(const std::vector<const Entry*>& entries);
+std::string hosts_of(const Case& shown);
 /// Such as "ps:0, ps:1 on a; worker:0 on b".
 std::string layout_text(const Case& shown);
 

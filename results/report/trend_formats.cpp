@@ -5,9 +5,11 @@
 #include <fmt/ranges.h>
 #include "psbench/base/json.h"
 #include "psbench/results/analysis/trend.h"
+#include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/chart.h"
 #include "psbench/results/report/comparison_formats.h"
 #include "psbench/results/report/html_page.h"
+#include "psbench/results/report/marks.h"
 
 namespace psbench::results {
 namespace {
@@ -23,6 +25,7 @@ Table table_of(const Trend& trend) {
                           {"interval", true},
                           {"latest run", true, 2},
                           {"verdict"},
+                          {""},
                           {"what else changed"}}};
   for (const CaseTrend& each : trend.cases) {
     const std::string runs = std::to_string(each.points.size());
@@ -34,16 +37,36 @@ Table table_of(const Trend& trend) {
            format_figure(each.points[step.index - 1].level), format_figure(point.level),
            format_change(step.change),
            format_change(step.change_low) + " to " + format_change(step.change_high), latest,
-           step.verdict, fmt::format("{}", fmt::join(step.differences, "; "))});
+           step.verdict, marks_of(step.warnings),
+           fmt::format("{}", fmt::join(step.differences, "; "))});
     }
     if (each.steps.empty()) {
-      table.rows.push_back(
-          {each.name, runs, "", "", "", format_figure(each.points.front().level), "", "", latest,
-           each.points.size() < 6 ? "too few runs to tell" : "no change found", ""});
+      table.rows.push_back({each.name, runs, "", "", "", format_figure(each.points.front().level),
+                            "", "", latest,
+                            each.points.size() < 6 ? "too few runs to tell" : "no change found",
+                            marks_of(each.warnings), ""});
     }
   }
   table.drop_empty_columns();
   return table;
+}
+
+// The sentences for the table's marks. A step's come first, since they tell more.
+std::vector<std::string> case_warnings_of(const Trend& trend) {
+  WarningSummary summary;
+  for (const CaseTrend& each : trend.cases) {
+    std::vector<Warning> warnings;
+    for (const Step& step : each.steps) add_new_kinds(warnings, step.warnings);
+    add_new_kinds(warnings, each.warnings);
+    summary.add(each.name, warnings);
+  }
+  return summary.lines();
+}
+
+std::vector<std::string> all_warnings_of(const Trend& trend) {
+  std::vector<std::string> lines = case_warnings_of(trend);
+  lines.insert(lines.begin(), trend.warnings.begin(), trend.warnings.end());
+  return lines;
 }
 
 Chart chart_of(const CaseTrend& trend, const std::string& unit) {
@@ -51,7 +74,7 @@ Chart chart_of(const CaseTrend& trend, const std::string& unit) {
   Chart chart{.title = trend.name,
               .x_title = "run",
               .y_title = unit,
-              .lines = {{"each run's median", 0}, {"level", 4}}};
+              .lines = {{with_marks("each run's median", trend.warnings), 0}, {"level", 4}}};
   for (std::size_t i = 0; i < trend.points.size(); ++i) {
     const TrendPoint& point = trend.points[i];
     const auto x = static_cast<double>(i);
@@ -87,7 +110,7 @@ std::string page_of(const Trend& trend) {
   page.add_section("History", "The cases that changed come first.", svg_elements(charts_of(trend)),
                    12);
   std::string warnings;
-  for (const std::string& warning : trend.warnings)
+  for (const std::string& warning : all_warnings_of(trend))
     warnings += fmt::format(R"(<p class="warning">{}</p>)", escape_xml(warning));
   return page.finish("psbench trend", warnings);
 }
@@ -98,7 +121,10 @@ std::string render_trend(const Trend& trend, const std::string& format) {
   if (format == "json") return dump(trend, 1) + "\n";
   if (format == "html") return page_of(trend);
   if (format == "svg") return svg_document(charts_of(trend));
-  return format == "markdown" ? table_of(trend).markdown() : table_of(trend).text();
+  if (format == "markdown")
+    return table_of(trend).markdown() + "\n" + markdown_warnings(all_warnings_of(trend));
+  // A terminal gets the history's own warnings on standard error.
+  return table_of(trend).text() + terminal_warnings(case_warnings_of(trend));
 }
 
 }  // namespace psbench::results

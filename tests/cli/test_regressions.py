@@ -4,16 +4,18 @@ import os
 import random
 import re
 import shlex
+import shutil
 import signal
 import statistics
 import sys
+import time
 from xml.etree import ElementTree
 
 import pytest
-from harness import ANY_SPEED, PSBENCH, WITH_DOUBLES, Running
+from harness import ANY_SPEED, BUILD, PSBENCH, WITH_DOUBLES, Running
 from harness import psbench, require, shaped_loopback, wait_for
+from result_files import QUIET, case, save, scaled
 
-QUIET = [1000, 1002, 998, 1001, 999, 1000]
 NOISY = [1000, 1200, 850, 1100, 900, 1010]
 
 # Stands in for a psbench whose rates are known: it hands them out in turn.
@@ -27,38 +29,6 @@ case = {"name": "x", "params": params, "status": "ok", "verified": True}
 case["repetitions"] = [{"mb_per_s": float(rate)}]
 print(json.dumps({"format": "psbench-results", "version": 1, "cases": [case]}))
 """
-
-
-def case(rates, name="a", **more):
-    params = {"transport": "tcp", "strategy": "push", "ps": 1, "workers": 1, "data_mb": 128}
-    repetitions = [
-        {
-            "mb_per_s": rate,
-            "latency_us": {"p99": 1e6 / rate},
-            "roles": {"ps": {"cpu_seconds_per_gb": 100 / rate}},
-        }
-        for rate in rates
-    ]
-    return {
-        "name": name,
-        "params": params,
-        "status": "ok",
-        "verified": True,
-        "repetitions": repetitions,
-        **more,
-    }
-
-
-def save(file, *cases, cpu="x", **context):
-    context["hosts"] = [{"cpu": cpu}]
-    file.write_text(
-        json.dumps({"format": "psbench-results", "version": 1, "context": context, "cases": cases})
-    )
-    return file
-
-
-def scaled(rates, factor):
-    return [rate * factor for rate in rates]
 
 
 @pytest.fixture
@@ -189,6 +159,41 @@ def test_the_sequential_interval_agrees_with_the_noncentral_t(tmp_path, scipy):
     assert result["verdict"] == "inconclusive" and result["more_samples"] > 0
     assert likelihood_ratio(result["change_low"]) == pytest.approx(100, rel=1e-3)
     assert likelihood_ratio(result["change_high"]) == pytest.approx(100, rel=1e-3)
+
+
+def test_a_large_apparent_drop_gets_three_budgets_and_never_passes(tmp_path):
+    def slowly(name, rates):
+        return shlex.quote(f"sleep 0.2; {shlex.split(scripted(tmp_path, name, rates))[0]}")
+
+    old = slowly("a", [1000])
+    began = time.monotonic()
+    flags = f"--budget 1 --out - --out {tmp_path}/gate.xml"
+    result = psbench(f"ab --baseline {old} --candidate {slowly('b', [600, 20])} {flags}", 3)
+    assert time.monotonic() - began > 3
+    assert result.case["samples"] <= 8, "a pair takes at least 0.4 s"
+    assert result.case["verdict"] == "inconclusive"
+    assert [warning["kind"] for warning in result.case["warnings"]] == ["suspected_regression"]
+    assert ElementTree.parse(tmp_path / "gate.xml").getroot().get("failures") == "1"
+    small = psbench(f"ab --baseline {old} --candidate {slowly('b', [900, 800])} {flags}").case
+    assert small["verdict"] == "inconclusive" and small["samples"] <= 3
+
+
+def test_a_suspected_drop_is_settled_either_way_by_more_pairs(tmp_path):
+    def against(rates, status):
+        sides = [scripted(tmp_path, "a", [1000]), scripted(tmp_path, "b", rates)]
+        return psbench("ab --baseline {} --candidate {} --budget 0 --out -".format(*sides), status)
+
+    assert against([150, 140, 160], 3).case["verdict"] == "regressed"
+    cleared = against([400, 1000, 1000, 1000], 0).case
+    assert (cleared["verdict"], cleared["samples"], cleared["warnings"]) == ("inconclusive", 3, [])
+
+
+@pytest.mark.parametrize("metric", ["rate", "p99"])
+def test_a_stored_collapse_never_passes_for_lack_of_repetitions(compare, metric):
+    result = compare([case([1000])], [case([150])], f"--out - --metric {metric}", 3).case
+    assert result["verdict"] == "inconclusive"
+    assert [warning["kind"] for warning in result["warnings"]] == ["suspected_regression"]
+    compare([case([150])], [case([1000])], f"--metric {metric}")
 
 
 def test_a_history_sets_the_allowance_for_drift(compare, tmp_path):
@@ -330,6 +335,60 @@ def test_ab_reports_a_side_that_breaks():
     assert duel(PSBENCH, "true", "--data-mb 1 --out -", status=1).case["verdict"] == "failed"
     assert "cannot run" in duel("/nonexistent/psbench", PSBENCH, "--data-mb 1", status=2).stderr
     duel(PSBENCH, PSBENCH, f"{flags} --set faulty.fault=unavailable", env=WITH_DOUBLES, status=4)
+
+
+QUICK_LOOK = f"--data-mb 0.1 --iters 2 {ANY_SPEED} --out -"
+
+
+@pytest.mark.parametrize(
+    "wrapper",
+    [
+        "echo environment loaded; {}",
+        "printf '{{\"motd\": 1}} {{no newline'; {}",
+        'f() {{ {} "$@"; echo "}} job ended"; }}; f',
+        "f() {{ {} \"$@\" | sed 's/^/0: /'; }}; f",
+    ],
+)
+def test_ab_finds_the_result_among_other_output(wrapper):
+    assert duel(wrapper.format(PSBENCH), PSBENCH, QUICK_LOOK).case["baseline"] > 0
+
+
+def test_ab_says_so_if_a_command_prints_no_result():
+    for command, ending in [
+        ("echo hello; echo noise >&2; true", "with status 0"),
+        (f'f() {{ {PSBENCH} "$@" | head -c 300; }}; f', "with status 0"),
+        ("echo no licence >&2; false", "with status 1: no licence"),
+    ]:
+        detail = duel(PSBENCH, command, QUICK_LOOK, status=1).case["detail"]
+        assert detail.endswith(f"printed no whole result, and exited {ending}")
+
+
+def test_ab_keeps_secrets_out_of_its_outputs():
+    for command in f"env SSHPASS=hunter2 {PSBENCH} --bogus", "SSH-PASS=hunter2 psbench":
+        outcome = duel(PSBENCH, command, QUICK_LOOK, status=2)
+        assert "hunter2" not in outcome.stdout + outcome.stderr and outcome.document["error"]
+
+
+def test_ab_takes_a_transport_that_only_its_commands_have(tmp_path):
+    side = f"env PSBENCH_MODULE_PATH={BUILD}/test-modules {PSBENCH}"
+    flags = f"--transport faulty {QUICK_LOOK}"
+    result = duel(side, side, flags).case
+    assert result["name"].startswith("faulty/") and result["candidate"] > 0
+    assert "--transport cannot be 'faulty'" in duel(side, PSBENCH, flags, status=2).stderr
+
+
+def test_ab_names_the_library_files_that_differ_and_warns_if_none_does(tmp_path):
+    shutil.copy(BUILD / "test-modules/psbench-faulty.so", tmp_path)
+    flags = f"--transport faulty {QUICK_LOOK}"
+
+    def warnings(setting):
+        outcome = duel(PSBENCH, f"env {setting} {PSBENCH}", flags, env=WITH_DOUBLES)
+        return " ".join(outcome.document["warnings"])
+
+    said = warnings(f"PSBENCH_MODULE_PATH={tmp_path}")
+    assert "the library psbench-faulty.so differs" in said and "the same files" not in said
+    assert f"/test-modules/psbench-faulty.so' became '{tmp_path}/psbench-faulty.so'" in said
+    assert "both sides' tasks loaded the same files" in warnings(f"LD_LIBRARY_PATH={tmp_path}/none")
 
 
 def test_ab_passes_values_as_data(tmp_path):

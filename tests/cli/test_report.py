@@ -104,10 +104,17 @@ def test_the_exports_have_the_shapes_that_their_readers_want(document, report):
     assert measures["mb-per-s"] == {"value": 200, "lower_value": 100, "upper_value": 400}
 
 
+def test_a_page_does_not_repeat_an_old_files_secret(document, report):
+    document["context"]["command"] = ["psbench", "--ssh-command", "env SSHPASS=hunter2 ssh"]
+    page = report(document, format="html")
+    assert "--ssh-command env SSHPASS=" in page and "hunter2" not in page
+
+
 def test_google_benchmarks_compare_reads_the_export(document, report, tmp_path):
     compare = Path("/usr/share/benchmark/compare.py")
     require(compare.exists(), "libbenchmark-tools is not installed")
     document["cases"] = document["cases"][:1]
+    document["cases"][0]["params"]["data_mb"] = 0.000008
     for name, scale in (("old", 2), ("new", 1)):
         with_rates(document["cases"][0], [scale * rate for rate in range(100, 110)])
         (tmp_path / f"{name}.out").write_text(report(document, format="gbench"))
@@ -117,6 +124,7 @@ def test_google_benchmarks_compare_reads_the_export(document, report, tmp_path):
         text=True,
     )
     assert text.count("+1.0000") >= 10 and "U Test" in text
+    assert re.search(r" 40 +80 ", text), "8 bytes take this many nanoseconds, at 200 and 100 MB/s"
 
 
 class Page(HTMLParser):
@@ -139,6 +147,7 @@ def hostile(document):
     document["context"]["hosts"][0].update(name=HOSTILE, cpu=HOSTILE)
     for case in document["cases"]:
         case.update(name=HOSTILE + case["name"], notes=[HOSTILE], emulated=HOSTILE)
+        case.update(timing=HOSTILE, warnings=[{"kind": HOSTILE, "sentence": HOSTILE}])
         case["params"]["options"] = {"a.b": HOSTILE}
         case["params"]["chunk"] += HOSTILE
         case["counters"] = {HOSTILE: {HOSTILE: 1}, "other": {}}

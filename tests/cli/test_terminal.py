@@ -51,7 +51,8 @@ def test_what_is_shared_is_said_once_and_the_winner_last():
     for transport in unusable:
         assert len([line for line in text.splitlines() if transport in line]) == 1
     ending = prose(text.split("\n\n")[-1])
-    assert re.findall(r"(push|pull): \w+ is fastest, at \d+\.\d\dx \w+", ending) == ["push", "pull"]
+    assert re.findall(r"(push|pull): [^:]*? ran at \d+\.\d\dx \w+", ending) == ["push", "pull"]
+    assert ending.count("too few launches to rank") == 2
     assert ending.count("limited by") + ending.count("What limits") == 2
 
 

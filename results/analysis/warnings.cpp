@@ -1,0 +1,101 @@
+#include "psbench/results/analysis/warnings.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "psbench/results/analysis/diagnosis.h"
+#include "psbench/results/analysis/network_rules.h"
+#include "psbench/results/analysis/slow_links.h"
+
+namespace psbench::results {
+namespace {
+
+void warn_of_disturbance(const Case& measured, std::vector<Warning>& warnings) {
+  if (const auto found = find_disturbance(measured)) {
+    warnings.push_back(
+        {warning::kDisturbed,
+         fmt::format("The run was DISTURBED by {}, which kept the tasks from their CPUs.",
+                     cause_of(*found) == Cause::Quota ? "a CPU quota" : "a busy neighbour")});
+  } else if (const std::size_t count = count_disturbed(measured); count > 0) {
+    warnings.push_back(
+        {warning::kPartlyDisturbed,
+         fmt::format(
+             "In {} of {} launches the tasks were kept from their CPUs, which widens the interval.",
+             count, measured.repetitions.size())});
+  }
+}
+
+void warn_of_network(const Case& measured, std::vector<Warning>& warnings) {
+  for (const Bypass& bypass : find_bypasses(measured)) {
+    warnings.push_back(
+        {warning::kBypassed,
+         fmt::format("THE DATA DID NOT CROSS {} on {}, which received {:.0f}% of the bytes that "
+                     "the tasks got. This rate is not that network's; check --interface and the "
+                     "transport's device options.",
+                     fmt::join(bypass.nics, " or "), bypass.host,
+                     100 * bypass.counted_bytes / bypass.payload_bytes)});
+  }
+  // These two diagnoses already account for the loss.
+  const std::string cause = measured.limit.value_or(Limit{}).cause;
+  if (const double lost = lost_share(Evidence(measured));
+      lost > 0 && cause != "loss" && cause != "wire") {
+    warnings.push_back(
+        {warning::kRetransmissions,
+         fmt::format("{:.1f}% of TCP's segments were lost and sent again.", 100 * lost)});
+  }
+}
+
+void warn_of_setup(const Case& measured, const Context& context, std::vector<Warning>& warnings) {
+  const bool one_host = measured.host_count ? *measured.host_count == 1 : !spans_hosts(measured);
+  // Whoever starts a run without a launcher expects no network.
+  if (context.launcher && !measured.tasks.empty() && one_host) {
+    warnings.push_back(
+        {warning::kOneHost,
+         fmt::format("All tasks are on one host, {}, so the data crosses no network. To measure "
+                     "one, give psbench at least two hosts or agents.",
+                     measured.tasks.front().host)});
+  }
+  if (measured.emulated) {
+    warnings.push_back({warning::kEmulated,
+                        fmt::format("The figures are emulated, and say nothing of hardware: {}.",
+                                    *measured.emulated)});
+  }
+  if (measured.tunnelled.value_or(false)) {
+    warnings.push_back({warning::kTunnelled,
+                        "The data goes through ssh tunnels, so the rate is not the network's."});
+  }
+  if (measured.shared_gpu.value_or(false))
+    warnings.push_back({warning::kSharedGpu, "A link has both ends on one GPU."});
+}
+
+}  // namespace
+
+void add_warnings(Case& measured, const Context& context) {
+  std::vector<Warning> found;
+  if (measured.mb_per_s) {
+    warn_of_disturbance(measured, found);
+    warn_of_network(measured, found);
+  }
+  warn_of_setup(measured, context, found);
+  add_new_kinds(measured.warnings, found);
+}
+
+void add_new_kinds(std::vector<Warning>& warnings, const std::vector<Warning>& more) {
+  const std::vector<Warning> known = warnings;
+  for (const Warning& each : more) {
+    if (!has_warning(known, each.kind)) warnings.push_back(each);
+  }
+}
+
+bool has_warning(const std::vector<Warning>& warnings, const std::string& kind) {
+  return std::any_of(warnings.begin(), warnings.end(),
+                     [&](const Warning& each) { return each.kind == kind; });
+}
+
+bool has_warning(const Case& measured, const std::string& kind) {
+  return has_warning(measured.warnings, kind);
+}
+
+}  // namespace psbench::results
