@@ -72,7 +72,9 @@ def psbench(arguments, status=0, env=None, prefix=(), program=PSBENCH, **options
 
 
 def measure(arguments, **options):
-    """One repetition of each case of a sweep."""
+    """One repetition of each case of a sweep, and a short one unless its length is given."""
+    if not re.search(r"--iters|--min-time|\.ya?ml", arguments):
+        arguments += " --iters 10"
     return psbench(f"sweep --no-ceilings --repetitions 1 --out - {arguments}", **options)
 
 

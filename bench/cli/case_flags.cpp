@@ -9,16 +9,10 @@
 #include "psbench/base/text.h"
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/spec/sweep_file.h"
+#include "psbench/bench/spec/value_types.h"
 
 namespace psbench::bench {
 namespace {
-
-// No one number of iterations suits sizes from bytes to gigabytes.
-constexpr const char* kTimeForASize = "0.05";
-
-bool has_size(const Grid& grid) {
-  return std::any_of(grid.begin(), grid.end(), [](const Axis& axis) { return axis.key == "size"; });
-}
 
 bool is_all_transports(const Axis& axis) {
   return axis.key == "transport" &&
@@ -32,8 +26,12 @@ std::set<std::string> optional_transports(const std::vector<Grid>& grids) {
   for (const Grid& grid : grids) {
     for (const Axis& axis : grid) {
       if (axis.key != "transport") continue;
-      for (const std::string& name : expand(axis)) optional.insert(lower_case(name));
-      for (const std::string& name : axis.values) named.insert(lower_case(name));
+      for (const std::string& name : axis.values) {
+        if (lower_case(name) != "all") named.insert(transport_name().parse(name));
+      }
+      if (is_all_transports(axis)) {
+        for (const std::string& name : transport::transport_names()) optional.insert(name);
+      }
     }
   }
   std::erase_if(optional, [&](const std::string& name) { return named.contains(name); });
@@ -130,9 +128,6 @@ CaseChoice read_case_flags(Arguments& arguments, bool lists, const TaskCounts& c
     if (arguments.has("min-time") && has_axis(grid, "iters"))
       throw UsageError("--min-time chooses the iterations; drop it or --iters");
   }
-  if (lists && !choice.given_keys.contains("iters") &&
-      std::any_of(grids.begin(), grids.end(), has_size))
-    arguments.given.try_emplace("min-time", std::vector<std::string>{kTimeForASize});
   choice.cases = combine(grids, counts);
   choice.optional_transports = optional_transports(grids);
   return choice;

@@ -66,16 +66,17 @@ void run_with_progress(const SamplingSettings& sampling, Runner& runner,
 }  // namespace
 
 std::vector<Flag> with_sampling_flags(std::vector<Flag> flags) {
-  const std::vector<Flag> sampling = in_group(
-      help_group::kSampling,
-      {{"repetitions", "N", "Launches of fresh processes for each case (6)"},
-       {"min-time", "SECONDS", "Choose each case's --iters so that a repetition takes this long"},
-       {"precision", "PERCENT",
-        "Repeat until the interval is this close to the median, such as 3%"},
-       {"budget", "SECONDS", "Stop repeating for --precision after this long (600)"},
-       {"seed", "N", "Of the order in which the cases take turns (0)"},
-       {"resume", "", "Finish the interrupted sweep in --out", Flag::Kind::Switch},
-       {"verbose", "", "Report every repetition", Flag::Kind::Switch}});
+  const std::vector<Flag> sampling =
+      in_group(help_group::kSampling,
+               {{"repetitions", "N", "Launches of fresh processes for each case (6)"},
+                {"min-time", "SECONDS",
+                 "Choose each case's --iters so that a repetition takes this long (0.1 s)"},
+                {"precision", "PERCENT",
+                 "Repeat until the interval is this close to the median, such as 3%"},
+                {"budget", "SECONDS", "Stop repeating for --precision after this long (600)"},
+                {"seed", "N", "Of the order in which the cases take turns (0)"},
+                {"resume", "", "Finish the interrupted sweep in --out", Flag::Kind::Switch},
+                {"verbose", "", "Report every repetition", Flag::Kind::Switch}});
   flags.insert(flags.end(), sampling.begin(), sampling.end());
   return flags;
 }

@@ -10,6 +10,7 @@
 #include "psbench/base/errors.h"
 #include "psbench/bench/control/data_network.h"
 #include "psbench/bench/control/host_counters.h"
+#include "psbench/bench/control/start_barrier.h"
 #include "psbench/transport/net/socket.h"
 
 namespace psbench::bench {
@@ -122,8 +123,9 @@ std::optional<std::string> Coordinator::abandon(const RunFailure& failure) {
 }
 
 void Coordinator::launch(const Deployment& deployment) {
-  const Job& job = deployment.job;
   const Layout& layout = deployment.layout;
+  Job job = deployment.job;
+  if (needs_start_barrier(layout)) job.workload.barrier_rounds = start_barrier_rounds(job.workload);
   std::vector<TaskDevices> devices;
   try {
     devices = deployment.devices(agent_infos());

@@ -139,11 +139,12 @@ void complete(const Grid& grid, const TaskCounts& counts, CaseSpec& spec) {
                        ? std::max(workers, spec.has_collective() ? 2U : 1U)
                        : counts.ranks;
   }
+  spec.iters_fixed = has_axis(grid, "iters");
   spec.sync = spec.sync || find_strategy(spec.strategy).synchronous;
   if (!spec.has_servers()) spec.servers = 0;
   const std::uint64_t element = kernels::element_bytes(spec.dtype);
   if (!spec.model.empty() && !has_axis(grid, "data-mb"))
-    spec.bytes = find_model(spec.model).elements() * element;
+    spec.bytes = find_model(spec.model).in_elements(element).elements() * element;
   spec.bytes = (spec.bytes + element / 2) / element * element;
   for (const Parameter& parameter : parameters()) {
     if (!parameter.applies_to(spec)) parameter.reset(spec);

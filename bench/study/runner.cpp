@@ -5,12 +5,14 @@
 #include <set>
 
 #include "psbench/base/errors.h"
+#include "psbench/bench/control/start_barrier.h"
 #include "psbench/bench/machine/device_choice.h"
 #include "psbench/bench/machine/host.h"
 #include "psbench/bench/machine/limits.h"
 #include "psbench/bench/machine/nics.h"
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/study/fit.h"
+#include "psbench/bench/study/iterations.h"
 #include "psbench/bench/study/make_job.h"
 #include "psbench/bench/study/placement_plan.h"
 #include "psbench/bench/study/reach.h"
@@ -42,6 +44,10 @@ CaseSpec probed_part(const CaseSpec& spec) {
 
 std::pair<std::string, bool> probe_key(const CaseSpec& spec, bool one_host) {
   return {case_name(params_of(probed_part(spec))), one_host};
+}
+
+std::string timing_of(const std::string& length, const Deployment& deployment) {
+  return length + (needs_start_barrier(deployment.layout) ? "+barrier" : "");
 }
 
 }  // namespace
@@ -207,7 +213,19 @@ const std::vector<protocol::Probed>& Runner::probe(const CaseSpec& spec, bool on
   return probes_[key];
 }
 
-void Runner::measure(const CaseSpec& spec, results::Case& measured) {
+void Runner::measure(CaseSpec spec, results::Case& measured, double min_seconds) {
+  const char* length = min_seconds > 0 ? "min-time" : "auto";
+  if (spec.iters_fixed) return repeat(spec, "iters", measured);
+  if (measured.repetitions.empty()) {
+    size_iterations(spec, measured, min_seconds,
+                    [&](results::Case& trial) { repeat(spec, length, trial); });
+    if (measured.status != results::status::kPlanned || !measured.repetitions.empty()) return;
+  }
+  spec.iters = measured.params.iters;
+  repeat(spec, length, measured);
+}
+
+void Runner::repeat(const CaseSpec& spec, const char* length, results::Case& measured) {
   constexpr int kMostTries = 5;
   for (int tries = 1;; ++tries) {
     start();
@@ -216,8 +234,11 @@ void Runner::measure(const CaseSpec& spec, results::Case& measured) {
       if (!deployment) return;
       const Timing timing = coordinator_->run(*deployment);
       pauses_ = pauses_so_far();
-      if (!any_paused(timing.reports))
+      if (!any_paused(timing.reports)) {
+        measured.timing = timing_of(length, *deployment);
+        measured.warmup_iters = deployment->job.workload.warmup();
         return add_repetition(deployment->job.workload, timing, measured);
+      }
     } catch (const RunFailure& failure) {
       const std::string reason = abandon(failure);
       const std::uint64_t pauses = pauses_so_far();
@@ -240,7 +261,10 @@ void Runner::deploy(const CaseSpec& spec, results::Case& measured,
                     const std::function<void(Coordinator&, const Deployment&)>& use) {
   start();
   try {
-    if (const auto deployment = prepare(spec, measured)) use(*coordinator_, *deployment);
+    const std::optional<Deployment> deployment = prepare(spec, measured);
+    if (!deployment) return;
+    if (!measured.timing) measured.timing = timing_of("duration", *deployment);
+    use(*coordinator_, *deployment);
   } catch (const RunFailure& failure) {
     fail(measured, abandon(failure));
   }
@@ -287,6 +311,8 @@ void Runner::fail(results::Case& failed, const std::string& reason) const {
                                            "net.ipv4.conf.all.arp_ignore=1 and rp_filter=2",
                                            reason, *shared)
                              : reason,
+            .verification = failed.verification,
+            .timing = failed.timing,
             .tunnelled = failed.tunnelled,
             .tasks = failed.tasks,
             .fact_keys = failed.fact_keys,

@@ -54,10 +54,12 @@ class Runner {
   const std::vector<protocol::Probed>& probe(const CaseSpec& spec, bool one_host = true);
 
   /// Adds a repetition to a planned case, or marks it skipped or failed. One that was paused is
-  /// run again.
-  void measure(const CaseSpec& spec, results::Case& measured);
+  /// run again. Unless the spec fixes the iterations, the first call chooses them with
+  /// size_iterations() for `min_seconds`.
+  void measure(CaseSpec spec, results::Case& measured, double min_seconds = 0);
 
-  /// Hands a planned case to `use`, and marks it skipped instead, or failed on a RunFailure.
+  /// Hands a planned case to `use`, which decides how long it runs. Marks it skipped instead, or
+  /// failed on a RunFailure.
   void deploy(const CaseSpec& spec, results::Case& measured,
               const std::function<void(Coordinator&, const Deployment&)>& use);
 
@@ -68,6 +70,7 @@ class Runner {
     std::optional<std::string> note;
   };
 
+  void repeat(const CaseSpec& spec, const char* length, results::Case& measured);
   /// With the streams and the algorithm that these hosts and devices call for.
   [[nodiscard]] Deployment deployment_of(const CaseSpec& spec, Deployment plain) const;
   std::vector<protocol::Probed> probes_to_plan_by(const CaseSpec& spec, bool one_host);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <random>
 
@@ -32,7 +31,7 @@ class Sampler {
           const std::function<void(const results::Case&)>& changed)
       : settings_(settings), runner_(runner), changed_(changed) {}
 
-  void run(std::vector<CaseSpec>& specs, std::vector<results::Case>& cases) {
+  void run(const std::vector<CaseSpec>& specs, std::vector<results::Case>& cases) {
     for (std::uint64_t round = 1; std::any_of(cases.begin(), cases.end(), is_open); ++round) {
       std::vector<std::size_t> order(cases.size());
       std::iota(order.begin(), order.end(), 0);
@@ -58,13 +57,10 @@ class Sampler {
            (precise(measured) || out_of_time);
   }
 
-  void advance(CaseSpec& spec, results::Case& next) {
-    spec.iters = next.params.iters;  // A resumed case may have been sized before.
-    if (settings_.min_seconds > 0 && next.repetitions.empty()) {
-      size_iterations(spec, next, settings_.min_seconds,
-                      [&](results::Case& trial) { runner_.measure(spec, trial); });
-    }
-    if (is_open(next) && !has_enough(next)) runner_.measure(spec, next);
+  void advance(CaseSpec spec, results::Case& next) {
+    if (!has_enough(next)) runner_.measure(spec, next, settings_.min_seconds);
+    spec.iters = next.params.iters;  // The ceilings are measured with the same number.
+    spec.iters_fixed = true;
     if (is_open(next)) {
       next.reason = fmt::format("unfinished, after {} repetitions", next.repetitions.size());
       if (wants_ceilings(spec, next)) {
@@ -125,8 +121,8 @@ class Sampler {
 
 }  // namespace
 
-void sample_cases(const SamplingSettings& settings, Runner& runner, std::vector<CaseSpec> specs,
-                  results::Document& document,
+void sample_cases(const SamplingSettings& settings, Runner& runner,
+                  const std::vector<CaseSpec>& specs, results::Document& document,
                   const std::function<void(const results::Case&)>& changed) {
   Sampler(settings, runner, changed).run(specs, document.cases);
 }
@@ -137,38 +133,6 @@ void mark_finished(results::Case& measured) {
   measured.reason.reset();
   if (const auto diagnosis = results::diagnose(measured))
     measured.limit = results::limit_of(*diagnosis, measured);
-}
-
-void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
-                     const std::function<void(results::Case&)>& measure) {
-  constexpr double kMargin = 1.2;
-  constexpr double kTrustedShare = 0.1;  // Of the time wanted: a shorter trial is mostly start-up.
-  const auto most = static_cast<double>(kMaxIters);
-  double iteration_before = 0;
-  bool long_before = false;
-  for (sized.params.iters = spec.iters = 1;;) {
-    results::Case trial = sized;
-    measure(trial);
-    if (!is_open(trial) || trial.repetitions.empty()) {
-      sized = trial;
-      return;
-    }
-    const double took = trial.repetitions.back().seconds;
-    const auto tried = static_cast<double>(sized.params.iters);
-    const bool is_long = took >= kTrustedShare * seconds;
-    // A hiccup lengthens one trial, and a shaper's burst shortens the small ones. So a trial counts
-    // if the one before bears it out, and otherwise the faster of two long ones does.
-    const double iteration =
-        is_long && long_before ? std::min(took / tried, iteration_before) : took / tried;
-    const bool trusted = (is_long && iteration <= kMargin * iteration_before) ||
-                         iteration >= seconds || tried == most;
-    const double aim = seconds * (trusted ? kMargin : 3 * kTrustedShare);
-    sized.params.iters = spec.iters =
-        static_cast<std::uint64_t>(std::min(most, std::ceil(aim / iteration)));
-    iteration_before = iteration;
-    long_before = is_long;
-    if (trusted) return;
-  }
 }
 
 }  // namespace psbench::bench

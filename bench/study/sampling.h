@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "psbench/bench/study/iterations.h"
 #include "psbench/bench/study/runner.h"
 
 namespace psbench::bench {
@@ -10,7 +11,7 @@ namespace psbench::bench {
 struct SamplingSettings {
   std::uint64_t repetitions = 0;  ///< The least, if there is a precision.
   std::uint64_t seed = 0;
-  double min_seconds = 0;     ///< Of each repetition. 0 keeps the cases' iters.
+  double min_seconds = 0;     ///< The length of a repetition; see size_iterations().
   double precision = 0;       ///< The widest half of an interval, over its median. 0 asks for none.
   double budget_seconds = 0;  ///< After which no repetition is started for precision's sake.
   std::size_t ceiling_samples = 0;
@@ -20,16 +21,11 @@ struct SamplingSettings {
 /// that the machine's drift favours none. Repetitions that are there already count. The document
 /// is fit to save whenever `changed` is called, and when Interrupted is thrown. Its first cases are
 /// those of `specs`.
-void sample_cases(const SamplingSettings& settings, Runner& runner, std::vector<CaseSpec> specs,
-                  results::Document& document,
+void sample_cases(const SamplingSettings& settings, Runner& runner,
+                  const std::vector<CaseSpec>& specs, results::Document& document,
                   const std::function<void(const results::Case&)>& changed);
 
 /// For a case whose repetitions, each verified, are all in.
 void mark_finished(results::Case& measured);
-
-/// Sets the iters of a spec and its case so that a repetition takes `seconds`, by trials that are
-/// not kept. `measure` adds a repetition of the spec, or else changes the status.
-void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
-                     const std::function<void(results::Case&)>& measure);
 
 }  // namespace psbench::bench

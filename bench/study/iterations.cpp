@@ -1,0 +1,76 @@
+#include "psbench/bench/study/iterations.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+namespace psbench::bench {
+namespace {
+
+// Waking the threads and warming the caches then take about a hundredth of a repetition.
+constexpr double kDefaultSeconds = 0.1;
+constexpr double kMargin = 1.2;
+// A trial that takes less than this share of the time wanted is mostly start-up.
+constexpr double kTrustedShare = 0.1;
+// A short trial may fit in a shaper's burst, and so look thousands of times faster than the link.
+constexpr double kMostGrowth = 32;
+
+struct Trial {
+  double iterations = 0;
+  double iteration_seconds = 0;
+};
+
+// A stall lengthens a trial, but leaves the median latency of its operations as it was.
+bool had_no_stall(const results::Repetition& trial, double iterations) {
+  return iterations > 2 && trial.latency_us &&
+         kMargin * iterations * trial.latency_us->p50 / 1e6 >= trial.seconds;
+}
+
+}  // namespace
+
+void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
+                     const std::function<void(results::Case&)>& measure) {
+  const auto least = static_cast<double>(seconds > 0 ? 1 : CaseSpec().iters);
+  const auto most = static_cast<double>(kMaxIters);
+  if (seconds == 0) seconds = kDefaultSeconds;
+  spec.iters_fixed = true;
+  double iteration_before = 0;
+  std::optional<Trial> long_before;  // Until a short trial of as many operations refutes it.
+  for (double tried = least;;) {
+    sized.params.iters = spec.iters = static_cast<std::uint64_t>(tried);
+    results::Case trial = sized;
+    measure(trial);
+    if (trial.status != results::status::kPlanned || trial.repetitions.empty()) {
+      sized = trial;
+      return;
+    }
+    const double took = trial.repetitions.back().seconds;
+    const bool is_long = took >= kTrustedShare * seconds;
+    // A stall lengthens one trial, and a shaper's burst shortens the small ones. So a trial counts
+    // if its latencies or the trial before bear it out, and otherwise the faster of two long ones.
+    const bool second_long = is_long && long_before;
+    const double iteration =
+        second_long ? std::min(took / tried, long_before->iteration_seconds) : took / tried;
+    const bool borne_out = second_long || had_no_stall(trial.repetitions.back(), tried) ||
+                           iteration <= kMargin * iteration_before;
+    const bool one_is_enough = tried == 1 && took >= seconds;
+    const bool trusted = (is_long && borne_out) || one_is_enough || tried == most;
+    const double aim = seconds * (trusted ? kMargin : 3 * kTrustedShare);
+    const double wanted = std::clamp(std::ceil(aim / iteration), least, most);
+    if (!trusted) {
+      if (long_before && tried >= long_before->iterations) long_before.reset();
+      if (is_long) long_before = Trial{tried, iteration};
+      tried = std::min(wanted, kMostGrowth * tried);
+      iteration_before = iteration;
+      continue;
+    }
+    if (tried <= wanted && tried * iteration >= seconds) {
+      sized = trial;
+    } else {
+      sized.params.iters = spec.iters = static_cast<std::uint64_t>(wanted);
+    }
+    return;
+  }
+}
+
+}  // namespace psbench::bench
