@@ -5,6 +5,8 @@
 
 #include <charconv>
 #include <cmath>
+#include <filesystem>
+#include <map>
 
 #include "psbench/base/errors.h"
 #include "psbench/base/text.h"
@@ -20,6 +22,31 @@ using Text = const std::string&;
 constexpr double kMaxDataMb = 1e7;
 
 Scalar as_text(Text text) { return text; }
+
+std::string squeezed(Text name) {
+  std::string letters = lower_case(name);
+  std::erase_if(letters, [](char c) { return c == '-' || c == '_'; });
+  return letters;
+}
+
+// Other tools write all_reduce, AllReduce, ResNet-50 and torch.bfloat16, or have shorter names.
+std::optional<std::size_t> find_name(const std::vector<std::string>& names, Text text) {
+  static const std::map<std::string, std::string> usual_names{
+      {"bf16", "bfloat16"}, {"fp32", "float32"},
+      {"f32", "float32"},   {"float", "float32"},
+      {"i32", "int32"},     {"int", "int32"},
+      {"sum", "add"},       {"gpu", "cuda"},
+      {"cpu", "host"},      {"recursivedoubling", "doubling"}};
+  const auto exact = std::find(names.begin(), names.end(), lower_case(text));
+  if (exact != names.end()) return exact - names.begin();
+  std::string wanted = squeezed(text);
+  if (wanted.starts_with("torch.")) wanted.erase(0, wanted.find('.') + 1);
+  if (usual_names.contains(wanted)) wanted = usual_names.at(wanted);
+  const auto found =
+      std::find_if(names.begin(), names.end(), [&](Text name) { return squeezed(name) == wanted; });
+  if (found == names.end() || text.starts_with('-')) return std::nullopt;
+  return found - names.begin();
+}
 
 ValueType<std::uint64_t> vector_size(const char* placeholder, std::uint64_t bare_unit,
                                      const char* advice) {
@@ -46,8 +73,7 @@ ValueType<std::uint64_t> vector_size(const char* placeholder, std::uint64_t bare
 }  // namespace
 
 std::size_t index_among(const std::vector<std::string>& names, Text text) {
-  const auto found = std::find(names.begin(), names.end(), lower_case(text));
-  if (found != names.end()) return found - names.begin();
+  if (const auto found = find_name(names, text)) return *found;
   throw UsageError(fmt::format("use {}", fmt::join(names, ", ")));
 }
 
@@ -110,7 +136,14 @@ ValueType<double> percentage() {
 
 ValueType<std::string> model_name() {
   const auto parse = [](Text text) {
-    std::string name = built_in_models().contains(lower_case(text)) ? lower_case(text) : text;
+    std::vector<std::string> built_in;
+    for (const auto& [name, model] : built_in_models()) built_in.push_back(name);
+    const auto found = find_name(built_in, text);
+    std::error_code absent;
+    // A checkpoint's folder, such as Llama-3-8B, is often named like a built-in model.
+    const bool is_built_in =
+        found && (built_in[*found] == lower_case(text) || !std::filesystem::exists(text, absent));
+    std::string name = is_built_in ? built_in[*found] : text;
     find_model(name);
     return name;
   };

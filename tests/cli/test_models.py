@@ -2,6 +2,7 @@
 
 import json
 import struct
+from math import inf, nan
 
 import pytest
 from harness import WITH_DOUBLES, assert_fits_schema, assert_verified, measure, psbench
@@ -110,6 +111,22 @@ def test_a_file_reads_the_same_however_it_was_saved(saved, text):
     assert tensors_in(saved(text)) == SIZES
 
 
+@pytest.mark.parametrize("heading", ["name,bytes", "Tensor,Size (Bytes)", "name,nbytes"])
+@pytest.mark.parametrize("dtype", ["int32", "bfloat16"])
+def test_sizes_that_are_headed_bytes_are_bytes_in_every_type(saved, heading, dtype):
+    model = saved(f"{heading}\na,4000\nb,8\nc,1000000\ntotal,1004008\n")
+    (case,) = plan(f"--model {model} --dtype {dtype} --ps 3 --placement round-robin")
+    assert [task["bytes"] for task in case["tasks"]] == [4000, 8, 1_000_000, 1_004_008]
+    assert case["params"]["data_mb"] == 1.004008 and not any("scales" in n for n in case["notes"])
+
+
+def test_a_sparse_tensor_may_be_given_in_bytes(saved):
+    model = saved("name,bytes,row_bytes,touch\nrows,512000,512,2.5%\nw,100,,\n")
+    for case in plan(f"--model {model} --dtype int32,bfloat16"):
+        assert case["blocks"] == {"count": 1000, "touched": 25}
+        assert case["operation_bytes"] == 25 * 512 + 100
+
+
 @pytest.mark.parametrize(
     "text, cause",
     [
@@ -123,6 +140,9 @@ def test_a_file_reads_the_same_however_it_was_saved(saved, text):
         ("name,elements,notes\na,9,408\n", "line 2: '9,408' looks like one number"),
         ("a 9408\nb,1\n", "line 1: this is neither"),
         ("a,5\nname,elements\nb,1\n", "line 1: this is neither"),
+        ("name,size (MB)\na,4\n", "line 1: the sizes are headed 'size (MB)'"),
+        ("name,params_M\na,4\n", "line 1: the sizes are headed"),
+        ("name,bytes\na,1.5\n", "'1.5' is not a whole number of bytes"),
         ("name,elements\n", "lists no tensor"),
         ("a,9999999999999\n", "more than"),
         (b"PK\x03\x04\0", "save it as CSV"),
@@ -229,6 +249,7 @@ def sized(family, vocabulary, hidden, intermediate, layers, heads, key_value_hea
     "text, published",
     [
         (config(), 8_030_261_248),
+        (config(limit=[-inf, 0.0, inf], scale=nan, note='"NaN" \\'), 8_030_261_248),
         (("\ufeff" + config().replace("\n", "\r\n")).encode("utf-16-le"), 8_030_261_248),
         (sized("llama", 32000, 4096, 11008, 32, 32, None), 6_738_415_616),
         (sized("llama", 128256, 2048, 8192, 16, 32, 8, tie_word_embeddings=True), 1_235_814_400),
@@ -257,12 +278,13 @@ def test_the_large_built_in_models():
     [
         (config(model_type="mixtral"), "its model_type is 'mixtral'"),
         (config(hidden_size="4096"), '"hidden_size" must be a whole number'),
+        (config(head_dim=nan), '"head_dim" must be a whole number'),
         (config(vocab_size=None), 'no "vocab_size"'),
         (config(tie_word_embeddings="true"), "true or false"),
         (config()[:-9], "not valid JSON"),
         ('{"bos_token_id": 1}', "neither a model_type nor a weight_map"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_config_gets_its_cause(saved, text, cause):
     assert cause in psbench(f"--model {saved(text, 'config.json')}", status=2).stderr

@@ -165,12 +165,31 @@ Model read_json_in_folder(const fs::path& file) {
   }
 }
 
+// Python writes NaN and Infinity bare, which JSON does not allow. Each becomes a string of the same
+// length, so a key that is used refuses it, and the positions in errors stay true.
+std::string with_non_finite_numbers_quoted(std::string text) {
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '"' || text[i] == '\n') quoted = text[i] == '"' && !quoted;
+    if (text[i] == '\\') ++i;
+    if (quoted) continue;
+    for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+      if (i >= text.size() || text.compare(i, word.size(), word) != 0) continue;
+      text[i] = '"';
+      i += word.size() - 1;
+      text[i] = '"';
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
 Model parse_model_json(const std::string& text, const fs::path& folder) {
   Object json;
   try {
-    json = Object::parse(text, nullptr, true, /*ignore_comments=*/true);
+    json = Object::parse(with_non_finite_numbers_quoted(text), nullptr, true,
+                         /*ignore_comments=*/true);
   } catch (const Object::exception& error) {
     const std::string what = error.what();
     throw UsageError(fmt::format("it is not valid JSON:{}", what.substr(what.find(']') + 1)));

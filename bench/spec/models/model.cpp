@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <boost/algorithm/string/trim.hpp>
 #include <filesystem>
+#include <utility>
 
 #include "psbench/base/errors.h"
 #include "psbench/base/text.h"
@@ -38,6 +39,17 @@ Model read_model_file(const std::string& name) {
 }
 
 }  // namespace
+
+Model Model::in_elements(std::uint64_t element_bytes) const {
+  Model counted = *this;
+  if (!std::exchange(counted.in_bytes, false)) return counted;
+  const auto convert = [=](std::uint64_t& size) {
+    size = (size + element_bytes - 1) / element_bytes;
+  };
+  for (std::uint64_t& size : counted.dense) convert(size);
+  for (SparseTensor& tensor : counted.sparse) convert(tensor.row_elements);
+  return counted;
+}
 
 Sizes Model::as_dense() const {
   Sizes sizes = dense;

@@ -23,14 +23,17 @@ struct SparseTensor {
   double share = 1;
 };
 
-/// Sizes are in elements, and no tensor is empty.
+/// Sizes are in elements unless `in_bytes` is set, and no tensor is empty.
 struct Model {
   Sizes dense;
   std::vector<SparseTensor> sparse;
   /// What its checkpoint holds in each element type, in bytes, if that is known.
   std::map<std::string, std::uint64_t> stored_bytes;
   std::vector<std::string> files;  ///< Those that were read besides the one that was named.
+  bool in_bytes = false;
 
+  /// The same model in elements of this size. A part of an element counts as a whole one.
+  [[nodiscard]] Model in_elements(std::uint64_t element_bytes) const;
   /// With the sparse tensors last.
   [[nodiscard]] Sizes as_dense() const;
   [[nodiscard]] std::uint64_t elements() const { return sum_of(as_dense()); }

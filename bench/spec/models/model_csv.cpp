@@ -1,8 +1,9 @@
 // Lines of name,elements, and for a sparse tensor row_elements,touch, as people type them and
-// spreadsheets save them.
+// spreadsheets save them. A heading may give the sizes in bytes instead.
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
@@ -91,6 +92,19 @@ struct Digits {
   }
 };
 
+// Finds a word in such titles as "Size (bytes)" and "num_bytes".
+bool title_has_word(const std::string& title, const std::set<std::string>& wanted) {
+  std::vector<std::string> words;
+  boost::split(words, lower_case(title), !boost::is_alnum());
+  return std::any_of(words.begin(), words.end(),
+                     [&](const std::string& word) { return wanted.contains(word); });
+}
+
+bool titles_bytes(const std::string& title) {
+  return title_has_word(title, {"bytes", "byte", "nbytes", "numbytes", "sizebytes", "bytesize"}) &&
+         !title_has_word(title, {"row", "per", "offset"});
+}
+
 class CsvModel {
  public:
   explicit CsvModel(std::string text) {
@@ -111,7 +125,7 @@ class CsvModel {
   }
 
   [[nodiscard]] Model read() const {
-    Model model;
+    Model model{.in_bytes = unit_ == "bytes"};
     std::uint64_t sum = 0;
     for (const Row& row : rows_) {
       const std::uint64_t elements = count_in(row);
@@ -137,15 +151,16 @@ class CsvModel {
 
   [[nodiscard]] std::optional<SparseTensor> sparse_tensor_in(const Row& row,
                                                              std::uint64_t elements) const {
-    const std::string length = cell_under(row, "row_elements");
+    const std::string length = cell_under(row, "row_" + unit_);
     const std::string touch = cell_under(row, "touch");
     if (elements == 0 || (length.empty() && touch.empty())) return std::nullopt;
-    if (length.empty() || touch.empty())
-      row.fail(
-          "a sparse tensor needs both its row_elements and its touch, and a dense one neither");
+    if (length.empty() || touch.empty()) {
+      row.fail(fmt::format(
+          "a sparse tensor needs both its row_{} and its touch, and a dense one neither", unit_));
+    }
     const std::uint64_t row_elements = number_in(row, length);
     if (row_elements == 0 || elements % row_elements != 0)
-      row.fail(fmt::format("its {} elements are no whole number of rows of {}", elements, length));
+      row.fail(fmt::format("its {} {} are no whole number of rows of {}", elements, unit_, length));
     const auto percent = parse_percent(boost::replace_all_copy(touch, ",", "."));
     if (!percent) row.fail(fmt::format("its touch '{}' is not a percentage, such as 2%", touch));
     // A spreadsheet may save 2% as 0.02.
@@ -186,13 +201,15 @@ class CsvModel {
     rows_.erase(rows_.begin(), first_kept);
   }
 
-  void drop_headings() {
+  // Takes the first row that has such a title as the heading, and that column as the sizes.
+  bool take_heading(bool (*titles_sizes)(const std::string&)) {
     for (auto row = rows_.begin(); row != rows_.end(); ++row) {
-      const auto title = std::find_if(row->cells.begin(), row->cells.end(), [](const auto& cell) {
-        return lower_case(cell) == "elements";
-      });
-      if (title == row->cells.end() || row->cells.size() < 2) continue;
-      if (row->cells.size() == 2 && Digits(row->cells[1]).value()) continue;  // A tensor's name.
+      const auto title = std::find_if(row->cells.begin(), row->cells.end(), titles_sizes);
+      const auto is_count = [](const std::string& cell) { return Digits(cell).value(); };
+      // A row with a count in it is a tensor's, whatever that is called.
+      if (title == row->cells.end() || row->cells.size() < 2 ||
+          std::any_of(row->cells.begin(), row->cells.end(), is_count))
+        continue;
       column_ = title - row->cells.begin();
       width_ = row->cells.size();
       for (const std::string& cell : row->cells) {
@@ -200,16 +217,40 @@ class CsvModel {
         for (const char* gap : {" ", "-"}) boost::replace_all(titles_.back(), gap, "_");
       }
       drop_rows_before(row + 1);
+      return true;
+    }
+    return false;
+  }
+
+  static void refuse_other_units(const Row& heading) {
+    if (heading.cells.size() < 2) return;
+    if (!title_has_word(heading.cells[1], {"b", "k", "m", "g", "kb", "mb", "gb", "kib", "mib",
+                                           "gib", "kilobytes", "megabytes", "gigabytes", "kbytes",
+                                           "mbytes", "bits", "thousands", "million", "millions"}))
+      return;
+    heading.fail(
+        fmt::format("the sizes are headed '{}'; give exact counts, headed 'elements' or 'bytes'",
+                    heading.cells[1]));
+  }
+
+  void drop_headings() {
+    const auto titles_elements = [](const std::string& title) {
+      return lower_case(title) == "elements" || lower_case(title) == "numel";
+    };
+    if (take_heading(titles_elements)) return;
+    if (take_heading(titles_bytes)) {
+      unit_ = "bytes";
       return;
     }
     const auto first_data = std::find_if(rows_.begin(), rows_.end(), [](const Row& row) {
       return row.cells.size() > 1 && row.cells[1].find_first_of("0123456789") != std::string::npos;
     });
+    if (first_data != rows_.begin()) refuse_other_units(*std::prev(first_data));
     drop_rows_before(first_data);
   }
 
   [[nodiscard]] std::uint64_t count_in(const Row& row) const {
-    if (row.cells.size() <= column_) row.fail("expected a name, and then its number of elements");
+    if (row.cells.size() <= column_) row.fail("expected a name, and then its number of " + unit_);
     if (row.cells.size() > width_) {
       row.fail(fmt::format(
           "it has {} cells, not {}; quote a name or number that has a '{}' in it, or add a heading "
@@ -217,7 +258,7 @@ class CsvModel {
           row.cells.size(), width_, separator_));
     }
     const std::string& cell = row.cells[column_];
-    const bool rows_follow = column_ + 1 < titles_.size() && titles_[column_ + 1] == "row_elements";
+    const bool rows_follow = column_ + 1 < titles_.size() && titles_[column_ + 1] == "row_" + unit_;
     if (separator_ == ',' && row.cells.size() > column_ + 1 && !next_column_counts_ &&
         !rows_follow && Digits(cell + "," + row.cells[column_ + 1]).value()) {
       row.fail(
@@ -231,7 +272,7 @@ class CsvModel {
     const auto count = digits.value();
     if (!count) {
       const bool rounded = lower_case(cell).find("e+") != std::string::npos;
-      row.fail(fmt::format("'{}' is not a whole number of elements{}", cell,
+      row.fail(fmt::format("'{}' is not a whole number of {}{}", cell, unit_,
                            rounded ? "; the spreadsheet has rounded it, so format the column as "
                                      "a number and save it again"
                                    : ", such as 4096"));
@@ -246,6 +287,7 @@ class CsvModel {
   char separator_ = ',';
   std::vector<Row> rows_;
   std::vector<std::string> titles_;
+  std::string unit_ = "elements";
   std::size_t column_ = 1;
   std::size_t width_ = 2;
   bool next_column_counts_ = false;  // Whether it has a number that cannot be a group of thousands.
