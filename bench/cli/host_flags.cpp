@@ -11,9 +11,10 @@
 #include "psbench/base/text_file.h"
 #include "psbench/bench/control/agent.h"
 #include "psbench/bench/launch/cluster_files/cluster_file.h"
-#include "psbench/bench/launch/cluster_files/host_names.h"
+#include "psbench/bench/launch/cluster_files/hosts_flag.h"
 #include "psbench/bench/launch/launchers.h"
 #include "psbench/bench/launch/rank.h"
+#include "psbench/bench/machine/network.h"
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/results/report/escape.h"
 
@@ -27,6 +28,7 @@ constexpr std::uint64_t kMostAgents = 2ULL * kMaxTasksPerRole;
 
 RendezvousSettings rendezvous_of(const Arguments& arguments, double default_seconds) {
   RendezvousSettings rendezvous{.folder = ".",
+                                .search_paths = search_paths(),
                                 .data_interface = arguments.text("interface").value_or(""),
                                 .seconds = arguments.seconds("start-timeout", default_seconds, 1),
                                 .say = [last = std::string()](const std::string& line) mutable {
@@ -36,19 +38,23 @@ RendezvousSettings rendezvous_of(const Arguments& arguments, double default_seco
   return rendezvous;
 }
 
-RendezvousSettings rendezvous_of(const Arguments& arguments, const Rank& rank) {
+RendezvousSettings rendezvous_of(const Arguments& arguments, Rank rank) {
   const double for_ranks = arguments.seconds("timeout", kTimeForRanks, 1);
   RendezvousSettings rendezvous =
       rendezvous_of(arguments, rank.starts_together ? for_ranks : kTimeToStartByHand);
   const bool has_secret = std::getenv("PSBENCH_TOKEN") != nullptr;
+  if (!has_secret) rank.tie_to(arguments.command_line);
   if (!arguments.has("meet") && !rank.rendezvous_address.empty() &&
       (has_secret || !rank.common_token.empty())) {
     rendezvous.set_place(rank.rendezvous_address, rank.common_token);
     if (!has_secret && !rank.all_here && rank.number == 0 && !arguments.has("dry-run"))
-      rendezvous.say("psbench: anyone who can reach this job can join it; set PSBENCH_TOKEN");
+      rendezvous.say(
+          "psbench: anyone who can reach this job and knows its flags can join it; set "
+          "PSBENCH_TOKEN");
   }
   rendezvous.job = rank.job;
-  rendezvous.all_here = rank.all_here && !rendezvous.folder.empty();
+  rendezvous.all_here =
+      rank.all_here && (!rendezvous.folder.empty() || rendezvous.secret_is_public);
   return rendezvous;
 }
 
@@ -149,7 +155,7 @@ std::vector<Flag> host_flags() {
       {"timeout", "SECONDS", "A dead, frozen or stalled task fails its case within this (30)"},
       {"starting-port", "PORT",
        "Server i, or rank i, listens on PORT + i (default: any free port)"},
-      {"hosts", "LIST", "Run on these hosts, by ssh"},
+      {"hosts", "LIST", "Run on these hosts, by ssh: a,b or gpu[01-04], or a hostfile"},
       {"cluster", "FILE", "The --hosts, from an MPI, Nabu, AutoDist, Parallax or TF_CONFIG file"},
       {"interface", "NAME|CIDR", "The network for the data (default: the one for control)"},
       {"ssh-command", "CMD", "In place of ssh, such as 'ssh -J gateway'"},
@@ -169,14 +175,15 @@ Cluster read_cluster(const Arguments& arguments) {
   if (rank) return rank->cluster;
   if (const auto doubt = doubt_about_being_alone(); doubt && !names_hosts(arguments))
     std::cerr << "psbench: " << *doubt << "\n";
-  if (const auto list = arguments.text("hosts")) return parse_host_list(*list);
   for (const char* flag : {"agents", "condor"}) {
     if (arguments.has(flag))
       return {std::vector<ClusterHost>(arguments.count(flag, 0, 1, kMostAgents))};
   }
   const auto name = arguments.text("cluster");
-  if (!name) return {};
-  const ClusterFile file = parse_cluster_file(read_text_file(*name, kClusterFile), *name);
+  const auto list = arguments.text("hosts");
+  if (!name && !list) return {};
+  const ClusterFile file = name ? parse_cluster_file(read_text_file(*name, kClusterFile), *name)
+                                : read_hosts_flag(*list);
   for (const std::string& warning : file.warnings)
     std::cerr << "psbench: " << results::printable(warning) << "\n";
   return file.cluster;
@@ -227,6 +234,11 @@ std::optional<int> serve_if_follower(const Arguments& arguments) {
   if (!rank || rank->number == 0) return std::nullopt;
   if (!rank->number || arguments.has("dry-run")) return kExitOk;
   return serve(rendezvous_of(arguments, *rank), rank->number);
+}
+
+std::optional<int> serve_before_reading_cases(const Arguments& arguments) {
+  const std::optional<Rank> rank = rank_for(arguments);
+  return rank && rank->launcher == "mpirun" ? serve_if_follower(arguments) : std::nullopt;
 }
 
 Command agent_command() {

@@ -25,4 +25,8 @@ TaskCounts default_counts(const Cluster& cluster);
 /// returns their exit status. It returns nothing in the process that coordinates.
 std::optional<int> serve_if_follower(const Arguments& arguments);
 
+/// The same, but only under mpirun. It does not hand the environment to other hosts, so a rank may
+/// not know the transport until it has met rank 0. It also ends all ranks if rank 0 refuses a flag.
+std::optional<int> serve_before_reading_cases(const Arguments& arguments);
+
 }  // namespace psbench::bench

@@ -57,7 +57,7 @@ void check_outputs(const Arguments& arguments, const CaseChoice& choice) {
     if (name.empty()) continue;
     for (const std::string& file : find_model(name).files) taken.push_back(file);
   }
-  for (const char* flag : {"with", "file", "cluster", "topology"}) {
+  for (const char* flag : {"with", "file", "hosts", "cluster", "topology"}) {
     for (const std::string& file : arguments.all(flag)) taken.push_back(file);
   }
   std::set<std::filesystem::path> outputs;
@@ -184,6 +184,7 @@ Command measuring_command(const std::string& name, const std::string& help, std:
   for (const Flag& flag : in_group(help_group::kHosts, host_flags())) flags.push_back(flag);
   return {name, help, flags, [prepare](Arguments arguments) {
             const Cluster cluster = read_cluster(arguments);
+            if (const auto status = serve_before_reading_cases(arguments)) return *status;
             const Measuring measuring = prepare(arguments, default_counts(cluster));
             Runner runner(read_host_flags(arguments, cluster));
             return measure_and_report(arguments, measuring, runner);

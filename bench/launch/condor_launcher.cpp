@@ -10,6 +10,7 @@
 #include "psbench/bench/launch/connected_agents.h"
 #include "psbench/bench/launch/launchers.h"
 #include "psbench/bench/launch/remote_setup.h"
+#include "psbench/bench/launch/search_paths.h"
 #include "psbench/bench/system/scratch_folder.h"
 #include "psbench/bench/system/secret.h"
 #include "psbench/bench/system/shell_command.h"
@@ -52,8 +53,11 @@ class Janitor {
 
 // In the syntax that HTCondor's `environment` takes between double quotes.
 std::string condor_environment() {
+  auto variables = transport_variables();
+  // psbench's own libraries may be there too, so this cannot wait until the agent has called.
+  variables.insert(search_paths().extract(kLibraryPath));
   std::string text;
-  for (const auto& [name, value] : transport_variables()) {
+  for (const auto& [name, value] : variables) {
     text += name + "='";
     for (const char c : value) {
       const bool doubled = c == '\'' || c == '"';
@@ -70,6 +74,7 @@ class CondorAgents final : public ConnectedAgents {
                const std::vector<std::string>& submit_lines, RendezvousSettings settings)
       : jobs_(jobs), needs_(needs) {
     settings.folder = folder_.path();
+    settings.search_paths.clear();  // The jobs carry the modules, and the library path.
     Rendezvous rendezvous(settings);
     submit(rendezvous.invitation().filename(), submit_lines, settings.seconds);
     agents_ = rendezvous.wait_for(jobs, [this] { check_queue(); });

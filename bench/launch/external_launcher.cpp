@@ -19,9 +19,10 @@ class AwaitedAgents final : public ConnectedAgents {
     if (agents_.size() + (join ? 1 : 0) < hosts.size()) {
       do_without_absentees(
           fmt::format(
-              "{} did not come to {} in {:g} s; {}every host must reach this one, and a slow start "
-              "needs a longer --start-timeout; to run alone, set PSBENCH_ALONE=1",
+              "{} did not come to {} in {:g} s; {}{}every host must reach this one, and a slow "
+              "start needs a longer --start-timeout; to run alone, set PSBENCH_ALONE=1",
               absentees(join), settings.place(), settings.seconds,
+              join ? "all ranks need the same command line, " : "",
               settings.folder.empty() ? "" : "the folder must be shared (or use --meet), "),
           settings);
       leave_places_for_absentees(join);

@@ -1,6 +1,7 @@
 #include "psbench/bench/launch/rank.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -128,6 +129,13 @@ std::optional<Rank> rank_from(const TfConfig& config) {
 }
 
 }  // namespace
+
+void Rank::tie_to(const std::vector<std::string>& command_line) {
+  if (starts_together) return;
+  const std::string words = fmt::format("{}", fmt::join(command_line, "\n"));
+  job = short_hash(job + words);
+  if (!common_token.empty()) common_token += words;
+}
 
 std::optional<Rank> find_rank() {
   if (!variable("PSBENCH_ALONE").empty()) return std::nullopt;

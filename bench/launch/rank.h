@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "psbench/bench/launch/cluster.h"
 
@@ -22,6 +23,9 @@ struct Rank {
   bool starts_together = true;  ///< Or else each rank may wait for a machine of its own.
   /// Its variables may be inherited by commands that name their hosts themselves.
   bool yields_to_flags = false;
+
+  /// Where the launcher's variables may be the same in two jobs, lets the flags tell them apart.
+  void tie_to(const std::vector<std::string>& command_line);
 };
 
 /// By the environment. Nothing if this process is alone. Throws UsageError.

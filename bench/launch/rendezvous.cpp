@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <netinet/in.h>
-#include <poll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -15,6 +14,7 @@
 #include "psbench/base/interrupt.h"
 #include "psbench/base/json.h"
 #include "psbench/base/text_file.h"
+#include "psbench/base/units.h"
 #include "psbench/bench/launch/cluster_files/host_names.h"
 #include "psbench/bench/system/secret.h"
 #include "psbench/bench/system/ticker.h"
@@ -48,6 +48,20 @@ std::string coordinators_password(const std::string& secret, std::uint64_t calle
   return password(secret, fmt::format("coordinator {}:", caller));
 }
 
+// What the coordinator says to a caller: its password, and then its search paths, with their length
+// and a hash by which nobody without the secret can choose what the agent loads.
+constexpr std::size_t kLengthDigits = 6;
+
+std::string signature(const std::string& secret, std::uint64_t caller, const std::string& paths) {
+  return password(secret, fmt::format("search paths {} {}:", caller, paths));
+}
+
+std::string answer_for(const RendezvousSettings& settings, std::uint64_t caller) {
+  const std::string paths = dump(settings.secret_is_public ? SearchPaths() : settings.search_paths);
+  return fmt::format("{}{:0{}}{}{}", coordinators_password(settings.secret, caller), paths.size(),
+                     kLengthDigits, paths, signature(settings.secret, caller, paths));
+}
+
 std::filesystem::path invitation_in(const RendezvousSettings& settings) {
   return settings.folder / (".psbench-meeting" + (settings.job.empty() ? "" : "-" + settings.job));
 }
@@ -60,10 +74,30 @@ std::unique_ptr<net::Gate> open_gate(const std::string& host, const RendezvousSe
   return std::make_unique<net::Gate>(std::move(socket), address, agents_password(settings.secret));
 }
 
-// Agents may know this host by an address that it lacks, such as a container's published port.
+// Returns nothing if other hosts could not reach this one there. Its own name may stand for
+// loopback here, and they may know it by an address that it lacks, such as a published port's.
+std::optional<std::string> own_address_for(const std::string& host, bool all_here) {
+  try {
+    const std::string address = net::Address::resolve(host, 0).host();
+    if (all_here && is_loopback(address)) return address;
+    for (const Interface& own : HostIdentity::here().interfaces) {
+      if (own.address == address && !own.is_loopback()) return address;
+    }
+  } catch (const transport::Error&) {
+    return std::nullopt;  // A pod's name may be published only once it is ready.
+  }
+  return std::nullopt;
+}
+
 std::unique_ptr<net::Gate> open_gate(const RendezvousSettings& settings) {
-  if (settings.all_here) return open_gate("127.0.0.1", settings);
+  if (settings.all_here && !settings.folder.empty()) return open_gate("127.0.0.1", settings);
   if (is_loopback(settings.host)) return open_gate(settings.host, settings);
+  if (settings.secret_is_public) {
+    if (const auto address = own_address_for(settings.host, settings.all_here))
+      return open_gate(*address, settings);
+    settings.say(
+        "psbench: MASTER_ADDR names none of this host's network addresses, so it listens on all");
+  }
   try {
     return open_gate("::", settings);
   } catch (const transport::Error&) {
@@ -91,30 +125,49 @@ struct Refused : LaunchFailure {
   using LaunchFailure::LaunchFailure;
 };
 
-FileDescriptor knock_at(const net::Address& address, const std::string& secret, std::uint64_t id) {
+struct Admission {
+  FileDescriptor socket;
+  SearchPaths search_paths;
+};
+
+// Returns nothing unless the answer shows the secret.
+std::optional<SearchPaths> hear_answer(const FileDescriptor& socket, const std::string& secret,
+                                       std::uint64_t id) {
+  // A coordinator that is busy answers late, and has counted this call all the same.
   transport::Waiter waiter(false);
-  const Ticker give_up(std::chrono::seconds(2), [&] { waiter.cancel(); });
+  const Ticker give_up(std::chrono::seconds(30), [&] { waiter.cancel(); });
+  const auto receive = [&](std::size_t size) {
+    std::string text(size, 0);
+    net::receive_all(socket, std::as_writable_bytes(std::span(text)), waiter);
+    return text;
+  };
+  const std::string expected = coordinators_password(secret, id);
+  try {
+    if (receive(expected.size()) != expected) return std::nullopt;
+    const std::string paths = receive(parse_count(receive(kLengthDigits)).value_or(0));
+    if (receive(expected.size()) != signature(secret, id, paths)) return std::nullopt;
+    return parse_json(paths).get<SearchPaths>();
+  } catch (const transport::Error&) {
+    return std::nullopt;
+  }
+}
+
+Admission knock_at(const net::Address& address, const std::string& secret, std::uint64_t id) {
   FileDescriptor socket = net::make_socket(address.family());
   net::send_at_once(socket);
-  const std::string expected = coordinators_password(secret, id);
-  std::string answer(expected.size(), 0);
   try {
+    transport::Waiter waiter(false);
+    const Ticker give_up(std::chrono::seconds(2), [&] { waiter.cancel(); });
     net::knock(socket, address, agents_password(secret), id, waiter);
   } catch (const transport::Cancelled&) {
     throw LaunchFailure(address.text() + " does not answer");
   }
-  try {
-    // A coordinator that is busy answers late, and has counted this call all the same.
-    transport::poll_one(socket.get(), POLLIN, std::chrono::seconds(30));
-    net::receive_all(socket, std::as_writable_bytes(std::span(answer)), waiter);
-  } catch (const transport::Error&) {
-    answer.clear();
-  }
-  if (answer != expected) throw Refused(address.text() + " does not hold the same token");
-  return socket;
+  auto paths = hear_answer(socket, secret, id);
+  if (!paths) throw Refused(address.text() + " does not hold the same token");
+  return {std::move(socket), std::move(*paths)};
 }
 
-FileDescriptor try_every_address(const RendezvousSettings& settings, std::uint64_t id) {
+Admission try_every_address(const RendezvousSettings& settings, std::uint64_t id) {
   const Invitation invitation = read_invitation(settings);
   for (const std::string& host : invitation.addresses) {
     try {
@@ -124,6 +177,18 @@ FileDescriptor try_every_address(const RendezvousSettings& settings, std::uint64
     }
   }
   throw LaunchFailure("the coordinator has no address that this host could reach");
+}
+
+// Returns false if the caller has gone.
+bool send_answer(const FileDescriptor& socket, const std::string& answer) {
+  transport::Waiter waiter(false);
+  const Ticker give_up(std::chrono::seconds(2), [&] { waiter.cancel(); });
+  try {
+    net::send_all(socket, std::as_bytes(std::span(answer)), waiter);
+    return true;
+  } catch (const transport::Error&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -143,6 +208,7 @@ void RendezvousSettings::set_place(const std::string& place, const std::string& 
   port = parse_port(*address.rest);
   const char* token = std::getenv("PSBENCH_TOKEN");
   secret = token != nullptr ? token : common_token;
+  secret_is_public = token == nullptr;
   if (port == 0) throw UsageError("--meet needs a port that the agents can know, not 0");
   if (secret.size() < kShortestSecret) {
     throw UsageError(
@@ -201,8 +267,7 @@ std::vector<ConnectedAgent> Rendezvous::wait_for(std::size_t count,
     throw_if_interrupted();
     if (auto admitted = gate_->claim_any(protocol::kHeartbeatInterval)) {
       auto& [id, socket] = *admitted;
-      const std::string answer = coordinators_password(settings_.secret, id);
-      if (::send(socket.get(), answer.data(), answer.size(), MSG_NOSIGNAL) < 0) continue;
+      if (!send_answer(socket, answer_for(settings_, id))) continue;
       const auto rank = static_cast<std::uint32_t>(id);
       // An agent that was restarted while it waited calls again.
       std::erase_if(callers,
@@ -234,12 +299,20 @@ std::unique_ptr<Channel> connect_to_coordinator(const RendezvousSettings& settin
   std::string obstacle;
   for (const auto start = Clock::now(); seconds_since(start) < settings.seconds;) {
     try {
-      return std::make_unique<Channel>(try_every_address(settings, id));
+      Admission admission = try_every_address(settings, id);
+      if (!settings.secret_is_public) adopt_search_paths(admission.search_paths);
+      return std::make_unique<Channel>(std::move(admission.socket));
     } catch (const std::exception& error) {
       obstacle = error.what();
       if (dynamic_cast<const Refused*>(&error) != nullptr && --refusals_left == 0) break;
     }
     std::this_thread::sleep_for(protocol::kHeartbeatInterval);
+  }
+  if (refusals_left == 0 && settings.secret_is_public) {
+    throw LaunchFailure(fmt::format(
+        "the coordinator at {} runs another job or another command line; give every rank the same "
+        "command line, and each job its own MASTER_PORT",
+        settings.place()));
   }
   throw LaunchFailure(fmt::format("cannot meet the coordinator at {}: {}; check --meet",
                                   settings.place(), obstacle));

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "psbench/bench/control/agents.h"
+#include "psbench/bench/launch/search_paths.h"
 #include "psbench/transport/net/gate.h"
 
 namespace psbench::bench {
@@ -22,6 +23,10 @@ struct RendezvousSettings {
   std::string host;
   std::uint16_t port = 0;
   std::string secret;
+  /// Anyone could work the secret out. The coordinator then listens on `host` alone, and agents
+  /// take no search paths from it.
+  bool secret_is_public = false;
+  SearchPaths search_paths;  ///< The coordinator's, for its agents' tasks.
 
   Absences absences = Absences::Fail;
   bool all_here = false;       ///< Whether loopback will do.
@@ -66,7 +71,7 @@ class Rendezvous {
 };
 
 /// The agent's side: keeps trying until the coordinator has shown that it holds the secret too.
-/// Throws LaunchFailure.
+/// This process then adopts the coordinator's search paths. Throws LaunchFailure.
 std::unique_ptr<Channel> connect_to_coordinator(const RendezvousSettings& settings,
                                                 std::optional<std::uint32_t> rank);
 

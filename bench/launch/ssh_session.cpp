@@ -11,6 +11,7 @@
 
 #include <regex>
 #include "psbench/bench/launch/remote_setup.h"
+#include "psbench/bench/launch/search_paths.h"
 #include "psbench/bench/system/shell_command.h"
 #include "psbench/bench/system/time.h"
 #include "psbench/transport/net/socket.h"
@@ -26,6 +27,8 @@ constexpr std::string_view kLibrariesMark = "psbench-lacks-libraries\n";
 // no single quote, backslash or "!", so that any login shell passes it to sh unchanged.
 constexpr const char* kRemoteScript =
     R"(while IFS= read -r line && [ -n "$line" ]; do export "$line"; done; )"
+    R"([ -z "$PSBENCH_LIBRARIES" ] || )"
+    R"(export LD_LIBRARY_PATH="$PSBENCH_LIBRARIES${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; )"
     R"(if [ -n "$PSBENCH_COPY" ]; then )"
     R"(copy=$(mktemp -d) || exit; clean() { rm -rf -- "$copy"; }; )"
     R"(trap clean EXIT; trap exit HUP PIPE TERM; mkdir -- "$copy/modules" "$copy/lib"; )"
@@ -45,9 +48,14 @@ constexpr double kStartsBeforeGreeting = 10;
 
 std::string variables_for(const ClusterHost& host, const SshSettings& settings) {
   auto variables = transport_variables();
-  if (const char* path = std::getenv("PSBENCH_MODULE_PATH"); path != nullptr && !settings.copy)
-    variables["PSBENCH_MODULE_PATH"] = boost::replace_all_copy(std::string(path), "\n", "");
+  SearchPaths paths = search_paths();
+  if (paths.contains(kModulePath) && !settings.copy) variables[kModulePath] = paths[kModulePath];
   for (const auto& [name, value] : host.ssh.environment) variables[name] = value;
+  // The cluster file's folders come first, then this process's, and then those of the host's login.
+  std::string& libraries = paths[kLibraryPath];
+  if (const auto listed = variables.extract(kLibraryPath))
+    libraries = listed.mapped() + (libraries.empty() ? "" : ":") + libraries;
+  variables["PSBENCH_LIBRARIES"] = libraries;
   variables["PSBENCH_PROGRAM"] = settings.program;
   variables["PSBENCH_COPY"] = settings.copy ? "yes" : "";
   variables["PSBENCH_SECONDS"] = fmt::format("{:.3f}", settings.start_seconds);

@@ -109,7 +109,7 @@ def test_an_ambiguous_line_is_named_and_its_remedies_work(tmp_path):
         assert expected in outcome.stdout
 
 
-@pytest.mark.parametrize("name", ["a b", "a'b", 'a"b', "a;b", "-oX=y", "$(a)", "-u@a", "a\nb", ""])
+@pytest.mark.parametrize("name", ["a -F", "a'b", 'a"b', "a;b", "-oX=y", "$(a)", "-u@a", "a\n-F"])
 def test_a_hostile_name_never_reaches_ssh(tmp_path, name):
     flags = [f"--hosts=a,{name}", "--ssh-command", f"touch {tmp_path}/called"]
     assert "is not a" in psbench(flags, status=2).stderr

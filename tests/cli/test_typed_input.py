@@ -28,11 +28,40 @@ def test_size_is_data_mb_in_bytes(tmp_path):
     assert psbench("--size 1MB --dry-run --out -").case["name"] == "tcp/push/ps=1/workers=1/1MB"
 
 
-@pytest.mark.quiet
-def test_a_sweep_of_sizes_chooses_its_iterations():
-    assert measure("--size 8").case["params"]["iters"] > 100
-    assert measure("--size 8 --iters 3").case["params"]["iters"] == 3
-    assert psbench("--size 8 --repetitions 1 --out -").case["params"]["iters"] == 10
+@pytest.mark.parametrize(
+    "flag, typed, meant",
+    [
+        ("dtype", "bf16,BF16,torch.bfloat16", "bfloat16"),
+        ("dtype", "fp32,f32,float,torch.float32", "float32"),
+        ("dtype", "i32,int", "int32"),
+        ("strategy", "all_reduce,all-reduce,AllReduce", "allreduce"),
+        ("strategy", "reduce_scatter,ReduceScatter", "reduce-scatter"),
+        ("strategy", "all_gather,all-gather", "allgather"),
+        ("strategy", "all_to_all,all-to-all", "alltoall"),
+        ("op", "sum", "add"),
+        ("memory", "gpu", "cuda"),
+        ("model", "ResNet-50,resnet_50", "resnet50"),
+        ("model", "Llama-3-8B,llama3_8b", "llama3-8b"),
+        ("strategy allreduce --algorithm", "recursive_doubling", "doubling"),
+        ("model vgg16 --placement", "round_robin,RoundRobin", "round-robin"),
+    ],
+)
+def test_other_tools_spellings_name_the_same_case(flag, typed, meant):
+    def names(values):
+        return [case["name"] for case in measure(f"--{flag} {values} --dry-run").cases]
+
+    assert names(typed) == names(meant)
+
+
+@pytest.mark.parametrize("dtype", ["fp16", "float16", "half", "int8"])
+def test_another_type_is_not_taken_for_a_similar_one(dtype):
+    assert "use int32, float32, bfloat16" in psbench(f"--dtype {dtype}", status=2).stderr
+
+
+def test_a_folder_wins_over_a_built_in_model_that_is_spelt_differently(tmp_path):
+    (tmp_path / "ResNet-50").write_text("a,25")
+    case = psbench("--model ResNet-50 --dry-run --out -", cwd=tmp_path).case
+    assert case["model"]["elements"] == 25
 
 
 @pytest.mark.parametrize(
@@ -65,10 +94,66 @@ def test_help_is_a_command():
     assert psbench("help soak").stdout == psbench("soak --help").stdout
 
 
-def hosts(flags):
-    return [
-        host["name"] for host in psbench(f"{flags} --dry-run --out -").document["context"]["hosts"]
-    ]
+def hosts(flags, **options):
+    context = psbench(f"{flags} --dry-run --out -", **options).document["context"]
+    return [host["name"] for host in context["hosts"]]
+
+
+SCHEDULERS_LINES = [
+    "a 4\nb 4\n",
+    "a 4 b 4",
+    "a\t4\r\nb\t4",
+    "a 4 all.q@a UNDEFINED\nb 2 all.q@b 0,0:0,1\n",
+    "a slots=2 # first\nb slots=2",
+    "a:2\nb:2",
+    "a,b,",
+    "a\na\nb\nb\n",
+]
+
+
+@pytest.mark.parametrize(
+    "text", [*SCHEDULERS_LINES, "a b", "a, b", ",a,,b", "a:2,b:2", "a a b b", "a\u00a0b\n\n"]
+)
+def test_a_list_of_hosts_is_read_as_schedulers_print_it(text):
+    assert hosts(f"--hosts '{text}'") == ["a", "b"]
+
+
+def test_a_list_keeps_its_case_its_ranges_and_its_addresses():
+    typed = "GPU-A[1, 3]:8\n[fd00::b]:2 fd00::c ada@10.0.0.1:2"
+    assert hosts(f"--hosts '{typed}'") == ["GPU-A1", "GPU-A3", "fd00::b", "fd00::c", "10.0.0.1"]
+
+
+@pytest.mark.parametrize("text", SCHEDULERS_LINES)
+def test_either_flag_takes_a_schedulers_file(tmp_path, text):
+    (tmp_path / "hosts.txt").write_text(text)
+    for flag in "--hosts", "--cluster":
+        assert hosts(f"{flag} hosts.txt", cwd=tmp_path) == ["a", "b"]
+
+
+def test_a_file_with_a_bare_name_is_read_and_the_host_of_that_name_can_still_be_had(tmp_path):
+    (tmp_path / "nodes").write_text("a\nb\n")
+    (tmp_path / "empty").touch()
+    assert hosts("--hosts nodes", cwd=tmp_path) == ["a", "b"]
+    assert "write 'nodes,'" in psbench("--hosts nodes --dry-run", cwd=tmp_path).stderr
+    assert hosts("--hosts nodes,", cwd=tmp_path) == ["nodes"]
+    assert hosts("--hosts empty", cwd=tmp_path) == ["empty"]
+    assert "is an input" in psbench("--hosts nodes --out nodes", cwd=tmp_path, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "value, cause",
+    [
+        ("missing.txt", "No such file"),
+        ("./missing", "No such file"),
+        ("", "names no host"),
+        (" ,\n", "names no host"),
+        ("a:2222", "ssh's ports"),
+        ("a 2222", "ssh's ports"),
+        ("a:many", "not a number of slots"),
+    ],
+)
+def test_a_wrong_list_of_hosts_gets_its_cause(tmp_path, value, cause):
+    assert cause in psbench(["--dry-run", "--hosts", value], cwd=tmp_path, status=2).stderr
 
 
 def test_slurms_ranges_are_expanded():

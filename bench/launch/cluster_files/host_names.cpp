@@ -3,7 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
+#include <utility>
 
 #include "psbench/base/errors.h"
 #include "psbench/base/units.h"
@@ -19,6 +22,15 @@ bool is_plain_name(const std::string& text) {
   };
   return !text.empty() && text.size() <= kLongestName && text.front() != '-' &&
          std::all_of(text.begin(), text.end(), plain);
+}
+
+// Spaces and line ends within brackets part nothing.
+std::vector<std::string> split_at_spaces(std::string text) {
+  boost::replace_all(text, "\xC2\xA0", " ");  // A no-break space comes from a web page.
+  std::replace_if(text.begin(), text.end(), boost::is_space(), ' ');
+  std::vector<std::string> words = split_outside_brackets(text, ' ');
+  std::erase(words, "");
+  return words;
 }
 
 }  // namespace
@@ -112,16 +124,36 @@ void ClusterBuilder::add_task(Role role, const TaskLocation& location) {
   check_host_count(locations.size());
 }
 
+void check_slots(const std::string& text, const std::string& host) {
+  constexpr std::uint64_t kFirstUserPort = 1024;
+  if (parse_count(text).value_or(UINT64_MAX) < kFirstUserPort) return;
+  throw UsageError(
+      fmt::format("'{}' after '{}' is not a number of slots; give names alone, and ssh's ports in "
+                  "~/.ssh/config",
+                  text, host));
+}
+
 Cluster parse_host_list(const std::string& list) {
   ClusterBuilder builder;
   for (const std::string& item : split_outside_brackets(list, ',')) {
-    const auto [name, rest] = split_host(item);
-    if (rest) {
-      throw UsageError(fmt::format(
-          "--hosts cannot have '{}': give names alone, and ssh's ports in ~/.ssh/config", item));
+    std::string counted;  // The word that a number of slots may follow.
+    for (const std::string& word : split_at_spaces(item)) {
+      if (!counted.empty() && parse_count(word)) {
+        check_slots(word, std::exchange(counted, ""));
+        continue;
+      }
+      const auto [name, rest] = split_host(word);
+      if (rest == "22") {
+        throw UsageError(fmt::format(
+            "'{}' looks like ssh's port; give names alone, and ports in ~/.ssh/config", word));
+      }
+      if (rest) check_slots(*rest, name);
+      for (const ClusterHost& host : parse_hosts(name)) builder.add_host(host);
+      counted = word;
     }
-    for (const ClusterHost& host : parse_hosts(name)) builder.add_host(host);
   }
+  if (builder.cluster().hosts.empty())
+    throw UsageError("--hosts names no host; give a list such as a,b or gpu[01-04], or a hostfile");
   return builder.cluster();
 }
 

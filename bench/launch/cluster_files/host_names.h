@@ -26,6 +26,8 @@ ClusterHost parse_host(const std::string& text);
 std::vector<ClusterHost> parse_hosts(const std::string& list);
 
 void check_user_name(const std::string& user);
+/// Counts come from the flags, so slots are only checked, in case a port was meant.
+void check_slots(const std::string& text, const std::string& host);
 std::uint16_t parse_port(const std::string& text);
 std::uint32_t parse_gpu_number(const std::string& text);
 
@@ -44,7 +46,8 @@ class ClusterBuilder {
   std::map<std::pair<std::size_t, std::uint16_t>, std::size_t> server_at_;
 };
 
-/// The value of --hosts. Names keep their case, which matters to aliases in ssh's configuration.
+/// Hosts between commas, spaces or line ends, each perhaps with slots: "a:2" or "a 2". Names keep
+/// their case, which matters to aliases in ssh's configuration.
 Cluster parse_host_list(const std::string& list);
 
 }  // namespace psbench::bench

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <charconv>
 #include <cmath>
@@ -112,10 +113,27 @@ void read_numbers(const std::string& text, HostLine& line) {
   line.kind = is_list || line.numbers[0] == 0 ? HostLine::Kind::Gpus : HostLine::Kind::SlotsOrGpu;
 }
 
+// LSF writes "a 4 b 4", on one line or several. Grid Engine writes "a 4 all.q@a UNDEFINED".
+HostLine read_scheduler_line(std::vector<std::string> words) {
+  if (words.size() > 2 && words[2].find('@') != std::string::npos) words.resize(2);
+  HostLine line{.kind = HostLine::Kind::Slots};
+  for (std::size_t i = 0; i < words.size(); i += 2) {
+    if (i + 1 == words.size() || parse_count(words[i])) {
+      throw UsageError(fmt::format(
+          "expected hosts that are each followed by a number of slots; found '{}'", words[i]));
+    }
+    check_slots(words[i + 1], words[i]);
+    for (const ClusterHost& host : hosts_in_file(words[i])) line.hosts.push_back(host);
+    check_host_count(line.hosts.size());
+  }
+  return line;
+}
+
 HostLine read_host_line(const std::string& text) {
   const std::vector<std::string> words = words_of(text);
+  if (words.size() > 1 && parse_count(words[1])) return read_scheduler_line(words);
   const auto [name, rest] = split_host(words.at(0));
-  HostLine line{hosts_in_file(name)};
+  HostLine line{hosts_in_file(boost::trim_right_copy_if(name, boost::is_any_of(",")))};
   // Or a table's other columns would pass for hosts.
   for (const ClusterHost& host : line.hosts) {
     if (line.hosts.size() > 1 && parse_count(host.name)) {
