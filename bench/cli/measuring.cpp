@@ -19,6 +19,7 @@
 #include "psbench/bench/study/result_store.h"
 #include "psbench/bench/study/resume.h"
 #include "psbench/bench/system/redact.h"
+#include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/escape.h"
 
 namespace psbench::bench {
@@ -124,6 +125,7 @@ std::optional<int> conduct(const Arguments& arguments, const Measuring& measurin
 void save_and_show(const Arguments& arguments, const Measuring& measuring, ResultStore& store,
                    std::vector<results::Source>& sources) {
   results::Document& document = sources.front().document;
+  for (results::Case& each : document.cases) results::add_warnings(each, document.context);
   Attempts attempt;
   // A file comes first, in case nobody is left to read what follows.
   if (store.resumable()) attempt([&] { store.close(document); });

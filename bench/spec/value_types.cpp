@@ -105,6 +105,8 @@ ValueType<std::string> transport_name() {
   return {"NAME",
           [](Text text) {
             const std::vector<std::string> names = transport::transport_names();
+            if (transport::accepts_unknown_transports() && !text.empty() && !find_name(names, text))
+              return lower_case(text);
             return names[index_among(names, text)];
           },
           as_text};

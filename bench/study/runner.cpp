@@ -244,7 +244,7 @@ void Runner::repeat(const CaseSpec& spec, const char* length, results::Case& mea
       const std::uint64_t pauses = pauses_so_far();
       // A pause lets deadlines pass, but never spoils data.
       if (std::exchange(pauses_, pauses) == pauses || failure.corrupt)
-        return fail(measured, reason);
+        return fail(measured, reason, failure.corrupt);
       if (loss_ && !settings_.relaunches)
         loss_ = "psbench was paused for longer than --timeout, and its agents left: " + *loss_;
     }
@@ -266,7 +266,7 @@ void Runner::deploy(const CaseSpec& spec, results::Case& measured,
     if (!measured.timing) measured.timing = timing_of("duration", *deployment);
     use(*coordinator_, *deployment);
   } catch (const RunFailure& failure) {
-    fail(measured, abandon(failure));
+    fail(measured, abandon(failure), failure.corrupt);
   }
 }
 
@@ -302,7 +302,7 @@ std::optional<Deployment> Runner::prepare(const CaseSpec& spec, results::Case& m
 }
 
 // Earlier repetitions stay on record, but a failed case has no rate.
-void Runner::fail(results::Case& failed, const std::string& reason) const {
+void Runner::fail(results::Case& failed, const std::string& reason, bool corrupt) const {
   const auto shared = coordinator_ ? coordinator_->shared_subnet() : std::nullopt;
   failed = {.name = failed.name,
             .params = failed.params,
@@ -311,6 +311,7 @@ void Runner::fail(results::Case& failed, const std::string& reason) const {
                                            "net.ipv4.conf.all.arp_ignore=1 and rp_filter=2",
                                            reason, *shared)
                              : reason,
+            .corrupt = corrupt,
             .verification = failed.verification,
             .timing = failed.timing,
             .tunnelled = failed.tunnelled,

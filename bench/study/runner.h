@@ -79,7 +79,7 @@ class Runner {
   [[nodiscard]] std::vector<std::string> chosen_interfaces() const;
   /// Marks the case skipped, and gives nothing, if its transport cannot run.
   std::optional<Deployment> prepare(const CaseSpec& spec, results::Case& measured);
-  void fail(results::Case& failed, const std::string& reason) const;
+  void fail(results::Case& failed, const std::string& reason, bool corrupt = false) const;
   /// Returns the whole reason.
   std::string abandon(const RunFailure& failure);
 
