@@ -109,7 +109,7 @@ def torchrun(rank, job="one", master="h1"):
 def test_without_a_token_only_the_same_job_joins_and_only_at_the_masters_address(hosts):
     master, other = hosts.hosts
     with Running(SMALL, torchrun(0), master.prefix()) as run:
-        assert wait_for(run.listening) == [("10.77.0.1", "7301")]
+        assert wait_for(lambda: master.run("ss -Hltn").split()[3::5]) == ["10.77.0.1:7301"]
         for flags, variables in (f"{SMALL} --ps 2", torchrun(1)), (SMALL, torchrun(1, "two")):
             stranger = start(other, flags, variables)
             assert "another job or another command line" in stranger.communicate(timeout=60)[1]
