@@ -76,8 +76,8 @@ def test_an_interrupted_sweep_is_unfinished(live_file):
 
 def test_damaged_data_fails_the_table(tmp_path):
     file = tmp_path / "r.json"
-    flags = "--strategy allreduce --workers 3 --data-mb 36864B --chunk 4096 --transport faulty"
+    flags = "--strategy allreduce --algorithm ring --workers 3 --data-mb 36864B --chunk 4096"
     fault = "--set faulty.fault=flip --set faulty.offset=24576 --set faulty.bit=3200"
-    psbench(f"{flags} {fault} --repetitions 1 --out {file}", env=WITH_DOUBLES, status=1)
+    psbench(f"{flags} --transport faulty {fault} --out {file}", env=WITH_DOUBLES, status=1)
     assert json.loads(file.read_text())["cases"][0]["corrupt"]
     assert table_of(file)[-2].endswith(": 1 FAILED")

@@ -1,11 +1,14 @@
 """Warnings that need real hosts: a bypassed network, one host, and the libraries on each."""
 
+import os
+import re
 import shlex
 import shutil
+import subprocess
 
 import pytest
 from harness import ANY_SPEED, PSBENCH
-from lab import Lab
+from lab import FRONT, Lab
 
 TINY = "--data-mb 1 --iters 2"
 
@@ -22,12 +25,22 @@ def kinds(case):
 
 
 def test_a_case_that_took_shared_memory_is_marked_and_does_not_win(lab):
-    flags = f"{lab.on(2)} {TINY} --transport tcp,ucx --repetitions 1 --no-ceilings --out -"
-    outcome = lab.psbench(f"sweep {flags}")
+    meet, token = f"--meet {FRONT}:20023", {"PSBENCH_TOKEN": os.urandom(16).hex()}
+    agents = [
+        # Without its own IPC namespace, a host can reach the other's shared memory.
+        subprocess.Popen(
+            [*(word for word in host.prefix() if word != "-i"), PSBENCH, "agent", *meet.split()],
+            env={**os.environ, **token},
+        )
+        for host in lab.hosts
+    ]
+    flags = f"{TINY} --transport tcp,ucx --repetitions 1 --no-ceilings --out -"
+    outcome = lab.psbench(f"sweep --agents 2 {meet} {flags}", env=token)
+    assert [agent.wait(60) for agent in agents] == [0, 0]
     tcp, ucx = outcome.cases
     assert "bypassed" in kinds(ucx) and not {"bypassed", "one_host"} & set(kinds(tcp))
     assert "not ranked" in outcome.stderr and "fastest" not in outcome.stderr
-    assert "on h1, h2" in " ".join(outcome.stderr.split())
+    assert re.search(r"on\s+h[12],\s+h[12]", outcome.stderr)
 
 
 def test_a_host_with_two_names_is_one_host(lab):
