@@ -46,7 +46,7 @@ std::optional<std::string> stored_type_note(const CaseSpec& spec, const Model& m
 
 void describe_model(const CaseSpec& spec, const Workload& workload, const Pattern& pattern,
                     results::Case& planned) {
-  const Model& model = find_model(spec.model);
+  const Model model = find_model(spec.model).in_elements(kernels::element_bytes(spec.dtype));
   results::ModelPlan& plan = planned.model.emplace(
       results::ModelPlan{model.as_dense().size(), scaled_to(model, spec.elements()).elements()});
   for (const Shard& stripe : pattern.stripes()) plan.messages += stripe.chunks();
