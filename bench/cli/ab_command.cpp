@@ -14,8 +14,9 @@
 #include "psbench/bench/cli/verdict.h"
 #include "psbench/bench/launch/rank.h"
 #include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/study/iterations.h"
 #include "psbench/bench/study/other_psbench.h"
-#include "psbench/bench/study/sampling.h"
+#include "psbench/bench/system/time.h"
 #include "psbench/results/analysis/warnings.h"
 #include "psbench/results/format/released.h"
 #include "psbench/results/report/comparison_formats.h"
@@ -154,8 +155,43 @@ class AbTest {
     sample_pair(index);
     // The row is named for what the baseline really ran, which its own flags may have changed.
     results::Params ran = side_case(0, index).params;
+    if (side_case(0, index).status != status::kOk) ran.iters = wanted_[index].iters;
     if (min_seconds_ > 0 || !timing_on(0, index).starts_with("iters")) ran.iters = CaseSpec().iters;
-    side_case(0, index).name = side_case(1, index).name = case_name(ran);
+    // A sweep over both kinds of verification tells them apart by a suffix.
+    const results::Case asked = case_of(wanted_[index]);
+    side_case(0, index).name = side_case(1, index).name =
+        case_name(ran) + asked.name.substr(case_name(asked.params).size());
+    if (!wanted_[index].iters_fixed) share_iterations(index);
+  }
+
+  // Left to itself, psbench chooses its iterations anew in every launch, and up to 0.3.0 took 10.
+  // Where neither command says otherwise, both get the smaller choice from now on.
+  void share_iterations(std::size_t index) {
+    std::optional<std::uint64_t> chosen;
+    bool one_took_ten = false;
+    for (const std::size_t side : {0, 1}) {
+      const results::Case& measured = side_case(side, index);
+      if (measured.status != status::kOk) return;
+      if (timing_on(side, index).starts_with("auto")) {
+        chosen = std::min(chosen.value_or(UINT64_MAX), measured.params.iters);
+      } else if (!measured.timing && timing_on(side, index) == "iters" &&
+                 measured.params.iters == CaseSpec().iters) {
+        one_took_ten = true;
+      } else {
+        return;
+      }
+    }
+    if (!chosen) return;
+    wanted_[index].iters = *chosen;
+    wanted_[index].iters_fixed = true;
+    if (!one_took_ten || *chosen == CaseSpec().iters) return;
+    // The first pair's launches were of different lengths, so another takes its place.
+    for (Side& side : sides_) {
+      results::Case& measured = side.document.cases[index];
+      measured = {.name = measured.name, .params = measured.params};
+      side.launches_by_limit.erase(index);
+    }
+    sample_pair(index);
   }
 
   // By the baseline, and the same for both.

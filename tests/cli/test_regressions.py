@@ -269,7 +269,15 @@ def test_ab_catches_a_slower_link():
     slow = shlex.join([*shaped_loopback("200mbit"), PSBENCH])
     result = duel(PSBENCH, slow, "--data-mb 2 --iters 2 --out -", status=3).case
     assert result["verdict"] == "regressed" and result["candidate"] < 40
-    assert result["candidate_limit"] == "wire" != result["baseline_limit"]
+
+
+def test_ab_names_a_changed_limit(tmp_path):
+    def limited(cause):
+        measured = case([1000], limit={"cause": cause}, counters={"a": {"seconds": 1}})
+        return f"cat {save(tmp_path / cause, measured)}; true"
+
+    result = duel(limited("copy"), limited("wire"), "--budget 0 --out -").case
+    assert (result["baseline_limit"], result["candidate_limit"]) == ("copy", "wire")
 
 
 def test_a_changed_limit_is_named_unless_one_side_only_guessed_it(compare):
@@ -389,6 +397,30 @@ def test_ab_names_the_library_files_that_differ_and_warns_if_none_does(tmp_path)
     assert "the library psbench-faulty.so differs" in said and "the same files" not in said
     assert f"/test-modules/psbench-faulty.so' became '{tmp_path}/psbench-faulty.so'" in said
     assert "both sides' tasks loaded the same files" in warnings(f"LD_LIBRARY_PATH={tmp_path}/none")
+
+
+def test_ab_gives_both_sides_the_same_iterations_unless_a_command_has_its_own(tmp_path):
+    log = tmp_path / "flags"
+    logging = f'f() {{ echo "$@" >>{log}; {PSBENCH} "$@"; }}; f'
+    flags = f"--data-mb 0.008 {ANY_SPEED} --repetitions 2 --out -"
+    result = duel(logging, logging, flags).case
+    counts = [re.findall(r"--iters=(\d+)", line) for line in log.read_text().splitlines()]
+    assert counts[:2] == [[], []] and counts[2] == counts[3] != []
+    assert result["name"] == "tcp/push/ps=1/workers=1/0.008MB"
+    assert "timing_differs" not in [warning["kind"] for warning in result["warnings"]]
+    own = duel(f"{PSBENCH} --iters 3", PSBENCH, flags).case
+    assert own["name"].endswith("/iters=3")
+    assert "timing_differs" in [warning["kind"] for warning in own["warnings"]]
+
+
+def test_ab_repeats_a_first_pair_in_which_an_old_release_took_ten_iterations(tmp_path):
+    old = save(tmp_path / "old.json", case([1000]))
+    new = save(tmp_path / "new.json", case([1000], timing="auto", params={"iters": 700}))
+    sides = [f'f() {{ echo "$@" >>{file}.flags; cat {file}; }}; f' for file in (old, new)]
+    assert duel(*sides, "--budget 0 --out -").case["samples"] == 1
+    for file in old, new:
+        launches = file.with_suffix(".json.flags").read_text().splitlines()
+        assert ["--iters=700" in flags for flags in launches] == [False, True]
 
 
 def test_ab_passes_values_as_data(tmp_path):

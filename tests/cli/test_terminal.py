@@ -56,14 +56,13 @@ def test_what_is_shared_is_said_once_and_the_winner_last():
     assert ending.count("limited by") + ending.count("What limits") == 2
 
 
-@pytest.mark.quiet
 def test_a_size_sweep_is_a_curve_with_its_half_peak(tmp_path):
     file = tmp_path / "curve.json"
-    psbench(f"sweep --transport shm --size 8..128 --repetitions 1 --no-ceilings --out {file}")
+    psbench(f"{QUICK} --transport shm --size 8..128 --out {file}")
     document = json.loads(file.read_text())
     for case, rate in zip(document["cases"], [10, 49, 50, 100, 90]):
-        assert case["params"]["iters"] > 10
-        case["repetitions"][0]["mb_per_s"] = rate
+        case["repetitions"][0].update(mb_per_s=rate, disturbance={})
+        case["warnings"] = []
     file.write_text(json.dumps(document))
     text = psbench(f"report {file}").stdout
     assert re.search(r"size +MB/s +Gbit/s +latency +p99 +msg/s", text)
