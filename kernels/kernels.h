@@ -2,33 +2,70 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "psbench/kernels/test_values.h"
+#include "psbench/kernels/expectation.h"
 
 namespace psbench::kernels {
 
 struct Mismatch {
   std::uint64_t index = 0;
   std::uint32_t found_bits = 0;
+  Bounds expected;
+};
+
+/// sum = augend ± addend. The sum may be the augend itself; otherwise they must not overlap.
+struct Addition {
+  std::byte* sum = nullptr;
+  const std::byte* augend = nullptr;
+  const std::byte* addend = nullptr;
+  Sign sign = Sign::Plus;
+};
+
+/// Compares words with what they must be, for one link. Its calls take effect in order with the
+/// calling thread's Kernels, and what they find is kept until collect().
+class Checker {
+ public:
+  struct Findings {
+    std::optional<Mismatch> mismatch;
+    std::uint32_t checksum = 0;
+  };
+
+  virtual ~Checker() = default;
+
+  virtual void check(const std::byte* words, const Selection& selection,
+                     const Expectation& expected) = 0;
+
+  /// Checks two words of each chunk: the own stamp at its start, and the first test value.
+  virtual void spot_check(const std::byte* tensor, const Runs& runs,
+                          const Expectation& expected) = 0;
+
+  /// These two check the addend or the source while they read it, which saves a pass over memory.
+  /// The selection has one run. The copy bypasses the CPU's caches.
+  virtual void add(const Addition& addition, const Selection& selection,
+                   const Expectation& expected) = 0;
+  virtual void copy(std::byte* to, const std::byte* from, const Selection& selection,
+                    const Expectation& expected) = 0;
+
+  /// Adds words to the checksum. `position` is the first one's place in the whole vector.
+  virtual void sum(const std::byte* words, std::uint64_t count, std::uint64_t position) = 0;
+
+  /// Waits for the calling thread's work, as Kernels::finish() does, and starts afresh.
+  virtual Findings collect() = 0;
 };
 
 /// Arithmetic on tensors in one kind of memory. Any thread may call it. A thread's calls take
-/// effect in order but may return early: finish() and the checks wait for those that came before.
+/// effect in order but may return early: finish() waits for those that came before.
 class Kernels {
  public:
   virtual ~Kernels() = default;
 
-  /// sum = augend ± addend, for `count` words. The sum may be the augend itself; otherwise they
-  /// must not overlap.
-  virtual void add_into(DType dtype, std::byte* sum, const std::byte* augend,
-                        const std::byte* addend, std::uint64_t count, Sign sign) = 0;
+  virtual void add_into(DType dtype, const Addition& addition, std::uint64_t count) = 0;
 
   void add(DType dtype, std::byte* sum, const std::byte* addend, std::uint64_t count) {
-    add_into(dtype, sum, sum, addend, count, Sign::Plus);
+    add_into(dtype, {sum, sum, addend}, count);
   }
 
   virtual void copy(std::byte* to, const std::byte* from, std::uint64_t count) = 0;
@@ -37,25 +74,11 @@ class Kernels {
   virtual void fill(std::byte* tensor, std::uint64_t begin, std::uint64_t end,
                     const TestValues& values) = 0;
 
-  /// The first word of the range, outside the gaps, that differs from the test values. Here and in
-  /// check_stamps(), any such word will do if the range wraps.
-  virtual std::optional<Mismatch> check(const std::byte* tensor, Range range,
-                                        const TestValues& values, Gaps gaps) = 0;
+  /// Sets the stamps of a range of owners to `bits`.
+  virtual void stamp(std::byte* tensor, const Runs& runs, const StampLayout& layout, Range owners,
+                     std::uint32_t bits) = 0;
 
-  /// Sets every word of the range to `bits`.
-  virtual void stamp(std::byte* tensor, Range range, std::uint32_t bits) = 0;
-
-  /// The first word of the range that lies outside the bounds.
-  virtual std::optional<Mismatch> check_stamps(const std::byte* tensor, Range range,
-                                               Bounds bounds) = 0;
-
-  /// Runs `checks`, whose calls of check() and check_stamps() may each return nothing without
-  /// waiting. False if any of those would have found a mismatch; the caller then repeats them to
-  /// find it.
-  virtual bool all_pass(const std::function<void()>& checks) {
-    checks();
-    return true;
-  }
+  [[nodiscard]] virtual std::unique_ptr<Checker> make_checker() = 0;
 
   virtual void finish() = 0;
 

@@ -23,18 +23,8 @@ constexpr std::uint64_t words_for(DType dtype, std::uint64_t elements) {
 struct TestValues {
   DType dtype = DType::Int32;
   std::uint32_t weight = 1;  ///< Negative ones wrap.
-  std::uint32_t shift = 0;   ///< Narrows the hash, so that floating-point sums stay exact.
+  std::uint32_t shift = 0;   ///< Narrows the hash of floating-point types, to keep sums exact.
   std::uint64_t origin = 0;  ///< Position of word 0. The hash repeats every 2^32 words.
-};
-
-/// The first `width` of every `stride` words, which a check leaves out.
-struct Gaps {
-  std::uint64_t stride = 1;
-  std::uint64_t width = 0;
-
-  [[nodiscard]] constexpr bool contains(std::uint64_t index) const {
-    return index % stride < width;
-  }
 };
 
 /// Words begin, begin + stride, ... before end.
@@ -42,8 +32,7 @@ struct Range {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
   std::uint64_t stride = 1;
-  std::uint64_t wrap = 0;   ///< Unless 0, they are taken modulo this, which scatters them.
-  std::uint64_t width = 1;  ///< Kernels::check() looks at this many neighbours from each on.
+  std::uint64_t wrap = 0;  ///< Unless 0, they are taken modulo this, which scatters them.
 
   [[nodiscard]] constexpr std::uint64_t count() const {
     return begin < end ? (end - begin - 1) / stride + 1 : 0;
@@ -51,17 +40,6 @@ struct Range {
   [[nodiscard]] constexpr std::uint64_t at(std::uint64_t number) const {
     const std::uint64_t index = begin + number * stride;
     return wrap == 0 ? index : index % wrap;
-  }
-  [[nodiscard]] constexpr bool contiguous() const { return stride == 1 && wrap == 0; }
-};
-
-/// Bit patterns from low to high. Non-negative floats order as their bits do.
-struct Bounds {
-  std::uint32_t low = 0;
-  std::uint32_t high = 0;
-
-  [[nodiscard]] constexpr bool contains(std::uint32_t bits) const {
-    return bits - low <= high - low;
   }
 };
 
@@ -97,15 +75,16 @@ constexpr std::uint32_t bfloat16_value(const TestValues& values, std::uint32_t h
   const std::uint32_t digits = ((hash | kTopBit) >> values.shift) | 1U;
   const std::uint32_t scale =
       (((hash << kScaleFromHash) & kScaleBits) + kLeastScale) | ((hash << kSignFromHash) & kTopBit);
-  return std::bit_cast<std::uint32_t>(as_float(digits * values.weight) *
-                                      std::bit_cast<float>(scale)) &
-         kUpperHalf;
+  // Addends that cancel leave +0, never -0.
+  const float scaled = as_float(digits * values.weight) * std::bit_cast<float>(scale) + 0.0F;
+  return std::bit_cast<std::uint32_t>(scaled) & kUpperHalf;
 }
 
 constexpr std::uint32_t word_bits(const TestValues& values, std::uint64_t index) {
   std::uint32_t hash = static_cast<std::uint32_t>(values.origin + index) * kHashFirstFactor;
   hash = (hash ^ (hash >> kHashFold)) * kHashSecondFactor;
-  if (values.dtype != DType::BFloat16)
+  if (values.dtype == DType::Int32) return (hash | 1U) * values.weight;
+  if (values.dtype == DType::Float32)
     return encode(values.dtype, ((hash >> values.shift) | 1U) * values.weight);
   return bfloat16_value(values, hash) | bfloat16_value(values, hash << kHalfBits) >> kHalfBits;
 }

@@ -33,6 +33,7 @@ add_executable(conformance-tests
 target_link_libraries(conformance-tests PRIVATE psbench_machine GTest::gtest_main)
 
 psbench_module(faulty test-modules doubles/faulty_transport.cpp)
+psbench_module(spoiling spoiling-module doubles/spoiling_transport.cpp)
 
 if(TARGET psbench_libfabric)
   add_library(shuffling-fabric MODULE doubles/shuffling_fabric.cpp)

@@ -103,13 +103,16 @@ class TaskProcess {
           "its {} module is not the coordinator's; use one build on every host, as --copy does",
           job().transport));
     }
-    Task& task = task_.emplace(job().workload, id_,
-                               TaskResources{.endpoint = *endpoint_,
-                                             .kernels = *kernels_,
-                                             .waiters = waiters_,
-                                             .threads = assignment_.binding.threads,
-                                             .cooperative = job().cooperative,
-                                             .on_gpu = job().on_gpu});
+    Task& task = task_.emplace(
+        job().workload, id_,
+        TaskResources{
+            .endpoint = *endpoint_,
+            .kernels = *kernels_,
+            .waiters = waiters_,
+            .threads = assignment_.binding.threads,
+            .cooperative = job().cooperative,
+            .on_gpu = job().on_gpu,
+            .lends_senders_memory = transport::find_traits(job().transport).lends_senders_memory});
     bind_threads(task);
     if (gpu_) task.on_each_thread([this](std::uint32_t) { gpu_->attach_thread(); });
 

@@ -22,9 +22,8 @@ constexpr std::uint64_t kLastRoundBit = 1ULL << 31;
 constexpr std::uint64_t kBytesInATurn = 256 << 10;
 constexpr std::uint64_t kLeastCharge = kBytesInATurn / 64;
 
-// Reading the clock twice costs as much as a small add, so only some of those are timed.
-constexpr std::uint64_t kSmallAdd = 16 << 10;
-constexpr int kSmallAddsInASample = 17;
+// A checksum travels in the upper half of a tag.
+constexpr int kChecksumShift = 32;
 
 // `--batch auto` gathers scattered blocks into as much as a dense tensor's chunk on tcp.
 constexpr std::uint64_t kBytesInAnAutoBatch = 1 << 20;
@@ -40,8 +39,8 @@ std::string describe_message(const Message& message) {
 }  // namespace
 
 LinkRunner::LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& plan, Program program,
-                       std::unique_ptr<transport::Link> link, transport::Waiter& waiter,
-                       FibreScheduler& scheduler, std::size_t spans)
+                       bool copies_payloads, std::unique_ptr<transport::Link> link,
+                       transport::Waiter& waiter, FibreScheduler& scheduler, std::size_t spans)
     : task_(task),
       index_(index),
       program_(std::move(program)),
@@ -51,6 +50,8 @@ LinkRunner::LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& pla
       waiter_(waiter),
       scheduler_(scheduler),
       timeline_(waiter, spans),
+      verifier_(task.workload.verification, task.kernels, task.on_gpu, waiter),
+      copies_payloads_(copies_payloads),
       last_round_(task.last_rounds[plan.pipeline].round) {
   if (!plan.looks_away) return;
   // A plain link offers only flush() for this, which may cost a round trip.
@@ -70,7 +71,7 @@ void LinkRunner::run_timed(Clock::time_point start) {
   const std::uint64_t first = workload.warmup();
   const std::uint64_t end = workload.rounds();
   const Clock::duration waited_before = waiter_.waited() + held_up_;
-  totals_.adding = {};
+  Verifier::Times& times = verifier_.times() = {};
   received_bytes_ = received_chunks_ = 0;
   const Clock::time_point began = Clock::now();
   task_.starts[index_].set(first, began);
@@ -89,7 +90,14 @@ void LinkRunner::run_timed(Clock::time_point start) {
   totals_.received_bytes = received_bytes_;
   totals_.received_chunks = received_chunks_;
   totals_.elapsed = ended - start;
-  totals_.working = ended - began - (waiter_.waited() + held_up_ - waited_before);
+  totals_.working =
+      ended - began - (waiter_.waited() + held_up_ - waited_before) - times.locked_out;
+  // A sample in which the thread was preempted stands for more time than there was.
+  const Clock::duration sampled = times.adding.total() + times.verifying.total();
+  const double scale =
+      sampled > totals_.working ? in_seconds(totals_.working) / in_seconds(sampled) : 1;
+  totals_.adding = duration_of(in_seconds(times.adding.total()) * scale);
+  totals_.verifying = duration_of(in_seconds(times.verifying.total()) * scale);
   link_->flush();
 }
 
@@ -118,7 +126,7 @@ void LinkRunner::for_each_chunk(const Transfer& transfer, Visit visit) {
       transfer.begin, transfer.end, round_,
       [&](std::uint64_t begin, std::uint64_t end, std::uint64_t pass) {
         visit(Message{tag, base + begin * kernels::kWordBytes, (end - begin) * kernels::kWordBytes},
-              begin, pass);
+              Chunk{round_, pass, begin, end});
         waiter_.note_progress();
       });
 }
@@ -134,7 +142,7 @@ std::size_t LinkRunner::batch_for(const Shard& shard) const {
 void LinkRunner::take(const step::Send& send) {
   const std::size_t most = batch_for(tensor(send.tensor).shard());
   const std::uint64_t mark = round_ == last_round_ ? kLastRoundBit : 0;
-  for_each_chunk(send, [&](Message chunk, std::uint64_t, std::uint64_t) {
+  for_each_chunk(send, [&](Message chunk, const Chunk&) {
     chunk.tag |= mark;
     if (batch_.size() == most) send_batch(true);
     if (batch_.empty()) share_thread(chunk.size * (batch_sender_ != nullptr ? most : 1));
@@ -147,25 +155,75 @@ void LinkRunner::take(const step::Send& send) {
   end_transfer();
 }
 
+template <class Use>
+void LinkRunner::borrow(const Chunk& chunk, Use use) {
+  for (std::uint64_t word = chunk.begin; word < chunk.end;) {
+    const std::uint64_t bytes = (chunk.end - word) * kernels::kWordBytes;
+    std::span<const std::byte> view;
+    timeline_.record(Activity::Receive, [&] {
+      view = link_->borrow();
+      return 0;  // The chunk's bytes are counted with its header.
+    });
+    if (view.empty() || view.size() > bytes || view.size() % transport::kGranule != 0) {
+      throw VerificationError(
+          fmt::format("verification failed {}: the transport lent {} bytes of {}",
+                      shard_->place_of(word), view.size(), bytes));
+    }
+    use(word, view);
+    link_->release();
+    word += view.size() / kernels::kWordBytes;
+  }
+}
+
 void LinkRunner::take(const step::Land& land) {
-  for_each_chunk(land, [this](const Message& chunk, std::uint64_t word, std::uint64_t) {
-    share_thread(chunk.size);
-    expect(chunk, word);
+  const Tensor& landing = tensor(land.tensor);
+  for_each_chunk(land, [&](const Message& message, const Chunk& chunk) {
+    share_thread(message.size);
+    expect(message, chunk.begin);
+    if (!copies_payloads_) return verifier_.landed(landing, land, chunk);
+    borrow(chunk, [&](std::uint64_t word, std::span<const std::byte> view) {
+      timeline_.record(Activity::Receive, [&] {
+        verifier_.land(landing, land, chunk, word, view);
+        return 0;
+      });
+    });
   });
+  verifier_.end_transfer(landing, land);
   end_transfer();
 }
 
 void LinkRunner::take(const step::Add& add) {
-  for_each_chunk(add, [&](const Message& chunk, std::uint64_t word, std::uint64_t pass) {
-    share_thread(chunk.size);
-    expect(chunk, word);
-    add_chunk(add, word, chunk.size, add.swing.sign_in(pass));
+  Tensor& sum = tensor(add.tensor);
+  for_each_chunk(add, [&](const Message& message, const Chunk& chunk) {
+    share_thread(message.size);
+    expect(message, chunk.begin);
+    borrow(chunk, [&](std::uint64_t word, std::span<const std::byte> view) {
+      timeline_.record(Activity::Add, [&] {
+        verifier_.add(sum, tensor(add.augend), add, chunk, word, view);
+        return view.size();
+      });
+    });
   });
-  if (task_.on_gpu) {
-    const Clock::time_point start = Clock::now();
-    task_.kernels.finish();
-    totals_.adding += Clock::now() - start;
-  }
+  verifier_.end_transfer(sum, add);
+  end_transfer();
+}
+
+void LinkRunner::take(const step::Snapshot& snapshot) {
+  verifier_.snapshot(tensor(snapshot.tensor), tensor(snapshot.source), round_);
+}
+
+void LinkRunner::take(const step::SendChecksum& /*send*/) {
+  const std::uint64_t checksum = verifier_.take_checksum();
+  send({.tag = checksum << kChecksumShift | tag_of(MessageKind::Read, round_)});
+  end_transfer();
+}
+
+void LinkRunner::take(const step::CompareChecksum& compare) {
+  Message message = receive();
+  const auto checksum = static_cast<std::uint32_t>(message.tag >> kChecksumShift);
+  message.tag &= UINT32_MAX;
+  check_header(message, {.tag = tag_of(MessageKind::Read, round_)}, 0);
+  verifier_.compare_checksum(tensor(compare.tensor), round_, checksum);
   end_transfer();
 }
 
@@ -224,14 +282,16 @@ void LinkRunner::take(const step::Fill& fill) {
   tensor(fill.tensor).fill(round_, unit, fill, waiter_);
 }
 
-void LinkRunner::take(const step::Stamp& stamp) { tensor(stamp.tensor).stamp(round_, stamp.owner); }
+void LinkRunner::take(const step::Stamp& stamp) {
+  verifier_.stamp(tensor(stamp.tensor), round_, stamp);
+}
 
 void LinkRunner::take(const step::SpotCheck& check) {
-  tensor(check.tensor).spot_check(round_, check);
+  verifier_.spot_check(tensor(check.tensor), round_, check);
 }
 
 void LinkRunner::take(const step::Verify& verify) {
-  tensor(verify.tensor).verify(timed_rounds_, verify, waiter_);
+  verifier_.verify(tensor(verify.tensor), timed_rounds_, verify);
 }
 
 void LinkRunner::take(const step::Pause& pause) {
@@ -281,12 +341,16 @@ void LinkRunner::send(const Message& message) {
   });
 }
 
-void LinkRunner::expect(const Message& due, std::uint64_t word) {
+Message LinkRunner::receive() {
   Message message;
   timeline_.record(Activity::Receive, [&] {
     message = link_->receive();
     return message.size;
   });
+  return message;
+}
+
+void LinkRunner::check_header(Message message, const Message& due, std::uint64_t word) {
   if (message.tag == (due.tag | kLastRoundBit) && task_.workload.seconds > 0) {
     last_round_ = round_;
     message.tag = due.tag;
@@ -298,36 +362,6 @@ void LinkRunner::expect(const Message& due, std::uint64_t word) {
   }
   received_bytes_ += message.size;
   received_chunks_ += message.size > 0 ? 1 : 0;
-}
-
-void LinkRunner::add_chunk(const step::Add& add, std::uint64_t word, std::uint64_t bytes,
-                           kernels::Sign sign) {
-  while (bytes > 0) {
-    std::span<const std::byte> view;
-    timeline_.record(Activity::Receive, [&] {
-      view = link_->borrow();
-      return 0;  // The chunk's bytes are counted with its header.
-    });
-    if (view.empty() || view.size() > bytes || view.size() % transport::kGranule != 0) {
-      throw VerificationError(
-          fmt::format("verification failed {}: the transport lent {} bytes of {}",
-                      shard_->place_of(word), view.size(), bytes));
-    }
-    timeline_.record(Activity::Add, [&] {
-      const bool small = view.size() < kSmallAdd;
-      const bool timed = !small || small_adds_++ % kSmallAddsInASample == 0;
-      const Clock::time_point start = timed ? Clock::now() : Clock::time_point{};
-      const Clock::duration locked_out =
-          tensor(add.tensor).add(round_, word, tensor(add.augend), view, sign, waiter_);
-      if (timed)
-        totals_.adding += (Clock::now() - start - locked_out) * (small ? kSmallAddsInASample : 1);
-      held_up_ += locked_out;
-      return view.size();
-    });
-    link_->release();
-    word += view.size() / kernels::kWordBytes;
-    bytes -= view.size();
-  }
 }
 
 void LinkRunner::end_transfer() {

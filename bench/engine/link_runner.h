@@ -8,6 +8,7 @@
 #include "psbench/bench/engine/counter.h"
 #include "psbench/bench/engine/tensor.h"
 #include "psbench/bench/engine/timeline.h"
+#include "psbench/bench/engine/verifier.h"
 #include "psbench/bench/patterns/pattern.h"
 #include "psbench/results/analysis/histogram.h"
 #include "psbench/transport/traits.h"
@@ -61,7 +62,8 @@ struct TaskState {
 struct LinkTotals {
   transport::Clock::duration elapsed{};  ///< From the common start.
   transport::Clock::duration working{};  ///< The part of that in which it had its thread, and work.
-  transport::Clock::duration adding{};
+  transport::Clock::duration adding{};   ///< This and the next are parts of `working`.
+  transport::Clock::duration verifying{};
   std::uint64_t received_bytes = 0;
   std::uint64_t received_chunks = 0;
   std::size_t largest_batch = 0;  ///< The most chunks that it sent in one call.
@@ -73,8 +75,9 @@ struct LinkTotals {
 class LinkRunner {
  public:
   /// The timeline can hold `spans`.
+  /// With `copies_payloads`, the link was given no inbox, and lends what the plan lands.
   LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& plan, Program program,
-             std::unique_ptr<transport::Link> link, transport::Waiter& waiter,
+             bool copies_payloads, std::unique_ptr<transport::Link> link, transport::Waiter& waiter,
              FibreScheduler& scheduler, std::size_t spans);
 
   /// These two also forget the latencies so far.
@@ -96,6 +99,9 @@ class LinkRunner {
   void take(const step::Land& land);
   void take(const step::Add& add);
   void take(const step::Copy& copy);
+  void take(const step::Snapshot& snapshot);
+  void take(const step::SendChecksum& send);
+  void take(const step::CompareChecksum& compare);
   void take(const step::Signal& signal);
   void take(const step::Await& await);
   void take(const step::Post& post);
@@ -114,9 +120,15 @@ class LinkRunner {
   [[nodiscard]] std::size_t batch_for(const Shard& shard) const;
   void send(const transport::Message& message);
   void send_batch(bool more);
+  transport::Message receive();
   /// `word` of the shard is where a fault is said to be.
-  void expect(const transport::Message& due, std::uint64_t word);
-  void add_chunk(const step::Add& add, std::uint64_t word, std::uint64_t bytes, kernels::Sign sign);
+  void check_header(transport::Message message, const transport::Message& due, std::uint64_t word);
+  void expect(const transport::Message& due, std::uint64_t word) {
+    check_header(receive(), due, word);
+  }
+  /// Calls use(word, view) for each part of the payload that the link lends.
+  template <class Use>
+  void borrow(const Chunk& chunk, Use use);
   template <class Done, class Arrange>
   void idle_until(Done done, Arrange arrange_waking);
   void end_transfer();
@@ -135,6 +147,8 @@ class LinkRunner {
   transport::Waiter& waiter_;
   FibreScheduler& scheduler_;
   Timeline timeline_;
+  Verifier verifier_;
+  bool copies_payloads_;
   const Shard* shard_ = nullptr;  // Of its latest transfer.
 
   std::atomic<std::uint64_t>& last_round_;
@@ -144,7 +158,6 @@ class LinkRunner {
   std::uint64_t received_bytes_ = 0;
   std::uint64_t received_chunks_ = 0;
   std::uint64_t bytes_in_turn_ = 0;
-  std::uint64_t small_adds_ = 0;
   transport::Clock::duration held_up_{};  // Waits that the waiter does not count.
   LinkTotals totals_;
 };

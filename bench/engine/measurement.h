@@ -13,14 +13,15 @@ struct Measurement {
   std::vector<double> link_seconds;  ///< From the common start to each link's last operation.
   double thread_seconds = 0;
   double adding_seconds = 0;
+  double verifying_seconds = 0;
   double waiting_seconds = 0;
   double cpu_seconds = 0;
   std::vector<std::uint64_t> link_received_bytes;
   std::uint64_t received_chunks = 0;
   results::Histogram::Sparse latency;
   std::vector<LinkTrace> traces;  ///< One for each link, if any operations were traced.
-  PSBENCH_FIELDS(link_seconds, thread_seconds, adding_seconds, waiting_seconds, cpu_seconds,
-                 link_received_bytes, received_chunks, latency, traces)
+  PSBENCH_FIELDS(link_seconds, thread_seconds, adding_seconds, verifying_seconds, waiting_seconds,
+                 cpu_seconds, link_received_bytes, received_chunks, latency, traces)
 };
 
 }  // namespace psbench::bench

@@ -15,6 +15,9 @@ namespace {
 // Of all tasks together, which makes a trace of about 20 MB at most.
 constexpr std::uint64_t kMostSpans = 200'000;
 
+constexpr std::uint64_t kLeastStreamedInbox = 32 << 20;
+constexpr std::uint64_t kLeastStreamedPayload = 4 << 10;
+
 Clock::duration cpu_time(clockid_t clock) {
   timespec time{};
   transport::check_errno(::clock_gettime(clock, &time), "clock_gettime");
@@ -92,8 +95,8 @@ void Task::allocate_buffers() {
     }
   });
   for (const TensorPlan& tensor : plan_.tensors) {
-    state_.tensors.push_back(
-        std::make_unique<Tensor>(tensor, *buffers_[tensor.buffer], resources_.kernels));
+    state_.tensors.push_back(std::make_unique<Tensor>(tensor, *buffers_[tensor.buffer],
+                                                      resources_.kernels, workload_.verification));
   }
 }
 
@@ -104,18 +107,25 @@ void Task::make_runner(Thread& thread, std::uint32_t link) {
   };
   const LinkPlan& planned = plan_.links[link];
   transport::Waiter& waiter = resources_.waiters[link];
-  auto made = resources_.endpoint.make_link({.id = planned.id,
-                                             .listens = planned.listens,
-                                             .outbox = window(planned.outbox),
-                                             .inbox = window(planned.inbox),
-                                             .incoming_extent = planned.incoming_extent,
-                                             .max_payload = planned.max_payload,
-                                             .waiter = &waiter});
+  // Such a transport copies a large inbox past the cache, and a check would have to read it back.
+  const bool copies_payloads = resources_.lends_senders_memory && !resources_.on_gpu &&
+                               workload_.verification == Verification::All &&
+                               planned.inbox.size >= kLeastStreamedInbox &&
+                               planned.max_payload >= kLeastStreamedPayload;
+  auto made = resources_.endpoint.make_link(
+      {.id = planned.id,
+       .listens = planned.listens,
+       .outbox = window(planned.outbox),
+       .inbox = window(copies_payloads ? WindowPlan{} : planned.inbox),
+       .incoming_extent = planned.incoming_extent,
+       .max_payload = planned.max_payload,
+       .waiter = &waiter});
   const std::uint64_t tasks = workload_.servers + workload_.workers;
   const std::uint64_t spans =
       workload_.traced.count == 0 ? 0 : kMostSpans / tasks / plan_.links.size();
   runners_[link] = std::make_unique<LinkRunner>(state_, link, planned, pattern_->program(id_, link),
-                                                std::move(made), waiter, *thread.scheduler, spans);
+                                                copies_payloads, std::move(made), waiter,
+                                                *thread.scheduler, spans);
 }
 
 std::vector<std::string> Task::prepare() {
@@ -192,6 +202,7 @@ Measurement Task::measurement() const {
     const LinkTotals& totals = runner->totals();
     sum.link_seconds.push_back(in_seconds(totals.elapsed));
     sum.adding_seconds += in_seconds(totals.adding);
+    sum.verifying_seconds += in_seconds(totals.verifying);
     sum.link_received_bytes.push_back(totals.received_bytes);
     sum.received_chunks += totals.received_chunks;
     latency.merge(totals.latency.sparse());
@@ -207,7 +218,7 @@ Measurement Task::measurement() const {
       working += runners_[link]->totals().working;
     }
     sum.thread_seconds += in_seconds(elapsed);
-    sum.waiting_seconds += in_seconds(elapsed - working);
+    sum.waiting_seconds += in_seconds(std::max(elapsed - working, Clock::duration{}));
     sum.cpu_seconds -= in_seconds(thread.cpu_before_start);
   }
   return sum;

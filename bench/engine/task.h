@@ -25,6 +25,7 @@ struct TaskResources {
   std::uint32_t threads = 1;
   bool cooperative = false;
   bool on_gpu = false;
+  bool lends_senders_memory = false;  ///< The transport's trait.
 };
 
 /// Runs one task's part of any pattern, with its links dealt out to a few threads.

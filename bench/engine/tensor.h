@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -12,69 +13,99 @@
 namespace psbench::bench {
 
 /// A planned tensor, in a transport's region. Methods that take a round act on that round's copy,
-/// and those that take an owner on its stamps. The checks throw VerificationError, naming the
-/// place.
+/// and those that take an owner on its stamps.
 class Tensor {
  public:
-  Tensor(const TensorPlan& plan, const transport::Region& buffer, kernels::Kernels& kernels);
+  Tensor(const TensorPlan& plan, const transport::Region& buffer, kernels::Kernels& kernels,
+         Verification verification);
 
+  [[nodiscard]] const TensorPlan& plan() const { return plan_; }
   [[nodiscard]] const Shard& shard() const { return plan_.shard; }
+  [[nodiscard]] kernels::DType dtype() const { return unit_.dtype; }
+  [[nodiscard]] std::byte* at(std::uint64_t round, std::uint64_t word = 0) const {
+    const std::uint64_t copy = plan_.copies == 1 ? 0 : round % plan_.copies;
+    return data_ + copy * padded(shard().bytes()) + word * kernels::kWordBytes;
+  }
 
   /// `unit` has the type, the shift and the origin of the whole vector's test values.
   void fill(std::uint64_t round, const kernels::TestValues& unit, const step::Fill& fill,
             transport::Waiter& progress);
-  void stamp(std::uint64_t round, std::uint32_t owner);
+  [[nodiscard]] const Contents& filled() const { return filled_; }
+  [[nodiscard]] std::uint64_t filled_in_round() const { return filled_in_round_; }
+
+  void stamp(std::uint64_t round, const step::Stamp& stamp);
   void copy(std::uint64_t round, const Tensor& source, kernels::Range range);
 
-  /// Sets words from `first` on to the augend's plus or minus the addend's. Returns how long other
-  /// adders held it up.
-  transport::Clock::duration add(std::uint64_t round, std::uint64_t first, const Tensor& augend,
-                                 std::span<const std::byte> addend, kernels::Sign sign,
-                                 transport::Waiter& progress);
+  /// The words that these contents stand for.
+  [[nodiscard]] kernels::Expectation expectation(const Contents& contents,
+                                                 std::uint32_t owner) const;
+  [[nodiscard]] kernels::Runs blocks(const Scatter::Run& run) const {
+    return {shard().scatter.column(run, 0), shard().scatter.block_words()};
+  }
 
-  void spot_check(std::uint64_t round, const step::SpotCheck& check) const;
-  void verify(StepRange timed, const step::Verify& check, transport::Waiter& progress) const;
+  /// Calls visit(runs, pass) for what the round moves.
+  template <class Visit>
+  void for_each_moved(std::uint64_t round, const std::optional<Parts>& parts, Visit visit) const {
+    const auto bucket = [&](std::uint64_t begin, std::uint64_t end) {
+      visit(kernels::Runs::one(begin, end), round);
+    };
+    if (shard().scatter) {
+      shard().scatter.for_each_run(round,
+                                   [&](const Scatter::Run& run) { visit(blocks(run), run.pass); });
+    } else if (parts) {
+      for (const kernels::Range& part : *parts)
+        shard().for_each_bucket(part.begin, part.end, bucket);
+    } else {
+      shard().for_each_bucket(bucket);
+    }
+  }
+
+  /// Cuts words [begin, end) at multiples of the kernels' tile, and calls visit(begin, end).
+  template <class Visit>
+  void for_each_tile(std::uint64_t begin, std::uint64_t end, transport::Waiter& progress,
+                     Visit visit) const {
+    while (begin < end) {
+      const std::uint64_t stop = std::min(end, (begin / tile_ + 1) * tile_);
+      if (progress.cancelled()) throw transport::Cancelled();
+      visit(begin, stop);
+      progress.note_progress();
+      begin = stop;
+    }
+  }
+
+  /// The same, with the other links that add kept out of each tile. Returns how long they held it
+  /// up.
+  template <class Visit>
+  transport::Clock::duration for_each_locked_tile(std::uint64_t begin, std::uint64_t end,
+                                                  transport::Waiter& progress, Visit visit) {
+    transport::Clock::duration held_up{};
+    for_each_tile(begin, end, progress, [&](std::uint64_t first, std::uint64_t stop) {
+      if (locks_.empty()) return visit(first, stop);
+      std::unique_lock lock(locks_[first / tile_ % locks_.size()].mutex, std::try_to_lock);
+      if (!lock) {
+        const auto since = transport::Clock::now();
+        lock.lock();
+        held_up += transport::Clock::now() - since;
+      }
+      visit(first, stop);
+      kernels_.finish();
+    });
+    return held_up;
+  }
 
  private:
   struct alignas(64) TileLock {
     std::mutex mutex;
   };
 
-  /// Chunks of one copy that hold the same contents: a dense range, or else a run of blocks.
-  struct Stretch {
-    std::byte* data = nullptr;
-    kernels::Range range;
-    Scatter::Run run;
-  };
-
-  [[nodiscard]] std::byte* data(std::uint64_t round) const {
-    return plan_.copies == 1 ? data_ : data_ + round % plan_.copies * padded(shard().bytes());
-  }
-  [[nodiscard]] kernels::TestValues values(const Contents& contents) const;
-  /// Calls visit(stretch, pass) for what the round moves.
-  template <class Visit>
-  void for_each_stretch(std::uint64_t round, const std::optional<Parts>& parts, Visit visit) const;
-  /// Calls visit(range) for the word at this offset in each chunk.
-  template <class Visit>
-  void for_each_column(const Stretch& stretch, std::uint64_t offset, Visit visit) const;
-  void set_stamps(const Stretch& stretch, std::uint32_t owner, std::uint32_t number);
-  void check_stamps(const Stretch& stretch, std::uint32_t owner, kernels::Bounds numbers) const;
-  void verify_blocks(std::uint64_t rounds, const step::Verify& check,
-                     transport::Waiter& progress) const;
-  void verify_stretch(const Stretch& stretch, const Contents& contents, std::uint32_t owner,
-                      transport::Waiter& progress) const;
-  /// The range and the gaps count from `base`.
-  void check_values(const Stretch& stretch, const Contents& contents, kernels::Range range,
-                    std::uint64_t base = 0, kernels::Gaps gaps = {}) const;
-  [[noreturn]] void fail(kernels::Mismatch mismatch, kernels::Bounds expected) const;
-
   TensorPlan plan_;
   std::byte* data_;
   kernels::TestValues unit_;
   Contents filled_;
   std::uint64_t filled_in_round_ = 0;
-  kernels::Gaps stamps_;
+  kernels::StampLayout stamps_;
   kernels::Kernels& kernels_;
+  std::uint64_t tile_;
   std::vector<TileLock> locks_;
 };
 

@@ -30,8 +30,11 @@ std::vector<transport::Device> select_gpus(const std::vector<std::string>& wante
 std::unique_ptr<kernels::Kernels> make_kernels(const transport::Gpu* gpu) {
   if (gpu == nullptr) return kernels::make_cpu_kernels();
   auto* make = reinterpret_cast<kernels::Kernels* (*)()>(
-      transport::find_gpu_function("psbench_make_gpu_kernels_2"));
-  return std::unique_ptr<kernels::Kernels>(make());
+      transport::find_gpu_function("psbench_make_gpu_kernels_3"));
+  std::unique_ptr<kernels::Kernels> made(make());
+  // This launches a kernel, and so fails early if the module has no code for this GPU.
+  made->make_checker()->collect();
+  return made;
 }
 
 }  // namespace psbench::bench

@@ -11,6 +11,7 @@ namespace {
 
 struct Operands {
   kernels::Kernels& kernels;
+  kernels::Checker& checker;
   std::byte* first;
   const std::byte* second;
   std::uint64_t count;
@@ -23,7 +24,9 @@ void kernel(benchmark::State& state, void (*operation)(const Operands&)) {
   const auto kernels = kernels::make_cpu_kernels();
   const transport::Mapping first(bytes);
   const transport::Mapping second(bytes);
-  const Operands operands{*kernels, first.data(), second.data(), bytes / kernels::kWordBytes};
+  const auto checker = kernels->make_checker();
+  const Operands operands{*kernels, *checker, first.data(), second.data(),
+                          bytes / kernels::kWordBytes};
   for (std::byte* tensor : {first.data(), second.data()})
     kernels->fill(tensor, 0, operands.count, kSmallFloats);
   while (state.KeepRunning()) {
@@ -50,7 +53,7 @@ void add_bfloat16(const Operands& o) {
 }
 void fill(const Operands& o) { o.kernels.fill(o.first, 0, o.count, {}); }
 void check(const Operands& o) {
-  benchmark::DoNotOptimize(o.kernels.check(o.first, {0, o.count}, kSmallFloats, {}));
+  o.checker.check(o.first, {kernels::Runs::one(0, o.count)}, {.values = kSmallFloats});
 }
 
 BENCHMARK_CAPTURE(kernel, memcpy, copy)->Apply(from_l1_to_dram);

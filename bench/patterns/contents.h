@@ -5,31 +5,44 @@
 #include <bit>
 #include <cstdint>
 
-#include "psbench/kernels/test_values.h"
+#include "psbench/kernels/expectation.h"
 
 namespace psbench::bench {
 
-/// Each chunk begins with stamps, which have an owner each. The rest is test values of this weight.
+enum class OtherStamps : std::uint8_t {
+  InRange,   ///< From `others_low` to `others_high`.
+  Changing,  ///< Their owners change them meanwhile, so any valid stamp is right.
+  Unknown,
+};
+
+/// Test values of this weight, with stamps among them that have an owner each.
 struct Contents {
   std::uint32_t weight = 0;
   std::uint32_t own_stamp = 0;
-  /// The other owners' stamps: a range, where they were read while their owners changed them.
   std::uint32_t others_low = 0;
   std::uint32_t others_high = 0;
-  bool others_known = true;
+  OtherStamps others = OtherStamps::InRange;
 };
 
-// The numbers 8 to 31 differ in one byte only, in every element type. So a stamp that changes
+// The numbers 64 to 127 differ in one byte only, in every element type. So a stamp that changes
 // while a transport copies it cannot tear.
-constexpr std::uint32_t kBlankStamp = 8;
-constexpr std::uint32_t kLastStamp = 31;
-constexpr std::uint32_t kStampCycle = kLastStamp - kBlankStamp;
+constexpr std::uint32_t kBlankStamp = 64;
+constexpr std::uint32_t kLastStamp = 127;
+constexpr std::uint32_t kStampCycle = 23;
 
 constexpr std::uint32_t kWorkerWeights = 8;
 
-/// What a sender puts in its stamps in this round.
+/// What a sender puts in its stamps in this round. The lowest bit is a parity bit, so that a
+/// flipped bit shows even where the round is not known.
 constexpr std::uint32_t stamp_in(std::uint64_t round) {
-  return kBlankStamp + 1 + static_cast<std::uint32_t>(round % kStampCycle);
+  const auto number = static_cast<std::uint32_t>(1 + round % kStampCycle);
+  return kBlankStamp + 2 * number + kernels::parity_of(number);
+}
+
+constexpr kernels::Bounds any_stamp(kernels::DType dtype) {
+  const std::uint32_t low = kernels::encode(dtype, kBlankStamp);
+  const std::uint32_t high = kernels::encode(dtype, kLastStamp);
+  return {low, high, low ^ high};
 }
 
 constexpr std::uint32_t weight_of(std::uint32_t worker) { return 1 + worker % kWorkerWeights; }
@@ -38,14 +51,6 @@ constexpr std::uint32_t sum_of_weights(std::uint32_t workers) {
   std::uint32_t sum = 0;
   for (std::uint32_t worker = 0; worker < workers; ++worker) sum += weight_of(worker);
   return sum;
-}
-
-/// The same, for a stamp to which every rank adds its own. In bfloat16 only a power of two can be
-/// added up that often, and with the other sign a stale one is never rounded away.
-constexpr std::uint32_t summed_stamp_in(kernels::DType dtype, std::uint64_t round) {
-  if (dtype != kernels::DType::BFloat16) return stamp_in(round);
-  const std::uint32_t power = 1U << round % kStampCycle;
-  return round % 2 == 0 ? power : 0 - power;
 }
 
 /// Up to these, the types hold every whole number.

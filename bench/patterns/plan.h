@@ -18,13 +18,12 @@ constexpr std::uint64_t padded(std::uint64_t bytes) { return (bytes + 63) / 64 *
 struct TensorPlan {
   const char* name = "";
   Shard shard;
-  std::uint32_t stamps = 1;  ///< At the start of each chunk.
+  std::uint32_t stamps = 1;  ///< How many owners have stamps in it.
   std::uint32_t copies = 1;  ///< Round r uses copy r % copies.
   std::uint32_t buffer = 0;  ///< Tensors that one window covers must share a buffer.
   std::uint64_t offset = 0;  ///< In bytes, within the buffer.
   std::uint32_t link = 0;    ///< The one whose thread allocates the buffer.
   bool many_adders = false;
-  bool summed_stamps = false;  ///< Whether it is stamped by summed_stamp_in().
 
   [[nodiscard]] std::uint64_t bytes() const {
     return (copies - 1) * padded(shard.bytes()) + shard.bytes();
@@ -109,14 +108,24 @@ using ContentsByRound = std::function<Contents(std::uint64_t round)>;
 /// Of a dense tensor, to which a check is confined. Each begins where a chunk does.
 using Parts = std::vector<kernels::Range>;
 
+/// What a transfer's payload must be. Verification::All checks every word against it.
+struct Arrival {
+  ContentsByRound contents;  ///< Null where the check at the end sees every bit of every round.
+  std::uint32_t owner = 0;   ///< Whose stamps are the own ones.
+};
+
 namespace step {
 
 struct Send : Transfer {};
 /// Receives into the link's inbox.
-struct Land : Transfer {};
+struct Land : Transfer {
+  Arrival arrival;
+  bool checksummed = false;  ///< Its contents cannot be known, and CompareChecksum follows.
+};
 /// Receives, and sets the tensor to `augend` plus what came. The two may be the same.
 struct Add : Transfer {
   std::uint32_t augend = 0;
+  Arrival arrival;
   Swing swing;
 };
 /// Within the task, to the same place in another tensor.
@@ -125,6 +134,18 @@ struct Copy {
   std::uint32_t source = 0;
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
+};
+
+/// Copies what the round moves of a tensor that other links keep adding to, and takes its checksum.
+struct Snapshot {
+  std::uint32_t tensor = 0;
+  std::uint32_t source = 0;
+};
+/// Sends the checksum of the link's snapshots in this round.
+struct SendChecksum {};
+/// Receives it, and compares it with that of what has landed. The tensor is named in the error.
+struct CompareChecksum {
+  std::uint32_t tensor = 0;
 };
 
 /// These two send and receive a message without a payload.
@@ -160,8 +181,10 @@ struct Fill {
 struct Stamp {
   std::uint32_t tensor = 0;
   std::uint32_t owner = 0;
+  ContentsByRound contents;  ///< Only `own_stamp` is written.
 };
-/// Checks the own stamp of each chunk, and unless `stamps_only` one word more.
+/// Checks the first own stamp of each chunk, and unless `stamps_only` one word more. This is what
+/// Verification::Last does in place of checking each Arrival.
 struct SpotCheck {
   std::uint32_t tensor = 0;
   std::uint32_t owner = 0;
@@ -200,7 +223,8 @@ struct Finish {
 
 using Step = std::variant<step::Send, step::Land, step::Add, step::Copy, step::Signal, step::Await,
                           step::Post, step::Wait, step::Fill, step::Stamp, step::SpotCheck,
-                          step::Verify, step::Pause, step::Conclude, step::Start, step::Finish>;
+                          step::Verify, step::Pause, step::Conclude, step::Start, step::Finish,
+                          step::Snapshot, step::SendChecksum, step::CompareChecksum>;
 using Steps = std::vector<Step>;
 
 /// What one end of a link does. Every task ends each list before any begins the next.

@@ -121,8 +121,20 @@ std::uint64_t Workload::bytes() const {
   return sum;
 }
 
+std::uint64_t Workload::padding_moved() const {
+  std::uint64_t sum = padding_bytes;
+  for (std::vector<SparseShard> on_server : sparse) {
+    const std::uint64_t payload = touched_bytes(on_server, streams);
+    for (SparseShard& rows : on_server) rows.padded = false;
+    sum += touched_bytes(on_server, streams) - payload;
+  }
+  return sum;
+}
+
 std::uint64_t Workload::bytes_with(std::uint32_t server) const {
-  return (serves_dense() ? shard(server).bytes() : 0) +
+  // A flat vector's padding is in its last word.
+  const bool padded = (bucket_ends.empty() || servers == 1) && server + 1 == servers;
+  return (serves_dense() ? shard(server).bytes() - (padded ? padding_bytes : 0) : 0) +
          (sparse.empty() ? 0 : touched_bytes(sparse[server], streams));
 }
 

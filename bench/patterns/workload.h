@@ -171,6 +171,8 @@ struct Workload {
 
   /// One worker's payload in one operation.
   [[nodiscard]] std::uint64_t bytes() const;
+  /// What travels with that payload to fill the last words of odd bfloat16 tensors and blocks.
+  [[nodiscard]] std::uint64_t padding_moved() const;
   /// What it exchanges with one server.
   [[nodiscard]] std::uint64_t bytes_with(std::uint32_t server) const;
   /// The part of the vector that the task deals with.

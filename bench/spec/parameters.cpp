@@ -145,6 +145,10 @@ const std::vector<Parameter>& parameters() {
           "The share of the blocks that each operation moves", kWithBlocks),
       row("batch", &CaseSpec::batch, count_or_auto(kMaxBatch), kDataPath,
           "The most chunks or blocks in one system call or doorbell; auto is 1 but for blocks"),
+      row("verify", &CaseSpec::verification,
+          choice<Verification>({{results::verification::kAll, Verification::All},
+                                {results::verification::kLast, Verification::Last}}),
+          kWorkload, "Which timed rounds are checked in every byte"),
   };
   return all;
 }
@@ -184,15 +188,22 @@ std::string case_name(const results::Params& params) {
   static const results::Params defaults = params_of({});
   std::string name = fmt::format("{}/{}/ps={}/workers={}/{}MB", params.transport, params.strategy,
                                  params.ps, params.workers, params.data_mb);
-  for (const auto& [key, value] : results::unusual_settings(params, defaults))
-    name += fmt::format("/{}={}", key, value);
+  for (const auto& [key, value] : results::unusual_settings(params, defaults)) {
+    // The traffic is the same either way, and so the case can be compared with earlier ones.
+    if (key != "verify") name += fmt::format("/{}={}", key, value);
+  }
   for (const auto& [key, value] : params.options) name += fmt::format("/{}={}", key, value);
   return name;
 }
 
 results::Case case_of(const CaseSpec& spec) {
   results::Params params = params_of(spec);
-  return {.name = case_name(params), .params = std::move(params), .reason = "not run"};
+  const std::string verification = parameter_named("verify").text(spec);
+  const bool named = spec.verification_varies && spec.verification != CaseSpec().verification;
+  return {.name = case_name(params) + (named ? "/verify=" + verification : ""),
+          .params = std::move(params),
+          .reason = "not run",
+          .verification = verification};
 }
 
 std::vector<std::string> flags_for(const CaseSpec& spec, const std::set<std::string>& given_keys) {

@@ -15,7 +15,10 @@ using kernels::kWordBytes;
 
 // A flat vector is one tensor, or with --block one sparse tensor.
 Model model_of(const CaseSpec& spec) {
-  if (!spec.model.empty()) return scaled_to(find_model(spec.model), spec.elements());
+  if (!spec.model.empty()) {
+    const Model model = find_model(spec.model).in_elements(kernels::element_bytes(spec.dtype));
+    return scaled_to(model, spec.elements());
+  }
   if (spec.block_bytes == 0) return {{spec.elements()}};
   const std::uint64_t least = 2 * kWordBytes * spec.workers;
   if (spec.block_bytes % kWordBytes != 0 || spec.block_bytes < least) {
@@ -146,7 +149,8 @@ Job make_job(const CaseSpec& spec, Surroundings surroundings) {
                     .batch = spec.batch.value_or(0),
                     .in_flight = in_flight_for(spec),
                     .sync = spec.sync,
-                    .straggler = spec.straggler};
+                    .straggler = spec.straggler,
+                    .verification = spec.verification};
   lay_out_tensors(spec, workload);
   const transport::Traits& traits = transport::find_traits(spec.transport);
   // Other links are flushed after each send, which may wait for the peer to receive.

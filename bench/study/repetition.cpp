@@ -18,20 +18,26 @@ results::RoleCost cost_of(Role role, const std::vector<protocol::Report>& report
   results::RoleCost cost;
   double total = 0;
   double adding = 0;
+  double verifying = 0;
   double waiting = 0;
   for (const protocol::Report& report : reports) {
     if (report.task.role != role) continue;
     const Measurement& spent = report.measurement;
     total += spent.thread_seconds;
     adding += spent.adding_seconds;
+    verifying += spent.verifying_seconds;
     waiting += spent.waiting_seconds;
     cost.cpu_seconds_per_gb += spent.cpu_seconds / gigabytes;
     cost.peak_memory_bytes = std::max(cost.peak_memory_bytes, report.memory.peak_own);
     cost.peak_rss_bytes = std::max(cost.peak_rss_bytes, report.memory.peak_rss);
   }
+  // The parts are read from the clock one by one, and so may add up to a little more than the
+  // whole.
+  total = std::max(total, adding + verifying + waiting);
   cost.adding_share = adding / total;
+  cost.verifying_share = verifying / total;
   cost.waiting_share = waiting / total;
-  cost.moving_share = 1 - cost.adding_share - cost.waiting_share;
+  cost.moving_share = std::max(0.0, 1 - (adding + verifying + waiting) / total);
   return cost;
 }
 
@@ -49,6 +55,30 @@ std::vector<double> rates_by_server(const Workload& workload, const TaskPlan& wo
                     kBytesPerMb / seconds[server]);
   }
   return rates;
+}
+
+// A tensor's padding travels as often as the rest of it. In a hybrid step that differs between the
+// links of the servers and those among the workers.
+std::uint64_t wire_bytes_of(const Workload& workload, const Pattern& pattern,
+                            const std::vector<protocol::Report>& reports) {
+  std::uint64_t served = 0;
+  std::uint64_t among_workers = 0;
+  for (const protocol::Report& report : reports) {
+    for (std::size_t index = 0; const LinkPlan& link : pattern.plan(report.task).links) {
+      const bool has_server = report.task.role == Role::Server || link.peer.role == Role::Server;
+      (has_server ? served : among_workers) += report.measurement.link_received_bytes.at(index++);
+    }
+  }
+  const auto unpadded = [](std::uint64_t received, const Workload& part) {
+    const std::uint64_t padding = part.padding_moved();
+    return padding == 0 ? received : received - received / (part.bytes() + padding) * padding;
+  };
+  if (workload.serves_dense()) return unpadded(served, workload);
+  Workload dense = workload;
+  dense.sparse.clear();
+  Workload sparse = workload;
+  sparse.words = sparse.padding_bytes = 0;
+  return unpadded(served, sparse) + unpadded(among_workers, dense);
 }
 
 // What the NICs' counters are checked against.
@@ -157,11 +187,11 @@ results::Repetition figures_of(const Workload& workload, const Timing& timing) {
   const bool several_hosts = std::any_of(reports.begin(), reports.end(), [&](const auto& report) {
     return report.record.host != reports.front().record.host;
   });
+  figures.wire_bytes = wire_bytes_of(workload, *pattern, reports);
   results::Histogram latency;
   std::uint64_t messages = 0;
   for (const protocol::Report& report : reports) {
     const Measurement& spent = report.measurement;
-    for (const std::uint64_t bytes : spent.link_received_bytes) figures.wire_bytes += bytes;
     messages += spent.received_chunks;
     const double seconds = *std::max_element(spent.link_seconds.begin(), spent.link_seconds.end());
     // A worker's operation ends with the add, at whichever end that is. But hosts start a little

@@ -1,5 +1,5 @@
-#include <mutex>
 #include <stdexcept>
+#include <utility>
 
 #include "psbench/kernels/cuda/launch.h"
 #include "psbench/kernels/kernels.h"
@@ -28,38 +28,114 @@ struct FreePinned {
   void operator()(void* memory) const { cudaFreeHost(memory); }
 };
 
-// Marks the calling thread as being within all_pass().
-struct QueuingChecks {
-  QueuingChecks() { active = true; }
-  QueuingChecks(const QueuingChecks&) = delete;
-  QueuingChecks& operator=(const QueuingChecks&) = delete;
-  ~QueuingChecks() { active = false; }
+void queue_copy(void* to, const void* from, std::uint64_t bytes) {
+  require_success(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, cudaStreamPerThread),
+                  "cudaMemcpyAsync");
+}
 
-  static inline thread_local bool active = false;
+void wait_for_stream() {
+  require_success(cudaStreamSynchronize(cudaStreamPerThread), "waiting for the GPU");
+}
+
+Add add_of(DType dtype, const Addition& addition, std::uint64_t count) {
+  return {dtype, words(addition.sum), words(addition.augend), words(addition.addend),
+          count, addition.sign};
+}
+
+// The findings stay on the device until collect(), so that no check waits for the stream.
+class GpuChecker final : public Checker {
+ public:
+  GpuChecker() {
+    void* memory = nullptr;
+    require_success(cudaMalloc(&memory, sizeof(Verdict)), "cudaMalloc");
+    verdict_.reset(static_cast<Verdict*>(memory));
+    require_success(cudaMallocHost(&memory, sizeof(Verdict)), "cudaMallocHost");
+    fetched_.reset(static_cast<Verdict*>(memory));
+    clear_verdict();
+  }
+
+  void check(const std::byte* data, const Selection& selection,
+             const Expectation& expected) override {
+    if (selection.runs.starts.count() == 0) return;
+    queue(Check{words(data), selection, {expected, selection.runs.words, verdict_.get()}});
+  }
+
+  void spot_check(const std::byte* tensor, const Runs& runs, const Expectation& expected) override {
+    queue(SpotVerify{words(tensor), {runs, expected.stamps}, expected, verdict_.get()});
+  }
+
+  void add(const Addition& addition, const Selection& selection,
+           const Expectation& expected) override {
+    const std::uint64_t run = selection.runs.starts.at(0);
+    const std::uint64_t offset = (run + selection.begin - selection.base) * kWordBytes;
+    const Addition selected{addition.sum + offset, addition.augend + offset,
+                            addition.addend + offset, addition.sign};
+    queue(AddAndVerify{add_of(expected.values.dtype, selected, selection.end - selection.begin),
+                       {expected, selection.runs.words, verdict_.get()},
+                       run,
+                       selection.begin});
+  }
+
+  void copy(std::byte* to, const std::byte* from, const Selection& selection,
+            const Expectation& expected) override {
+    const std::uint64_t first = selection.runs.starts.at(0) + selection.begin - selection.base;
+    queue_copy(words(to) + first, words(from) + first,
+               (selection.end - selection.begin) * kWordBytes);
+    check(to, selection, expected);
+  }
+
+  void sum(const std::byte* data, std::uint64_t count, std::uint64_t position) override {
+    queue(Sum{words(data), count, position, verdict_.get()});
+  }
+
+  Findings collect() override {
+    const bool queued = std::exchange(queued_, false);
+    if (queued) queue_copy(fetched_.get(), verdict_.get(), sizeof(Verdict));
+    wait_for_stream();
+    if (!queued) return {};
+    const Verdict& verdict = *fetched_;
+    Findings findings{.checksum = verdict.checksum + 1};
+    if (verdict.index != Verdict::kNone) {
+      findings.mismatch = {verdict.index,
+                           static_cast<std::uint32_t>(verdict.found),
+                           {static_cast<std::uint32_t>(verdict.expected_low),
+                            static_cast<std::uint32_t>(verdict.expected_high)}};
+    }
+    if (findings.mismatch || findings.checksum != 0) clear_verdict();
+    return findings;
+  }
+
+ private:
+  template <class Work>
+  void queue(const Work& work) {
+    require_success(launch(work), "launching the check");
+    queued_ = true;
+  }
+
+  void clear_verdict() {
+    constexpr std::uint64_t kWords = sizeof(Verdict) / kWordBytes;
+    const Stamp all_ones{reinterpret_cast<std::uint32_t*>(verdict_.get()),
+                         {Runs::one(0, kWords), {.owners = kWords}},
+                         {0, kWords},
+                         UINT32_MAX};
+    require_success(launch(all_ones), "launching the stamping");
+    wait_for_stream();
+  }
+
+  std::unique_ptr<Verdict, FreeOnDevice> verdict_;
+  std::unique_ptr<Verdict, FreePinned> fetched_;
+  bool queued_ = false;
 };
 
 // Each thread works on its own stream, which the transports' copies use too.
 class GpuKernels final : public Kernels {
  public:
-  GpuKernels() {
-    void* memory = nullptr;
-    require_success(cudaMalloc(&memory, sizeof(std::uint64_t)), "cudaMalloc");
-    verdict_.reset(static_cast<std::uint64_t*>(memory));
-    require_success(cudaMallocHost(&memory, sizeof(Mismatch)), "cudaMallocHost");
-    fetched_.reset(static_cast<Mismatch*>(memory));
-    clear_verdict();
-  }
-
-  void add_into(DType dtype, std::byte* sum, const std::byte* augend, const std::byte* addend,
-                std::uint64_t count, Sign sign) override {
-    require_success(launch(Add{dtype, words(sum), words(augend), words(addend), count, sign}),
-                    "launching the add");
+  void add_into(DType dtype, const Addition& addition, std::uint64_t count) override {
+    require_success(launch(add_of(dtype, addition, count)), "launching the add");
   }
 
   void copy(std::byte* to, const std::byte* from, std::uint64_t count) override {
-    require_success(
-        cudaMemcpyAsync(to, from, count * kWordBytes, cudaMemcpyDefault, cudaStreamPerThread),
-        "cudaMemcpyAsync");
+    queue_copy(to, from, count * kWordBytes);
   }
 
   void fill(std::byte* tensor, std::uint64_t begin, std::uint64_t end,
@@ -67,82 +143,28 @@ class GpuKernels final : public Kernels {
     require_success(launch(Fill{words(tensor), {begin, end}, values}), "launching the fill");
   }
 
-  void stamp(std::byte* tensor, Range range, std::uint32_t bits) override {
-    require_success(launch(Stamp{words(tensor), range, bits}), "launching the stamping");
+  void stamp(std::byte* tensor, const Runs& runs, const StampLayout& layout, Range owners,
+             std::uint32_t bits) override {
+    require_success(launch(Stamp{words(tensor), {runs, layout}, owners, bits}),
+                    "launching the stamping");
   }
 
-  std::optional<Mismatch> check(const std::byte* tensor, Range range, const TestValues& values,
-                                Gaps gaps) override {
-    return search({.tensor = words(tensor), .range = range, .values = values, .gaps = gaps});
+  [[nodiscard]] std::unique_ptr<Checker> make_checker() override {
+    return std::make_unique<GpuChecker>();
   }
 
-  std::optional<Mismatch> check_stamps(const std::byte* tensor, Range range,
-                                       Bounds bounds) override {
-    return search({.tensor = words(tensor), .range = range, .stamps = true, .bounds = bounds});
-  }
-
-  bool all_pass(const std::function<void()>& checks) override {
-    finish();
-    const std::scoped_lock lock(verdict_mutex_);
-    {
-      const QueuingChecks queuing;
-      checks();
-    }
-    fetch(&fetched_->index, verdict_.get());
-    if (fetched_->index == kNoMismatch) return true;
-    clear_verdict();
-    return false;
-  }
-
-  void finish() override {
-    require_success(cudaStreamSynchronize(cudaStreamPerThread), "waiting for the GPU");
-  }
+  void finish() override { wait_for_stream(); }
 
   // One launch for a shard of any size.
   [[nodiscard]] std::uint64_t tile_words() const override { return 1ULL << 60; }
 
   [[nodiscard]] std::string name() const override { return "CUDA"; }
-
- private:
-  std::optional<Mismatch> search(Check work) {
-    work.first_wrong = verdict_.get();
-    if (QueuingChecks::active) {
-      require_success(launch(work), "launching the check");
-      return std::nullopt;
-    }
-    finish();  // So that the lock is held for the check alone.
-    const std::scoped_lock lock(verdict_mutex_);
-    require_success(launch(work), "launching the check");
-    fetch(&fetched_->index, verdict_.get());
-    if (fetched_->index == kNoMismatch) return std::nullopt;
-    fetch(&fetched_->found_bits, work.tensor + fetched_->index);
-    clear_verdict();
-    return *fetched_;
-  }
-
-  template <class Word>
-  void fetch(Word* host, const Word* device) {
-    require_success(
-        cudaMemcpyAsync(host, device, sizeof(Word), cudaMemcpyDefault, cudaStreamPerThread),
-        "cudaMemcpyAsync");
-    finish();
-  }
-
-  void clear_verdict() {
-    static_assert(kNoMismatch == UINT64_MAX);
-    stamp(reinterpret_cast<std::byte*>(verdict_.get()), {0, 2}, UINT32_MAX);
-    finish();
-  }
-
-  std::mutex verdict_mutex_;
-  std::unique_ptr<std::uint64_t, FreeOnDevice> verdict_;
-  std::unique_ptr<Mismatch, FreePinned> fetched_;
 };
 
 }  // namespace
 }  // namespace psbench::kernels::cuda
 
 // The number changes with Kernels, so that a module from another release is refused.
-extern "C" psbench::kernels::Kernels* psbench_make_gpu_kernels_2() {
+extern "C" psbench::kernels::Kernels* psbench_make_gpu_kernels_3() {
   return new psbench::kernels::cuda::GpuKernels;
 }

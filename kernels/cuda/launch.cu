@@ -20,5 +20,8 @@ template cudaError_t launch(const Add&);
 template cudaError_t launch(const Fill&);
 template cudaError_t launch(const Stamp&);
 template cudaError_t launch(const Check&);
+template cudaError_t launch(const AddAndVerify&);
+template cudaError_t launch(const SpotVerify&);
+template cudaError_t launch(const Sum&);
 
 }  // namespace psbench::kernels::cuda

@@ -6,7 +6,7 @@
 
 namespace psbench::kernels::cuda {
 
-/// Queues Add, Fill, Stamp or Check on the calling thread's stream.
+/// Queues one of the kinds of work in thread_work.h on the calling thread's stream.
 template <class Work>
 cudaError_t launch(const Work& work);
 

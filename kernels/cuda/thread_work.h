@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "psbench/kernels/test_values.h"
+#include "psbench/kernels/expectation.h"
 
 #ifdef __CUDACC__
 #define PSBENCH_HOST_DEVICE __host__ __device__
@@ -15,7 +15,6 @@ namespace psbench::kernels::cuda {
 
 constexpr std::uint64_t kThreadsPerBlock = 256;
 constexpr std::uint64_t kQuadWords = 4;
-constexpr std::uint64_t kNoMismatch = UINT64_MAX;
 
 /// Moved by one 16-byte instruction.
 struct alignas(16) Quad {
@@ -79,6 +78,70 @@ PSBENCH_HOST_DEVICE inline void store_quad(std::uint32_t* aligned, Quad quad) {
 #endif
 }
 
+/// What a link's checks have found, in device memory. Threads keep the lowest of each member but
+/// the checksum. `found` and `expected` have the index in their upper half, so that all of them
+/// come from one word.
+struct Verdict {
+  std::uint64_t index;
+  std::uint64_t found;
+  std::uint64_t expected_low;
+  std::uint64_t expected_high;
+  std::uint32_t checksum;  ///< Begins at -1, as all members do.
+  std::uint32_t padding;
+
+  static constexpr std::uint64_t kNone = UINT64_MAX;
+
+  PSBENCH_HOST_DEVICE static void keep_lowest(std::uint64_t& kept, std::uint64_t value) {
+#ifdef __CUDA_ARCH__
+    // Reading first spares the atomic where a whole buffer is wrong.
+    if (value < kept) atomicMin(reinterpret_cast<unsigned long long*>(&kept), value);
+#else
+    if (value < kept) kept = value;
+#endif
+  }
+
+  PSBENCH_HOST_DEVICE void judge(std::uint64_t at, std::uint32_t bits, Bounds expected) {
+    if (expected.contains(bits)) return;
+    keep_lowest(index, at);
+    keep_lowest(found, at << 32 | bits);
+    keep_lowest(expected_low, at << 32 | expected.low);
+    keep_lowest(expected_high, at << 32 | expected.high);
+  }
+};
+
+/// Checks words of one run.
+struct Judge {
+  Expectation expected;
+  std::uint64_t words;  ///< The run's length.
+  Verdict* verdict;
+
+  PSBENCH_HOST_DEVICE void single(std::uint64_t run, std::uint64_t word, std::uint32_t bits) const {
+    verdict->judge(run + word, bits, expected.in_run(run, word, words));
+  }
+
+  PSBENCH_HOST_DEVICE void quad(std::uint64_t run, std::uint64_t word, Quad found) const {
+    const auto due = [&](std::uint64_t i) { return word_bits(expected.values, run + word + i); };
+    if (!may_hold_stamps(word) && found.a == due(0) && found.b == due(1) && found.c == due(2) &&
+        found.d == due(3))
+      return;
+    single(run, word, found.a);
+    single(run, word + 1, found.b);
+    single(run, word + 2, found.c);
+    single(run, word + 3, found.d);
+  }
+
+  // It avoids the slow division by a variable where it can.
+  [[nodiscard]] PSBENCH_HOST_DEVICE bool may_hold_stamps(std::uint64_t word) const {
+    const StampLayout& stamps = expected.stamps;
+    constexpr std::uint64_t kSpacing = StampLayout::kPageSpacing;
+    const std::uint64_t within = word < stamps.chunk ? word : word % stamps.chunk;
+    const std::uint64_t length = stamps.length_from(word - within, words);
+    if (within < stamps.owners || within + kQuadWords + stamps.owners > length) return true;
+    return stamps.paged && (stamps.spacing() != kSpacing ||
+                            (within + kQuadWords - 1) % kSpacing < stamps.owners + kQuadWords - 1);
+  }
+};
+
 struct Add {
   DType dtype;
   std::uint32_t* tensor;
@@ -101,7 +164,9 @@ struct Add {
     return {operand[i], operand[i + 1], operand[i + 2], operand[i + 3]};
   }
 
-  PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
+  /// Also shows each of the addend's quads and single words to a function, with its index.
+  template <class OnQuad, class OnSingle>
+  PSBENCH_HOST_DEVICE void run(Thread thread, OnQuad see_quad, OnSingle see_single) const {
     split_of(tensor, count)
         .visit(
             thread,
@@ -110,8 +175,33 @@ struct Add {
               const Quad y = quad_at(addend, i);
               store_quad(tensor + i,
                          {plus(x.a, y.a), plus(x.b, y.b), plus(x.c, y.c), plus(x.d, y.d)});
+              see_quad(i, y);
             },
-            [&](std::uint64_t i) { tensor[i] = plus(augend[i], addend[i]); });
+            [&](std::uint64_t i) {
+              const std::uint32_t y = addend[i];
+              tensor[i] = plus(augend[i], y);
+              see_single(i, y);
+            });
+  }
+
+  PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
+    run(thread, [](std::uint64_t, Quad) {}, [](std::uint64_t, std::uint32_t) {});
+  }
+};
+
+/// Reads the addend only once, since that may cross NVLink or PCIe.
+struct AddAndVerify {
+  Add add;
+  Judge judge;
+  std::uint64_t run;    ///< The tensor's word at which the run begins.
+  std::uint64_t begin;  ///< The run's word at which the addend begins.
+
+  [[nodiscard]] std::uint64_t items() const { return add.items(); }
+
+  PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
+    add.run(
+        thread, [&](std::uint64_t i, Quad found) { judge.quad(run, begin + i, found); },
+        [&](std::uint64_t i, std::uint32_t bits) { judge.single(run, begin + i, bits); });
   }
 };
 
@@ -135,61 +225,129 @@ struct Fill {
   }
 };
 
-struct Stamp {
-  std::uint32_t* tensor;
-  Range range;
-  std::uint32_t bits;
+/// Numbers the chunks of some runs, so that each can have threads of its own.
+struct ChunkGrid {
+  Runs runs;
+  StampLayout layout;
 
-  [[nodiscard]] std::uint64_t items() const { return range.count(); }
+  struct Chunk {
+    std::uint64_t start;  ///< In the tensor.
+    std::uint64_t length;
+  };
 
-  PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
-    for (std::uint64_t n = thread.index; n < range.count(); n += thread.total)
-      tensor[range.at(n)] = bits;
+  [[nodiscard]] constexpr std::uint64_t in_a_run() const {
+    return Range{0, runs.words, layout.chunk}.count();
+  }
+  [[nodiscard]] constexpr std::uint64_t count() const { return runs.starts.count() * in_a_run(); }
+  [[nodiscard]] constexpr Chunk at(std::uint64_t number) const {
+    const std::uint64_t start = number % in_a_run() * layout.chunk;
+    return {runs.starts.at(number / in_a_run()) + start, layout.length_from(start, runs.words)};
   }
 };
 
-/// Finds the first word that differs from the test values or, with `stamps`, is out of bounds.
-struct Check {
-  const std::uint32_t* tensor;
-  Range range;
-  TestValues values;
-  Gaps gaps;
-  bool stamps;
-  Bounds bounds;
-  std::uint64_t* first_wrong;
+struct Stamp {
+  std::uint32_t* tensor;
+  ChunkGrid chunks;
+  Range owners;
+  std::uint32_t bits;
 
-  [[nodiscard]] std::uint64_t items() const {
-    return range.contiguous() ? range.count() / kQuadWords : range.count() * range.width;
+  [[nodiscard]] constexpr std::uint64_t most_groups() const {
+    return chunks.layout.groups_in(chunks.layout.length_from(0, chunks.runs.words));
   }
+  [[nodiscard]] constexpr std::uint64_t items() const { return chunks.count() * most_groups(); }
 
-  PSBENCH_HOST_DEVICE void test(std::uint64_t index, std::uint32_t bits) const {
-    if (stamps ? bounds.contains(bits) : bits == word_bits(values, index) || gaps.contains(index))
-      return;
-#ifdef __CUDA_ARCH__
-    atomicMin(reinterpret_cast<unsigned long long*>(first_wrong), index);
-#else
-    if (index < *first_wrong) *first_wrong = index;
-#endif
+  PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
+    for (std::uint64_t n = thread.index; n < items(); n += thread.total) {
+      const ChunkGrid::Chunk chunk = chunks.at(n / most_groups());
+      const std::uint64_t group = n % most_groups();
+      if (group >= chunks.layout.groups_in(chunk.length)) continue;
+      const std::uint64_t first = chunks.layout.start_of(group, chunk.length);
+      for (std::uint64_t owner = owners.begin; owner < owners.end; ++owner) {
+        if (first + owner < chunk.length) tensor[chunk.start + first + owner] = bits;
+      }
+    }
+  }
+};
+
+struct Check {
+  const std::uint32_t* words;
+  Selection selection;
+  Judge judge;
+
+  [[nodiscard]] constexpr std::uint64_t in_a_run() const { return selection.end - selection.begin; }
+  [[nodiscard]] std::uint64_t items() const {
+    return selection.runs.starts.count() * in_a_run() / kQuadWords;
   }
 
   PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
-    if (!range.contiguous()) {
-      for (std::uint64_t n = thread.index; n < range.count() * range.width; n += thread.total) {
-        const std::uint64_t index = range.at(n / range.width) + n % range.width;
-        test(index, tensor[index]);
+    const Range& starts = selection.runs.starts;
+    if (starts.end - starts.begin > starts.stride) {
+      for (std::uint64_t n = thread.index; n < starts.count() * in_a_run(); n += thread.total) {
+        const std::uint64_t run = starts.at(n / in_a_run());
+        const std::uint64_t word = selection.begin + n % in_a_run();
+        judge.single(run, word, words[run + word - selection.base]);
       }
       return;
     }
-    const auto single = [&](std::uint64_t n) { test(range.begin + n, tensor[range.begin + n]); };
-    const auto quad = [&](std::uint64_t n) {
-      const std::uint64_t index = range.begin + n;
-      const Quad found = load_quad(tensor + index);
-      test(index, found.a);
-      test(index + 1, found.b);
-      test(index + 2, found.c);
-      test(index + 3, found.d);
+    const std::uint64_t run = starts.at(0);
+    const std::uint32_t* first = words + (run + selection.begin - selection.base);
+    split_of(first, in_a_run())
+        .visit(
+            thread,
+            [&](std::uint64_t i) { judge.quad(run, selection.begin + i, load_quad(first + i)); },
+            [&](std::uint64_t i) { judge.single(run, selection.begin + i, first[i]); });
+  }
+};
+
+struct SpotVerify {
+  const std::uint32_t* tensor;
+  ChunkGrid chunks;
+  Expectation expected;
+  Verdict* verdict;
+
+  [[nodiscard]] constexpr std::uint64_t items() const { return 2 * chunks.count(); }
+
+  PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
+    for (std::uint64_t n = thread.index; n < items(); n += thread.total) {
+      const ChunkGrid::Chunk chunk = chunks.at(n / 2);
+      const std::uint64_t word = n % 2 == 0 ? expected.owner : expected.stamps.owners;
+      const std::uint64_t index = chunk.start + word;
+      if (word < chunk.length)
+        verdict->judge(index, tensor[index], expected.at(index, word, chunk.length));
+    }
+  }
+};
+
+struct Sum {
+  const std::uint32_t* words;
+  std::uint64_t count;
+  std::uint64_t position;
+  Verdict* verdict;
+
+  /// Each thread takes many words, and so there are few atomics.
+  [[nodiscard]] std::uint64_t items() const { return count / (64 * kQuadWords); }
+
+  PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
+    std::uint32_t total = 0;
+    const auto take = [&](std::uint64_t i, std::uint32_t bits) {
+      total += checksum_term(bits, position + i);
     };
-    split_of(tensor + range.begin, range.count()).visit(thread, quad, single);
+    split_of(words, count)
+        .visit(
+            thread,
+            [&](std::uint64_t i) {
+              const Quad found = load_quad(words + i);
+              take(i, found.a);
+              take(i + 1, found.b);
+              take(i + 2, found.c);
+              take(i + 3, found.d);
+            },
+            [&](std::uint64_t i) { take(i, words[i]); });
+#ifdef __CUDA_ARCH__
+    atomicAdd(&verdict->checksum, total);
+#else
+    verdict->checksum += total;
+#endif
   }
 };
 

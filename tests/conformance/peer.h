@@ -65,6 +65,7 @@ class Peer {
   std::unique_ptr<transport::Gpu> gpu_;
   std::unique_ptr<transport::Endpoint> endpoint_;
   std::unique_ptr<kernels::Kernels> kernels_;
+  std::unique_ptr<kernels::Checker> checker_ = kernels_->make_checker();
   std::list<std::unique_ptr<transport::Region>> regions_;
   std::list<std::unique_ptr<transport::Link>> links_;
 };

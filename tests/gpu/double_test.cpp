@@ -24,7 +24,7 @@ TEST_F(Double, RunsNothingUntilItIsWaitedFor) {
   const auto region = gpu_->allocate(4);
   const transport::Mapping host(4);
   const auto pinned = gpu_->pin(host.bytes());
-  kernels_->stamp(region->bytes().data(), {0, 1}, 7);
+  kernels_->stamp(region->bytes().data(), kernels::Runs::one(0, 1), {.owners = 1}, {0, 1}, 7);
   gpu_->copy(host.data(), region->bytes().data(), 4);
   EXPECT_EQ(host.data()[0], std::byte{0});
   gpu_->finish();

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cstring>
 
+#include "../checker_cases.h"
 #include "gpu_test.h"
 #include "psbench/kernels/cuda/thread_work.h"
 #include "psbench/transport/host_memory.h"
@@ -20,7 +22,7 @@ class GpuKernels : public GpuTest {
     const auto pinned = gpu_->pin(found.bytes());
     for (const auto& [kernels, tensor] :
          {std::pair(kernels_.get(), device->bytes().data()), {cpu_.get(), expected.data()}}) {
-      kernels->stamp(tensor, {0, kRoom}, 0x5A5A5A5A);
+      kernels->fill(tensor, 0, kRoom, {.weight = 0x5A5A5A5A});
       action(*kernels, tensor);
     }
     gpu_->copy(found.data(), device->bytes().data(), kRoom * 4);
@@ -56,42 +58,54 @@ TEST_F(GpuKernels, AddIntoAThirdTensorAtAnyAlignment) {
     expect_same_effect([&](Kernels& kernels, std::byte* tensor) {
       kernels.fill(tensor, 0, kRoom, {});
       kernels.add_into(
-          DType::Int32, tensor + 4 * (alignments % 4), tensor + 4 * (1500 + alignments / 4 % 4),
-          tensor + 4 * (3000 + alignments / 16), 1027, static_cast<Sign>(alignments / 3 % 2));
+          DType::Int32,
+          {tensor + 4 * (alignments % 4), tensor + 4 * (1500 + alignments / 4 % 4),
+           tensor + 4 * (3000 + alignments / 16), static_cast<Sign>(alignments / 3 % 2)},
+          1027);
     });
   }
 }
 
 TEST_F(GpuKernels, StampCheckAndCopyScatteredBlocks) {
-  const Range blocks{.begin = 300, .end = 300 + 20 * 1900, .stride = 1900, .wrap = kRoom};
+  const Runs blocks{{.begin = 300, .end = 300 + 20 * 1900, .stride = 1900, .wrap = kRoom}, 100};
+  const Expectation expected{.stamps = {.chunk = 60, .owners = 1, .paged = true}, .own = {7, 7}};
   expect_same_effect([&](Kernels& kernels, std::byte* tensor) {
-    Range bodies = blocks;
-    ++bodies.begin;
-    bodies.width = 99;
+    const auto checker = kernels.make_checker();
     kernels.fill(tensor, 0, kRoom, {});
-    kernels.stamp(tensor, blocks, 7);
-    EXPECT_FALSE(kernels.check_stamps(tensor, blocks, {7, 7}));
-    EXPECT_FALSE(kernels.check(tensor, bodies, {}, {}));
-    kernels.copy(tensor + 4 * (blocks.at(9) + 99), tensor, 1);
-    EXPECT_EQ(kernels.check(tensor, bodies, {}, {}).value_or(Mismatch{}).index, blocks.at(9) + 99);
+    kernels.stamp(tensor, blocks, expected.stamps, {0, 1}, 7);
+    checker->check(tensor, {blocks}, expected);
+    checker->spot_check(tensor, blocks, expected);
+    EXPECT_FALSE(checker->collect().mismatch);
+    kernels.copy(tensor + 4 * (blocks.starts.at(9) + 98), tensor + 4, 1);
+    checker->check(tensor, {blocks}, expected);
+    EXPECT_EQ(checker->collect().mismatch.value_or(Mismatch{}).index, blocks.starts.at(9) + 98);
   });
 }
 
-TEST_F(GpuKernels, FindTheFirstWrongElementOutsideTheGaps) {
+TEST_F(GpuKernels, FindAnyWrongWord) {
+  const auto device = gpu_->allocate(kCheckerRoom * 4);
+  const transport::Mapping host(kCheckerRoom * 4);
+  const auto pinned = gpu_->pin(host.bytes());
+  const auto download = [&] {
+    gpu_->copy(host.data(), device->bytes().data(), kCheckerRoom * 4);
+    gpu_->finish();
+    std::vector<std::uint32_t> words(kCheckerRoom);
+    std::memcpy(words.data(), host.data(), kCheckerRoom * 4);
+    return words;
+  };
+  expect_checker_finds_every_fault(*kernels_, device->bytes().data(), download, 300);
+}
+
+TEST_F(GpuKernels, FindTheFirstOfManyWrongWords) {
   const auto device = gpu_->allocate(kRoom * 4);
   std::byte* tensor = device->bytes().data();
-  for (const std::uint64_t wrong : {1, 2, 3, 4, 5, 6, 7, 2501, 4997, 4998}) {
-    kernels_->fill(tensor, 0, kRoom, {});
-    kernels_->stamp(tensor, {0, kRoom, 100}, 0);
-    EXPECT_FALSE(kernels_->check(tensor, {1, kRoom - 1}, {}, {100, 1}));
-    kernels_->stamp(tensor, {wrong, kRoom, 999}, 42);
-    const Mismatch found =
-        kernels_->check(tensor, {1, kRoom - 1}, {}, {100, 1}).value_or(Mismatch{});
-    EXPECT_EQ(found.index, wrong);
-    EXPECT_EQ(found.found_bits, 42);
-  }
-  EXPECT_FALSE(kernels_->check_stamps(tensor, {0, kRoom, 100}, {0, 0}));
-  EXPECT_EQ(kernels_->check_stamps(tensor, {0, kRoom, 50}, {0, 0}).value_or(Mismatch{}).index, 50);
+  const auto checker = kernels_->make_checker();
+  kernels_->fill(tensor, 0, 1001, {});
+  kernels_->fill(tensor, 1001, kRoom, {.weight = 3});
+  checker->check(tensor, {Runs::one(0, kRoom)}, {});
+  const Mismatch found = checker->collect().mismatch.value_or(Mismatch{});
+  EXPECT_EQ(found.index, 1001);
+  EXPECT_EQ(found.found_bits, word_bits({.weight = 3}, 1001));
 }
 
 // Needs 17 GB, so only scripts/gpu-check asks for it.
@@ -106,9 +120,10 @@ TEST_F(GpuKernels, DISABLED_ReachPastFourBillionElements) {
   std::byte* tensor = device->bytes().data();
   kernels_->fill(tensor, 0, kCount, {});
   kernels_->add(DType::Int32, tensor, tensor, kCount);
-  kernels_->stamp(tensor, {kCount - 2, kCount}, 1);
-  EXPECT_EQ(kernels_->check(tensor, {0, kCount}, {.weight = 2}, {}).value_or(Mismatch{}).index,
-            kCount - 2);
+  kernels_->fill(tensor, kCount - 2, kCount, {});
+  const auto checker = kernels_->make_checker();
+  checker->check(tensor, {Runs::one(0, kCount)}, {.values = {.weight = 2}});
+  EXPECT_EQ(checker->collect().mismatch.value_or(Mismatch{}).index, kCount - 2);
 }
 
 TEST(GpuIndexes, Are64BitsWide) {

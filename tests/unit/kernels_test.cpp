@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "../checker_cases.h"
 #include "property.h"
 
 namespace psbench::kernels {
@@ -83,7 +84,7 @@ TEST_P(EveryInstructionSet, FillsAndAddsAtAnyLengthAndAlignment) {
     kernels_->fill(augend, 0, count, first);
     kernels_->fill(addend.data(), 0, count, second);
     const auto sign = static_cast<Sign>(any_below(2));
-    kernels_->add_into(dtype, sum.data(), augend, addend.data(), count, sign);
+    kernels_->add_into(dtype, {sum.data(), augend, addend.data(), sign}, count);
     for (std::uint64_t i = 0; i < count; ++i) {
       const std::uint32_t a = word_bits(first, i);
       const std::uint32_t b = word_bits(second, i);
@@ -109,23 +110,10 @@ TEST_P(EveryInstructionSet, FillsAndAddsAtAnyLengthAndAlignment) {
   });
 }
 
-TEST_P(EveryInstructionSet, FindsAnyFlippedBitOutsideTheGaps) {
-  expect_property([&] {
-    const std::uint64_t count = 1 + any_below(300);
-    const TestValues values = any_values(any_dtype());
-    const Gaps gaps{.stride = 4 + any_below(40), .width = any_below(4)};
-    const Range range{.begin = 0, .end = count, .stride = 1 + any_below(2)};
-    Guarded tensor(count);
-    kernels_->fill(tensor.data(), 0, count, values);
-    RC_ASSERT(!kernels_->check(tensor.data(), range, values, gaps));
-
-    const std::uint64_t bit = any_below(count * 32);
-    tensor.data()[bit / 8] ^= static_cast<std::byte>(1 << bit % 8);
-    const auto found = kernels_->check(tensor.data(), range, values, gaps);
-    const std::uint64_t index = bit / 32;
-    const bool looked_at = index % gaps.stride >= gaps.width && index % range.stride == 0;
-    RC_ASSERT(found.value_or(Mismatch{count}).index == (looked_at ? index : count));
-  });
+TEST_P(EveryInstructionSet, FindsAnyWrongWord) {
+  std::vector<std::uint32_t> words(kCheckerRoom);
+  expect_checker_finds_every_fault(
+      *kernels_, reinterpret_cast<std::byte*>(words.data()), [&] { return words; }, 300);
 }
 
 INSTANTIATE_TEST_SUITE_P(Kernels, EveryInstructionSet,
@@ -135,12 +123,33 @@ TEST(Kernels, StampsAreCheckedAgainstBothBounds) {
   const auto kernels = make_cpu_kernels();
   std::vector<std::uint32_t> words(10);
   auto* tensor = reinterpret_cast<std::byte*>(words.data());
-  kernels->stamp(tensor, {1, 10, 4}, 7);
+  const StampLayout layout{.chunk = 4, .owners = 2};
+  kernels->stamp(tensor, Runs::one(0, 10), layout, {1, 2}, 7);
   EXPECT_EQ(words, (std::vector<std::uint32_t>{0, 7, 0, 0, 0, 7, 0, 0, 0, 7}));
-  EXPECT_FALSE(kernels->check_stamps(tensor, {1, 10, 4}, {7, 9}));
-  EXPECT_TRUE(kernels->check_stamps(tensor, {1, 10, 4}, {8, 9}));
+  const auto first_outside = [&](Bounds bounds) {
+    const auto checker = kernels->make_checker();
+    checker->check(tensor, {Runs::one(0, 10)},
+                   {.values = {.weight = 0}, .stamps = layout, .others = bounds});
+    return checker->collect().mismatch.value_or(Mismatch{10}).index;
+  };
+  EXPECT_EQ(first_outside({7, 9}), 10);
+  EXPECT_EQ(first_outside({8, 9}), 1);
   words[9] = 10;
-  EXPECT_EQ(kernels->check_stamps(tensor, {1, 10, 4}, {7, 9}).value_or(Mismatch{}).index, 9);
+  EXPECT_EQ(first_outside({7, 9}), 9);
+}
+
+TEST(Kernels, EveryPageOfAChunkAndItsEndHaveAStampOfEachOwner) {
+  expect_property([] {
+    const StampLayout layout{.owners = 1 + any_below(16), .paged = true};
+    const std::uint64_t length = 2 * layout.owners + 1 + any_below(5000);
+    const std::uint64_t owner = any_below(layout.owners);
+    std::vector<std::uint64_t> places;
+    layout.for_each(length, 0, length, {owner, owner + 1},
+                    [&](std::uint64_t word, std::uint64_t) { places.push_back(word); });
+    RC_ASSERT(places.front() == owner && places.back() == length - layout.owners + owner);
+    for (std::size_t next = 1; next < places.size(); ++next)
+      RC_ASSERT(places[next] - places[next - 1] <= 1024U);
+  });
 }
 
 }  // namespace

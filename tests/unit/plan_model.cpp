@@ -23,6 +23,12 @@ const Transfer* transfer_of(const Step& step) {
   return std::get_if<step::Add>(&step);
 }
 
+MessageKind kind_of(const Step& step) {
+  if (const auto* signal = std::get_if<step::Signal>(&step)) return signal->kind;
+  const auto* await = std::get_if<step::Await>(&step);
+  return await != nullptr ? await->kind : MessageKind::Read;
+}
+
 Message signal_message(MessageKind kind, std::uint64_t round) {
   return {.tag = 4 * round + static_cast<std::uint64_t>(kind)};
 }
@@ -47,9 +53,11 @@ struct PlanModel::End {
   std::uint32_t index;
   const LinkPlan& plan;
   Program program;
+  Verifier verifier;
   End* peer = nullptr;
 
   std::deque<std::pair<Message, std::vector<std::byte>>> unread;  // Of what it has sent.
+  std::uint32_t checksum = 0;                                     // The latest that it has sent.
   bool sending = false;
   bool in_call = false;
   std::uint64_t flushes_begun = 0;
@@ -74,12 +82,15 @@ PlanModel::PlanModel(const Workload& workload, const Pattern& pattern, ModelLink
     for (const std::uint64_t size : task.plan.buffer_sizes())
       task.buffers.emplace_back(std::max<std::uint64_t>(size, 1));
     for (const TensorPlan& tensor : task.plan.tensors)
-      task.tensors.emplace_back(tensor, task.buffers[tensor.buffer], *kernels_);
+      task.tensors.emplace_back(tensor, task.buffers[tensor.buffer], *kernels_,
+                                workload.verification);
     task.counters.resize(task.plan.counters);
     task.started.resize(task.plan.links.size());
     for (std::uint32_t link = 0; link < task.plan.links.size(); ++link) {
       const LinkPlan& plan = task.plan.links[link];
-      ends_.push_back(std::make_unique<End>(End{task, link, plan, pattern.program(id, link)}));
+      ends_.push_back(
+          std::make_unique<End>(End{task, link, plan, pattern.program(id, link),
+                                    Verifier(workload.verification, *kernels_, false, waiter_)}));
       insist(by_id.try_emplace({plan.id, plan.listens}, id, ends_.back().get()).second,
              "a link's id is unique");
     }
@@ -168,11 +179,15 @@ bool PlanModel::take(End& end, const Step& step) {
     task.tensors.at(copy->tensor)
         .copy(end.round, task.tensors.at(copy->source), {copy->begin, copy->end});
   } else if (const auto* stamp = std::get_if<step::Stamp>(&step)) {
-    task.tensors.at(stamp->tensor).stamp(end.round, stamp->owner);
+    task.tensors.at(stamp->tensor).stamp(end.round, *stamp);
+  } else if (const auto* snapshot = std::get_if<step::Snapshot>(&step)) {
+    end.verifier.snapshot(task.tensors.at(snapshot->tensor), task.tensors.at(snapshot->source),
+                          end.round);
   } else if (const auto* check = std::get_if<step::SpotCheck>(&step)) {
-    task.tensors.at(check->tensor).spot_check(end.round, *check);
+    end.verifier.spot_check(task.tensors.at(check->tensor), end.round, *check);
   } else if (const auto* verify = std::get_if<step::Verify>(&step)) {
-    task.tensors.at(verify->tensor).verify({workload_.warmup(), workload_.iters}, *verify, waiter_);
+    end.verifier.verify(task.tensors.at(verify->tensor), {workload_.warmup(), workload_.iters},
+                        *verify);
   } else if (std::holds_alternative<step::Start>(step)) {
     task.started[end.index] = end.round + 1;
   } else if (const auto* finish = std::get_if<step::Finish>(&step)) {
@@ -185,7 +200,6 @@ bool PlanModel::take(End& end, const Step& step) {
 }
 
 bool PlanModel::transfer(End& end, const Step& step) {
-  const auto* signal = std::get_if<step::Signal>(&step);
   if (!std::exchange(end.in_step, true)) {
     if (const Transfer* moved = transfer_of(step)) {
       const Shard& shard = end.task.tensors.at(moved->tensor).shard();
@@ -197,8 +211,9 @@ bool PlanModel::transfer(End& end, const Step& step) {
                                  begin, pass);
                            });
     } else {
-      const MessageKind kind = signal != nullptr ? signal->kind : std::get<step::Await>(step).kind;
-      end.messages.emplace_back(signal_message(kind, end.round), 0, 0);
+      end.messages.emplace_back(signal_message(kind_of(step), end.round), 0, 0);
+      if (std::holds_alternative<step::SendChecksum>(step))
+        end.checksum = end.verifier.take_checksum();
     }
   }
   if (end.messages.empty()) {
@@ -207,12 +222,26 @@ bool PlanModel::transfer(End& end, const Step& step) {
     return true;
   }
   const auto [message, word, pass] = end.messages.front();
-  const bool sends = signal != nullptr || std::holds_alternative<step::Send>(step);
+  const bool sends = std::holds_alternative<step::Signal>(step) ||
+                     std::holds_alternative<step::SendChecksum>(step) ||
+                     std::holds_alternative<step::Send>(step);
   if (!(sends ? send(end, message)
-              : receive(end, message, std::get_if<step::Add>(&step), word, pass)))
+              : receive(end, message, step,
+                        {end.round, pass, word, word + message.size / kWordBytes})))
     return false;
   end.messages.pop_front();
+  if (end.messages.empty()) end_transfer(end, step);
   return true;
+}
+
+void PlanModel::end_transfer(End& end, const Step& step) {
+  std::deque<Tensor>& tensors = end.task.tensors;
+  if (const auto* land = std::get_if<step::Land>(&step))
+    end.verifier.end_transfer(tensors.at(land->tensor), *land);
+  if (const auto* add = std::get_if<step::Add>(&step))
+    end.verifier.end_transfer(tensors.at(add->tensor), *add);
+  if (const auto* compare = std::get_if<step::CompareChecksum>(&step))
+    end.verifier.compare_checksum(tensors.at(compare->tensor), end.round, end.peer->checksum);
 }
 
 bool PlanModel::send(End& end, const Message& message) {
@@ -234,8 +263,8 @@ bool PlanModel::send(End& end, const Message& message) {
   return !end.sending;
 }
 
-bool PlanModel::receive(End& end, const Message& due, const step::Add* add, std::uint64_t word,
-                        std::uint64_t pass) {
+bool PlanModel::receive(End& end, const Message& due, const Step& step, const Chunk& chunk) {
+  const auto* add = std::get_if<step::Add>(&step);
   End& peer = *end.peer;
   if (peer.unread.empty() || (links_.needs_calls && !peer.in_call)) {
     end.in_call = true;
@@ -248,13 +277,23 @@ bool PlanModel::receive(End& end, const Message& due, const step::Add* add, std:
   insist((add == nullptr) == (end.plan.inbox.size > 0), "a link either lends or lands");
   payload_bytes_ += message.size;
   const std::byte* payload = links_.eager ? copy.data() : peer.task.at(peer.plan.outbox, message);
-  if (add != nullptr) {
-    end.task.tensors.at(add->tensor)
-        .add(end.round, word, end.task.tensors.at(add->augend), {payload, message.size},
-             add->swing.sign_in(pass), waiter_);
-  } else if (!links_.eager) {
-    std::memcpy(end.task.at(end.plan.inbox, message), payload, message.size);
+  std::span<const std::byte> view(payload, message.size);
+  std::vector<std::byte> tampered;
+  if (tamper_) {
+    tampered.assign(view.begin(), view.end());
+    tamper_({end.plan.id, end.plan.peer, transfer_of(step)->tensor, chunk}, tampered);
+    view = tampered;
   }
+  std::deque<Tensor>& tensors = end.task.tensors;
+  if (add != nullptr) {
+    end.verifier.add(tensors.at(add->tensor), tensors.at(add->augend), *add, chunk, chunk.begin,
+                     view);
+    return true;
+  }
+  if (!links_.eager || tamper_)
+    std::memcpy(end.task.at(end.plan.inbox, message), view.data(), view.size());
+  const auto& land = std::get<step::Land>(step);
+  end.verifier.landed(tensors.at(land.tensor), land, chunk);
   return true;
 }
 

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <random>
 #include <vector>
 
-#include "psbench/bench/engine/tensor.h"
+#include "psbench/bench/engine/verifier.h"
 #include "psbench/bench/patterns/pattern.h"
 #include "psbench/transport/link.h"
 
@@ -29,6 +30,16 @@ class PlanModel {
   PlanModel& operator=(const PlanModel&) = delete;
   ~PlanModel();
 
+  struct Delivery {
+    std::uint64_t link = 0;
+    TaskId sender;
+    std::uint32_t tensor = 0;
+    Chunk chunk;
+  };
+  using Tamper = std::function<void(const Delivery& delivery, std::span<std::byte> payload)>;
+  /// Lets a function see and change each payload as it is received.
+  void tamper_with(Tamper tamper) { tamper_ = std::move(tamper); }
+
   /// All phases, with the links' ends taking turns at random.
   void run();
 
@@ -47,13 +58,14 @@ class PlanModel {
   bool take(End& end, const Step& step);
   bool transfer(End& end, const Step& step);
   bool send(End& end, const transport::Message& message);
-  bool receive(End& end, const transport::Message& due, const step::Add* add, std::uint64_t word,
-               std::uint64_t pass);
+  bool receive(End& end, const transport::Message& due, const Step& step, const Chunk& chunk);
+  static void end_transfer(End& end, const Step& step);
   static bool flush(End& end);
 
   const Workload& workload_;
   const Pattern& pattern_;
   ModelLinks links_;
+  Tamper tamper_;
   std::mt19937_64 random_;
   std::unique_ptr<kernels::Kernels> kernels_ = kernels::make_cpu_kernels();
   transport::Waiter waiter_{false};

@@ -96,7 +96,10 @@ const Transport& transport() {
 }
 
 Traits traits() {
-  return {.cooperative = true, .link_bytes = MappedLink::link_bytes, .duplex_bytes = UINT64_MAX};
+  return {.cooperative = true,
+          .link_bytes = MappedLink::link_bytes,
+          .duplex_bytes = UINT64_MAX,
+          .lends_senders_memory = true};
 }
 
 }  // namespace psbench::transport::shm

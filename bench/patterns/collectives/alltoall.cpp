@@ -43,14 +43,16 @@ class AllToAll final : public Collective {
 
     Program program;
     Steps& steps = program.operation;
-    hold(tensor, sends, program);
+    hold(tensor, from, sends, program);
     if (!sends) {
-      steps = {step::Wait{seat.begun()}, step::Land{whole}, step::SpotCheck{tensor, 0, result()},
-               step::Signal{MessageKind::Read}, done(seat)};
+      steps = {step::Wait{seat.begun()}, step::Land{whole, {input_of(from)}},
+               step::SpotCheck{tensor, 0, input_of(from)}, step::Signal{MessageKind::Read},
+               done(seat)};
       return program;
     }
-    steps = link == seat.first_link ? opening(seat, tensor)
-                                    : Steps{step::Wait{seat.begun()}, step::Stamp{tensor}};
+    steps = link == seat.first_link
+                ? opening(seat, tensor)
+                : Steps{step::Wait{seat.begun()}, step::Stamp{tensor, 0, input_of(from)}};
     steps.emplace_back(step::Send{whole});
     if (link == seat.first_link) keep_own_part(seat, program);
     steps.insert(steps.end(), {step::Await{MessageKind::Read}, done(seat)});
@@ -81,19 +83,19 @@ class AllToAll final : public Collective {
     return shard;
   }
 
-  void hold(std::uint32_t tensor, bool is_input, Program& program) const {
-    program.fill.emplace_back(step::Fill{tensor, 0, is_input ? first_input(0) : Contents{}});
+  void hold(std::uint32_t tensor, std::uint32_t from, bool is_input, Program& program) const {
+    program.fill.emplace_back(step::Fill{tensor, 0, is_input ? first_input(from) : Contents{}});
     if (!is_input) program.refill.push_back(program.fill.back());
-    program.verify.emplace_back(step::Verify{tensor, 0, result()});
+    program.verify.emplace_back(step::Verify{tensor, 0, input_of(from)});
   }
 
   void keep_own_part(const Seat& seat, Program& program) const {
     const std::uint32_t input = seat.first_tensor + links_;
-    hold(input, true, program);
-    hold(input + 1, false, program);
+    hold(input, seat.rank, true, program);
+    hold(input + 1, seat.rank, false, program);
     const std::uint64_t words = part(seat, seat.rank, seat.rank).words;
-    program.operation.insert(program.operation.end(),
-                             {step::Stamp{input}, step::Copy{input + 1, input, 0, words}});
+    program.operation.insert(program.operation.end(), {step::Stamp{input, 0, input_of(seat.rank)},
+                                                       step::Copy{input + 1, input, 0, words}});
   }
 
   std::uint32_t links_;       // Of each stream.

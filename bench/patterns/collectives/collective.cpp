@@ -12,7 +12,8 @@ Collective::Collective(const Workload& workload)
       reduces_(workload.strategy == "allreduce" || workload.strategy == "reduce-scatter" ||
                workload.strategy == "hybrid"),
       gathers_(workload.strategy != "reduce-scatter" && workload.strategy != "alltoall"),
-      owners_(workload.strategy == "broadcast" ? 1 : ranks_) {
+      owners_(workload.strategy == "broadcast" ? 1 : ranks_),
+      weights_(ranks_, reduces_ ? workload.dtype : kernels::DType::Int32) {
   const auto refuse = [&](const char* why) { return UsageError(workload.strategy + why); };
   if (ranks_ < 2) throw refuse(" needs at least two ranks; use --workers 2 or more");
   if (reduces_ && workload.op != Op::Add) throw refuse(" always adds; drop --op assign");
@@ -37,7 +38,7 @@ Accounting Collective::accounting() const {
 // What is only copied can use every bit, whatever its type.
 kernels::TestValues Collective::unit() const {
   if (!reduces_) return {};
-  return {.dtype = workload_.dtype, .shift = hash_shift_for(workload_.dtype, total_weight())};
+  return {.dtype = workload_.dtype, .shift = hash_shift_for(workload_.dtype, weights_.heaviest())};
 }
 
 LinkPlan Collective::link_plan(const Seat& seat, const Channel& channel) {
@@ -59,7 +60,7 @@ Steps Collective::opening(const Seat& seat, std::uint32_t input) const {
   Steps steps;
   if (const auto& late = workload_.straggler; late && late->worker == seat.rank)
     steps = {step::Pause{late->seconds}};
-  steps.insert(steps.end(), {step::Stamp{input}, step::Post{seat.begun()}});
+  steps.insert(steps.end(), {step::Stamp{input, 0, input_of(seat.rank)}, step::Post{seat.begun()}});
   return steps;
 }
 
@@ -73,35 +74,12 @@ void Collective::close(const Seat& seat, std::uint64_t links, Steps& steps) cons
                {step::Wait{done(seat).counter, posts, posts}, step::Finish{seat.first_link}});
 }
 
-TensorPlan Collective::input_tensor(const Seat& seat, const Shard& shard) const {
-  return {.name = "input",
-          .shard = shard,
-          .buffer = seat.stream,
-          .link = seat.first_link,
-          .summed_stamps = reduces_};
+TensorPlan Collective::input_tensor(const Seat& seat, const Shard& shard) {
+  return {.name = "input", .shard = shard, .buffer = seat.stream, .link = seat.first_link};
 }
 
-std::uint32_t Collective::weight(std::uint32_t rank) const {
-  return reduces_ && workload_.dtype != kernels::DType::BFloat16 ? weight_of(rank) : 1;
-}
-
-std::uint32_t Collective::total_weight() const {
-  return workload_.dtype == kernels::DType::BFloat16 ? ranks_ : sum_of_weights(ranks_);
-}
-
-Contents Collective::first_input(std::uint32_t rank) const { return {weight(rank), kBlankStamp}; }
-
-ContentsByRound Collective::input_of(std::uint32_t rank) const {
-  return [weight = weight(rank), dtype = unit().dtype](std::uint64_t round) {
-    return Contents{weight, summed_stamp_in(dtype, round)};
-  };
-}
-
-ContentsByRound Collective::result() const {
-  if (!reduces_) return input_of(0);
-  return [weight = total_weight(), ranks = ranks_, dtype = unit().dtype](std::uint64_t round) {
-    return Contents{weight, ranks * summed_stamp_in(dtype, round)};
-  };
+Contents Collective::first_input(std::uint32_t rank) const {
+  return {.weight = input_of(rank)(0).weight};
 }
 
 }  // namespace psbench::bench

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "psbench/bench/patterns/collectives/rank_weights.h"
 #include "psbench/bench/patterns/pattern.h"
 
 namespace psbench::bench {
@@ -52,20 +53,24 @@ class Collective : public Pattern {
   /// The first link's last steps. `links` is how many are waited for in a stream.
   void close(const Seat& seat, std::uint64_t links, Steps& steps) const;
 
-  [[nodiscard]] TensorPlan input_tensor(const Seat& seat, const Shard& shard) const;
+  static TensorPlan input_tensor(const Seat& seat, const Shard& shard);
   [[nodiscard]] Contents first_input(std::uint32_t rank) const;
-  [[nodiscard]] ContentsByRound input_of(std::uint32_t rank) const;
-  [[nodiscard]] ContentsByRound result() const;
+  /// The sum of the inputs of `count` ranks from `first` on, around the ring.
+  [[nodiscard]] ContentsByRound sum_of(std::uint32_t first, std::uint32_t count) const {
+    return weights_.contents(weights_.of(first, count));
+  }
+  [[nodiscard]] ContentsByRound input_of(std::uint32_t rank) const { return sum_of(rank, 1); }
+  /// The part of the result that this rank makes.
+  [[nodiscard]] ContentsByRound result_from(std::uint32_t owner) const {
+    return reduces_ ? sum_of(0, ranks_) : input_of(owner);
+  }
 
   const Workload& workload_;
   std::uint32_t ranks_;
   bool reduces_;          ///< Whether the result is a sum.
   bool gathers_;          ///< Whether every rank ends with the whole of it.
   std::uint32_t owners_;  ///< The first ranks, each of which makes a part of the result.
-
- private:
-  [[nodiscard]] std::uint32_t weight(std::uint32_t rank) const;
-  [[nodiscard]] std::uint32_t total_weight() const;
+  RankWeights weights_;
 };
 
 }  // namespace psbench::bench

@@ -115,12 +115,14 @@ class Direct final : public SlicedCollective {
     for (std::uint64_t count = 0; const kernels::Range& segment : due) {
       const Transfer transfer{result(seat), segment.begin, segment.end};
       if (end.gathering) {
-        steps.emplace_back(step::Land{transfer});
+        steps.emplace_back(step::Land{transfer, {result_from(end.peer)}});
         continue;
       }
       if (end.turn > 0) steps.emplace_back(step::Wait{added - 1, ++count, due.size()});
-      steps.insert(steps.end(), {step::Add{transfer, end.turn > 0 ? result(seat) : input(seat)},
-                                 step::Post{added}});
+      steps.insert(
+          steps.end(),
+          {step::Add{transfer, end.turn > 0 ? result(seat) : input(seat), {input_of(end.peer)}},
+           step::Post{added}});
     }
   }
 
@@ -134,8 +136,9 @@ class Direct final : public SlicedCollective {
     if (end.turn == 0) {
       const std::uint64_t own = segments_of(seat, seat.rank).size();
       steps.insert(steps.end(), {step::Wait{seat.counter(kReceived), peers_, peers_},
-                                 step::Wait{finished(seat), own, own}, spot_check(seat),
-                                 step::Post{seat.counter(kChecked)}});
+                                 step::Wait{finished(seat), own, own}});
+      spot_check(seat, steps);
+      steps.emplace_back(step::Post{seat.counter(kChecked)});
     }
     steps.insert(steps.end(),
                  {step::Wait{seat.counter(kChecked)}, step::Signal{MessageKind::Read}, done(seat)});

@@ -80,11 +80,14 @@ class Doubling final : public Collective {
     if (level > 0) sending.emplace_back(done(seat));
 
     Steps receiving{step::Wait{ready(level)},
-                    seat.rank >= core_ ? Step(step::Land{whole(level + 1)})
-                                       : step::Add{whole(level + 1), input + level},
+                    seat.rank >= core_ ? Step(step::Land{whole(level + 1), {result_from(0)}})
+                                       : step::Add{whole(level + 1),
+                                                   input + level,
+                                                   {sent_by(swaps[level].partner, seat.rank)}},
                     step::Post{ready(level + 1)}};
     if (level + 1 == levels)
-      receiving.insert(receiving.end(), {step::SpotCheck{input + levels, 0, result()}, done(seat)});
+      receiving.insert(receiving.end(),
+                       {step::SpotCheck{input + levels, 0, result_from(0)}, done(seat)});
 
     Program program;
     Steps& steps = program.operation;
@@ -105,7 +108,7 @@ class Doubling final : public Collective {
     for (std::uint32_t sum = 1; sum <= levels; ++sum)
       program.fill.emplace_back(step::Fill{.tensor = input + sum});
     if (seat.rank >= core_) program.refill = {program.fill.back()};
-    program.verify = {step::Verify{input + levels, 0, result()},
+    program.verify = {step::Verify{input + levels, 0, result_from(0)},
                       step::Verify{input, 0, input_of(seat.rank)}};
     return program;
   }
@@ -134,6 +137,16 @@ class Doubling final : public Collective {
     for (std::uint32_t bit = 1; bit < core_; bit *= 2)
       swaps.push_back({rank ^ bit, static_cast<std::uint32_t>(swaps.size())});
     return swaps;
+  }
+
+  // By then the sender has added up the aligned block of ranks that it does not share with the
+  // receiver, and the ranks beyond the core that handed their inputs to that block.
+  [[nodiscard]] ContentsByRound sent_by(std::uint32_t sender, std::uint32_t receiver) const {
+    if (sender >= core_) return input_of(sender);
+    const std::uint32_t size = sender ^ receiver;
+    const std::uint32_t first = sender / size * size;
+    const std::uint32_t beyond = std::min(size, ranks_ - std::min(ranks_, first + core_));
+    return weights_.contents(weights_.of(first, size) + weights_.of(first + core_, beyond));
   }
 
   static std::uint32_t counters(const std::vector<Swap>& swaps) {

@@ -101,8 +101,9 @@ class Ring final : public SlicedCollective {
     }
 
     const step::Wait own_segments = add_hops(seat, steps);
-    last_in.insert(last_in.end(),
-                   {own_segments, spot_check(seat), step::Signal{MessageKind::Read}, done(seat)});
+    last_in.emplace_back(own_segments);
+    spot_check(seat, last_in);
+    last_in.insert(last_in.end(), {step::Signal{MessageKind::Read}, done(seat)});
     last_out.insert(last_out.end(), {step::Await{MessageKind::Read}, done(seat)});
     close(seat, 2, steps[0]);
     return steps;
@@ -114,6 +115,15 @@ class Ring final : public SlicedCollective {
       if (received.count() > 0 && reduces(hop) == (which == kReduced)) ++wait.posts_in_a_round;
     });
     return wait;
+  }
+
+  // A partial sum has the inputs of the ranks that it has passed. A gathered segment comes from the
+  // owner that is as many ranks back as it has made hops.
+  [[nodiscard]] Step receive(const Seat& seat, std::uint32_t hop, const Transfer& transfer) const {
+    const std::uint32_t hops = 1 + (reduces(hop) ? hop : hop - reducing_hops_);
+    const std::uint32_t first = (seat.rank + ranks_ - hops) % ranks_;
+    if (reduces(hop)) return step::Add{transfer, input(seat), {sum_of(first, hops)}};
+    return step::Land{transfer, {result_from(first)}};
   }
 
   // Returns the wait for the rank's own segments, which it has added up or copied.
@@ -139,7 +149,7 @@ class Ring final : public SlicedCollective {
       }
       if (received.count() == 0) return;
       const Transfer transfer{result(seat), received.begin, received.end, source};
-      in.push_back(reduces(hop) ? Step(step::Add{transfer, input(seat)}) : step::Land{transfer});
+      in.push_back(receive(seat, hop, transfer));
       step::Wait& progress = reduces(hop) ? reduced : landed;
       in.emplace_back(step::Post{progress.counter});
       ++progress.count;

@@ -69,22 +69,35 @@ Collective::Channel SlicedCollective::channel(const Seat& seat, std::uint32_t fr
           .chunk = stripe.chunk};
 }
 
-std::optional<Parts> SlicedCollective::result_parts(const Seat& seat) const {
-  if (gathers_) return std::nullopt;
-  Parts own;
-  for (const kernels::Range slice : slices(seat)) {
-    if (const kernels::Range segment = segment_of(slice, seat.rank); segment.count() > 0)
-      own.push_back(segment);
+template <class Visit>
+void SlicedCollective::for_each_result(const Seat& seat, Visit visit) const {
+  if (gathers_ && (reduces_ || owners_ == 1)) return visit(result_from(0), std::nullopt);
+  for (std::uint32_t owner = 0; owner < owners_; ++owner) {
+    if (!gathers_ && owner != seat.rank) continue;
+    Parts owned;
+    for (const kernels::Range slice : slices(seat)) {
+      if (const kernels::Range segment = segment_of(slice, owner); segment.count() > 0)
+        owned.push_back(segment);
+    }
+    visit(result_from(owner), std::move(owned));
   }
-  return own;
+}
+
+void SlicedCollective::spot_check(const Seat& seat, Steps& steps) const {
+  for_each_result(seat, [&](ContentsByRound contents, std::optional<Parts> parts) {
+    steps.emplace_back(step::SpotCheck{
+        .tensor = result(seat), .contents = std::move(contents), .parts = std::move(parts)});
+  });
 }
 
 void SlicedCollective::fill_and_verify(const Seat& seat, Program& program) const {
   program.refill = {step::Fill{.tensor = result(seat)}};
   program.fill = {step::Fill{input(seat), 0, first_input(seat.rank)}, program.refill.front()};
-  program.verify = {
-      step::Verify{.tensor = result(seat), .contents = result(), .parts = result_parts(seat)},
-      step::Verify{input(seat), 0, input_of(seat.rank)}};
+  for_each_result(seat, [&](ContentsByRound contents, std::optional<Parts> parts) {
+    program.verify.emplace_back(step::Verify{
+        .tensor = result(seat), .contents = std::move(contents), .parts = std::move(parts)});
+  });
+  program.verify.emplace_back(step::Verify{input(seat), 0, input_of(seat.rank)});
 }
 
 }  // namespace psbench::bench

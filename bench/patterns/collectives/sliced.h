@@ -17,7 +17,6 @@ class SlicedCollective : public Collective {
   static constexpr std::uint32_t kTensors = 2;
   static std::uint32_t input(const Seat& seat) { return seat.first_tensor; }
   static std::uint32_t result(const Seat& seat) { return seat.first_tensor + 1; }
-  using Collective::result;
 
   [[nodiscard]] const std::vector<kernels::Range>& slices(const Seat& seat) const {
     return slices_[seat.stream];
@@ -34,15 +33,15 @@ class SlicedCollective : public Collective {
     return padded(stripes_[seat.stream].bytes());
   }
 
-  [[nodiscard]] step::SpotCheck spot_check(const Seat& seat) const {
-    return {.tensor = result(seat), .contents = result(), .parts = result_parts(seat)};
-  }
+  void spot_check(const Seat& seat, Steps& steps) const;
   /// Gives the first link's program all but its operation.
   void fill_and_verify(const Seat& seat, Program& program) const;
 
  private:
   void cut_into_slices(Shard stripe);
-  [[nodiscard]] std::optional<Parts> result_parts(const Seat& seat) const;
+  /// Calls visit(contents, parts) for each kind of contents that the rank's result has.
+  template <class Visit>
+  void for_each_result(const Seat& seat, Visit visit) const;
 
   std::vector<Shard> stripes_;
   std::vector<std::vector<kernels::Range>> slices_;  // Of each stripe.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "psbench/base/errors.h"
 
@@ -17,8 +18,12 @@ constexpr std::uint32_t kBFloat16Addend = 2;
 std::uint32_t wrap(std::uint64_t sum) { return static_cast<std::uint32_t>(sum); }
 
 std::uint64_t stamps_before(std::uint64_t round) {
-  const auto sum_of_first = [](std::uint64_t n) { return n * kBlankStamp + n * (n + 1) / 2; };
-  return round / kStampCycle * sum_of_first(kStampCycle) + sum_of_first(round % kStampCycle);
+  static constexpr auto kSumsOfFirst = [] {
+    std::array<std::uint64_t, kStampCycle + 1> sums{};
+    for (std::uint32_t n = 0; n < kStampCycle; ++n) sums[n + 1] = sums[n] + stamp_in(n);
+    return sums;
+  }();
+  return round / kStampCycle * kSumsOfFirst.back() + kSumsOfFirst[round % kStampCycle];
 }
 
 // The number of rounds is odd, but a block may move an even number of times. Its sum must not be
@@ -93,11 +98,14 @@ Contents Expected::update_after(std::uint64_t round) const {
   if (workload_.op == Op::Assign) return read_in(round);
   const std::uint64_t rounds = round + 1;
   return {wrap(weight_ + swing_.net_after(rounds) * growth_), summed_stamps(rounds),
-          wrap(rounds * kBlankStamp), wrap(rounds * kLastStamp), rounds <= swing_.rises};
+          wrap(rounds * kBlankStamp), wrap(rounds * kLastStamp),
+          rounds <= swing_.rises ? OtherStamps::InRange : OtherStamps::Unknown};
 }
 
 Contents Expected::read_in(std::uint64_t round) const {
-  if (!pushes_) return {params_weight_, stamp_in(round), kBlankStamp, kLastStamp};
+  if (!pushes_)
+    return {
+        .weight = params_weight_, .own_stamp = stamp_in(round), .others = OtherStamps::Changing};
   if (workload_.op == Op::Add) return params_after_adding(round);
   const bool fresh = round == 0 || (refills_params() && round == workload_.warmup());
   return fresh ? first_params() : update_sent_in(round - 1);

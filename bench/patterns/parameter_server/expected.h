@@ -22,6 +22,7 @@ class Expected {
 
   [[nodiscard]] Contents first_params() const;
   [[nodiscard]] Contents first_update() const;
+  [[nodiscard]] Contents update_sent_in(std::uint64_t round) const;
   [[nodiscard]] Contents params_after(std::uint64_t round) const;
   [[nodiscard]] Contents update_after(std::uint64_t round) const;
 
@@ -35,7 +36,6 @@ class Expected {
   [[nodiscard]] std::uint64_t heaviest() const;
 
  private:
-  [[nodiscard]] Contents update_sent_in(std::uint64_t round) const;
   [[nodiscard]] Contents params_after_adding(std::uint64_t rounds) const;
   [[nodiscard]] std::uint32_t summed_stamps(std::uint64_t rounds) const;
 

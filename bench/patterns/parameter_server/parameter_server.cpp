@@ -54,6 +54,7 @@ class ParameterServer final : public Pattern {
       link.purpose = pushes_ ? "acknowledgements of stream" : "requests of stream";
       plan.links.push_back(link);
     }
+    if (task.role == Role::Server && reads_snapshots()) add_snapshots(task, plan);
     return plan;
   }
 
@@ -79,19 +80,22 @@ class ParameterServer final : public Pattern {
  private:
   // One task's end of a pipeline. Each pipeline has the counter of its own number.
   struct End {
+    bool serves = false;
     std::uint32_t server = 0;
     std::uint32_t worker = 0;
     std::uint32_t stream = 0;
     std::uint32_t pipeline = 0;
     std::uint32_t data_link = 0;
     std::span<const Shard> stripes;
-    std::uint32_t tensor = 0;  // The first stripe's.
+    std::uint32_t tensor = 0;    // The first stripe's.
+    std::uint32_t snapshot = 0;  // The same for what a server sends, if it takes snapshots.
   };
 
   // One stripe of a pipeline, at one end.
   struct Part {
     Transfer held;  // The parameters or the update.
-    Transfer read;  // Where the worker's reads go, which only in `both` is another tensor.
+    // What a read sends, or where it goes. Only in `both` can that be another tensor.
+    Transfer read;
     Expected expected;
 
     [[nodiscard]] ContentsByRound contents(Contents (Expected::*in)(std::uint64_t) const) const {
@@ -129,10 +133,26 @@ class ParameterServer final : public Pattern {
   [[nodiscard]] bool replicated() const { return assigns_ && pushes_; }
   [[nodiscard]] bool reads_are_added() const { return !pushes_ && !assigns_; }
 
-  // Reads that raced with other workers' adds can be checked by their stamps only. So one more,
-  // untimed, follows the run and is checked in full.
-  [[nodiscard]] bool has_closing_read() const {
+  // What such a read holds is unknown but for the worker's own stamps. So one more, untimed,
+  // follows the run and is checked in full.
+  [[nodiscard]] bool reads_race() const {
     return pushes_ && reads_ && !assigns_ && workload_.workers > 1 && !workload_.sync;
+  }
+
+  // A link may read a payload at any time after send(), so a checksum needs a copy that is at rest.
+  [[nodiscard]] bool reads_snapshots() const {
+    return reads_race() && workload_.verification == Verification::All;
+  }
+
+  // An int32 sum keeps every bit of every addend for the check at the end, which costs nothing in
+  // the timed part. But a block may move an even number of times, which cancels a flipped top bit;
+  // a pull's sum has other workers' stamps; and `both` would blame the reader for a damaged push.
+  [[nodiscard]] Arrival addend(const End& end, const Part& part) const {
+    const bool sum_shows_all = workload_.dtype == kernels::DType::Int32 &&
+                               workload_.sparse.empty() &&
+                               (pushes_ ? !reads_ : workload_.workers == 1);
+    if (sum_shows_all) return {};
+    return {part.contents(pushes_ ? &Expected::update_sent_in : &Expected::read_in), end.worker};
   }
 
   // In the order of the peers, then of the streams.
@@ -146,16 +166,18 @@ class ParameterServer final : public Pattern {
     const bool serves = task.role == Role::Server;
     const std::uint32_t server = serves ? task.index : peer;
     const auto firsts = std::span(first_stripes_).subspan(std::size_t{server} * workload_.streams);
-    const std::uint32_t replicas_before = replicated() ? peer : 0;
-    return {.server = server,
+    const std::uint32_t held = firsts[workload_.streams] - firsts[0];
+    const std::uint32_t first = firsts[stream] - firsts[0];
+    return {.serves = serves,
+            .server = server,
             .worker = serves ? peer : task.index,
             .stream = stream,
             .pipeline = pipeline,
             .data_link = pipeline * links_in_pipeline_,
             .stripes = {stripes_.data() + firsts[stream], firsts[stream + 1] - firsts[stream]},
-            .tensor = serves ? replicas_before * (firsts[workload_.streams] - firsts[0]) +
-                                   firsts[stream] - firsts[0]
-                             : firsts[stream] * (pushes_ && reads_ ? 2 : 1)};
+            .tensor = serves ? (replicated() ? peer * held : 0) + first
+                             : firsts[stream] * (pushes_ && reads_ ? 2 : 1),
+            .snapshot = serves && reads_snapshots() ? (1 + peer) * held + first : 0};
   }
 
   [[nodiscard]] bool owns_params(const End& end) const { return end.worker == 0 || replicated(); }
@@ -204,6 +226,13 @@ class ParameterServer final : public Pattern {
     return link;
   }
 
+  void add_snapshots(TaskId server, TaskPlan& plan) const {
+    for (std::uint32_t pipeline = 0; pipeline < plan.pipelines; ++pipeline) {
+      const End end = end_of(server, pipeline);
+      plan.links[end.data_link].outbox = add_buffer(tensors_for(end, "snapshot", false), plan);
+    }
+  }
+
   LinkPlan with_update(LinkPlan link, const End& end, TaskPlan& plan) const {
     const WindowPlan update = add_buffer(tensors_for(end, "update", reads_are_added()), plan);
     if (pushes_) link.outbox = update;
@@ -220,7 +249,8 @@ class ParameterServer final : public Pattern {
     for (std::uint32_t tensor = end.tensor; const TensorPlan& sent : tensors_for(end, "", false)) {
       const Transfer held{tensor++, 0, sent.shard.words, sent.offset, copies_};
       Transfer read = held;
-      if (pushes_) read.tensor += end.stripes.size();
+      if (end.snapshot > 0) read.tensor += end.snapshot - end.tensor;
+      if (pushes_ && !end.serves) read.tensor += end.stripes.size();
       parts.push_back({held, read, {workload_, end.worker, static_cast<bool>(sent.shard.scatter)}});
     }
     return parts;
@@ -237,9 +267,13 @@ class ParameterServer final : public Pattern {
     Steps steps{pipelined() ? Step(step::Wait{end.pipeline}) : step::Await{MessageKind::Request}};
     for (const Part& part : parts_of(end)) {
       // With pushes, the stamps change by themselves.
-      if (!pushes_) steps.emplace_back(step::Stamp{part.held.tensor, end.worker});
-      steps.emplace_back(step::Send{part.held});
+      if (!pushes_)
+        steps.emplace_back(
+            step::Stamp{part.held.tensor, end.worker, part.contents(&Expected::read_in)});
+      if (reads_snapshots()) steps.emplace_back(step::Snapshot{part.read.tensor, part.held.tensor});
+      steps.emplace_back(step::Send{part.read});
     }
+    if (reads_snapshots()) steps.emplace_back(step::SendChecksum{});
     return steps;
   }
 
@@ -247,11 +281,12 @@ class ParameterServer final : public Pattern {
     for (const Part& part : parts_of(end)) {
       const std::uint32_t tensor = part.held.tensor;
       if (assigns_) {
-        steps.emplace_back(step::Land{part.held});
+        steps.emplace_back(
+            step::Land{part.held, {part.contents(&Expected::params_after), end.worker}});
         steps.emplace_back(
             step::SpotCheck{tensor, end.worker, part.contents(&Expected::params_after)});
       } else {
-        steps.emplace_back(step::Add{part.held, tensor, part.expected.swing()});
+        steps.emplace_back(step::Add{part.held, tensor, addend(end, part), part.expected.swing()});
       }
     }
     add_barrier(Role::Server, reads_ ? 2 : 1, reads_ ? 2 : 1, steps);
@@ -261,7 +296,7 @@ class ParameterServer final : public Pattern {
 
   [[nodiscard]] Program server_program(const End& end) const {
     Program program;
-    if (has_closing_read()) program.verify = serve_read(end);
+    if (reads_race()) program.verify = serve_read(end);
     for (const Part& part : owns_params(end) ? parts_of(end) : std::vector<Part>{}) {
       const std::uint32_t tensor = part.held.tensor;
       program.fill.emplace_back(step::Fill{tensor, end.worker, part.expected.first_params()});
@@ -270,6 +305,9 @@ class ParameterServer final : public Pattern {
       program.verify.emplace_back(
           step::Verify{tensor, end.worker, part.contents(&Expected::params_after)});
     }
+
+    for (const Part& part : reads_snapshots() ? parts_of(end) : std::vector<Part>{})
+      program.fill.emplace_back(step::Fill{.tensor = part.read.tensor});
 
     if (reads_) program.operation = serve_read(end);
     if (reads_ && workload_.sync) {
@@ -299,13 +337,17 @@ class ParameterServer final : public Pattern {
     if (!pipelined()) steps.emplace_back(step::Signal{MessageKind::Request});
     for (const Part& part : parts_of(end)) {
       if (reads_are_added()) {
-        steps.emplace_back(step::Add{part.held, part.held.tensor, part.expected.swing()});
+        steps.emplace_back(
+            step::Add{part.held, part.held.tensor, addend(end, part), part.expected.swing()});
         continue;
       }
-      steps.emplace_back(step::Land{part.read});
-      steps.emplace_back(step::SpotCheck{part.read.tensor, end.worker,
-                                         part.contents(&Expected::read_in), has_closing_read()});
+      const ContentsByRound contents = part.contents(&Expected::read_in);
+      steps.emplace_back(step::Land{
+          part.read, {reads_race() ? nullptr : contents, end.worker}, reads_snapshots()});
+      steps.emplace_back(step::SpotCheck{part.read.tensor, end.worker, contents, reads_race()});
     }
+    if (reads_snapshots())
+      steps.emplace_back(step::CompareChecksum{parts_of(end).front().read.tensor});
   }
 
   [[nodiscard]] Steps worker_operation(const End& end) const {
@@ -313,8 +355,11 @@ class ParameterServer final : public Pattern {
     if (pushes_ || !pipelined()) begin_operation(end, steps);
     if (reads_) read(end, steps);
     if (reads_ && workload_.sync) steps.emplace_back(step::Signal{MessageKind::Read});
-    for (const Part& part : pushes_ ? parts_of(end) : std::vector<Part>{})
-      steps.insert(steps.end(), {step::Stamp{part.held.tensor, end.worker}, step::Send{part.held}});
+    for (const Part& part : pushes_ ? parts_of(end) : std::vector<Part>{}) {
+      steps.emplace_back(
+          step::Stamp{part.held.tensor, end.worker, part.contents(&Expected::update_sent_in)});
+      steps.emplace_back(step::Send{part.held});
+    }
     if (!pipelined()) {
       if (pushes_) steps.emplace_back(step::Await{MessageKind::Added});
       add_barrier(Role::Worker, 1, 1, steps);
@@ -327,7 +372,7 @@ class ParameterServer final : public Pattern {
 
   [[nodiscard]] Program worker_program(const End& end) const {
     Program program{.operation = worker_operation(end)};
-    if (has_closing_read()) read(end, program.verify);
+    if (reads_race()) read(end, program.verify);
     for (const Part& part : parts_of(end)) {
       const Contents first = part.expected.first_update();
       program.fill.emplace_back(step::Fill{part.held.tensor, end.worker, first});
@@ -335,8 +380,8 @@ class ParameterServer final : public Pattern {
         program.refill.emplace_back(step::Fill{part.read.tensor, end.worker, first});
       if (pushes_ && reads_) {
         program.fill.push_back(program.refill.back());
-        program.verify.emplace_back(step::Verify{
-            part.read.tensor, end.worker, part.contents(&Expected::read_in), has_closing_read()});
+        program.verify.emplace_back(step::Verify{part.read.tensor, end.worker,
+                                                 part.contents(&Expected::read_in), reads_race()});
       }
       program.verify.emplace_back(
           step::Verify{part.held.tensor, end.worker, part.contents(&Expected::update_after)});

@@ -50,20 +50,60 @@ void enqueue(std::function<void()> work) {
 using namespace psbench::cuda_double;
 
 namespace psbench::kernels::cuda {
+namespace {
+
+template <class Word>
+void move_to_host(Word*& device, std::uint64_t count = 1) {
+  device = for_kernel(device, count);
+}
+
+std::uint64_t end_of(const Runs& runs, std::uint64_t words) {
+  return runs.starts.at(runs.starts.count() - 1) + words;
+}
+
+// Scattered runs may lie anywhere below the point where they wrap.
+std::uint64_t extent_of(const Runs& runs) {
+  return runs.starts.wrap != 0 ? runs.starts.wrap : end_of(runs, runs.words);
+}
+
+void move_to_host(Add& add) {
+  move_to_host(add.tensor, add.count);
+  move_to_host(add.augend, add.count);
+  move_to_host(add.addend, add.count);
+}
+
+void move_to_host(AddAndVerify& work) {
+  move_to_host(work.add);
+  move_to_host(work.judge.verdict);
+}
+
+void move_to_host(Fill& fill) { move_to_host(fill.tensor, fill.range.end); }
+void move_to_host(Stamp& stamp) { move_to_host(stamp.tensor, extent_of(stamp.chunks.runs)); }
+
+void move_to_host(Check& check) {
+  const Selection& selected = check.selection;
+  move_to_host(check.words, selected.runs.starts.wrap != 0
+                                ? extent_of(selected.runs)
+                                : end_of(selected.runs, selected.end) - selected.base);
+  move_to_host(check.judge.verdict);
+}
+
+void move_to_host(SpotVerify& check) {
+  move_to_host(check.tensor, extent_of(check.chunks.runs));
+  move_to_host(check.verdict);
+}
+
+void move_to_host(Sum& sum) {
+  move_to_host(sum.words, sum.count);
+  move_to_host(sum.verdict);
+}
+
+}  // namespace
 
 template <class Work>
 cudaError_t launch(const Work& work) {
   enqueue([on_host = work]() mutable {
-    if constexpr (std::is_same_v<Work, Add>) {
-      on_host.tensor = for_kernel(on_host.tensor, on_host.count);
-      on_host.augend = for_kernel(on_host.augend, on_host.count);
-      on_host.addend = for_kernel(on_host.addend, on_host.count);
-    } else {
-      on_host.tensor = for_kernel(on_host.tensor,
-                                  on_host.range.wrap != 0 ? on_host.range.wrap : on_host.range.end);
-    }
-    if constexpr (std::is_same_v<Work, Check>)
-      on_host.first_wrong = for_kernel(on_host.first_wrong, 1);
+    move_to_host(on_host);
     // Last first, since threads run in no particular order; and few, so that they have to loop.
     const std::uint64_t total = std::min(blocks_for(on_host.items()), 2U) * kThreadsPerBlock;
     for (std::uint64_t index = total; index-- > 0;) on_host({index, total});
@@ -75,6 +115,9 @@ template cudaError_t launch(const Add&);
 template cudaError_t launch(const Fill&);
 template cudaError_t launch(const Stamp&);
 template cudaError_t launch(const Check&);
+template cudaError_t launch(const AddAndVerify&);
+template cudaError_t launch(const SpotVerify&);
+template cudaError_t launch(const Sum&);
 
 }  // namespace psbench::kernels::cuda
 

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "psbench/bench/engine/tensor.h"
+#include "psbench/bench/engine/time_sampler.h"
+
+namespace psbench::bench {
+
+/// Words of a tensor that travel as one message.
+struct Chunk {
+  std::uint64_t round = 0;
+  std::uint64_t pass = 0;  ///< Of a scattered block, and otherwise the round.
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+};
+
+/// Takes in what one link receives, and checks it. It throws VerificationError, naming the place,
+/// at the latest when a transfer or a step ends.
+class Verifier {
+ public:
+  Verifier(Verification verification, kernels::Kernels& kernels, bool on_gpu,
+           transport::Waiter& progress);
+
+  void stamp(Tensor& tensor, std::uint64_t round, const step::Stamp& stamp);
+
+  /// For a chunk that the transport has put in its place.
+  void landed(const Tensor& tensor, const step::Land& land, const Chunk& chunk);
+  /// These two take a lent part of a chunk, which begins at `word` of the tensor.
+  void land(const Tensor& tensor, const step::Land& land, const Chunk& chunk, std::uint64_t word,
+            std::span<const std::byte> view);
+  void add(Tensor& tensor, const Tensor& augend, const step::Add& add, const Chunk& chunk,
+           std::uint64_t word, std::span<const std::byte> view);
+  void end_transfer(const Tensor& tensor, const step::Land& land);
+  void end_transfer(const Tensor& tensor, const step::Add& add);
+
+  void snapshot(Tensor& tensor, Tensor& source, std::uint64_t round);
+  /// Of the snapshots, or of the checksummed chunks that have landed, since the last call.
+  std::uint32_t take_checksum() { return std::exchange(checksum_, 0); }
+  void compare_checksum(const Tensor& tensor, std::uint64_t round, std::uint32_t senders);
+
+  void spot_check(const Tensor& tensor, std::uint64_t round, const step::SpotCheck& check);
+  void verify(const Tensor& tensor, StepRange timed, const step::Verify& check);
+
+  /// Where one pass both adds and checks, it counts as adding.
+  struct Times {
+    TimeSampler adding;
+    TimeSampler verifying;
+    transport::Clock::duration locked_out{};
+  };
+  Times& times() { return times_; }
+
+ private:
+  template <class Work>
+  void time_verifying(std::uint64_t words, Work work);
+  [[nodiscard]] bool checks(const Arrival& arrival) const {
+    return checks_all_ && arrival.contents != nullptr;
+  }
+  const kernels::Expectation& expectation(const Tensor& tensor, const Arrival& arrival,
+                                          std::uint64_t pass);
+  void check_landed(const Tensor& tensor, const step::Land& land);
+  void check_runs(const Tensor& tensor, std::uint64_t round, const kernels::Runs& runs,
+                  const kernels::Expectation& expected);
+  void verify_blocks(const Tensor& tensor, std::uint64_t rounds, const step::Verify& check);
+  /// `round` is left out of the message if it is not known when the damage was done.
+  void collect(const Tensor& tensor, std::optional<std::uint64_t> round);
+
+  bool checks_all_;
+  bool on_gpu_;
+  kernels::Kernels& kernels_;
+  std::unique_ptr<kernels::Checker> checker_;
+  transport::Waiter& progress_;
+  Times times_;
+
+  std::uint64_t round_ = 0;
+  Chunk unchecked_;  // Neighbours that have landed, and are checked together.
+  std::optional<std::uint64_t> expected_pass_;
+  kernels::Expectation expected_;
+  std::uint32_t checksum_ = 0;
+};
+
+}  // namespace psbench::bench
