@@ -68,7 +68,9 @@ def serving(command: Sequence[object], port: int) -> Iterator[None]:
 
 
 def run_psbench(flags: str) -> Any:
-    command = on_two_cores(BUILD / "psbench", *shlex.split(flags), "--repetitions=1", "--out=-")
+    # No peer checks its data.
+    words = [*shlex.split(flags), "--verify=last", "--repetitions=1", "--out=-"]
+    command = on_two_cores(BUILD / "psbench", *words)
     return json.loads(output_of(command))["cases"][0]
 
 

@@ -229,7 +229,7 @@ def test_the_table_of_nccl_tests(tmp_path):
     mean = sum(case["busbw_mb_per_s"] for case in document["cases"]) / 2000
     assert float(lines[-1].removeprefix("# Avg bus bandwidth    : ")) == pytest.approx(mean, 1e-4)
 
-    document["cases"][0].update(status="failed", reason="a\n1 2 3", verified=False)
+    document["cases"][0].update(status="failed", reason="a\n1 2 3", verified=False, corrupt=True)
     out.write_text(json.dumps(document))
     lines = psbench(f"report {out} --format nccl").stdout.splitlines()
     assert lines[-2].endswith(": 1 FAILED") and sum(not x.startswith("#") for x in lines) == 1
