@@ -145,17 +145,20 @@ void Peer::attach_thread() const {
 
 void Conformance::SetUp() {
   // Once for each subject: CUDA takes a second to start.
-  static std::map<std::string, int> probed;
+  static std::map<std::string, std::pair<int, std::string>> probed;
   const auto [known, is_new] =
-      probed.emplace(testing::PrintToString(GetParam()) + (GetParam().on_gpu ? " gpu" : ""), 0);
-  int& status = known->second;
-  if (is_new)
+      probed.try_emplace(testing::PrintToString(GetParam()) + (GetParam().on_gpu ? " gpu" : ""));
+  auto& [status, reason] = known->second;
+  if (is_new) {
+    testing::internal::CaptureStderr();
     ::waitpid(spawn([] { settings_for(GetParam(), false, gpu_for(GetParam()).get()); }), &status,
               0);
-  if (WEXITSTATUS(status) == kUnavailableStatus && std::getenv("CI") == nullptr) {
-    GTEST_SKIP() << "its probe failed, for the reason above";
+    reason = testing::internal::GetCapturedStderr();
   }
-  ASSERT_EQ(status, 0) << "its probe failed, for the reason above";
+  if (WEXITSTATUS(status) == kUnavailableStatus && std::getenv("CI") == nullptr) {
+    GTEST_SKIP() << GetParam().transport << " cannot run: " << reason;
+  }
+  ASSERT_EQ(status, 0) << "its probe failed: " << reason;
 }
 
 void Conformance::in_two_processes(const std::function<void(Peer&)>& script, bool may_spin) {
