@@ -11,7 +11,6 @@ from harness import (
     measure,
     psbench,
     require,
-    shaped_loopback,
     strict_json,
 )
 
@@ -141,12 +140,12 @@ def test_a_process_uses_its_tensors_and_little_more():
 
 
 @pytest.mark.unsanitized
-@pytest.mark.quiet
 def test_the_rate_of_a_shaped_link_is_reported_truly():
-    case = psbench(
-        "--data-mb 32 --iters 6 --repetitions 3 --out -", prefix=shaped_loopback("1gbit")
-    ).case
-    assert 110 <= case["mb_per_s"]["ci_high"] <= 126
+    """The link is so slow that its queue stays full while a task waits for a CPU."""
+    tbf = "tc qdisc add dev lo root tbf rate 80mbit burst 128kb limit 64mb"
+    shaped = in_namespaces("-n", f"ip link set lo up mtu 9000 && {tbf}")
+    case = psbench("--data-mb 8 --iters 2 --repetitions 1 --out -", prefix=shaped).case
+    assert 8.8 <= case["mb_per_s"]["median"] <= 10.08
 
 
 def test_shm_needs_no_room_in_dev_shm():

@@ -116,7 +116,7 @@ def test_ranks_on_one_host_meet_over_loopback_and_share_its_cpus(lab, mpirun):
     local = [*mpirun[:5], "-n", "3"]
     outcome = lab.psbench(f"--transport shm {SMALL}", local)
     assert [host["address"] for host in outcome.document["context"]["hosts"]] == ["127.0.0.1"]
-    assert outcome.case["verified"] and "no traffic crosses" in outcome.case["notes"][0]
+    assert outcome.case["verified"] and "one_host" in [w["kind"] for w in outcome.case["warnings"]]
     distinct_cpus = {task["cpus"][0] for task in outcome.case["tasks"]}
     assert len(distinct_cpus) == min(2, len(os.sched_getaffinity(0)))
     assert lab.psbench("--dry-run --out -", local).case["status"] == "planned"
