@@ -217,12 +217,19 @@ std::vector<CaseSpec> combine(const std::vector<Grid>& grids, const TaskCounts& 
                               std::size_t most) {
   double count = 0;
   for (const Grid& grid : grids) check_case_count(count += count_cases(grid), most);
+  std::set<Verification> verifications;
+  for (const Grid& grid : grids) {
+    Grid only = grid;
+    std::erase_if(only, [](const Axis& axis) { return axis.key != "verify"; });
+    for (const CaseSpec& spec : combinations_of(only)) verifications.insert(spec.verification);
+  }
   std::vector<CaseSpec> all;
   std::set<std::string> names;
   for (const Grid& grid : grids) {
     for (CaseSpec& spec : combinations_of(grid)) {
       complete(grid, counts, spec);
-      if (names.insert(case_name(params_of(spec))).second) all.push_back(std::move(spec));
+      spec.verification_varies = verifications.size() > 1;
+      if (names.insert(case_of(spec).name).second) all.push_back(std::move(spec));
     }
   }
   std::set<std::string> checked;

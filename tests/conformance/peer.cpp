@@ -99,8 +99,9 @@ void Peer::fill(Window window, std::uint32_t weight) const {
 
 void Peer::expect_values(const std::byte* data, std::uint64_t offset, std::uint64_t bytes,
                          std::uint32_t weight) const {
-  const auto wrong = kernels_->check(data, {0, bytes / kGranule},
-                                     {.weight = weight, .origin = offset / kGranule}, {});
+  checker_->check(data, {kernels::Runs::one(0, bytes / kGranule)},
+                  {.values = {.weight = weight, .origin = offset / kGranule}});
+  const auto wrong = checker_->collect().mismatch;
   if (wrong)
     require(false, "the right data is at " + std::to_string(offset + wrong->index * kGranule));
 }
