@@ -2,8 +2,11 @@
 
 namespace psbench::kernels::cuda {
 
+// This allows 64 registers. Left to itself, ptxas aims lower, and spills some of the checks'.
+constexpr int kLeastBlocksPerSm = 4;
+
 template <class Work>
-__global__ void __launch_bounds__(kThreadsPerBlock) run_work(const Work work) {
+__global__ void __launch_bounds__(kThreadsPerBlock, kLeastBlocksPerSm) run_work(const Work work) {
   work({std::uint64_t{blockIdx.x} * blockDim.x + threadIdx.x,
         std::uint64_t{gridDim.x} * blockDim.x});
 }
