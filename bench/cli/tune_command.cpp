@@ -87,25 +87,35 @@ std::vector<std::string> host_words(const Arguments& arguments) {
   return words;
 }
 
+// The cases begin with the fastest.
+std::string verdict_on(const std::vector<const results::Case*>& ranked) {
+  const results::Case& winner = *ranked.front();
+  std::vector<std::string> tied;
+  for (const results::Case* rival : ranked) {
+    if (!results::enough_launches_to_rank(*rival, winner))
+      return "There were too few launches to rank these; raise --budget. To run the first";
+    if (rival == &winner || !results::clearly_below(*rival, winner))
+      tied.push_back(fmt::format("ps={} chunk={}", rival->params.ps, rival->params.chunk));
+  }
+  if (tied.size() == 1) return "The fastest on fresh runs";
+  return fmt::format("These tie on fresh runs: {}. To run the first", fmt::join(tied, "; "));
+}
+
 std::string advice(const results::Report& report, const Candidates& candidates,
                    const std::set<std::string>& given_keys, const std::vector<std::string>& hosts) {
-  const results::Case& winner = *report.entries().front().result;
-  if (winner.status != results::status::kOk) return results::render_table(report);
+  std::vector<const results::Case*> ranked;
+  for (const results::Entry& entry : report.entries()) {
+    const results::Case& each = *entry.result;
+    if (each.status == results::status::kOk && results::may_be_ranked(each))
+      ranked.push_back(&each);
+  }
+  if (ranked.empty()) return results::render_table(report);
+  const results::Case& winner = *ranked.front();
   std::vector<std::string> words = flags_for(candidates.spec_of(winner.params), given_keys);
   words.insert(words.end(), hosts.begin(), hosts.end());
   std::transform(words.begin(), words.end(), words.begin(), shell_quoted);
-  std::vector<std::string> tied;
-  for (const results::Entry& entry : report.entries()) {
-    const results::Case& rival = *entry.result;
-    if (rival.mb_per_s && (&rival == &winner || !results::clearly_below(rival, winner)))
-      tied.push_back(fmt::format("ps={} chunk={}", rival.params.ps, rival.params.chunk));
-  }
-  const std::string verdict =
-      tied.size() > 1
-          ? fmt::format("These tie on fresh runs: {}. To run the first", fmt::join(tied, "; "))
-          : "The fastest on fresh runs";
   return fmt::format("{}\n{}\n    psbench run {}\n", results::render_table(report),
-                     results::wrap(verdict + ":"), fmt::join(words, " "));
+                     results::wrap(verdict_on(ranked) + ":"), fmt::join(words, " "));
 }
 
 void conduct_tuning(TuningSettings settings, const Candidates& candidates, Runner& runner,

@@ -28,6 +28,12 @@ def test_tune_says_when_the_best_tie():
     )
 
 
+def test_tune_claims_neither_a_lead_nor_a_tie_from_one_launch():
+    stderr = psbench("tune --data-mb 0.1 --ps 1,2 --budget 0 --out -").stderr
+    assert "too few launches to rank" in stderr
+    assert "These tie" not in stderr and "The fastest" not in stderr
+
+
 def test_tune_passes_over_what_is_impossible_and_reports_what_fails():
     outcome = psbench("tune --data-mb 8B --ps 2,4 --chunk 1MiB --out -")
     assert outcome.case["params"]["ps"] == 2 and "more shards" in outcome.stderr
