@@ -1,5 +1,8 @@
 #include "psbench/bench/control/host_counters.h"
 
+#include <algorithm>
+#include <iterator>
+
 namespace psbench::bench {
 
 std::map<std::string, results::Counters> counters_by_host(
@@ -21,6 +24,13 @@ std::map<std::string, results::Counters> counters_by_host(
   for (auto& [host, counters] : hosts) {
     counters.merge(cpu_counters(spent_on_host[host], threads_on_machine[machine_of_host[host]],
                                 counters["seconds"]));
+    const std::string& machine = machine_of_host[host];
+    const auto is_there = [&](const auto& each) { return each.second == machine; };
+    if (!machine.empty() &&
+        std::count_if(machine_of_host.begin(), machine_of_host.end(), is_there) > 1) {
+      counters["cpu/min_shared_machine"] = static_cast<double>(
+          std::distance(threads_on_machine.begin(), threads_on_machine.find(machine)));
+    }
   }
   for (const protocol::Report& report : reports)
     results::accumulate(hosts[report.record.host], report.counters);

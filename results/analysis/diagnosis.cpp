@@ -4,16 +4,12 @@
 #include <set>
 
 #include "psbench/results/analysis/network_rules.h"
-#include "psbench/results/analysis/statistics.h"
 
 namespace psbench::results {
 namespace {
 
-constexpr double kThrottled = 0.1;
-constexpr double kCpuTaken = 0.2;
 constexpr double kBusyCpus = 0.7;
 constexpr double kMostlyAdding = 0.5;
-constexpr double kMostlyWaiting = 0.8;
 // Two ends that take turns are each busy for about half of the time.
 constexpr double kWorking = 0.4;
 // Any core copies a message this small in less time than it takes to hand it over.
@@ -22,12 +18,10 @@ constexpr double kSmallMessage = 16 << 10;
 // A third of what one core copies: a thread that is slower spends its time on something else.
 constexpr double kSlowThreadMbPerS = 3000;
 
-// A software device or an ssh tunnel does the case's own work in other processes.
-Disturbance disturbance_in(const Repetition& repetition, const Case& measured) {
-  Disturbance shares = repetition.disturbance.value_or(Disturbance{});
-  if (measured.emulated || measured.tunnelled.value_or(false)) shares.neighbour_share.reset();
-  return shares;
-}
+// Ends that both wait longer than this are waiting for something other than each other.
+constexpr double kHardlyWorking = 0.1;
+// A NIC that carries this much of its rate leaves a shortage of CPU little to explain.
+constexpr double kUndisturbedNic = 0.9;
 
 bool all_tasks_have(const Case& measured, const std::string& key, const std::string& value) {
   return std::all_of(measured.tasks.begin(), measured.tasks.end(),
@@ -49,6 +43,7 @@ std::optional<Finding> find_small_messages(const Evidence& evidence) {
   for (const Repetition& each : measured.repetitions)
     messages += static_cast<double>(each.messages.value_or(0));
   if (messages == 0 || !measured.messages_per_s) return std::nullopt;
+  if (evidence.busiest_share < kHardlyWorking && !evidence.cpus_are_full()) return std::nullopt;
   const double bytes = evidence.wire_bytes / messages;
   std::set<std::pair<std::string, int>> cpus;
   double threads = 0;
@@ -59,35 +54,36 @@ std::optional<Finding> find_small_messages(const Evidence& evidence) {
   }
   threads = std::max(1.0, std::min(threads, static_cast<double>(cpus.size())));
   const double mb_per_s_each = bytes * *measured.messages_per_s / kBytesPerMb / threads;
-  if (bytes > kTinyMessage && (bytes > kSmallMessage || mb_per_s_each > kSlowThreadMbPerS))
+  // A link takes time over larger messages too, so idle ends prove nothing about their cost.
+  if (bytes > kTinyMessage &&
+      (bytes > kSmallMessage || mb_per_s_each > kSlowThreadMbPerS || evidence.ends_idle()))
     return std::nullopt;
   return finding::SmallMessages{bytes, *measured.messages_per_s};
 }
 
 std::optional<Finding> find_crowding(const Evidence& evidence) {
-  const Case& measured = evidence.measured;
-  std::set<std::pair<std::string, int>> cpus;
-  std::size_t busy_threads = 0;
-  bool links_queue = false;
-  for (const Task& task : measured.tasks) {
-    // A sender that only hands over its pages needs no core of its own.
-    const auto own = measured.roles.find(task.role);
-    const bool idle = task.role != measured.receiver && own != measured.roles.end() &&
-                      own->second.waiting_share > kMostlyWaiting;
-    if (!idle) busy_threads += task.thread_cpus.size();
-    // Spinning keeps a CPU busy too, and so would prove nothing.
-    if (!idle && task.links > task.thread_cpus.size() && fact_of(task, "wait") == "block")
-      links_queue = true;
-    for (const int cpu : task.cpus) cpus.emplace(task.host, cpu);
-  }
-  if (cpus.empty() || busy_threads + (links_queue ? 1 : 0) <= cpus.size()) return std::nullopt;
+  const CpuUse& use = evidence.cpus;
+  // Spinning keeps a CPU busy too, and so would prove nothing.
+  const bool links_queue = use.links_share_threads && !use.spinning;
+  if (use.busy_threads + (links_queue ? 1 : 0) <= use.cpus || use.load < kBusyCpus)
+    return std::nullopt;
   // One server and one worker choose their threads by the cores, and so do not crowd two or more.
-  if (measured.tasks.size() == 2 && cpus.size() >= 2) return std::nullopt;
-  const auto count = static_cast<double>(cpus.size());
-  const double load = cpu_seconds_per_gb(measured.roles) *
-                      measured.mb_per_s.value_or(Estimate{}).median / 1000 / count;
-  if (load < kBusyCpus) return std::nullopt;
-  return finding::Crowded{static_cast<double>(busy_threads), count, load};
+  if (evidence.measured.tasks.size() == 2 && use.cpus >= 2) return std::nullopt;
+  return finding::Crowded{use.busy_threads, use.cpus, use.load};
+}
+
+std::optional<Finding> find_verifying(const Evidence& evidence) {
+  const Case& measured = evidence.measured;
+  if (measured.verification != verification::kAll ||
+      (evidence.busiest_share < kWorking && !evidence.cpus_are_full()))
+    return std::nullopt;
+  for (const auto& [role, cost] : measured.roles) {
+    const double verifying = cost.verifying_share.value_or(0);
+    if (1 - cost.waiting_share >= evidence.busiest_share &&
+        verifying > std::max(cost.moving_share, cost.adding_share))
+      return finding::Verifying{verifying, cost.moving_share, cost.adding_share, role};
+  }
+  return std::nullopt;
 }
 
 std::optional<Finding> find_busy_end(const Evidence& evidence) {
@@ -101,52 +97,57 @@ std::optional<Finding> find_busy_end(const Evidence& evidence) {
   for (const auto& [role, cost] : measured.roles) {
     if (1 - cost.waiting_share < evidence.busiest_share) continue;
     if (cost.adding_share > cost.moving_share) return finding::Adding{cost.adding_share};
-    return finding::Copying{cost.moving_share, cost.adding_share, role};
+    return finding::Copying{cost.moving_share, cost.adding_share, cost.verifying_share.value_or(0),
+                            role};
   }
   return std::nullopt;
 }
 
+// Then the tasks have time to spare, and what they lose of it costs no rate.
+bool link_is_full(const Evidence& evidence) {
+  const auto nic = find_full_nic(evidence);
+  return (nic && std::get<finding::FullNic>(*nic).nic_load >= kUndisturbedNic) ||
+         find_full_path(evidence);
+}
+
+std::optional<Finding> find_cpu_shortage(const Evidence& evidence) {
+  if (!evidence.is_short_of_cpu() || link_is_full(evidence) || find_unclear_path(evidence))
+    return std::nullopt;
+  if (evidence.throttled_share >= kThrottledShare) {
+    return finding::Throttled{evidence.throttled_share,
+                              evidence.largest_of("cgroup/throttled_seconds").host};
+  }
+  const HostCounter lost = evidence.largest_of("cpu/lost_seconds");
+  const auto counters = evidence.measured.counters.find(lost.host);
+  const double steal = counters == evidence.measured.counters.end()
+                           ? 0
+                           : find_counter(counters->second, "cpu/steal_seconds").value_or(0);
+  return finding::CpuTaken{evidence.taken_share, steal, lost.value, lost.host};
+}
+
 Finding first_finding(const Evidence& evidence) {
-  // A NIC at its rate is the limit, whoever else has the CPUs.
-  if (auto found = find_full_nic(evidence)) return *found;
-  if (auto found = find_disturbance(evidence.measured)) return *found;
-  for (const auto rule :
-       {find_network_limit, find_small_messages, find_round_trips, find_crowding, find_busy_end}) {
+  for (const auto rule : {find_full_nic, find_full_path, find_loss, find_cpu_shortage,
+                          find_full_window, find_unclear_path, find_verifying, find_small_messages,
+                          find_round_trips, find_crowding, find_busy_end}) {
     if (auto found = rule(evidence)) return *found;
   }
   const RoleCost& cost = evidence.receiver;
-  return finding::Nothing{cost.moving_share, cost.adding_share, cost.waiting_share};
+  return finding::Nothing{cost.moving_share, cost.adding_share, cost.verifying_share.value_or(0),
+                          cost.waiting_share};
 }
 
 }  // namespace
 
 std::optional<Finding> find_disturbance(const Case& measured) {
-  if (measured.repetitions.empty()) return std::nullopt;
-  std::vector<double> throttled;
-  std::vector<double> taken;
-  for (const Repetition& repetition : measured.repetitions) {
-    const Disturbance shares = disturbance_in(repetition, measured);
-    throttled.push_back(shares.throttled_share.value_or(0));
-    taken.push_back(shares.neighbour_share.value_or(0));
-  }
-  if (median(throttled) >= kThrottled) {
-    return finding::Throttled{median(throttled),
-                              Evidence(measured).largest_of("cgroup/throttled_seconds").host};
-  }
-  if (median(taken) < kCpuTaken) return std::nullopt;
-  const HostCounter lost = Evidence(measured).largest_of("cpu/lost_seconds");
-  const auto counters = measured.counters.find(lost.host);
-  const double steal = counters == measured.counters.end()
-                           ? 0
-                           : find_counter(counters->second, "cpu/steal_seconds").value_or(0);
-  return finding::CpuTaken{median(taken), steal, lost.value, lost.host};
+  return find_cpu_shortage(Evidence(measured));
 }
 
 std::size_t count_disturbed(const Case& measured) {
+  if (link_is_full(Evidence(measured))) return 0;
   return std::count_if(
       measured.repetitions.begin(), measured.repetitions.end(), [&](const Repetition& repetition) {
         const Disturbance shares = disturbance_in(repetition, measured);
-        return shares.throttled_share >= kThrottled || shares.neighbour_share >= kCpuTaken;
+        return shares.throttled_share >= kThrottledShare || shares.neighbour_share >= kTakenShare;
       });
 }
 

@@ -17,9 +17,10 @@ struct Diagnosis {
 std::optional<Diagnosis> diagnose(const Case& measured);
 
 /// A quota or a neighbour that took enough of the median repetition's CPU time to lower its rate.
+/// Nothing if a link is full, or may be, since the tasks then have time to spare.
 std::optional<Finding> find_disturbance(const Case& measured);
 
-/// Of the repetitions, however few.
+/// The repetitions that were short of CPU, however few. They count as none while a link is full.
 std::size_t count_disturbed(const Case& measured);
 
 }  // namespace psbench::results

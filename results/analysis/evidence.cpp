@@ -1,15 +1,85 @@
 #include "psbench/results/analysis/evidence.h"
 
 #include <algorithm>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "psbench/results/analysis/statistics.h"
 
 namespace psbench::results {
+namespace {
+
+// While the ends are busier than this, a queue or a closed window may be their own doing.
+constexpr double kBusyEnds = 0.7;
+constexpr double kIdleEnd = 0.4;
+constexpr double kFullCpus = 0.8;
+constexpr double kMostlyWaiting = 0.8;
+
+CpuUse cpu_use_on(const std::set<std::string>& hosts, const Case& measured, double seconds) {
+  CpuUse use;
+  std::set<int> cpus;
+  for (const Task& task : measured.tasks) {
+    if (!hosts.contains(task.host)) continue;
+    cpus.insert(task.cpus.begin(), task.cpus.end());
+    use.spinning = use.spinning || fact_of(task, "wait") != "block";
+    // A sender that only hands over its pages needs no core of its own.
+    const auto own = measured.roles.find(task.role);
+    if (task.role != measured.receiver && own != measured.roles.end() &&
+        own->second.waiting_share > kMostlyWaiting)
+      continue;
+    use.busy_threads += static_cast<double>(task.thread_cpus.size());
+    use.links_share_threads = use.links_share_threads || task.links > task.thread_cpus.size();
+  }
+  if (cpus.empty() || seconds <= 0) return use;
+  use.cpus = static_cast<double>(cpus.size());
+  for (const std::string& host : hosts) {
+    const Counters& counters = measured.counters.at(host);
+    use.load += find_counter(counters, "cpu/running_seconds").value_or(0) / seconds / use.cpus;
+    use.queued += find_counter(counters, "cpu/runnable_seconds").value_or(0) / seconds / use.cpus;
+  }
+  return use;
+}
+
+CpuUse busiest_cpus(const Case& measured, double seconds) {
+  // Hosts by their machine's number, or by their own name if they have it to themselves.
+  std::map<std::pair<double, std::string>, std::set<std::string>> machines;
+  for (const auto& [host, counters] : measured.counters) {
+    const auto shared = find_counter(counters, "cpu/min_shared_machine");
+    machines[{shared.value_or(0), shared ? "" : host}].insert(host);
+  }
+  CpuUse busiest;
+  for (const auto& [machine, hosts] : machines) {
+    if (const CpuUse use = cpu_use_on(hosts, measured, seconds); use.load >= busiest.load)
+      busiest = use;
+  }
+  return busiest;
+}
+
+}  // namespace
+
+Disturbance disturbance_in(const Repetition& repetition, const Case& measured) {
+  Disturbance shares = repetition.disturbance.value_or(Disturbance{});
+  if (measured.emulated || measured.tunnelled.value_or(false)) shares.neighbour_share.reset();
+  return shares;
+}
 
 Evidence::Evidence(const Case& of) : measured(of) {
   for (const auto& [host, counters] : of.counters) accumulate(totals, counters);
+  std::vector<double> throttled;
+  std::vector<double> taken;
   for (const Repetition& repetition : of.repetitions) {
+    const Disturbance shares = disturbance_in(repetition, of);
+    throttled.push_back(shares.throttled_share.value_or(0));
+    taken.push_back(shares.neighbour_share.value_or(0));
     seconds += repetition.seconds;
     wire_bytes += static_cast<double>(repetition.wire_bytes);
   }
+  if (!of.repetitions.empty()) {
+    throttled_share = median(throttled);
+    taken_share = median(taken);
+  }
+  cpus = busiest_cpus(of, seconds);
   for (const Task& task : of.tasks)
     link_ends += static_cast<double>(task.links * of.repetitions.size());
   for (const auto& [role, cost] : of.roles) {
@@ -19,6 +89,16 @@ Evidence::Evidence(const Case& of) : measured(of) {
   }
   // Its one role is the mean of ranks that send and ranks that receive.
   if (of.params.strategy == "broadcast") working_share *= 2;
+}
+
+bool Evidence::ends_wait() const { return working_share < kBusyEnds; }
+
+bool Evidence::ends_idle() const {
+  return ends_wait() && busiest_share < kIdleEnd && !cpus_are_full();
+}
+
+bool Evidence::cpus_are_full() const {
+  return !cpus.spinning && cpus.load + taken_share + throttled_share >= kFullCpus;
 }
 
 double Evidence::total(const std::string& key) const {

@@ -14,6 +14,23 @@ struct HostCounter {
   std::string host;
 };
 
+/// The CPUs that the tasks use on one machine, whose namespaces may count as several hosts.
+struct CpuUse {
+  double cpus = 0;
+  double busy_threads = 0;
+  bool links_share_threads = false;
+  bool spinning = false;  ///< Then the load includes time spent waiting.
+  double load = 0;        ///< The share of those CPUs' time in which the tasks ran.
+  double queued = 0;      ///< The mean number of threads that wait for each CPU.
+};
+
+/// A launch is disturbed if it lost these shares of its time to a quota, or to a neighbour.
+constexpr double kThrottledShare = 0.1;
+constexpr double kTakenShare = 0.2;
+
+/// Without the neighbours of a software device or an ssh tunnel, which do the case's own work.
+Disturbance disturbance_in(const Repetition& repetition, const Case& measured);
+
 /// A measured case's figures and counters, as the diagnosis asks for them. The case must outlive
 /// it.
 struct Evidence {
@@ -29,6 +46,17 @@ struct Evidence {
   /// Whether the payload went through the tasks' TCP sockets, whichever the transport.
   [[nodiscard]] bool over_tcp() const { return total("tcp/bytes_sent") >= wire_bytes / 2; }
 
+  /// Whether there is time in which neither end works.
+  [[nodiscard]] bool ends_wait() const;
+  /// Whether both ends wait for most of their time, and not because the CPUs are full.
+  [[nodiscard]] bool ends_idle() const;
+  /// Whether the time that the tasks used and the time that they were denied fill their CPUs. A
+  /// thread's waiting share then counts its wait for a CPU, and says nothing about the network.
+  [[nodiscard]] bool cpus_are_full() const;
+  [[nodiscard]] bool is_short_of_cpu() const {
+    return throttled_share >= kThrottledShare || taken_share >= kTakenShare;
+  }
+
   const Case& measured;
   Counters totals;
   double seconds = 0;
@@ -39,6 +67,10 @@ struct Evidence {
   double busiest_share = 0;
   /// The sum of the roles' such shares. Well below 1, there is time in which neither end works.
   double working_share = 0;
+  CpuUse cpus;  ///< On the machine with the highest load.
+  /// The shares of the median launch's time that a quota, and that neighbours, took.
+  double throttled_share = 0;
+  double taken_share = 0;
 };
 
 }  // namespace psbench::results

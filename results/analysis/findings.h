@@ -17,6 +17,7 @@ enum class Cause : std::uint8_t {
   Messages,
   Copy,
   Add,
+  Verification,
   Cores,
   Quota,
   Neighbour,
@@ -39,6 +40,8 @@ struct CpuTaken {
   double lost_seconds = 0;
   std::string host;
   PSBENCH_FIELDS(neighbour_share, steal_seconds, lost_seconds)
+
+  [[nodiscard]] bool by_hypervisor() const { return steal_seconds >= lost_seconds; }
 };
 
 struct FullNic {
@@ -70,7 +73,8 @@ struct Retransmissions {
   static constexpr Cause kCause = Cause::Loss;
   double lost_share = 0;
   double waiting_share = 0;
-  PSBENCH_FIELDS(lost_share, waiting_share)
+  double rtt_us = 0;
+  PSBENCH_FIELDS(lost_share, waiting_share, rtt_us)
 };
 
 struct RdmaRetries {
@@ -137,8 +141,18 @@ struct Copying {
   static constexpr Cause kCause = Cause::Copy;
   double moving_share = 0;
   double adding_share = 0;
+  double verifying_share = 0;
   std::string role;
-  PSBENCH_FIELDS(moving_share, adding_share)
+  PSBENCH_FIELDS(moving_share, adding_share, verifying_share)
+};
+
+struct Verifying {
+  static constexpr Cause kCause = Cause::Verification;
+  double verifying_share = 0;
+  double moving_share = 0;
+  double adding_share = 0;
+  std::string role;
+  PSBENCH_FIELDS(verifying_share, moving_share, adding_share)
 };
 
 struct GpuStaging {
@@ -147,13 +161,33 @@ struct GpuStaging {
   PSBENCH_FIELDS(busy_share)
 };
 
+/// The ends wait, and the RTT is raised in a way that fits both a queue and a late receiver.
+struct UnclearQueue {
+  static constexpr Cause kCause = Cause::Unknown;
+  double rtt_us = 0;
+  double min_rtt_us = 0;
+  double rtt_deviation_us = 0;
+  double lost_share = 0;
+  double waiting_share = 0;
+  bool short_of_cpu = false;
+  PSBENCH_FIELDS(rtt_us, min_rtt_us, rtt_deviation_us, lost_share, waiting_share)
+};
+
+/// The ends wait, and are short of CPU too, on a network whose queues no counter shows.
+struct UnseenPath {
+  static constexpr Cause kCause = Cause::Unknown;
+  double waiting_share = 0;
+  PSBENCH_FIELDS(waiting_share)
+};
+
 /// The receiver's shares.
 struct Nothing {
   static constexpr Cause kCause = Cause::Unknown;
   double moving_share = 0;
   double adding_share = 0;
+  double verifying_share = 0;
   double waiting_share = 0;
-  PSBENCH_FIELDS(moving_share, adding_share, waiting_share)
+  PSBENCH_FIELDS(moving_share, adding_share, verifying_share, waiting_share)
 };
 
 }  // namespace finding
@@ -163,7 +197,8 @@ using Finding =
                  finding::StandingQueue, finding::Backpressure, finding::Retransmissions,
                  finding::RdmaRetries, finding::ReceiveWindow, finding::SendBuffer,
                  finding::CreditWindow, finding::RoundTrips, finding::SmallMessages,
-                 finding::Crowded, finding::Adding, finding::Copying, finding::GpuStaging>;
+                 finding::Crowded, finding::Adding, finding::Copying, finding::GpuStaging,
+                 finding::Verifying, finding::UnclearQueue, finding::UnseenPath>;
 
 inline Cause cause_of(const Finding& found) {
   return std::visit([](const auto& each) { return each.kCause; }, found);

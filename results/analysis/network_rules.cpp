@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "psbench/results/analysis/ceilings.h"
+#include "psbench/results/analysis/queueing.h"
 
 namespace psbench::results {
 namespace {
@@ -10,15 +11,11 @@ namespace {
 constexpr double kLineRate = 0.8;
 // A port that counts more than this has made its rate up, as some virtual NICs do.
 constexpr double kImpossibleLoad = 1.1;
-// While the ends are busier than this, a queue or a closed window may be their own doing.
-constexpr double kBusyEnds = 0.7;
+constexpr double kSometimes = 0.1;
+constexpr double kOftenStalled = 0.3;
 constexpr double kSaturated = 0.9;
-constexpr double kSteadyRtt = 0.4;
-constexpr double kSegmentsInAQueue = 1.5;
 // Too small for one 64 KiB burst, so that the ends are kept busy with scraps.
 constexpr double kSmallBuffer = 100'000;
-// Waking a thread, or an interrupt that is held back, adds less than this to a round trip.
-constexpr double kLeastQueueUs = 300;
 constexpr double kLossy = 0.001;
 constexpr double kFewestEvents = 10;
 // RDMA resends all that followed a lost packet, so rare losses already cost rate.
@@ -28,14 +25,6 @@ constexpr double kSignalsPerSecond = 100;
 constexpr double kSmallWindow = 1 << 20;
 // Some drivers fetch their counters from the NIC only every two seconds.
 constexpr double kCounterLagSeconds = 4;
-
-bool ends_wait(const Evidence& evidence) { return evidence.working_share < kBusyEnds; }
-
-// An end that waits for a CPU reads and acknowledges late, which looks like a queue on the path.
-bool waits_for_cpus(const Evidence& evidence) {
-  return evidence.total("cpu/runnable_seconds") >=
-         std::max(evidence.seconds, evidence.total("cpu/running_seconds")) / 4;
-}
 
 struct NicCounters {
   std::string name;
@@ -78,7 +67,8 @@ bool counts_backpressure(const std::string& key) {
 std::optional<Finding> find_backpressure(const Evidence& evidence) {
   const HostCounter most = evidence.largest(counts_backpressure);
   const double rate = most.value / evidence.seconds;
-  if (most.value < kFewestEvents || rate < kSignalsPerSecond) return std::nullopt;
+  if (!evidence.ends_wait() || most.value < kFewestEvents || rate < kSignalsPerSecond)
+    return std::nullopt;
   return finding::Backpressure{rate, most.key, most.host};
 }
 
@@ -86,42 +76,23 @@ std::optional<Finding> find_socket_window(const Evidence& evidence, double busy_
   const double rtt_us = evidence.total("tcp/mean_rtt_us");
   const double receiving = evidence.total("tcp/receive_window_limited_seconds") / busy_seconds;
   const double receive_buffer = evidence.total("tcp/min_receive_buffer_bytes");
-  if (receiving >= 0.5 && (ends_wait(evidence) || receive_buffer < kSmallBuffer))
-    return finding::ReceiveWindow{receiving, receive_buffer, rtt_us};
+  // A slow reader closes any window, but a small buffer also keeps the ends busy with reopening it.
+  if ((receiving >= 0.5 && evidence.ends_wait()) ||
+      (receiving >= kSometimes && receive_buffer < kSmallBuffer))
+    return finding::ReceiveWindow{std::min(1.0, receiving), receive_buffer, rtt_us};
   const double sending = evidence.total("tcp/send_buffer_limited_seconds") / busy_seconds;
   const double send_buffer = evidence.total("tcp/mean_send_buffer_bytes");
   // The kernel reports twice the room for data, and counts no limit while any of it is unsent.
   const double in_flight = evidence.total("tcp/bytes_sent") / busy_seconds * rtt_us / 1e6;
   const bool filled = send_buffer < kSmallBuffer && in_flight >= send_buffer / 4;
-  if (filled || (sending >= 0.5 && ends_wait(evidence)))
+  if (filled || (sending >= 0.5 && evidence.ends_wait()))
     return finding::SendBuffer{send_buffer, in_flight, rtt_us};
   return std::nullopt;
 }
 
-// A full link drops packets too, so the queue is looked for before the losses.
-std::optional<Finding> find_tcp_limit(const Evidence& evidence) {
-  const double busy_seconds = evidence.total("tcp/busy_seconds");
-  if (busy_seconds <= evidence.seconds / 2) return std::nullopt;
-  const double rtt_us = evidence.total("tcp/mean_rtt_us");
-  const double min_rtt_us = evidence.total("tcp/min_rtt_us");
-  const double lost = lost_share(evidence);
-  // Timeouts raise the round trip too, but by fits; and a delayed acknowledgement, of one segment.
-  const bool steady =
-      lost == 0 || evidence.total("tcp/mean_rtt_deviation_us") < kSteadyRtt * rtt_us;
-  const double in_flight = evidence.total("tcp/segments_sent") / busy_seconds * rtt_us / 1e6;
-  if (ends_wait(evidence) && !waits_for_cpus(evidence) && steady &&
-      in_flight >= kSegmentsInAQueue &&
-      rtt_us > min_rtt_us + std::max(kLeastQueueUs, min_rtt_us / 2)) {
-    return finding::StandingQueue{rtt_us, min_rtt_us, lost, evidence.receiver.waiting_share};
-  }
-  if (lost > 0 && evidence.busiest_share < kSaturated)
-    return finding::Retransmissions{lost, evidence.receiver.waiting_share};
-  return find_socket_window(evidence, busy_seconds);
-}
-
 std::optional<Finding> find_rdma_retries(const Evidence& evidence) {
   const HostCounter most = evidence.largest(counts_rdma_retries);
-  if (!ends_wait(evidence) ||
+  if (!evidence.ends_wait() ||
       most.value < std::max(kFewestEvents, evidence.wire_bytes / kBytesForARetry))
     return std::nullopt;
   return finding::RdmaRetries{most.value, most.key, most.host};
@@ -130,7 +101,7 @@ std::optional<Finding> find_rdma_retries(const Evidence& evidence) {
 std::optional<Finding> find_credit_window(const Evidence& evidence) {
   const double window = evidence.total("credit/min_window_bytes");
   const double stalled = evidence.total("credit/stalled_seconds") / evidence.seconds;
-  const bool idles_both = ends_wait(evidence) && window < kSmallWindow && stalled >= 1 - kBusyEnds;
+  const bool idles_both = evidence.ends_wait() && window < kSmallWindow && stalled >= kOftenStalled;
   // Then the ends are kept busy by passing credit back and forth.
   const bool splits_chunks = window < kSmallBuffer &&
                              2 * window <= static_cast<double>(evidence.measured.chunk_bytes) &&
@@ -212,14 +183,50 @@ double lost_segments(const Counters& counters, double unacknowledged) {
 double lost_share(const Evidence& evidence) {
   const double segments = evidence.total("tcp/segments_sent");
   const double lost = lost_segments(evidence.totals, 2 * evidence.link_ends);
-  return lost >= kFewestEvents && lost >= kLossy * segments ? lost / segments : 0;
+  return lost >= kFewestEvents && lost >= kLossy * segments ? std::min(1.0, lost / segments) : 0;
 }
 
-std::optional<Finding> find_network_limit(const Evidence& evidence) {
+std::optional<Finding> find_full_path(const Evidence& evidence) {
   if (evidence.seconds <= 0) return std::nullopt;
-  if (auto found = find_backpressure(evidence); found && ends_wait(evidence)) return found;
-  if (auto found = evidence.over_tcp() ? find_tcp_limit(evidence) : find_rdma_retries(evidence))
-    return found;
+  if (auto found = find_backpressure(evidence)) return found;
+  const Queueing queue = find_queueing(evidence);
+  if (queue.kind != Queueing::Kind::Standing) return std::nullopt;
+  return finding::StandingQueue{queue.rtt_us, queue.min_rtt_us, lost_share(evidence),
+                                evidence.receiver.waiting_share};
+}
+
+std::optional<Finding> find_unclear_path(const Evidence& evidence) {
+  const double waiting = evidence.receiver.waiting_share;
+  if (!evidence.over_tcp()) {
+    if (!evidence.ends_idle() || !evidence.is_short_of_cpu() ||
+        evidence.total("payload/bytes_from_other_hosts") == 0)
+      return std::nullopt;
+    return finding::UnseenPath{waiting};
+  }
+  const Queueing queue = find_queueing(evidence);
+  if (queue.kind != Queueing::Kind::Unclear) return std::nullopt;
+  return finding::UnclearQueue{queue.rtt_us,         queue.min_rtt_us, queue.deviation_us,
+                               lost_share(evidence), waiting,          evidence.is_short_of_cpu()};
+}
+
+std::optional<Finding> find_loss(const Evidence& evidence) {
+  if (evidence.seconds <= 0) return std::nullopt;
+  if (!evidence.over_tcp()) return find_rdma_retries(evidence);
+  const double lost = lost_share(evidence);
+  // A full link drops packets too.
+  if (lost == 0 || evidence.busiest_share >= kSaturated ||
+      find_queueing(evidence).kind != Queueing::Kind::None)
+    return std::nullopt;
+  return finding::Retransmissions{lost, evidence.receiver.waiting_share,
+                                  evidence.total("tcp/mean_rtt_us")};
+}
+
+std::optional<Finding> find_full_window(const Evidence& evidence) {
+  if (evidence.seconds <= 0) return std::nullopt;
+  const double busy_seconds = evidence.total("tcp/busy_seconds");
+  if (evidence.over_tcp() && busy_seconds > evidence.seconds / 2) {
+    if (auto found = find_socket_window(evidence, busy_seconds)) return found;
+  }
   return find_credit_window(evidence);
 }
 
@@ -227,7 +234,7 @@ std::optional<Finding> find_round_trips(const Evidence& evidence) {
   constexpr double kFewRoundTrips = 3;
   const double rtt_us = evidence.total("tcp/min_rtt_us");
   const double latency_us = evidence.measured.latency_us.value_or(Latency{}).p50;
-  if (!evidence.over_tcp() || !ends_wait(evidence) || latency_us <= 0 ||
+  if (!evidence.over_tcp() || !evidence.ends_wait() || latency_us <= 0 ||
       latency_us > kFewRoundTrips * rtt_us)
     return std::nullopt;
   return finding::RoundTrips{latency_us, rtt_us};

@@ -10,7 +10,12 @@
 namespace psbench::results {
 
 std::optional<Finding> find_full_nic(const Evidence& evidence);
-std::optional<Finding> find_network_limit(const Evidence& evidence);
+/// A full link whose rate is not known, shown by its queue or by its flow control.
+std::optional<Finding> find_full_path(const Evidence& evidence);
+/// The ends wait, and the evidence neither shows a full link nor excludes one.
+std::optional<Finding> find_unclear_path(const Evidence& evidence);
+std::optional<Finding> find_loss(const Evidence& evidence);
+std::optional<Finding> find_full_window(const Evidence& evidence);
 std::optional<Finding> find_round_trips(const Evidence& evidence);
 
 /// `unacknowledged` segments may just not have been answered when the counters were read.

@@ -3,7 +3,6 @@
 
 #include <string>
 
-#include <vector>
 #include "psbench/results/analysis/diagnosis.h"
 
 namespace psbench::results {
@@ -13,12 +12,6 @@ Limit limit_of(const Diagnosis& diagnosis, const Case& measured);
 
 /// Such as "the add" for a `limit.cause`. Empty if it names no cause.
 std::string cause_in_words(const std::string& cause);
-
-/// Such as "DISTURBED by a CPU quota", or empty.
-std::string disturbance_text(const Case& measured);
-
-/// What a reader must know before believing the rate: bypassed NICs, and disturbed repetitions.
-std::vector<std::string> warnings_about(const Case& measured);
 
 std::string slow_sentence(const SlowPart& part);
 

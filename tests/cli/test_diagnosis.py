@@ -43,9 +43,12 @@ def test_a_module_adds_its_own_counters():
 @pytest.mark.quiet
 def test_a_planted_cause_is_named_with_evidence_and_a_next_step(name):
     (case,) = PLANTS[name].measure()["cases"]
-    # Whatever else runs beside the tests is a neighbour, and that is named first.
+    # Whatever else runs beside the tests is a neighbour, which can hide a limit that needs CPU.
     shares = sorted(each["disturbance"].get("neighbour_share", 0) for each in case["repetitions"])
-    assert case["limit"]["cause"] == ("neighbour" if shares[1] >= 0.2 else PLANTS[name].cause)
+    hidden = {"wire": {"unknown"}, "loss": {"unknown"}}.get(
+        PLANTS[name].cause, {"neighbour", "unknown"}
+    )
+    assert case["limit"]["cause"] in {PLANTS[name].cause, *(hidden if shares[1] >= 0.2 else ())}
     assert case["limit"]["evidence"] and re.search(r"\d.*( --\w|`)", case["limit"]["sentence"])
 
 

@@ -7,6 +7,7 @@
 
 #include "psbench/results/analysis/network_rules.h"
 #include "psbench/results/analysis/summary.h"
+#include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/findings.h"
 
 namespace psbench::results {
@@ -19,6 +20,17 @@ Case recorded(const std::string& name) {
 Limit limit_for(const Case& measured) {
   const std::optional<Diagnosis> diagnosis = diagnose(measured);
   return diagnosis ? limit_of(*diagnosis, measured) : Limit{};
+}
+
+std::vector<Warning> warnings_for(Case measured) {
+  measured.warnings.clear();
+  add_warnings(measured, {});
+  return measured.warnings;
+}
+
+Case with_neighbour(Case measured) {
+  for (Repetition& each : measured.repetitions) each.disturbance = {.neighbour_share = 0.45};
+  return measured;
 }
 
 // Both ends wait, and nothing says why.
@@ -60,7 +72,86 @@ TEST(Diagnosis, DoesNotTakeAQueueForTheCpusForOneOnTheWire) {
   Case measured = recorded("wire.shaped");
   Counters& counters = measured.counters.at("a");
   counters["cpu/runnable_seconds"] = counters["cpu/running_seconds"] = 2 * counters.at("seconds");
+  for (Task& task : measured.tasks) task.in_force["wait"] = "block";
   EXPECT_NE(limit_for(measured).cause, "wire");
+}
+
+TEST(Diagnosis, DoesNotCallAFullLinkDisturbed) {
+  for (const char* name : {"wire.shaped", "wire.shaped-and-dropping"}) {
+    const Case measured = with_neighbour(recorded(name));
+    EXPECT_EQ(limit_for(measured).cause, "wire") << name;
+    EXPECT_TRUE(warnings_for(measured).empty()) << name;
+  }
+  Case full_port = with_neighbour(unexplained());
+  Counters& counters = full_port.counters.at("a");
+  counters["rdma/mlx5_0:1/rx_bytes"] = counters.at("seconds") * 50e6;
+  counters["rdma/mlx5_0:1/min_gbit_per_s"] = 0.41;
+  EXPECT_FALSE(find_disturbance(full_port));
+  counters["rdma/mlx5_0:1/min_gbit_per_s"] = 100;
+  EXPECT_TRUE(find_disturbance(full_port));
+}
+
+TEST(Diagnosis, BlamesNothingWhileAFullLinkIsInDoubt) {
+  for (const char* name : {"wire.shaped", "wire.shaped-and-dropping"}) {
+    Case erratic = with_neighbour(recorded(name));
+    Counters& counters = erratic.counters.at("a");
+    counters["tcp/mean_rtt_deviation_us"] = counters.at("tcp/mean_rtt_us");
+    erratic.latency_us = {.p50 = 1e6 / erratic.steps_per_s.value_or(1)};
+    EXPECT_EQ(limit_for(erratic).cause, "unknown") << name;
+    EXPECT_FALSE(find_disturbance(erratic)) << name;
+    EXPECT_TRUE(has_warning(warnings_for(erratic), warning::kPartlyDisturbed)) << name;
+  }
+  Case without_rtt = with_neighbour(unexplained());
+  EXPECT_EQ(limit_for(without_rtt).cause, "neighbour") << "within one host there is no link";
+  without_rtt.counters.at("a")["payload/bytes_from_other_hosts"] = 36e6;
+  EXPECT_EQ(limit_for(without_rtt).cause, "unknown");
+}
+
+TEST(Diagnosis, CallsALinkDisturbedIfItLayIdleWhileSomeOperationsStalled) {
+  Case measured = with_neighbour(recorded("wire.shaped"));
+  measured.latency_us = {.p50 = 0.6e6 / measured.steps_per_s.value_or(1)};
+  EXPECT_EQ(limit_for(measured).cause, "neighbour");
+  measured.worker_mb_per_s = {10, 100};
+  EXPECT_EQ(limit_for(measured).cause, "wire") << "the median is that of the faster worker";
+}
+
+TEST(Diagnosis, FindsOneHostsQueueAmongManyHosts) {
+  Case measured = recorded("wire.shaped");
+  Counters unqueued = measured.counters.at("a");
+  unqueued["tcp/mean_rtt_us"] = unqueued.at("tcp/min_rtt_us");
+  unqueued["tcp/mean_rtt_deviation_us"] = 5000;
+  for (int host = 0; host < 30; ++host) measured.counters[std::to_string(host)] = unqueued;
+  EXPECT_EQ(limit_for(measured).cause, "wire");
+}
+
+TEST(Diagnosis, DoesNotBlameMessagesWhileBothEndsWait) {
+  Case measured = recorded("messages.small-chunks-on-shm");
+  for (auto& [role, cost] : measured.roles) cost = {.moving_share = 0.05, .waiting_share = 0.95};
+  EXPECT_EQ(limit_for(measured).cause, "unknown");
+}
+
+TEST(Diagnosis, NamesVerificationWhereItIsTheLargestPartOfTheWork) {
+  Case measured = recorded("copy.loopback");
+  measured.verification = verification::kAll;
+  measured.roles["worker"] = {.moving_share = 0.3, .waiting_share = 0.7};
+  measured.roles["ps"] = {.moving_share = 0.3, .adding_share = 0.2, .verifying_share = 0.5};
+  EXPECT_EQ(limit_for(measured).cause, "verification");
+  EXPECT_TRUE(limit_for(measured).sentence.starts_with(
+      "Limited by verification: the servers spend 50% of their time rewriting and checking the "
+      "test data, 30% moving it and 20% adding. Try --verify last"));
+  measured.roles["ps"] = {.moving_share = 0.6, .adding_share = 0.2, .verifying_share = 0.2};
+  EXPECT_EQ(limit_for(measured).cause, "copy");
+  EXPECT_NE(limit_for(measured).sentence.find("20% verifying"), std::string::npos);
+  measured.roles["ps"] = {.moving_share = 0.3, .waiting_share = 0.7};
+  measured.roles["worker"] = {.moving_share = 0.1, .verifying_share = 0.9};
+  EXPECT_EQ(limit_for(measured).cause, "verification") << "the sender rewrites its data";
+  measured.verification = verification::kLast;
+  EXPECT_NE(limit_for(measured).cause, "verification") << "there is no lighter check to advise";
+
+  Case waiting = recorded("wire.shaped");
+  waiting.verification = verification::kAll;
+  for (auto& [role, cost] : waiting.roles) cost = {.verifying_share = 0.1, .waiting_share = 0.9};
+  EXPECT_EQ(limit_for(waiting).cause, "wire");
 }
 
 TEST(Diagnosis, LetsOneDisturbedLaunchWarnButNotDecide) {
@@ -68,7 +159,7 @@ TEST(Diagnosis, LetsOneDisturbedLaunchWarnButNotDecide) {
   for (Repetition& each : measured.repetitions) each.disturbance.reset();
   measured.repetitions[0].disturbance = {.neighbour_share = 0.9};
   EXPECT_EQ(limit_for(measured).cause, "add");
-  EXPECT_EQ(warnings_about(measured).size(), 1);
+  EXPECT_EQ(warnings_for(measured).at(0).kind, warning::kPartlyDisturbed);
   measured.repetitions[1].disturbance = measured.repetitions[0].disturbance;
   EXPECT_EQ(limit_for(measured).cause, "neighbour");
   measured.emulated = "its device is a kernel thread";
@@ -123,7 +214,8 @@ TEST(Diagnosis, CallsOutAPortThatTheDataDidNotCross) {
   counters["rdma/rxe0:1/rcvd_pkts"] = 0;
   EXPECT_TRUE(find_bypasses(measured).empty()) << "it counts no bytes";
   counters["rdma/mlx5_0:1/rx_bytes"] = 4000;
-  EXPECT_TRUE(warnings_about(measured).at(0).starts_with("THE DATA DID NOT CROSS mlx5_0:1 on a"));
+  EXPECT_TRUE(
+      warnings_for(measured).at(0).sentence.starts_with("THE DATA DID NOT CROSS mlx5_0:1 on a"));
   counters["rdma/mlx5_0:1/rx_bytes"] = counters.at("payload/bytes_from_this_host");
   EXPECT_TRUE(find_bypasses(measured).empty());
 }
