@@ -7,7 +7,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import in_namespaces, psbench
+from harness import in_namespaces, psbench, require
 
 TWO_CPUS = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
 
@@ -45,19 +45,24 @@ def busy_processes():
 
 
 @contextlib.contextmanager
-def cpu_quota():
-    """Only for the RDMA guest, whose cgroups are nobody else's."""
-    assert "RDMA_VM_RXE_ADDR" in os.environ
-    root = Path("/sys/fs/cgroup")
-    subprocess.run(["mount", "-t", "cgroup2", "none", root], check=True)
-    (root / "cgroup.subtree_control").write_text("+cpu")
-    (root / "capped").mkdir()
+def cpu_quota(cpus):
+    """A new cgroup, of whichever version has the CPU controller."""
+    if "RDMA_VM_RXE_ADDR" in os.environ and not os.path.ismount("/sys/fs/cgroup"):
+        # The RDMA guest starts without cgroups, and they are nobody else's.
+        subprocess.run(["mount", "-t", "cgroup2", "none", "/sys/fs/cgroup"], check=True)
+        Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+cpu")
+    version_1 = Path("/sys/fs/cgroup/cpu")
+    root = version_1 if version_1.is_dir() else version_1.parent
+    group = root / f"psbench-test-{os.getpid()}"
+    require(os.access(root, os.W_OK), f"cannot make a cgroup in {root}")
+    group.mkdir()
     try:
-        (root / "capped/cpu.max").write_text("40000 100000")
-        yield ["sh", "-c", f'echo $$ >{root}/capped/cgroup.procs && exec "$@"', "sh"]
+        limit = group / ("cpu.cfs_quota_us" if root == version_1 else "cpu.max")
+        require(limit.exists(), f"{root} does not delegate the CPU controller")
+        limit.write_text(str(round(cpus * 100_000)))
+        yield ["sh", "-c", f'echo $$ >{group}/cgroup.procs && exec "$@"', "sh"]
     finally:
-        (root / "capped").rmdir()
-        subprocess.run(["umount", root], check=True)
+        group.rmdir()
 
 
 @dataclass
@@ -101,4 +106,6 @@ PLANTS = {
     "sixteen-servers": Plant("cores", "--ps 16"),
     "busy-processes": Plant("neighbour", "--data-mb 64", busy_processes),
 }
-QUOTA = Plant("quota", "--transport shm --data-mb 4 --iters 50 --timeout 120", cpu_quota)
+QUOTA = Plant(
+    "quota", "--transport shm --data-mb 4 --iters 50 --timeout 120", lambda: cpu_quota(0.4)
+)
