@@ -51,6 +51,7 @@ CheckSettings read_check_flags(Arguments& arguments) {
       .quick = arguments.has("quick"),
       .limits = read_limits(arguments),
       .times = {arguments.seconds("min-time", TrafficTimes().bulk_seconds, 0.01)}};
+  settings.limits.packets_for_a_pass = settings.times.packets_for_a_pass();
   if (transport::find_transport(settings.spec.transport).describe().one_host_only) {
     throw UsageError(
         fmt::format("{} cannot join two hosts; drop --transport, and the best that can is taken",
@@ -74,18 +75,15 @@ results::Facts method_of(const CheckSettings& settings) {
 }
 
 int show_plan(const CheckSettings& settings, std::uint32_t hosts) {
-  const std::vector<Pairing> rounds = rounds_for(hosts, settings.quick);
-  std::size_t pairs = 0;
-  for (const Pairing& round : rounds) pairs += round.size();
+  const auto [rounds, pairs] = schedule_size(hosts, settings.quick);
   const TrafficTimes& times = settings.times;
-  const double seconds = static_cast<double>(rounds.size()) *
+  const double seconds = static_cast<double>(rounds) *
                              (times.seconds_of(Traffic::Pings) + times.seconds_of(Traffic::Bulk)) +
                          kLoadPairings * times.seconds_of(Traffic::Load);
   print(results::wrap(fmt::format(
       "On each rail of {} hosts: {} ordered pairs in {} rounds, and {} pairings under load. They "
-      "are "
-      "timed for {:.0f} s in all; starting the tasks and retesting suspects come on top.",
-      hosts, pairs, rounds.size(), kLoadPairings, seconds)));
+      "are timed for up to {:.0f} s in all; starting the tasks and retesting suspects come on top.",
+      hosts, pairs, rounds, kLoadPairings, seconds)));
   return kExitOk;
 }
 
@@ -113,11 +111,13 @@ int conduct_check(Runner& runner, CheckSettings settings, CheckOutputs& outputs,
   } catch (const std::runtime_error& error) {
     return stop(error, kExitFailed);
   }
-  return document.findings && !document.findings->empty() ? kExitFindings : kExitOk;
+  if (document.findings && !document.findings->empty()) return kExitFindings;
+  return document.check && document.check->unchecked.empty() ? kExitOk : kExitFailed;
 }
 
 int run_check(Arguments arguments) {
   const Cluster cluster = read_cluster(arguments);
+  if (const auto status = serve_before_reading_cases(arguments)) return *status;
   if (cluster.hosts.size() < 2)
     throw UsageError(
         "a check needs two hosts or more; name them with --hosts or --cluster, or start it with "
@@ -125,6 +125,10 @@ int run_check(Arguments arguments) {
   const CheckSettings settings = read_check_flags(arguments);
   if (const auto status = serve_if_follower(arguments)) return *status;
   arguments.given.erase("interface");  // A host that lacks it is a finding, and no error.
+  // A host that is slow to log in to would be blamed, so a short --timeout does not apply to that.
+  if ((arguments.has("hosts") || arguments.has("cluster")) && !arguments.has("start-timeout") &&
+      arguments.seconds("timeout", kCheckTimeout, 1) < kCheckTimeout)
+    arguments.given["start-timeout"] = {fmt::format("{}", kCheckTimeout)};
   Runner runner(read_host_flags(
       arguments, cluster, {.timeout_seconds = kCheckTimeout, .absences = Absences::Tolerate}));
   CheckOutputs outputs(arguments);
@@ -149,13 +153,13 @@ Command check_command() {
       {"quick", "", "Give each host three partners, and not all", Kind::Switch},
       {"min-rate", "RATE", "A pair below this is slow, such as 90Gbit or 11GB/s"},
       {"max-latency", "TIME", "The longest round trip of a small message, such as 10us"},
-      {"tolerance", "PERCENT", "How far below the median a pair may be (15%)"},
+      {"tolerance", "PERCENT", "How far below the healthy rate a pair may be (15%)"},
       {"bad-hosts", "FILE", "Write the hosts at fault there, for sbatch --exclude"},
       {"out", "FILE", "Write the results there, as JSON or as its ending says; may be repeated",
        Kind::Repeated},
       {"format", "NAME",
        fmt::format("{} (default: by --out's ending)", fmt::join(results::kCheckFormats, ", "))},
-      {"resume", "", "Keep the pairs that --out already holds", Kind::Switch},
+      {"resume", "", "Keep the pairs of the unfinished check in --out", Kind::Switch},
       {"min-time", "TIME", "How long each pair's rate is timed (0.3 s)"},
       {"label", "TEXT", "Names this run in reports"},
       {"dry-run", "", "Show the plan, and start nothing", Kind::Switch}};

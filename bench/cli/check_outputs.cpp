@@ -16,8 +16,10 @@ namespace psbench::bench {
 
 CheckOutputs::CheckOutputs(const Arguments& arguments) : resumes_(arguments.has("resume")) {
   std::set<std::filesystem::path> taken;
+  std::vector<std::string> inputs = arguments.all("cluster");
+  if (const auto hosts = arguments.text("hosts")) inputs.push_back(*hosts);
   const auto checked = [&](const Arguments& given, const char* flag) {
-    std::string name = given.output_apart_from(arguments.all("cluster"), flag);
+    std::string name = given.output_apart_from(inputs, flag);
     std::error_code unknown;
     if (!taken.insert(weakly_canonical(std::filesystem::absolute(name), unknown)).second)
       throw UsageError(fmt::format("two outputs are named '{}'; change one", name));
@@ -51,11 +53,16 @@ std::optional<results::Check> CheckOutputs::earlier_check(const results::Context
   if (!old.check)
     throw UsageError(
         fmt::format("{} holds no check to resume; choose another --out", result_file_));
+  // Its verdict is out of date, and there is nothing left to go on with.
+  if (old.check->finished) return std::nullopt;
   for (const auto& [key, value] : context.sweep) {
     if (old.context.sweep[key] == value) continue;
     throw UsageError(fmt::format(
         "{} was measured with {} '{}', and this is '{}'; use the same flags, or drop --resume",
         result_file_, key, old.context.sweep[key], value));
+  }
+  for (results::Rail& rail : old.check->rails) {
+    for (results::PairFigures& pair : rail.pairs) pair.date = pair.date.value_or(old.context.date);
   }
   return std::move(old.check);
 }

@@ -15,7 +15,8 @@ class CheckOutputs {
   /// Throws at once if one cannot be written, or would overwrite an input or another.
   explicit CheckOutputs(const Arguments& arguments);
 
-  /// With --resume, what the result file holds. Throws UsageError if it was measured otherwise.
+  /// With --resume, the unfinished check in the result file. Throws UsageError if it was measured
+  /// otherwise.
   [[nodiscard]] std::optional<results::Check> earlier_check(const results::Context& context) const;
   void note_change(results::Document& document);
   /// Whichever fails, the others are still written. A file is not replaced by an empty check.

@@ -14,6 +14,7 @@
 #include "psbench/bench/machine/nics.h"
 #include "psbench/bench/system/pauses.h"
 #include "psbench/bench/system/time.h"
+#include "psbench/transport/rdma_ports.h"
 
 namespace psbench::bench {
 namespace {
@@ -28,15 +29,29 @@ std::string address_that_ssh_reached() {
   return canonical_address(own).value_or("");
 }
 
+protocol::Welcome welcome_from(const Topology& topology) {
+  const HostIdentity here = HostIdentity::here();
+  protocol::Welcome welcome{
+      .psbench = psbench_version(),
+      .host = describe_host(topology),
+      .where = here,
+      .reached_at = address_that_ssh_reached(),
+      .memory_pools = memory_pools(),
+      .machine_cpus = static_cast<std::uint32_t>(::sysconf(_SC_NPROCESSORS_ONLN)),
+      .nics = describe_nics(here.interfaces)};
+  if (const char* node = std::getenv("SLURMD_NODENAME")) welcome.scheduler_name = node;
+  for (const transport::SysfsPort& port : transport::active_rdma_ports()) {
+    welcome.rdma_ports.push_back(port.name());
+    if (!port.can_be_opened()) welcome.inaccessible_rdma_ports.push_back(port.name());
+  }
+  return welcome;
+}
+
 class Agent {
  public:
   Agent(Channel& coordinator, const protocol::Hello& hello)
       : coordinator_(coordinator), hello_(hello) {
-    const HostIdentity here = HostIdentity::here();
-    coordinator_.send(protocol::Welcome{psbench_version(), describe_host(topology_), here,
-                                        address_that_ssh_reached(), memory_pools(),
-                                        static_cast<std::uint32_t>(::sysconf(_SC_NPROCESSORS_ONLN)),
-                                        describe_nics(here.interfaces)});
+    coordinator_.send(welcome_from(topology_));
   }
 
   Agent(const Agent&) = delete;
@@ -184,24 +199,31 @@ class Agent {
         if (const auto* beat = std::get_if<protocol::Heartbeat>(&*message)) {
           if (std::exchange(task.progress, beat->progress) != beat->progress) ++progress_;
         } else {
+          if (auto* failed = std::get_if<protocol::Failed>(&*message)) failed->task = id;
+          if (auto* probed = std::get_if<protocol::Probed>(&*message))
+            probed->link_downs = count_link_downs();
           coordinator_.send(*message);
         }
       }
     } catch (const protocol::ChannelError&) {
       const Subprocess::Ending ending = task.process.finish(duration_of(hello_.silence_seconds));
       if (const auto failure = describe_failure(ending); failure || !exiting_) {
+        const bool aborted = ending.signal == SIGABRT;
         report(id, failure.value_or("exited early"),
-               ending.signal == SIGABRT ? protocol::Blame::Unclear : protocol::Blame::Cause);
+               {.blame = aborted ? protocol::Blame::Unclear : protocol::Blame::Cause,
+                .crashed = !aborted});
       }
       return false;
     }
     if (seconds_since(task.heard) < hello_.silence_seconds) return true;
-    report(id, fmt::format("stopped responding for {:.1f} s", hello_.silence_seconds));
+    report(id, fmt::format("stopped responding for {:.1f} s", hello_.silence_seconds), {});
     return false;
   }
 
-  void report(TaskId id, const std::string& fate, protocol::Blame blame = protocol::Blame::Cause) {
-    coordinator_.send(protocol::Failed{fmt::format("{} {}", id.name(), fate), blame, id});
+  void report(TaskId id, const std::string& fate, protocol::Failed failed) {
+    failed.reason = fmt::format("{} {}", id.name(), fate);
+    failed.died = failed.task = id;
+    coordinator_.send(failed);
   }
 
   void beat() {

@@ -23,6 +23,10 @@ constexpr double kStall = 0.8;
 // How long a lost connection waits for the failure that explains it.
 constexpr double kExplanation = 0.1;
 constexpr double kCoordinatorHeartbeat = 0.1;
+// Agents that may be lost one by one are never started again, so they outwait a paused coordinator.
+constexpr double kPatienceWithoutRelaunch = 60;
+// An agent that is given up gets its host blamed, which a busy host's slow start must not cause.
+constexpr double kLeastSilenceToBlame = 3;
 
 }  // namespace
 
@@ -46,12 +50,16 @@ Supervisor::Supervisor(std::unique_ptr<Agents> agents, double timeout_seconds, A
 }
 
 void Supervisor::greet() {
+  if (agents_->remote()) patience_ = (tolerant_ ? kPatienceWithoutRelaunch : 1) * timeout_;
   broadcast(protocol::Hello{.token = random_token(),
                             .silence_seconds = kTaskSilence * timeout_,
-                            .patience_seconds = agents_->remote() ? timeout_ : 0});
+                            .patience_seconds = patience_});
   if (agents_->remote()) {
-    heartbeat_.emplace(duration_of(kCoordinatorHeartbeat * timeout_),
-                       [this] { broadcast(protocol::Heartbeat{}); });
+    heartbeat_.emplace(duration_of(kCoordinatorHeartbeat * timeout_), [this] {
+      beat_was_late_ = outlasted_patience();
+      last_beat_ = Clock::now();
+      broadcast(protocol::Heartbeat{});
+    });
   }
   for (auto& [agent, welcome] : gather_from_all<protocol::Welcome>("starting")) {
     if (!agent_infos_[agent].host.name.empty()) welcome.host.name = agent_infos_[agent].host.name;
@@ -60,7 +68,7 @@ void Supervisor::greet() {
           "{} has psbench {}, and this is {}; use one version on every host, as --copy does",
           welcome.host.name, welcome.psbench, psbench_version());
       if (!tolerant_) throw RunFailure(mismatch);
-      drop(agent, mismatch);
+      drop(agent, mismatch, Loss::Incompatible);
     }
     agent_infos_[agent] = std::move(welcome);
   }
@@ -91,6 +99,19 @@ void Supervisor::broadcast(const protocol::Message& message) {
 bool Supervisor::whole() const {
   return std::none_of(watches_.begin(), watches_.end(),
                       [](const Watch& watch) { return watch.loss.has_value(); });
+}
+
+bool Supervisor::outlasted_patience() const {
+  return patience_ > 0 && (seconds_since(last_beat_) > patience_ || beat_was_late_);
+}
+
+std::vector<std::size_t> Supervisor::awaited(double idle_seconds) const {
+  std::vector<std::size_t> agents;
+  for (std::size_t agent = 0; agent < size(); ++agent) {
+    const Watch& watch = watches_[agent];
+    if (watch.due > 0 && seconds_since(watch.progressed) >= idle_seconds) agents.push_back(agent);
+  }
+  return agents;
 }
 
 void Supervisor::halt(const protocol::Halt& order) {
@@ -135,12 +156,25 @@ std::vector<From<protocol::Message>> Supervisor::gather_any(const std::vector<st
     } catch (const RunFailure& failure) {
       const bool bystander = tolerant_ && due[failure.agents.at(0)] == 0;
       if (!drops_failed && !bystander) throw;
-      for (const std::size_t agent : failure.agents) drop(agent, failure.what());
+      for (const std::size_t agent : failure.agents) tolerate(agent, failure);
     }
     if (meanwhile && waiting()) meanwhile();
   }
   if (symptom_) throw RunFailure(symptom_->reply, symptom_->agent);
   return replies;
+}
+
+void Supervisor::tolerate(std::size_t agent, const RunFailure& failure) {
+  Watch& watch = watches_[agent];
+  if (watch.loss) return;
+  if (watch.halting || agent_infos_[agent].psbench.empty())
+    return drop(agent, failure.what(), failure.stalled ? Loss::Silent : Loss::Incompatible);
+  if (symptom_ && symptom_->agent == agent) symptom_.reset();
+  tolerated_.emplace_back(failure).agents = {agent};
+  watch.halting = watch.excused = true;
+  watch.due = 1;
+  watch.progressed = Clock::now();
+  send(agent, protocol::Halt{});
 }
 
 void Supervisor::listen(std::vector<From<protocol::Message>>& replies) {
@@ -168,17 +202,17 @@ void Supervisor::hear(std::size_t agent, std::vector<From<protocol::Message>>& r
       } else if (const auto* failed = std::get_if<protocol::Failed>(&*message)) {
         rank_failure(agent, *failed);
       } else {
-        if (watch.due == 0) lose(agent, "answered out of turn");
+        if (watch.due == 0) lose(agent, "answered out of turn", Loss::Incompatible);
         --watch.due;
         watch.halting = false;
         watch.progressed = watch.heard;
-        replies.push_back({agent, std::move(*message)});
+        if (!std::exchange(watch.excused, false)) replies.push_back({agent, std::move(*message)});
       }
     }
   } catch (const protocol::ChannelError& error) {
     throw_if_interrupted();
     const std::string exit_reason = agents_->exit_reason(agent);
-    lose(agent, "is gone: " + (exit_reason.empty() ? error.what() : exit_reason));
+    lose(agent, "is gone: " + (exit_reason.empty() ? error.what() : exit_reason), Loss::Gone);
   }
 }
 
@@ -194,14 +228,19 @@ void Supervisor::rank_failure(std::size_t agent, protocol::Failed failed) {
 void Supervisor::check_deadlines(const char* activity) {
   if (symptom_ && seconds_since(symptom_time_) > kExplanation * timeout_)
     throw RunFailure(symptom_->reply, symptom_->agent);
+  const double most_silence =
+      std::max(kAgentSilence * timeout_, tolerant_ ? kLeastSilenceToBlame : 0);
   double longest_stall = 0;
   std::vector<std::size_t> stalled;
   std::set<std::string> stalled_hosts;
   for (std::size_t agent = 0; agent < size(); ++agent) {
     const Watch& watch = watches_[agent];
     if (watch.loss) continue;
-    if (seconds_since(watch.heard) > kAgentSilence * timeout_) lose(agent, "stopped responding");
+    if (seconds_since(watch.heard) > most_silence) lose(agent, "stopped responding", Loss::Silent);
     if (watch.due == 0) continue;
+    // An agent that is starting or halting has no tasks to make progress.
+    const bool by_itself = watch.halting || agent_infos_[agent].psbench.empty();
+    if (tolerant_ && by_itself && seconds_since(watch.progressed) <= most_silence) continue;
     longest_stall = std::max(longest_stall, seconds_since(watch.progressed));
     if (seconds_since(watch.progressed) <= kAgentSilence * timeout_) continue;
     stalled.push_back(agent);
@@ -211,25 +250,28 @@ void Supervisor::check_deadlines(const char* activity) {
     if (lockstep_) longest_stall = std::min(longest_stall, seconds_since(watch.progressed));
   }
   if (longest_stall <= kStall * timeout_) return;
-  throw RunFailure(
+  RunFailure stall(
       fmt::format("no task made progress{} for {:.1f} s while {}; {}if that is normal here, raise "
                   "--timeout",
                   agents_->remote() ? fmt::format(" on {}", fmt::join(stalled_hosts, ", ")) : "",
                   kStall * timeout_, activity,
                   agents_->remote() ? "check the data network and its firewall, or " : ""),
       stalled);
+  stall.stalled = true;
+  throw RunFailure(stall);
 }
 
-void Supervisor::lose(std::size_t agent, const std::string& fate) {
+void Supervisor::lose(std::size_t agent, const std::string& fate, Loss kind) {
   const std::string& host = agent_infos_[agent].host.name;
   const std::string reason = fmt::format("the agent{} {}", host.empty() ? "" : " on " + host, fate);
-  drop(agent, reason);
+  drop(agent, reason, kind);
   throw RunFailure(reason, {agent});
 }
 
-void Supervisor::drop(std::size_t agent, const std::string& reason) {
+void Supervisor::drop(std::size_t agent, const std::string& reason, Loss kind) {
   if (symptom_ && symptom_->agent == agent) symptom_.reset();
   watches_[agent].loss = reason;
+  watches_[agent].kind_of_loss = kind;
   watches_[agent].due = 0;
   channels_[agent]->hang_up();  // If it is alive after all, it then ends its tasks.
 }

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "psbench/bench/control/agents.h"
@@ -19,11 +21,26 @@ struct RunFailure : std::runtime_error {
       : std::runtime_error(failed.reason),
         agents{agent},
         died(failed.died),
-        corrupt(failed.corrupt) {}
+        corrupt(failed.corrupt),
+        task(failed.task),
+        crashed(failed.crashed),
+        stalled(failed.blame == protocol::Blame::Cause && failed.died && !failed.crashed),
+        local(failed.blame == protocol::Blame::Cause && !failed.died && !failed.corrupt) {}
 
   std::vector<std::size_t> agents;  ///< Where it showed, which need not be where its cause lies.
   std::optional<TaskId> died;       ///< If a task died or froze.
   bool corrupt = false;
+  std::optional<TaskId> task;  ///< The one that reported it, or died.
+  bool crashed = false;
+  bool stalled = false;  ///< A deadline passed.
+  bool local = false;    ///< The task's error has nothing to do with its peers.
+};
+
+/// How an agent was lost.
+enum class Loss : std::uint8_t {
+  Gone,  ///< It never started, or its connection closed.
+  Silent,
+  Incompatible,  ///< It is another version, or broke the protocol.
 };
 
 /// What an agent said.
@@ -50,6 +67,14 @@ class Supervisor {
     return watches_[agent].loss;
   }
 
+  [[nodiscard]] Loss kind_of_loss(std::size_t agent) const { return watches_[agent].kind_of_loss; }
+  /// Whether this process has been silent for so long that agents may have left, as after Ctrl-Z.
+  [[nodiscard]] bool outlasted_patience() const;
+  /// The agents that still owe a reply, and have made no progress for at least so long.
+  [[nodiscard]] std::vector<std::size_t> awaited(double idle_seconds) const;
+  /// The failures that gather_from_all() has tolerated since the last call.
+  std::vector<RunFailure> take_failures() { return std::exchange(tolerated_, {}); }
+
   /// Where all tasks wait for the slowest, one host's progress excuses the others.
   void set_lockstep(bool lockstep) { lockstep_ = lockstep; }
 
@@ -66,7 +91,8 @@ class Supervisor {
     return unpack<Reply>(gather_any(due, activity, meanwhile, false));
   }
 
-  /// One reply from each agent. Where absences are tolerated, one that fails to give it is lost.
+  /// One reply from each agent. Where absences are tolerated, an agent whose task fails gives none,
+  /// and its tasks are ended. The agent is lost only if it fails itself.
   template <class Reply>
   std::vector<From<Reply>> gather_from_all(const char* activity) {
     return unpack<Reply>(gather_any(std::vector<std::size_t>(size(), 1), activity, {}, tolerant_));
@@ -82,7 +108,9 @@ class Supervisor {
     std::uint64_t progress = 0;
     std::size_t due = 0;
     bool halting = false;
+    bool excused = false;  // It is halting after a tolerated failure, and owes no other reply.
     std::optional<std::string> loss;
+    Loss kind_of_loss = Loss::Gone;
   };
 
   template <class Reply>
@@ -90,7 +118,7 @@ class Supervisor {
     std::vector<From<Reply>> replies;
     for (auto& [agent, message] : messages) {
       auto* reply = std::get_if<Reply>(&message);
-      if (reply == nullptr) lose(agent, "answered out of turn");
+      if (reply == nullptr) lose(agent, "answered out of turn", Loss::Incompatible);
       replies.push_back({agent, std::move(*reply)});
     }
     return replies;
@@ -107,8 +135,9 @@ class Supervisor {
   void hear(std::size_t agent, std::vector<From<protocol::Message>>& replies);
   void rank_failure(std::size_t agent, protocol::Failed failed);
   void check_deadlines(const char* activity);
-  [[noreturn]] void lose(std::size_t agent, const std::string& fate);
-  void drop(std::size_t agent, const std::string& reason);
+  void tolerate(std::size_t agent, const RunFailure& failure);
+  [[noreturn]] void lose(std::size_t agent, const std::string& fate, Loss kind);
+  void drop(std::size_t agent, const std::string& reason, Loss kind);
 
   std::unique_ptr<Agents> agents_;
   std::vector<Channel*> channels_;
@@ -119,6 +148,10 @@ class Supervisor {
   bool lockstep_ = false;
   std::optional<From<protocol::Failed>> symptom_;
   Clock::time_point symptom_time_;
+  std::vector<RunFailure> tolerated_;
+  double patience_ = 0;
+  std::atomic<Clock::time_point> last_beat_ = Clock::now();
+  std::atomic<bool> beat_was_late_ = false;
   std::optional<Ticker> heartbeat_;
 };
 

@@ -114,4 +114,21 @@ std::map<std::string, results::Facts> describe_nics(const std::vector<Interface>
   return nics;
 }
 
+results::Counters count_link_downs(const fs::path& root) {
+  results::Counters counts;
+  const auto add = [&](const std::string& name, const fs::path& file) {
+    if (const auto count = read_number(file)) counts[name] = static_cast<double>(*count);
+  };
+  std::error_code absent;
+  for (const fs::path& interface : fs::directory_iterator(root / "sys/class/net", absent))
+    add(interface.filename(), interface / "carrier_down_count");
+  for (const fs::path& device : fs::directory_iterator(root / "sys/class/infiniband", absent)) {
+    for (const fs::path& port : fs::directory_iterator(device / "ports", absent)) {
+      add(device.filename().string() + ":" + port.filename().string(),
+          port / "counters/link_downed");
+    }
+  }
+  return counts;
+}
+
 }  // namespace psbench::bench

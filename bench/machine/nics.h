@@ -32,4 +32,7 @@ constexpr const char* kPciFact = "pci";
 std::map<std::string, results::Facts> describe_nics(const std::vector<Interface>& interfaces,
                                                     const std::filesystem::path& root = "/");
 
+/// How often each interface and RDMA port has lost its link, by the same names.
+results::Counters count_link_downs(const std::filesystem::path& root = "/");
+
 }  // namespace psbench::bench

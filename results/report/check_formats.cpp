@@ -26,12 +26,12 @@ class CheckReport {
 
   [[nodiscard]] std::string text() const {
     std::string text = wrap(check_headline(document_, check_));
-    for (const Lines& paragraph : {finding_lines(), difference_lines()}) {
+    for (const Lines& paragraph : {finding_lines(), unchecked_lines(), difference_lines()}) {
       if (!paragraph.empty()) text += "\n";
       for (const std::string& line : paragraph) text += wrap(line);
     }
     for (const Rail& rail : check_.rails) {
-      text += "\n" + wrap(rail_summary(rail));
+      text += "\n" + wrap(rail_summary(rail, document_.context.date));
       if (const Table table = matrix(rail); !table.rows.empty() && table.width() <= kTerminalWidth)
         text += table.text();
     }
@@ -43,11 +43,12 @@ class CheckReport {
   [[nodiscard]] std::string markdown() const {
     std::string text =
         fmt::format("**psbench:** {}\n\n", escape_markdown(check_headline(document_, check_)));
-    for (const Lines& lines : {finding_lines(), difference_lines(), check_.notes}) {
+    for (const Lines& lines :
+         {finding_lines(), unchecked_lines(), difference_lines(), check_.notes}) {
       for (const std::string& line : lines) text += "- " + escape_markdown(line) + "\n";
     }
     for (const Rail& rail : check_.rails) {
-      text += "\n" + escape_markdown(rail_summary(rail)) + "\n";
+      text += "\n" + escape_markdown(rail_summary(rail, document_.context.date)) + "\n";
       if (const Table table = matrix(rail); !table.rows.empty()) text += "\n" + table.markdown();
     }
     return text;
@@ -64,8 +65,11 @@ class CheckReport {
     page.add_section("Findings",
                      "Each was confirmed with the other hosts quiet, or under load again.",
                      paragraphs(finding_lines(), "warning"), 1);
+    page.add_section("Unchecked", "These have neither passed nor failed.",
+                     paragraphs(unchecked_lines(), "warning"), 1);
     for (const Rail& rail : check_.rails) {
-      page.add_section("Pairs on " + escape_xml(rail.name), escape_xml(rail_summary(rail)),
+      page.add_section("Pairs on " + escape_xml(rail.name),
+                       escape_xml(rail_summary(rail, document_.context.date)),
                        {heat_map(rail, hosts_, findings_)}, 1);
     }
     page.add_section("Differences", "These alone are no failure.",
@@ -95,6 +99,12 @@ class CheckReport {
       test.message +=
           (test.message.empty() ? "" : " ") + finding.kind + ": " + sentence_of(finding);
     }
+    for (const Unchecked& unchecked : check_.unchecked) {
+      for (const std::string& host : unchecked.hosts) {
+        JunitCase& test = positions.contains(host) ? cases[positions[host]] : cases.back();
+        if (test.message.empty()) test = {test.name, "error", "unchecked: " + unchecked.sentence};
+      }
+    }
     for (JunitCase& test : cases) {
       if (!check_.finished) test = {test.name, "error", check_headline(document_, check_)};
     }
@@ -111,7 +121,8 @@ class CheckReport {
         text += fmt::format("{},{},{},{},{},{},{},{}\n", escape_csv(rail.name),
                             escape_csv(pair.from), escape_csv(pair.to), cell(pair.mb_per_s),
                             cell(pair.latency_us), cell(pair.loss), cell(pair.full_rate_loss),
-                            escape_csv(pair.failure.value_or("")));
+                            escape_csv(pair.failure.value_or(
+                                pair.unmeasured ? "unchecked: " + *pair.unmeasured : "")));
       }
     }
     return text;
@@ -122,6 +133,13 @@ class CheckReport {
     Lines lines;
     for (const FleetFinding& finding : findings_)
       lines.push_back(finding.kind + ": " + sentence_of(finding));
+    return lines;
+  }
+
+  [[nodiscard]] Lines unchecked_lines() const {
+    Lines lines;
+    for (const Unchecked& unchecked : check_.unchecked)
+      lines.push_back("unchecked: " + sentence_of(unchecked));
     return lines;
   }
 
@@ -149,8 +167,8 @@ class CheckReport {
       const auto from = std::find(hosts_.begin(), hosts_.end(), pair.from);
       const auto to = std::find(hosts_.begin(), hosts_.end(), pair.to);
       if (from == hosts_.end() || to == hosts_.end()) continue;
-      table.rows[from - hosts_.begin()][to - hosts_.begin() + 1] =
-          pair.failure || !pair.mb_per_s ? "failed" : format_figure(*pair.mb_per_s);
+      const std::string rate = pair.mb_per_s ? format_figure(*pair.mb_per_s) : "?";
+      table.rows[from - hosts_.begin()][to - hosts_.begin() + 1] = pair.failure ? "failed" : rate;
     }
     return table;
   }

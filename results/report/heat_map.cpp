@@ -22,7 +22,7 @@ struct Shade {
 };
 
 // Healthy pairs are faint, so that a single bad one shows among 65,000.
-constexpr std::array<Shade, 6> kShades{{{0.95, "#3d9be040", "95% of the median"},
+constexpr std::array<Shade, 6> kShades{{{0.95, "#3d9be040", "95% of a healthy rate"},
                                         {0.85, "#3d9be0a0", "85%"},
                                         {0.7, "#f0c030", "70%"},
                                         {0.5, "#e68a00", "50%"},
@@ -41,7 +41,8 @@ class HeatMap {
   HeatMap(const Rail& rail, const std::vector<std::string>& hosts)
       : rail_(rail),
         hosts_(hosts),
-        median_(quantile_of(rail.pairs, &PairFigures::mb_per_s).value_or(1)),
+        healthy_(rail.healthy_mb_per_s.value_or(
+            quantile_of(rail.pairs, &PairFigures::mb_per_s).value_or(1))),
         cell_(std::min(kLargestCell, kLongestSide / static_cast<double>(
                                                         std::max<std::size_t>(hosts.size(), 1)))) {
     for (std::size_t i = 0; i < hosts.size(); ++i) {
@@ -72,11 +73,12 @@ class HeatMap {
     return place(positions_.at(host)) + cell_ / 2;
   }
   [[nodiscard]] bool is_shown(const PairFigures& pair) const {
-    return positions_.contains(pair.from) && positions_.contains(pair.to);
+    return positions_.contains(pair.from) && positions_.contains(pair.to) &&
+           (pair.mb_per_s || pair.failure);
   }
 
   [[nodiscard]] std::size_t shade_of(const PairFigures& pair) const {
-    const double share = pair.failure || !pair.mb_per_s ? -1 : *pair.mb_per_s / median_;
+    const double share = pair.failure || !pair.mb_per_s ? -1 : *pair.mb_per_s / healthy_;
     std::size_t shade = 0;
     while (shade + 1 < kShades.size() && !(share >= kShades.at(shade).least_share)) ++shade;
     return shade;
@@ -181,7 +183,7 @@ class HeatMap {
 
   const Rail& rail_;
   const std::vector<std::string>& hosts_;
-  double median_;
+  double healthy_;
   double cell_;
   double margin_ = 0;
   std::map<std::string, std::size_t> positions_;

@@ -8,154 +8,328 @@ namespace {
 
 namespace kind = results::kind;
 
-// So many bad pairs on one way are that way's fault, even if some partner got through.
-constexpr std::ptrdiff_t kPairsThatBlameAWay = 3;
-
-Pair with_partner(Pair pair, bool sender, std::uint32_t partner) {
-  return sender ? Pair{pair.from, partner} : Pair{partner, pair.to};
-}
+// A healthy host may be in two bad pairs, so it takes three partners to blame it.
+constexpr std::size_t kPartnersToBlame = 3;
+// In a fleet that has no third, two will do if the host works with nobody.
+constexpr std::size_t kFewestPartnersToBlame = 2;
+constexpr std::size_t kMostPartnersTried = 8;
 
 }  // namespace
+
+// A host's egress or ingress.
+struct HostSide {
+  std::uint32_t host = 0;
+  bool egress = true;
+
+  [[nodiscard]] Pair with(std::uint32_t partner) const {
+    return egress ? Pair{host, partner} : Pair{partner, host};
+  }
+  [[nodiscard]] HostSide facing(std::uint32_t partner) const { return {partner, !egress}; }
+  auto operator<=>(const HostSide&) const = default;
+};
+
+// One symptom's investigation. A side is blamed only by fresh measurements: it must be bad with
+// several partners, each of which is good with some third host.
+class Blame::Inquiry {
+ public:
+  Inquiry(Blame& blame, const Symptom& symptom)
+      : blame_(blame), ledger_(blame.ledger_), symptom_(symptom) {}
+
+  void run(std::size_t patience) {
+    const std::vector<Pair> suspects = list_suspects();
+    if (suspects.empty() || blame_every_pair(suspects)) return;
+    std::size_t spent = 0;
+    for (const Pair pair : suspects) {
+      if (!blame_.is_open(pair, symptom_)) continue;
+      if (spent == patience) break;
+      if (!locate(pair)) ++spent;
+    }
+    if (symptom_.kind != kind::kUnreachable) merge_pair_faults();
+  }
+
+ private:
+  struct Tally {
+    double suspect = 0;
+    double good = 0;
+
+    // A side without any measurement ranks between the good and the bad.
+    [[nodiscard]] double bad_share() const { return (suspect + 0.5) / (suspect + good + 1); }
+  };
+
+  std::vector<Pair> list_suspects() {
+    std::vector<std::tuple<double, double, Pair>> ranked;
+    for (std::size_t i = 0; const Pair pair : ledger_.pairs()) {
+      const results::PairFigures& entry = ledger_.record().pairs[i++];
+      const double suspicion = symptom_.suspicion(pair, entry);
+      if (suspicion > 0 && blame_.is_open(pair, symptom_)) ranked.emplace_back(0, suspicion, pair);
+      if (suspicion <= 0 && entry.failure) continue;
+      any_good_ = any_good_ || suspicion <= 0;
+      ++(suspicion > 0 ? egress_[pair.from].suspect : egress_[pair.from].good);
+      ++(suspicion > 0 ? ingress_[pair.to].suspect : ingress_[pair.to].good);
+    }
+    // Hosts come before single pairs, which the patience may not reach.
+    for (auto& [share, suspicion, pair] : ranked)
+      share = std::max(bad_share({pair.from, true}), bad_share({pair.to, false}));
+    std::sort(ranked.rbegin(), ranked.rend());
+    std::vector<Pair> suspects;
+    for (const auto& each : ranked) suspects.push_back(std::get<Pair>(each));
+    return suspects;
+  }
+
+  [[nodiscard]] double bad_share(HostSide side) const {
+    return (side.egress ? egress_ : ingress_)[side.host].bad_share();
+  }
+
+  const PairVerdict& retest(Pair pair) {
+    std::vector<results::PairFigures> retests;
+    PairVerdict verdict;
+    while (verdict.is == PairVerdict::Is::Unclear && retests.size() < symptom_.most_retests &&
+           ledger_.has(pair)) {
+      retests.push_back(ledger_.retest(pair, symptom_.traffic));
+      if (ledger_.has(pair)) verdict = symptom_.judge(retests);
+      if (retests.back().failure || retests.back().unmeasured) break;
+    }
+    if (verdict.good() && symptom_.stays_suspect) blame_.cleared_[symptom_.traffic].insert(pair);
+    if (verdict.good()) proven_.insert({{pair.from, true}, {pair.to, false}});
+    return verdicts_[pair] = verdict;
+  }
+
+  const PairVerdict& verdict_on(Pair pair) {
+    if (const auto known = verdicts_.find(pair); known != verdicts_.end()) return known->second;
+    const results::PairFigures* entry = ledger_.find(pair);
+    if (symptom_.is_failure && entry != nullptr && symptom_.suspicion(pair, *entry) > 0)
+      return verdicts_[pair] = {PairVerdict::Is::Bad, {}, entry->failure};
+    return retest(pair);
+  }
+
+  // A figure must be bad again after its partners have proven good, or it was only a bad moment.
+  std::optional<Fault> confirm(Pair pair) {
+    const PairVerdict& verdict = symptom_.is_failure ? verdict_on(pair) : retest(pair);
+    if (!verdict.bad() || !ledger_.has(pair)) return std::nullopt;
+    return Fault{.kind = symptom_.kind,
+                 .from = pair.from,
+                 .to = pair.to,
+                 .both_ways = !symptom_.has_direction,
+                 .evidence = verdict.evidence,
+                 .reason = verdict.reason,
+                 .provisional = symptom_.kind == kind::kUnreachable};
+  }
+
+  bool blame_every_pair(const std::vector<Pair>& suspects) {
+    if (any_good_ || suspects.size() <= 2) return false;
+    const std::size_t samples = std::min(suspects.size(), kMostPartnersTried);
+    for (std::size_t i = samples; i-- > 0;) {
+      if (!verdict_on(suspects[i * suspects.size() / samples]).bad()) return false;
+    }
+    std::optional<Fault> fault = confirm(suspects.front());
+    if (!fault) return false;
+    fault->from = fault->to = std::nullopt;
+    blame_.faults_.push_back(*fault);
+    return true;
+  }
+
+  // Returns whether a host is to blame.
+  bool locate(Pair pair) {
+    if (!verdict_on(pair).bad()) return false;
+    HostSide first{pair.from, true};
+    HostSide second{pair.to, false};
+    if (bad_share(second) > bad_share(first)) std::swap(first, second);
+    if (try_side(first, second.host) || try_side(second, first.host)) return true;
+    if (const auto fault = confirm(pair)) blame_.faults_.push_back(*fault);
+    return false;
+  }
+
+  // The hosts that the side may be tried with, the most promising first.
+  [[nodiscard]] std::vector<std::uint32_t> partners_for(HostSide side, std::uint32_t except) const {
+    std::vector<std::tuple<bool, bool, double, std::uint32_t>> ranked;
+    for (const std::uint32_t host : ledger_.present_hosts()) {
+      const Pair pair = side.with(host);
+      if (host == side.host || host == except || blame_.explains(pair, symptom_.kind)) continue;
+      const results::PairFigures* entry = ledger_.find(pair);
+      ranked.emplace_back(entry != nullptr && symptom_.suspicion(pair, *entry) > 0,
+                          !proven_.contains(side.facing(host)), bad_share(side.facing(host)), host);
+    }
+    std::sort(ranked.begin(), ranked.end());
+    std::vector<std::uint32_t> partners;
+    for (const auto& each : ranked) partners.push_back(std::get<std::uint32_t>(each));
+    return partners;
+  }
+
+  // Whether the side is good with any host but the accused one.
+  bool proves_good(HostSide side, std::uint32_t accused) {
+    if (proven_.contains(side)) return true;
+    std::vector<std::uint32_t> partners = partners_for(side, accused);
+    partners.resize(std::min(partners.size(), kPartnersToBlame + 1));
+    return std::any_of(partners.begin(), partners.end(), [&](std::uint32_t partner) {
+      return verdict_on(side.with(partner)).good();
+    });
+  }
+
+  void keep_those_that_prove_good(HostSide accused, std::vector<std::uint32_t>& partners) {
+    std::erase_if(partners, [&](std::uint32_t partner) {
+      return !proves_good(accused.facing(partner), accused.host);
+    });
+  }
+
+  bool try_side(HostSide side, std::uint32_t first_partner) {
+    if (proven_.contains(side)) return false;
+    std::vector<std::uint32_t> bad_with{first_partner};
+    std::vector<std::uint32_t> partners = partners_for(side, first_partner);
+    bool bad_with_all = partners.size() <= kMostPartnersTried;
+    partners.resize(std::min(partners.size(), kMostPartnersTried));
+    for (const std::uint32_t partner : partners) {
+      const PairVerdict verdict = verdict_on(side.with(partner));
+      if (verdict.good()) return false;
+      bad_with_all = bad_with_all && verdict.bad();
+      if (verdict.bad()) bad_with.push_back(partner);
+      if (bad_with.size() < kPartnersToBlame) continue;
+      keep_those_that_prove_good(side, bad_with);
+      if (bad_with.size() >= kPartnersToBlame) return blame_side(side, bad_with.back());
+    }
+    if (!bad_with_all) return false;
+    keep_those_that_prove_good(side, bad_with);
+    return bad_with.size() >= kFewestPartnersToBlame && blame_side(side, bad_with.back());
+  }
+
+  bool blame_side(HostSide side, std::uint32_t partner) {
+    std::optional<Fault> fault = confirm(side.with(partner));
+    if (!fault) return false;
+    (side.egress ? fault->to : fault->from).reset();
+    std::erase_if(blame_.faults_, [&](const Fault& old) {
+      if (old.kind != fault->kind || !old.from || !old.to) return false;
+      const Pair pair{*old.from, *old.to};
+      return fault->lies_on(pair) || (fault->both_ways && fault->lies_on(pair.reversed()));
+    });
+    blame_.faults_.push_back(*fault);
+    return true;
+  }
+
+  [[nodiscard]] std::map<HostSide, std::vector<std::uint32_t>> bad_partners_by_side() const {
+    std::map<HostSide, std::vector<std::uint32_t>> partners;
+    for (const Fault& fault : blame_.faults_) {
+      if (fault.kind != symptom_.kind || !fault.from || !fault.to) continue;
+      partners[{*fault.from, true}].push_back(*fault.to);
+      partners[{*fault.to, false}].push_back(*fault.from);
+    }
+    return partners;
+  }
+
+  // Three bad pairs with the same sender blame its egress, even if some partner got through.
+  // Partners with as many bad pairs do not count: between two racks, neither end is at fault.
+  void merge_pair_faults() {
+    for (const auto& [side, unused] : bad_partners_by_side()) {
+      if (unused.size() < kPartnersToBlame) continue;
+      auto now = bad_partners_by_side();
+      std::vector<std::uint32_t> partners = now[side];
+      std::erase_if(partners, [&, accused = side](std::uint32_t partner) {
+        return now[accused.facing(partner)].size() >= kPartnersToBlame;
+      });
+      if (partners.size() < kPartnersToBlame) continue;
+      keep_those_that_prove_good(side, partners);
+      if (partners.size() >= kPartnersToBlame) blame_side(side, partners.back());
+    }
+  }
+
+  Blame& blame_;
+  Ledger& ledger_;
+  const Symptom& symptom_;
+  std::vector<Tally> egress_ = std::vector<Tally>(ledger_.hosts().size());
+  std::vector<Tally> ingress_ = egress_;
+  bool any_good_ = false;
+  std::map<Pair, PairVerdict> verdicts_;
+  std::set<HostSide> proven_;  // Those that were good in a retest.
+};
+
+void Blame::investigate(const Symptom& symptom, std::size_t patience) {
+  Inquiry(*this, symptom).run(patience);
+}
 
 bool Blame::explains(Pair pair, const std::string& symptom) const {
   const bool is_failure = symptom == kind::kUnreachable || symptom == kind::kCorrupt;
   return std::any_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
+    if (!fault.lies_on(pair) && !fault.lies_on(pair.reversed())) return false;
     if (is_failure && fault.kind != kind::kUnreachable && fault.kind != kind::kCorrupt)
       return false;
     // Lost acknowledgements slow the other direction too, and a round trip takes both.
-    const bool back_too = fault.both_ways || symptom == kind::kLatency ||
-                          (symptom == kind::kSlow && fault.kind == kind::kLossy);
-    return fault.lies_on(pair) || (back_too && fault.lies_on(pair.reversed()));
+    return fault.lies_on(pair) || fault.both_ways || symptom == kind::kLatency ||
+           (symptom == kind::kSlow && fault.kind == kind::kLossy);
   });
 }
 
 bool Blame::blames(std::uint32_t host) const {
-  return std::any_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
-    return (fault.from == host && !fault.to) || (fault.to == host && !fault.from);
-  });
+  return std::any_of(faults_.begin(), faults_.end(),
+                     [&](const Fault& fault) { return fault.host() == host; });
 }
 
-std::size_t Blame::investigate(const Symptom& symptom) {
-  std::size_t cleared_in_a_row = 0;
-  std::size_t left_alone = 0;
-  for (const Pair pair : list_suspects(symptom)) {
-    if (!ledger_.has(pair) || explains(pair, symptom.kind)) continue;
-    if (cleared_in_a_row >= symptom.patience) {
-      ++left_alone;
-    } else if (const auto fault = confirm(pair, symptom, symptom.retests)) {
-      cleared_in_a_row = 0;
-      locate(*fault, pair, symptom);
-    } else {
-      ++cleared_in_a_row;
-    }
-  }
-  return left_alone;
+bool Blame::is_open(Pair pair, const Symptom& symptom) const {
+  const results::PairFigures* entry = ledger_.find(pair);
+  if (entry == nullptr || symptom.suspicion(pair, *entry) <= 0 || !ledger_.has(pair)) return false;
+  const auto cleared = cleared_.find(symptom.traffic);
+  if (symptom.stays_suspect && cleared != cleared_.end() && cleared->second.contains(pair))
+    return false;
+  return !explains(pair, symptom.kind);
 }
 
-std::vector<Pair> Blame::list_suspects(const Symptom& symptom) {
-  ways_out_.assign(ledger_.hosts().size(), {});
-  ways_in_.assign(ledger_.hosts().size(), {});
-  std::vector<std::tuple<bool, double, Pair>> ranked;
+// A host gets its best chance: a partner that has worked, and with which it has not failed yet.
+std::optional<Pair> Blame::pair_to_confirm(const Fault& fault) const {
+  if (fault.from && fault.to) return Pair{*fault.from, *fault.to};
+  const auto host = fault.host();
+  if (!host) return ledger_.pairs().front();
+  std::vector<bool> has_worked(ledger_.hosts().size());
   for (std::size_t i = 0; const Pair pair : ledger_.pairs()) {
-    const results::PairFigures& entry = ledger_.record().pairs[i++];
-    const double suspicion = symptom.suspicion(pair, entry);
-    if (suspicion > 0) ranked.emplace_back(false, suspicion, pair);
-    if (suspicion <= 0 && entry.failure) continue;
-    for (Tally* tally : {&ways_out_[pair.from], &ways_in_[pair.to]})
-      ++(suspicion > 0 ? tally->suspect : tally->good);
+    if (ledger_.record().pairs[i++].mb_per_s) has_worked[pair.from] = has_worked[pair.to] = true;
   }
-  // Many pairs may have been slow only for sharing a trunk. A way without a good pair comes first.
-  for (auto& [whole_way, suspicion, pair] : ranked) {
-    whole_way = symptom.kind == kind::kSlow &&
-                (ways_out_[pair.from].good == 0 || ways_in_[pair.to].good == 0);
+  const HostSide side{*host, fault.from.has_value()};
+  std::vector<std::tuple<bool, bool, bool, Pair>> ranked;
+  for (const std::uint32_t partner : ledger_.present_hosts()) {
+    if (partner == *host) continue;
+    const results::PairFigures* entry = ledger_.find(side.with(partner));
+    ranked.emplace_back(blames(partner), !has_worked[partner], entry != nullptr && entry->failure,
+                        side.with(partner));
   }
-  std::sort(ranked.rbegin(), ranked.rend());
-  std::vector<Pair> suspects;
-  for (const auto& each : ranked) suspects.push_back(std::get<Pair>(each));
-  return suspects;
+  if (ranked.empty()) return std::nullopt;
+  return std::get<Pair>(*std::min_element(ranked.begin(), ranked.end()));
 }
 
-std::optional<Fault> Blame::confirm(Pair pair, const Symptom& symptom, int retests) {
-  Fault fault{symptom.kind, pair.from, pair.to, !symptom.has_direction};
-  if (retests == 0) fault.reason = ledger_.find(pair)->failure;
-  for (int i = 0; i < retests; ++i) {
-    const results::PairFigures figures = ledger_.retest(pair, symptom.traffic);
-    const auto evidence = symptom.evidence_in(figures);
-    if (!evidence || !ledger_.has(pair)) return std::nullopt;
-    fault.evidence = *evidence;
-    fault.reason = figures.failure;
-  }
-  return fault;
-}
-
-void Blame::locate(const Fault& of_pair, Pair pair, const Symptom& symptom) {
-  const bool sender = try_with_partners(pair, true, symptom);
-  const bool receiver = try_with_partners(pair, false, symptom);
-  if (sender || receiver || !ledger_.has(pair)) return;
-  std::size_t suspects = 0;
-  std::size_t good = 0;
-  for (const Tally& way : ways_out_) {
-    suspects += way.suspect;
-    good += way.good;
-  }
-  if (good == 0 && suspects > 2) {
-    Fault of_all = of_pair;
-    of_all.from = of_all.to = std::nullopt;
-    faults_.push_back(of_all);
-  } else {
-    add_pair_fault(of_pair);
-  }
-}
-
-bool Blame::try_with_partners(Pair pair, bool sender, const Symptom& symptom) {
-  std::optional<Fault> fault;
-  for (const std::uint32_t partner : good_partners(pair, sender, symptom)) {
-    const Pair trial = with_partner(pair, sender, partner);
-    fault = ledger_.has(trial) ? confirm(trial, symptom, 1) : std::nullopt;
-    if (!fault) return false;
-  }
-  if (!fault) return false;
-  (sender ? fault->to : fault->from).reset();
-  std::erase_if(faults_, [&](const Fault& old) {
-    return old.kind == fault->kind && old.from && old.to && fault->lies_on({*old.from, *old.to});
-  });
-  faults_.push_back(*fault);
-  return true;
-}
-
-std::vector<std::uint32_t> Blame::good_partners(Pair pair, bool sender,
-                                                const Symptom& symptom) const {
-  std::vector<std::pair<std::size_t, std::uint32_t>> ranked;
-  for (const std::uint32_t host : ledger_.present_hosts()) {
-    const Tally& way = (sender ? ways_in_ : ways_out_)[host];
-    const bool has_worked = ways_in_[host].good + ways_out_[host].good > 0;
-    if (host != pair.from && host != pair.to && has_worked &&
-        !explains(with_partner(pair, sender, host), symptom.kind)) {
-      ranked.emplace_back(way.suspect, host);
+bool Blame::confirm_unreachable() {
+  const std::size_t before = faults_.size();
+  for (;;) {
+    // Each try may cost a timeout, so all that share no host run together.
+    Pairing pairs;
+    std::vector<Fault*> tried;
+    std::set<std::uint32_t> busy;
+    for (Fault& fault : faults_) {
+      const auto pair = fault.provisional ? pair_to_confirm(fault) : std::nullopt;
+      if (!pair || !ledger_.has(*pair) || busy.contains(pair->from) || busy.contains(pair->to))
+        continue;
+      busy.insert({pair->from, pair->to});
+      pairs.push_back(*pair);
+      tried.push_back(&fault);
     }
+    if (pairs.empty()) break;
+    const std::vector<results::PairFigures> all = ledger_.retest(pairs, Traffic::PatientReach);
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+      if (!ledger_.has(pairs[i])) continue;
+      Fault& fault = *tried[i];
+      fault.provisional = false;
+      fault.reason = all[i].corrupt ? std::nullopt : all[i].failure;
+      const auto mtu = all[i].stalled ? ledger_.fabric().find_path_mtu(pairs[i]) : std::nullopt;
+      if (!mtu) continue;
+      fault.evidence["path_mtu"] = static_cast<double>(mtu->bytes);
+      if (mtu->interface_bytes)
+        fault.evidence["interface_mtu"] = static_cast<double>(*mtu->interface_bytes);
+      fault.reason = "small packets arrive, and those above the path's MTU do not";
+    }
+    std::erase_if(faults_, [](const Fault& fault) {
+      return fault.kind == kind::kUnreachable && !fault.reason;
+    });
   }
-  std::sort(ranked.begin(), ranked.end());
-  std::vector<std::uint32_t> partners;
-  for (int i = 0; i < symptom.partners && i < std::ssize(ranked); ++i)
-    partners.push_back(ranked[i].second);
-  return partners;
-}
-
-void Blame::add_pair_fault(const Fault& fault) {
-  faults_.push_back(fault);
-  const auto enough =
-      std::clamp<std::ptrdiff_t>(std::ssize(ledger_.present_hosts()) - 1, 2, kPairsThatBlameAWay);
-  for (const bool sender : {true, false}) {
-    const auto on_same_way = [&](const Fault& other) {
-      return other.kind == fault.kind && other.from && other.to &&
-             (sender ? other.from == fault.from : other.to == fault.to);
-    };
-    if (std::count_if(faults_.begin(), faults_.end(), on_same_way) < enough) continue;
-    std::erase_if(faults_, on_same_way);
-    Fault& of_way = faults_.emplace_back(fault);
-    (sender ? of_way.to : of_way.from).reset();
-    return;
-  }
+  // A pair's failure may have been the first sign of a host that is now lost.
+  std::erase_if(faults_, [this](const Fault& fault) {
+    return fault.provisional || (fault.kind == kind::kUnreachable && fault.from && fault.to &&
+                                 !ledger_.has({*fault.from, *fault.to}));
+  });
+  return faults_.size() < before;
 }
 
 }  // namespace psbench::bench

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -8,55 +10,55 @@
 
 namespace psbench::bench {
 
-/// What is wrong on one rail. Without `from` it is a host's way in, and without `to` its way out.
+/// What is wrong on one rail. Without `from` it is a host's ingress, and without `to` its egress.
 /// Without either, it is every pair.
 struct Fault {
   std::string kind;
   std::optional<std::uint32_t> from;
   std::optional<std::uint32_t> to;
   bool both_ways = false;
-  Symptom::Evidence evidence;
+  PairVerdict::Evidence evidence;
   std::optional<std::string> reason;
+  bool provisional = false;  ///< It has not yet been given the whole timeout.
 
   [[nodiscard]] bool lies_on(Pair pair) const {
     return from.value_or(pair.from) == pair.from && to.value_or(pair.to) == pair.to;
   }
+  /// The one host that it blames, if any.
+  [[nodiscard]] std::optional<std::uint32_t> host() const {
+    if (from && to) return std::nullopt;
+    return from ? from : to;
+  }
 };
 
-/// Finds the smallest faults that explain a rail's suspects, by measuring them again: first the
-/// pair itself, and then each of its ends with good partners.
+/// A rail's known faults, and the suspects that have been cleared.
 class Blame {
  public:
   explicit Blame(Ledger& ledger) : ledger_(ledger) {}
 
-  /// Returns the number of suspects that it did not get to.
-  std::size_t investigate(const Symptom& symptom);
+  /// Retests the symptom's suspects, and finds the smallest faults that explain them. It stops
+  /// after `patience` suspects that did not lead to a host.
+  void investigate(const Symptom& symptom, std::size_t patience = SIZE_MAX);
+  /// Gives each unreachable host or pair one try with the whole timeout, and forgets the faults of
+  /// those that work. Returns whether any did.
+  bool confirm_unreachable();
 
   [[nodiscard]] const std::vector<Fault>& faults() const { return faults_; }
   /// Whether a known fault would make the pair show this kind of symptom.
   [[nodiscard]] bool explains(Pair pair, const std::string& symptom) const;
-  /// Whether a way of its own is at fault.
+  /// Whether its own egress or ingress is at fault.
   [[nodiscard]] bool blames(std::uint32_t host) const;
+  /// Whether it is a suspect that has been neither cleared nor explained.
+  [[nodiscard]] bool is_open(Pair pair, const Symptom& symptom) const;
 
  private:
-  // Of the pairs on one host's way in or out.
-  struct Tally {
-    std::size_t suspect = 0;
-    std::size_t good = 0;
-  };
+  class Inquiry;
 
-  std::vector<Pair> list_suspects(const Symptom& symptom);
-  std::optional<Fault> confirm(Pair pair, const Symptom& symptom, int retests);
-  void locate(const Fault& of_pair, Pair pair, const Symptom& symptom);
-  bool try_with_partners(Pair pair, bool sender, const Symptom& symptom);
-  [[nodiscard]] std::vector<std::uint32_t> good_partners(Pair pair, bool sender,
-                                                         const Symptom& symptom) const;
-  void add_pair_fault(const Fault& fault);
+  [[nodiscard]] std::optional<Pair> pair_to_confirm(const Fault& fault) const;
 
   Ledger& ledger_;
   std::vector<Fault> faults_;
-  std::vector<Tally> ways_out_;
-  std::vector<Tally> ways_in_;
+  std::map<Traffic, std::set<Pair>> cleared_;  // By the traffic of the retest that cleared them.
 };
 
 }  // namespace psbench::bench

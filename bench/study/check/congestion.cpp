@@ -4,6 +4,7 @@
 #include <boost/pending/disjoint_sets.hpp>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "psbench/results/analysis/fleet.h"
 
@@ -17,14 +18,22 @@ using Partition = boost::disjoint_sets_with_storage<>;
 // To tell the groups apart, once congestion has shown.
 constexpr std::uint32_t kFurtherPairings = 6;
 constexpr std::size_t kPairsTriedAlone = 3;
+constexpr int kTriesShortOfCpu = 3;
+// Behind a thin trunk, most pairs are slow under load and fast alone.
+constexpr std::size_t kSlowPairsRetested = 8;
 
 // One pairing's pairs, or several pairings'.
 struct Flows {
   std::vector<Pair> slow;
   std::vector<Pair> fast;
   std::vector<PairFigures> slow_figures;
-  bool short_of_cpu = false;
+  std::set<Pair> short_of_cpu;
+  std::set<std::uint32_t> unmeasured;
 
+  // Whether it would be congested if the pairs that were short of CPU time were slow anyway.
+  [[nodiscard]] bool may_be_congested() const {
+    return !congested() && slow.size() + short_of_cpu.size() >= 2;
+  }
   // It takes two to share a link.
   [[nodiscard]] bool congested() const { return slow.size() >= 2; }
 
@@ -79,15 +88,13 @@ Groups fast_islands(const Flows& flows, const std::vector<std::uint32_t>& hosts)
 
 class Load {
  public:
-  Load(Ledger& ledger, const Blame& blame, const CheckLimits& limits)
+  Load(Ledger& ledger, Blame& blame, double healthy_mb_per_s, const CheckLimits& limits)
       : ledger_(ledger),
         blame_(blame),
+        limits_(limits),
         // Sending and receiving at once costs a little even where nothing is shared.
         slow_share_(std::max(0.5, 1 - 2 * limits.tolerance)),
-        // In the rounds, half of the pairs may have shared the trunk already.
-        alone_(
-            results::quantile_of(ledger.record().pairs, &PairFigures::mb_per_s, 0.75).value_or(0)) {
-  }
+        alone_(healthy_mb_per_s) {}
 
   [[nodiscard]] std::vector<std::uint32_t> hosts() const {
     std::vector<std::uint32_t> healthy = ledger_.present_hosts();
@@ -98,19 +105,25 @@ class Load {
   Flows run(std::uint32_t number) {
     Pairing pairs = load_pairing(hosts(), number);
     std::erase_if(pairs, [this](Pair pair) {
-      return pair.from == pair.to || blame_.explains(pair, results::kind::kSlow);
+      const PairFigures* entry = ledger_.find(pair);
+      return pair.from == pair.to || blame_.explains(pair, results::kind::kSlow) ||
+             (entry != nullptr && entry->unmeasured);
     });
+    const std::vector<PairFigures> all = ledger_.measure_under_load(pairs);
+    retest_slow_pairs(pairs, all);
     Flows flows;
-    for (std::size_t i = 0; const PairFigures& figures : ledger_.measure_under_load(pairs)) {
+    for (std::size_t i = 0; const PairFigures& figures : all) {
       const Pair pair = pairs[i++];
-      if (!figures.mb_per_s) continue;
-      if (*figures.mb_per_s >= slow_share_ * alone_) {
+      if (figures.failure || blame_.explains(pair, results::kind::kSlow)) continue;
+      if (!figures.mb_per_s) {
+        flows.unmeasured.insert({pair.from, pair.to});
+      } else if (*figures.mb_per_s >= slow_share_ * alone_) {
         flows.fast.push_back(pair);
-      } else if (figures.short_of_cpu) {
-        flows.short_of_cpu = true;
-      } else {
+      } else if (rate_ceiling(figures) < slow_share_ * alone_) {
         flows.slow.push_back(pair);
         flows.slow_figures.push_back(figures);
+      } else if (*figures.mb_per_s < (1 - 2 * limits_.tolerance) * alone_) {
+        flows.short_of_cpu.insert(pair);
       }
     }
     return flows;
@@ -143,22 +156,54 @@ class Load {
   }
 
  private:
+  // A host may have become slow since its rounds, above all if those were in an earlier run.
+  void retest_slow_pairs(const Pairing& pairs, const std::vector<PairFigures>& loaded) {
+    std::map<Pair, double> shortfalls;
+    std::size_t patience = kSlowPairsRetested;
+    for (std::size_t i = 0; i < pairs.size(); ++i) {
+      const bool kept = ledger_.is_kept(pairs[i]);
+      const double least = (kept ? 1 - limits_.tolerance : slow_share_) * alone_;
+      const double shortfall =
+          least - (kept ? loaded[i].mb_per_s.value_or(0) : rate_ceiling(loaded[i]));
+      if (loaded[i].failure || shortfall <= 0 || !retested_.insert(pairs[i]).second) continue;
+      if (ledger_.find(pairs[i]) == nullptr) ledger_.retest(pairs[i], Traffic::Bulk);
+      shortfalls[pairs[i]] = shortfall;
+      patience += kept ? 1 : 0;
+    }
+    if (shortfalls.empty()) return;
+    Symptom symptom = slow_symptom(alone_, limits_);
+    symptom.suspicion = [&](Pair pair, const PairFigures&) {
+      return shortfalls.contains(pair) ? shortfalls.at(pair) : 0;
+    };
+    blame_.investigate(symptom, patience);
+  }
+
   Ledger& ledger_;
-  const Blame& blame_;
+  Blame& blame_;
+  const CheckLimits& limits_;
   double slow_share_;
   double alone_;
+  std::set<Pair> retested_;
 };
 
 }  // namespace
 
-LoadOutcome load_fabric(Ledger& ledger, const Blame& blame, const CheckLimits& limits,
-                        const std::function<void()>& stepped) {
-  Load load(ledger, blame, limits);
+LoadOutcome load_fabric(Ledger& ledger, Blame& blame, double healthy_mb_per_s,
+                        const CheckLimits& limits, const std::function<void()>& stepped) {
+  Load load(ledger, blame, healthy_mb_per_s, limits);
   LoadOutcome outcome;
   Flows congested;
   for (std::uint32_t number = 0; number < kLoadPairings; ++number) {
-    const Flows flows = load.run(number);
-    outcome.short_of_cpu = outcome.short_of_cpu || flows.short_of_cpu;
+    Flows flows = load.run(number);
+    for (int tries = 1; tries < kTriesShortOfCpu && flows.may_be_congested(); ++tries) {
+      // A pair that was fast in any try is not congested.
+      const Flows earlier = std::exchange(flows, load.run(number));
+      std::erase_if(flows.short_of_cpu,
+                    [&](Pair pair) { return !earlier.short_of_cpu.contains(pair); });
+    }
+    for (const Pair pair : flows.may_be_congested() ? flows.short_of_cpu : std::set<Pair>{})
+      outcome.short_of_cpu.insert({pair.from, pair.to});
+    outcome.unmeasured.merge(flows.unmeasured);
     if (flows.congested() && (congested.congested() || load.run(number).congested()))
       congested.add(flows);
     stepped();
@@ -167,7 +212,8 @@ LoadOutcome load_fabric(Ledger& ledger, const Blame& blame, const CheckLimits& l
   for (std::uint32_t more = 0; more < kFurtherPairings; ++more) {
     if (const Flows flows = load.run(kLoadPairings + more); flows.congested()) congested.add(flows);
   }
-  return {load.describe(congested)};
+  if (auto congestion = load.describe(congested)) return {std::move(congestion)};
+  return outcome;
 }
 
 }  // namespace psbench::bench

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,10 +12,30 @@
 namespace psbench::bench {
 
 enum class Traffic : std::uint8_t {
-  Pings,    ///< One small message at a time: latency, and a first sign of loss.
-  Trickle,  ///< Too little in flight to fill any queue, so that what is lost is a fault.
+  Pings,         ///< One small message at a time: latency, and a first sample of loss.
+  SmallPackets,  ///< Many small messages at a time, for a large sample of loss.
+  Trickle,       ///< Full-size packets, but too few in flight to fill any queue.
   Bulk,
-  Load,  ///< Bulk with pings beside it. A host may be in two pairs.
+  Load,          ///< Bulk with pings beside it. A host may be in two pairs.
+  Reach,         ///< A lone full-size packet, and then bulk.
+  PatientReach,  ///< The same, but a stall counts only after the whole timeout.
+};
+
+/// The most that the pair could have reached with enough CPU time; 0 if it has no rate.
+inline double rate_ceiling(const results::PairFigures& figures) {
+  return figures.mb_per_s.value_or(0) / (1 - figures.cpu_wait.value_or(0));
+}
+
+/// What happened to a host outside the measurements of its pairs.
+struct HostEvents {
+  std::uint64_t link_downs = 0;
+  std::vector<std::string> crashes;  ///< Each one's message.
+};
+
+/// A path that drops large packets, and carries small ones.
+struct PathMtu {
+  std::uint64_t bytes = 0;
+  std::optional<std::uint64_t> interface_bytes;
 };
 
 /// One rail of a fleet, as far as a check can try it.
@@ -26,6 +47,10 @@ class Fabric {
   virtual std::vector<results::PairFigures> measure(const Pairing& pairs, Traffic traffic) = 0;
   /// False for a host that is lost, or has no NIC on this rail.
   [[nodiscard]] virtual bool has(std::uint32_t host) const = 0;
+  /// Asks every host, and so also notices those that have been lost while idle.
+  virtual std::map<std::uint32_t, HostEvents> poll_hosts() = 0;
+  /// Nothing unless the size of a packet decides whether it arrives.
+  virtual std::optional<PathMtu> find_path_mtu(Pair pair) = 0;
 };
 
 }  // namespace psbench::bench

@@ -7,9 +7,9 @@
 #include <set>
 
 #include "psbench/base/errors.h"
-#include "psbench/bench/study/check/rail_check.h"
+#include "psbench/bench/study/check/rail_findings.h"
 #include "psbench/bench/study/check/rails.h"
-#include "psbench/bench/study/make_job.h"
+#include "psbench/bench/study/check/transport_choice.h"
 #include "psbench/results/analysis/fleet.h"
 #include "psbench/results/report/check_findings.h"
 
@@ -26,49 +26,28 @@ HostDevice gpu_for(const HostDevice& nic, std::size_t rail, std::vector<HostDevi
   return gpus[rail % gpus.size()];
 }
 
-// The most preferred first.
-std::vector<std::string> transports_between_hosts() {
-  std::multimap<std::uint32_t, std::string, std::greater<>> ranked;
-  for (const std::string& name : transport::transport_names()) {
-    try {
-      if (!transport::find_transport(name).describe().one_host_only)
-        ranked.emplace(transport::find_traits(name).nic_preference, name);
-    } catch (const transport::Unavailable&) {
-      continue;
-    }
-  }
-  std::vector<std::string> names;
-  for (const auto& [preference, name] : ranked) names.push_back(name);
-  return names;
-}
-
 class FleetCheck {
  public:
   FleetCheck(Runner& runner, const CheckSettings& settings, results::Document& document)
-      : coordinator_(runner.coordinator()),
+      : fleet_(runner),
+        coordinator_(runner.coordinator()),
+        names_(fleet_.names()),
         tunnelled_(runner.settings().tunnelled),
         settings_(settings),
         spec_(settings.spec),
         document_(document),
         check_(document.check.emplace()) {
     document.context.hosts.clear();
-    std::set<std::string> seen;
-    for (std::size_t agent = 0; const AgentInfo& info : coordinator_.agent_infos()) {
-      if (info.where.host.empty() || seen.insert(info.where.host).second) {
-        agents_.push_back(agent);
-        names_.push_back(info.host.name);
-        document.context.hosts.emplace_back(info.host).nics = info.nics;
-      }
-      ++agent;
+    for (std::uint32_t host = 0; host < names_.size(); ++host) {
+      results::Host& entry = document.context.hosts.emplace_back(fleet_.info_of(host).host);
+      entry.name = names_[host];
+      entry.nics = fleet_.info_of(host).nics;
     }
-    if (names_.size() < 2)
-      throw UsageError("all agents are on one host, and a check needs two or more");
-    if (present().empty()) throw LaunchFailure(coordinator_.loss_of(0).value_or(""));
   }
 
   void run(const std::optional<results::Check>& earlier) {
     const std::vector<RailPlan> plans =
-        present().size() < 2 ? std::vector<RailPlan>{} : plan_rails();
+        fleet_.present().size() < 2 ? std::vector<RailPlan>{} : plan_rails();
     check_.transport = spec_.transport;
     for (const RailPlan& plan : plans) check_.rails.push_back(record_for(plan, earlier));
     check_.differences = results::differences_among(document_.context.hosts, check_.rails);
@@ -81,62 +60,33 @@ class FleetCheck {
   }
 
  private:
-  [[nodiscard]] std::vector<std::uint32_t> present() const {
-    std::vector<std::uint32_t> hosts;
-    for (std::uint32_t host = 0; host < agents_.size(); ++host) {
-      if (!coordinator_.loss_of(agents_[host])) hosts.push_back(host);
-    }
-    return hosts;
-  }
-
-  [[nodiscard]] const AgentInfo& info_of(std::uint32_t host) const {
-    return coordinator_.agent_infos()[agents_[host]];
-  }
-
-  Probes probe(const CaseSpec& spec) { return coordinator_.probe(make_job(spec), false); }
-
-  // One that drives NICs of its own beats one that goes through the kernel.
-  void choose_transport() {
-    for (const std::string& name : transports_between_hosts()) {
-      CaseSpec tried = spec_;
-      tried.transport = name;
-      const Probes probes = probe(tried);
-      std::vector<std::uint32_t> lacking = present();
-      std::erase_if(
-          lacking, [&](std::uint32_t host) { return !probes[agents_[host]].devices.nics.empty(); });
-      if (lacking.empty()) {
-        spec_ = tried;
-        return;
-      }
-      if (lacking.size() == present().size()) continue;
-      check_.notes.push_back(
-          fmt::format("{0} was not chosen, because {1} of the hosts cannot run it, such as {2}: "
-                      "{3}; use --transport {0} to check it",
-                      name, lacking.size(), names_[lacking.front()],
-                      probes[agents_[lacking.front()]].unavailable.value_or("it has no device")));
-    }
-  }
-
   std::vector<RailPlan> plan_rails() {
-    HostInfos infos(agents_.size());
+    HostInfos infos(names_.size());
     std::vector<Interface> usual;
-    for (const std::uint32_t host : present()) infos[host] = &info_of(host);
-    for (const std::size_t agent : agents_) usual.push_back(coordinator_.data_addresses()[agent]);
+    for (const std::uint32_t host : fleet_.present()) infos[host] = &fleet_.info_of(host);
+    for (std::uint32_t host = 0; host < names_.size(); ++host)
+      usual.push_back(coordinator_.data_addresses()[fleet_.agent_of(host)]);
     if (tunnelled_) {
       RailPlan only{"ssh"};
-      only.ends.assign(agents_.size(), RailEnd{usual[present().front()]});
+      only.ends.assign(names_.size(), RailEnd{usual[fleet_.present().front()]});
       check_.notes.emplace_back("the data went through ssh tunnels, so this measures ssh");
       return {only};
     }
     std::vector<RailPlan> named = named_rails(infos, settings_.interfaces);
     if (!named.empty()) use_interfaces_of(named.front());
-    if (settings_.chooses_transport) choose_transport();
+    if (settings_.chooses_transport) spec_.transport = choose_transport(fleet_, spec_, check_);
     if (!named.empty()) return named;
     const Probes probes = probe_for_slow_ports_too();
     std::vector<std::vector<HostDevice>> devices;
-    for (const std::size_t agent : agents_) devices.push_back(probes[agent].devices.nics);
+    for (std::uint32_t host = 0; host < names_.size(); ++host)
+      devices.push_back(probes[fleet_.agent_of(host)].devices.nics);
     if (std::any_of(devices.begin(), devices.end(), [](const auto& each) { return !each.empty(); }))
       return device_rails(devices, usual);
+    // Options may keep a transport off RDMA ports, or name those that it is to use.
+    const bool drives_nics = !transport::find_traits(spec_.transport).nic_option.empty();
+    if (settings_.chooses_transport || (drives_nics && spec_.options.empty()))
+      report_unused_rdma_ports(fleet_, false, check_);
+    if (settings_.chooses_transport) report_unused_rdma_ports(fleet_, true, check_);
     std::vector<RailPlan> rails = network_rails(infos, usual);
     by_interface_ = rails.size() > 1;
     return rails;
@@ -145,7 +95,7 @@ class FleetCheck {
   // A transport keeps to its host's fastest ports, and one that came up slower is just what a check
   // is for. So this lists for all hosts the ports that any of them chose.
   Probes probe_for_slow_ports_too() {
-    Probes chosen = probe(spec_);
+    Probes chosen = fleet_.probe(spec_);
     std::set<std::string> names;
     for (const protocol::Probed& probed : chosen) {
       for (const HostDevice& nic : probed.devices.nics) names.insert(nic.name);
@@ -154,8 +104,8 @@ class FleetCheck {
     if (names.empty() || key.empty() || spec_.options.contains(key)) return chosen;
     CaseSpec listing = spec_;
     listing.options[key] = fmt::format("{}", fmt::join(names, ","));
-    Probes listed = probe(listing);
-    for (const std::size_t agent : agents_) {
+    Probes listed = fleet_.probe(listing);
+    for (std::size_t agent = 0; agent < chosen.size(); ++agent) {
       if (listed[agent].devices.nics.size() < chosen[agent].devices.nics.size()) return chosen;
     }
     spec_ = listing;
@@ -163,8 +113,11 @@ class FleetCheck {
   }
 
   [[nodiscard]] std::string why_not_on(const std::string& rail, std::uint32_t host) const {
-    const auto port = info_of(host).nics.find(rail);
-    if (port == info_of(host).nics.end() || !port->second.contains("link_rate"))
+    const std::vector<std::string>& closed = fleet_.info_of(host).inaccessible_rdma_ports;
+    if (std::find(closed.begin(), closed.end(), rail) != closed.end())
+      return fmt::format("sysfs lists its {}, but nothing can open it under /dev/infiniband", rail);
+    const auto port = fleet_.info_of(host).nics.find(rail);
+    if (port == fleet_.info_of(host).nics.end() || !port->second.contains("link_rate"))
       return fmt::format("it has no {} that is up", rail);
     return fmt::format("its {} is down, or slower than its other ports: {}", rail,
                        port->second.at("link_rate"));
@@ -172,8 +125,8 @@ class FleetCheck {
 
   void use_interfaces_of(const RailPlan& plan) {
     std::vector<Interface> interfaces = coordinator_.data_addresses();
-    for (std::size_t host = 0; host < agents_.size(); ++host) {
-      if (const auto& end = plan.ends[host]) interfaces[agents_[host]] = end->interface;
+    for (std::uint32_t host = 0; host < names_.size(); ++host) {
+      if (const auto& end = plan.ends[host]) interfaces[fleet_.agent_of(host)] = end->interface;
     }
     coordinator_.use_interfaces(interfaces);
     by_interface_ = true;
@@ -197,25 +150,30 @@ class FleetCheck {
       std::copy_if(
           old.pairs.begin(), old.pairs.end(), std::back_inserter(record.pairs),
           [](const auto& pair) { return pair.corrupt || (pair.mb_per_s && !pair.failure); });
+      // Other failures are met again if they last, but a crash leaves no other trace.
+      std::copy_if(old.failures.begin(), old.failures.end(), std::back_inserter(record.failures),
+                   [](const auto& failed) { return failed.crashed; });
     }
     return record;
   }
 
   void add_notes_on_fleet() {
-    if (present().size() < kFewestHostsForAMedian) {
+    if (fleet_.present().size() < kFewestHostsForAMedian) {
       check_.notes.push_back(fmt::format(
           "there are too few hosts to tell who is at fault{}; check {} or more together, or give "
           "--min-rate",
-          present().size() > 2 ? " for certain, and pairs are judged against the best one" : "",
+          fleet_.present().size() > 2 ? " for certain, and pairs are judged against the best one"
+                                      : "",
           kFewestHostsForAMedian));
     }
     std::set<std::string> machines;
-    for (const std::uint32_t host : present()) machines.insert(info_of(host).where.machine);
-    if (machines.size() < present().size())
+    for (const std::uint32_t host : fleet_.present())
+      machines.insert(fleet_.info_of(host).where.machine);
+    if (machines.size() < fleet_.present().size())
       check_.notes.emplace_back(
           "hosts share a machine, so their traffic may cross no real network");
     std::vector<AgentInfo> used;
-    for (const std::uint32_t host : present()) used.push_back(info_of(host));
+    for (const std::uint32_t host : fleet_.present()) used.push_back(fleet_.info_of(host));
     if (const auto note = few_cpus_note(used)) check_.notes.push_back(*note);
   }
 
@@ -228,83 +186,112 @@ class FleetCheck {
           fmt::format("{}, and {} cannot keep to one of them; give each its own subnet", *shared,
                       spec_.transport));
     }
-    Probes probes = probe(spec_);
-    std::vector<std::optional<std::size_t>> agent_of_host(agents_.size());
+    RailHosts hosts{.nics = std::vector<std::optional<RailNic>>(names_.size()),
+                    .probe_by_agent = fleet_.probe(spec_),
+                    .tunnelled = tunnelled_};
     std::vector<Fault> absent;
-    for (const std::uint32_t host : present()) {
-      protocol::Probed& probed = probes[agents_[host]];
+    for (const std::uint32_t host : fleet_.present()) {
+      protocol::Probed& probed = hosts.probe_by_agent[fleet_.agent_of(host)];
       const auto& end = plan.ends[host];
-      if (!end || probed.unavailable) {
+      if (!end || end->name().empty() || probed.unavailable) {
         absent.push_back({.kind = results::kind::kUnreachable,
                           .from = host,
                           .both_ways = true,
                           .reason = probed.unavailable.value_or(why_not_on(plan.name, host))});
         continue;
       }
-      agent_of_host[host] = agents_[host];
+      hosts.nics[host] = RailNic{end->name(), end->device.has_value()};
       const HostDevice nic = end->device.value_or(probed.devices.interface.value_or(HostDevice{}));
       if (!probed.devices.gpus.empty())
         probed.devices.gpus = {gpu_for(nic, number, probed.devices.gpus)};
       if (end->device) probed.devices.nics = {*end->device};
     }
-    if (!absent.empty() && absent.size() == present().size()) {
+    if (!absent.empty() && absent.size() == fleet_.present().size()) {
       throw transport::Unavailable(fmt::format("{} cannot run on any host: {}", spec_.transport,
                                                absent.front().reason.value_or("")));
     }
-    LiveFabric fabric(coordinator_, spec_, settings_.times, agent_of_host, probes, check_,
+    LiveFabric fabric(fleet_, spec_, settings_.times, std::move(hosts), check_,
                       check_.rails[number]);
     Ledger ledger(fabric, names_, check_.rails[number]);
     RailOutcome outcome = check_rail(ledger, rounds, settings_.limits, [&](const char* activity) {
       settings_.stepped(++steps_, total_steps_, fmt::format("{} on {}", activity, plan.name));
     });
     outcome.faults.insert(outcome.faults.end(), absent.begin(), absent.end());
-    add_notes_on_rail(plan.name, outcome);
+    for (const Doubt& doubt : outcome.doubts) {
+      results::Unchecked& unchecked = check_.unchecked.emplace_back();
+      for (const std::uint32_t host : doubt.hosts) unchecked.hosts.push_back(names_[host]);
+      unchecked.rail = plan.name;
+      unchecked.sentence = doubt.sentence;
+    }
     return outcome;
   }
 
-  void add_notes_on_rail(const std::string& rail, const RailOutcome& outcome) {
-    if (outcome.unexamined > 0) {
-      check_.notes.push_back(
-          fmt::format("on {}, pairs that were slow in their rounds kept proving fast alone, so {} "
-                      "more of them were not measured again",
-                      rail, outcome.unexamined));
+  // Why a lost host is not to blame, if it is not.
+  [[nodiscard]] std::optional<std::string> excuse_for(std::uint32_t host,
+                                                      bool most_are_silent) const {
+    const Supervisor& supervisor = coordinator_.supervisor();
+    const Loss kind = supervisor.kind_of_loss(fleet_.agent_of(host));
+    if (kind == Loss::Incompatible) return "psbench could not work there";
+    if (supervisor.outlasted_patience())
+      return "psbench was paused for so long that its agents left, and --resume goes on from here";
+    if (kind == Loss::Silent && most_are_silent)
+      return "Most agents fell silent, so the fault may be the coordinator's or its network's";
+    return std::nullopt;
+  }
+
+  void report_lost_hosts(std::vector<results::FleetFinding>& findings) {
+    std::vector<std::uint32_t> lost;
+    std::size_t silent = 0;
+    for (std::uint32_t host = 0; host < names_.size(); ++host) {
+      if (!fleet_.loss_of(host)) continue;
+      lost.push_back(host);
+      silent +=
+          coordinator_.supervisor().kind_of_loss(fleet_.agent_of(host)) == Loss::Silent ? 1 : 0;
     }
-    if (outcome.cpu_may_set_the_median) {
-      check_.notes.push_back(
-          fmt::format("on {}, many pairs were short of CPU time, so the median may be too low to "
-                      "show a slow link; give --min-rate, or check when the hosts are idle",
-                      rail));
+    std::vector<results::FleetFinding> unreachable;
+    std::map<std::string, results::Unchecked> excused;
+    for (const std::uint32_t host : lost) {
+      const std::vector only{names_[host]};
+      const auto excuse = excuse_for(host, 2 * silent > names_.size());
+      // What an excused host showed before it was lost still holds.
+      std::erase_if(findings, [&](const auto& each) {
+        return each.hosts == only && (!excuse || each.kind == results::kind::kUnreachable);
+      });
+      if (excuse) {
+        excused[*excuse].hosts.push_back(names_[host]);
+        excused[*excuse].sentence =
+            fmt::format("{}: {}.", *excuse, fleet_.loss_of(host).value_or(""));
+      } else {
+        unreachable.push_back(
+            {.kind = results::kind::kUnreachable, .hosts = only, .reason = fleet_.loss_of(host)});
+      }
     }
-    if (outcome.load.short_of_cpu) {
-      check_.notes.push_back(fmt::format(
-          "on {}, the hosts were short of CPU time under load, so congestion could not be judged",
-          rail));
-    }
+    findings.insert(findings.begin(), unreachable.begin(), unreachable.end());
+    for (const auto& [excuse, unchecked] : excused) check_.unchecked.push_back(unchecked);
   }
 
   void conclude(std::vector<results::FleetFinding> findings) {
-    for (std::size_t host = names_.size(); host-- > 0;) {
-      const auto& loss = coordinator_.loss_of(agents_[host]);
-      if (!loss) continue;
-      const std::vector only{names_[host]};
-      std::erase_if(findings, [&](const auto& each) { return each.hosts == only; });
-      findings.insert(findings.begin(),
-                      {.kind = results::kind::kUnreachable, .hosts = only, .reason = loss});
-    }
+    report_lost_hosts(findings);
+    if (const std::vector<std::uint32_t> left = fleet_.present();
+        check_.rails.empty() && !left.empty())
+      check_.unchecked.push_back(
+          {{names_[left.front()]}, {}, "No partner was left to measure with."});
     for (results::FleetFinding& finding : findings)
       finding.sentence = results::sentence_of(finding);
     document_.findings = std::move(findings);
-    check_.finished = true;
+    // A check that the agents walked out of can be resumed.
+    check_.finished =
+        fleet_.present().size() == names_.size() || !coordinator_.supervisor().outlasted_patience();
   }
 
+  Fleet fleet_;
   Coordinator& coordinator_;
+  const std::vector<std::string>& names_;
   bool tunnelled_;
   const CheckSettings& settings_;
   CaseSpec spec_;
   results::Document& document_;
   results::Check& check_;
-  std::vector<std::size_t> agents_;  // The first on each host.
-  std::vector<std::string> names_;
   bool by_interface_ = false;
   std::uint64_t steps_ = 0;
   std::uint64_t total_steps_ = 0;
@@ -314,6 +301,15 @@ class FleetCheck {
 
 std::vector<Pairing> rounds_for(std::uint32_t hosts, bool quick) {
   return quick ? quick_rounds(hosts) : rounds_of_all_pairs(hosts);
+}
+
+ScheduleSize schedule_size(std::uint32_t hosts, bool quick) {
+  const std::uint64_t count = hosts;
+  if (!quick) return {2 * (count - 1 + count % 2), count * (count - 1)};
+  ScheduleSize size;
+  for (const Pairing& round : quick_rounds(hosts))
+    size = {size.rounds + 1, size.pairs + round.size()};
+  return size;
 }
 
 void check_fleet(Runner& runner, const CheckSettings& settings,

@@ -25,9 +25,17 @@ struct CheckSettings {
 
 std::vector<Pairing> rounds_for(std::uint32_t hosts, bool quick);
 
+struct ScheduleSize {
+  std::uint64_t rounds = 0;
+  std::uint64_t pairs = 0;
+};
+
+/// The size of rounds_for(), in linear time and memory.
+ScheduleSize schedule_size(std::uint32_t hosts, bool quick);
+
 /// Fills in the document's hosts, `check` and `findings`, and keeps the pairs that `earlier` has
-/// measured. The runner must tolerate absences. Throws what it does, UsageError, and
-/// transport::Unavailable.
+/// measured. The runner must tolerate absences. Throws what it does, UsageError, CheckFailure
+/// and transport::Unavailable.
 void check_fleet(Runner& runner, const CheckSettings& settings,
                  const std::optional<results::Check>& earlier, results::Document& document);
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,9 +15,13 @@ class Ledger {
   /// The record may have pairs already. All three must outlive it.
   Ledger(Fabric& fabric, const std::vector<std::string>& hosts, results::Rail& record);
 
+  [[nodiscard]] Fabric& fabric() { return fabric_; }
   [[nodiscard]] const std::vector<std::string>& hosts() const { return hosts_; }
   [[nodiscard]] const results::Rail& record() const { return record_; }
-  [[nodiscard]] bool has(std::uint32_t host) const { return fabric_.has(host); }
+  void set_healthy_rate(double mb_per_s) { record_.healthy_mb_per_s = mb_per_s; }
+
+  /// False too for a host whose tasks crash every time.
+  [[nodiscard]] bool has(std::uint32_t host) const;
   [[nodiscard]] bool has(Pair pair) const { return has(pair.from) && has(pair.to); }
   [[nodiscard]] std::vector<std::uint32_t> present_hosts() const;
 
@@ -24,22 +29,48 @@ class Ledger {
   [[nodiscard]] const std::vector<Pair>& pairs() const { return pairs_; }
   /// Null if the pair has not been measured.
   [[nodiscard]] const results::PairFigures* find(Pair pair) const;
+  [[nodiscard]] Pair pair_of(const results::PairFigures& figures) const;
+  /// Whether its rate is from an earlier run.
+  [[nodiscard]] bool is_kept(Pair pair) const { return kept_.contains(pair); }
+  [[nodiscard]] bool has_any_rate() const { return has_any_rate_; }
 
-  /// False if any pair failed.
-  bool measure_round(const Pairing& pairs);
-  /// With all other hosts quiet. The pair's own entry keeps the better of the old and the new.
+  /// The partners of the host's longest run of stalls during which other hosts worked.
+  [[nodiscard]] const std::set<std::uint32_t>& outage_partners(std::uint32_t host) const {
+    return histories_[host].longest_outage;
+  }
+
+  /// Measures latency and rate, and loss in `packets` packets. False if any pair failed.
+  bool measure_round(const Pairing& pairs, std::uint64_t packets);
+  /// With all other hosts quiet. Each pair's own entry keeps the better of the old and the new.
+  std::vector<results::PairFigures> retest(const Pairing& pairs, Traffic traffic);
   results::PairFigures retest(Pair pair, Traffic traffic);
   std::vector<results::PairFigures> measure_under_load(const Pairing& pairs);
 
  private:
+  struct History {
+    int crashes_in_a_row = 0;
+    std::set<std::uint32_t> stalled_with;  // Since it last worked.
+    std::uint64_t first_stall = 0;
+    std::set<std::uint32_t> longest_outage;
+  };
+
   std::vector<results::PairFigures> measure(const Pairing& pairs, Traffic traffic);
+  std::vector<results::PairFigures> measure_once(const Pairing& pairs, Traffic traffic);
+  void note_failure(Pair pair, const results::PairFigures& figures);
+  results::PairFigures& entry_for(Pair pair);
   void enter(Pair pair, const results::PairFigures& figures);
 
   Fabric& fabric_;
   const std::vector<std::string>& hosts_;
   results::Rail& record_;
+  std::map<std::string, std::uint32_t> numbers_;
   std::vector<Pair> pairs_;
   std::map<Pair, std::size_t> positions_;
+  std::set<Pair> kept_;
+  std::vector<History> histories_;
+  bool has_any_rate_ = false;
+  std::uint64_t launches_ = 0;
+  std::uint64_t last_success_ = 0;  // The number of that launch.
   std::uint32_t pairings_ = 0;
 };
 

@@ -4,160 +4,246 @@
 #include <bit>
 #include <utility>
 
-#include "psbench/bench/machine/device_choice.h"
-#include "psbench/bench/study/check/pair_figures.h"
-#include "psbench/bench/study/make_job.h"
-#include "psbench/bench/study/placement_plan.h"
-#include "psbench/bench/study/repetition.h"
+#include "psbench/base/units.h"
+#include "psbench/bench/study/check/symptoms.h"
 
 namespace psbench::bench {
 namespace {
 
 using results::PairFigures;
 
-// Enough that the link never waits for an acknowledgement, even one that queues behind data.
-constexpr std::uint32_t kOperationsInFlight = 4;
 constexpr double kSecondsForAnOperation = 0.025;
+constexpr std::uint64_t kVectorOfASlowPair = 16 << 10;
 constexpr std::uint64_t kSmallestVector = 64 << 10;
 constexpr std::uint64_t kFirstVector = 256 << 10;
 constexpr std::uint64_t kLargestVector = 64 << 20;
 constexpr std::uint64_t kTrickleBytes = 4096;
-constexpr int kMostPauses = 5;
+// A pair that is slower than the fastest by this factor gets smaller vectors.
+constexpr double kFarBehind = 8;
+constexpr double kLeastOvertimeSeconds = 1.2;
+
+// What IPv4, TCP with timestamps and a message's own header add to its payload.
+constexpr std::uint64_t kPacketOverhead = 76;
+constexpr std::uint64_t kFurtherIpv6Overhead = 20;
+constexpr std::uint64_t kLargestRdmaPacket = 4096 + kPacketOverhead + kFurtherIpv6Overhead;
+
+// Small vectors hold a fast link back, and large ones take a slow link too long.
+std::uint64_t vector_for(double mb_per_s, std::uint64_t least) {
+  const auto bytes = static_cast<std::uint64_t>(mb_per_s * kBytesPerMb * kSecondsForAnOperation);
+  return std::clamp(std::bit_floor(bytes), least, kLargestVector);
+}
+
+bool ran_overtime(const PairFigures& figures) {
+  return figures.unmeasured == PairLauncher::kOvertime;
+}
 
 }  // namespace
 
 double TrafficTimes::seconds_of(Traffic traffic) const {
-  if (traffic == Traffic::Pings) return bulk_seconds / 6;
-  return traffic == Traffic::Bulk ? bulk_seconds : 3 * bulk_seconds;
+  if (traffic == Traffic::Pings || traffic == Traffic::SmallPackets) return bulk_seconds / 2;
+  return traffic == Traffic::Trickle || traffic == Traffic::Load ? 3 * bulk_seconds : bulk_seconds;
 }
 
-LiveFabric::LiveFabric(Coordinator& coordinator, CaseSpec spec, TrafficTimes times,
-                       std::vector<std::optional<std::size_t>> agent_of_host,
-                       std::vector<protocol::Probed> probe_by_agent, results::Check& check,
-                       results::Rail& rail)
-    : coordinator_(coordinator),
-      spec_(std::move(spec)),
-      times_(times),
-      agent_of_host_(std::move(agent_of_host)),
-      probe_by_agent_(std::move(probe_by_agent)),
-      check_(check),
-      rail_(rail) {
-  // The same for all pairs, so that they compare: what the best port needs.
-  for (const auto& agent : agent_of_host_) {
-    if (!agent) continue;
-    const HostDevices& devices = probe_by_agent_[*agent].devices;
-    const HostDevice nic =
-        devices.nics.empty() ? devices.interface.value_or(HostDevice{}) : devices.nics.front();
-    const std::uint32_t cores = cores_beside(nic, coordinator.agent_infos()[*agent].host);
-    port_streams_ = std::max(port_streams_, streams_to_fill(nic, 1, cores));
-  }
+std::uint64_t TrafficTimes::packets_for_a_pass() const {
+  const double share = std::min(1.0, bulk_seconds / TrafficTimes().bulk_seconds);
+  return static_cast<std::uint64_t>(share * static_cast<double>(CheckLimits().packets_for_a_pass));
 }
+
+LiveFabric::LiveFabric(Fleet& fleet, const CaseSpec& spec, TrafficTimes times, RailHosts hosts,
+                       results::Check& check, results::Rail& rail)
+    : fleet_(fleet),
+      times_(times),
+      hosts_(std::move(hosts)),
+      rail_(rail),
+      chooses_size_(rail.vector_bytes == 0),
+      launcher_(fleet, spec, hosts_, check),
+      best_egress_(hosts_.nics.size()),
+      best_ingress_(hosts_.nics.size()) {}
 
 bool LiveFabric::has(std::uint32_t host) const {
-  return agent_of_host_[host] && !coordinator_.loss_of(agent_of(host));
+  return hosts_.nics[host] && !fleet_.loss_of(host);
 }
 
-std::vector<PairFigures> LiveFabric::measure(const Pairing& pairs, Traffic traffic) {
-  std::vector<PairFigures> spoiled(pairs.size());
-  // Small vectors hold a fast link back, and large ones take a slow link too long.
-  for (std::uint64_t tried = kFirstVector; rail_.vector_bytes == 0 && traffic == Traffic::Bulk;) {
-    std::vector<PairFigures> trial =
-        run_those_that_work(pairs, traffic, 4 * kSecondsForAnOperation, tried);
-    double fastest = 0;
-    for (std::size_t i = 0; i < pairs.size(); ++i) {
-      fastest = std::max(fastest, trial[i].mb_per_s.value_or(0));
-      if (trial[i].corrupt) spoiled[i] = trial[i];
-    }
-    if (fastest == 0) return trial;
-    const auto bytes = static_cast<std::uint64_t>(fastest * kBytesPerMb * kSecondsForAnOperation);
-    const std::uint64_t fitting =
-        std::clamp(std::bit_floor(bytes), kSmallestVector, kLargestVector);
-    if (fitting <= 2 * std::exchange(tried, fitting)) rail_.vector_bytes = fitting;
-  }
-  std::vector<PairFigures> all =
-      run_those_that_work(pairs, traffic, times_.seconds_of(traffic),
-                          rail_.vector_bytes > 0 ? rail_.vector_bytes : kFirstVector);
+template <class Measure>
+void LiveFabric::measure_those_that_work(const Pairing& pairs, Figures& all, Measure measure) {
+  Pairing working;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
-    if (spoiled[i].corrupt) all[i] = spoiled[i];
+    if (!all[i].failure) working.push_back(pairs[i]);
+  }
+  const Figures more = working.empty() ? Figures{} : measure(working);
+  for (std::size_t next = 0; PairFigures & figures : all) {
+    if (!figures.failure) figures = more[next++];
+  }
+}
+
+LiveFabric::Figures LiveFabric::measure(const Pairing& pairs, Traffic traffic) {
+  const double seconds = times_.seconds_of(traffic);
+  if (traffic == Traffic::Pings) {
+    const std::uint64_t messages = std::max<std::uint64_t>(times_.packets_for_a_pass(), 500);
+    return launcher_.run(pairs, {traffic, kPingBytes, seconds, messages});
+  }
+  if (traffic == Traffic::SmallPackets) return launcher_.run(pairs, {traffic, kPingBytes, seconds});
+  if (traffic == Traffic::Trickle) return launcher_.run(pairs, {traffic, kTrickleBytes, seconds});
+  if (traffic == Traffic::Load) {
+    // Congested pairs must be let finish.
+    const std::uint64_t bytes = rail_.vector_bytes > 0 ? rail_.vector_bytes : kFirstVector;
+    return launcher_.run(pairs, {.traffic = traffic,
+                                 .bytes = bytes,
+                                 .seconds = seconds,
+                                 .overtime_seconds = 4 * overtime_for(bytes)});
+  }
+  const bool patient = traffic == Traffic::PatientReach;
+  Figures all(pairs.size());
+  // Segmentation offload may carry bulk through a virtual link whose MTU is too small.
+  if (traffic != Traffic::Bulk) {
+    const std::uint64_t mtu = interface_mtu_of(pairs).value_or(kLargestRdmaPacket);
+    all = send_lone_packets(pairs, mtu - kFurtherIpv6Overhead, patient);
+  }
+  if (fastest_ == 0) {
+    measure_those_that_work(pairs, all,
+                            [&](const Pairing& some) { return learn_the_rate(some, patient); });
+  }
+  measure_those_that_work(pairs, all,
+                          [&](const Pairing& some) { return measure_rates(some, patient); });
+  return all;
+}
+
+LiveFabric::Figures LiveFabric::learn_the_rate(const Pairing& pairs, bool patient) {
+  Figures all(pairs.size());
+  for (std::uint64_t tried = kFirstVector;;) {
+    measure_those_that_work(pairs, all, [&](const Pairing& some) {
+      return launcher_.run(some, {.bytes = tried,
+                                  .seconds = 4 * kSecondsForAnOperation,
+                                  .overtime_seconds = kLeastOvertimeSeconds,
+                                  .patient = patient});
+    });
+    for (const PairFigures& each : all) fastest_ = std::max(fastest_, each.mb_per_s.value_or(0));
+    const std::uint64_t fitting = vector_for(fastest_, kSmallestVector);
+    if (fitting > 2 * std::exchange(tried, fitting)) continue;
+    if (chooses_size_ && fastest_ > 0) rail_.vector_bytes = fitting;
+    return all;
+  }
+}
+
+// A pair that runs overtime is cut off, and starts again with small vectors. They grow for as long
+// as they may be what limits it, so that a pair is never slow only for having been taken for slow.
+LiveFabric::Figures LiveFabric::measure_rates(const Pairing& pairs, bool patient) {
+  constexpr int kMostTries = 6;
+  const auto whole = [this] { return rail_.vector_bytes > 0 ? rail_.vector_bytes : kFirstVector; };
+  const auto small = [&] { return std::min(whole(), kVectorOfASlowPair); };
+  Figures all(pairs.size());
+  std::vector<int> tries(pairs.size());
+  std::map<std::uint64_t, std::vector<std::size_t>> by_size;
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    const bool slow = patient || is_far_behind(best_egress_[pairs[i].from]) ||
+                      is_far_behind(best_ingress_[pairs[i].to]);
+    by_size[slow ? small() : whole()].push_back(i);
+  }
+  while (!by_size.empty()) {
+    const auto group = by_size.extract(by_size.begin());
+    const std::uint64_t bytes = group.key();
+    Pairing some;
+    for (const std::size_t i : group.mapped()) some.push_back(pairs[i]);
+    const Figures measured =
+        launcher_.run(some, {.bytes = bytes,
+                             .seconds = times_.bulk_seconds,
+                             .overtime_seconds = bytes > small() ? overtime_for(bytes) : 0,
+                             .patient = patient});
+    for (std::size_t k = 0; k < some.size(); ++k)
+      note_rate(some[k], measured[k].mb_per_s.value_or(0));
+    for (std::size_t k = 0; const std::size_t i : group.mapped()) {
+      const double rate = (all[i] = measured[k++]).mb_per_s.value_or(0);
+      std::uint64_t next =
+          is_far_behind(rate) ? std::min(whole(), vector_for(rate, small())) : whole();
+      if (ran_overtime(all[i])) {
+        next = small();
+      } else if (rate == 0 || next <= (next == whole() ? bytes : 2 * bytes)) {
+        continue;
+      }
+      all[i] = {.unmeasured = PairLauncher::kOvertime};
+      if (++tries[i] < kMostTries) by_size[next].push_back(i);
+    }
   }
   return all;
 }
 
-Pairing LiveFabric::pairs_left(const Pairing& pairs, std::vector<PairFigures>& all) const {
-  Pairing left;
-  for (std::size_t i = 0; i < pairs.size(); ++i) {
-    for (const std::uint32_t host : {pairs[i].from, pairs[i].to}) {
-      if (const auto& loss = coordinator_.loss_of(agent_of(host))) all[i].failure = loss;
-    }
-    if (!all[i].failure) left.push_back(pairs[i]);
-  }
-  return left;
+void LiveFabric::note_rate(Pair pair, double mb_per_s) {
+  best_egress_[pair.from] = std::max(best_egress_[pair.from], mb_per_s);
+  best_ingress_[pair.to] = std::max(best_ingress_[pair.to], mb_per_s);
+  fastest_ = std::max(fastest_, mb_per_s);
+  // Every pair of the first round may have had a slow host.
+  const std::uint64_t fitting = vector_for(fastest_, kSmallestVector);
+  if (chooses_size_ && fastest_ > 0 && fitting >= 4 * rail_.vector_bytes)
+    rail_.vector_bytes = fitting;
 }
 
-void LiveFabric::enter_failure(const RunFailure& failure, const Pairing& pairs, Traffic traffic,
-                               std::vector<PairFigures>& all) const {
-  const auto involved = [&](std::uint32_t host) {
-    return std::count(failure.agents.begin(), failure.agents.end(), agent_of(host)) > 0;
+bool LiveFabric::is_far_behind(double mb_per_s) const {
+  return mb_per_s > 0 && kFarBehind * mb_per_s < fastest_;
+}
+
+// At the end of its time a pair has vectors in flight, which a pair that is not far behind
+// delivers.
+double LiveFabric::overtime_for(std::uint64_t bytes) const {
+  constexpr double kVectorsLeft = 6;
+  const double seconds = fastest_ > 0 ? static_cast<double>(bytes) / kBytesPerMb / fastest_ : 0;
+  return std::max(kLeastOvertimeSeconds, kVectorsLeft * kFarBehind * seconds);
+}
+
+std::optional<std::uint64_t> LiveFabric::interface_mtu_of(const Pairing& pairs) const {
+  std::optional<std::uint64_t> least;
+  for (const Pair pair : pairs) {
+    for (const std::uint32_t host : {pair.from, pair.to}) {
+      const auto& nics = fleet_.info_of(host).nics;
+      const auto nic = nics.find(hosts_.nics[host].value_or(RailNic{}).name);
+      if (nic == nics.end() || !nic->second.contains("mtu")) continue;
+      const auto mtu = parse_count(nic->second.at("mtu"));
+      if (mtu > 2 * kPacketOverhead && (!least || mtu < least)) least = mtu;
+    }
+  }
+  return least;
+}
+
+LiveFabric::Figures LiveFabric::send_lone_packets(const Pairing& pairs, std::uint64_t packet_bytes,
+                                                  bool patient) {
+  constexpr std::uint64_t kMessages = 3;
+  return launcher_.run(
+      pairs, {.traffic = Traffic::Pings,
+              .bytes = (packet_bytes - kPacketOverhead) / kernels::kWordBytes * kernels::kWordBytes,
+              .seconds = times_.seconds_of(Traffic::Pings),
+              .most_messages = kMessages,
+              .patient = patient});
+}
+
+std::optional<PathMtu> LiveFabric::find_path_mtu(Pair pair) {
+  const auto arrives = [&](std::uint64_t bytes) {
+    return !send_lone_packets({pair}, bytes, false).front().failure;
   };
-  for (std::size_t i = 0; i < pairs.size(); ++i) {
-    // Under load a host is in two pairs, and spoiled data shows at the receiver.
-    const bool as_sender =
-        involved(pairs[i].from) && !(failure.corrupt && traffic == Traffic::Load);
-    if (all[i].failure || !(as_sender || involved(pairs[i].to))) continue;
-    all[i].failure = failure.what();
-    if (failure.corrupt) all[i].corrupt = true;
+  const auto configured = interface_mtu_of({pair});
+  std::uint64_t fits = kPingBytes + kPacketOverhead;
+  std::uint64_t too_large = configured.value_or(kLargestRdmaPacket) - kFurtherIpv6Overhead;
+  if (!arrives(fits) || arrives(too_large)) return std::nullopt;
+  // A packet that is lost costs a stall, and one that arrives costs little, so it searches upwards.
+  constexpr std::uint64_t kResolution = 10;
+  for (std::uint64_t step : {100 * kResolution, 10 * kResolution, kResolution}) {
+    for (std::uint64_t next = (fits / step + 1) * step; next < too_large; next += step)
+      (arrives(next) ? fits : too_large) = next;
   }
+  return PathMtu{fits, configured};
 }
 
-// One pair's failure ends the tasks of all, so the others run again without it.
-std::vector<PairFigures> LiveFabric::run_those_that_work(const Pairing& pairs, Traffic traffic,
-                                                         double seconds, std::uint64_t bytes) {
-  std::vector<PairFigures> all(pairs.size());
-  for (int pauses = 0;;) {
-    const Pairing left = pairs_left(pairs, all);
-    if (left.empty()) return all;
-    try {
-      const Timing timing = coordinator_.run(deploy(left, traffic, seconds, bytes));
-      if (any_paused(timing.reports) && ++pauses < kMostPauses) continue;
-      for (std::size_t next = 0; PairFigures & figures : all) {
-        if (!figures.failure) figures = figures_of_pair(timing, next++, traffic);
-      }
-      if (const auto emulator = fact_of(timing.reports.front().record, transport::kEmulatedFact);
-          !emulator.empty())
-        check_.emulated = emulator;
-      return all;
-    } catch (const RunFailure& failure) {
-      coordinator_.abandon(failure);
-      enter_failure(failure, pairs, traffic, all);
-    }
+std::map<std::uint32_t, HostEvents> LiveFabric::poll_hosts() {
+  const std::vector<protocol::Probed> probes = fleet_.probe({});
+  std::map<std::uint32_t, HostEvents> events = fleet_.take_crashes();
+  for (std::uint32_t host = 0; host < hosts_.nics.size(); ++host) {
+    if (!has(host)) continue;
+    const std::size_t agent = fleet_.agent_of(host);
+    const std::string nic = hosts_.nics[host].value_or(RailNic{}).name;
+    const auto before = results::find_counter(hosts_.probe_by_agent[agent].link_downs, nic);
+    const auto now = results::find_counter(probes[agent].link_downs, nic);
+    if (before && now > before)
+      events[host].link_downs = static_cast<std::uint64_t>(now.value_or(0) - *before);
   }
-}
-
-Deployment LiveFabric::deploy(const Pairing& pairs, Traffic traffic, double seconds,
-                              std::uint64_t bytes) const {
-  CaseSpec spec = spec_;
-  spec.iters = kMaxIters;
-  spec.in_flight = traffic == Traffic::Pings ? 1 : kOperationsInFlight;
-  spec.bytes = std::max(bytes, kPingBytes);
-  if (traffic == Traffic::Pings || traffic == Traffic::Trickle) {
-    spec.bytes = traffic == Traffic::Pings ? kPingBytes : kTrickleBytes;
-    spec.chunk.reset();
-    spec.options.erase(transport::streams_key(spec.transport));
-  }
-  Deployment deployment{.job = make_job(spec, {.port_streams = port_streams_}),
-                        .probe_by_agent = probe_by_agent_};
-  for (int part = 0; part < (traffic == Traffic::Load ? 2 : 1); ++part) {
-    for (const Pair pair : pairs) {
-      deployment.layout.workers.push_back({agent_of(pair.from)});
-      deployment.layout.servers.push_back({agent_of(pair.to)});
-    }
-  }
-  Workload& workload = deployment.job.workload;
-  workload.strategy = "pairs";
-  workload.servers = workload.workers = deployment.layout.workers.size();
-  workload.pinging_pairs = workload.workers - pairs.size();
-  workload.seconds = seconds;
-  return deployment;
+  return events;
 }
 
 }  // namespace psbench::bench

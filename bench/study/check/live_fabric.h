@@ -2,9 +2,7 @@
 
 #include <vector>
 
-#include "psbench/bench/control/coordinator.h"
-#include "psbench/bench/spec/case_spec.h"
-#include "psbench/bench/study/check/fabric.h"
+#include "psbench/bench/study/check/pair_launcher.h"
 
 namespace psbench::bench {
 
@@ -13,43 +11,44 @@ struct TrafficTimes {
   double bulk_seconds = 0.3;
 
   [[nodiscard]] double seconds_of(Traffic traffic) const;
+  /// The sample in which a pair must lose nothing, which a shorter time makes smaller.
+  [[nodiscard]] std::uint64_t packets_for_a_pass() const;
 };
 
-/// A rail of real hosts, on which the agents run the `pairs` pattern.
+/// A rail of real hosts. It fits each pair's traffic to the pair's rate.
 class LiveFabric final : public Fabric {
  public:
-  /// The probes have only the devices that this rail's tasks are to use. A host that is not on the
-  /// rail has no agent. Both records must outlive it: it notes any emulation in `check`, and unless
-  /// `rail` has a vector's size it chooses one.
-  LiveFabric(Coordinator& coordinator, CaseSpec spec, TrafficTimes times,
-             std::vector<std::optional<std::size_t>> agent_of_host,
-             std::vector<protocol::Probed> probe_by_agent, results::Check& check,
-             results::Rail& rail);
+  /// The fleet and both records must outlive it. Unless `rail` has a vector's size, it chooses one.
+  LiveFabric(Fleet& fleet, const CaseSpec& spec, TrafficTimes times, RailHosts hosts,
+             results::Check& check, results::Rail& rail);
 
   std::vector<results::PairFigures> measure(const Pairing& pairs, Traffic traffic) override;
   [[nodiscard]] bool has(std::uint32_t host) const override;
+  std::map<std::uint32_t, HostEvents> poll_hosts() override;
+  std::optional<PathMtu> find_path_mtu(Pair pair) override;
 
  private:
-  /// Those that have not failed. It first enters the loss of a host as its pairs' failure.
-  Pairing pairs_left(const Pairing& pairs, std::vector<results::PairFigures>& all) const;
-  void enter_failure(const RunFailure& failure, const Pairing& pairs, Traffic traffic,
-                     std::vector<results::PairFigures>& all) const;
-  std::vector<results::PairFigures> run_those_that_work(const Pairing& pairs, Traffic traffic,
-                                                        double seconds, std::uint64_t bytes);
-  [[nodiscard]] Deployment deploy(const Pairing& pairs, Traffic traffic, double seconds,
-                                  std::uint64_t bytes) const;
-  [[nodiscard]] std::size_t agent_of(std::uint32_t host) const {
-    return agent_of_host_[host].value_or(0);
-  }
+  using Figures = std::vector<results::PairFigures>;
 
-  Coordinator& coordinator_;
-  CaseSpec spec_;
+  template <class Measure>
+  static void measure_those_that_work(const Pairing& pairs, Figures& all, Measure measure);
+  Figures learn_the_rate(const Pairing& pairs, bool patient);
+  Figures measure_rates(const Pairing& pairs, bool patient);
+  Figures send_lone_packets(const Pairing& pairs, std::uint64_t packet_bytes, bool patient);
+  void note_rate(Pair pair, double mb_per_s);
+  [[nodiscard]] bool is_far_behind(double mb_per_s) const;
+  [[nodiscard]] double overtime_for(std::uint64_t bytes) const;
+  [[nodiscard]] std::optional<std::uint64_t> interface_mtu_of(const Pairing& pairs) const;
+
+  Fleet& fleet_;
   TrafficTimes times_;
-  std::vector<std::optional<std::size_t>> agent_of_host_;
-  std::vector<protocol::Probed> probe_by_agent_;
-  results::Check& check_;
+  RailHosts hosts_;
   results::Rail& rail_;
-  std::uint32_t port_streams_ = 1;
+  bool chooses_size_;
+  PairLauncher launcher_;
+  double fastest_ = 0;  // These are in MB/s, and 0 until a rate is known.
+  std::vector<double> best_egress_;
+  std::vector<double> best_ingress_;
 };
 
 }  // namespace psbench::bench

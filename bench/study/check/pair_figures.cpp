@@ -5,11 +5,38 @@
 #include <numeric>
 
 #include "psbench/results/analysis/network_rules.h"
+#include "psbench/transport/traits.h"
 
 namespace psbench::bench {
 namespace {
 
-using results::find_counter;
+// A shorter wait for a CPU changes a figure less than noise does.
+constexpr double kLeastCpuWait = 0.05;
+// Tasks that wait nearly all the time still get some work done.
+constexpr double kMostCpuWait = 0.85;
+constexpr double kLargestPacketBytes = 9216;
+
+double counter_or_zero(const results::Counters& counters, const std::string& key) {
+  return results::find_counter(counters, key).value_or(0);
+}
+
+const protocol::Report& receiver_of(const Timing& timing, std::size_t pair) {
+  return timing.reports[pair];
+}
+
+const protocol::Report& sender_of(const Timing& timing, std::size_t pair) {
+  return timing.reports[timing.reports.size() / 2 + pair];
+}
+
+double payload_into(const protocol::Report& receiver) {
+  const auto& bytes = receiver.measurement.link_received_bytes;
+  return std::accumulate(bytes.begin(), bytes.end(), 0.0);
+}
+
+double timed_seconds_of(const protocol::Report& sender) {
+  const auto& seconds = sender.measurement.link_seconds;
+  return *std::max_element(seconds.begin(), seconds.end());
+}
 
 struct Packets {
   double sent = 0;
@@ -25,7 +52,7 @@ struct Packets {
 
 // By the task's own sockets, or else by its host's RDMA ports.
 Packets packets_of(const protocol::Report& task, const Timing& timing) {
-  if (const double sent = find_counter(task.counters, "tcp/segments_sent").value_or(0); sent > 0) {
+  if (const double sent = counter_or_zero(task.counters, "tcp/segments_sent"); sent > 0) {
     // A sender has had a reply to all that it sent, but nothing answers the last replies.
     const bool replies = task.task.role == Role::Server;
     return {sent, std::round(results::lost_segments(task.counters, replies ? 4 : 0))};
@@ -35,50 +62,134 @@ Packets packets_of(const protocol::Report& task, const Timing& timing) {
     // What came out of sequence was lost on the way in.
     if (results::counts_rdma_retries(key) && key.find("out_of_seq") == std::string::npos)
       packets.lost += value;
-    if (key.ends_with("/port_xmit_packets") || key.ends_with("/sent_pkts")) packets.sent += value;
+    if (key.ends_with("/port_xmit_packets") || key.ends_with("/sent_pkts") ||
+        (key.starts_with("rdma/") && key.ends_with("/tx_pkts")))
+      packets.sent = std::max(packets.sent, value);
   }
   return packets;
 }
 
-bool is_short_of_cpu(const protocol::Report& task, const Timing& timing) {
-  const results::Counters& counters = timing.counters.at(task.record.host);
-  const auto share = [&](const char* key) {
-    return find_counter(counters, key).value_or(0) / counters.at("seconds");
-  };
-  return share("cpu/runnable_seconds") >= 0.5 || share("cgroup/throttled_seconds") >= 0.1;
+// The share of the timed part in which the pair's threads could have run, and did not.
+double share_without_cpu(const Timing& timing, std::size_t pair, double tasks_on_a_host = 1) {
+  double seconds = 0;
+  for (const protocol::Report* task : {&sender_of(timing, pair), &receiver_of(timing, pair)}) {
+    const results::Counters& counters = timing.counters.at(task->record.host);
+    const auto threads =
+        static_cast<double>(std::max<std::size_t>(1, task->record.thread_cpus.size()));
+    seconds +=
+        std::max({counter_or_zero(counters, "cpu/runnable_seconds") / threads / tasks_on_a_host,
+                  counter_or_zero(counters, "cpu/lost_seconds"),
+                  counter_or_zero(counters, "cgroup/throttled_seconds")});
+  }
+  return seconds / timed_seconds_of(sender_of(timing, pair));
 }
 
-double median_latency(const protocol::Report& sender) {
+// The share in which TCP had data that only the network held back. The kernel then sends on,
+// whether or not the tasks run.
+double share_held_by_network(const protocol::Report& sender) {
+  const double streams = std::max(1.0, static_cast<double>(sender.record.links) / 2);
+  return (counter_or_zero(sender.counters, "tcp/busy_seconds") -
+          counter_or_zero(sender.counters, "tcp/receive_window_limited_seconds")) /
+         streams / timed_seconds_of(sender);
+}
+
+void note_cpu_wait(double share, results::PairFigures& figures) {
+  if (share < kLeastCpuWait) return;
+  figures.short_of_cpu = true;
+  figures.cpu_wait = std::min(share, kMostCpuWait);
+}
+
+results::Histogram round_trips_of(const protocol::Report& sender) {
   results::Histogram latency;
   latency.merge(sender.measurement.latency);
-  return latency.latency_us().p50;
+  return latency;
+}
+
+results::PairFigures figures_of_light_traffic(const Timing& timing, std::size_t pair,
+                                              Traffic traffic) {
+  const protocol::Report& receiver = receiver_of(timing, pair);
+  const Packets packets = packets_of(sender_of(timing, pair), timing);
+  results::PairFigures figures{.loss = packets.loss(),
+                               .lost_packets = packets.lost_if_any(),
+                               .lost_replies = packets_of(receiver, timing).lost_if_any()};
+  // The segments of one message may be lost together, so they count as one sample.
+  if (figures.loss) {
+    figures.packets =
+        std::min<std::uint64_t>(std::llround(packets.sent), receiver.measurement.received_chunks);
+  }
+  if (traffic != Traffic::Pings) return figures;
+  const results::Histogram round_trips = round_trips_of(sender_of(timing, pair));
+  figures.latency_us = round_trips.latency_us().p50;
+  figures.min_latency_us = round_trips.quantile(0) / 1e3;
+  note_cpu_wait(share_without_cpu(timing, pair), figures);
+  return figures;
+}
+
+// At most this much came in through the host's RDMA ports. Some count only packets, and some
+// nothing.
+std::optional<double> bytes_into_rdma_ports(const results::Counters& counters) {
+  std::optional<double> bytes;
+  for (const auto& [key, value] : counters) {
+    if (!key.starts_with("rdma/")) continue;
+    if (key.ends_with("/rx_bytes")) bytes = bytes.value_or(0) + value;
+    if (key.ends_with("/rcvd_pkts")) bytes = bytes.value_or(0) + value * kLargestPacketBytes;
+  }
+  return bytes;
 }
 
 }  // namespace
 
 results::PairFigures figures_of_pair(const Timing& timing, std::size_t pair, Traffic traffic) {
-  const std::size_t pairs = timing.reports.size() / 2;
-  const protocol::Report& receiver = timing.reports[pair];
-  const protocol::Report& sender = timing.reports[pairs + pair];
-  const Packets packets = packets_of(sender, timing);
-  if (traffic == Traffic::Pings || traffic == Traffic::Trickle) {
-    return {.latency_us =
-                traffic == Traffic::Pings ? std::optional(median_latency(sender)) : std::nullopt,
-            .loss = packets.loss(),
-            .lost_packets = packets.lost_if_any(),
-            .lost_replies = packets_of(receiver, timing).lost_if_any()};
+  if (traffic != Traffic::Bulk && traffic != Traffic::Load)
+    return figures_of_light_traffic(timing, pair, traffic);
+  const protocol::Report& sender = sender_of(timing, pair);
+  results::PairFigures figures{
+      .mb_per_s = payload_into(receiver_of(timing, pair)) / kBytesPerMb / timed_seconds_of(sender),
+      .full_rate_loss = packets_of(sender, timing).loss()};
+  if (traffic == Traffic::Bulk) {
+    note_cpu_wait(std::min(share_without_cpu(timing, pair), 1 - share_held_by_network(sender)),
+                  figures);
+    return figures;
   }
-  const auto& bytes = receiver.measurement.link_received_bytes;
-  const auto& seconds = sender.measurement.link_seconds;
-  results::PairFigures figures{.mb_per_s = std::accumulate(bytes.begin(), bytes.end(), 0.0) /
-                                           kBytesPerMb /
-                                           *std::max_element(seconds.begin(), seconds.end()),
-                               .full_rate_loss = packets.loss()};
-  if (is_short_of_cpu(sender, timing) || is_short_of_cpu(receiver, timing))
-    figures.short_of_cpu = true;
-  if (traffic == Traffic::Load)
-    figures.latency_us = median_latency(timing.reports[pairs + pairs / 2 + pair]);
+  // With data in both directions, a starved host's late ACKs keep its partners' sockets busy, so
+  // their time says nothing about the network.
+  constexpr double kTasksUnderLoad = 4;
+  note_cpu_wait(share_without_cpu(timing, pair, kTasksUnderLoad), figures);
+  figures.latency_us =
+      round_trips_of(sender_of(timing, timing.reports.size() / 4 + pair)).latency_us().p50;
   return figures;
+}
+
+bool was_paused(const Timing& timing, std::size_t pair) {
+  return sender_of(timing, pair).paused || receiver_of(timing, pair).paused;
+}
+
+std::optional<std::string> detour_of(const Timing& timing, std::size_t pair, const RailNic& sender,
+                                     const RailNic& receiver, bool one_machine) {
+  const protocol::Report& in = receiver_of(timing, pair);
+  const protocol::Report& out = sender_of(timing, pair);
+  const results::Counters& counters = timing.counters.at(in.record.host);
+  const double half = payload_into(in) / 2;
+  const bool over_tcp = counter_or_zero(in.counters, "tcp/bytes_received") >= half;
+  const auto rdma_bytes = bytes_into_rdma_ports(counters);
+  const std::string shared_memory = "shared memory";
+  if (sender.is_rdma_port) {
+    if (over_tcp) return "TCP";
+    if (!out.record.nic || (one_machine && rdma_bytes && *rdma_bytes < half)) return shared_memory;
+    const bool as_meant = out.record.nic == HostDevice{.name = sender.name}.card();
+    return as_meant ? std::nullopt : out.record.nic;
+  }
+  if (over_tcp) {
+    const std::string used = results::fact_of(out.record, transport::kInterfaceFact);
+    const std::string meant = sender.name.substr(0, sender.name.find(':'));
+    return used.empty() || used == sender.name || used == meant ? std::nullopt
+                                                                : std::optional(used);
+  }
+  // An interface's counters may lag, but only hosts on one machine can share memory.
+  const std::string interface = receiver.name.substr(0, receiver.name.find(':'));
+  const double counted = counter_or_zero(counters, "net/" + interface + "/rx_bytes");
+  const bool by_rdma = out.record.nic && rdma_bytes.value_or(half) >= half;
+  return one_machine && counted < half && !by_rdma ? std::optional(shared_memory) : std::nullopt;
 }
 
 }  // namespace psbench::bench

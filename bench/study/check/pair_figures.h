@@ -1,12 +1,29 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "psbench/bench/control/coordinator.h"
 #include "psbench/bench/study/check/fabric.h"
 
 namespace psbench::bench {
 
-/// From a timed part of the `pairs` pattern. Under load, the second half of its pairs are the pings
-/// of the first.
+// These read a timed part of the `pairs` pattern. Under load, the second half of its pairs are the
+// pings of the first.
+
 results::PairFigures figures_of_pair(const Timing& timing, std::size_t pair, Traffic traffic);
+
+/// Whether either task was stopped or frozen while it was timed.
+bool was_paused(const Timing& timing, std::size_t pair);
+
+/// The NIC that a host's traffic is meant to cross.
+struct RailNic {
+  std::string name;
+  bool is_rdma_port = false;
+};
+
+/// What the pair's data took in place of the rail's NICs, if it did.
+std::optional<std::string> detour_of(const Timing& timing, std::size_t pair, const RailNic& sender,
+                                     const RailNic& receiver, bool one_machine);
 
 }  // namespace psbench::bench

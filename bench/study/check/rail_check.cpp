@@ -1,135 +1,273 @@
 #include "psbench/bench/study/check/rail_check.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "psbench/bench/study/check/cpu_shortage.h"
+#include "psbench/bench/study/check/healthy_rate.h"
+#include "psbench/results/report/check_findings.h"
 
 namespace psbench::bench {
 namespace {
 
-using results::FleetFinding;
-namespace direction = results::direction;
+using results::PairFigures;
 
-void investigate_failures(Blame& blame) {
-  blame.investigate(corrupt_symptom());
-  blame.investigate(unreachable_symptom());
-}
+// A host that comes back has pairs to catch up on, and may fail again meanwhile.
+constexpr int kMostPasses = 4;
+// Half of the hosts may be dead, so the first rounds may fail in every pair.
+constexpr int kRoundsToFindAWorkingPair = 8;
+// For suspects that mostly prove good, such as those that lose packets on a full link.
+constexpr std::size_t kPatienceWithHints = 4;
 
-void measure_rounds(Ledger& ledger, Blame& blame, const std::vector<Pairing>& rounds,
-                    const std::function<void(const char*)>& stepped) {
-  bool failures = false;
-  for (Pairing round : rounds) {
-    std::erase_if(round, [&](Pair pair) {
-      // A connection needs both directions, and each try may cost a timeout.
-      const results::PairFigures* back = ledger.find(pair.reversed());
-      return !ledger.has(pair) || ledger.find(pair) != nullptr ||
-             blame.explains(pair, results::kind::kUnreachable) ||
-             (back != nullptr && back->failure && !back->corrupt);
-    });
-    failures = !ledger.measure_round(round) || failures;
-    // At once, or a bad host would hold up every round. But there must be partners to try it with.
-    const auto& pairs = ledger.record().pairs;
-    if (failures &&
-        (pairs.size() >= kFewestHostsForAMedian ||
-         std::any_of(pairs.begin(), pairs.end(), [](const auto& each) { return !each.failure; }))) {
-      investigate_failures(blame);
-      failures = false;
+class RailCheck {
+ public:
+  RailCheck(Ledger& ledger, const std::vector<Pairing>& rounds, const CheckLimits& limits,
+            const std::function<void(const char*)>& stepped)
+      : ledger_(ledger),
+        rounds_(rounds),
+        limits_(limits),
+        stepped_(stepped),
+        // Retesting single pairs then takes about as long as the rounds did.
+        patience_(std::max<std::size_t>(128, 2 * rounds.size())),
+        blame_(ledger),
+        healthy_rate_(ledger, limits) {}
+
+  RailOutcome run() {
+    check_pairs_alone(true);
+    const std::size_t failures = ledger_.record().failures.size();
+    const LoadOutcome load = load_fabric(ledger_, blame_, healthy_mb_per_s_, limits_,
+                                         [this] { stepped_("all hosts at once"); });
+    if (ledger_.record().failures.size() > failures) check_pairs_alone(false);
+    Instability instability = find_instability(ledger_, blame_);
+    outcome_ = {blame_.faults(), load.congestion, std::move(instability.doubts)};
+    outcome_.faults.insert(outcome_.faults.end(), instability.faults.begin(),
+                           instability.faults.end());
+    doubt_pairs();
+    doubt_hosts_without_partners();
+    doubt_the_healthy_rate();
+    doubt(
+        load.short_of_cpu,
+        "With all hosts sending, some pairs were slow while their hosts were short of CPU time, so "
+        "congestion could not be judged. Check when the hosts are idle, or raise --tolerance.");
+    doubt(load.unmeasured,
+          "With all hosts sending, some pairs could not be timed, so congestion could not be "
+          "judged.");
+    return outcome_;
+  }
+
+ private:
+  void check_pairs_alone(bool shows_progress) {
+    for (int pass = 0; pass < kMostPasses; ++pass) {
+      measure_rounds(rounds_, shows_progress && pass == 0);
+      measure_rounds(extra_rounds_, false);
+      if (settle_failures() && pass + 1 < kMostPasses) continue;
+      const std::size_t failures = ledger_.record().failures.size();
+      examine_figures();
+      const bool failed = ledger_.record().failures.size() > failures;
+      if (failed) settle_failures();
+      if (!add_rounds_for_hosts_without_partners() && !failed) return;
     }
-    stepped("each pair alone");
   }
-}
 
-FleetFinding finding_of(const Fault& fault, const results::Rail& rail,
-                        const std::vector<std::string>& hosts) {
-  FleetFinding finding{.kind = fault.kind, .evidence = fault.evidence, .reason = fault.reason};
-  for (const auto& end : {fault.from, fault.to}) {
-    if (end) finding.hosts.push_back(hosts[*end]);
+  [[nodiscard]] bool needs_measuring(Pair pair) const {
+    const PairFigures* entry = ledger_.find(pair);
+    if (entry != nullptr &&
+        (entry->corrupt || (entry->mb_per_s && entry->latency_us && !entry->failure)))
+      return false;
+    return ledger_.has(pair) && !blame_.explains(pair, results::kind::kUnreachable);
   }
-  if (!fault.both_ways && !finding.hosts.empty())
-    finding.direction = fault.from ? direction::kOut : direction::kIn;
-  if (finding.hosts.empty()) {
-    std::copy_if(hosts.begin(), hosts.end(), std::back_inserter(finding.hosts),
-                 [&](const std::string& host) { return rail.nics.contains(host); });
+
+  void measure_rounds(const std::vector<Pairing>& rounds, bool shows_progress) {
+    int failed_rounds = 0;
+    std::set<Pair> stalled;
+    for (Pairing round : rounds) {
+      // A connection needs both directions, and each try may cost a timeout.
+      std::erase_if(round, [&](Pair pair) {
+        return !needs_measuring(pair) || stalled.contains(pair.reversed());
+      });
+      if (!ledger_.measure_round(round, limits_.packets_for_a_pass)) ++failed_rounds;
+      for (const Pair pair : round) {
+        if (const PairFigures* entry = ledger_.find(pair); entry != nullptr && entry->stalled)
+          stalled.insert(pair);
+      }
+      // At once, or a bad host would hold up every round, and a short outage would be over.
+      if (failed_rounds >= (ledger_.has_any_rate() ? 1 : kRoundsToFindAWorkingPair)) {
+        investigate_failures();
+        failed_rounds = 0;
+      }
+      if (shows_progress) stepped_("each pair alone");
+    }
   }
-  return finding;
-}
 
-FleetFinding finding_of(const Congestion& congestion, const std::vector<std::string>& hosts) {
-  const auto names_of = [&](const std::vector<std::uint32_t>& numbers) {
-    std::vector<std::string> names;
-    for (const std::uint32_t number : numbers) names.push_back(hosts[number]);
-    return names;
-  };
-  FleetFinding finding{.kind = results::kind::kCongested,
-                       .hosts = names_of(congestion.hosts),
-                       .evidence = congestion.evidence};
-  for (const auto& group : congestion.groups)
-    (finding.groups ? *finding.groups : finding.groups.emplace()).push_back(names_of(group));
-  return finding;
-}
+  void investigate_failures() {
+    blame_.investigate(unreachable_symptom());
+    blame_.investigate(corrupt_symptom());
+  }
 
-bool are_alike(const FleetFinding& one, const FleetFinding& other) {
-  return one.kind == other.kind && one.groups == other.groups &&
-         std::is_permutation(one.hosts.begin(), one.hosts.end(), other.hosts.begin(),
-                             other.hosts.end());
-}
+  // Returns whether something that had failed works again.
+  bool settle_failures() {
+    investigate_failures();
+    return blame_.confirm_unreachable();
+  }
 
-void merge_into(std::vector<FleetFinding>& findings, const FleetFinding& more) {
-  const auto same = std::find_if(findings.begin(), findings.end(), [&](const FleetFinding& known) {
-    return are_alike(known, more) && known.rail == more.rail;
-  });
-  if (same == findings.end()) return findings.push_back(more);
-  if (same->direction != more.direction || same->hosts != more.hosts)
-    same->direction = direction::kBoth;
-}
+  void examine_figures() {
+    blame_.investigate(lossy_symptom(ledger_, limits_), patience_);
+    blame_.investigate(full_rate_loss_symptom(ledger_), kPatienceWithHints);
+    // Retests alone may show that healthy hosts reach more than they did in their rounds.
+    double healthy = healthy_rate_.settle();
+    do {
+      healthy_mb_per_s_ = healthy;
+      blame_.investigate(slow_symptom(healthy, limits_), patience_);
+      healthy = healthy_rate_.estimate();
+    } while ((1 - limits_.tolerance / 3) * healthy > healthy_mb_per_s_);
+    if (healthy_mb_per_s_ > 0) ledger_.set_healthy_rate(healthy_mb_per_s_);
+    latency_ = latency_symptom(ledger_, limits_);
+    blame_.investigate(latency_, patience_);
+    Symptom unsampled = unsampled_loss_symptom(ledger_, limits_);
+    unsampled.suspicion = [this, suspicion = unsampled.suspicion](Pair pair, const auto& entry) {
+      return suspicion(pair, entry) > 0 && !is_accounted_for(pair) ? 1 : 0;
+    };
+    blame_.investigate(unsampled, patience_);
+    // Retests may have lost packets themselves.
+    for (int again = 0; again < 2; ++again)
+      blame_.investigate(lossy_symptom(ledger_, limits_), kPatienceWithHints);
+  }
+
+  // Whether a finding covers the pair, so that it needs no verdict of its own.
+  [[nodiscard]] bool is_accounted_for(Pair pair) const {
+    return !ledger_.has(pair) || blame_.blames(pair.from) || blame_.blames(pair.to) ||
+           blame_.explains(pair, results::kind::kLatency);
+  }
+
+  // The hosts, not to blame themselves, whose every pair in one direction has a faulty partner.
+  [[nodiscard]] std::vector<std::uint32_t> hosts_without_partners() const {
+    std::vector<bool> sends(ledger_.hosts().size());
+    std::vector<bool> receives = sends;
+    for (std::size_t i = 0; const Pair pair : ledger_.pairs()) {
+      const PairFigures& entry = ledger_.record().pairs[i++];
+      if ((sends[pair.from] && receives[pair.to]) || (!entry.mb_per_s && !entry.unmeasured) ||
+          blame_.explains(pair, results::kind::kSlow))
+        continue;
+      sends[pair.from] = receives[pair.to] = true;
+    }
+    std::vector<std::uint32_t> hosts = ledger_.present_hosts();
+    std::erase_if(hosts, [&](std::uint32_t host) {
+      return (sends[host] && receives[host]) || blame_.blames(host);
+    });
+    return hosts;
+  }
+
+  // With --quick, all three partners of a host may be faulty.
+  bool add_rounds_for_hosts_without_partners() {
+    const std::size_t before = extra_rounds_.size();
+    const std::vector<std::uint32_t> lonely = hosts_without_partners();
+    for (const std::uint32_t host : lonely) {
+      for (const std::uint32_t partner : ledger_.present_hosts()) {
+        const Pair pair{host, partner};
+        if (partner == host || std::binary_search(lonely.begin(), lonely.end(), partner) ||
+            is_accounted_for(pair) || !(needs_measuring(pair) || needs_measuring(pair.reversed())))
+          continue;
+        extra_rounds_.insert(extra_rounds_.end(), {Pairing{pair}, Pairing{pair.reversed()}});
+        break;
+      }
+    }
+    return extra_rounds_.size() > before;
+  }
+
+  void doubt(std::set<std::uint32_t> hosts, const std::string& sentence) {
+    if (!hosts.empty()) outcome_.doubts.push_back({std::move(hosts), sentence});
+  }
+
+  // Completes "3 pairs ..."; empty if the pair has passed.
+  [[nodiscard]] std::string why_unchecked(Pair pair, const std::vector<Symptom>& symptoms) const {
+    const PairFigures* entry = ledger_.find(pair);
+    if (entry != nullptr && entry->unmeasured)
+      return "could not be measured: " + *entry->unmeasured;
+    if (entry == nullptr || entry->failure || !entry->mb_per_s || !entry->latency_us)
+      return "could not be measured, because failures kept coming and going";
+    if (!entry->loss) return "could not be checked for loss, because no packet counters were found";
+    for (const Symptom& symptom : symptoms) {
+      if (!blame_.is_open(pair, symptom)) continue;
+      if (symptom.kind == results::kind::kLossy)
+        return "sent too few packets to be cleared of loss. Raise --min-time";
+      return fmt::format(
+          "had a {} that retests did not confirm or clear, for lack of CPU time or because there "
+          "were too many such pairs. Check when the hosts are idle, or fewer at a time",
+          symptom.kind == results::kind::kSlow ? "low rate" : "long round trip");
+    }
+    return "";
+  }
+
+  void doubt_pairs() {
+    const std::vector symptoms{slow_symptom(healthy_mb_per_s_, limits_), latency_,
+                               lossy_symptom(ledger_, limits_),
+                               unsampled_loss_symptom(ledger_, limits_)};
+    std::map<std::string, Pairing> by_reason;
+    for (const Pairing& round : rounds_) {
+      for (const Pair pair : round) {
+        const std::string reason = why_unchecked(pair, symptoms);
+        if (!reason.empty() && !is_accounted_for(pair)) by_reason[reason].push_back(pair);
+      }
+    }
+    for (const auto& [reason, pairs] : by_reason) {
+      std::set<std::uint32_t> hosts;
+      for (const Pair pair : pairs) hosts.insert({pair.from, pair.to});
+      doubt(hosts,
+            fmt::format("{} pair{} {}.", pairs.size(), pairs.size() == 1 ? "" : "s", reason));
+    }
+  }
+
+  void doubt_hosts_without_partners() {
+    std::set<std::uint32_t> hosts;
+    for (const std::uint32_t host : hosts_without_partners()) hosts.insert(host);
+    for (const Fault& fault : outcome_.faults) {
+      if (!fault.from && !fault.to) return;
+      for (const auto& end : {fault.from, fault.to}) {
+        if (end) hosts.erase(*end);
+      }
+    }
+    doubt(hosts, "No healthy partner was left to measure with.");
+  }
+
+  void doubt_the_healthy_rate() {
+    if (limits_.min_mb_per_s) return;  // The user has said what is fast enough.
+    const std::vector<std::uint32_t> present = ledger_.present_hosts();
+    std::set<std::uint32_t> hosts(present.begin(), present.end());
+    if (healthy_rate_.may_be_held_back_by_cpu()) {
+      doubt(hosts,
+            "Even the fastest pairs were short of CPU time, so a slow link would not show. Check "
+            "when the hosts are idle, or give --min-rate.");
+    }
+    std::vector<std::string> faster;
+    for (const std::uint32_t host : healthy_rate_.much_faster_hosts()) {
+      faster.push_back(ledger_.hosts()[host]);
+      hosts.erase(host);
+    }
+    if (faster.empty()) return;
+    doubt(hosts,
+          fmt::format("Most hosts send much more slowly than {}. Either they are all slow, or "
+                      "the links differ by design; give --min-rate to say which.",
+                      results::some_names(faster)));
+  }
+
+  Ledger& ledger_;
+  const std::vector<Pairing>& rounds_;
+  const CheckLimits& limits_;
+  const std::function<void(const char*)>& stepped_;
+  std::size_t patience_;
+  Blame blame_;
+  HealthyRate healthy_rate_;
+  std::vector<Pairing> extra_rounds_;
+  double healthy_mb_per_s_ = 0;
+  Symptom latency_;
+  RailOutcome outcome_;
+};
 
 }  // namespace
 
 RailOutcome check_rail(Ledger& ledger, const std::vector<Pairing>& rounds,
                        const CheckLimits& limits, const std::function<void(const char*)>& stepped) {
-  Blame blame(ledger);
-  measure_rounds(ledger, blame, rounds, stepped);
-  investigate_failures(blame);
-  blame.investigate(lossy_symptom(ledger));
-  retest_pairs_short_of_cpu(ledger, limits);
-  // A thin trunk slows many pairs in their rounds, and so lowers the median until they are
-  // retested.
-  RailOutcome outcome{.unexamined = blame.investigate(slow_symptom(ledger, limits, 0.75))};
-  outcome.cpu_may_set_the_median = cpu_may_set_the_median(ledger, limits);
-  blame.investigate(slow_symptom(ledger, limits, 0.5));
-  blame.investigate(latency_symptom(ledger, limits));
-  outcome.load = load_fabric(ledger, blame, limits, [&] { stepped("all hosts at once"); });
-  investigate_failures(blame);
-  outcome.faults = blame.faults();
-  return outcome;
-}
-
-std::vector<FleetFinding> findings_in(const std::vector<RailOutcome>& outcomes,
-                                      const std::vector<results::Rail>& rails,
-                                      const std::vector<std::string>& hosts) {
-  std::vector<FleetFinding> by_rail;
-  for (std::size_t i = 0; i < outcomes.size(); ++i) {
-    std::vector<FleetFinding> found;
-    for (const Fault& fault : outcomes[i].faults)
-      found.push_back(finding_of(fault, rails[i], hosts));
-    if (const auto& congestion = outcomes[i].load.congestion)
-      found.push_back(finding_of(*congestion, hosts));
-    for (FleetFinding& finding : found) {
-      finding.rail = rails[i].name;
-      if (finding.hosts.size() == 1 && rails[i].nics.contains(finding.hosts[0]))
-        finding.nic = rails[i].nics.at(finding.hosts[0]);
-      merge_into(by_rail, finding);
-    }
-  }
-  std::vector<FleetFinding> findings;
-  for (FleetFinding finding : by_rail) {
-    const auto rails_with_it =
-        std::count_if(by_rail.begin(), by_rail.end(),
-                      [&](const FleetFinding& other) { return are_alike(finding, other); });
-    if (rails_with_it == std::ssize(rails)) finding.rail = finding.nic = std::nullopt;
-    merge_into(findings, finding);
-  }
-  return findings;
+  return RailCheck(ledger, rounds, limits, stepped).run();
 }
 
 }  // namespace psbench::bench

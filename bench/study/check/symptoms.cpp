@@ -9,26 +9,50 @@ namespace psbench::bench {
 namespace {
 
 using results::PairFigures;
-using results::quantile_of;
-using Evidence = Symptom::Evidence;
+using Retests = std::span<const PairFigures>;
+using Is = PairVerdict::Is;
 
 constexpr double kLeastLoss = 1e-4;
 constexpr std::uint64_t kFewestLost = 5;
-
-// Of four hosts, a bad one is in half of the pairs. So the median is the better of the middle two.
-constexpr double kLowMedian = 0.5 - 1e-9;
-constexpr double kHighMedian = 0.5 + 1e-9;
-
-double rate_at(const Ledger& ledger, double share) {
-  return quantile_of(ledger.record().pairs, &PairFigures::mb_per_s, is_small(ledger) ? 1 : share)
-      .value_or(0);
-}
-
-std::optional<Evidence> evidence_if(bool shown, const Evidence& evidence = {}) {
-  return shown ? std::optional(evidence) : std::nullopt;
-}
+// A path may damage data only now and then, so one clean transfer does not clear it.
+constexpr std::size_t kCleanTransfers = 6;
+// Retests that were short of CPU time may settle nothing.
+constexpr std::size_t kMostTimings = 5;
 
 bool is_cut_off(const PairFigures& figures) { return figures.failure && !figures.corrupt; }
+
+struct LossSample {
+  std::uint64_t packets = 0;
+  std::uint64_t lost = 0;
+  double loss = 0;
+
+  explicit LossSample(Retests retests) {
+    for (const PairFigures& each : retests) {
+      packets += each.packets.value_or(0);
+      lost += each.lost_packets.value_or(0);
+      loss += each.loss.value_or(0) * static_cast<double>(each.packets.value_or(0));
+    }
+    loss /= std::max(1.0, static_cast<double>(packets));
+  }
+
+  [[nodiscard]] PairVerdict verdict(bool enough_to_pass) const {
+    if (lost >= kFewestLost && loss >= kLeastLoss)
+      return {Is::Bad, {{"loss", loss}, {"lost_packets", static_cast<double>(lost)}}};
+    return {enough_to_pass ? Is::Good : Is::Unclear};
+  }
+};
+
+// Each host's best round trip, and of those the median, which half of the hosts cannot spoil.
+double healthy_latency(const Ledger& ledger) {
+  std::vector<double> best(ledger.hosts().size(), HUGE_VAL);
+  for (std::size_t i = 0; const Pair pair : ledger.pairs()) {
+    const double latency = ledger.record().pairs[i++].latency_us.value_or(HUGE_VAL);
+    best[pair.from] = std::min(best[pair.from], latency);
+  }
+  std::erase(best, HUGE_VAL);
+  std::sort(best.begin(), best.end());
+  return best.empty() ? 0 : best[is_small(ledger) ? 0 : (best.size() - 1) / 2];
+}
 
 }  // namespace
 
@@ -36,49 +60,77 @@ bool is_small(const Ledger& ledger) {
   return ledger.present_hosts().size() < kFewestHostsForAMedian;
 }
 
-double usual_rate(const Ledger& ledger) { return rate_at(ledger, kHighMedian); }
-
-// Each try may cost a timeout, so there are few.
 Symptom unreachable_symptom() {
   return {.kind = results::kind::kUnreachable,
-          .retests = 1,
-          .partners = 1,
+          .traffic = Traffic::Reach,
+          .is_failure = true,
           .has_direction = false,
           .suspicion = [](Pair, const PairFigures& entry) { return is_cut_off(entry) ? 1 : 0; },
-          .evidence_in = [](const PairFigures& retest) { return evidence_if(is_cut_off(retest)); }};
+          .judge =
+              [](Retests retests) {
+                const PairFigures& last = retests.back();
+                return PairVerdict{is_cut_off(last) ? Is::Bad : Is::Good, {}, last.failure};
+              }};
 }
 
 Symptom corrupt_symptom() {
   return {.kind = results::kind::kCorrupt,
-          .retests = 0,
-          .partners = 1,
+          .most_retests = kCleanTransfers,
+          .is_failure = true,
           .suspicion = [](Pair, const PairFigures& entry) { return entry.corrupt ? 1 : 0; },
-          .evidence_in =
-              [](const PairFigures& retest) { return evidence_if(retest.corrupt.has_value()); }};
+          .judge = [](Retests retests) -> PairVerdict {
+            const PairFigures& last = retests.back();
+            if (last.corrupt && !last.corrupt_reply) return {Is::Bad, {}, last.failure};
+            return {last.mb_per_s && retests.size() == kCleanTransfers ? Is::Good : Is::Unclear};
+          }};
+}
+
+Symptom lossy_symptom(const Ledger& ledger, const CheckLimits& limits) {
+  return {.kind = results::kind::kLossy,
+          .traffic = Traffic::SmallPackets,
+          .most_retests = 12,
+          .stays_suspect = true,
+          .suspicion =
+              [&ledger](Pair pair, const PairFigures& entry) {
+                const PairFigures* back = ledger.find(pair.reversed());
+                if (entry.lost_packets) return 1 + entry.loss.value_or(0);
+                return back != nullptr && back->lost_replies ? 1.0 : 0.0;
+              },
+          .judge =
+              [packets = limits.packets_for_a_pass](Retests retests) {
+                // A sequential test of 0.5% against 0.01%: a loss outweighs 800 packets that
+                // arrive.
+                const LossSample sample(retests);
+                return sample.verdict(sample.packets >= packets + sample.lost * packets * 2 / 5);
+              }};
+}
+
+Symptom unsampled_loss_symptom(const Ledger& ledger, const CheckLimits& limits) {
+  Symptom symptom = lossy_symptom(ledger, limits);
+  symptom.suspicion = [packets = limits.packets_for_a_pass](Pair, const PairFigures& entry) {
+    return entry.loss && entry.packets.value_or(0) < packets ? 1 : 0;
+  };
+  return symptom;
 }
 
 // A full link drops packets too. So loss at full rate only raises a suspicion, and a trickle
 // decides.
-Symptom lossy_symptom(const Ledger& ledger) {
+Symptom full_rate_loss_symptom(const Ledger& ledger) {
   const double usual =
-      quantile_of(ledger.record().pairs, &PairFigures::full_rate_loss, 0.75).value_or(0);
+      results::quantile_of(ledger.record().pairs, &PairFigures::full_rate_loss, 0.25).value_or(0);
   return {.kind = results::kind::kLossy,
           .traffic = Traffic::Trickle,
-          .retests = 1,
-          .patience = 4,
+          .most_retests = 3,
+          .stays_suspect = true,
           .suspicion =
-              [&ledger, usual](Pair pair, const PairFigures& entry) {
-                const PairFigures* back = ledger.find(pair.reversed());
-                if (entry.lost_packets || (back != nullptr && back->lost_replies)) return 2.0;
+              [usual](Pair, const PairFigures& entry) {
                 const double loss = entry.full_rate_loss.value_or(0);
-                return loss > std::max(10 * kLeastLoss, 3 * usual) ? std::min(loss, 1.0) : 0;
+                return loss > std::max(10 * kLeastLoss, 3 * usual) ? loss : 0;
               },
-          .evidence_in =
-              [](const PairFigures& retest) {
-                const std::uint64_t lost = retest.lost_packets.value_or(0);
-                return evidence_if(lost >= kFewestLost && retest.loss >= kLeastLoss,
-                                   {{"loss", retest.loss.value_or(0)},
-                                    {"lost_packets", static_cast<double>(lost)}});
+          .judge =
+              [](Retests retests) {
+                const LossSample sample(retests);
+                return sample.verdict(sample.packets > 0 && sample.lost == 0);
               }};
 }
 
@@ -86,49 +138,57 @@ Symptom latency_symptom(const Ledger& ledger, const CheckLimits& limits) {
   // Healthy pairs differ by their number of switches, and by how deeply their CPUs sleep.
   constexpr double kFactor = 3;
   constexpr double kLeastExcessUs = 100;
-  const double usual = quantile_of(ledger.record().pairs, &PairFigures::latency_us,
-                                   is_small(ledger) ? 0 : kLowMedian)
-                           .value_or(0);
+  const double healthy = healthy_latency(ledger);
+  // The fastest partners are on the same switch, so the pairs that are not far off set the norm.
+  std::vector<double> near;
+  for (const PairFigures& entry : ledger.record().pairs) {
+    if (entry.latency_us && entry.latency_us <= kFactor * healthy + kLeastExcessUs)
+      near.push_back(entry.latency_us.value_or(0));
+  }
+  std::sort(near.begin(), near.end());
+  const double usual = near.empty() || is_small(ledger) ? healthy : near[(near.size() - 1) / 2];
   const double unusual = std::max(kFactor * usual, usual + kLeastExcessUs);
   const double most = std::min(unusual, limits.max_latency_us.value_or(HUGE_VAL));
-  Evidence basis{{is_small(ledger) ? "best_latency_us" : "median_latency_us", usual}};
+  PairVerdict::Evidence basis{{"healthy_latency_us", usual}};
   if (most < unusual) basis["max_latency_us"] = most;
   return {
       .kind = results::kind::kLatency,
       .traffic = Traffic::Pings,
-      .retests = 3,
-      .patience = 100,
+      .most_retests = kMostTimings,
       .has_direction = false,
+      .stays_suspect = true,
       .suspicion = [most](Pair,
                           const PairFigures& entry) { return entry.latency_us.value_or(0) - most; },
-      .evidence_in =
-          [most, basis](const PairFigures& retest) {
-            Evidence evidence = basis;
-            evidence["latency_us"] = retest.latency_us.value_or(0);
-            return evidence_if(retest.latency_us > most, evidence);
-          }};
+      .judge = [most, basis](Retests retests) -> PairVerdict {
+        const PairFigures& last = retests.back();
+        if (!last.latency_us) return {};
+        // Waiting for a CPU delays most round trips, but a long path delays all of them.
+        if ((last.short_of_cpu ? last.min_latency_us : last.latency_us) <= most) return {Is::Good};
+        PairVerdict late{retests.size() > 1 ? Is::Bad : Is::Unclear, basis};
+        late.evidence["latency_us"] = *last.latency_us;
+        return late;
+      }};
 }
 
-Symptom slow_symptom(const Ledger& ledger, const CheckLimits& limits, double quantile) {
+Symptom slow_symptom(double healthy_mb_per_s, const CheckLimits& limits) {
   const double floor = limits.min_mb_per_s.value_or(0);
-  const double usual = usual_rate(ledger);
-  const double least = std::max(floor, (1 - limits.tolerance) * usual);
-  const double suspect_below =
-      std::max(floor, (1 - limits.tolerance) * rate_at(ledger, std::max(quantile, kHighMedian)));
-  Evidence basis{{is_small(ledger) ? "best_mb_per_s" : "median_mb_per_s", usual}};
+  const double least = std::max(floor, (1 - limits.tolerance) * healthy_mb_per_s);
+  PairVerdict::Evidence basis{{"healthy_mb_per_s", healthy_mb_per_s}};
   if (least == floor) basis["min_mb_per_s"] = floor;
   return {.kind = results::kind::kSlow,
-          .patience = 32,
+          .most_retests = kMostTimings,
           .suspicion =
-              [suspect_below](Pair, const PairFigures& entry) {
-                return suspect_below - entry.mb_per_s.value_or(HUGE_VAL);
+              [least](Pair, const PairFigures& entry) {
+                return least - entry.mb_per_s.value_or(HUGE_VAL);
               },
-          .evidence_in =
-              [least, basis](const PairFigures& retest) {
-                Evidence evidence = basis;
-                evidence["mb_per_s"] = retest.mb_per_s.value_or(0);
-                return evidence_if(retest.mb_per_s && retest.mb_per_s < least, evidence);
-              }};
+          .judge = [least, basis](Retests retests) -> PairVerdict {
+            const PairFigures& last = retests.back();
+            if (!last.mb_per_s) return {};
+            if (*last.mb_per_s >= least) return {Is::Good};
+            PairVerdict slow{rate_ceiling(last) < least ? Is::Bad : Is::Unclear, basis};
+            slow.evidence["mb_per_s"] = *last.mb_per_s;
+            return slow;
+          }};
 }
 
 }  // namespace psbench::bench

@@ -1,9 +1,10 @@
-// What makes a pair a suspect, and what confirms it.
+// What makes a pair a suspect, and what confirms or clears it.
 #pragma once
 
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "psbench/bench/study/check/ledger.h"
@@ -11,9 +12,11 @@
 namespace psbench::bench {
 
 struct CheckLimits {
-  double tolerance = 0.15;  ///< The share by which a rate may be below the median.
+  double tolerance = 0.15;  ///< The share by which a rate may be below the healthy one.
   std::optional<double> min_mb_per_s;
   std::optional<double> max_latency_us;
+  /// A path that loses 0.5% delivers this many in a row once in 20,000 tries.
+  std::uint64_t packets_for_a_pass = 2000;
 };
 
 /// With fewer, one bad host is in most of the pairs, and so sets the median.
@@ -21,32 +24,47 @@ constexpr std::size_t kFewestHostsForAMedian = 4;
 
 /// Whether too few hosts are present for a median.
 bool is_small(const Ledger& ledger);
-/// The median rate, or a small fleet's best; 0 if no pair has one.
-double usual_rate(const Ledger& ledger);
+
+/// What a pair's retests show.
+struct PairVerdict {
+  using Evidence = std::map<std::string, double>;
+  enum class Is : std::uint8_t { Unclear, Good, Bad };
+
+  Is is = Is::Unclear;
+  Evidence evidence;
+  std::optional<std::string> reason;
+
+  [[nodiscard]] bool good() const { return is == Is::Good; }
+  [[nodiscard]] bool bad() const { return is == Is::Bad; }
+};
 
 struct Symptom {
-  using Evidence = std::map<std::string, double>;
-
   std::string kind;
   Traffic traffic = Traffic::Bulk;  ///< For retests.
-  /// Retests of the pair itself, all of which must show it. With none, the first sign counts.
-  int retests = 2;
-  int partners = 2;  ///< With each of which a host must show it, to be blamed.
-  /// The other suspects are left alone once so many in a row have been cleared.
-  std::size_t patience = SIZE_MAX;
+  std::size_t most_retests = 1;     ///< After which the verdict stays unclear.
+  /// A failure on record needs no retest to count. A figure does.
+  bool is_failure = false;
   bool has_direction = true;
+  /// A retest that clears the pair may leave it a suspect by its entry, so Blame must remember it.
+  bool stays_suspect = false;
   /// Above 0 for a suspect. The highest is looked at first.
   std::function<double(Pair, const results::PairFigures&)> suspicion;
-  /// Nothing if a retest does not show it.
-  std::function<std::optional<Evidence>(const results::PairFigures&)> evidence_in;
+  /// Gets the retests so far. While the verdict is unclear, another follows.
+  std::function<PairVerdict(std::span<const results::PairFigures>)> judge;
 };
 
 Symptom unreachable_symptom();
 Symptom corrupt_symptom();
-/// These judge by the fleet's figures as they are now. The ledger must outlive the first.
-Symptom lossy_symptom(const Ledger& ledger);
+
+// These judge by the fleet's figures as they are now. The ledger must outlive them.
+
+/// Suspects the pairs that lost packets under light traffic.
+Symptom lossy_symptom(const Ledger& ledger, const CheckLimits& limits);
+/// Suspects the pairs that have sent too few packets to tell.
+Symptom unsampled_loss_symptom(const Ledger& ledger, const CheckLimits& limits);
+/// Suspects the pairs that lost unusually many at full rate, and tries them with full-size packets.
+Symptom full_rate_loss_symptom(const Ledger& ledger);
 Symptom latency_symptom(const Ledger& ledger, const CheckLimits& limits);
-/// Pairs are suspects if they are slow against this quantile of the rates.
-Symptom slow_symptom(const Ledger& ledger, const CheckLimits& limits, double quantile);
+Symptom slow_symptom(double healthy_mb_per_s, const CheckLimits& limits);
 
 }  // namespace psbench::bench

@@ -1,0 +1,246 @@
+#include "psbench/bench/study/check/pair_launcher.h"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ctime>
+#include <utility>
+
+#include "psbench/bench/machine/device_choice.h"
+#include "psbench/bench/study/make_job.h"
+#include "psbench/bench/study/placement_plan.h"
+#include "psbench/bench/system/pauses.h"
+#include "psbench/transport/registry.h"
+
+namespace psbench::bench {
+namespace {
+
+using results::PairFigures;
+
+// Enough that the link never waits for an acknowledgement, even one that queues behind data.
+constexpr std::uint32_t kOperationsInFlight = 4;
+constexpr std::uint32_t kSmallPacketsInFlight = 16;
+constexpr int kMostPauses = 5;
+// Longer than TCP takes to repeat a lost SYN, and short enough to try a host during its outage.
+constexpr double kLeastStallSeconds = 1.5;
+
+// The agents whose pairs were cut off by the clock.
+struct Overtime : RunFailure {
+  using RunFailure::RunFailure;
+};
+
+// Watches one phase of a launch, from the first time that it is called.
+class PhaseWatch {
+ public:
+  PhaseWatch(const Supervisor& supervisor, double stall_seconds, double most_seconds)
+      : supervisor_(supervisor), stall_seconds_(stall_seconds), most_seconds_(most_seconds) {}
+
+  void operator()() {
+    if (!start_) start_ = Clock::now();
+    if (stall_seconds_ > 0 && !supervisor_.awaited(stall_seconds_).empty()) {
+      RunFailure stall(fmt::format("nothing arrived for {:.1f} s", stall_seconds_),
+                       supervisor_.awaited(0.75 * stall_seconds_));
+      stall.stalled = true;
+      throw RunFailure(stall);
+    }
+    // A pair that has stopped moving is left to show whether it has stalled.
+    if (most_seconds_ > 0 && seconds() > most_seconds_ &&
+        supervisor_.awaited(kLeastStallSeconds / 2).empty())
+      throw Overtime(PairLauncher::kOvertime, supervisor_.awaited(0));
+  }
+
+  [[nodiscard]] double seconds() const { return start_ ? seconds_since(*start_) : 0; }
+
+ private:
+  const Supervisor& supervisor_;
+  double stall_seconds_;
+  double most_seconds_;
+  std::optional<Clock::time_point> start_;
+};
+
+}  // namespace
+
+PairLauncher::PairLauncher(Fleet& fleet, CaseSpec spec, const RailHosts& hosts,
+                           results::Check& check)
+    : fleet_(fleet), spec_(std::move(spec)), hosts_(hosts), check_(check) {
+  // The same for all pairs, so that they compare: what the best port needs.
+  for (std::uint32_t host = 0; host < hosts.nics.size(); ++host) {
+    if (!hosts.nics[host]) continue;
+    const HostDevices& devices = hosts.probe_by_agent[fleet.agent_of(host)].devices;
+    const HostDevice nic =
+        devices.nics.empty() ? devices.interface.value_or(HostDevice{}) : devices.nics.front();
+    const std::uint32_t cores = cores_beside(nic, fleet.info_of(host).host);
+    port_streams_ = std::max(port_streams_, streams_to_fill(nic, 1, cores));
+  }
+}
+
+// One pair's failure ends the tasks of all, so the others run again without it.
+std::vector<PairFigures> PairLauncher::run(const Pairing& pairs, const PairLaunch& launch) {
+  std::vector<PairFigures> all(pairs.size());
+  Pending pending{pairs, {}, std::vector<bool>(pairs.size())};
+  for (PairFigures& figures : all) pending.figures.push_back(&figures);
+  for (int pauses = 0;;) {
+    Pending left;
+    for (std::size_t i = 0; i < pending.pairs.size(); ++i) {
+      const Pair pair = pending.pairs[i];
+      if (const auto& loss = fleet_.loss_of(fleet_.loss_of(pair.from) ? pair.from : pair.to)) {
+        *pending.figures[i] = {.failure = loss};
+      } else if (!pending.settled[i] && pauses == kMostPauses) {
+        pending.figures[i]->unmeasured = fmt::format("each of {} tries was paused", kMostPauses);
+      } else if (!pending.settled[i]) {
+        left.pairs.push_back(pair);
+        left.figures.push_back(pending.figures[i]);
+        left.settled.push_back(false);
+      }
+    }
+    pending = std::move(left);
+    if (pending.pairs.empty()) return all;
+    const std::uint64_t pauses_before = pauses_so_far();
+    const std::size_t present = fleet_.present().size();
+    try {
+      enter_timing(time(pending.pairs, launch), launch.traffic, pending);
+      ++pauses;  // Only paused pairs are left.
+    } catch (const Overtime& late) {
+      fleet_.coordinator().abandon(late);
+      if (pauses_so_far() != pauses_before) {
+        ++pauses;
+        continue;
+      }
+      for (const std::size_t i : pairs_under(late.agents, pending.pairs)) {
+        pending.figures[i]->unmeasured = kOvertime;
+        pending.settled[i] = true;
+      }
+    } catch (const RunFailure& failure) {
+      fleet_.coordinator().abandon(failure);
+      // A pause lets deadlines pass, but it neither damages data nor kills a task.
+      if (pauses_so_far() != pauses_before && !failure.corrupt && !failure.crashed) {
+        ++pauses;
+      } else if (fleet_.present().size() == present || failure.corrupt) {
+        enter_failure(failure, pending);
+      }
+    }
+  }
+}
+
+Timing PairLauncher::time(const Pairing& pairs, const PairLaunch& launch) {
+  Coordinator& coordinator = fleet_.coordinator();
+  // Some libraries take long to connect, and only a launch that worked shows how long.
+  const double start_up = 4 * quickest_warm_up_.value_or(0);
+  const double stall =
+      launch.patient || !quickest_warm_up_ ? 0 : std::max(kLeastStallSeconds, start_up);
+  const bool cuts_off = launch.overtime_seconds > 0;
+  PhaseWatch warming(coordinator.supervisor(), stall,
+                     cuts_off ? start_up + launch.overtime_seconds : 0);
+  coordinator.start(deploy(pairs, launch), std::ref(warming));
+  const double warm_up = warming.seconds();
+  Timing timing = coordinator.time_and_verify(PhaseWatch(
+      coordinator.supervisor(), stall, cuts_off ? launch.seconds + launch.overtime_seconds : 0));
+  coordinator.finish();
+  fleet_.note_late_crashes();
+  quickest_warm_up_ = std::min(warm_up, quickest_warm_up_.value_or(warm_up));
+  return timing;
+}
+
+void PairLauncher::enter_timing(const Timing& timing, Traffic traffic, Pending& pending) {
+  const results::Task& first = timing.reports.front().record;
+  if (const auto emulator = fact_of(first, transport::kEmulatedFact); !emulator.empty())
+    check_.emulated = emulator;
+  for (std::size_t i = 0; i < pending.pairs.size(); ++i) {
+    if (was_paused(timing, i)) continue;
+    pending.settled[i] = true;
+    const auto [from, to] = pending.pairs[i];
+    const RailNic sender = hosts_.nics[from].value_or(RailNic{});
+    const bool one_machine = fleet_.info_of(from).where.machine == fleet_.info_of(to).where.machine;
+    const auto detour =
+        hosts_.tunnelled
+            ? std::nullopt
+            : detour_of(timing, i, sender, hosts_.nics[to].value_or(RailNic{}), one_machine);
+    if (detour) {
+      pending.figures[i]->unmeasured = fmt::format(
+          "their data went through {}, and did not cross the rail. Use --set to keep {} to the "
+          "rail's NICs, or choose another --transport",
+          *detour, spec_.transport);
+      continue;
+    }
+    *pending.figures[i] = figures_of_pair(timing, i, traffic);
+    pending.figures[i]->date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
+  }
+}
+
+// Under load a host is in two pairs, and a pair that holds things up does so at both of its ends.
+std::vector<std::size_t> PairLauncher::pairs_under(const std::vector<std::size_t>& agents,
+                                                   const Pairing& pairs) const {
+  const std::set<std::size_t> named(agents.begin(), agents.end());
+  const auto is_named = [&](std::uint32_t host) { return named.contains(fleet_.agent_of(host)); };
+  std::vector<std::size_t> found;
+  std::set<std::uint32_t> covered;
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    if (!is_named(pairs[i].from) || !is_named(pairs[i].to)) continue;
+    found.push_back(i);
+    covered.insert({pairs[i].from, pairs[i].to});
+  }
+  const auto is_left = [&](std::uint32_t host) {
+    return is_named(host) && !covered.contains(host);
+  };
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    if (is_left(pairs[i].from) || is_left(pairs[i].to)) found.push_back(i);
+  }
+  return found;
+}
+
+void PairLauncher::enter_failure(const RunFailure& failure, Pending& pending) {
+  const std::vector<std::size_t> failed =
+      failure.task ? std::vector{failure.task->index % pending.pairs.size()}
+                   : pairs_under(failure.agents, pending.pairs);
+  if (failed.empty()) throw CheckFailure(failure.what());
+  if (failure.local) note_local_error(failure);
+  const bool at_sender = failure.task && failure.task->role == Role::Worker;
+  for (const std::size_t i : failed) {
+    pending.settled[i] = true;
+    PairFigures& figures = *pending.figures[i];
+    figures.failure = failure.what();
+    if (failure.stalled) figures.stalled = true;
+    if (failure.corrupt) figures.corrupt = true;
+    if (failure.corrupt && at_sender) figures.corrupt_reply = true;
+    if (failure.crashed)
+      figures.crashed = at_sender ? results::pair_end::kSender : results::pair_end::kReceiver;
+  }
+}
+
+void PairLauncher::note_local_error(const RunFailure& failure) {
+  agents_with_local_errors_.insert(failure.agents.begin(), failure.agents.end());
+  if (2 * agents_with_local_errors_.size() > hosts_.nics.size()) {
+    throw CheckFailure(
+        fmt::format("the tasks fail on most hosts, whatever their partners: {}", failure.what()));
+  }
+}
+
+Deployment PairLauncher::deploy(const Pairing& pairs, const PairLaunch& launch) const {
+  const Traffic traffic = launch.traffic;
+  CaseSpec spec = spec_;
+  spec.iters = launch.most_messages;
+  spec.in_flight = traffic == Traffic::SmallPackets ? kSmallPacketsInFlight : kOperationsInFlight;
+  if (traffic == Traffic::Pings) spec.in_flight = 1;
+  spec.bytes = std::max(launch.bytes, kPingBytes);
+  if (traffic != Traffic::Bulk && traffic != Traffic::Load) {
+    spec.chunk.reset();
+    spec.options.erase(transport::streams_key(spec.transport));
+  }
+  Deployment deployment{.job = make_job(spec, {.port_streams = port_streams_}),
+                        .probe_by_agent = hosts_.probe_by_agent};
+  for (int part = 0; part < (traffic == Traffic::Load ? 2 : 1); ++part) {
+    for (const Pair pair : pairs) {
+      deployment.layout.workers.push_back({fleet_.agent_of(pair.from)});
+      deployment.layout.servers.push_back({fleet_.agent_of(pair.to)});
+    }
+  }
+  Workload& workload = deployment.job.workload;
+  workload.strategy = "pairs";
+  workload.servers = workload.workers = deployment.layout.workers.size();
+  workload.pinging_pairs = workload.workers - pairs.size();
+  workload.seconds = launch.seconds;
+  return deployment;
+}
+
+}  // namespace psbench::bench

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "psbench/bench/study/check/fleet.h"
+#include "psbench/bench/study/check/pair_figures.h"
+
+namespace psbench::bench {
+
+/// What the pairs of one launch send.
+struct PairLaunch {
+  Traffic traffic = Traffic::Bulk;
+  std::uint64_t bytes = 0;
+  double seconds = 0;
+  std::uint64_t most_messages = kMaxIters;
+  /// A pair that is still running this long after its time is cut off; 0 lets it finish.
+  double overtime_seconds = 0;
+  bool patient = false;  ///< Whether a stalled pair gets the whole timeout.
+};
+
+/// A rail's hosts, as the tasks need them.
+struct RailHosts {
+  std::vector<std::optional<RailNic>> nics;  ///< By host; nothing for one that is not on the rail.
+  /// They have only the devices that this rail's tasks are to use.
+  std::vector<protocol::Probed> probe_by_agent;
+  bool tunnelled = false;
+};
+
+/// Has the agents run the `pairs` pattern, and sorts out whose failure is whose.
+class PairLauncher {
+ public:
+  /// Why a pair has no figures, if it was cut off.
+  static constexpr const char* kOvertime = "the transfer did not end in time";
+
+  /// It notes in `check` what it learns of the transport. All three must outlive it.
+  PairLauncher(Fleet& fleet, CaseSpec spec, const RailHosts& hosts, results::Check& check);
+
+  /// Throws CheckFailure.
+  std::vector<results::PairFigures> run(const Pairing& pairs, const PairLaunch& launch);
+
+ private:
+  // The pairs that have no outcome yet, and where each one's goes.
+  struct Pending {
+    Pairing pairs;
+    std::vector<results::PairFigures*> figures;
+    std::vector<bool> settled;
+  };
+
+  [[nodiscard]] Deployment deploy(const Pairing& pairs, const PairLaunch& launch) const;
+  Timing time(const Pairing& pairs, const PairLaunch& launch);
+  void enter_timing(const Timing& timing, Traffic traffic, Pending& pending);
+  void enter_failure(const RunFailure& failure, Pending& pending);
+  void note_local_error(const RunFailure& failure);
+  [[nodiscard]] std::vector<std::size_t> pairs_under(const std::vector<std::size_t>& agents,
+                                                     const Pairing& pairs) const;
+
+  Fleet& fleet_;
+  CaseSpec spec_;
+  const RailHosts& hosts_;
+  results::Check& check_;
+  std::uint32_t port_streams_ = 1;
+  std::optional<double> quickest_warm_up_;  // In seconds.
+  std::set<std::size_t> agents_with_local_errors_;
+};
+
+}  // namespace psbench::bench

@@ -1,0 +1,101 @@
+#include "psbench/bench/study/check/rail_findings.h"
+
+#include <algorithm>
+
+#include "psbench/results/analysis/fleet.h"
+
+namespace psbench::bench {
+namespace {
+
+using results::FleetFinding;
+namespace direction = results::direction;
+
+// From the finished record, so that they are the figures which the report prints.
+void add_medians(FleetFinding& finding, const results::Rail& rail) {
+  const auto add = [&](const std::string& unit, results::PairFigure figure) {
+    const auto healthy = finding.evidence.find("healthy_" + unit);
+    if (healthy == finding.evidence.end()) return;
+    if (rail.nics.size() < kFewestHostsForAMedian)
+      finding.evidence["best_" + unit] = healthy->second;
+    finding.evidence["median_" + unit] = results::quantile_of(rail.pairs, figure).value_or(0);
+  };
+  add("mb_per_s", &results::PairFigures::mb_per_s);
+  add("latency_us", &results::PairFigures::latency_us);
+}
+
+FleetFinding finding_of(const Fault& fault, const results::Rail& rail,
+                        const std::vector<std::string>& hosts) {
+  FleetFinding finding{.kind = fault.kind, .evidence = fault.evidence, .reason = fault.reason};
+  for (const auto& end : {fault.from, fault.to}) {
+    if (end) finding.hosts.push_back(hosts[*end]);
+  }
+  add_medians(finding, rail);
+  if (!fault.both_ways && !finding.hosts.empty())
+    finding.direction = fault.from ? direction::kOut : direction::kIn;
+  if (finding.hosts.empty()) {
+    std::copy_if(hosts.begin(), hosts.end(), std::back_inserter(finding.hosts),
+                 [&](const std::string& host) { return rail.nics.contains(host); });
+  }
+  return finding;
+}
+
+FleetFinding finding_of(const Congestion& congestion, const std::vector<std::string>& hosts) {
+  const auto names_of = [&](const std::vector<std::uint32_t>& numbers) {
+    std::vector<std::string> names;
+    for (const std::uint32_t number : numbers) names.push_back(hosts[number]);
+    return names;
+  };
+  FleetFinding finding{.kind = results::kind::kCongested,
+                       .hosts = names_of(congestion.hosts),
+                       .evidence = congestion.evidence};
+  for (const auto& group : congestion.groups)
+    (finding.groups ? *finding.groups : finding.groups.emplace()).push_back(names_of(group));
+  return finding;
+}
+
+bool are_alike(const FleetFinding& one, const FleetFinding& other) {
+  return one.kind == other.kind && one.groups == other.groups &&
+         std::is_permutation(one.hosts.begin(), one.hosts.end(), other.hosts.begin(),
+                             other.hosts.end());
+}
+
+void merge_into(std::vector<FleetFinding>& findings, const FleetFinding& more) {
+  const auto same = std::find_if(findings.begin(), findings.end(), [&](const FleetFinding& known) {
+    return are_alike(known, more) && known.rail == more.rail;
+  });
+  if (same == findings.end()) return findings.push_back(more);
+  if (same->direction != more.direction || same->hosts != more.hosts)
+    same->direction = direction::kBoth;
+}
+
+}  // namespace
+
+std::vector<FleetFinding> findings_in(const std::vector<RailOutcome>& outcomes,
+                                      const std::vector<results::Rail>& rails,
+                                      const std::vector<std::string>& hosts) {
+  std::vector<FleetFinding> by_rail;
+  for (std::size_t i = 0; i < outcomes.size(); ++i) {
+    std::vector<FleetFinding> found;
+    for (const Fault& fault : outcomes[i].faults)
+      found.push_back(finding_of(fault, rails[i], hosts));
+    if (const auto& congestion = outcomes[i].congestion)
+      found.push_back(finding_of(*congestion, hosts));
+    for (FleetFinding& finding : found) {
+      finding.rail = rails[i].name;
+      if (finding.hosts.size() == 1 && rails[i].nics.contains(finding.hosts[0]))
+        finding.nic = rails[i].nics.at(finding.hosts[0]);
+      merge_into(by_rail, finding);
+    }
+  }
+  std::vector<FleetFinding> findings;
+  for (FleetFinding finding : by_rail) {
+    const auto rails_with_it =
+        std::count_if(by_rail.begin(), by_rail.end(),
+                      [&](const FleetFinding& other) { return are_alike(finding, other); });
+    if (rails_with_it == std::ssize(rails)) finding.rail = finding.nic = std::nullopt;
+    merge_into(findings, finding);
+  }
+  return findings;
+}
+
+}  // namespace psbench::bench
