@@ -6,6 +6,10 @@ from xml.etree import ElementTree
 import pytest
 from harness import psbench
 
+PEAK_MEMORY = """import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
+
 
 @pytest.mark.parametrize(
     "flags, complaint",
@@ -35,6 +39,14 @@ def test_a_dry_run_counts_the_rounds():
     )
 
 
+@pytest.mark.parametrize("flags, pairs", [("", 3_599_940_000), ("--quick", 180_000)])
+def test_a_dry_run_of_a_huge_fleet_needs_little_memory(flags, pairs):
+    timed = ["/usr/bin/python3", "-c", PEAK_MEMORY]
+    outcome = psbench(f"check --hosts n[1-60000] --dry-run {flags}", prefix=timed)
+    assert f"{pairs} ordered pairs" in outcome.stdout
+    assert int(outcome.stdout.split()[-1]) < 1_000_000  # KiB; a list of the pairs takes 29 GB.
+
+
 def made_up_check(hosts, slow):
     pairs = [
         {"from": a, "to": b, "mb_per_s": 40 if a == slow else 100, "latency_us": 9}
@@ -59,6 +71,16 @@ def test_a_large_fleet_has_a_small_page_that_labels_the_bad_host(tmp_path):
     page = psbench(f"report {file} --format html").stdout
     assert len(page) < 200_000 and page.count(">gpu130</text>") == 2
     assert len(psbench(f"report {file}").stdout.splitlines()) < 10
+
+
+def test_what_is_unchecked_shows_in_every_format(tmp_path):
+    file, document = tmp_path / "c.json", {**made_up_check(["a", "b"], "a"), "findings": []}
+    document["check"]["unchecked"] = [{"hosts": ["b"], "sentence": "It was <busy>."}]
+    file.write_text(json.dumps(document))
+    for name in "table html junit markdown".split():
+        text = psbench(f"report {file} --format {name}").stdout
+        assert "unchecked: " in text and "no finding" not in text
+        assert name == "table" or "<busy>" not in text
 
 
 def test_names_stay_text_in_every_format(tmp_path):

@@ -1,10 +1,15 @@
 """A lab's hosts as a fleet with shaped links, and the faults that can be planted in it."""
 
 import contextlib
+import itertools
+import json
+import signal
+import threading
 
-from harness import assert_fits_schema
+from harness import assert_fits_schema, stat_fields
 
 MBIT = 200
+BRIEF = "--min-time 0.1"
 
 
 def tbf(device, mbit, queue="20ms"):
@@ -17,6 +22,7 @@ class Fleet(contextlib.ExitStack):
     def __init__(self, lab, count, mbit=MBIT, nets=(1,), queue="20ms"):
         super().__init__()
         self.lab, self.count, self.mbit = lab, count, mbit
+        self.tables = itertools.count()
         self.flags = f"check {lab.on(count)}" + (" --interface eth1" if nets == (1,) else "")
         for n in range(1, count + 1):
             for net in nets:
@@ -34,8 +40,60 @@ class Fleet(contextlib.ExitStack):
     def slow_way_in(self, n, share, net=1):
         self.lab.front.run(tbf(f"h{n}n{net}", share * self.mbit))
 
+    def slow(self, n, share):
+        self.slow_way_out(n, share)
+        self.slow_way_in(n, share)
+
+    def meanwhile(self, act):
+        """Runs act(ended) on a thread. The event is set when the block ends."""
+        ended = threading.Event()
+        thread = threading.Thread(target=act, args=[ended])
+        thread.start()
+        self.callback(thread.join)
+        self.callback(ended.set)
+
+    def crash(self, n, times, rest=0.5):
+        """Kills one of the host's tasks, again and again. The list grows with each."""
+        host, killed = self.lab.hosts[n - 1], []
+
+        def kills(pid):
+            # A task that is stopped first cannot end by itself just before the blow.
+            host.signal([pid], signal.SIGSTOP)
+            while (fields := stat_fields(pid)) and fields[0] != "T":
+                pass
+            host.signal([pid], signal.SIGKILL)
+            return fields is not None
+
+        def act(ended):
+            before = self.lab.bytes_into(n, 1)
+            while not ended.wait(0.1) and self.lab.bytes_into(n, 1) < before + 100_000:
+                pass
+            while len(killed) < times and not ended.wait(0.05):
+                for pid in filter(kills, host.tasks()[:1]):
+                    killed.append(pid)
+                    ended.wait(rest)
+
+        self.meanwhile(act)
+        return killed
+
+    def outage(self, n, seconds, silent=False, after_bytes=2_000_000):
+        """Takes the host's switch port away for a while. A silent one keeps its carrier."""
+        port = f"ip link set h{n}n1"
+        change = (
+            (f"{port} nomaster", f"{port} master br1") if silent else (f"{port} down", f"{port} up")
+        )
+
+        def act(ended):
+            before = self.lab.bytes_into(n, 1)
+            while not ended.wait(0.1) and self.lab.bytes_into(n, 1) < before + after_bytes:
+                pass
+            with self.lab.changed(*change):
+                ended.wait(seconds)
+
+        self.meanwhile(act)
+
     def rule(self, n, hook, rule):
-        table = f"planted_{hook}"
+        table = f"planted_{next(self.tables)}"
         chain = f"chain c {{ type filter hook {hook} priority 0; {rule}; }}"
         self.enter_context(
             self.lab.on_host(
@@ -71,6 +129,11 @@ class Fleet(contextlib.ExitStack):
         outcome = self.lab.psbench(f"{self.flags} --out - {flags}", status=status)
         assert_fits_schema(outcome.document)
         return outcome
+
+
+def pairs_in(file):
+    document = json.loads(file.read_text()) if file.exists() else {}
+    return [pair for rail in document.get("check", {}).get("rails", []) for pair in rail["pairs"]]
 
 
 def found(document):

@@ -3,18 +3,12 @@
 import json
 import os
 import signal
+import time
 from xml.etree import ElementTree
 
 import pytest
-from fleet import MBIT, Fleet, found
-from harness import CUDA_DOUBLE, Running, psbench, wait_for
-
-BRIEF = "--min-time 0.1"
-
-
-def pairs_in(file):
-    document = json.loads(file.read_text()) if file.exists() else {}
-    return [pair for rail in document.get("check", {}).get("rails", []) for pair in rail["pairs"]]
+from fleet import BRIEF, MBIT, Fleet, found, pairs_in
+from harness import CUDA_DOUBLE, PSBENCH, Running, psbench, wait_for
 
 
 def test_three_faults_are_named_in_every_output(lab, tmp_path):
@@ -38,7 +32,7 @@ def test_three_faults_are_named_in_every_output(lab, tmp_path):
     assert rail["loaded"] and all(pair["latency_us"] > 0 for pair in rail["loaded"])
 
     text = outcome.stderr[outcome.stderr.index("Checked 8 hosts over tcp: 3 findings") :]
-    assert text.index("The way into h5 is slow") < text.index("MB/s to")
+    assert text.index("h5 receives slowly") < text.index("MB/s to")
     assert max(map(len, text.splitlines())) <= 100
     assert (tmp_path / "bad").read_text() == "h2,h5\n"
     failed = [
@@ -102,6 +96,8 @@ def test_a_fabric_that_carries_only_small_packets_is_not_healthy(lab):
             fleet.rule(host, "input", "iifname eth1 meta length > 1000 drop")
         (finding,) = fleet.check(f"{BRIEF} --timeout 2").document["findings"]
     assert finding["kind"] == "unreachable" and sorted(finding["hosts"]) == ["h1", "h2"]
+    assert finding["evidence"] == {"path_mtu": 1000, "interface_mtu": 1500}
+    assert "MTU is about 1000 bytes" in finding["sentence"]
 
 
 def test_loss_in_the_senders_own_host_counts_too(lab):
@@ -149,8 +145,15 @@ def test_an_interrupted_check_resumes_without_measuring_a_pair_again(lab, live_f
         before = pairs_in(file)
         assert len(before) < 12 and "unfinished" in psbench(f"report {file}").stdout
         assert "same flags" in lab.psbench(f"{command} --resume --op assign", status=2).stderr
-        assert "no finding" in lab.psbench(f"{command} --resume").stdout
-    assert pairs_in(file)[: len(before)] == before and len(pairs_in(file)) == 12
+        time.sleep(1)  # Dates are in seconds.
+        text = " ".join(lab.psbench(f"{command} --resume").stdout.split())
+        assert "no finding" in text and f"{len(before)} of the pairs were kept" in text
+        assert f"The oldest was measured at {before[0]['date']}" in text
+        assert pairs_in(file)[: len(before)] == before and len(pairs_in(file)) == 12
+
+        fleet.slow_way_out(2, 0.2)
+        assert "were kept" not in lab.psbench(f"{command} --resume", status=3).stdout
+    assert found(json.loads(file.read_text())) == {("slow", "out", "h2")}
 
 
 def test_a_check_that_reaches_nobody_fails_and_spares_the_old_files(lab, tmp_path):
@@ -160,3 +163,122 @@ def test_a_check_that_reaches_nobody_fails_and_spares_the_old_files(lab, tmp_pat
     outcome = lab.psbench(f"check {lab.on(3)} --remote-program /nowhere {outputs}", status=1)
     assert "on h1" in outcome.stderr and "/nowhere: not found; use --copy" in outcome.stderr
     assert {file.read_text() for file in tmp_path.iterdir()} == {"old"}
+
+
+def test_half_of_the_hosts_are_slow_and_named_as_their_hostfile_spells_them(lab, tmp_path):
+    (tmp_path / "hosts").write_text("H1 slots=8\nH2 slots=8\nh3 slots=8\nH4 slots=8\n")
+    with Fleet(lab, 4) as fleet:
+        fleet.flags = f"check --cluster {tmp_path}/hosts --ssh-command '{lab.ssh}' --interface eth1"
+        fleet.slow_way_out(2, 0.4)
+        fleet.slow_way_out(3, 0.4)
+        outcome = fleet.check(f"{BRIEF} --bad-hosts {tmp_path}/bad")
+    assert (tmp_path / "bad").read_text() == "H2,h3\n"
+    printed = float(outcome.stderr.split("the median of 12 pairs has ")[1].split()[0])
+    for finding in outcome.document["findings"]:
+        assert finding["evidence"]["median_mb_per_s"] == pytest.approx(printed, rel=0.005)
+
+
+def test_hosts_have_the_names_that_slurm_gives_them(lab, tmp_path):
+    with Fleet(lab, 3) as fleet, lab.on_host(2, "ip link set eth1 down", "ip link set eth1 up"):
+        for n, host in enumerate(lab.hosts[:3], 1):
+            host.start("env", f"SLURMD_NODENAME=Node{n}", PSBENCH, "agent", "--meet", tmp_path)
+        fleet.flags = f"check --agents 3 --meet {tmp_path} --interface eth1"
+        fleet.check(f"--min-time 0.03 --tolerance 50% --bad-hosts {tmp_path}/bad")
+    assert (tmp_path / "bad").read_text() == "Node2\n"
+
+
+def test_a_check_goes_on_after_a_stop_that_is_longer_than_its_timeout(lab, live_file):
+    with Fleet(lab, 3) as fleet:
+        command = f"{fleet.flags} {BRIEF} --tolerance 50% --timeout 3 --out {live_file}"
+        with Running(command, prefix=lab.front.prefix()) as run:
+            wait_for(lambda: pairs_in(live_file))
+            os.killpg(run.process.pid, signal.SIGSTOP)
+            time.sleep(4)
+            os.killpg(run.process.pid, signal.SIGCONT)
+            outcome = run.finish()
+    assert outcome.status == 0 and len(pairs_in(live_file)) == 6, outcome.stdout
+
+
+def test_hosts_whose_tasks_crash_or_whose_link_flaps_are_unstable(lab):
+    with Fleet(lab, 4) as fleet:
+        killed = fleet.crash(2, times=3)
+        fleet.outage(4, 0.1)
+        findings = fleet.check(f"{BRIEF} --tolerance 50%").document["findings"]
+    assert len(killed) == 3
+    assert [(each["kind"], each["hosts"], each["evidence"]) for each in findings] == [
+        ("unstable", ["h2"], {"count": 3, "crashes": 3}),
+        ("unstable", ["h4"], {"count": 1, "link_downs": 1}),
+    ]
+
+
+def test_every_agent_that_is_killed_is_named(lab, live_file, tmp_path):
+    command = f"check {lab.on(5)} {BRIEF} --size 64k --out {live_file} --bad-hosts {tmp_path}/bad"
+    with Running(command, prefix=lab.front.prefix()) as run:
+        wait_for(lambda: pairs_in(live_file))
+        for host in lab.hosts[:5]:
+            host.signal(host.psbench_pids(), signal.SIGKILL)
+        assert run.finish().status == 3
+    assert (tmp_path / "bad").read_text() == "h1,h2,h3,h4,h5\n"
+
+
+def test_a_probe_that_hangs_everywhere_blames_no_host(lab, tmp_path):
+    os.mkfifo(tmp_path / "psbench-libfabric.so")  # Loading it never ends.
+    wrapper = tmp_path / "psbench"
+    wrapper.write_text(f'#!/bin/sh\nPSBENCH_MODULE_PATH={tmp_path} exec {PSBENCH} "$@"\n')
+    wrapper.chmod(0o755)
+    flags = f"{BRIEF} --tolerance 50% --timeout 2 --remote-program {wrapper}"
+    with Fleet(lab, 2) as fleet:
+        check = fleet.check(flags, status=0).document["check"]
+        named = fleet.check(f"{flags} --transport libfabric", status=1)
+    assert check["transport"] == "tcp"
+    assert any(note.startswith("libfabric was not chosen") for note in check["notes"])
+    assert "findings" not in named.document and "failed on 2 of 2 hosts" in named.stderr
+
+
+def assert_unchecked(outcome, reason):
+    assert outcome.document["findings"] == [] and "inconclusive" in outcome.stderr
+    (unchecked,) = outcome.document["check"]["unchecked"]
+    assert sorted(unchecked["hosts"]) == ["h1", "h2"] and reason in unchecked["sentence"]
+
+
+def test_data_that_takes_shared_memory_is_not_the_rails(lab, tmp_path):
+    with Fleet(lab, 2) as fleet:
+        for host in lab.hosts[:2]:  # As containers with --ipc=host.
+            sharing = ["nsenter", "-t", os.getpid(), "-i"]
+            host.start(*sharing, PSBENCH, "agent", "--meet", tmp_path)
+        fleet.flags = f"check --agents 2 --meet {tmp_path} --interface eth1"
+        outcome = fleet.check(f"--min-time 0.03 --transport ucx --out {tmp_path}/c.xml", status=1)
+    assert_unchecked(outcome, "went through shared memory")
+    (rail,) = outcome.document["check"]["rails"]
+    assert not any("mb_per_s" in pair or "latency_us" in pair for pair in rail["pairs"])
+    assert ElementTree.parse(tmp_path / "c.xml").getroot().get("errors") == "2"
+
+
+def test_rdma_ports_that_nothing_can_open_are_unchecked(lab, tmp_path):
+    """As in a container that sees its host's sysfs, and has no /dev/infiniband."""
+    port = tmp_path / "infiniband/mlx5_0/ports/1"
+    for folder in port, tmp_path / "net", tmp_path / "infiniband_verbs/uverbs977":
+        folder.mkdir(parents=True)
+    (port / "state").write_text("4: ACTIVE\n")
+    (port / "../../node_type").write_text("1: CA\n")
+    (tmp_path / "infiniband_verbs/uverbs977/ibdev").write_text("mlx5_0\n")
+    mount = f"mount --bind /sys/class/net {tmp_path}/net; mount --rbind {tmp_path} /sys/class"
+    with Fleet(lab, 2) as fleet:
+        for n in 1, 2:
+            fleet.enter_context(lab.on_host(n, mount, f"umount -l /sys/class {tmp_path}/net"))
+        fleet.flags = f"check {lab.on(2)}"
+        outcome = fleet.check("--min-time 0.03 --size 64k --tolerance 95%", status=1)
+    assert_unchecked(outcome, "sysfs lists the RDMA ports mlx5_0:1, but nothing can open them")
+    check = outcome.document["check"]
+    assert check["transport"] == "tcp" and [r["name"] for r in check["rails"]] == ["eth0", "eth1"]
+
+
+def test_a_timing_that_is_always_paused_is_not_kept(lab):
+    def wake_the_tasks(ended):
+        while not ended.wait(0.01):
+            lab.hosts[1].signal(lab.hosts[1].tasks(), signal.SIGCONT)
+
+    with Fleet(lab, 2) as fleet:
+        fleet.meanwhile(wake_the_tasks)
+        outcome = fleet.check("--min-time 0.2 --transport tcp --size 64k", status=1)
+    assert_unchecked(outcome, "each of 5 tries was paused")

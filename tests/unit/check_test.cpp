@@ -1,115 +1,43 @@
 // The schedule and the blame, on simulated fleets.
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <numeric>
 #include <random>
 #include <set>
 
 #include "psbench/bench/study/check/fleet_check.h"
-#include "psbench/bench/study/check/rail_check.h"
+#include "psbench/results/analysis/fleet.h"
+#include "simulated_fabric.h"
 
 namespace psbench::bench {
 namespace {
 
 using Lines = std::multiset<std::string>;
-using results::PairFigures;
 
-// Links of 100 MB/s with 3% of noise. Hosts on different switches share a trunk each way.
-class SimulatedFabric final : public Fabric {
- public:
-  explicit SimulatedFabric(std::uint32_t hosts, std::uint32_t seed = 1)
-      : way_out(hosts, 100), way_in(hosts, 100), switch_of(hosts), random_(seed) {}
-
-  std::vector<PairFigures> measure(const Pairing& pairs, Traffic traffic) override {
-    seconds += TrafficTimes().seconds_of(traffic);
-    if (++launches == launch_of_death) dead.insert(pairs.front().from);
-    std::map<int, double> leaving;
-    for (const Pair pair : pairs) leaving[switch_of[pair.from]] += crosses(pair) ? 1 : 0;
-    std::vector<PairFigures> all;
-    for (const Pair pair : pairs)
-      all.push_back(figures_of(pair, traffic, trunk / leaving[switch_of[pair.from]]));
-    for (PairFigures& figures : all) {
-      if (figures.mb_per_s && pairs.size() >= pairs_that_starve &&
-          std::bernoulli_distribution(starved_share)(random_)) {
-        figures.mb_per_s = std::min(*figures.mb_per_s, 62.0);
-        figures.short_of_cpu = true;
-      }
-    }
-    return all;
-  }
-
-  [[nodiscard]] bool has(std::uint32_t host) const override { return !dead.contains(host); }
-
-  std::vector<double> way_out;
-  std::vector<double> way_in;
-  std::vector<int> switch_of;
-  double trunk = 100;
-  std::size_t pairs_that_starve = SIZE_MAX;
-  double starved_share = 1;
-  std::set<Pair> lossy;
-  std::set<Pair> blocked;
-  std::set<std::uint32_t> cut_off;
-  std::set<std::uint32_t> spoilers;
-  std::set<std::uint32_t> late;
-  std::set<std::uint32_t> dead;
-  int launch_of_death = 0;
-  int launches = 0;
-  int failures = 0;
-  double seconds = 0;
-
- private:
-  [[nodiscard]] bool crosses(Pair pair) const { return switch_of[pair.from] != switch_of[pair.to]; }
-
-  PairFigures figures_of(Pair pair, Traffic traffic, double share_of_trunk) {
-    const auto either = [&](const auto& hosts) {
-      return hosts.contains(pair.from) || hosts.contains(pair.to);
-    };
-    if (either(dead) || either(cut_off) || blocked.contains(pair) ||
-        blocked.contains(pair.reversed())) {
-      ++failures;
-      return {.failure = "no progress"};
-    }
-    const bool loses = lossy.contains(pair);
-    if (traffic == Traffic::Pings || traffic == Traffic::Trickle) {
-      return {.latency_us = either(late) ? 500 : 20,
-              .loss = loses ? 0.01 : 0,
-              .lost_packets = loses
-                                  ? std::optional<std::uint64_t>(traffic == Traffic::Pings ? 1 : 30)
-                                  : std::nullopt};
-    }
-    if (spoilers.contains(pair.from)) return {.failure = "verification failed", .corrupt = true};
-    double rate = std::min(way_out[pair.from], way_in[pair.to]) * (loses ? 0.8 : 1);
-    if (crosses(pair)) rate = std::min(rate, share_of_trunk);
-    // A full link drops packets too.
-    return {.mb_per_s = rate * std::uniform_real_distribution(0.97, 1.03)(random_),
-            .full_rate_loss = rate < 90 ? 0.02 : 0};
-  }
-
-  std::mt19937 random_;
-};
-
-Lines findings_on(SimulatedFabric& fabric, bool quick = false, const CheckLimits& limits = {}) {
-  std::vector<std::string> hosts;
-  std::vector<results::Rail> rails(1);
-  while (hosts.size() < fabric.way_in.size()) {
-    hosts.push_back(std::to_string(hosts.size()));
-    rails[0].nics[hosts.back()] = "eth0";
-  }
-  Ledger ledger(fabric, hosts, rails[0]);
-  const RailOutcome outcome =
-      check_rail(ledger, rounds_for(hosts.size(), quick), limits, [](const char*) {});
+Lines lines_of(const results::Document& verdict) {
   Lines lines;
-  if (outcome.cpu_may_set_the_median) lines.insert("in doubt");
-  for (const results::FleetFinding& finding : findings_in({outcome}, rails, hosts)) {
+  if (verdict.check && !verdict.check->unchecked.empty()) lines.insert("unchecked");
+  for (const auto& finding : verdict.findings.value_or(std::vector<results::FleetFinding>{})) {
     std::string line = finding.kind + " " + finding.direction;
     for (auto group :
          finding.groups.value_or(std::vector<std::vector<std::string>>{finding.hosts})) {
       if (finding.direction == "both" && group.size() == 2) std::sort(group.begin(), group.end());
       for (const std::string& host : group) line += (&host == group.data() ? " " : ",") + host;
     }
+    if (finding.evidence.contains("count"))
+      line += " x" + std::to_string(std::lround(finding.evidence.at("count")));
     lines.insert(line);
   }
   return lines;
+}
+
+Lines findings_on(SimulatedFabric& fabric, bool quick = false, const CheckLimits& limits = {}) {
+  return lines_of(fabric.check(quick, limits));
+}
+
+results::Rail rail_in(const results::Document& verdict) {
+  return verdict.check.value_or(results::Check{}).rails.at(0);
 }
 
 std::map<Pair, int> pairs_in(const std::vector<Pairing>& rounds) {
@@ -128,6 +56,15 @@ TEST(Pairings, CoverEachOrderedPairOnceInTheFewestRounds) {
   for (std::uint32_t hosts = 2; hosts <= 40; ++hosts) {
     EXPECT_EQ(pairs_in(rounds_of_all_pairs(hosts)).size(), hosts * (hosts - 1));
     EXPECT_EQ(rounds_of_all_pairs(hosts).size(), 2 * (hosts - 1 + hosts % 2));
+  }
+}
+
+TEST(Pairings, AreCountedWithoutBeingListed) {
+  for (std::uint32_t hosts = 2; hosts <= 20; ++hosts) {
+    for (const bool quick : {false, true}) {
+      EXPECT_EQ(schedule_size(hosts, quick).rounds, rounds_for(hosts, quick).size());
+      EXPECT_EQ(schedule_size(hosts, quick).pairs, pairs_in(rounds_for(hosts, quick)).size());
+    }
   }
 }
 
@@ -151,9 +88,9 @@ TEST(Check, NamesExactlyWhatIsPlantedWhereverItIs) {
     std::shuffle(hosts.begin(), hosts.end(), std::mt19937(seed));
     const auto name = [&](int i) { return std::to_string(hosts[i]); };
     SimulatedFabric fabric(count, seed);
-    fabric.way_out[hosts[0]] = 75;
-    fabric.way_in[hosts[1]] = 40;
-    fabric.lossy = {{hosts[2], hosts[3]}};
+    fabric.hosts[hosts[0]].egress.rate_share = 0.75;
+    fabric.hosts[hosts[1]].ingress.rate_share = 0.4;
+    fabric.paths[{hosts[2], hosts[3]}].loss = 0.01;
     EXPECT_EQ(findings_on(fabric), (Lines{"slow out " + name(0), "slow in " + name(1),
                                           "lossy out " + name(2) + "," + name(3)}))
         << seed;
@@ -166,19 +103,28 @@ TEST(Check, FindsASlowHostThoughItsRoundsAreShortOfCpu) {
     SimulatedFabric fabric(count, seed);
     fabric.pairs_that_starve = 2;
     fabric.starved_share = 0.01 * (seed + 1);
-    EXPECT_EQ(findings_on(fabric), Lines{}) << seed;
-    fabric.way_out[seed % count] = 75;
-    EXPECT_EQ(findings_on(fabric), Lines{"slow out " + std::to_string(seed % count)}) << seed;
+    // Under load they starve too, which leaves congestion unchecked.
+    const auto findings = [&] {
+      Lines lines = findings_on(fabric);
+      lines.erase("unchecked");
+      return lines;
+    };
+    EXPECT_EQ(findings(), Lines{}) << seed;
+    fabric.hosts[seed % count].egress.rate_share = 0.75;
+    EXPECT_EQ(findings(), Lines{"slow out " + std::to_string(seed % count)}) << seed;
   }
 }
 
-TEST(Check, DoubtsAMedianThatRetestsCannotSettle) {
+TEST(Check, LeavesUncheckedWhatALackOfCpuTimeMayHide) {
   SimulatedFabric always_busy(8);
   always_busy.pairs_that_starve = 1;
-  EXPECT_EQ(findings_on(always_busy), Lines{"in doubt"});
+  EXPECT_EQ(findings_on(always_busy), Lines{"unchecked"});
+  EXPECT_EQ(findings_on(always_busy, false, {.min_mb_per_s = 50}), Lines{});
   SimulatedFabric too_many(32);
   too_many.pairs_that_starve = 2;
-  EXPECT_EQ(findings_on(too_many), Lines{"in doubt"});
+  EXPECT_EQ(findings_on(too_many), Lines{"unchecked"});
+  too_many.hosts[9].egress.rate_share = 0.65;
+  EXPECT_EQ(findings_on(too_many), (Lines{"slow out 9", "unchecked"}));
 }
 
 TEST(Check, MakesOneFindingOfOneBadHost) {
@@ -187,16 +133,16 @@ TEST(Check, MakesOneFindingOfOneBadHost) {
       SCOPED_TRACE(testing::Message() << "host " << bad << " of " << count);
       const std::string name = std::to_string(bad);
       std::vector fleets(5, SimulatedFabric(count));
-      fleets[0].way_in[bad] = fleets[0].way_out[bad] = 75;
+      fleets[0].hosts[bad].mb_per_s = 75;
       EXPECT_EQ(findings_on(fleets[0]), Lines{"slow both " + name});
-      fleets[1].cut_off = {bad};
+      fleets[1].hosts[bad].egress.blocked = true;
       EXPECT_EQ(findings_on(fleets[1]), Lines{"unreachable both " + name});
       EXPECT_LE(fleets[1].failures, 4) << "each costs a timeout";
-      fleets[2].spoilers = {bad};
+      fleets[2].hosts[bad].egress.corruption = 1;
       EXPECT_EQ(findings_on(fleets[2]), Lines{"corrupt out " + name});
-      fleets[3].late = {bad};
+      fleets[3].hosts[bad].egress.delay_us = 500;
       EXPECT_EQ(findings_on(fleets[3]), Lines{"latency both " + name});
-      for (std::uint32_t other = 0; other < count; ++other) fleets[4].lossy.insert({other, bad});
+      fleets[4].hosts[bad].ingress.loss = 0.01;
       EXPECT_EQ(findings_on(fleets[4]), Lines{"lossy in " + name});
     }
   }
@@ -204,23 +150,23 @@ TEST(Check, MakesOneFindingOfOneBadHost) {
 
 TEST(Check, BlamesNeitherEndOfABlockedPairNorThePartnersOfADeadHost) {
   SimulatedFabric fabric(8);
-  fabric.blocked = {{2, 5}};
+  fabric.paths[{2, 5}].blocked = true;
   EXPECT_EQ(findings_on(fabric), Lines{"unreachable both 2,5"});
-  for (int launch = 1; launch < 33; ++launch) {
+  for (int launch = 1; launch < 29; ++launch) {
     SimulatedFabric dying(8);
-    dying.launch_of_death = launch;
+    dying.hosts[launch % 8] = {.fateful_launch = launch, .loses_agent = true};
     EXPECT_EQ(findings_on(dying), Lines{}) << launch;
   }
 }
 
 TEST(Check, BlamesThePairOfTwoHostsAndTheFleetIfAllMissALimit) {
   SimulatedFabric two(2);
-  two.way_in[1] = 50;
+  two.hosts[1].ingress.rate_share = 0.5;
   EXPECT_EQ(findings_on(two), Lines{"slow out 0,1"});
   SimulatedFabric five(5);
   EXPECT_EQ(findings_on(five, false, {.min_mb_per_s = 110}), Lines{"slow both 0,1,2,3,4"});
   EXPECT_EQ(findings_on(five, false, {.max_latency_us = 10}), Lines{"latency both 0,1,2,3,4"});
-  EXPECT_EQ(findings_on(five, false, {.min_mb_per_s = 90, .max_latency_us = 30}), Lines{});
+  EXPECT_EQ(findings_on(five, false, {.min_mb_per_s = 90, .max_latency_us = 40}), Lines{});
 }
 
 TEST(Check, NamesTheSwitchesOnEitherSideOfAThinTrunk) {
@@ -231,19 +177,113 @@ TEST(Check, NamesTheSwitchesOnEitherSideOfAThinTrunk) {
            {{0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2}, "0,1,2,3 4,5,6,7 8,9,10,11"}}) {
     for (const bool quick : {false, true}) {
       SimulatedFabric fabric(switches.size());
-      fabric.switch_of = switches;
+      for (std::size_t i = 0; i < switches.size(); ++i) fabric.hosts[i].switch_number = switches[i];
       EXPECT_EQ(findings_on(fabric, quick), Lines{"congested both " + groups}) << quick;
     }
   }
 }
 
+TEST(Check, JudgesAgainstWhatHealthyHostsReach) {
+  for (const auto& [count, slow] : {std::pair(4, 2), {6, 2}, {6, 3}, {8, 3}, {8, 4}, {32, 16}}) {
+    for (const bool quick : {false, true}) {
+      SimulatedFabric fabric(count);
+      Lines expected;
+      for (int host = 0; host < slow; ++host) {
+        fabric.hosts[2 * host].mb_per_s = 25;
+        expected.insert("slow both " + std::to_string(2 * host));
+      }
+      EXPECT_EQ(findings_on(fabric, quick), expected) << slow << " of " << count;
+    }
+  }
+}
+
+TEST(Check, NeitherBlamesNorPassesAMajorityThatIsSlowerThanTheRest) {
+  SimulatedFabric fabric(8);
+  fabric.hosts[1].mb_per_s = fabric.hosts[6].mb_per_s = 400;
+  EXPECT_EQ(findings_on(fabric), Lines{"unchecked"});
+  EXPECT_EQ(findings_on(fabric, false, {.min_mb_per_s = 90}), Lines{});
+}
+
+TEST(Check, BlamesAHostForThreeBadPairsButNoHostForASlowPathBetweenRacks) {
+  SimulatedFabric fabric(8);
+  for (const std::uint32_t partner : {1, 4, 6}) fabric.paths[{2, partner}].rate_share = 0.5;
+  EXPECT_EQ(findings_on(fabric), Lines{"slow out 2"});
+  SimulatedFabric racks(8);
+  for (std::uint32_t i = 0; i < 16; ++i) racks.paths[{i / 4, 4 + i % 4}].rate_share = 0.5;
+  const results::Document verdict = racks.check();
+  EXPECT_EQ(lines_of(verdict).size(), 16);
+  EXPECT_TRUE(results::hosts_at_fault(verdict).empty());
+}
+
+TEST(Check, NamesAnUnstableHostWithItsCount) {
+  for (int launch = 1; launch <= 28; ++launch) {
+    SCOPED_TRACE(launch);
+    std::vector fleets(3, SimulatedFabric(6));
+    fleets[0].hosts[3] = {.fateful_launch = launch % 20 + 1, .crashes = 1, .most_crashes = 3};
+    EXPECT_EQ(findings_on(fleets[0]), Lines{"unstable both 3 x3"});
+    fleets[1].hosts[3] = {.fateful_launch = launch, .outage_seconds = 1, .loses_carrier = true};
+    EXPECT_EQ(findings_on(fleets[1]), Lines{"unstable both 3 x1"});
+    fleets[2].hosts[3] = {.fateful_launch = launch, .outage_seconds = 6 + launch % 4 * 1.0};
+    const results::Document verdict = fleets[2].check();
+    ASSERT_EQ(lines_of(verdict).size(), 1);
+    EXPECT_TRUE(lines_of(verdict).begin()->starts_with("unstable both 3 x"))
+        << *lines_of(verdict).begin();
+    for (const auto& pair : rail_in(verdict).pairs) EXPECT_TRUE(pair.mb_per_s && !pair.failure);
+  }
+}
+
+TEST(Check, BlamesNoHostForWhatBefallsAll) {
+  SimulatedFabric crashing(6);
+  SimulatedFabric down(6);
+  for (std::uint32_t host = 0; host < 6; ++host) {
+    crashing.hosts[host] = {.fateful_launch = 4, .crashes = 0.5, .most_crashes = 100};
+    down.hosts[host] = {.fateful_launch = 4, .outage_seconds = 7};
+  }
+  EXPECT_EQ(findings_on(crashing), Lines{"unchecked"});
+  const results::Document verdict = down.check();
+  EXPECT_FALSE(lines_of(verdict).empty());
+  EXPECT_EQ(results::hosts_at_fault(verdict), std::vector<std::string>{});
+}
+
+TEST(Check, PassesNothingWithoutEvidence) {
+  SimulatedFabric no_counters(4);
+  no_counters.counts_packets = false;
+  EXPECT_EQ(findings_on(no_counters), Lines{"unchecked"});
+  SimulatedFabric alone(3);
+  alone.hosts[0] = alone.hosts[1] = {.fateful_launch = 1, .loses_agent = true};
+  EXPECT_EQ(findings_on(alone), Lines{"unchecked"});
+}
+
+TEST(Check, RetestsAPairThatIsSlowUnderLoad) {
+  SimulatedFabric fabric(6);
+  const std::vector<results::PairFigures> kept = rail_in(fabric.check()).pairs;
+  for (const double rate : {20, 70}) {
+    fabric.hosts[4].mb_per_s = rate;
+    EXPECT_EQ(lines_of(fabric.check(false, {}, kept)), Lines{"slow both 4"}) << rate;
+  }
+  SimulatedFabric worsening(6);
+  worsening.hosts[4] = {.fateful_launch = 21, .later_rate_share = 0.2};
+  EXPECT_EQ(findings_on(worsening), Lines{"slow both 4"});
+}
+
+TEST(Check, GivesTheMedianThatTheReportPrints) {
+  SimulatedFabric fabric(6);
+  fabric.pairs_that_starve = 2;
+  fabric.hosts[1].mb_per_s = 30;
+  const results::Document verdict = fabric.check(false, {.min_mb_per_s = 90});
+  EXPECT_EQ(verdict.findings.value_or(std::vector<results::FleetFinding>{})
+                .at(0)
+                .evidence.at("median_mb_per_s"),
+            results::quantile_of(rail_in(verdict).pairs, &results::PairFigures::mb_per_s));
+}
+
 TEST(Check, FindsTheFaultsAmongAThousandHostsWithFewRetests) {
   for (const bool quick : {true, false}) {
     SimulatedFabric fabric(1000);
-    fabric.way_out[17] = 75;
-    fabric.way_in[800] = 40;
-    fabric.cut_off = {500};
-    fabric.lossy = {{490, 509}};  // They meet in the first round.
+    fabric.hosts[17].egress.rate_share = 0.75;
+    fabric.hosts[800].ingress.rate_share = 0.4;
+    fabric.hosts[500].egress.blocked = true;
+    fabric.paths[{490, 509}].loss = 0.01;  // They meet in the first round.
     EXPECT_EQ(findings_on(fabric, quick),
               (Lines{"slow out 17", "slow in 800", "unreachable both 500", "lossy out 490,509"}));
     EXPECT_LE(fabric.launches, (quick ? 12 : 2 * 1998) + 40);
