@@ -20,10 +20,9 @@ void warn_of_disturbance(const Case& measured, std::vector<Warning>& warnings) {
                      cause_of(*found) == Cause::Quota ? "a CPU quota" : "a busy neighbour")});
   } else if (const std::size_t count = count_disturbed(measured); count > 0) {
     warnings.push_back(
-        {warning::kPartlyDisturbed,
-         fmt::format(
-             "In {} of {} launches the tasks were kept from their CPUs, which widens the interval.",
-             count, measured.repetitions.size())});
+        {warning::kPartlyDisturbed, fmt::format("In {} of {} launches the tasks were kept from "
+                                                "their CPUs, which may have lowered the rate.",
+                                                count, measured.repetitions.size())});
   }
 }
 
