@@ -65,7 +65,8 @@ std::optional<Finding> find_crowding(const Evidence& evidence) {
   const CpuUse& use = evidence.cpus;
   // Spinning keeps a CPU busy too, and so would prove nothing.
   const bool links_queue = use.links_share_threads && !use.spinning;
-  if (use.busy_threads + (links_queue ? 1 : 0) <= use.cpus || use.load < kBusyCpus)
+  if (use.busy_threads + (links_queue ? 1 : 0) <= use.cpus ||
+      (use.load < kBusyCpus && !evidence.cpus_are_full()))
     return std::nullopt;
   // One server and one worker choose their threads by the cores, and so do not crowd two or more.
   if (evidence.measured.tasks.size() == 2 && use.cpus >= 2) return std::nullopt;

@@ -33,9 +33,12 @@ double unstalled_share(const Case& measured) {
   return measured.latency_us->p50 / 1e6 * *measured.steps_per_s;
 }
 
-// Otherwise the median operation is that of the faster workers.
-bool workers_keep_step(const Case& measured) {
-  const std::vector<double>& rates = measured.worker_mb_per_s;
+// Otherwise the median operation is that of the faster links.
+bool links_keep_step(const Case& measured) {
+  std::vector<double> rates;
+  for (const std::vector<double>& row : measured.link_mb_per_s)
+    rates.insert(rates.end(), row.begin(), row.end());
+  if (rates.empty()) rates = measured.worker_mb_per_s;
   if (rates.empty()) return false;
   const auto [slowest, fastest] = std::minmax_element(rates.begin(), rates.end());
   return *slowest >= kAlike * *fastest;
@@ -45,12 +48,12 @@ bool workers_keep_step(const Case& measured) {
 bool stalls_explain(const Queueing& found, const Evidence& evidence, bool lossy) {
   const Case& measured = evidence.measured;
   if (lossy) {
-    const double variation = workers_keep_step(measured) ? kSteadyRtt : kErraticRtt;
+    const double variation = links_keep_step(measured) ? kSteadyRtt : kErraticRtt;
     return found.deviation_us > variation * found.rtt_us &&
            unstalled_share(measured) < kMostlyStalled;
   }
   // A shaper lets operations catch up after a stall, but those take less than the queue's RTT.
-  return evidence.is_short_of_cpu() && workers_keep_step(measured) &&
+  return evidence.is_short_of_cpu() && links_keep_step(measured) &&
          unstalled_share(measured) < kAlike &&
          measured.latency_us.value_or(Latency{}).p50 >= found.rtt_us;
 }

@@ -15,6 +15,10 @@ def truth_of(scenario, verified=1, kept=None):
         present.add("verification")
     if verified < DOMINATED:
         right.add("verification")
+    # Only a shaper or a quota sets a rate that load may leave alone. Any other needs the CPUs, and
+    # varies from run to run by more than load may cost.
+    if kept is not None and scenario.cause not in ("wire", "quota"):
+        present.add("neighbour")
     if kept is not None and kept < SLOWED:
         present.add("neighbour")
         right.add("neighbour")

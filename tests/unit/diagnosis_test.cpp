@@ -111,8 +111,8 @@ TEST(Diagnosis, CallsALinkDisturbedIfItLayIdleWhileSomeOperationsStalled) {
   Case measured = with_neighbour(recorded("wire.shaped"));
   measured.latency_us = {.p50 = 0.6e6 / measured.steps_per_s.value_or(1)};
   EXPECT_EQ(limit_for(measured).cause, "neighbour");
-  measured.worker_mb_per_s = {10, 100};
-  EXPECT_EQ(limit_for(measured).cause, "wire") << "the median is that of the faster worker";
+  measured.link_mb_per_s = {{10, 100}};
+  EXPECT_EQ(limit_for(measured).cause, "wire") << "the median is that of the faster link";
 }
 
 TEST(Diagnosis, FindsOneHostsQueueAmongManyHosts) {
