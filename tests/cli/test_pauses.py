@@ -43,7 +43,8 @@ def test_a_paused_repetition_is_run_again(who, seconds, timeout):
 
 def test_a_soak_drops_the_lap_in_which_all_of_it_was_paused(tmp_path):
     live = tmp_path / "live.jsonl"
-    with Running(f"soak --data-mb 1 --duration 2 --interval 0.2 --timeout 2 --jsonl {live} --out -") as run:
+    flags = "--data-mb 1 --duration 2 --interval 0.2 --timeout 2"
+    with Running(f"soak {flags} --jsonl {live} --out -") as run:
         wait_for(lambda: live.exists() and live.stat().st_size)
         pause(run.pids(), 2.5)
         case = run.finish().case
