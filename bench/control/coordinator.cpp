@@ -23,7 +23,7 @@ Coordinator::Coordinator(std::unique_ptr<Agents> agents, double timeout_seconds,
       absences_(absences),
       data_addresses_(supervisor_.agents().tunnel() != nullptr
                           ? std::vector(supervisor_.size(), kLoopback)
-                          : choose_data_addresses(supervisor_.agent_infos(), interfaces)),
+                          : choose_data_addresses(supervisor_.agent_infos(), interfaces, absences)),
       interfaces_(std::move(interfaces)) {}
 
 void Coordinator::use_interfaces(std::vector<Interface> interfaces) {

@@ -27,10 +27,23 @@ std::optional<Interface> control_interface(const protocol::Welcome& agent_info) 
   });
 }
 
+// A link that is down is a fault of the host, and none of the command line.
+template <class Test>
+void fail_if_down(const protocol::Welcome& agent_info, Test is_wanted) {
+  for (const Interface& each : agent_info.where.down_interfaces) {
+    if (each.is_loopback() || !is_wanted(each)) continue;
+    throw LaunchFailure(fmt::format(
+        "the link {0}{1} on {2} is down; check its cable and switch port, and `ip link show {0}`",
+        each.name, each.address.empty() ? "" : fmt::format(" ({})", each.network()),
+        agent_info.host.name));
+  }
+}
+
 Interface named_interface(const protocol::Welcome& agent_info, const std::string& wanted) {
   if (auto found =
           first_that(agent_info, [&](const Interface& each) { return each.matches(wanted); }))
     return *found;
+  fail_if_down(agent_info, [&](const Interface& each) { return each.matches(wanted); });
   std::vector<std::string> choices;
   for (const Interface& each : agent_info.where.interfaces)
     choices.push_back(fmt::format("{} ({})", each.name, each.network()));
@@ -44,19 +57,31 @@ Interface named_interface(const protocol::Welcome& agent_info, const std::string
 Interface best_guess(const protocol::Welcome& agent_info, const std::string& others_network) {
   auto found =
       first_that(agent_info, [&](const Interface& each) { return each.matches(others_network); });
-  if (!found)
-    found = first_that(agent_info, [](const Interface& each) { return !each.is_loopback(); });
   if (found) return *found;
+  fail_if_down(agent_info, [&](const Interface& each) { return each.matches(others_network); });
+  found = first_that(agent_info, [](const Interface& each) { return !each.is_loopback(); });
+  if (found) return *found;
+  // Unused devices, such as a tunnel module's, are down too, but have no address.
+  fail_if_down(agent_info, [](const Interface& each) { return !each.address.empty(); });
   throw UsageError(
       fmt::format("{} has only loopback or link-local addresses, over which psbench sends no data; "
                   "give it another address, or use --tunnel",
                   agent_info.host.name));
 }
 
+Interface address_for(const protocol::Welcome& agent_info, const std::string& wanted, bool one_host,
+                      const std::string& control_network) {
+  if (!wanted.empty()) return named_interface(agent_info, wanted);
+  if (one_host) return kLoopback;
+  const auto control = control_interface(agent_info);
+  return control ? *control : best_guess(agent_info, control_network);
+}
+
 }  // namespace
 
 std::vector<Interface> choose_data_addresses(const std::vector<protocol::Welcome>& agent_infos,
-                                             const std::vector<std::string>& interfaces) {
+                                             const std::vector<std::string>& interfaces,
+                                             Absences absences) {
   std::set<std::string> hosts;
   std::string control_network;
   for (const protocol::Welcome& agent_info : agent_infos) {
@@ -66,17 +91,13 @@ std::vector<Interface> choose_data_addresses(const std::vector<protocol::Welcome
   const bool one_host = hosts.size() == 1;
   std::vector<Interface> chosen;
   for (const protocol::Welcome& agent_info : agent_infos) {
-    if (!has_answered(agent_info)) {
-      chosen.emplace_back();
-      continue;
-    }
-    if (const std::string& interface = interfaces.at(chosen.size()); !interface.empty()) {
-      chosen.push_back(named_interface(agent_info, interface));
-    } else if (one_host) {
-      chosen.push_back(kLoopback);
-    } else {
-      const auto control = control_interface(agent_info);
-      chosen.push_back(control ? *control : best_guess(agent_info, control_network));
+    const std::string& wanted = interfaces.at(chosen.size());
+    chosen.emplace_back();
+    if (!has_answered(agent_info)) continue;
+    try {
+      chosen.back() = address_for(agent_info, wanted, one_host, control_network);
+    } catch (const LaunchFailure&) {
+      if (absences == Absences::Fail) throw;
     }
     if (!one_host && chosen.back().is_loopback())
       throw UsageError("other hosts cannot reach a loopback address; choose another --interface");

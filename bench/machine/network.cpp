@@ -59,16 +59,18 @@ std::string numeric_text(const sockaddr* address) {
   return transport::net::Address::unpack({reinterpret_cast<const char*>(address), size}).host();
 }
 
-std::vector<Interface> local_interfaces() {
+std::vector<Interface> local_interfaces(bool running) {
   ifaddrs* first = nullptr;
   if (::getifaddrs(&first) != 0) return {};  // Some sandboxes forbid it; a local run needs none.
   const transport::Owned<ifaddrs, ::freeifaddrs> owner(first);
   std::vector<Interface> found;
-  for (const int family : {AF_INET, AF_INET6}) {
+  for (const int family : {AF_INET, AF_INET6, AF_PACKET}) {
     for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
       if (each->ifa_addr == nullptr || std::cmp_not_equal(each->ifa_addr->sa_family, family) ||
-          each->ifa_netmask == nullptr || (each->ifa_flags & IFF_RUNNING) == 0)
+          ((each->ifa_flags & IFF_RUNNING) != 0) != running)
         continue;
+      if (family == AF_PACKET && !running) found.push_back({each->ifa_name});
+      if (family == AF_PACKET || each->ifa_netmask == nullptr) continue;
       Interface interface{each->ifa_name, numeric_text(each->ifa_addr)};
       if (interface.address.find('%') != std::string::npos) continue;
       const auto mask = Network::parse(numeric_text(each->ifa_netmask)).value_or(Network{});
@@ -93,7 +95,8 @@ HostIdentity HostIdentity::here() {
   const std::string machine = read_first_line("/proc/sys/kernel/random/boot_id");
   struct stat network{};
   ::stat("/proc/self/ns/net", &network);
-  return {machine, fmt::format("{}/{}", machine, network.st_ino), local_interfaces()};
+  return {machine, fmt::format("{}/{}", machine, network.st_ino), local_interfaces(true),
+          local_interfaces(false)};
 }
 
 std::optional<std::string> canonical_address(const std::string& text) {

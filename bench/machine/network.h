@@ -8,7 +8,7 @@
 
 namespace psbench::bench {
 
-/// One address of an interface that is up.
+/// One address of an interface.
 struct Interface {
   std::string name;
   std::string address;
@@ -26,8 +26,10 @@ struct Interface {
 struct HostIdentity {
   std::string machine;                ///< The same for all that share a kernel, and so its CPUs.
   std::string host;                   ///< The same for all that share a loopback interface too.
-  std::vector<Interface> interfaces;  ///< IPv4 first. None is link-local.
-  PSBENCH_FIELDS(machine, host, interfaces)
+  std::vector<Interface> interfaces;  ///< Those that are up, IPv4 first. None is link-local.
+  /// Those that are down or have no carrier. Each is listed last once more, without an address.
+  std::vector<Interface> down_interfaces;
+  PSBENCH_FIELDS(machine, host, interfaces, down_interfaces)
 
   static HostIdentity here();
 };
