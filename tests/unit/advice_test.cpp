@@ -182,7 +182,7 @@ TEST(Advice, NeverLowersTheFewestTasks) {
 }
 
 TEST(Advice, NamesAnotherNetworkOrMoreHostsOnlyWhereTheyCanBeUsed) {
-  results::Case measured = AdvisedCase({{"workers", "1"}}).planned;
+  results::Case measured = AdvisedCase(CaseFlags{{"workers", "1"}}).planned;
   const auto mentions = [&](const Finding& found, const char* words) {
     return results::advice_for(found, measured).find(words) != std::string::npos;
   };
@@ -202,7 +202,8 @@ TEST(Advice, NamesAnotherNetworkOrMoreHostsOnlyWhereTheyCanBeUsed) {
 }
 
 TEST(Advice, NamesWhatBoundsTheWindow) {
-  results::Case measured = AdvisedCase({{"tcp.sndbuf", "64MiB"}, {"chunk", "4KiB"}}).planned;
+  results::Case measured =
+      AdvisedCase(CaseFlags{{"tcp.sndbuf", "64MiB"}, {"chunk", "4KiB"}}).planned;
   EXPECT_EQ(results::advice_for(results::finding::ReceiveWindow{}, measured),
             "Raise `sysctl net.ipv4.tcp_rmem`.");
   EXPECT_EQ(results::advice_for(results::finding::SendBuffer{.buffer_bytes = 425'984}, measured),
