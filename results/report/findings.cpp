@@ -101,9 +101,8 @@ class Observation {
   }
 
   std::string operator()(const finding::SendBuffer& found) const {
-    return fmt::format("a send buffer of {} lets only {} out in each round trip of {}.",
-                       format_rough_size(found.buffer_bytes),
-                       format_rough_size(found.in_flight_bytes), format_duration_us(found.rtt_us));
+    return fmt::format("TCP's send buffer holds only {}, at a round trip of {}.",
+                       format_rough_size(found.buffer_bytes), format_duration_us(found.rtt_us));
   }
 
   std::string operator()(const finding::CreditWindow& found) const {
