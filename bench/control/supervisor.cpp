@@ -25,7 +25,7 @@ constexpr double kExplanation = 0.1;
 constexpr double kCoordinatorHeartbeat = 0.1;
 // Agents that may be lost one by one are never started again, so they outwait a paused coordinator.
 constexpr double kPatienceWithoutRelaunch = 60;
-// An agent that is given up gets its host blamed, which a busy host's slow start must not cause.
+// An agent or a task that is given up counts against its host, which a busy moment must not cause.
 constexpr double kLeastSilenceToBlame = 3;
 
 }  // namespace
@@ -51,9 +51,10 @@ Supervisor::Supervisor(std::unique_ptr<Agents> agents, double timeout_seconds, A
 
 void Supervisor::greet() {
   if (agents_->remote()) patience_ = (tolerant_ ? kPatienceWithoutRelaunch : 1) * timeout_;
-  broadcast(protocol::Hello{.token = random_token(),
-                            .silence_seconds = kTaskSilence * timeout_,
-                            .patience_seconds = patience_});
+  broadcast(protocol::Hello{
+      .token = random_token(),
+      .silence_seconds = std::max(kTaskSilence * timeout_, tolerant_ ? kLeastSilenceToBlame : 0),
+      .patience_seconds = patience_});
   if (agents_->remote()) {
     heartbeat_.emplace(duration_of(kCoordinatorHeartbeat * timeout_), [this] {
       beat_was_late_ = outlasted_patience();
@@ -154,6 +155,10 @@ std::vector<From<protocol::Message>> Supervisor::gather_any(const std::vector<st
         check_deadlines(activity);
       }
     } catch (const RunFailure& failure) {
+      // However short the timeout, a busy host gets as long to make progress as to answer.
+      if (tolerant_ && !drops_failed && failure.stalled && !failure.task &&
+          awaited(kLeastSilenceToBlame).empty())
+        continue;
       const bool bystander = tolerant_ && due[failure.agents.at(0)] == 0;
       if (!drops_failed && !bystander) throw;
       for (const std::size_t agent : failure.agents) tolerate(agent, failure);
