@@ -171,14 +171,41 @@ class Blame::Inquiry {
     });
   }
 
+  // A partner that has just failed may be in an outage of its own. That must show before it ends,
+  // or the failure would count against the accused host.
+  void try_at_once(HostSide side, std::uint32_t accused) {
+    std::vector<std::uint32_t> partners = partners_for(side, accused);
+    partners.resize(std::min(partners.size(), kPartnersToBlame));
+    for (const std::uint32_t partner : partners) {
+      if (retest(side.with(partner)).good()) return;
+    }
+  }
+
   bool try_side(HostSide side, std::uint32_t first_partner) {
     if (proven_.contains(side)) return false;
+    if (symptom_.kind == kind::kUnreachable) {
+      // A partner that works again at once shows that a short outage was not its own.
+      const HostSide other = side.facing(first_partner);
+      const std::vector<std::uint32_t> third = partners_for(other, side.host);
+      if (!proven_.contains(other) && !third.empty()) verdict_on(other.with(third.front()));
+    }
     std::vector<std::uint32_t> bad_with{first_partner};
     std::vector<std::uint32_t> partners = partners_for(side, first_partner);
+    // A failure that is known already costs no further timeout.
+    if (symptom_.kind == kind::kUnreachable) {
+      const auto known = std::find_if(partners.begin(), partners.end(), [&](std::uint32_t partner) {
+        return verdicts_.contains(side.with(partner));
+      });
+      if (known != partners.end()) std::rotate(partners.begin(), known, known + 1);
+    }
     bool bad_with_all = partners.size() <= kMostPartnersTried;
     partners.resize(std::min(partners.size(), kMostPartnersTried));
     for (const std::uint32_t partner : partners) {
       const PairVerdict verdict = verdict_on(side.with(partner));
+      if (verdict.good() && symptom_.kind == kind::kUnreachable) {
+        for (std::size_t i = 1; i < bad_with.size(); ++i)
+          try_at_once(side.facing(bad_with[i]), side.host);
+      }
       if (verdict.good()) return false;
       bad_with_all = bad_with_all && verdict.bad();
       if (verdict.bad()) bad_with.push_back(partner);

@@ -9,6 +9,8 @@ namespace {
 using results::PairFigures;
 
 constexpr int kMostCrashesInARow = 5;
+// Stalls that lie further apart do not show that the host was down all the while.
+constexpr std::uint64_t kLaunchesInAnOutage = 7;
 
 void merge_rate(PairFigures& entry, const PairFigures& figures) {
   if (!figures.mb_per_s) return;
@@ -175,10 +177,18 @@ void Ledger::note_failure(Pair pair, const PairFigures& figures) {
   if (!figures.stalled) return;
   for (const Pair ends : {pair, pair.reversed()}) {
     History& history = histories_[ends.from];
+    if (launches_ - history.first_stall > kLaunchesInAnOutage) history.stalled_with.clear();
     if (history.stalled_with.empty()) history.first_stall = launches_;
     history.stalled_with.insert(ends.to);
+    // Two partners may have been down themselves, unless the first has worked again since.
+    const bool is_its_own =
+        history.stalled_with.size() > 2 ||
+        std::any_of(
+            history.stalled_with.begin(), history.stalled_with.end(), [&](std::uint32_t partner) {
+              return partner != ends.to && !histories_[partner].stalled_with.contains(ends.from);
+            });
     // If nothing else has worked meanwhile, the whole network may be down.
-    if (last_success_ >= history.first_stall &&
+    if (last_success_ >= history.first_stall && is_its_own &&
         history.stalled_with.size() >= history.longest_outage.size())
       history.longest_outage = history.stalled_with;
   }
