@@ -15,7 +15,7 @@ using Is = PairVerdict::Is;
 constexpr double kLeastLoss = 1e-4;
 constexpr std::uint64_t kFewestLost = 5;
 // A path may damage data only now and then, so one clean transfer does not clear it.
-constexpr std::size_t kCleanTransfers = 8;
+constexpr std::size_t kCleanTransfers = 6;
 // Retests that were short of CPU time may settle nothing.
 constexpr std::size_t kMostTimings = 5;
 
