@@ -2,6 +2,7 @@
 
 #include <hwy/cache_control.h>
 
+#include <array>
 #include <cstring>
 #include <type_traits>
 
@@ -125,77 +126,87 @@ void add_vectors(DType dtype, const Addition& addition, std::uint64_t count) {
 }
 
 template <class D>
-HWY_INLINE hn::Vec<D> weighted_digits(D lanes, const TestValues& values, hn::Vec<D> hash) {
-  const auto digits = hn::ShiftRightSame(hash, static_cast<int>(values.shift));
-  return hn::Mul(hn::Or(digits, hn::Set(lanes, 1)), hn::Set(lanes, values.weight));
+HWY_INLINE hn::Vec<D> positions_from(D lanes, std::uint64_t first) {
+  return hn::Add(hn::Iota(lanes, 0), hn::Set(lanes, static_cast<std::uint32_t>(first)));
 }
 
+// odd_quadratic() times a factor.
 template <class D>
-HWY_INLINE auto as_floats(D /*lanes*/, hn::Vec<D> numbers) {
-  return hn::ConvertTo(hn::RebindToFloat<D>(), hn::BitCast(hn::RebindToSigned<D>(), numbers));
+HWY_INLINE hn::Vec<D> hashes_from(D lanes, std::uint64_t first, std::uint32_t factor) {
+  const auto positions = positions_from(lanes, first);
+  const auto slope = hn::Add(hn::Set(lanes, 2 * kHashFirstFactor * factor),
+                             hn::Mul(positions, hn::Set(lanes, 4 * kHashSecondFactor * factor)));
+  return hn::Add(hn::Mul(positions, slope), hn::Set(lanes, factor));
 }
 
-template <class D>
-HWY_INLINE hn::Vec<D> bfloat16_values(D lanes, const TestValues& values, hn::Vec<D> hash) {
-  const hn::RebindToFloat<D> floats;
-  const auto top = hn::Set(lanes, kTopBit);
-  const auto exponent = hn::And(hn::ShiftLeft<kScaleFromHash>(hash), hn::Set(lanes, kScaleBits));
-  const auto scale = hn::OrAnd(hn::Add(exponent, hn::Set(lanes, kLeastScale)),
-                               hn::ShiftLeft<kSignFromHash>(hash), top);
-  const auto scaled =
-      hn::MulAdd(as_floats(lanes, weighted_digits(lanes, values, hn::Or(hash, top))),
-                 hn::BitCast(floats, scale), hn::Zero(floats));
-  return hn::And(hn::BitCast(lanes, scaled), hn::Set(lanes, kUpperHalf));
-}
-
-// Neighbouring positions times the hash's first factor. Only the scalar product is left in a loop.
-template <class D>
-HWY_INLINE hn::Vec<D> scaled_positions(D lanes, std::uint64_t first) {
-  return hn::Add(hn::Mul(hn::Iota(lanes, 0), hn::Set(lanes, kHashFirstFactor)),
-                 hn::Set(lanes, static_cast<std::uint32_t>(first) * kHashFirstFactor));
-}
-
-// word_bits(), for a vector of neighbours.
-template <DType kType, class D>
-HWY_INLINE hn::Vec<D> values_at(D lanes, const TestValues& values, std::uint64_t index) {
-  auto hash = scaled_positions(lanes, values.origin + index);
-  hash = hn::Mul(hn::Xor(hash, hn::ShiftRight<kHashFold>(hash)), hn::Set(lanes, kHashSecondFactor));
-  if constexpr (kType == DType::BFloat16) {
-    const auto low = bfloat16_values(lanes, values, hn::ShiftLeft<kHalfBits>(hash));
-    return hn::Or(bfloat16_values(lanes, values, hash), hn::ShiftRight<kHalfBits>(low));
-  } else if constexpr (kType == DType::Float32) {
-    return hn::BitCast(lanes, as_floats(lanes, weighted_digits(lanes, values, hash)));
-  } else {
-    return hn::Mul(hn::Or(hash, hn::Set(lanes, 1)), hn::Set(lanes, values.weight));
+// Calls visit(index, hashes) for each vector of words [index, end).
+template <class D, class Visit>
+HWY_INLINE void with_hashes(D lanes, std::uint64_t origin, std::uint32_t factor,
+                            std::uint64_t index, std::uint64_t end, Visit visit) {
+  const std::uint64_t step = hn::Lanes(lanes);
+  auto hashes = hashes_from(lanes, origin + index, factor);
+  auto difference = hn::Sub(hashes_from(lanes, origin + index + step, factor), hashes);
+  // A quadratic's second difference is constant.
+  const auto second =
+      hn::Set(lanes, static_cast<std::uint32_t>(8 * step * step) * kHashSecondFactor * factor);
+#pragma GCC unroll 2
+  for (; index < end; index += step) {
+    visit(index, hashes);
+    hashes = hn::Add(hashes, difference);
+    difference = hn::Add(difference, second);
   }
 }
 
-// The wrapping sum of term(lanes, index), in order, and in vectors that are aligned at `written`.
-template <class Term>
-HWY_INLINE std::uint32_t total_of(const std::byte* written, std::uint64_t count, Term term) {
-  const std::uint64_t step = hn::Lanes(Words());
-  const std::uint64_t past = reinterpret_cast<std::uintptr_t>(written) / kWordBytes % step;
-  std::uint32_t total = 0;
-  std::uint64_t index = 0;
-  for (const std::uint64_t head = HWY_MIN(count, (step - past) % step); index < head; ++index)
-    total += hn::GetLane(term(OneWord(), index));
-  auto totals = hn::Zero(Words());
-  for (; index + step <= count; index += step) totals = hn::Add(totals, term(Words(), index));
-  for (; index < count; ++index) total += hn::GetLane(term(OneWord(), index));
-  return total + hn::GetLane(hn::SumOfLanes(Words(), totals));
+// The same with their word_bits().
+template <DType kType, class D, class Visit>
+HWY_INLINE void with_values(D lanes, const TestValues& values, std::uint64_t begin,
+                            std::uint64_t end, Visit visit) {
+  if (begin == end) return;
+  if constexpr (HWY_TARGET == HWY_SCALAR || std::is_same_v<D, OneWord>) {
+    for (; begin < end; ++begin) visit(begin, hn::Set(lanes, word_bits(values, begin)));
+  } else if constexpr (kType == DType::Int32) {
+    with_hashes(lanes, values.origin, values.weight, begin, end, visit);
+  } else if constexpr (kType == DType::Float32) {
+    with_hashes(
+        lanes, values.origin, 1, begin, end, [&](std::uint64_t index, auto hashes) HWY_ATTR {
+          const auto digits =
+              hn::Or(hn::ShiftRightSame(hashes, static_cast<int>(values.shift)), hn::Set(lanes, 1));
+          const auto numbers =
+              hn::BitCast(hn::RebindToSigned<D>(), hn::Mul(digits, hn::Set(lanes, values.weight)));
+          visit(index, hn::BitCast(lanes, hn::ConvertTo(hn::RebindToFloat<D>(), numbers)));
+        });
+  } else {
+    const hn::Repartition<std::uint16_t, D> halves;
+    alignas(16) std::array<std::uint16_t, kMantissas> unscaled{};
+    for (std::uint32_t each = 0; each < kMantissas; ++each)
+      unscaled[each] = unscaled_bfloat16(values, each);
+    const auto table = hn::LoadDup128(halves, unscaled.data());
+    const auto sign_and_scale = hn::Set(halves, sign_and_scale_bits(values));
+    with_hashes(
+        lanes, values.origin, 1, begin, end, [&](std::uint64_t index, auto hashes) HWY_ATTR {
+          const auto mixed =
+              hn::BitCast(halves, hn::Xor(hashes, hn::ShiftRight<kHalfBits>(hashes)));
+          // An entry's two bytes are at the chosen offset and the next.
+          const auto bytes = hn::Add(
+              hn::Mul(hn::And(mixed, hn::Set(halves, kMantissaChoice)), hn::Set(halves, 0x0101)),
+              hn::Set(halves, 0x0100));
+          visit(index, hn::BitCast(lanes, hn::Add(hn::TableLookupBytes(table, bytes),
+                                                  hn::And(mixed, sign_and_scale))));
+        });
+  }
 }
 
-// Counts the words that differ from the test values, and calls use(lanes, words, index) for all.
-template <DType kType, class Use>
-HWY_INLINE std::uint32_t count_differences(const std::byte* words, const std::byte* written,
-                                           std::uint64_t count, TestValues values, Use use) {
-  // A lane that is equal has all bits set, and so counts as -1.
-  return static_cast<std::uint32_t>(count) +
-         total_of(written, count, [=](auto lanes, std::uint64_t index) HWY_ATTR {
-           const auto found = load(lanes, words, index);
-           use(lanes, found, index);
-           return hn::VecFromMask(lanes, hn::Eq(found, values_at<kType>(lanes, values, index)));
-         });
+// Cuts the words into whole vectors that are aligned at `written`, and single words around them.
+// Returns the wrapping sum of the lanes of part(lanes, begin, end).
+template <class Part>
+HWY_INLINE std::uint32_t total_of(const std::byte* written, std::uint64_t count, Part part) {
+  const std::uint64_t step = hn::Lanes(Words());
+  const std::uint64_t past = reinterpret_cast<std::uintptr_t>(written) / kWordBytes % step;
+  const std::uint64_t head = HWY_MIN(count, (step - past) % step);
+  const std::uint64_t tail = count - (count - head) % step;
+  std::uint32_t total = hn::GetLane(part(OneWord(), 0, head));
+  total += hn::GetLane(hn::SumOfLanes(Words(), part(Words(), head, tail)));
+  return total + hn::GetLane(part(OneWord(), tail, count));
 }
 
 // The arithmetic keeps the core from running far enough ahead to hide the memory's latency, and its
@@ -206,12 +217,36 @@ HWY_INLINE void prefetch_ahead(const std::byte* words, std::uint64_t index) {
   __builtin_prefetch(reinterpret_cast<const void*>(ahead));  // NOLINT(performance-no-int-to-ptr)
 }
 
-void fill_vectors(std::byte* words, std::uint64_t count, TestValues values) {
-  with_type(values.dtype, [&](auto type) HWY_ATTR {
-    for_each_vector(words, count, [=](auto lanes, std::uint64_t index) HWY_ATTR {
-      store(values_at<decltype(type)::value>(lanes, values, index), lanes, words, index);
+// Counts the words that differ from the test values, and calls use(lanes, words, index) for all.
+template <DType kType, class Use>
+HWY_INLINE std::uint32_t count_differences(const std::byte* words, const std::byte* written,
+                                           std::uint64_t count, TestValues values, Use use) {
+  // A lane that is equal has all bits set, and so counts as -1.
+  const auto minus_equal = [=](auto lanes, std::uint64_t begin, std::uint64_t end) HWY_ATTR {
+    auto total = hn::Zero(lanes);
+    with_values<kType>(lanes, values, begin, end, [&](std::uint64_t index, auto due) HWY_ATTR {
+      prefetch_ahead(words, index);
+      const auto found = load(lanes, words, index);
+      use(lanes, found, index);
+      total = hn::Add(total, hn::VecFromMask(lanes, hn::Eq(found, due)));
     });
+    return total;
+  };
+  return static_cast<std::uint32_t>(count) + total_of(written, count, minus_equal);
+}
+
+template <DType kType>
+void fill_as(std::byte* words, std::uint64_t count, TestValues values) {
+  total_of(words, count, [=](auto lanes, std::uint64_t begin, std::uint64_t end) HWY_ATTR {
+    with_values<kType>(lanes, values, begin, end, [=](std::uint64_t index, auto due) HWY_ATTR {
+      store(due, lanes, words, index);
+    });
+    return hn::Zero(lanes);
   });
+}
+
+void fill_vectors(std::byte* words, std::uint64_t count, const TestValues& values) {
+  with_type(values.dtype, [&](auto type) HWY_ATTR { fill_as<type>(words, count, values); });
 }
 
 std::uint32_t compare_vectors(const std::byte* words, std::uint64_t count,
@@ -227,7 +262,6 @@ std::uint32_t compare_and_add_as(Addition tensors, std::uint64_t count, const Te
   return count_differences<kType>(
       tensors.addend, tensors.sum, count, values,
       [tensors](auto lanes, auto addend, std::uint64_t index) HWY_ATTR {
-        prefetch_ahead(tensors.addend, index);
         prefetch_ahead(tensors.augend, index);
         store(sum_of<kType, kSign>(lanes, load(lanes, tensors.augend, index), addend), lanes,
               tensors.sum, index);
@@ -252,7 +286,6 @@ std::uint32_t compare_and_stream_vectors(std::byte* to, const std::byte* from, s
   const std::uint32_t differences = with_type(values.dtype, [&](auto type) HWY_ATTR {
     return count_differences<type>(
         from, to, count, values, [=](auto lanes, auto found, std::uint64_t index) HWY_ATTR {
-          prefetch_ahead(from, index);
           if constexpr (std::is_same_v<decltype(lanes), OneWord>) {
             store(found, lanes, to, index);
           } else {
@@ -267,11 +300,16 @@ std::uint32_t compare_and_stream_vectors(std::byte* to, const std::byte* from, s
 // checksum_term(), summed.
 std::uint32_t checksum_vectors(const std::byte* words, std::uint64_t count,
                                std::uint64_t position) {
-  return total_of(nullptr, count, [=](auto lanes, std::uint64_t index) HWY_ATTR {
-    const auto mixed =
-        hn::Mul(hn::Xor(load(lanes, words, index), scaled_positions(lanes, position + index)),
-                hn::Set(lanes, kHashSecondFactor));
-    return hn::Xor(mixed, hn::ShiftRight<kHashFold>(mixed));
+  return total_of(nullptr, count, [=](auto lanes, std::uint64_t index, std::uint64_t end) HWY_ATTR {
+    auto total = hn::Zero(lanes);
+    for (; index < end; index += hn::Lanes(lanes)) {
+      const auto key =
+          hn::Mul(positions_from(lanes, position + index), hn::Set(lanes, kHashFirstFactor));
+      const auto mixed =
+          hn::Mul(hn::Xor(load(lanes, words, index), key), hn::Set(lanes, kHashSecondFactor));
+      total = hn::Add(total, hn::Xor(mixed, hn::ShiftRight<kHashFold>(mixed)));
+    }
+    return total;
   });
 }
 

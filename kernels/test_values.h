@@ -24,7 +24,7 @@ struct TestValues {
   DType dtype = DType::Int32;
   std::uint32_t weight = 1;  ///< Negative ones wrap.
   std::uint32_t shift = 0;   ///< Narrows the hash of floating-point types, to keep sums exact.
-  std::uint64_t origin = 0;  ///< Position of word 0. The hash repeats every 2^32 words.
+  std::uint64_t origin = 0;  ///< Position of word 0. The hash repeats every 2^31 words.
 };
 
 /// Words begin, begin + stride, ... before end.
@@ -51,12 +51,13 @@ constexpr int kHashFold = 15;
 constexpr int kHalfBits = 16;
 constexpr std::uint32_t kUpperHalf = 0xFFFF0000;
 constexpr std::uint32_t kTopBit = 0x80000000;
-// bfloat16 has too few digits to tell positions apart, so the hash also scales each element, by
-// plus or minus 2^-16 to 2^15. That leaves sums as exact as they were.
-constexpr int kScaleFromHash = 7;
-constexpr std::uint32_t kScaleBits = 0x0F800000;
-constexpr std::uint32_t kLeastScale = 0x37800000;
-constexpr int kSignFromHash = 10;
+// Each half of a hash picks one of eight mantissas. Those are too few to tell positions apart, so
+// it also scales the element, by plus or minus 2^-16 to 2^15. That leaves sums as exact as they
+// were.
+constexpr std::uint32_t kMantissas = 8;
+constexpr std::uint32_t kMantissaChoice = 0x000E;
+constexpr std::uint32_t kSignAndScale = 0x8F80;
+constexpr float kLeastScale = 0x1p-16F;
 
 constexpr float as_float(std::uint32_t number) {
   return static_cast<float>(static_cast<std::int32_t>(number));
@@ -69,24 +70,38 @@ constexpr std::uint32_t encode(DType dtype, std::uint32_t number) {
          (dtype == DType::BFloat16 ? kHalfBits : 0);
 }
 
-/// In the upper half, from the upper half of the hash. The digits begin with a one, since a small
-/// addend's last bits would be rounded away.
-constexpr std::uint32_t bfloat16_value(const TestValues& values, std::uint32_t hash) {
-  const std::uint32_t digits = ((hash | kTopBit) >> values.shift) | 1U;
-  const std::uint32_t scale =
-      (((hash << kScaleFromHash) & kScaleBits) + kLeastScale) | ((hash << kSignFromHash) & kTopBit);
-  // Addends that cancel leave +0, never -0.
-  const float scaled = as_float(digits * values.weight) * std::bit_cast<float>(scale) + 0.0F;
-  return std::bit_cast<std::uint32_t>(scaled) & kUpperHalf;
+/// At the least scale. The digits begin with a one, since a small addend's last bits would be
+/// rounded away.
+constexpr std::uint32_t unscaled_bfloat16(const TestValues& values, std::uint32_t mantissa) {
+  const std::uint32_t digits = (((mantissa * kHashFirstFactor) | kTopBit) >> values.shift) | 1U;
+  return std::bit_cast<std::uint32_t>(as_float(digits * values.weight) * kLeastScale) >> kHalfBits;
+}
+
+/// Addends that cancel leave +0, which has neither a sign nor a scale.
+constexpr std::uint32_t sign_and_scale_bits(const TestValues& values) {
+  return values.weight == 0 ? 0 : kSignAndScale;
+}
+
+constexpr std::uint32_t bfloat16_value(const TestValues& values, std::uint32_t half) {
+  return (unscaled_bfloat16(values, (half & kMantissaChoice) / 2) +
+          (half & sign_and_scale_bits(values))) &
+         ~kUpperHalf;
+}
+
+/// The hash of positions. It differs for any 2^31 positions in a row, and a loop gets each next
+/// value by two additions, which lets the check keep up with a copy.
+constexpr std::uint32_t odd_quadratic(std::uint32_t position) {
+  return 1 + 2 * position * (kHashFirstFactor + 2 * kHashSecondFactor * position);
 }
 
 constexpr std::uint32_t word_bits(const TestValues& values, std::uint64_t index) {
-  std::uint32_t hash = static_cast<std::uint32_t>(values.origin + index) * kHashFirstFactor;
-  hash = (hash ^ (hash >> kHashFold)) * kHashSecondFactor;
-  if (values.dtype == DType::Int32) return (hash | 1U) * values.weight;
+  const std::uint32_t hash = odd_quadratic(static_cast<std::uint32_t>(values.origin + index));
+  if (values.dtype == DType::Int32) return hash * values.weight;
   if (values.dtype == DType::Float32)
     return encode(values.dtype, ((hash >> values.shift) | 1U) * values.weight);
-  return bfloat16_value(values, hash) | bfloat16_value(values, hash << kHalfBits) >> kHalfBits;
+  // The hash's lower half repeats too soon by itself.
+  const std::uint32_t upper = hash >> kHalfBits;
+  return bfloat16_value(values, upper) << kHalfBits | bfloat16_value(values, hash ^ upper);
 }
 
 constexpr std::uint32_t add_float_bits(std::uint32_t x, std::uint32_t y, Sign sign) {
