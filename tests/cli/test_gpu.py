@@ -145,13 +145,18 @@ def test_the_real_module_explains_a_missing_gpu():
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("kernel, loads, stores", [("Add", 2, 1), ("Fill", 0, 1), ("Check", 1, 0)])
+@pytest.mark.parametrize(
+    "kernel, loads, stores",
+    [("Add", 2, 1), ("AddAndVerify", 2, 1), ("Fill", 0, 1), ("Check", 1, 0), ("Sum", 1, 0)],
+)
 def test_the_ptx_moves_16_bytes_at_a_time(kernel, loads, stores):
     files = list((BUILD / "cuda").glob("*.ptx"))
     assert files
     for ptx in files:
         (body,) = [
-            entry for entry in ptx.read_text().split(".entry")[1:] if kernel in entry.split("(")[0]
+            entry
+            for entry in ptx.read_text().split(".entry")[1:]
+            if f"{len(kernel)}{kernel}E" in entry.split("(")[0]
         ]
         assert len(re.findall(r"ld\.global\S*\.v4\.[ub]32", body)) >= loads
         assert len(re.findall(r"st\.global\S*\.v4\.[ub]32", body)) >= stores

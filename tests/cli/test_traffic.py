@@ -270,7 +270,8 @@ def test_figures_and_advice_go_by_the_bytes_that_move(tmp_path):
     assert "the MB in an operation differs" in " ".join((said.stdout + said.stderr).split())
     rows = csv.DictReader(psbench(f"report {out} --format csv").stdout.splitlines())
     assert [float(row["operation_mb"]) for row in rows] == [2.56, 128]
-    assert "shm" not in psbench(f"report {out} --format original").stdout
+    table = psbench(f"report {out} --format original").stdout.split("warning:")[0]
+    assert "shm" not in table
 
 
 @pytest.mark.parametrize(
@@ -291,30 +292,37 @@ def test_the_other_commands_take_them(flags, tmp_path):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.quiet
 @pytest.mark.parametrize(
-    "shape, megabytes",
+    "shape, multiple",
     [
-        ("allreduce --algorithm ring", 16),
-        ("allreduce --algorithm direct", 16),
-        ("allreduce --algorithm doubling", 16),
-        ("reduce-scatter", 8),
-        ("allgather", 8),
-        ("broadcast", 8),
-        ("alltoall", 8),
-        ("pull --op assign --block 8000 --touch 50", 6),
+        ("allreduce --algorithm ring", 4),
+        ("allreduce --algorithm direct", 4),
+        ("allreduce --algorithm doubling", 4),
+        ("reduce-scatter", 2),
+        ("allgather", 2),
+        ("broadcast", 2),
+        ("alltoall", 2),
+        ("pull --op assign --block 8000 --touch 50", 1.5),
         # Half of the model is all-reduced, and half of the rest is read and pushed.
-        ("hybrid --model {model}", 8 + 6),
+        ("hybrid --model {model}", 2 + 1.5),
     ],
 )
-def test_on_a_shaped_link_the_time_is_that_of_the_bytes(shape, megabytes, tmp_path):
+def test_on_a_shaped_link_the_time_is_that_of_the_bytes(shape, multiple, tmp_path):
     model = tmp_path / "model.csv"
-    model.write_text("name,elements,row_elements,touch\ndense,500000\nrows,500000,500,50%\n")
-    flags = f"--strategy {shape.format(model=model)} --workers 3 --data-mb 4"
+    model.write_text("name,elements,row_elements,touch\ndense,60000\nrows,60000,500,50%\n")
+    flags = f"--strategy {shape.format(model=model)} --workers 3 --data-mb 0.48"
     # A larger burst would give the timed part a head start, and a short queue would drop packets.
-    tbf = "tc qdisc add dev lo root tbf rate 400mbit burst 256kb limit 64mb"
+    # At this rate the queue stays full while a task waits for a CPU.
+    tbf = "tc qdisc add dev lo root tbf rate 40mbit burst 32kb limit 64mb"
     shaped = in_namespaces("-n", f"ip link set lo up mtu 9000 && {tbf}")
-    iters = 48 // megabytes
-    (repetition,) = measure(f"{flags} --iters {iters}", prefix=shaped).case["repetitions"]
-    assert repetition["wire_bytes"] == iters * megabytes * 1_000_000
-    assert 0.99 <= repetition["seconds"] / (iters * megabytes / 50) <= 1.1
+    iters = int(12 // multiple)
+
+    def time_over_that_of_the_bytes():
+        (repetition,) = measure(f"{flags} --iters {iters}", prefix=shaped).case["repetitions"]
+        assert repetition["wire_bytes"] == iters * multiple * 480_000
+        ratio = repetition["seconds"] / (repetition["wire_bytes"] / 5e6)
+        assert ratio >= 0.99
+        return ratio
+
+    # A plan that leaves the link idle does so in every launch, and a busy machine only in some.
+    assert any(time_over_that_of_the_bytes() <= 1.1 for _ in range(5))

@@ -18,7 +18,7 @@ END"""
 
 def run_damaged(lab, flags, status):
     with lab.on_host(2, DAMAGE, "nft delete table ip damage"):
-        flags += " --size 1M --iters 100 --repetitions 1 --no-ceilings"
+        flags += " --size 1M --iters 100 --repetitions 1"
         case = lab.psbench(f"{lab.on(2)} --interface eth1 {flags} --out -", status=status).case
         assert "counter packets 1 " in lab.hosts[1].run("nft list table ip damage")
     return case

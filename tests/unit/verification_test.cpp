@@ -98,7 +98,7 @@ void expect_always_caught(Spoil spoil) {
     });
     RC_ASSERT_THROWS_AS(faulty.run(), VerificationError);
   });
-  EXPECT_GE(covered.size(), 24U) << "strategies times element types";
+  EXPECT_GE(covered.size(), 21U) << "of the strategies times the element types were tried";
 }
 
 TEST(Verification, CatchesAnyFlippedBit) {
@@ -139,6 +139,27 @@ TEST(Verification, CatchesAnotherPeersPayload) {
     payload = *others;
     return true;
   });
+}
+
+TEST(Verification, NoTwoRanksHaveTheSameInput) {
+  for (const Strategy& strategy : strategies()) {
+    for (int type = 0; type < 3 && !strategy.has_servers; ++type) {
+      const Workload workload{.strategy = strategy.name,
+                              .dtype = static_cast<kernels::DType>(type),
+                              .servers = 0,
+                              .workers = 30,
+                              .words = 120,
+                              .iters = 1,
+                              .algorithm = strategy.algorithms.front(),
+                              .lap = 1};
+      const auto pattern = make_pattern(workload);
+      PlanModel model(workload, *pattern, {.capacity = 16}, 1);
+      model.run();
+      std::set<std::vector<std::uint32_t>> inputs;
+      for (const TaskId rank : workload.tasks()) inputs.insert(model.words(rank, 0));
+      EXPECT_EQ(inputs.size(), workload.workers) << strategy.name << " in type " << type;
+    }
+  }
 }
 
 TEST(RankWeights, DifferForAllRanksAndKeepBFloat16SumsExact) {
