@@ -245,7 +245,8 @@ def test_a_sweep_ranks_the_ways_to_take_a_step(tmp_path):
     rows = said.split("busiest host")[1].splitlines()[1:4]
     assert [re.split("[, ]", row)[0] for row in rows] == [c["params"]["strategy"] for c in cases]
     for case in cases:
-        assert case["busiest_host"]["bytes_in"] * 10 == case["repetitions"][0]["wire_bytes"]
+        moved = case["busiest_host"]["bytes_in"] * case["params"]["iters"]
+        assert moved == case["repetitions"][0]["wire_bytes"]
     assert "takes sparse tensors as dense" in said
     for form in "markdown", "html":
         assert "busiest host" in psbench(f"report {out} --format {form}").stdout
