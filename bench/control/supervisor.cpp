@@ -155,18 +155,25 @@ std::vector<From<protocol::Message>> Supervisor::gather_any(const std::vector<st
         check_deadlines(activity);
       }
     } catch (const RunFailure& failure) {
-      // However short the timeout, a busy host gets as long to make progress as to answer.
-      if (tolerant_ && !drops_failed && failure.stalled && !failure.task &&
-          awaited(kLeastSilenceToBlame).empty())
-        continue;
-      const bool bystander = tolerant_ && due[failure.agents.at(0)] == 0;
-      if (!drops_failed && !bystander) throw;
-      for (const std::size_t agent : failure.agents) tolerate(agent, failure);
+      if (!absorb(failure, due, drops_failed)) throw;
     }
     if (meanwhile && waiting()) meanwhile();
   }
   if (symptom_) throw RunFailure(symptom_->reply, symptom_->agent);
   return replies;
+}
+
+// Returns false if the failure must end the wait.
+bool Supervisor::absorb(const RunFailure& failure, const std::vector<std::size_t>& due,
+                        bool drops_failed) {
+  // However short the timeout, a busy host gets as long to make progress as to answer.
+  if (tolerant_ && !drops_failed && failure.stalled && !failure.task &&
+      awaited(kLeastSilenceToBlame).empty())
+    return true;
+  const bool bystander = tolerant_ && due[failure.agents.at(0)] == 0;
+  if (!drops_failed && !bystander) return false;
+  for (const std::size_t agent : failure.agents) tolerate(agent, failure);
+  return true;
 }
 
 void Supervisor::tolerate(std::size_t agent, const RunFailure& failure) {

@@ -135,6 +135,7 @@ class Supervisor {
   void hear(std::size_t agent, std::vector<From<protocol::Message>>& replies);
   void rank_failure(std::size_t agent, protocol::Failed failed);
   void check_deadlines(const char* activity);
+  bool absorb(const RunFailure& failure, const std::vector<std::size_t>& due, bool drops_failed);
   void tolerate(std::size_t agent, const RunFailure& failure);
   [[noreturn]] void lose(std::size_t agent, const std::string& fate, Loss kind);
   void drop(std::size_t agent, const std::string& reason, Loss kind);

@@ -78,7 +78,7 @@ std::unique_ptr<net::Gate> open_gate(const std::string& host, const RendezvousSe
 // loopback here, and they may know it by an address that it lacks, such as a published port's.
 std::optional<std::string> own_address_for(const std::string& host, bool all_here) {
   try {
-    const std::string address = net::Address::resolve(host, 0).host();
+    std::string address = net::Address::resolve(host, 0).host();
     if (all_here && is_loopback(address)) return address;
     for (const Interface& own : HostIdentity::here().interfaces) {
       if (own.address == address && !own.is_loopback()) return address;

@@ -26,6 +26,12 @@ bool had_no_stall(const results::Repetition& trial, double iterations) {
          kMargin * iterations * trial.latency_us->p50 / 1e6 >= trial.seconds;
 }
 
+// A long trial is kept until a short one of as many operations refutes it.
+void remember_if_long(Trial latest, bool is_long, std::optional<Trial>& kept) {
+  if (kept && latest.iterations >= kept->iterations) kept.reset();
+  if (is_long) kept = latest;
+}
+
 }  // namespace
 
 void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
@@ -35,7 +41,7 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
   if (seconds == 0) seconds = kDefaultSeconds;
   spec.iters_fixed = true;
   double iteration_before = 0;
-  std::optional<Trial> long_before;  // Until a short trial of as many operations refutes it.
+  std::optional<Trial> long_before;
   for (double tried = least;;) {
     sized.params.iters = spec.iters = static_cast<std::uint64_t>(tried);
     results::Case trial = sized;
@@ -58,8 +64,7 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
     const double aim = seconds * (trusted ? kMargin : 3 * kTrustedShare);
     const double wanted = std::clamp(std::ceil(aim / iteration), least, most);
     if (!trusted) {
-      if (long_before && tried >= long_before->iterations) long_before.reset();
-      if (is_long) long_before = Trial{tried, iteration};
+      remember_if_long({tried, iteration}, is_long, long_before);
       tried = std::min(wanted, kMostGrowth * tried);
       iteration_before = iteration;
       continue;

@@ -132,6 +132,14 @@ std::vector<std::string> differences_at(const CaseInRun& before, const CaseInRun
   return differences;
 }
 
+std::string too_new_to_confirm(const CaseTrend& trend, const std::vector<CaseInRun>& runs) {
+  std::string text = fmt::format("{} is far off its level at {}, which is too new to confirm.",
+                                 trend.name, trend.points.back().label);
+  for (const Warning& cause : warnings_among(runs, runs.size() - kShortestLevel, runs.size()))
+    text += " " + cause.sentence;
+  return text;
+}
+
 }  // namespace
 
 std::vector<std::size_t> find_steps(const std::vector<double>& logs, const Criteria& criteria,
@@ -200,11 +208,7 @@ Trend find_trend(const History& history, const Criteria& criteria) {
     if (ends_off_its_level(
             {logs.data() + (steps.empty() ? 0 : steps.back()), logs.data() + logs.size()}, criteria,
             trend.cases.size())) {
-      std::string text = fmt::format("{} is far off its level at {}, which is too new to confirm.",
-                                     each.name, each.points.back().label);
-      for (const Warning& cause : warnings_among(runs, runs.size() - kShortestLevel, runs.size()))
-        text += " " + cause.sentence;
-      trend.warnings.push_back(text);
+      trend.warnings.push_back(too_new_to_confirm(each, runs));
     }
   }
   return trend;

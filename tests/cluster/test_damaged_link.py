@@ -1,7 +1,5 @@
 """A real link overwrites four bytes of one packet, in a round that later ones overwrite."""
 
-import re
-
 import pytest
 
 # A veth device leaves TCP's checksum unchecked, as a NIC with a faulty offload would.
@@ -37,7 +35,8 @@ def run_damaged(lab, flags, status):
 )
 def test_the_case_fails_and_names_the_receiver(lab, flags, receiver):
     case = run_damaged(lab, flags, 1)
-    assert not case["verified"] and re.match(f"{receiver}.*verification failed", case["reason"])
+    assert not case["verified"]
+    assert case["reason"].startswith(f"on h2, {receiver}: verification failed")
 
 
 def test_verify_last_misses_it(lab):

@@ -15,8 +15,8 @@ TEST(Redact, NoWayOfWritingAValueKeepsIt) {
   for (const char* command :
        {"sshpass -p hunter2 ssh", "sshpass -phunter2 ssh", "A=a\\ hunter2 ssh", "A='a hunter2",
         "A=$(echo hunter2 ) ssh", "A=`echo hunter2 ` ssh", "A=${B:- hunter2 } ssh",
-        "A=\"a\\\" hunter2 \" ssh", "env -S 'A=hunter2 ssh'", "echo hunter2 | ssh",
-        "A=a<<< hunter2", "ssh\n--token=hunter2", "A=\"it's\"' hunter2 ' ssh"}) {
+        R"(A="a\" hunter2 " ssh)", "env -S 'A=hunter2 ssh'", "echo hunter2 | ssh", "A=a<<< hunter2",
+        "ssh\n--token=hunter2", "A=\"it's\"' hunter2 ' ssh"}) {
     EXPECT_EQ(without_secrets(command).find("hunter2"), std::string::npos) << command;
   }
 }

@@ -1,6 +1,7 @@
 #include "psbench/bench/patterns/collectives/rank_weights.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace psbench::bench {
 namespace {
@@ -21,7 +22,7 @@ RankWeights::RankWeights(std::uint32_t ranks, kernels::DType dtype)
     : dtype_(dtype),
       signed_(dtype == kernels::DType::BFloat16 && ranks * (ranks + 1) / 2 > kLargestInBFloat16),
       sums_before_{0} {
-  for (std::int32_t weight = 1; weight <= static_cast<std::int32_t>(ranks); ++weight)
+  for (std::int32_t weight = 1; std::cmp_less_equal(weight, ranks); ++weight)
     sums_before_.push_back(sums_before_.back() + (signed_ && weight % 2 == 0 ? -weight : weight));
   // With this total, the last weight's sign differs from that of the other weight of its size.
   if (signed_) sums_before_.back() = sums_before_[ranks - 1] % 2 == 0 ? 1 : 2;

@@ -14,6 +14,18 @@ constexpr std::size_t kPartnersToBlame = 3;
 constexpr std::size_t kFewestPartnersToBlame = 2;
 constexpr std::size_t kMostPartnersTried = 8;
 
+// By the last, patient try. A fault whose pair worked then is left without a reason.
+void settle_fault(Fault& fault, Pair pair, const results::PairFigures& tried, Fabric& fabric) {
+  fault.provisional = false;
+  fault.reason = tried.corrupt ? std::nullopt : tried.failure;
+  const auto mtu = tried.stalled ? fabric.find_path_mtu(pair) : std::nullopt;
+  if (!mtu) return;
+  fault.evidence["path_mtu"] = static_cast<double>(mtu->bytes);
+  if (mtu->interface_bytes)
+    fault.evidence["interface_mtu"] = static_cast<double>(*mtu->interface_bytes);
+  fault.reason = "small packets arrive, and those above the path's MTU do not";
+}
+
 }  // namespace
 
 // A host's egress or ingress.
@@ -181,23 +193,26 @@ class Blame::Inquiry {
     }
   }
 
-  bool try_side(HostSide side, std::uint32_t first_partner) {
-    if (proven_.contains(side)) return false;
-    if (symptom_.kind == kind::kUnreachable) {
-      // A partner that works again at once shows that a short outage was not its own.
-      const HostSide other = side.facing(first_partner);
-      const std::vector<std::uint32_t> third = partners_for(other, side.host);
-      if (!proven_.contains(other) && !third.empty()) verdict_on(other.with(third.front()));
-    }
-    std::vector<std::uint32_t> bad_with{first_partner};
+  std::vector<std::uint32_t> partners_after_a_failure(HostSide side, std::uint32_t first_partner) {
+    // A partner that works again at once shows that a short outage was not its own.
+    const HostSide other = side.facing(first_partner);
+    const std::vector<std::uint32_t> third = partners_for(other, side.host);
+    if (!proven_.contains(other) && !third.empty()) verdict_on(other.with(third.front()));
     std::vector<std::uint32_t> partners = partners_for(side, first_partner);
     // A failure that is known already costs no further timeout.
-    if (symptom_.kind == kind::kUnreachable) {
-      const auto known = std::find_if(partners.begin(), partners.end(), [&](std::uint32_t partner) {
-        return verdicts_.contains(side.with(partner));
-      });
-      if (known != partners.end()) std::rotate(partners.begin(), known, known + 1);
-    }
+    const auto known = std::find_if(partners.begin(), partners.end(), [&](std::uint32_t partner) {
+      return verdicts_.contains(side.with(partner));
+    });
+    if (known != partners.end()) std::rotate(partners.begin(), known, known + 1);
+    return partners;
+  }
+
+  bool try_side(HostSide side, std::uint32_t first_partner) {
+    if (proven_.contains(side)) return false;
+    std::vector<std::uint32_t> bad_with{first_partner};
+    std::vector<std::uint32_t> partners = symptom_.kind == kind::kUnreachable
+                                              ? partners_after_a_failure(side, first_partner)
+                                              : partners_for(side, first_partner);
     bool bad_with_all = partners.size() <= kMostPartnersTried;
     partners.resize(std::min(partners.size(), kMostPartnersTried));
     for (const std::uint32_t partner : partners) {
@@ -336,16 +351,7 @@ bool Blame::confirm_unreachable() {
     if (pairs.empty()) break;
     const std::vector<results::PairFigures> all = ledger_.retest(pairs, Traffic::PatientReach);
     for (std::size_t i = 0; i < pairs.size(); ++i) {
-      if (!ledger_.has(pairs[i])) continue;
-      Fault& fault = *tried[i];
-      fault.provisional = false;
-      fault.reason = all[i].corrupt ? std::nullopt : all[i].failure;
-      const auto mtu = all[i].stalled ? ledger_.fabric().find_path_mtu(pairs[i]) : std::nullopt;
-      if (!mtu) continue;
-      fault.evidence["path_mtu"] = static_cast<double>(mtu->bytes);
-      if (mtu->interface_bytes)
-        fault.evidence["interface_mtu"] = static_cast<double>(*mtu->interface_bytes);
-      fault.reason = "small packets arrive, and those above the path's MTU do not";
+      if (ledger_.has(pairs[i])) settle_fault(*tried[i], pairs[i], all[i], ledger_.fabric());
     }
     std::erase_if(faults_, [](const Fault& fault) {
       return fault.kind == kind::kUnreachable && !fault.reason;

@@ -143,8 +143,7 @@ class IncidentLog {
     if (count == 0) return;
     stalls.sentence = fmt::format(
         "{} stalled once and then worked, which is too little to tell a fault from a busy host. "
-        "Run "
-        "the check again.",
+        "Run the check again.",
         count == 1 ? "One pair" : fmt::format("{} pairs each", count));
     found_.doubts.push_back(stalls);
   }

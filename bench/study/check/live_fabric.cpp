@@ -129,15 +129,13 @@ LiveFabric::Figures LiveFabric::learn_the_rate(const Pairing& pairs, bool patien
 // as they may be what limits it, so that a pair is never slow only for having been taken for slow.
 LiveFabric::Figures LiveFabric::measure_rates(const Pairing& pairs, bool patient) {
   constexpr int kMostTries = 6;
-  const auto whole = [this] { return rail_.vector_bytes > 0 ? rail_.vector_bytes : kFirstVector; };
-  const auto small = [&] { return std::min(whole(), kVectorOfASlowPair); };
   Figures all(pairs.size());
   std::vector<int> tries(pairs.size());
   std::map<std::uint64_t, std::vector<std::size_t>> by_size;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     const bool slow = patient || is_far_behind(best_egress_[pairs[i].from]) ||
                       is_far_behind(best_ingress_[pairs[i].to]);
-    by_size[slow ? small() : whole()].push_back(i);
+    by_size[slow ? small_vector() : whole_vector()].push_back(i);
   }
   while (!by_size.empty()) {
     const auto group = by_size.extract(by_size.begin());
@@ -147,24 +145,39 @@ LiveFabric::Figures LiveFabric::measure_rates(const Pairing& pairs, bool patient
     const Figures measured =
         launcher_.run(some, {.bytes = bytes,
                              .seconds = times_.bulk_seconds,
-                             .overtime_seconds = bytes > small() ? overtime_for(bytes) : 0,
+                             .overtime_seconds = bytes > small_vector() ? overtime_for(bytes) : 0,
                              .patient = patient});
     for (std::size_t k = 0; k < some.size(); ++k)
       note_rate(some[k], measured[k].mb_per_s.value_or(0));
     for (std::size_t k = 0; const std::size_t i : group.mapped()) {
-      const double rate = (all[i] = measured[k++]).mb_per_s.value_or(0);
-      std::uint64_t next =
-          is_far_behind(rate) ? std::min(whole(), vector_for(rate, small())) : whole();
-      if (ran_overtime(all[i])) {
-        next = small();
-      } else if (rate == 0 || next <= (next == whole() ? bytes : 2 * bytes)) {
-        continue;
-      }
+      all[i] = measured[k++];
+      const auto next = vector_to_try_next(all[i], bytes);
+      if (!next) continue;
       all[i] = {.unmeasured = PairLauncher::kOvertime};
-      if (++tries[i] < kMostTries) by_size[next].push_back(i);
+      if (++tries[i] < kMostTries) by_size[*next].push_back(i);
     }
   }
   return all;
+}
+
+std::uint64_t LiveFabric::whole_vector() const {
+  return rail_.vector_bytes > 0 ? rail_.vector_bytes : kFirstVector;
+}
+
+std::uint64_t LiveFabric::small_vector() const {
+  return std::min(whole_vector(), kVectorOfASlowPair);
+}
+
+// Returns nothing if the figures, which vectors of this many bytes gave, can stand.
+std::optional<std::uint64_t> LiveFabric::vector_to_try_next(const PairFigures& figures,
+                                                            std::uint64_t bytes) const {
+  if (ran_overtime(figures)) return small_vector();
+  const double rate = figures.mb_per_s.value_or(0);
+  const std::uint64_t whole = whole_vector();
+  const std::uint64_t next =
+      is_far_behind(rate) ? std::min(whole, vector_for(rate, small_vector())) : whole;
+  if (rate == 0 || next <= (next == whole ? bytes : 2 * bytes)) return std::nullopt;
+  return next;
 }
 
 void LiveFabric::note_rate(Pair pair, double mb_per_s) {

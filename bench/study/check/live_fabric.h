@@ -35,6 +35,10 @@ class LiveFabric final : public Fabric {
   Figures learn_the_rate(const Pairing& pairs, bool patient);
   Figures measure_rates(const Pairing& pairs, bool patient);
   Figures send_lone_packets(const Pairing& pairs, std::uint64_t packet_bytes, bool patient);
+  [[nodiscard]] std::uint64_t whole_vector() const;
+  [[nodiscard]] std::uint64_t small_vector() const;
+  [[nodiscard]] std::optional<std::uint64_t> vector_to_try_next(const results::PairFigures& figures,
+                                                                std::uint64_t bytes) const;
   void note_rate(Pair pair, double mb_per_s);
   [[nodiscard]] bool is_far_behind(double mb_per_s) const;
   [[nodiscard]] double overtime_for(std::uint64_t bytes) const;

@@ -172,10 +172,10 @@ std::optional<std::string> detour_of(const Timing& timing, std::size_t pair, con
   const double half = payload_into(in) / 2;
   const bool over_tcp = counter_or_zero(in.counters, "tcp/bytes_received") >= half;
   const auto rdma_bytes = bytes_into_rdma_ports(counters);
-  const std::string shared_memory = "shared memory";
+  constexpr const char* kSharedMemory = "shared memory";
   if (sender.is_rdma_port) {
     if (over_tcp) return "TCP";
-    if (!out.record.nic || (one_machine && rdma_bytes && *rdma_bytes < half)) return shared_memory;
+    if (!out.record.nic || (one_machine && rdma_bytes && *rdma_bytes < half)) return kSharedMemory;
     const bool as_meant = out.record.nic == HostDevice{.name = sender.name}.card();
     return as_meant ? std::nullopt : out.record.nic;
   }
@@ -189,7 +189,7 @@ std::optional<std::string> detour_of(const Timing& timing, std::size_t pair, con
   const std::string interface = receiver.name.substr(0, receiver.name.find(':'));
   const double counted = counter_or_zero(counters, "net/" + interface + "/rx_bytes");
   const bool by_rdma = out.record.nic && rdma_bytes.value_or(half) >= half;
-  return one_machine && counted < half && !by_rdma ? std::optional(shared_memory) : std::nullopt;
+  return one_machine && counted < half && !by_rdma ? std::optional(kSharedMemory) : std::nullopt;
 }
 
 }  // namespace psbench::bench

@@ -81,20 +81,7 @@ std::vector<PairFigures> PairLauncher::run(const Pairing& pairs, const PairLaunc
   Pending pending{pairs, {}, std::vector<bool>(pairs.size())};
   for (PairFigures& figures : all) pending.figures.push_back(&figures);
   for (int pauses = 0;;) {
-    Pending left;
-    for (std::size_t i = 0; i < pending.pairs.size(); ++i) {
-      const Pair pair = pending.pairs[i];
-      if (const auto& loss = fleet_.loss_of(fleet_.loss_of(pair.from) ? pair.from : pair.to)) {
-        *pending.figures[i] = {.failure = loss};
-      } else if (!pending.settled[i] && pauses == kMostPauses) {
-        pending.figures[i]->unmeasured = fmt::format("each of {} tries was paused", kMostPauses);
-      } else if (!pending.settled[i]) {
-        left.pairs.push_back(pair);
-        left.figures.push_back(pending.figures[i]);
-        left.settled.push_back(false);
-      }
-    }
-    pending = std::move(left);
+    pending = still_pending(pending, pauses == kMostPauses);
     if (pending.pairs.empty()) return all;
     const std::uint64_t pauses_before = pauses_so_far();
     const std::size_t present = fleet_.present().size();
@@ -121,6 +108,24 @@ std::vector<PairFigures> PairLauncher::run(const Pairing& pairs, const PairLaunc
       }
     }
   }
+}
+
+// The pairs of a lost host, and all others once they were paused too often, get their outcome here.
+PairLauncher::Pending PairLauncher::still_pending(const Pending& pending, bool gives_up) const {
+  Pending left;
+  for (std::size_t i = 0; i < pending.pairs.size(); ++i) {
+    const Pair pair = pending.pairs[i];
+    if (const auto& loss = fleet_.loss_of(fleet_.loss_of(pair.from) ? pair.from : pair.to)) {
+      *pending.figures[i] = {.failure = loss};
+    } else if (!pending.settled[i] && gives_up) {
+      pending.figures[i]->unmeasured = fmt::format("each of {} tries was paused", kMostPauses);
+    } else if (!pending.settled[i]) {
+      left.pairs.push_back(pair);
+      left.figures.push_back(pending.figures[i]);
+      left.settled.push_back(false);
+    }
+  }
+  return left;
 }
 
 Timing PairLauncher::time(const Pairing& pairs, const PairLaunch& launch) {

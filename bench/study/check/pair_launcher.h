@@ -49,6 +49,7 @@ class PairLauncher {
   };
 
   [[nodiscard]] Deployment deploy(const Pairing& pairs, const PairLaunch& launch) const;
+  [[nodiscard]] Pending still_pending(const Pending& pending, bool gives_up) const;
   Timing time(const Pairing& pairs, const PairLaunch& launch);
   void enter_timing(const Timing& timing, Traffic traffic, Pending& pending);
   void enter_failure(const RunFailure& failure, Pending& pending);
