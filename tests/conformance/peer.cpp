@@ -99,6 +99,7 @@ void Peer::fill(Window window, std::uint32_t weight) const {
 
 void Peer::expect_values(const std::byte* data, std::uint64_t offset, std::uint64_t bytes,
                          std::uint32_t weight) const {
+  const std::scoped_lock lock(checker_mutex_);
   checker_->check(data, {kernels::Runs::one(0, bytes / kGranule)},
                   {.values = {.weight = weight, .origin = offset / kGranule}});
   const auto wrong = checker_->collect().mismatch;

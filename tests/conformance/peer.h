@@ -5,6 +5,7 @@
 #include <deque>
 #include <functional>
 #include <list>
+#include <mutex>
 #include <ostream>
 
 #include "psbench/kernels/kernels.h"
@@ -65,6 +66,7 @@ class Peer {
   std::unique_ptr<transport::Gpu> gpu_;
   std::unique_ptr<transport::Endpoint> endpoint_;
   std::unique_ptr<kernels::Kernels> kernels_;
+  mutable std::mutex checker_mutex_;  // Some tests receive on several threads.
   std::unique_ptr<kernels::Checker> checker_ = kernels_->make_checker();
   std::list<std::unique_ptr<transport::Region>> regions_;
   std::list<std::unique_ptr<transport::Link>> links_;
