@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 
 namespace psbench::bench {
 namespace {
@@ -27,8 +26,8 @@ bool had_no_stall(const results::Repetition& trial, double iterations) {
 }
 
 // A long trial is kept until a short one of as many operations refutes it.
-void remember_if_long(Trial latest, bool is_long, std::optional<Trial>& kept) {
-  if (kept && latest.iterations >= kept->iterations) kept.reset();
+void remember_if_long(Trial latest, bool is_long, Trial& kept) {
+  if (latest.iterations >= kept.iterations) kept = {};
   if (is_long) kept = latest;
 }
 
@@ -41,7 +40,7 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
   if (seconds == 0) seconds = kDefaultSeconds;
   spec.iters_fixed = true;
   double iteration_before = 0;
-  std::optional<Trial> long_before;
+  Trial long_before;  // It has no iterations if there is none.
   for (double tried = least;;) {
     sized.params.iters = spec.iters = static_cast<std::uint64_t>(tried);
     results::Case trial = sized;
@@ -54,9 +53,9 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
     const bool is_long = took >= kTrustedShare * seconds;
     // A stall lengthens one trial, and a shaper's burst shortens the small ones. So a trial counts
     // if its latencies or the trial before bear it out, and otherwise the faster of two long ones.
-    const bool second_long = is_long && long_before;
+    const bool second_long = is_long && long_before.iterations > 0;
     const double iteration =
-        second_long ? std::min(took / tried, long_before->iteration_seconds) : took / tried;
+        second_long ? std::min(took / tried, long_before.iteration_seconds) : took / tried;
     const bool borne_out = second_long || had_no_stall(trial.repetitions.back(), tried) ||
                            iteration <= kMargin * iteration_before;
     const bool one_is_enough = tried == 1 && took >= seconds;
