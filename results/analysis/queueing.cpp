@@ -18,6 +18,7 @@ constexpr double kRttsInASmallOperation = 20;
 // Shares of the RTT by which it varies.
 constexpr double kSteadyRtt = 0.5;
 constexpr double kErraticRtt = 0.9;
+constexpr double kSpikyRtt = 1;
 // A lone segment's ACK may be delayed until the reply.
 constexpr double kSegmentsInAQueue = 1.5;
 // Two hosts that take turns each have data outstanding for half of the time.
@@ -48,6 +49,9 @@ bool links_keep_step(const Case& measured) {
 bool stalls_explain(const Queueing& found, const Evidence& evidence, bool lossy) {
   const Case& measured = evidence.measured;
   if (lossy) {
+    // An RTT can vary by more than its mean only if most samples are far below that mean, so no
+    // queue stands. This also holds where every operation is long enough to meet a timeout.
+    if (!evidence.is_short_of_cpu() && found.deviation_us > kSpikyRtt * found.rtt_us) return true;
     const double variation = links_keep_step(measured) ? kSteadyRtt : kErraticRtt;
     return found.deviation_us > variation * found.rtt_us &&
            unstalled_share(measured) < kMostlyStalled;
