@@ -42,8 +42,8 @@ class Checker {
   virtual void spot_check(const std::byte* tensor, const Runs& runs,
                           const Expectation& expected) = 0;
 
-  /// These two check the addend or the source while they read it, which saves a pass over memory.
-  /// The selection has one run. The copy bypasses the CPU's caches.
+  /// add() checks its addend, and copy() its source, while reading it, which saves a pass over
+  /// memory. The selection has one run. The copy bypasses the CPU's caches.
   virtual void add(const Addition& addition, const Selection& selection,
                    const Expectation& expected) = 0;
   virtual void copy(std::byte* to, const std::byte* from, const Selection& selection,

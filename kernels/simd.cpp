@@ -157,7 +157,7 @@ HWY_INLINE void with_hashes(D lanes, std::uint64_t origin, std::uint32_t factor,
   }
 }
 
-// The same with their word_bits().
+// Calls visit(index, expected) for each vector of words [begin, end), with its test values.
 template <DType kType, class D, class Visit>
 HWY_INLINE void with_values(D lanes, const TestValues& values, std::uint64_t begin,
                             std::uint64_t end, Visit visit) {

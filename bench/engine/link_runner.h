@@ -62,7 +62,7 @@ struct TaskState {
 struct LinkTotals {
   transport::Clock::duration elapsed{};  ///< From the common start.
   transport::Clock::duration working{};  ///< The part of that in which it had its thread, and work.
-  transport::Clock::duration adding{};   ///< This and the next are parts of `working`.
+  transport::Clock::duration adding{};   ///< Adding and verifying both count within `working`.
   transport::Clock::duration verifying{};
   std::uint64_t received_bytes = 0;
   std::uint64_t received_chunks = 0;

@@ -73,8 +73,8 @@ class Tensor {
     }
   }
 
-  /// The same, with the other links that add kept out of each tile. Returns how long they held it
-  /// up.
+  /// Works as for_each_tile() does, but locks each tile against other links' adds. Returns the time
+  /// spent waiting for those locks.
   template <class Visit>
   transport::Clock::duration for_each_locked_tile(std::uint64_t begin, std::uint64_t end,
                                                   transport::Waiter& progress, Visit visit) {

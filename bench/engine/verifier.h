@@ -12,7 +12,8 @@ namespace psbench::bench {
 /// Words of a tensor that travel as one message.
 struct Chunk {
   std::uint64_t round = 0;
-  std::uint64_t pass = 0;  ///< Of a scattered block, and otherwise the round.
+  std::uint64_t pass =
+      0;  ///< A scattered block has moved this often. For dense data it is the round.
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
 };
@@ -26,9 +27,10 @@ class Verifier {
 
   void stamp(Tensor& tensor, std::uint64_t round, const step::Stamp& stamp);
 
-  /// For a chunk that the transport has put in its place.
+  /// Checks a chunk that the transport has already written to its destination.
   void landed(const Tensor& tensor, const step::Land& land, const Chunk& chunk);
-  /// These two take a lent part of a chunk, which begins at `word` of the tensor.
+  /// land() copies, and add() adds, a part of a chunk from the transport's own buffer, and both
+  /// check it. That part belongs at `word` of the tensor.
   void land(const Tensor& tensor, const step::Land& land, const Chunk& chunk, std::uint64_t word,
             std::span<const std::byte> view);
   void add(Tensor& tensor, const Tensor& augend, const step::Add& add, const Chunk& chunk,
@@ -37,7 +39,7 @@ class Verifier {
   void end_transfer(const Tensor& tensor, const step::Add& add);
 
   void snapshot(Tensor& tensor, Tensor& source, std::uint64_t round);
-  /// Of the snapshots, or of the checksummed chunks that have landed, since the last call.
+  /// Returns the checksum of what was snapshotted or received since the last call, and resets it.
   std::uint32_t take_checksum() { return std::exchange(checksum_, 0); }
   void compare_checksum(const Tensor& tensor, std::uint64_t round, std::uint32_t senders);
 

@@ -36,7 +36,7 @@ void warn_of_network(const Case& measured, std::vector<Warning>& warnings) {
                      fmt::join(bypass.nics, " or "), bypass.host,
                      100 * bypass.counted_bytes / bypass.payload_bytes)});
   }
-  // These two diagnoses already account for the loss.
+  // A diagnosis of `loss` or `wire` already reports the retransmissions.
   const std::string cause = measured.limit.value_or(Limit{}).cause;
   if (const double lost = lost_share(Evidence(measured));
       lost > 0 && cause != "loss" && cause != "wire") {

@@ -223,7 +223,8 @@ class Adviser {
                0;
   }
 
-  // Of one host, or with no name of any. With --colocate, a server and a worker stay together.
+  // Advises spreading the tasks of the named host, or of any host if the name is empty. With
+  // --colocate, a server and a worker stay together.
   [[nodiscard]] std::string spread_tasks(const std::string& host) const {
     const bool colocated = setting("colocate") == "true";
     std::map<std::pair<std::string, std::string>, int> tasks;

@@ -21,7 +21,7 @@ std::string sentences_of(const std::vector<Warning>& warnings);
 /// Each kind once, in the order of first appearance.
 std::vector<std::string> kinds_of(const std::vector<Warning>& warnings);
 
-/// These two give each line the prefix of a warning.
+/// Both functions put their format's warning prefix before each line.
 std::string terminal_warnings(const std::vector<std::string>& lines);
 std::string markdown_warnings(const std::vector<std::string>& lines);
 

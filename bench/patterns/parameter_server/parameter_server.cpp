@@ -88,7 +88,7 @@ class ParameterServer final : public Pattern {
     std::uint32_t data_link = 0;
     std::span<const Shard> stripes;
     std::uint32_t tensor = 0;    // The first stripe's.
-    std::uint32_t snapshot = 0;  // The same for what a server sends, if it takes snapshots.
+    std::uint32_t snapshot = 0;  // A server that takes snapshots has its first one in this tensor.
   };
 
   // One stripe of a pipeline, at one end.

@@ -32,7 +32,7 @@ struct Model {
   std::vector<std::string> files;  ///< Those that were read besides the one that was named.
   bool in_bytes = false;
 
-  /// The same model in elements of this size. A part of an element counts as a whole one.
+  /// Converts sizes that are in bytes to elements of this size, rounding up.
   [[nodiscard]] Model in_elements(std::uint64_t element_bytes) const;
   /// With the sparse tensors last.
   [[nodiscard]] Sizes as_dense() const;

@@ -64,7 +64,7 @@ class PhaseWatch {
 PairLauncher::PairLauncher(Fleet& fleet, CaseSpec spec, const RailHosts& hosts,
                            results::Check& check)
     : fleet_(fleet), spec_(std::move(spec)), hosts_(hosts), check_(check) {
-  // The same for all pairs, so that they compare: what the best port needs.
+  // Every pair uses as many streams as the fastest port needs, so that their rates are comparable.
   for (std::uint32_t host = 0; host < hosts.nics.size(); ++host) {
     if (!hosts.nics[host]) continue;
     const HostDevices& devices = hosts.probe_by_agent[fleet.agent_of(host)].devices;
