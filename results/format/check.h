@@ -55,10 +55,11 @@ struct PairFigures {
   std::optional<std::string> crashed;     ///< The end whose task died.
   std::optional<bool> corrupt_reply;      ///< The damaged data was on its way back to the sender.
   std::optional<std::string> unmeasured;  ///< Why there are no figures, if no host is at fault.
+  std::optional<bool> bypassed;           ///< The data did not cross the rail.
   std::optional<std::string> date;
   PSBENCH_FIELDS(from, to, mb_per_s, latency_us, loss, full_rate_loss, lost_packets, lost_replies,
                  failure, corrupt, short_of_cpu, pairing, min_latency_us, packets, cpu_wait,
-                 stalled, crashed, corrupt_reply, unmeasured, date)
+                 stalled, crashed, corrupt_reply, unmeasured, bypassed, date)
 };
 
 /// One NIC of each host.

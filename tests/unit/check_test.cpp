@@ -254,6 +254,17 @@ TEST(Check, PassesNothingWithoutEvidence) {
   EXPECT_EQ(findings_on(alone), Lines{"unchecked"});
 }
 
+TEST(Check, KeepsNoFigureOfAPairWhoseDataTookAnotherWay) {
+  SimulatedFabric fabric(4);
+  fabric.is_bypassed = true;
+  const results::Document verdict = fabric.check();
+  EXPECT_EQ(lines_of(verdict), Lines{"unchecked"});
+  const results::Rail rail = rail_in(verdict);
+  ASSERT_EQ(rail.pairs.size(), 12);
+  for (const results::PairFigures& pair : rail.pairs)
+    EXPECT_FALSE(pair.mb_per_s || pair.latency_us || pair.min_latency_us || pair.loss);
+}
+
 TEST(Check, RetestsAPairThatIsSlowUnderLoad) {
   SimulatedFabric fabric(6);
   const std::vector<results::PairFigures> kept = rail_in(fabric.check()).pairs;

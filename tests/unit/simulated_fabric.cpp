@@ -46,6 +46,8 @@ std::vector<PairFigures> SimulatedFabric::measure(const Pairing& pairs, Traffic 
       ++failures;
       stalled = stalled || failure->stalled;
       all.push_back(*failure);
+    } else if (is_bulk(traffic) && is_bypassed) {
+      all.push_back({.unmeasured = "their data went through shared memory", .bypassed = true});
     } else if (is_bulk(traffic)) {
       const bool crosses = switch_of(pair.from) != switch_of(pair.to);
       all.push_back(

@@ -58,7 +58,8 @@ class SimulatedFabric final : public Fabric {
   std::map<Pair, Impairment> paths;
   double trunk_mb_per_s = 100;
   bool counts_packets = true;
-  double stray_loss = 0;  ///< The chance that a healthy path retransmits once in a trial.
+  bool is_bypassed = false;  ///< Only bulk traffic shows that the data takes another way.
+  double stray_loss = 0;     ///< The chance that a healthy path retransmits once in a trial.
   /// With so many pairs at once, this share of them runs at 62 MB/s for lack of CPU time.
   std::size_t pairs_that_starve = SIZE_MAX;
   double starved_share = 1;

@@ -206,13 +206,19 @@ PairFigures& Ledger::entry_for(Pair pair) {
 void Ledger::enter(Pair pair, const PairFigures& figures) {
   // A damaged reply was damaged on the reverse path.
   PairFigures& entry = entry_for(figures.corrupt_reply ? pair.reversed() : pair);
+  // Light traffic can hide among a NIC's other packets, so earlier figures may have gone that way
+  // too.
+  if (figures.bypassed && !entry.corrupt) entry = figures;
   merge_rate(entry, figures);
   merge_loss(entry, figures);
   keep_lower(entry.latency_us, figures.latency_us);
   keep_lower(entry.min_latency_us, figures.min_latency_us);
   has_any_rate_ = has_any_rate_ || figures.mb_per_s;
   if (figures.unmeasured) entry.unmeasured = figures.unmeasured;
-  if (entry.mb_per_s && entry.latency_us) entry.unmeasured.reset();
+  if (entry.mb_per_s && entry.latency_us) {
+    entry.unmeasured.reset();
+    entry.bypassed.reset();
+  }
   // Data that was damaged once stays on record, however well the pair does later.
   if (entry.corrupt) return;
   entry.failure = figures.failure;

@@ -162,6 +162,7 @@ void PairLauncher::enter_timing(const Timing& timing, Traffic traffic, Pending& 
             ? std::nullopt
             : detour_of(timing, i, sender, hosts_.nics[to].value_or(RailNic{}), one_machine);
     if (detour) {
+      pending.figures[i]->bypassed = true;
       pending.figures[i]->unmeasured = fmt::format(
           "their data went through {}, and did not cross the rail. Use --set to keep {} to the "
           "rail's NICs, or choose another --transport",
