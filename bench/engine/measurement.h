@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "psbench/bench/engine/timeline.h"
@@ -19,9 +20,11 @@ struct Measurement {
   std::vector<std::uint64_t> link_received_bytes;
   std::uint64_t received_chunks = 0;
   results::Histogram::Sparse latency;
+  std::optional<double>
+      stalled_share;              ///< This is the slowest link's, of those that time operations.
   std::vector<LinkTrace> traces;  ///< One for each link, if any operations were traced.
   PSBENCH_FIELDS(link_seconds, thread_seconds, adding_seconds, verifying_seconds, waiting_seconds,
-                 cpu_seconds, link_received_bytes, received_chunks, latency, traces)
+                 cpu_seconds, link_received_bytes, received_chunks, latency, stalled_share, traces)
 };
 
 }  // namespace psbench::bench

@@ -198,8 +198,13 @@ void Task::rewind(std::uint64_t iters) {
 Measurement Task::measurement() const {
   Measurement sum{.cpu_seconds = in_seconds(cpu_time_)};
   results::Histogram latency;
+  Clock::duration slowest{};
   for (const std::unique_ptr<LinkRunner>& runner : runners_) {
     const LinkTotals& totals = runner->totals();
+    if (const auto stalled = totals.latency.stalled_share(); stalled && totals.elapsed > slowest) {
+      slowest = totals.elapsed;
+      sum.stalled_share = stalled;
+    }
     sum.link_seconds.push_back(in_seconds(totals.elapsed));
     sum.adding_seconds += in_seconds(totals.adding);
     sum.verifying_seconds += in_seconds(totals.verifying);

@@ -43,6 +43,7 @@ results::Counters counters_in(const tcp_info& info, std::size_t length) {
   add("tcp/receive_window_limited_seconds", info.tcpi_rwnd_limited, 1e-6);
   add("tcp/send_buffer_limited_seconds", info.tcpi_sndbuf_limited, 1e-6);
   add("tcp/min_rtt_us", info.tcpi_min_rtt);
+  add("tcp/mean_base_rtt_us", info.tcpi_min_rtt);
   add("tcp/mean_rtt_us", info.tcpi_rtt);
   add("tcp/mean_rtt_deviation_us", info.tcpi_rttvar);
   add("tcp/mean_congestion_window_bytes", info.tcpi_snd_cwnd, info.tcpi_snd_mss);
@@ -81,7 +82,11 @@ results::Counters tcp_counted_between(const TcpSample& before, const TcpSample& 
   for (const auto& [fd, counters] : after) {
     if (!before.contains(fd)) continue;
     results::Counters counted = results::counted_between(before.at(fd), counters);
-    const bool sent = results::find_counter(counted, "tcp/segments_sent") > 0;
+    const double segments = results::find_counter(counted, "tcp/segments_sent").value_or(0);
+    const bool sent = segments > 0;
+    // Little's law holds for each connection, but not for the means of connections that differ.
+    if (const auto rtt_us = results::find_counter(counted, "tcp/mean_rtt_us"))
+      counted["tcp/segment_seconds"] = segments * *rtt_us / 1e6;
     // An end that only receives has timed no round trip lately.
     if (!sent) std::erase_if(counted, [](const auto& each) { return each.first.ends_with("_us"); });
     if (sent || results::find_counter(counted, "tcp/bytes_received") > 0)

@@ -190,6 +190,7 @@ results::Repetition figures_of(const Workload& workload, const Timing& timing) {
   figures.wire_bytes = wire_bytes_of(workload, *pattern, reports);
   results::Histogram latency;
   std::uint64_t messages = 0;
+  double slowest_worker = 0;
   for (const protocol::Report& report : reports) {
     const Measurement& spent = report.measurement;
     messages += spent.received_chunks;
@@ -203,6 +204,8 @@ results::Repetition figures_of(const Workload& workload, const Timing& timing) {
       figures.link_mb_per_s.push_back(rates_by_server(workload, pattern->plan(report.task), spent));
     figures.worker_mb_per_s.push_back(static_cast<double>(each_worker) / kBytesPerMb / seconds);
     latency.merge(spent.latency);
+    if (seconds > slowest_worker) figures.stalled_share = spent.stalled_share;
+    slowest_worker = std::max(slowest_worker, seconds);
   }
   const auto payload = static_cast<double>(figures.payload_bytes);
   figures.mb_per_s = payload / kBytesPerMb / figures.seconds;

@@ -16,6 +16,11 @@ constexpr double kIdleEnd = 0.4;
 constexpr double kFullCpus = 0.8;
 constexpr double kMostlyWaiting = 0.8;
 
+double median_operation_in(const Repetition& repetition, const Case& measured) {
+  const double operations = static_cast<double>(std::max<std::uint64_t>(1, measured.params.iters));
+  return (1 - repetition.stalled_share.value_or(0)) * repetition.seconds * 1e6 / operations;
+}
+
 CpuUse cpu_use_on(const std::set<std::string>& hosts, const Case& measured, double seconds) {
   CpuUse use;
   std::set<int> cpus;
@@ -60,7 +65,12 @@ CpuUse busiest_cpus(const Case& measured, double seconds) {
 
 Disturbance disturbance_in(const Repetition& repetition, const Case& measured) {
   Disturbance shares = repetition.disturbance.value_or(Disturbance{});
-  if (measured.emulated || measured.tunnelled.value_or(false)) shares.neighbour_share.reset();
+  // An operation that is shorter than a time slice has not waited for one. So where most are that
+  // short, the stalls of the others are all that a neighbour can have cost.
+  const bool cost_nothing = repetition.stalled_share.value_or(1) < kTakenShare &&
+                            median_operation_in(repetition, measured) < kTimeSliceUs;
+  if (cost_nothing || measured.emulated || measured.tunnelled.value_or(false))
+    shares.neighbour_share.reset();
   return shares;
 }
 
@@ -68,20 +78,28 @@ Evidence::Evidence(const Case& of) : measured(of) {
   for (const auto& [host, counters] : of.counters) accumulate(totals, counters);
   std::vector<double> throttled;
   std::vector<double> taken;
+  std::vector<double> stalled;
+  std::vector<double> operation_us;
   for (const Repetition& repetition : of.repetitions) {
     const Disturbance shares = disturbance_in(repetition, of);
     throttled.push_back(shares.throttled_share.value_or(0));
     taken.push_back(shares.neighbour_share.value_or(0));
+    stalled.push_back(repetition.stalled_share.value_or(0));
+    operation_us.push_back(median_operation_in(repetition, of));
     seconds += repetition.seconds;
     wire_bytes += static_cast<double>(repetition.wire_bytes);
   }
   if (!of.repetitions.empty()) {
     throttled_share = median(throttled);
     taken_share = median(taken);
+    stalled_share = median(stalled);
+    median_operation_us = median(operation_us);
   }
   cpus = busiest_cpus(of, seconds);
-  for (const Task& task : of.tasks)
+  for (const Task& task : of.tasks) {
     link_ends += static_cast<double>(task.links * of.repetitions.size());
+    if (of.roles.contains(task.role)) serial_work += 1 - of.roles.at(task.role).waiting_share;
+  }
   for (const auto& [role, cost] : of.roles) {
     if (role == of.receiver) receiver = cost;
     busiest_share = std::max(busiest_share, 1 - cost.waiting_share);

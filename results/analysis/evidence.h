@@ -27,8 +27,11 @@ struct CpuUse {
 /// A launch is disturbed if it lost these shares of its time to a quota, or to a neighbour.
 constexpr double kThrottledShare = 0.1;
 constexpr double kTakenShare = 0.2;
+/// Linux lets a process run for at least this long before it preempts it, given two CPUs.
+constexpr double kTimeSliceUs = 1500;
 
-/// Without the neighbours of a software device or an ssh tunnel, which do the case's own work.
+/// Omits the neighbours of a software device or an ssh tunnel, which do the case's own work, and
+/// those that delayed no operation.
 Disturbance disturbance_in(const Repetition& repetition, const Case& measured);
 
 /// A measured case's figures and counters, as the diagnosis asks for them. The case must outlive
@@ -67,10 +70,15 @@ struct Evidence {
   double busiest_share = 0;
   /// The sum of the roles' such shares. Well below 1, there is time in which neither end works.
   double working_share = 0;
+  /// The sum of all tasks' such shares. Below 1, their work would fit even one task at a time.
+  double serial_work = 0;
   CpuUse cpus;  ///< On the machine with the highest load.
   /// The shares of the median launch's time that a quota, and that neighbours, took.
   double throttled_share = 0;
   double taken_share = 0;
+  /// These describe the link that finished last, in the median launch.
+  double stalled_share = 0;
+  double median_operation_us = 0;
 };
 
 }  // namespace psbench::results

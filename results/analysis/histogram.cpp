@@ -62,4 +62,15 @@ Latency Histogram::latency_us() const {
   return {.p50 = quantile(0.5) / 1e3, .p99 = quantile(0.99) / 1e3, .max = quantile(1) / 1e3};
 }
 
+std::optional<double> Histogram::stalled_share() const {
+  double count = 0;
+  double sum = 0;
+  for (const auto& [bin, values] : sparse().counts) {
+    count += static_cast<double>(values);
+    sum += static_cast<double>(values) * middle_of(bin);
+  }
+  if (sum <= 0) return std::nullopt;
+  return std::max(0.0, 1 - count * quantile(0.5) / sum);
+}
+
 }  // namespace psbench::results

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "psbench/base/fields.h"
@@ -28,6 +29,9 @@ class Histogram {
   /// The smallest duration that this share of the values does not exceed, to within 0.4%.
   [[nodiscard]] double quantile(double share) const;
   [[nodiscard]] Latency latency_us() const;
+  /// The share of the total duration by which it exceeds that of as many median values. Nothing
+  /// if there are no values.
+  [[nodiscard]] std::optional<double> stalled_share() const;
 
  private:
   std::vector<std::uint64_t> counts_;

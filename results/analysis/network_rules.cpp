@@ -72,6 +72,11 @@ std::optional<Finding> find_backpressure(const Evidence& evidence) {
   return finding::Backpressure{rate, most.key, most.host};
 }
 
+double bytes_in_flight(const Evidence& evidence) {
+  return evidence.total("tcp/bytes_sent") / evidence.total("tcp/busy_seconds") *
+         evidence.total("tcp/mean_rtt_us") / 1e6;
+}
+
 std::optional<Finding> find_socket_window(const Evidence& evidence, double busy_seconds) {
   const double rtt_us = evidence.total("tcp/mean_rtt_us");
   const double receiving = evidence.total("tcp/receive_window_limited_seconds") / busy_seconds;
@@ -81,12 +86,10 @@ std::optional<Finding> find_socket_window(const Evidence& evidence, double busy_
       (receiving >= kSometimes && receive_buffer < kSmallBuffer))
     return finding::ReceiveWindow{std::min(1.0, receiving), receive_buffer, rtt_us};
   const double sending = evidence.total("tcp/send_buffer_limited_seconds") / busy_seconds;
-  const double send_buffer = evidence.total("tcp/mean_send_buffer_bytes");
-  // The kernel reports twice the room for data, and counts no limit while any of it is unsent.
-  const double in_flight = evidence.total("tcp/bytes_sent") / busy_seconds * rtt_us / 1e6;
-  const bool filled = send_buffer < kSmallBuffer && in_flight >= send_buffer / 4;
-  if (filled || (sending >= 0.5 && evidence.ends_wait()))
-    return finding::SendBuffer{send_buffer, in_flight, rtt_us};
+  if (fills_small_send_buffer(evidence) || (sending >= 0.5 && evidence.ends_wait())) {
+    return finding::SendBuffer{evidence.total("tcp/mean_send_buffer_bytes"),
+                               bytes_in_flight(evidence), rtt_us};
+  }
   return std::nullopt;
 }
 
@@ -142,6 +145,15 @@ std::optional<Bypass> find_bypass(const Case& measured, const std::string& host,
 }
 
 }  // namespace
+
+bool fills_small_send_buffer(const Evidence& evidence) {
+  const double buffer = evidence.total("tcp/mean_send_buffer_bytes");
+  // A buffer that the kernel sizes outgrows the congestion window as soon as a send fills it.
+  const bool is_capped = buffer < static_cast<double>(evidence.measured.chunk_bytes) &&
+                         buffer < evidence.total("tcp/mean_congestion_window_bytes");
+  // The kernel reports twice the room for data, and counts no limit while any of it is unsent.
+  return buffer < kSmallBuffer && (is_capped || bytes_in_flight(evidence) >= buffer / 4);
+}
 
 bool counts_rdma_retries(const std::string& key) {
   return key.starts_with("rdma/") &&

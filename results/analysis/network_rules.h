@@ -24,6 +24,9 @@ double lost_segments(const Counters& counters, double unacknowledged);
 /// The share of TCP's segments that were lost, or 0 if they were too few to matter.
 double lost_share(const Evidence& evidence);
 
+/// Whether TCP's send buffer is too small for one burst, and the senders have more to send.
+bool fills_small_send_buffer(const Evidence& evidence);
+
 /// Whether a counter's key is that of an RDMA port's sequence errors or timeouts.
 bool counts_rdma_retries(const std::string& key);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <tuple>
-#include <vector>
 
 #include "psbench/results/analysis/network_rules.h"
 
@@ -17,79 +16,94 @@ constexpr double kShortQueueInMinRtts = 8;
 constexpr double kRttsInASmallOperation = 20;
 // Shares of the RTT by which it varies.
 constexpr double kSteadyRtt = 0.5;
-constexpr double kErraticRtt = 0.9;
 constexpr double kSpikyRtt = 1;
 // A lone segment's ACK may be delayed until the reply.
 constexpr double kSegmentsInAQueue = 1.5;
 // Two hosts that take turns each have data outstanding for half of the time.
 constexpr double kSending = 1.0 / 3;
 constexpr double kWaitingForCpus = 0.1;
-constexpr double kAlike = 0.8;
-constexpr double kMostlyStalled = 0.5;
+constexpr double kTimeToSpare = 0.9;
+constexpr double kSomeStalls = 0.2;
+constexpr double kMostlyStalled = 0.75;
+constexpr double kHalfIdleLink = 0.5;
+constexpr double kDelayedAckUs = 40'000;
+constexpr double kWakeUpUs = 50;
 
-// The median operation's time over the mean's. A full link slows every operation alike, whereas
-// timeouts and preemption stall a few, and leave the link idle meanwhile.
-double unstalled_share(const Case& measured) {
-  if (!measured.latency_us || !measured.steps_per_s) return 1;
-  return measured.latency_us->p50 / 1e6 * *measured.steps_per_s;
+bool has_long_delay(const Queueing& found) {
+  return found.rtt_us - found.min_rtt_us > std::max(kLongQueueUs, found.min_rtt_us / 2);
 }
 
-// Otherwise the median operation is that of the faster links.
-bool links_keep_step(const Case& measured) {
-  std::vector<double> rates;
-  for (const std::vector<double>& row : measured.link_mb_per_s)
-    rates.insert(rates.end(), row.begin(), row.end());
-  if (rates.empty()) rates = measured.worker_mb_per_s;
-  if (rates.empty()) return false;
-  const auto [slowest, fastest] = std::minmax_element(rates.begin(), rates.end());
-  return *slowest >= kAlike * *fastest;
+bool is_steady(const Queueing& found) { return found.deviation_us < kSteadyRtt * found.rtt_us; }
+
+double segments_in_flight(const Counters& counters) {
+  return find_counter(counters, "tcp/segment_seconds").value_or(0) /
+         find_counter(counters, "tcp/busy_seconds").value_or(1);
 }
 
-// Whether something other than a queue shows in the operations' times, and explains the RTT.
-bool stalls_explain(const Queueing& found, const Evidence& evidence, bool lossy) {
-  const Case& measured = evidence.measured;
-  if (lossy) {
-    // An RTT can vary by more than its mean only if most samples are far below that mean, so no
-    // queue stands. This also holds where every operation is long enough to meet a timeout.
-    if (!evidence.is_short_of_cpu() && found.deviation_us > kSpikyRtt * found.rtt_us) return true;
-    const double variation = links_keep_step(measured) ? kSteadyRtt : kErraticRtt;
-    return found.deviation_us > variation * found.rtt_us &&
-           unstalled_share(measured) < kMostlyStalled;
-  }
-  // A shaper lets operations catch up after a stall, but those take less than the queue's RTT.
-  return evidence.is_short_of_cpu() && links_keep_step(measured) &&
-         unstalled_share(measured) < kAlike &&
-         measured.latency_us.value_or(Latency{}).p50 >= found.rtt_us;
+// A receiver delays its ACK until a second segment comes, for which a small buffer may have no
+// room. That happens either now and then, or to every segment.
+bool delayed_acks_explain(const Queueing& found, const Counters& counters,
+                          const Evidence& evidence) {
+  return evidence.median_operation_us > kDelayedAckUs && fills_small_send_buffer(evidence) &&
+         (!is_steady(found) || segments_in_flight(counters) < 2);
 }
 
-Queueing queueing_at(const Counters& counters, const Evidence& evidence, bool lossy) {
-  const auto count = [&](const char* key) { return find_counter(counters, key).value_or(0); };
-  Queueing found{.rtt_us = count("tcp/mean_rtt_us"),
-                 .min_rtt_us = count("tcp/min_rtt_us"),
-                 .deviation_us = count("tcp/mean_rtt_deviation_us")};
-  const double excess_us = found.rtt_us - found.min_rtt_us;
-  const double busy_seconds = count("tcp/busy_seconds");
-  const bool is_long = excess_us > std::max(kLongQueueUs, found.min_rtt_us / 2);
-  const bool is_short =
-      excess_us > kShortQueueInMinRtts * found.min_rtt_us && evidence.ends_idle() && !lossy &&
-      evidence.measured.latency_us.value_or(Latency{}).p50 < kRttsInASmallOperation * found.rtt_us;
-  if (busy_seconds < kSending * evidence.seconds || !(is_long || is_short) ||
-      stalls_explain(found, evidence, lossy))
-    return found;
+// Whether retransmission timeouts, and not a full link, raised the RTT.
+bool timeouts_explain(const Queueing& found, const Evidence& evidence) {
+  // The link carried the median operation, so it has at least that rate. Connections that share
+  // it may each have used it while the slowest one was stalled.
+  const double connections = std::max(1.0, evidence.total("tcp/busy_seconds") / evidence.seconds);
+  if (connections * (1 - evidence.stalled_share) < kHalfIdleLink) return true;
+  if (!is_steady(found) && evidence.stalled_share > kMostlyStalled) return true;
+  // An RTT can vary by more than its mean only if most samples are far below that mean, so no
+  // queue stands. This also holds where every operation is long enough to meet a timeout.
+  return !evidence.is_short_of_cpu() && found.deviation_us > kSpikyRtt * found.rtt_us;
+}
 
+// A shaper lets operations catch up after
+// a stall, but those take less than the queue's RTT.
+bool preemption_idled_the_link(const Queueing& found, const Evidence& evidence) {
+  return evidence.is_short_of_cpu() && evidence.stalled_share > kSomeStalls &&
+         evidence.median_operation_us >= found.rtt_us;
+}
+
+// Whether operations take a time that only the path can have spent: they are alike, too short for
+// a delayed ACK's timer, and longer than all tasks' work or a trip through all tasks and back.
+bool only_the_path_explains(const Queueing& found, const Evidence& evidence) {
+  const double hops = 2 * static_cast<double>(evidence.measured.tasks.size());
+  return evidence.stalled_share < kSomeStalls && evidence.serial_work < kTimeToSpare &&
+         evidence.median_operation_us < kDelayedAckUs &&
+         evidence.median_operation_us > hops * (found.min_rtt_us + kWakeUpUs);
+}
+
+// Whether the raised RTT is a queue's, if nothing else explains it.
+bool stands(const Queueing& found, const Counters& counters, const Evidence& evidence, bool lossy) {
+  const bool is_long = has_long_delay(found);
+  if (is_long && !lossy && only_the_path_explains(found, evidence)) return true;
+  if (segments_in_flight(counters) < kSegmentsInAQueue) return false;
   // Late readers and timeouts raise the mean RTT too, but by spikes. Where either is at work, only
   // a long and steady delay is a queue.
-  const bool steady = found.deviation_us < kSteadyRtt * found.rtt_us;
-  const bool has_spikes = lossy || evidence.is_short_of_cpu();
-  const bool stands = is_long ? steady || (!has_spikes && evidence.cpus.queued < kWaitingForCpus)
-                              : steady && !has_spikes;
-  const double in_flight = count("tcp/segments_sent") / busy_seconds * found.rtt_us / 1e6;
-  if (stands && in_flight >= kSegmentsInAQueue) {
-    found.kind = Queueing::Kind::Standing;
-  } else if (evidence.ends_idle()) {
-    found.kind = Queueing::Kind::Unclear;
-  }
-  return found;
+  if (lossy || evidence.is_short_of_cpu()) return is_long && is_steady(found);
+  return is_steady(found) || (is_long && evidence.cpus.queued < kWaitingForCpus);
+}
+
+Queueing::Kind kind_of(const Queueing& found, const Counters& counters, const Evidence& evidence) {
+  using Kind = Queueing::Kind;
+  const bool lossy = lost_share(evidence) > 0;
+  const bool is_short = found.rtt_us - found.min_rtt_us > kShortQueueInMinRtts * found.min_rtt_us &&
+                        evidence.ends_idle() && !lossy &&
+                        evidence.median_operation_us < kRttsInASmallOperation * found.rtt_us;
+  if (!has_long_delay(found) && !is_short) return Kind::None;
+  if (lossy && timeouts_explain(found, evidence)) return Kind::None;
+  if (!lossy && preemption_idled_the_link(found, evidence))
+    return evidence.stalled_share > kHalfIdleLink ? Kind::None : Kind::Unclear;
+  if (delayed_acks_explain(found, counters, evidence)) return Kind::None;
+  if (!stands(found, counters, evidence, lossy))
+    return evidence.ends_idle() ? Kind::Unclear : Kind::None;
+  // A busy receiver that waits for a CPU has a backlog of its own, which lasts for a time slice.
+  const bool may_be_backlog =
+      evidence.is_short_of_cpu() && !evidence.ends_idle() && found.rtt_us < kTimeSliceUs;
+  return may_be_backlog ? Kind::Unclear : Kind::Standing;
 }
 
 }  // namespace
@@ -103,10 +117,17 @@ Queueing find_queueing(const Evidence& evidence) {
   // A host that sends only requests and replies has its ACKs delayed.
   const double least_bytes =
       evidence.total("tcp/bytes_sent") / static_cast<double>(hosts.size()) / 10;
-  const bool lossy = lost_share(evidence) > 0;
   for (const auto& [host, counters] : hosts) {
-    if (find_counter(counters, "tcp/bytes_sent").value_or(0) < least_bytes) continue;
-    const Queueing found = queueing_at(counters, evidence, lossy);
+    const auto count = [&of = counters](const char* key) {
+      return find_counter(of, key).value_or(0);
+    };
+    if (count("tcp/bytes_sent") < least_bytes ||
+        count("tcp/busy_seconds") < kSending * evidence.seconds)
+      continue;
+    Queueing found{.rtt_us = count("tcp/mean_rtt_us"),
+                   .min_rtt_us = std::max(count("tcp/min_rtt_us"), count("tcp/mean_base_rtt_us")),
+                   .deviation_us = count("tcp/mean_rtt_deviation_us")};
+    found.kind = kind_of(found, counters, evidence);
     if (std::tie(found.kind, found.rtt_us) > std::tie(strongest.kind, strongest.rtt_us))
       strongest = found;
   }

@@ -153,8 +153,11 @@ struct Repetition {
   std::optional<double> busbw_mb_per_s;
   std::optional<std::uint64_t> messages;
   std::optional<Disturbance> disturbance;
+  /// One minus the median operation's time over the mean's, on the link that finished last.
+  std::optional<double> stalled_share;
   PSBENCH_FIELDS(mb_per_s, algbw_mb_per_s, busbw_mb_per_s, seconds, payload_bytes, wire_bytes,
-                 messages, worker_mb_per_s, link_mb_per_s, latency_us, roles, disturbance)
+                 messages, worker_mb_per_s, link_mb_per_s, latency_us, roles, disturbance,
+                 stalled_share)
 };
 
 struct Estimate {

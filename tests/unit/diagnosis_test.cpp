@@ -33,6 +33,11 @@ Case with_neighbour(Case measured) {
   return measured;
 }
 
+Case with_stalls(Case measured, double share) {
+  for (Repetition& each : measured.repetitions) each.stalled_share = share;
+  return measured;
+}
+
 // Both ends wait, and nothing says why.
 Case unexplained() {
   Case measured = recorded("wire.shaped");
@@ -93,10 +98,9 @@ TEST(Diagnosis, DoesNotCallAFullLinkDisturbed) {
 
 TEST(Diagnosis, BlamesNothingWhileAFullLinkIsInDoubt) {
   for (const char* name : {"wire.shaped", "wire.shaped-and-dropping"}) {
-    Case erratic = with_neighbour(recorded(name));
+    Case erratic = with_stalls(with_neighbour(recorded(name)), 0);
     Counters& counters = erratic.counters.at("a");
     counters["tcp/mean_rtt_deviation_us"] = counters.at("tcp/mean_rtt_us");
-    erratic.latency_us = {.p50 = 1e6 / erratic.steps_per_s.value_or(1)};
     EXPECT_EQ(limit_for(erratic).cause, "unknown") << name;
     EXPECT_FALSE(find_disturbance(erratic)) << name;
     EXPECT_TRUE(has_warning(warnings_for(erratic), warning::kPartlyDisturbed)) << name;
@@ -108,11 +112,31 @@ TEST(Diagnosis, BlamesNothingWhileAFullLinkIsInDoubt) {
 }
 
 TEST(Diagnosis, CallsALinkDisturbedIfItLayIdleWhileSomeOperationsStalled) {
-  Case measured = with_neighbour(recorded("wire.shaped"));
-  measured.latency_us = {.p50 = 0.6e6 / measured.steps_per_s.value_or(1)};
-  EXPECT_EQ(limit_for(measured).cause, "neighbour");
-  measured.link_mb_per_s = {{10, 100}};
-  EXPECT_EQ(limit_for(measured).cause, "wire") << "the median is that of the faster link";
+  const Case measured = with_neighbour(recorded("wire.shaped"));
+  EXPECT_EQ(limit_for(with_stalls(measured, 0.6)).cause, "neighbour");
+  EXPECT_EQ(limit_for(with_stalls(measured, 0.3)).cause, "unknown") << "a shaper may make that up";
+  EXPECT_EQ(limit_for(with_stalls(measured, 0.1)).cause, "wire");
+}
+
+TEST(Diagnosis, BlamesNoNeighbourThatDelayedNoOperation) {
+  Case measured = with_neighbour(recorded("messages.small-chunks"));
+  measured.params.iters = 1'000'000;
+  EXPECT_FALSE(find_disturbance(with_stalls(measured, 0.05)));
+  EXPECT_TRUE(find_disturbance(with_stalls(measured, 0.5)));
+  measured.params.iters = 1;
+  EXPECT_TRUE(find_disturbance(with_stalls(measured, 0.05))) << "all long operations are delayed";
+}
+
+TEST(Diagnosis, DoesNotTakeTheDelayedAcksOfASmallSendBufferForAQueue) {
+  Case measured = recorded("wire.shaped");
+  Counters& counters = measured.counters.at("a");
+  counters["tcp/mean_send_buffer_bytes"] = 8192;
+  EXPECT_EQ(limit_for(measured).cause, "wire") << "a slow link queues even a small buffer's data";
+  Case spiky = measured;
+  spiky.counters.at("a")["tcp/mean_rtt_deviation_us"] = counters.at("tcp/mean_rtt_us");
+  EXPECT_EQ(limit_for(spiky).cause, "window");
+  counters["tcp/segment_seconds"] = 1.8 * counters.at("tcp/busy_seconds");
+  EXPECT_EQ(limit_for(measured).cause, "window");
 }
 
 TEST(Diagnosis, FindsOneHostsQueueAmongManyHosts) {
