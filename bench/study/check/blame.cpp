@@ -151,15 +151,16 @@ class Blame::Inquiry {
     return false;
   }
 
-  // The hosts that the side may be tried with, the most promising first.
+  // The hosts that the side may be tried with, the most promising first. A healthy host that
+  // stalled with one faulty host after another would seem to have had an outage.
   [[nodiscard]] std::vector<std::uint32_t> partners_for(HostSide side, std::uint32_t except) const {
-    std::vector<std::tuple<bool, bool, double, std::uint32_t>> ranked;
+    std::vector<std::tuple<bool, bool, bool, double, std::uint32_t>> ranked;
     for (const std::uint32_t host : ledger_.present_hosts()) {
       const Pair pair = side.with(host);
       if (host == side.host || host == except || blame_.explains(pair, symptom_.kind)) continue;
       const results::PairFigures* entry = ledger_.find(pair);
       ranked.emplace_back(entry != nullptr && symptom_.suspicion(pair, *entry) > 0,
-                          !proven_.contains(side.facing(host)), bad_share(side.facing(host)), host);
+                          ledger_.may_be_down(host), !proven_.contains(side.facing(host)), bad_share(side.facing(host)), host);
     }
     std::sort(ranked.begin(), ranked.end());
     std::vector<std::uint32_t> partners;

@@ -34,6 +34,10 @@ class Ledger {
   [[nodiscard]] bool is_kept(Pair pair) const { return kept_.contains(pair); }
   [[nodiscard]] bool has_any_rate() const { return has_any_rate_; }
 
+  /// Whether the host has not worked since its last stall.
+  [[nodiscard]] bool may_be_down(std::uint32_t host) const {
+    return !histories_[host].stalled_with.empty();
+  }
   /// The partners of the host's longest run of stalls during which other hosts worked.
   [[nodiscard]] const std::set<std::uint32_t>& outage_partners(std::uint32_t host) const {
     return histories_[host].longest_outage;
