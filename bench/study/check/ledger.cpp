@@ -83,6 +83,14 @@ Pair Ledger::pair_of(const PairFigures& figures) const {
   return {numbers_.at(figures.from), numbers_.at(figures.to)};
 }
 
+std::set<std::uint32_t> Ledger::outage_partners(std::uint32_t host) const {
+  std::set<std::uint32_t> partners = histories_[host].longest_outage;
+  std::erase_if(partners, [&](std::uint32_t partner) {
+    return histories_[partner].stalled_in_a_run.contains(host);
+  });
+  return partners;
+}
+
 bool Ledger::measure_round(const Pairing& pairs, std::uint64_t packets) {
   const std::vector<PairFigures> pings = measure(pairs, Traffic::Pings);
   Pairing working;
@@ -180,6 +188,8 @@ void Ledger::note_failure(Pair pair, const PairFigures& figures) {
     if (launches_ - history.first_stall > kLaunchesInAnOutage) history.stalled_with.clear();
     if (history.stalled_with.empty()) history.first_stall = launches_;
     history.stalled_with.insert(ends.to);
+    if (history.stalled_with.size() > 1)
+      history.stalled_in_a_run.insert(history.stalled_with.begin(), history.stalled_with.end());
     // Two partners may have been down themselves, unless the first has worked again since.
     const bool is_its_own =
         history.stalled_with.size() > 2 ||

@@ -38,10 +38,9 @@ class Ledger {
   [[nodiscard]] bool may_be_down(std::uint32_t host) const {
     return !histories_[host].stalled_with.empty();
   }
-  /// The partners of the host's longest run of stalls during which other hosts worked.
-  [[nodiscard]] const std::set<std::uint32_t>& outage_partners(std::uint32_t host) const {
-    return histories_[host].longest_outage;
-  }
+  /// The partners of the host's longest run of stalls during which other hosts worked, without
+  /// those that had such a run themselves.
+  [[nodiscard]] std::set<std::uint32_t> outage_partners(std::uint32_t host) const;
 
   /// Measures latency and rate, and loss in `packets` packets. False if any pair failed.
   bool measure_round(const Pairing& pairs, std::uint64_t packets);
@@ -56,6 +55,7 @@ class Ledger {
     std::set<std::uint32_t> stalled_with;  // Since it last worked.
     std::uint64_t first_stall = 0;
     std::set<std::uint32_t> longest_outage;
+    std::set<std::uint32_t> stalled_in_a_run;  // The partners in all runs of two or more stalls.
   };
 
   std::vector<results::PairFigures> measure(const Pairing& pairs, Traffic traffic);
