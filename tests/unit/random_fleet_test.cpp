@@ -46,6 +46,16 @@ TEST(RandomFleets, GetNoFalseVerdictFromAQuickCheck) {
   expect_no_false_verdict(score_random_fleets(true));
 }
 
+TEST(RandomFleets, BlameNoHostThatStalledWithOneOutageAfterAnother) {
+  FleetScore score;
+  for (const std::uint32_t seed : {13312, 21891, 28470, 31340, 37919, 43491, 48118}) {
+    RandomFleet fleet(seed, 4, 64);
+    score.add(fleet, fleet.fabric.check());
+  }
+  for (const std::string& each : score.false_blames) ADD_FAILURE() << each;
+  EXPECT_GT(score.named_hosts, score.faulty_hosts / 2);
+}
+
 TEST(RandomFleets, AreScoredAgainstTheirGroundTruth) {
   RandomFleet fleet(1, 8, 8);
   fleet.faulty_hosts = {2};

@@ -108,9 +108,11 @@ class Blame::Inquiry {
 
   const PairVerdict& verdict_on(Pair pair) {
     if (const auto known = verdicts_.find(pair); known != verdicts_.end()) return known->second;
-    const results::PairFigures* entry = ledger_.find(pair);
-    if (symptom_.is_failure && entry != nullptr && symptom_.suspicion(pair, *entry) > 0)
-      return verdicts_[pair] = {PairVerdict::Is::Bad, {}, entry->failure};
+    for (const Pair way : {pair, symptom_.has_direction ? pair : pair.reversed()}) {
+      const results::PairFigures* entry = ledger_.find(way);
+      if (symptom_.is_failure && entry != nullptr && symptom_.suspicion(way, *entry) > 0)
+        return verdicts_[pair] = {PairVerdict::Is::Bad, {}, entry->failure};
+    }
     return retest(pair);
   }
 
@@ -160,7 +162,8 @@ class Blame::Inquiry {
       if (host == side.host || host == except || blame_.explains(pair, symptom_.kind)) continue;
       const results::PairFigures* entry = ledger_.find(pair);
       ranked.emplace_back(entry != nullptr && symptom_.suspicion(pair, *entry) > 0,
-                          ledger_.may_be_down(host), !proven_.contains(side.facing(host)), bad_share(side.facing(host)), host);
+                          ledger_.may_be_down(host), !proven_.contains(side.facing(host)),
+                          bad_share(side.facing(host)), host);
     }
     std::sort(ranked.begin(), ranked.end());
     std::vector<std::uint32_t> partners;
@@ -201,10 +204,9 @@ class Blame::Inquiry {
     if (!proven_.contains(other) && !third.empty()) verdict_on(other.with(third.front()));
     std::vector<std::uint32_t> partners = partners_for(side, first_partner);
     // A failure that is known already costs no further timeout.
-    const auto known = std::find_if(partners.begin(), partners.end(), [&](std::uint32_t partner) {
-      return verdicts_.contains(side.with(partner));
+    std::stable_partition(partners.begin(), partners.end(), [&](std::uint32_t partner) {
+      return verdicts_.contains(side.with(partner)) || ledger_.has_stalled(side.with(partner));
     });
-    if (known != partners.end()) std::rotate(partners.begin(), known, known + 1);
     return partners;
   }
 

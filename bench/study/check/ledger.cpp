@@ -83,6 +83,11 @@ Pair Ledger::pair_of(const PairFigures& figures) const {
   return {numbers_.at(figures.from), numbers_.at(figures.to)};
 }
 
+bool Ledger::has_stalled(Pair pair) const {
+  const auto stalled = [](const PairFigures* entry) { return entry != nullptr && entry->stalled; };
+  return stalled(find(pair)) || stalled(find(pair.reversed()));
+}
+
 std::set<std::uint32_t> Ledger::outage_partners(std::uint32_t host) const {
   std::set<std::uint32_t> partners = histories_[host].longest_outage;
   std::erase_if(partners, [&](std::uint32_t partner) {

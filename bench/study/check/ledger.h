@@ -34,6 +34,8 @@ class Ledger {
   [[nodiscard]] bool is_kept(Pair pair) const { return kept_.contains(pair); }
   [[nodiscard]] bool has_any_rate() const { return has_any_rate_; }
 
+  /// Whether the last try in either direction stalled.
+  [[nodiscard]] bool has_stalled(Pair pair) const;
   /// Whether the host has not worked since its last stall.
   [[nodiscard]] bool may_be_down(std::uint32_t host) const {
     return !histories_[host].stalled_with.empty();

@@ -16,6 +16,8 @@ using results::PairFigures;
 constexpr int kMostPasses = 4;
 // Half of the hosts may be dead, so the first rounds may fail in every pair.
 constexpr int kRoundsToFindAWorkingPair = 8;
+// With the first stall, that makes the three partners that it takes to blame a host.
+constexpr int kRetestsAfterAStall = 2;
 // For suspects that mostly prove good, such as those that lose packets on a full link.
 constexpr std::size_t kPatienceWithHints = 4;
 
@@ -92,11 +94,31 @@ class RailCheck {
       }
       // At once, or a bad host would hold up every round, and a short outage would be over.
       if (failed_rounds >= (ledger_.has_any_rate() ? 1 : kRoundsToFindAWorkingPair)) {
+        for (int i = 0; i < kRetestsAfterAStall; ++i) retest_hosts_that_stalled();
         investigate_failures();
         failed_rounds = 0;
       }
       if (shows_progress) stepped_("each pair alone");
     }
+  }
+
+  // All in one launch, since short outages would be over before each host had its turn.
+  void retest_hosts_that_stalled() {
+    std::vector<std::uint32_t> stalled;
+    std::vector<std::uint32_t> working;
+    for (const std::uint32_t host : ledger_.present_hosts()) {
+      if (!blame_.blames(host)) (ledger_.may_be_down(host) ? stalled : working).push_back(host);
+    }
+    Pairing pairs;
+    for (const std::uint32_t host : stalled) {
+      const auto partner = std::find_if(working.begin(), working.end(), [&](std::uint32_t other) {
+        return !ledger_.has_stalled({host, other});
+      });
+      if (partner == working.end()) continue;
+      pairs.push_back({host, *partner});
+      working.erase(partner);
+    }
+    ledger_.retest(pairs, Traffic::Reach);
   }
 
   void investigate_failures() {
