@@ -191,6 +191,15 @@ def require(condition, reason):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def require_scipy():
+    try:
+        import scipy.integrate
+        import scipy.stats
+    except ImportError:
+        require(False, "python3-scipy is not installed")
+    return scipy
+
+
 def in_namespaces(flags, setup):
     """A prefix that runs a command in new namespaces, after a shell command there."""
     unshare = ["unshare", *([] if os.geteuid() == 0 else ["--map-root-user"]), flags]

@@ -3,6 +3,7 @@
 import json
 
 QUIET = [1000, 1002, 998, 1001, 999, 1000]
+NOISY = [1000, 1200, 850, 1100, 900, 1010]
 
 
 def case(rates, name="a", **more):
