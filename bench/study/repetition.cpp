@@ -31,8 +31,7 @@ results::RoleCost cost_of(Role role, const std::vector<protocol::Report>& report
     cost.peak_memory_bytes = std::max(cost.peak_memory_bytes, report.memory.peak_own);
     cost.peak_rss_bytes = std::max(cost.peak_rss_bytes, report.memory.peak_rss);
   }
-  // The parts are read from the clock one by one, and so may add up to a little more than the
-  // whole.
+  // The parts are timed one by one, and so may add up to a little more than the whole.
   total = std::max(total, adding + verifying + waiting);
   cost.adding_share = adding / total;
   cost.verifying_share = verifying / total;
@@ -57,17 +56,37 @@ std::vector<double> rates_by_server(const Workload& workload, const TaskPlan& wo
   return rates;
 }
 
+// What one end of a link received from the other.
+struct Arrival {
+  const protocol::Report* sender = nullptr;
+  const protocol::Report* receiver = nullptr;
+  std::uint64_t bytes = 0;
+
+  [[nodiscard]] bool is_local() const { return sender->record.host == receiver->record.host; }
+};
+
+std::vector<Arrival> arrivals_in(const Workload& workload, const Pattern& pattern,
+                                 const std::vector<protocol::Report>& reports) {
+  std::vector<Arrival> arrivals;
+  for (const protocol::Report& report : reports) {
+    for (std::size_t index = 0; const LinkPlan& link : pattern.plan(report.task).links) {
+      arrivals.push_back({&reports.at(position_of(link.peer, workload)), &report,
+                          report.measurement.link_received_bytes.at(index++)});
+    }
+  }
+  return arrivals;
+}
+
 // A tensor's padding travels as often as the rest of it. In a hybrid step that differs between the
 // links of the servers and those among the workers.
 std::uint64_t wire_bytes_of(const Workload& workload, const Pattern& pattern,
                             const std::vector<protocol::Report>& reports) {
   std::uint64_t served = 0;
   std::uint64_t among_workers = 0;
-  for (const protocol::Report& report : reports) {
-    for (std::size_t index = 0; const LinkPlan& link : pattern.plan(report.task).links) {
-      const bool has_server = report.task.role == Role::Server || link.peer.role == Role::Server;
-      (has_server ? served : among_workers) += report.measurement.link_received_bytes.at(index++);
-    }
+  for (const auto& [sender, receiver, bytes] : arrivals_in(workload, pattern, reports)) {
+    const bool has_server =
+        sender->task.role == Role::Server || receiver->task.role == Role::Server;
+    (has_server ? served : among_workers) += bytes;
   }
   const auto unpadded = [](std::uint64_t received, const Workload& part) {
     const std::uint64_t padding = part.padding_moved();
@@ -84,14 +103,10 @@ std::uint64_t wire_bytes_of(const Workload& workload, const Pattern& pattern,
 // What the NICs' counters are checked against.
 void count_payload(const Workload& workload, const Pattern& pattern,
                    const std::vector<protocol::Report>& reports, results::Case& measured) {
-  for (const protocol::Report& report : reports) {
-    results::Counters& counters = measured.counters[report.record.host];
-    for (std::size_t index = 0; const LinkPlan& link : pattern.plan(report.task).links) {
-      const bool local =
-          reports.at(position_of(link.peer, workload)).record.host == report.record.host;
-      counters[local ? "payload/bytes_from_this_host" : "payload/bytes_from_other_hosts"] +=
-          static_cast<double>(report.measurement.link_received_bytes.at(index++));
-    }
+  for (const Arrival& each : arrivals_in(workload, pattern, reports)) {
+    const char* key =
+        each.is_local() ? "payload/bytes_from_this_host" : "payload/bytes_from_other_hosts";
+    measured.counters[each.receiver->record.host][key] += static_cast<double>(each.bytes);
   }
 }
 
@@ -101,15 +116,10 @@ results::HostTraffic busiest_host(const Workload& workload, const Pattern& patte
   std::map<std::string, results::HostTraffic> hosts;
   for (const protocol::Report& report : reports)
     hosts[report.record.host].name = report.record.host;
-  for (const protocol::Report& report : reports) {
-    for (std::size_t index = 0; const LinkPlan& link : pattern.plan(report.task).links) {
-      const std::uint64_t bytes =
-          report.measurement.link_received_bytes.at(index++) / workload.iters;
-      const std::string& sender = reports.at(position_of(link.peer, workload)).record.host;
-      if (sender == report.record.host && hosts.size() > 1) continue;
-      hosts[report.record.host].bytes_in += bytes;
-      hosts[sender].bytes_out += bytes;
-    }
+  for (const Arrival& each : arrivals_in(workload, pattern, reports)) {
+    if (each.is_local() && hosts.size() > 1) continue;
+    hosts[each.receiver->record.host].bytes_in += each.bytes / workload.iters;
+    hosts[each.sender->record.host].bytes_out += each.bytes / workload.iters;
   }
   return std::max_element(hosts.begin(), hosts.end(),
                           [](const auto& a, const auto& b) {
