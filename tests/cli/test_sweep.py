@@ -17,6 +17,7 @@ from harness import (
     strict_json,
     wait_for,
 )
+from result_files import save
 
 SMALL = "sweep --data-mb 1 --iters 2 --no-ceilings"
 CLEAN = """repetitions: 2
@@ -185,7 +186,10 @@ def test_reproduce_plans_the_originals_experiments(tmp_path):
     assert planned == [f"shm/push/ps={ps}/workers=1/128MB" for ps in (1, 2, 4, 8, 16)] + [
         "shm/push/ps=1/workers=1/1024MB"
     ]
-    psbench(f"--iters 1 --repetitions 1 --out {tmp_path}/other.json")
+    (measured,) = psbench("--iters 1 --repetitions 1 --out -").cases
+    # On a busy machine the run is rightly marked, which test_warnings.py covers.
+    measured["repetitions"][0].pop("disturbance", None)
+    save(tmp_path / "other.json", {**measured, "warnings": []})
     text = psbench(f"reproduce --transport shm --dry-run --with {tmp_path}/other.json").stdout
     assert re.search(r"^ 1 +1600 +500-600 +\d+ \(\d+\.\dx\)$", text, re.M)
     assert "The hardware differs" in text
