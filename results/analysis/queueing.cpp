@@ -21,11 +21,13 @@ constexpr double kSpikyRtt = 1;
 constexpr double kSegmentsInAQueue = 1.5;
 // Two hosts that take turns each have data outstanding for half of the time.
 constexpr double kSending = 1.0 / 3;
+// These are shares of a launch's time.
 constexpr double kWaitingForCpus = 0.1;
 constexpr double kTimeToSpare = 0.9;
 constexpr double kSomeStalls = 0.2;
 constexpr double kMostlyStalled = 0.75;
 constexpr double kHalfIdleLink = 0.5;
+// Linux delays an ACK by at least this.
 constexpr double kDelayedAckUs = 40'000;
 constexpr double kWakeUpUs = 50;
 
@@ -60,8 +62,7 @@ bool timeouts_explain(const Queueing& found, const Evidence& evidence) {
   return !evidence.is_short_of_cpu() && found.deviation_us > kSpikyRtt * found.rtt_us;
 }
 
-// A shaper lets operations catch up after
-// a stall, but those take less than the queue's RTT.
+// A shaper lets operations catch up after a stall, but those take less than the queue's RTT.
 bool preemption_idled_the_link(const Queueing& found, const Evidence& evidence) {
   return evidence.is_short_of_cpu() && evidence.stalled_share > kSomeStalls &&
          evidence.median_operation_us >= found.rtt_us;
