@@ -205,7 +205,10 @@ HWY_INLINE std::uint32_t total_of(const std::byte* written, std::uint64_t count,
   const std::uint64_t head = HWY_MIN(count, (step - past) % step);
   const std::uint64_t tail = count - (count - head) % step;
   std::uint32_t total = hn::GetLane(part(OneWord(), 0, head));
-  total += hn::GetLane(hn::SumOfLanes(Words(), part(Words(), head, tail)));
+  // With GCC and AVX-512, SumOfLanes ends in a signed add, which must not overflow.
+  std::array<std::uint32_t, hn::MaxLanes(Words())> lanes{};
+  hn::StoreU(part(Words(), head, tail), Words(), lanes.data());
+  for (const std::uint32_t lane : lanes) total += lane;
   return total + hn::GetLane(part(OneWord(), tail, count));
 }
 
