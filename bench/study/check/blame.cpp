@@ -202,11 +202,15 @@ class Blame::Inquiry {
     const HostSide other = side.facing(first_partner);
     const std::vector<std::uint32_t> third = partners_for(other, side.host);
     if (!proven_.contains(other) && !third.empty()) verdict_on(other.with(third.front()));
-    std::vector<std::uint32_t> partners = partners_for(side, first_partner);
-    // A failure that is known already costs no further timeout.
-    std::stable_partition(partners.begin(), partners.end(), [&](std::uint32_t partner) {
-      return verdicts_.contains(side.with(partner)) || ledger_.has_stalled(side.with(partner));
-    });
+    // A failure that is known already costs no further timeout, so those partners come first.
+    std::vector<std::uint32_t> partners;
+    std::vector<std::uint32_t> untried;
+    for (const std::uint32_t partner : partners_for(side, first_partner)) {
+      const Pair pair = side.with(partner);
+      (verdicts_.contains(pair) || ledger_.has_stalled(pair) ? partners : untried)
+          .push_back(partner);
+    }
+    partners.insert(partners.end(), untried.begin(), untried.end());
     return partners;
   }
 
