@@ -16,6 +16,8 @@ gtest_discover_tests(unit-tests TEST_PREFIX unit/ DISCOVERY_MODE PRE_TEST DISCOV
 set(conformance conformance-tests --gtest_brief=1)
 psbench_test(conformance built-in COMMAND ${conformance} --gtest_filter=Tcp*:Shm*)
 psbench_test(conformance modules COMMAND ${conformance} --gtest_filter=-Tcp*:Shm*:Rdma*:Gpu*)
+# Their two ends poll, so each needs a CPU.
+set_tests_properties(conformance/built-in conformance/modules PROPERTIES PROCESSORS 2)
 
 if(CUDAToolkit_FOUND)
   set(double PSBENCH_MODULE_PATH=${PROJECT_BINARY_DIR}/cuda-double)

@@ -32,12 +32,16 @@ UCX_OVER_RC = {"UCX_TLS": "rc_verbs,ud_verbs", **({"UCX_IB_GID_INDEX": "0"} if I
 
 
 @pytest.mark.parametrize("device", SLOW_ON_IWARP)
-def test_every_mode_and_strategy_verifies(device):
+@pytest.mark.parametrize(
+    "workload",
+    [
+        "--strategy both --op add,assign",
+        pytest.param("--strategy push,pull", marks=pytest.mark.long),
+    ],
+)
+def test_every_mode_and_strategy_verifies(device, workload):
     shape = f"{VERBS} --set verbs.device={device} {MODES} --ps 3 --workers 2 --iters 2"
-    adding = measure(f"{shape} --data-mb 4.000004 --strategy push,pull,both").cases
-    assert_verified(
-        adding + measure(f"{shape} --data-mb 4.000004 --strategy both --op assign").cases, 12
-    )
+    assert_verified(measure(f"{shape} --data-mb 4.000004 {workload}").cases, 6)
 
 
 @pytest.mark.guest
