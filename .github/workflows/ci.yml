@@ -12,6 +12,11 @@ jobs:
   tests:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        # With ThreadSanitizer's build in it, .ci/run would take over 40 minutes on two cores.
+        command: [.ci/run, scripts/test tsan-core]
     container:
       # The RDMA guest needs Debian, and the shaped links need network namespaces.
       image: debian:12
@@ -28,7 +33,7 @@ jobs:
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
-      - run: .ci/run
+      - run: ${{ matrix.command }}
 
   regressions:
     if: github.event_name == 'pull_request'
