@@ -1,6 +1,6 @@
 # The layers, from the bottom up.
 psbench_component(bench/system USES transport)
-psbench_component(bench/patterns USES base kernels)
+psbench_component(bench/patterns USES format kernels)
 psbench_component(bench/engine USES patterns system analysis PRIVATE Boost::context)
 psbench_component(bench/machine USES kernels transport format PRIVATE PkgConfig::hwloc)
 psbench_component(bench/spec USES patterns machine PRIVATE PkgConfig::yaml)

@@ -37,7 +37,7 @@ def assert_all_caught(transport, folder, more="", env=None):
     caught(f"--strategy push,both --op add,assign {DTYPES}", 12, "ps")
     reads = f"--strategy pull,both --op add,assign {DTYPES} --set spoiling.at=dialler"
     caught(f"{reads} --workers 2", 12, "worker")
-    collectives = "allreduce,reduce-scatter,allgather,broadcast,alltoall"
-    caught(f"--strategy {collectives} {DTYPES}", 15, "worker")
+    collectives = "allreduce,reduce-scatter,allgather,broadcast,alltoall,sendrecv"
+    caught(f"--strategy {collectives} {DTYPES}", 18, "worker")
     (folder / "model.csv").write_text(SPARSE_MODEL)
     caught(f"--strategy hybrid --model {folder}/model.csv {DTYPES}", 3, "(ps|worker)")

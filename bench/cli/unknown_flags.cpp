@@ -23,7 +23,8 @@ std::string equivalent_of(const std::string& flag) {
       {{"-l", "--length"}, "--chunk SIZE for the bytes in one message"},
       {{"-a", "--all", "-e", "--minbytes", "--maxbytes"}, "`psbench sweep --size 8..1G`"},
       {{"-b", "--bidir", "--bidirectional"},
-       "--strategy both for both directions, or `psbench sweep --size 8..1G` for a range of sizes"},
+       "--strategy sendrecv for both directions at once, or `psbench sweep --size 8..1G` for a "
+       "range of sizes"},
       {{"-c", "--client", "-H", "--host", "--server"}, "--hosts A,B; psbench starts both ends"},
       {{"-f", "--hostfile", "--machinefile"}, "--cluster FILE for a file of hosts"},
       {{"-R", "--reverse"}, "--strategy pull for the reverse direction"},

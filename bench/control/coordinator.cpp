@@ -142,7 +142,7 @@ void Coordinator::launch(const Deployment& deployment) {
   tasks_under_.assign(supervisor_.size(), 0);
   most_threads_ = 0;
   const std::unique_ptr<Pattern> pattern = make_pattern(job.workload);
-  supervisor_.set_lockstep(pattern->lockstep());
+  supervisor_.set_lockstep(pattern->accounting().lockstep);
   for (std::size_t index = 0; const TaskId task : job.workload.tasks()) {
     const std::size_t agent = layout.location_of(task).agent;
     ++tasks_under_[agent];
@@ -190,7 +190,7 @@ std::string Coordinator::through_tunnel(const std::string& address, const Worklo
   using transport::net::Address;
   const std::uint16_t entrance = supervisor_.agents().tunnel()->open(
       layout.location_of(caller).agent, layout.location_of(listener).agent,
-      position_of(listener, workload), Address::unpack(boost::algorithm::unhex(address)).port());
+      workload.position_of(listener), Address::unpack(boost::algorithm::unhex(address)).port());
   return boost::algorithm::hex(Address::resolve(kLoopback.address, entrance).pack());
 }
 

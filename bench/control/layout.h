@@ -32,9 +32,4 @@ struct Layout {
   bool operator==(const Layout&) const = default;
 };
 
-/// Its place in Workload::tasks().
-inline std::size_t position_of(TaskId task, const Workload& workload) {
-  return task.index + (task.role == Role::Worker ? workload.servers : 0);
-}
-
 }  // namespace psbench::bench

@@ -53,7 +53,7 @@ LinkRunner::LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& pla
       verifier_(task.workload.verification, task.kernels, task.on_gpu, waiter),
       copies_payloads_(copies_payloads),
       last_round_(task.last_rounds[plan.pipeline].round) {
-  if (!plan.looks_away) return;
+  if (!plan.needs_progress) return;
   // A plain link offers only flush() for this, which may cost a round trip.
   flushes_each_transfer_ = !task.cooperative;
   if (task.cooperative) moves_during_waits_ = dynamic_cast<transport::AsyncLink*>(link_.get());
@@ -70,7 +70,8 @@ void LinkRunner::run_timed(Clock::time_point start) {
   const Workload& workload = task_.workload;
   const std::uint64_t first = workload.warmup();
   const std::uint64_t end = workload.rounds();
-  const Clock::duration waited_before = waiter_.waited() + held_up_;
+  const Clock::duration waited_before = waiter_.waited();
+  held_up_ = idle_ = {};
   Verifier::Times& times = verifier_.times() = {};
   received_bytes_ = received_chunks_ = 0;
   const Clock::time_point began = Clock::now();
@@ -90,8 +91,9 @@ void LinkRunner::run_timed(Clock::time_point start) {
   totals_.received_bytes = received_bytes_;
   totals_.received_chunks = received_chunks_;
   totals_.elapsed = ended - start;
-  totals_.working =
-      ended - began - (waiter_.waited() + held_up_ - waited_before) - times.locked_out;
+  const Clock::duration waited = waiter_.waited() - waited_before;
+  totals_.blocked = waited - idle_;
+  totals_.working = ended - began - waited - held_up_ - times.locked_out;
   // A sample in which the thread was preempted stands for more time than there was.
   const Clock::duration sampled = times.adding.total() + times.verifying.total();
   const double scale =
@@ -240,7 +242,9 @@ void LinkRunner::take(const step::Signal& signal) {
 
 void LinkRunner::take(const step::Await& await) {
   share_thread(0);
+  const Clock::duration waited_before = waiter_.waited();
   expect({.tag = tag_of(await.kind, round_)}, 0);
+  if (await.kind == MessageKind::Request) idle_ += waiter_.waited() - waited_before;
   end_transfer();
 }
 
@@ -252,6 +256,7 @@ void LinkRunner::take(const step::Post& post) {
 // arrange_waking() is called once, before the first sleep.
 template <class Done, class Arrange>
 void LinkRunner::idle_until(Done done, Arrange arrange_waking) {
+  const Clock::duration waited_before = waiter_.waited();
   bool arranged = moves_during_waits_ != nullptr;
   if (arranged) {
     arrange_waking();
@@ -261,6 +266,7 @@ void LinkRunner::idle_until(Done done, Arrange arrange_waking) {
     if (!std::exchange(arranged, true)) arrange_waking();
     if (!done()) scheduler_.sleep_on({}, transport::Waiter::kNap);
   });
+  idle_ += waiter_.waited() - waited_before;
 }
 
 void LinkRunner::take(const step::Wait& wait) {
@@ -277,9 +283,9 @@ void LinkRunner::take(const step::Wait& wait) {
 }
 
 void LinkRunner::take(const step::Fill& fill) {
-  kernels::TestValues unit = task_.pattern.unit();
-  unit.origin = task_.workload.lap;
-  tensor(fill.tensor).fill(round_, unit, fill, waiter_);
+  kernels::TestValues test_data = task_.pattern.test_data();
+  test_data.origin = task_.workload.lap;
+  tensor(fill.tensor).fill(round_, test_data, fill, waiter_);
 }
 
 void LinkRunner::take(const step::Stamp& stamp) {

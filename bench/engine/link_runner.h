@@ -64,6 +64,8 @@ struct LinkTotals {
   transport::Clock::duration working{};  ///< The part of that in which it had its thread, and work.
   transport::Clock::duration adding{};   ///< Adding and verifying both count within `working`.
   transport::Clock::duration verifying{};
+  /// The time in which it waited to send, to receive or for an acknowledgement.
+  transport::Clock::duration blocked{};
   std::uint64_t received_bytes = 0;
   std::uint64_t received_chunks = 0;
   std::size_t largest_batch = 0;  ///< The most chunks that it sent in one call.
@@ -159,6 +161,7 @@ class LinkRunner {
   std::uint64_t received_chunks_ = 0;
   std::uint64_t bytes_in_turn_ = 0;
   transport::Clock::duration held_up_{};  // Waits that the waiter does not count.
+  transport::Clock::duration idle_{};     // Waits with nothing to send or receive.
   LinkTotals totals_;
 };
 

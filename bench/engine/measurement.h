@@ -9,22 +9,28 @@
 
 namespace psbench::bench {
 
+struct LinkMeasurement {
+  double seconds = 0;          ///< The time from the common start to the link's last operation.
+  double blocked_seconds = 0;  ///< See LinkTotals::blocked.
+  std::uint64_t received_bytes = 0;
+  PSBENCH_FIELDS(seconds, blocked_seconds, received_bytes)
+};
+
 /// What a task's timed rounds took. Seconds are summed over its threads.
 struct Measurement {
-  std::vector<double> link_seconds;  ///< From the common start to each link's last operation.
+  std::vector<LinkMeasurement> links;
   double thread_seconds = 0;
   double adding_seconds = 0;
   double verifying_seconds = 0;
   double waiting_seconds = 0;
   double cpu_seconds = 0;
-  std::vector<std::uint64_t> link_received_bytes;
   std::uint64_t received_chunks = 0;
   results::Histogram::Sparse latency;
-  std::optional<double>
-      stalled_share;              ///< This is the slowest link's, of those that time operations.
+  /// It comes from the slowest of the links that time operations.
+  std::optional<double> stalled_share;
   std::vector<LinkTrace> traces;  ///< One for each link, if any operations were traced.
-  PSBENCH_FIELDS(link_seconds, thread_seconds, adding_seconds, verifying_seconds, waiting_seconds,
-                 cpu_seconds, link_received_bytes, received_chunks, latency, stalled_share, traces)
+  PSBENCH_FIELDS(links, thread_seconds, adding_seconds, verifying_seconds, waiting_seconds,
+                 cpu_seconds, received_chunks, latency, stalled_share, traces)
 };
 
 }  // namespace psbench::bench

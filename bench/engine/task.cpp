@@ -39,7 +39,7 @@ Task::Task(Workload workload, TaskId id, const TaskResources& resources)
       id_(id),
       resources_(resources),
       pattern_(make_pattern(workload_)),
-      plan_(pattern_->plan(id)),
+      plan_(pattern_->plan(id, Detail::Programs)),
       state_{.workload = workload_,
              .pattern = *pattern_,
              .kernels = resources.kernels,
@@ -83,7 +83,7 @@ void Task::allocate_buffers() {
   std::vector<transport::RegionUse> uses(sizes.size());
   for (const LinkPlan& link : plan_.links) {
     if (link.outbox.size > 0) uses[link.outbox.buffer].outbox = true;
-    if (link.inbox.size > 0) uses[link.inbox.buffer].inbox = true;
+    if (link.inbox().size > 0) uses[link.incoming.buffer].inbox = true;
   }
   buffers_.resize(sizes.size());
   on_each_link([&](Thread&, std::uint32_t link) {
@@ -110,22 +110,22 @@ void Task::make_runner(Thread& thread, std::uint32_t link) {
   // Such a transport copies a large inbox past the cache, and a check would have to read it back.
   const bool copies_payloads = resources_.lends_senders_memory && !resources_.on_gpu &&
                                workload_.verification == Verification::All &&
-                               planned.inbox.size >= kLeastStreamedInbox &&
+                               planned.inbox().size >= kLeastStreamedInbox &&
                                planned.max_payload >= kLeastStreamedPayload;
   auto made = resources_.endpoint.make_link(
       {.id = planned.id,
        .listens = planned.listens,
        .outbox = window(planned.outbox),
-       .inbox = window(copies_payloads ? WindowPlan{} : planned.inbox),
-       .incoming_extent = planned.incoming_extent,
+       .inbox = window(copies_payloads ? WindowPlan{} : planned.inbox()),
+       .incoming_extent = planned.incoming.size,
        .max_payload = planned.max_payload,
        .waiter = &waiter});
   const std::uint64_t tasks = workload_.servers + workload_.workers;
   const std::uint64_t spans =
       workload_.traced.count == 0 ? 0 : kMostSpans / tasks / plan_.links.size();
-  runners_[link] = std::make_unique<LinkRunner>(state_, link, planned, pattern_->program(id_, link),
-                                                copies_payloads, std::move(made), waiter,
-                                                *thread.scheduler, spans);
+  runners_[link] = std::make_unique<LinkRunner>(state_, link, planned,
+                                                std::move(plan_.programs[link]), copies_payloads,
+                                                std::move(made), waiter, *thread.scheduler, spans);
 }
 
 std::vector<std::string> Task::prepare() {
@@ -205,10 +205,10 @@ Measurement Task::measurement() const {
       slowest = totals.elapsed;
       sum.stalled_share = stalled;
     }
-    sum.link_seconds.push_back(in_seconds(totals.elapsed));
+    sum.links.push_back(
+        {in_seconds(totals.elapsed), in_seconds(totals.blocked), totals.received_bytes});
     sum.adding_seconds += in_seconds(totals.adding);
     sum.verifying_seconds += in_seconds(totals.verifying);
-    sum.link_received_bytes.push_back(totals.received_bytes);
     sum.received_chunks += totals.received_chunks;
     latency.merge(totals.latency.sparse());
     if (workload_.traced.count > 0) sum.traces.push_back(runner->trace());

@@ -18,10 +18,10 @@ Tensor::Tensor(const TensorPlan& plan, const transport::Region& buffer, kernels:
       tile_(kernels.tile_words()),
       locks_(plan.many_adders ? kTileLocks : 0) {}
 
-void Tensor::fill(std::uint64_t round, const kernels::TestValues& unit, const step::Fill& fill,
+void Tensor::fill(std::uint64_t round, const kernels::TestValues& test_data, const step::Fill& fill,
                   transport::Waiter& progress) {
-  unit_ = unit;
-  unit_.origin += shard().origin;
+  test_data_ = test_data;
+  test_data_.origin += shard().origin;
   filled_ = fill.contents;
   filled_in_round_ = round;
   const kernels::Expectation due = expectation(filled_, fill.owner);
@@ -46,7 +46,7 @@ void Tensor::fill(std::uint64_t round, const kernels::TestValues& unit, const st
 void Tensor::stamp(std::uint64_t round, const step::Stamp& stamp) {
   for_each_moved(round, std::nullopt, [&](const kernels::Runs& runs, std::uint64_t pass) {
     kernels_.stamp(at(round), runs, stamps_, {stamp.owner, stamp.owner + 1},
-                   kernels::encode(unit_.dtype, stamp.contents(pass).own_stamp));
+                   kernels::encode(test_data_.dtype, stamp.contents(pass).own_stamp));
   });
   kernels_.finish();
 }
@@ -56,15 +56,17 @@ void Tensor::copy(std::uint64_t round, const Tensor& source, kernels::Range rang
 }
 
 kernels::Expectation Tensor::expectation(const Contents& contents, std::uint32_t owner) const {
-  const auto bits = [this](std::uint32_t number) { return kernels::encode(unit_.dtype, number); };
-  kernels::Expectation expected{.values = unit_,
+  const auto bits = [this](std::uint32_t number) {
+    return kernels::encode(test_data_.dtype, number);
+  };
+  kernels::Expectation expected{.values = test_data_,
                                 .stamps = stamps_,
                                 .owner = owner,
                                 .own = {bits(contents.own_stamp), bits(contents.own_stamp)},
                                 .others = {bits(contents.others_low), bits(contents.others_high)}};
   expected.values.weight = contents.weight;
   if (contents.others == OtherStamps::Unknown) expected.others = kernels::kAnyBits;
-  if (contents.others == OtherStamps::Changing) expected.others = any_stamp(unit_.dtype);
+  if (contents.others == OtherStamps::Changing) expected.others = any_stamp(test_data_.dtype);
   return expected;
 }
 

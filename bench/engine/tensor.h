@@ -21,14 +21,14 @@ class Tensor {
 
   [[nodiscard]] const TensorPlan& plan() const { return plan_; }
   [[nodiscard]] const Shard& shard() const { return plan_.shard; }
-  [[nodiscard]] kernels::DType dtype() const { return unit_.dtype; }
+  [[nodiscard]] kernels::DType dtype() const { return test_data_.dtype; }
   [[nodiscard]] std::byte* at(std::uint64_t round, std::uint64_t word = 0) const {
     const std::uint64_t copy = plan_.copies == 1 ? 0 : round % plan_.copies;
     return data_ + copy * padded(shard().bytes()) + word * kernels::kWordBytes;
   }
 
-  /// `unit` has the type, the shift and the origin of the whole vector's test values.
-  void fill(std::uint64_t round, const kernels::TestValues& unit, const step::Fill& fill,
+  /// `test_data` has the type, the shift and the origin of the whole vector's test values.
+  void fill(std::uint64_t round, const kernels::TestValues& test_data, const step::Fill& fill,
             transport::Waiter& progress);
   [[nodiscard]] const Contents& filled() const { return filled_; }
   [[nodiscard]] std::uint64_t filled_in_round() const { return filled_in_round_; }
@@ -100,7 +100,7 @@ class Tensor {
 
   TensorPlan plan_;
   std::byte* data_;
-  kernels::TestValues unit_;
+  kernels::TestValues test_data_;
   Contents filled_;
   std::uint64_t filled_in_round_ = 0;
   kernels::StampLayout stamps_;

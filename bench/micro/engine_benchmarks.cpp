@@ -65,7 +65,7 @@ void engine(benchmark::State& state, bench::Role role) {
   task.connect_and_warm_up(task.prepare());
   while (state.KeepRunningBatch(chunks * static_cast<std::int64_t>(spec.iters))) {
     task.run(transport::Clock::now());
-    state.SetIterationTime(task.measurement().link_seconds.front());
+    state.SetIterationTime(task.measurement().links.front().seconds);
   }
 }
 

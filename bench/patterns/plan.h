@@ -22,7 +22,7 @@ struct TensorPlan {
   std::uint32_t copies = 1;  ///< Round r uses copy r % copies.
   std::uint32_t buffer = 0;  ///< Tensors that one window covers must share a buffer.
   std::uint64_t offset = 0;  ///< In bytes, within the buffer.
-  std::uint32_t link = 0;    ///< The one whose thread allocates the buffer.
+  std::uint32_t link = 0;    ///< This link's thread allocates the buffer.
   bool many_adders = false;
 
   [[nodiscard]] std::uint64_t bytes() const {
@@ -37,50 +37,23 @@ struct WindowPlan {
   std::uint64_t size = 0;
 };
 
-inline WindowPlan window_on(const TensorPlan& tensor) {
-  return {tensor.buffer, tensor.offset, tensor.bytes()};
-}
-
 /// One end of a link. Most members are transport::LinkSpec's.
 struct LinkPlan {
   std::uint64_t id = 0;
   TaskId peer;
   bool listens = false;
-  const char* purpose = "stream";  ///< For traces, with the stream's number.
+  const char* purpose = "stream";  ///< Traces show it, with the stream's number.
   std::uint32_t stream = 0;
   /// The links of a pipeline feed each other, and so are best run on one thread.
   std::uint32_t pipeline = 0;
   WindowPlan outbox;
-  WindowPlan inbox;
-  std::uint64_t incoming_extent = 0;
+  WindowPlan incoming;  ///< It has the size of the peer's outbox.
+  bool lands = false;   ///< Whether payloads are written to `incoming`, or lent to this end.
   std::uint64_t max_payload = kernels::kWordBytes;
-  /// Whether an end may wait for other links while the peer still needs what it sent. A link need
-  /// not make progress outside its calls, so the engine must then keep it moving.
-  bool looks_away = false;
-};
+  /// This end may block on another link with sends outstanding, so the engine must keep polling it.
+  bool needs_progress = false;
 
-struct TaskPlan {
-  std::vector<TensorPlan> tensors;
-  std::vector<LinkPlan> links;
-  std::uint32_t pipelines = 0;
-  std::uint32_t counters = 0;  ///< Through which its links wait for each other.
-  std::uint64_t steps = 0;  ///< About how many its programs have, if they grow with the workload.
-
-  [[nodiscard]] std::vector<std::uint64_t> buffer_sizes() const {
-    std::vector<std::uint64_t> sizes;
-    for (const TensorPlan& tensor : tensors) {
-      sizes.resize(std::max<std::size_t>(sizes.size(), tensor.buffer + 1));
-      sizes[tensor.buffer] = std::max(sizes[tensor.buffer], tensor.offset + tensor.bytes());
-    }
-    // The kernel pins and lends part of a huge page much faster than many small pages. The limits
-    // keep the waste to 6 MiB for a task.
-    constexpr std::uint64_t kHugePage = 2 << 20;
-    constexpr std::size_t kMostBuffers = 4;
-    for (std::uint64_t& size : sizes) {
-      if (sizes.size() <= kMostBuffers && size >= kHugePage / 4) size = std::max(size, kHugePage);
-    }
-    return sizes;
-  }
+  [[nodiscard]] WindowPlan inbox() const { return lands ? incoming : WindowPlan{}; }
 };
 
 /// Words of a tensor, or the round's blocks of a sparse one, which travel chunk by chunk.
@@ -105,13 +78,13 @@ enum class MessageKind : std::uint8_t { Chunk, Request, Added, Read };
 /// For a sparse tensor's block, it is given the pass in place of the round.
 using ContentsByRound = std::function<Contents(std::uint64_t round)>;
 
-/// Of a dense tensor, to which a check is confined. Each begins where a chunk does.
+/// The ranges of a dense tensor to which a check is confined. Each begins where a chunk does.
 using Parts = std::vector<kernels::Range>;
 
 /// What a transfer's payload must be. Verification::All checks every word against it.
 struct Arrival {
   ContentsByRound contents;  ///< Null where the check at the end sees every bit of every round.
-  std::uint32_t owner = 0;   ///< Whose stamps are the own ones.
+  std::uint32_t owner = 0;   ///< The stamps of this owner must be `own_stamp`.
 };
 
 namespace step {
@@ -128,7 +101,7 @@ struct Add : Transfer {
   Arrival arrival;
   Swing swing;
 };
-/// Within the task, to the same place in another tensor.
+/// Copies words within the task, to the same place in another tensor.
 struct Copy {
   std::uint32_t tensor = 0;
   std::uint32_t source = 0;
@@ -148,7 +121,7 @@ struct CompareChecksum {
   std::uint32_t tensor = 0;
 };
 
-/// These two send and receive a message without a payload.
+/// Signal sends a message without a payload, and Await receives one.
 struct Signal {
   MessageKind kind;
 };
@@ -160,19 +133,18 @@ struct Await {
 struct Post {
   std::uint32_t counter = 0;
 };
-/// Waits for `count` of a counter's posts in the round that is `lag` before this one.
+/// Waits for all of a counter's posts in the round that is `lag` before this one.
 struct Wait {
   std::uint32_t counter = 0;
-  std::uint64_t count = 1;
-  std::uint64_t posts_in_a_round = 1;
+  std::uint64_t posts = 1;  ///< The number in each round.
   std::uint64_t lag = 0;
 
   [[nodiscard]] std::uint64_t target_in(std::uint64_t round) const {
-    return round < lag ? 0 : (round - lag) * posts_in_a_round + count;
+    return round < lag ? 0 : (round - lag + 1) * posts;
   }
 };
 
-/// Fills every copy. In this and the next three, `owner` says whose stamps are the own ones.
+/// Fills every copy. In this step and the next three, `own_stamp` applies to the stamps of `owner`.
 struct Fill {
   std::uint32_t tensor = 0;
   std::uint32_t owner = 0;
@@ -203,7 +175,7 @@ struct Verify {
   std::optional<Parts> parts;
 };
 
-/// Skipped in the warm-up.
+/// The warm-up skips this step.
 struct Pause {
   double seconds = 0;
 };
@@ -229,10 +201,39 @@ using Steps = std::vector<Step>;
 
 /// What one end of a link does. Every task ends each list before any begins the next.
 struct Program {
-  Steps fill;       ///< At first, and before each lap of a soak.
-  Steps operation;  ///< Once in each round, of the warm-up and then of the timed part.
-  Steps refill;     ///< Between those two, so that the timed rounds deliver every byte themselves.
-  Steps verify;     ///< As the round after the last.
+  Steps fill;       ///< It runs at first, and before each lap of a soak.
+  Steps operation;  ///< It runs once in each round of the warm-up and of the timed part.
+  Steps refill;     ///< It follows the warm-up, so that the timed rounds must deliver every byte.
+  Steps verify;     ///< It runs as the round after the last.
+};
+
+/// Programs may be long, and only the task itself needs them.
+enum class Detail : std::uint8_t { Links, Programs };
+
+struct TaskPlan {
+  std::vector<TensorPlan> tensors;
+  std::vector<LinkPlan> links;
+  std::vector<Program> programs;  ///< With Detail::Programs, there is one for each link.
+  std::uint32_t pipelines = 0;
+  std::uint32_t counters = 0;  ///< The task's links wait for each other through these.
+  std::uint64_t steps = 0;     ///< An estimate of the steps that grow with the workload.
+
+  [[nodiscard]] std::vector<std::uint64_t> buffer_sizes() const {
+    std::vector<std::uint64_t> sizes;
+    for (const TensorPlan& tensor : tensors) {
+      sizes.resize(std::max<std::size_t>(sizes.size(), tensor.buffer + 1));
+      sizes[tensor.buffer] =
+          std::max({sizes[tensor.buffer], tensor.offset + tensor.bytes(), padded(1)});
+    }
+    // The kernel pins and lends part of a huge page much faster than many small pages. The limits
+    // keep the waste to 6 MiB for a task.
+    constexpr std::uint64_t kHugePage = 2 << 20;
+    constexpr std::size_t kMostBuffers = 4;
+    for (std::uint64_t& size : sizes) {
+      if (sizes.size() <= kMostBuffers && size >= kHugePage / 4) size = std::max(size, kHugePage);
+    }
+    return sizes;
+  }
 };
 
 }  // namespace psbench::bench

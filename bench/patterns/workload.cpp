@@ -1,6 +1,7 @@
 #include "psbench/bench/patterns/workload.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace psbench::bench {
 
@@ -121,6 +122,19 @@ std::uint64_t Workload::bytes() const {
   return sum;
 }
 
+std::uint64_t Workload::bytes_of(std::uint32_t worker) const {
+  if (matrix.empty()) return bytes();
+  const std::vector<std::uint64_t>& row = matrix[worker / group_stride % matrix.size()];
+  return std::reduce(row.begin(), row.end()) * kernels::kWordBytes;
+}
+
+std::uint64_t Workload::bytes_of_all_workers() const {
+  if (matrix.empty()) return bytes() * workers;
+  std::uint64_t sum = 0;
+  for (std::uint32_t worker = 0; worker < workers; ++worker) sum += bytes_of(worker);
+  return sum;
+}
+
 std::uint64_t Workload::padding_moved() const {
   std::uint64_t sum = padding_bytes;
   for (std::vector<SparseShard> on_server : sparse) {
@@ -151,6 +165,7 @@ std::uint64_t Workload::warmup() const {
 }
 
 std::uint64_t Workload::data_bytes(TaskId task) const {
+  if (!matrix.empty()) return bytes_of(task.index);
   const bool serves = task.role == Role::Server;
   std::uint64_t held = words;
   if (serves) held = serves_dense() ? shard(task.index).words : 0;

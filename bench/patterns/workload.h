@@ -41,8 +41,8 @@ inline std::uint64_t start_of_part(std::uint64_t whole, std::uint64_t parts, std
 /// Without servers the vector is a single shard. Sizes are in words.
 struct Shard {
   std::optional<std::uint32_t> server;
-  std::uint64_t origin = 0;  ///< Within the vector.
-  std::uint64_t offset = 0;  ///< Within the server's part.
+  std::uint64_t origin = 0;  ///< Its first word within the vector.
+  std::uint64_t offset = 0;  ///< Its first word within the server's part.
   std::uint64_t words = 0;
   std::uint64_t chunk = 0;
   std::span<const std::uint64_t>
@@ -51,7 +51,7 @@ struct Shard {
 
   [[nodiscard]] std::uint64_t bytes() const { return words * kernels::kWordBytes; }
   [[nodiscard]] std::uint64_t chunks() const;
-  /// One of so many even parts, as a shard of its own.
+  /// Cuts the shard into even parts, and returns one as a shard of its own.
   [[nodiscard]] Shard part(std::uint64_t parts, std::uint64_t index) const;
 
   /// For messages: "in shard 1 at offset 4096", which counts bytes from the start of the shard.
@@ -63,7 +63,7 @@ struct Shard {
     for_each_bucket(0, words, visit);
   }
 
-  /// The same, for the parts of buckets that lie within a range.
+  /// Visits the parts of buckets that lie within a range.
   template <class Visit>
   void for_each_bucket(std::uint64_t begin, std::uint64_t end, Visit visit) const {
     if (bucket_ends.empty()) return visit(begin, end);
@@ -106,7 +106,7 @@ struct SparseShard {
 
 struct Straggler {
   std::uint32_t worker = 0;
-  double seconds = 0;  ///< Before each timed operation.
+  double seconds = 0;  ///< The delay before each timed operation.
   PSBENCH_FIELDS(worker, seconds)
 };
 
@@ -126,14 +126,14 @@ struct Workload {
   kernels::DType dtype = kernels::DType::Int32;
   std::uint32_t servers = 1;  ///< 0 for a collective, whose ranks are the workers.
   std::uint32_t workers = 1;
-  std::uint64_t words = 0;        ///< Of the dense part.
+  std::uint64_t words = 0;        ///< The size of the dense part.
   std::uint64_t chunk_words = 0;  ///< 0 sends each shard whole.
   std::uint64_t iters = 0;
   /// For a model, where the buckets of each server's shard end. Empty for a flat vector.
   std::vector<std::vector<std::uint64_t>> bucket_ends;
-  std::vector<std::vector<SparseShard>> sparse;  ///< For each server, or else empty.
-  std::uint64_t padding_bytes = 0;  ///< Of `words`: what fills odd bfloat16 tensors' last words.
-  std::string algorithm;            ///< Of the collective that moves the dense part, if one does.
+  std::vector<std::vector<SparseShard>> sparse;  ///< There is a list for each server, or none.
+  std::uint64_t padding_bytes = 0;  ///< These fill the last words of odd bfloat16 tensors.
+  std::string algorithm;            ///< It is set if a collective moves the dense part.
   std::uint32_t batch = 0;          ///< The most messages in one call; 0 is `auto`.
   std::uint32_t streams = 1;        ///< Each carries a stripe of every shard, on links of its own.
   std::uint32_t in_flight = 1;
@@ -144,20 +144,32 @@ struct Workload {
   std::uint64_t lap = 0;
   /// For `pairs`: the timed part ends after this long, and `iters` is only its most.
   double seconds = 0;
-  std::uint32_t pinging_pairs = 0;  ///< The last of them only send a small message now and then.
+  std::uint32_t pinging_pairs = 0;  ///< This many last pairs only send an occasional ping.
   std::uint64_t duplex_bytes = 0;   ///< The transport's trait, but no more than the vector.
   /// If not 0, the timed part begins after a barrier of this many rounds over the links.
   std::uint32_t barrier_rounds = 0;
   Verification verification = Verification::All;
+  std::uint32_t group_size = 0;  ///< A collective runs in groups of this size; 0 takes all it can.
+  std::uint32_t group_stride = 1;
+  /// The words from each row's rank to each column's, if they differ. `words` is then a mean row.
+  std::vector<std::vector<std::uint64_t>> matrix;
   PSBENCH_FIELDS(strategy, op, dtype, servers, workers, words, chunk_words, iters, bucket_ends,
                  sparse, padding_bytes, algorithm, batch, streams, in_flight, sync, straggler,
-                 traced, lap, seconds, pinging_pairs, duplex_bytes, barrier_rounds, verification)
+                 traced, lap, seconds, pinging_pairs, duplex_bytes, barrier_rounds, verification,
+                 group_size, group_stride, matrix)
 
-  /// Servers first.
+  /// The servers come first.
   [[nodiscard]] std::vector<TaskId> tasks() const;
+  /// The task's place in tasks().
+  [[nodiscard]] std::size_t position_of(TaskId task) const {
+    return task.index + (task.role == Role::Worker ? servers : 0);
+  }
+  [[nodiscard]] std::uint32_t ranks_in_group() const {
+    return group_size > 0 ? group_size : std::max(workers / group_stride, 1U);
+  }
 
   [[nodiscard]] bool serves_dense() const { return servers > 0 && algorithm.empty(); }
-  /// Of the dense part.
+  /// The number of shards of the dense part.
   [[nodiscard]] std::uint32_t shards() const { return serves_dense() ? servers : 1; }
   /// A flat vector's shards differ by one word at most, and the larger come first.
   [[nodiscard]] Shard shard(std::uint32_t index) const;
@@ -171,9 +183,12 @@ struct Workload {
 
   /// One worker's payload in one operation.
   [[nodiscard]] std::uint64_t bytes() const;
+  /// The payloads differ among the workers only if there is a matrix.
+  [[nodiscard]] std::uint64_t bytes_of(std::uint32_t worker) const;
+  [[nodiscard]] std::uint64_t bytes_of_all_workers() const;
   /// What travels with that payload to fill the last words of odd bfloat16 tensors and blocks.
   [[nodiscard]] std::uint64_t padding_moved() const;
-  /// What it exchanges with one server.
+  /// What one worker exchanges with one server.
   [[nodiscard]] std::uint64_t bytes_with(std::uint32_t server) const;
   /// The part of the vector that the task deals with.
   [[nodiscard]] std::uint64_t data_bytes(TaskId task) const;

@@ -22,7 +22,7 @@ constexpr std::uint64_t kWholeShard = 0;
 /// parameters(). An empty optional is "auto" or "none".
 struct CaseSpec {
   std::string transport = transport::kDefaultTransport;
-  std::string strategy = "push";
+  std::string strategy = strategies().front().name;
   std::uint32_t servers = 1;
   std::uint32_t workers = 1;
   std::string model;
@@ -46,6 +46,9 @@ struct CaseSpec {
   std::optional<std::uint32_t> threads;
   bool colocate = false;
   std::string algorithm = "auto";
+  std::string matrix;
+  std::optional<std::uint32_t> group_size;
+  std::uint32_t group_stride = 1;
   std::uint64_t block_bytes = 0;
   double touch_percent = 100;
   std::optional<std::uint32_t> batch;
@@ -53,7 +56,7 @@ struct CaseSpec {
   bool verification_varies = false;  ///< Only then is it part of the case's name.
   transport::OptionValues options;
 
-  [[nodiscard]] bool has_servers() const { return find_strategy(strategy).has_servers; }
+  [[nodiscard]] bool has_servers() const { return find_strategy(strategy).has_servers(); }
   [[nodiscard]] bool has_collective() const { return !find_strategy(strategy).algorithms.empty(); }
   [[nodiscard]] std::uint64_t elements() const { return bytes / kernels::element_bytes(dtype); }
   [[nodiscard]] bool on_gpu() const { return memory != transport::MemoryKind::Host; }

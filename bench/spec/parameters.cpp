@@ -48,6 +48,13 @@ Parameter alias(const char* name, Parameter spelling) {
 
 constexpr Scope kWithServers{[](const CaseSpec& spec) { return spec.has_servers(); },
                              "has no effect on a collective, which has no servers; drop it"};
+constexpr Scope kWithoutServers{[](const CaseSpec& spec) { return !spec.has_servers(); },
+                                "has no effect with servers; choose a collective with --strategy"};
+constexpr Scope kWithMatrix{
+    [](const CaseSpec& spec) { return find_strategy(spec.strategy).needs_matrix(); },
+    "describes an all-to-all, and has no effect on other traffic; drop --strategy"};
+constexpr Scope kWithoutMatrix{[](const CaseSpec& spec) { return !kWithMatrix.contains(spec); },
+                               "has no effect with --matrix, which gives the sizes; drop one"};
 constexpr Scope kWithModel{[](const CaseSpec& spec) { return !spec.model.empty(); },
                            "has no effect on a flat vector; add --model"};
 constexpr Scope kWithShardedModel{
@@ -71,18 +78,18 @@ const std::vector<Parameter>& parameters() {
   using transport::MemoryKind;
   static const std::vector<Parameter> all{
       row("transport", &CaseSpec::transport, transport_name(), kDataPath,
-          "One from `psbench info`, or all"),
-      row("strategy", &CaseSpec::strategy, strategy_name(), kWorkload, "The traffic"),
+          "A transport that `psbench info` lists, or all"),
+      row("strategy", &CaseSpec::strategy, strategy_name(), kWorkload, "The pattern of traffic"),
       row("ps", &CaseSpec::servers, count(kMaxTasksPerRole), kWorkload,
           "Server processes, one shard each; a collective has none"),
       row("workers", &CaseSpec::workers, count(kMaxTasksPerRole), kWorkload,
           "Worker processes; a collective has 2 ranks by default, or one for each host"),
       row("model", &CaseSpec::model, model_name(), kTraining,
           "Tensors in place of the vector: resnet50, vgg16, bert-base, llama3-8b, lm1b, a CSV "
-          "file, "
-          "a safetensors checkpoint or a config.json"),
+          "file, a safetensors checkpoint or a config.json",
+          kWithoutMatrix),
       row("data-mb", &CaseSpec::bytes, vector_megabytes(), kWorkload,
-          "The --size in 10^6 bytes; either scales a model"),
+          "The --size in 10^6 bytes; either scales a model or a matrix"),
       alias("data-mb",
             row("size", &CaseSpec::bytes, vector_bytes(), kWorkload,
                 "Size of the vector: 8, 64k, 1M or 1.5GB; k, M and G are powers of 1024")),
@@ -96,13 +103,13 @@ const std::vector<Parameter>& parameters() {
           choice<DType>({{"int32", DType::Int32},
                          {"float32", DType::Float32},
                          {"bfloat16", DType::BFloat16}}),
-          kDataPath, "The elements"),
+          kDataPath, "The element type"),
       row("pin", &CaseSpec::pin,
           choice<PinPolicy>({{"auto", PinPolicy::Auto},
                              {"none", PinPolicy::None},
                              {"compact", PinPolicy::Compact},
                              {"spread", PinPolicy::Spread}}),
-          kCpus, "How threads are bound"),
+          kCpus, "How threads are bound to CPUs"),
       row("ps-cpus", &CaseSpec::server_cpus, cpu_list(), kCpus,
           "CPUs for the servers' threads, such as 0-3,8", kWithServers),
       row("worker-cpus", &CaseSpec::worker_cpus, cpu_list(), kCpus,
@@ -122,7 +129,7 @@ const std::vector<Parameter>& parameters() {
                                    {"round-robin", PlacementPolicy::RoundRobin},
                                    {"balanced", PlacementPolicy::Balanced},
                                    {"partitioned", PlacementPolicy::Partitioned}}),
-          kTraining, "Of a model on the servers", kWithShardedModel),
+          kTraining, "How a model's tensors are placed on the servers", kWithShardedModel),
       row("fuse", &CaseSpec::fuse_bytes, bytes_or_off(), kTraining,
           "Send a model's small tensors in buckets of up to this size", kWithModel),
       row("sync", &CaseSpec::sync, on_or_off(), kTraining,
@@ -136,8 +143,16 @@ const std::vector<Parameter>& parameters() {
       row("colocate", &CaseSpec::colocate, on_or_off(), kWorkload,
           "Put servers and workers on the same hosts; by default one of each on every host",
           kWithServers),
-      row("algorithm", &CaseSpec::algorithm, algorithm_name(), kWorkload, "Of a collective",
-          kWithCollective),
+      row("algorithm", &CaseSpec::algorithm, algorithm_name(), kWorkload,
+          "Which algorithm the collective uses", kWithCollective),
+      row("matrix", &CaseSpec::matrix, matrix_file(), kWorkload,
+          "An uneven all-to-all: a square table of the bytes from each row's rank to each column's",
+          kWithMatrix),
+      row("group-size", &CaseSpec::group_size, count_or_auto(kMaxTasksPerRole), kWorkload,
+          "Run the collective in groups of this many ranks at once", kWithoutServers),
+      row("group-stride", &CaseSpec::group_stride, count(kMaxTasksPerRole), kWorkload,
+          "The distance between a group's ranks; the ranks on a host give a group for each rail",
+          kWithoutServers),
       row("block", &CaseSpec::block_bytes, bytes_or_off(), kTraining,
           "Move the vector as scattered blocks of this size, such as rows or pages",
           kWithFlatShards),
@@ -203,13 +218,14 @@ results::Case case_of(const CaseSpec& spec) {
   return {.name = case_name(params) + (named ? "/verify=" + verification : ""),
           .params = std::move(params),
           .reason = "not run",
-          .verification = verification};
+          .verification = verification,
+          .pattern = find_strategy(spec.strategy).traits};
 }
 
 std::vector<std::string> flags_for(const CaseSpec& spec, const std::set<std::string>& given_keys) {
   // What the other parameters imply needs no flag.
   CaseSpec implied;
-  if (!spec.model.empty()) implied.bytes = spec.bytes;
+  if (!spec.model.empty() || !spec.matrix.empty()) implied.bytes = spec.bytes;
   std::vector<std::string> flags;
   for (const Parameter& parameter : parameters()) {
     if (!parameter.alias_of.empty()) continue;

@@ -10,6 +10,7 @@
 #include "psbench/base/text.h"
 #include "psbench/base/units.h"
 #include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/spec/traffic_matrix.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::bench {
@@ -123,32 +124,55 @@ bool compares_steps(const Grid& grid) {
       CaseSpec spec;
       parameter_named(axis.key).set(spec, name);
       collective = collective || spec.has_collective();
-      synchronous = synchronous || find_strategy(spec.strategy).synchronous;
+      synchronous = synchronous || find_strategy(spec.strategy).synchronous();
     }
   }
   return several && collective && synchronous;
 }
 
+// A matrix implies the strategy that takes one, unless the list of strategies has that already.
+void imply_matrix_strategy(const Grid& grid, std::vector<CaseSpec>& cases) {
+  const auto takes_matrix = [](const CaseSpec& spec) {
+    return find_strategy(spec.strategy).needs_matrix();
+  };
+  if (!has_axis(grid, "matrix") || std::ranges::any_of(cases, takes_matrix)) return;
+  const std::string& uneven = std::ranges::find_if(strategies(), &Strategy::needs_matrix)->name;
+  for (CaseSpec& spec : cases) {
+    if (!has_axis(grid, "strategy") || find_strategy(spec.strategy).with_matrix == uneven)
+      spec.strategy = uneven;
+  }
+}
+
+// There are at least enough ranks for one group at each place in a stride.
+std::uint32_t default_ranks(const CaseSpec& spec, std::uint32_t suggested) {
+  if (spec.matrix.empty())
+    return std::max(suggested, spec.group_size.value_or(2) * spec.group_stride);
+  const std::uint32_t least = find_matrix(spec.matrix).words.size() * spec.group_stride;
+  return spec.group_size ? std::max(suggested, least) : least;
+}
+
 // Fills in what follows from other parameters, and clears what has no effect.
 void complete(const Grid& grid, const TaskCounts& counts, CaseSpec& spec) {
+  for (const Parameter& parameter : parameters()) {
+    if (!parameter.applies_to(spec)) parameter.reset(spec);
+  }
   const bool on_every_host = spec.colocate && !counts.from_roles;
   const std::uint32_t workers = on_every_host ? counts.hosts : counts.workers;
   if (!has_axis(grid, "ps")) spec.servers = on_every_host ? counts.hosts : counts.servers;
   if (!has_axis(grid, "workers")) {
     spec.workers = spec.has_servers() && !compares_steps(grid)
                        ? std::max(workers, spec.has_collective() ? 2U : 1U)
-                       : counts.ranks;
+                       : default_ranks(spec, counts.ranks);
   }
   spec.iters_fixed = has_axis(grid, "iters");
-  spec.sync = spec.sync || find_strategy(spec.strategy).synchronous;
+  spec.sync = spec.sync || find_strategy(spec.strategy).synchronous();
   if (!spec.has_servers()) spec.servers = 0;
   const std::uint64_t element = kernels::element_bytes(spec.dtype);
   if (!spec.model.empty() && !has_axis(grid, "data-mb"))
     spec.bytes = find_model(spec.model).in_elements(element).elements() * element;
+  if (!spec.matrix.empty() && !has_axis(grid, "data-mb"))
+    spec.bytes = find_matrix(spec.matrix).mean_words() * kernels::kWordBytes;
   spec.bytes = (spec.bytes + element / 2) / element * element;
-  for (const Parameter& parameter : parameters()) {
-    if (!parameter.applies_to(spec)) parameter.reset(spec);
-  }
 }
 
 void check_axis_applies(const Axis& axis, const std::vector<CaseSpec>& cases) {
@@ -175,6 +199,7 @@ std::vector<CaseSpec> combinations_of(const Grid& grid) {
     if (axis.is_option()) cases = vary(cases, axis);
   }
   imply_memory(grid, cases);
+  imply_matrix_strategy(grid, cases);
   return cases;
 }
 

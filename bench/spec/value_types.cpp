@@ -11,7 +11,9 @@
 #include "psbench/base/errors.h"
 #include "psbench/base/text.h"
 #include "psbench/base/units.h"
+#include "psbench/bench/patterns/collectives/algorithm.h"
 #include "psbench/bench/spec/case_spec.h"
+#include "psbench/bench/spec/traffic_matrix.h"
 
 namespace psbench::bench {
 namespace {
@@ -32,15 +34,15 @@ std::string squeezed(Text name) {
 // Other tools write all_reduce, AllReduce, ResNet-50 and torch.bfloat16, or have shorter names.
 std::optional<std::size_t> find_name(const std::vector<std::string>& names, Text text) {
   static const std::map<std::string, std::string> usual_names{
-      {"bf16", "bfloat16"}, {"fp32", "float32"},
-      {"f32", "float32"},   {"float", "float32"},
-      {"i32", "int32"},     {"int", "int32"},
-      {"sum", "add"},       {"gpu", "cuda"},
-      {"cpu", "host"},      {"recursivedoubling", "doubling"}};
+      {"bf16", "bfloat16"}, {"fp32", "float32"}, {"f32", "float32"},
+      {"float", "float32"}, {"i32", "int32"},    {"int", "int32"},
+      {"sum", "add"},       {"gpu", "cuda"},     {"cpu", "host"}};
   const auto exact = std::find(names.begin(), names.end(), lower_case(text));
   if (exact != names.end()) return exact - names.begin();
   std::string wanted = squeezed(text);
-  if (wanted.starts_with("torch.")) wanted.erase(0, wanted.find('.') + 1);
+  for (const std::string_view prefix : {"torch.", "recursive"}) {
+    if (wanted.starts_with(prefix)) wanted.erase(0, prefix.size());
+  }
   if (usual_names.contains(wanted)) wanted = usual_names.at(wanted);
   const auto found =
       std::find_if(names.begin(), names.end(), [&](Text name) { return squeezed(name) == wanted; });
@@ -122,8 +124,9 @@ ValueType<std::string> strategy_name() {
 
 ValueType<std::string> algorithm_name() {
   std::vector<std::pair<std::string, std::string>> names;
-  for (const char* name : {"auto", algorithm::kRing, algorithm::kDoubling, algorithm::kDirect})
-    names.emplace_back(name, name);
+  names.emplace_back("auto", "auto");
+  for (const Algorithm* algorithm : algorithms())
+    names.emplace_back(algorithm->name, algorithm->name);
   return choice(names);
 }
 
@@ -150,6 +153,14 @@ ValueType<std::string> model_name() {
     return name;
   };
   return {.placeholder = "NAME|FILE", .parse = parse, .record = as_text, .range_unit = 0};
+}
+
+ValueType<std::string> matrix_file() {
+  const auto parse = [](Text text) {
+    find_matrix(text);
+    return text;
+  };
+  return {.placeholder = "FILE", .parse = parse, .record = as_text, .range_unit = 0};
 }
 
 ValueType<std::uint64_t> vector_megabytes() {

@@ -15,18 +15,18 @@ namespace psbench::bench {
 
 template <class Value>
 struct ValueType {
-  std::string placeholder;  ///< For the help. Empty if the flag alone means "on".
+  std::string placeholder;  ///< The help shows it. It is empty if the flag alone means "on".
   /// Throws UsageError, saying what would be valid.
   std::function<Value(const std::string&)> parse;
-  /// As the result file has it. As text, parse() reads that back.
+  /// Gives the value for the result file. parse() reads its text back.
   std::function<Scalar(const Value&)> record;
-  std::vector<std::string> choices;  ///< If they are fixed.
-  bool has_commas = false;           ///< Within one value, which is then never a list.
+  std::vector<std::string> choices;  ///< The values, if they are fixed.
+  bool has_commas = false;           ///< Whether one value may hold commas, and so is never a list.
   /// What a bare number at the end of a range counts, for a size; 0 if values may contain "..".
   std::uint64_t range_unit = 1;
 };
 
-/// These two throw as parse() does.
+/// Both functions throw as parse() does.
 std::size_t index_among(const std::vector<std::string>& names, const std::string& text);
 std::uint64_t count_up_to(std::uint64_t most, const std::string& text);
 
@@ -43,7 +43,7 @@ ValueType<Value> choice(const std::vector<std::pair<std::string, Value>>& choice
           names};
 }
 
-/// From 1 on.
+/// A whole number from 1 to `most`.
 template <class Number>
 ValueType<Number> count(Number most) {
   return {"N",
@@ -57,6 +57,7 @@ ValueType<std::string> transport_name();
 ValueType<std::string> strategy_name();
 ValueType<std::string> algorithm_name();
 ValueType<std::string> model_name();
+ValueType<std::string> matrix_file();
 ValueType<double> percentage();
 /// Whole bytes, recorded in megabytes. They differ in what a bare number means.
 ValueType<std::uint64_t> vector_megabytes();

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "psbench/bench/spec/models/model.h"
+#include "psbench/bench/spec/traffic_matrix.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::bench {
@@ -66,6 +67,16 @@ void describe_model(const CaseSpec& spec, const Workload& workload, const Patter
   }
 }
 
+void describe_matrix(const CaseSpec& spec, results::Case& planned) {
+  const TrafficMatrix& matrix = find_matrix(spec.matrix);
+  if (const std::uint64_t own = matrix.mean_words() * kWordBytes; own != spec.bytes) {
+    planned.notes.push_back(
+        fmt::format("--size scales the matrix, whose mean rank sends {} bytes", own));
+  } else if (matrix.rounded) {
+    planned.notes.emplace_back("the matrix's sizes were rounded up to multiples of 4 bytes");
+  }
+}
+
 void describe_traffic(const CaseSpec& spec, const Workload& workload, const Pattern& pattern,
                       results::Case& planned) {
   if (workload.servers < spec.servers) {
@@ -74,6 +85,9 @@ void describe_traffic(const CaseSpec& spec, const Workload& workload, const Patt
   }
   if (!workload.algorithm.empty() && workload.words > 0) planned.algorithm = workload.algorithm;
   if (workload.bytes() != spec.bytes) planned.operation_bytes = workload.bytes();
+  planned.pattern.emplace(find_strategy(spec.strategy).traits).segments =
+      pattern.accounting().segments;
+  if (!spec.matrix.empty()) describe_matrix(spec, planned);
   if (workload.sparse.empty()) return;
   results::Blocks& blocks = planned.blocks.emplace();
   for (const Shard& stripe : pattern.stripes()) {

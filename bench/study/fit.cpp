@@ -19,7 +19,7 @@ std::uint64_t host_bytes(const Job& job, const TaskPlan& plan, bool stages) {
   if (!job.on_gpu) {
     for (const std::uint64_t buffer : plan.buffer_sizes()) bytes += buffer;
   } else if (stages) {
-    for (const LinkPlan& link : plan.links) bytes += link.outbox.size + link.incoming_extent;
+    for (const LinkPlan& link : plan.links) bytes += link.outbox.size + link.incoming.size;
   }
   return bytes;
 }
@@ -35,10 +35,9 @@ bool has_rdma_port(const AgentInfo& agent) {
                      [](const auto& nic) { return !nic.second.contains("mtu"); });
 }
 
-const char* further_fix(const Workload& workload) {
+std::string further_fix(const Workload& workload) {
   if (workload.in_flight > 1) return ", or --in-flight";
-  if (workload.algorithm == algorithm::kDirect && workload.strategy != "alltoall")
-    return ", or use --algorithm ring";
+  if (const auto leaner = leaner_algorithm(workload)) return ", or use --algorithm " + *leaner;
   // A collective's plan has steps for each bucket, and this many outweigh the rest.
   constexpr std::size_t kManyBuckets = 1000;
   const bool many = !workload.bucket_ends.empty() && workload.bucket_ends[0].size() > kManyBuckets;
@@ -70,12 +69,12 @@ Fit fit_of(const Job& job, const Layout& layout, const std::vector<AgentInfo>& a
   // Most links are alike, and there may be a million.
   std::map<std::tuple<std::uint64_t, std::uint64_t, bool, bool>, std::uint64_t> known_loads;
   const auto bytes_of = [&](const LinkPlan& link, bool rdma) {
-    const bool lands = link.inbox.size > 0;
+    const bool lands = link.lands;
     const auto [known, is_new] =
-        known_loads.try_emplace({link.max_payload, link.incoming_extent, lands, rdma});
+        known_loads.try_emplace({link.max_payload, link.incoming.size, lands, rdma});
     if (is_new)
-      known->second = traits.link_bytes(
-          {options, one_host, link.max_payload, link.incoming_extent, lands, rdma});
+      known->second =
+          traits.link_bytes({options, one_host, link.max_payload, link.incoming.size, lands, rdma});
     return known->second;
   };
 

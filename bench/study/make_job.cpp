@@ -7,6 +7,7 @@
 
 #include "psbench/base/errors.h"
 #include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/spec/traffic_matrix.h"
 
 namespace psbench::bench {
 namespace {
@@ -57,6 +58,14 @@ void lay_out_dense(const CaseSpec& spec, Sizes tensors, Workload& workload) {
 
 // Servers that hold nothing are left out.
 void lay_out_tensors(const CaseSpec& spec, Workload& workload) {
+  if (!spec.matrix.empty()) {
+    TrafficMatrix matrix =
+        find_matrix(spec.matrix).scaled_to(kernels::words_for(spec.dtype, spec.elements()));
+    workload.servers = 0;
+    workload.words = matrix.mean_words();
+    workload.matrix = std::move(matrix.words);
+    return;
+  }
   const Model model = model_of(spec);
   lay_out_dense(spec, spec.has_servers() ? model.dense : model.as_dense(), workload);
   if (!spec.has_servers() || model.sparse.empty()) return;
@@ -86,7 +95,7 @@ std::string algorithm_for(const CaseSpec& spec, const Workload& workload, bool o
                                spec.algorithm, fmt::join(known, ", ")));
 }
 
-// Of the smallest shard: the words that an operation moves, and the pieces that it can be cut into.
+// Returns the words that an operation moves of the smallest shard, and how many pieces that has.
 std::pair<std::uint64_t, std::uint64_t> smallest_shard(const Workload& workload) {
   std::uint64_t words =
       workload.serves_dense() || workload.words == 0 ? UINT64_MAX : workload.words;
@@ -101,8 +110,9 @@ std::pair<std::uint64_t, std::uint64_t> smallest_shard(const Workload& workload)
   return {words, pieces};
 }
 
-std::uint32_t streams_for(const CaseSpec& spec, const transport::Description& description,
-                          const Workload& workload, std::uint32_t port_streams) {
+std::uint32_t streams_for(const CaseSpec& spec, const Workload& workload,
+                          std::uint32_t port_streams) {
+  const transport::Description description = transport::find_transport(spec.transport).describe();
   // Smaller shards are near the cache or come many at a time, and gain little from more threads.
   constexpr std::uint64_t kWordsForAStream = 2'000'000;
   const transport::Options options(description.options, spec.options);
@@ -133,6 +143,13 @@ std::uint32_t in_flight_for(const CaseSpec& spec) {
 
 }  // namespace
 
+void adapt(Workload& workload, const CaseSpec& spec, Surroundings surroundings) {
+  workload.streams = 1;
+  workload.algorithm = algorithm_for(spec, workload, surroundings.one_host);
+  make_pattern(workload);  // Refuses what it cannot run.
+  workload.streams = streams_for(spec, workload, surroundings.port_streams);
+}
+
 Job make_job(const CaseSpec& spec, Surroundings surroundings) {
   if (spec.straggler && spec.straggler->worker >= spec.workers) {
     throw UsageError(
@@ -150,15 +167,15 @@ Job make_job(const CaseSpec& spec, Surroundings surroundings) {
                     .in_flight = in_flight_for(spec),
                     .sync = spec.sync,
                     .straggler = spec.straggler,
-                    .verification = spec.verification};
+                    .verification = spec.verification,
+                    .group_size = spec.group_size.value_or(0),
+                    .group_stride = spec.group_stride};
   lay_out_tensors(spec, workload);
   const transport::Traits& traits = transport::find_traits(spec.transport);
   // Other links are flushed after each send, which may wait for the peer to receive.
   if (traits.cooperative && !spec.on_gpu())
     workload.duplex_bytes = std::min(traits.duplex_bytes, workload.words * kWordBytes);
-  workload.algorithm = algorithm_for(spec, workload, surroundings.one_host);
-  make_pattern(workload);  // Refuses what it cannot run.
-  workload.streams = streams_for(spec, description, workload, surroundings.port_streams);
+  adapt(workload, spec, surroundings);
   return {.workload = workload,
           .transport = spec.transport,
           .options = spec.options,

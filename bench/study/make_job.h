@@ -12,7 +12,10 @@ struct Surroundings {
   std::uint32_t port_streams = 1;
 };
 
-/// From what the user asked for to what the tasks will do. Throws UsageError for parameters that
+/// Chooses the algorithm and the number of streams again, for other surroundings.
+void adapt(Workload& workload, const CaseSpec& spec, Surroundings surroundings);
+
+/// Turns what the user asked for into what the tasks will do. Throws UsageError for parameters that
 /// don't go together, and transport::Unavailable if the transport's module does not load.
 Job make_job(const CaseSpec& spec, Surroundings surroundings = {});
 

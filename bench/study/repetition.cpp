@@ -8,6 +8,7 @@
 
 #include "psbench/bench/engine/task.h"
 #include "psbench/bench/study/case_plan.h"
+#include "psbench/bench/study/pair_traffic.h"
 #include "psbench/results/analysis/summary.h"
 
 namespace psbench::bench {
@@ -40,54 +41,28 @@ results::RoleCost cost_of(Role role, const std::vector<protocol::Report>& report
   return cost;
 }
 
-// With each server, over the time until the last of its links had finished.
-std::vector<double> rates_by_server(const Workload& workload, const TaskPlan& worker,
-                                    const Measurement& spent) {
-  std::vector<double> seconds(workload.servers);
-  for (std::size_t link = 0; link < worker.links.size(); ++link) {
-    if (const TaskId peer = worker.links[link].peer; peer.role == Role::Server)
-      seconds[peer.index] = std::max(seconds[peer.index], spent.link_seconds.at(link));
-  }
-  std::vector<double> rates;
-  for (std::uint32_t server = 0; server < workload.servers; ++server) {
-    rates.push_back(static_cast<double>(workload.iters * workload.bytes_with(server)) /
-                    kBytesPerMb / seconds[server]);
+// Pushes and reads of one server share its links, and so take the same time.
+results::RateMatrix rates_by_server(const Workload& workload,
+                                    const std::vector<PairTraffic>& traffic) {
+  if (workload.servers == 0) return {};
+  results::RateMatrix rates(workload.workers, std::vector<double>(workload.servers));
+  for (const PairTraffic& pair : traffic) {
+    if (!pair.has_server()) continue;
+    const auto [server, worker] = std::minmax(pair.sender->task, pair.receiver->task);
+    rates[worker.index][server.index] =
+        static_cast<double>(workload.iters * workload.bytes_with(server.index)) / kBytesPerMb /
+        pair.seconds;
   }
   return rates;
 }
 
-// What one end of a link received from the other.
-struct Arrival {
-  const protocol::Report* sender = nullptr;
-  const protocol::Report* receiver = nullptr;
-  std::uint64_t bytes = 0;
-
-  [[nodiscard]] bool is_local() const { return sender->record.host == receiver->record.host; }
-};
-
-std::vector<Arrival> arrivals_in(const Workload& workload, const Pattern& pattern,
-                                 const std::vector<protocol::Report>& reports) {
-  std::vector<Arrival> arrivals;
-  for (const protocol::Report& report : reports) {
-    for (std::size_t index = 0; const LinkPlan& link : pattern.plan(report.task).links) {
-      arrivals.push_back({&reports.at(position_of(link.peer, workload)), &report,
-                          report.measurement.link_received_bytes.at(index++)});
-    }
-  }
-  return arrivals;
-}
-
 // A tensor's padding travels as often as the rest of it. In a hybrid step that differs between the
 // links of the servers and those among the workers.
-std::uint64_t wire_bytes_of(const Workload& workload, const Pattern& pattern,
-                            const std::vector<protocol::Report>& reports) {
+std::uint64_t wire_bytes_of(const Workload& workload, const std::vector<PairTraffic>& traffic) {
   std::uint64_t served = 0;
   std::uint64_t among_workers = 0;
-  for (const auto& [sender, receiver, bytes] : arrivals_in(workload, pattern, reports)) {
-    const bool has_server =
-        sender->task.role == Role::Server || receiver->task.role == Role::Server;
-    (has_server ? served : among_workers) += bytes;
-  }
+  for (const PairTraffic& pair : traffic)
+    (pair.has_server() ? served : among_workers) += pair.bytes;
   const auto unpadded = [](std::uint64_t received, const Workload& part) {
     const std::uint64_t padding = part.padding_moved();
     return padding == 0 ? received : received - received / (part.bytes() + padding) * padding;
@@ -100,33 +75,33 @@ std::uint64_t wire_bytes_of(const Workload& workload, const Pattern& pattern,
   return unpadded(served, sparse) + unpadded(among_workers, dense);
 }
 
-// What the NICs' counters are checked against.
-void count_payload(const Workload& workload, const Pattern& pattern,
-                   const std::vector<protocol::Report>& reports, results::Case& measured) {
-  for (const Arrival& each : arrivals_in(workload, pattern, reports)) {
-    const char* key =
-        each.is_local() ? "payload/bytes_from_this_host" : "payload/bytes_from_other_hosts";
-    measured.counters[each.receiver->record.host][key] += static_cast<double>(each.bytes);
+// On one host everything counts, and otherwise what crosses between hosts.
+results::HostTraffic busiest_host(const Workload& workload,
+                                  const std::vector<PairTraffic>& traffic) {
+  const bool all_local = std::ranges::all_of(traffic, &PairTraffic::is_local);
+  std::map<std::string, results::HostTraffic> hosts;
+  for (const PairTraffic& pair : traffic) {
+    if (pair.is_local() && !all_local) continue;
+    hosts[pair.receiver->record.host].bytes_in += pair.bytes / workload.iters;
+    hosts[pair.sender->record.host].bytes_out += pair.bytes / workload.iters;
   }
+  const auto& [name, most] = *std::ranges::max_element(
+      hosts, {}, [](const auto& host) { return host.second.bytes_in + host.second.bytes_out; });
+  return {name, most.bytes_in, most.bytes_out};
 }
 
-// On one host everything counts, and otherwise what crosses between hosts.
-results::HostTraffic busiest_host(const Workload& workload, const Pattern& pattern,
-                                  const std::vector<protocol::Report>& reports) {
-  std::map<std::string, results::HostTraffic> hosts;
-  for (const protocol::Report& report : reports)
-    hosts[report.record.host].name = report.record.host;
-  for (const Arrival& each : arrivals_in(workload, pattern, reports)) {
-    if (each.is_local() && hosts.size() > 1) continue;
-    hosts[each.receiver->record.host].bytes_in += each.bytes / workload.iters;
-    hosts[each.sender->record.host].bytes_out += each.bytes / workload.iters;
+void record_links(const Workload& workload, const std::vector<PairTraffic>& traffic,
+                  results::Case& measured) {
+  measured.links.clear();
+  for (const PairTraffic& pair : traffic) {
+    measured.links.push_back(
+        {pair.sender->task.name(), pair.receiver->task.name(), pair.bytes / workload.iters});
+    // The NICs' counters are checked against these.
+    const char* key =
+        pair.is_local() ? "payload/bytes_from_this_host" : "payload/bytes_from_other_hosts";
+    measured.counters[pair.receiver->record.host][key] += static_cast<double>(pair.bytes);
   }
-  return std::max_element(hosts.begin(), hosts.end(),
-                          [](const auto& a, const auto& b) {
-                            return a.second.bytes_in + a.second.bytes_out <
-                                   b.second.bytes_in + b.second.bytes_out;
-                          })
-      ->second;
+  if (workload.sync) measured.busiest_host = busiest_host(workload, traffic);
 }
 
 void note_batches(const Workload& workload, const Pattern& pattern, results::Case& measured) {
@@ -150,15 +125,10 @@ void note_batches(const Workload& workload, const Pattern& pattern, results::Cas
   }
 }
 
-void note_gpu_sharing(const Workload& workload, const Pattern& pattern, results::Case& measured) {
-  const auto gpu_of = [&](TaskId task) {
-    return measured.tasks.at(position_of(task, workload)).in_force.at("gpu.uuid");
-  };
-  bool shared = false;
-  for (const TaskId task : workload.tasks()) {
-    for (const LinkPlan& link : pattern.plan(task).links)
-      shared = shared || gpu_of(task) == gpu_of(link.peer);
-  }
+void note_gpu_sharing(const std::vector<PairTraffic>& traffic, results::Case& measured) {
+  const bool shared = std::ranges::any_of(traffic, [](const PairTraffic& pair) {
+    return fact_of(pair.sender->record, "gpu.uuid") == fact_of(pair.receiver->record, "gpu.uuid");
+  });
   measured.shared_gpu = shared;
   if (shared) {
     add_note(measured,
@@ -192,30 +162,34 @@ results::Disturbance disturbance_of(const std::map<std::string, results::Counter
 results::Repetition figures_of(const Workload& workload, const Timing& timing) {
   const std::vector<protocol::Report>& reports = timing.reports;
   const std::unique_ptr<Pattern> pattern = make_pattern(workload);
-  const std::uint64_t each_worker = workload.iters * workload.bytes();
-  results::Repetition figures{.payload_bytes = each_worker * workload.workers};
+  const std::vector<PairTraffic> traffic = traffic_by_pair(*pattern, reports);
+  results::Repetition figures{.payload_bytes = workload.iters * workload.bytes_of_all_workers(),
+                              .wire_bytes = wire_bytes_of(workload, traffic),
+                              .link_mb_per_s = rates_by_server(workload, traffic)};
   const bool several_hosts = std::any_of(reports.begin(), reports.end(), [&](const auto& report) {
     return report.record.host != reports.front().record.host;
   });
-  figures.wire_bytes = wire_bytes_of(workload, *pattern, reports);
   results::Histogram latency;
   std::uint64_t messages = 0;
   double slowest_worker = 0;
   for (const protocol::Report& report : reports) {
     const Measurement& spent = report.measurement;
     messages += spent.received_chunks;
-    const double seconds = *std::max_element(spent.link_seconds.begin(), spent.link_seconds.end());
+    const double seconds = std::ranges::max(spent.links, {}, &LinkMeasurement::seconds).seconds;
     // A worker's operation ends with the add, at whichever end that is. But hosts start a little
     // apart, and only a server's own clock spans all of its workers.
     if (report.task.role == Role::Worker || several_hosts)
       figures.seconds = std::max(figures.seconds, seconds);
     if (report.task.role != Role::Worker) continue;
-    if (workload.servers > 0)
-      figures.link_mb_per_s.push_back(rates_by_server(workload, pattern->plan(report.task), spent));
-    figures.worker_mb_per_s.push_back(static_cast<double>(each_worker) / kBytesPerMb / seconds);
+    const std::uint64_t own_bytes = workload.iters * workload.bytes_of(report.task.index);
+    figures.worker_mb_per_s.push_back(static_cast<double>(own_bytes) / kBytesPerMb / seconds);
     latency.merge(spent.latency);
     if (seconds > slowest_worker) figures.stalled_share = spent.stalled_share;
     slowest_worker = std::max(slowest_worker, seconds);
+  }
+  for (const PairTraffic& pair : traffic) {
+    figures.link_rates.push_back(static_cast<double>(pair.bytes) / kBytesPerMb / pair.seconds);
+    figures.link_blocked_shares.push_back(std::min(1.0, pair.blocked_seconds / figures.seconds));
   }
   const auto payload = static_cast<double>(figures.payload_bytes);
   figures.mb_per_s = payload / kBytesPerMb / figures.seconds;
@@ -249,11 +223,10 @@ void record_tasks(const Workload& workload, const Timing& timing, results::Case&
   measured.receiver = role_name(pattern->accounting().receiver);
   for (const auto& [host, counters] : timing.counters)
     results::accumulate(measured.counters[host], counters);
-  count_payload(workload, *pattern, timing.reports, measured);
-  if (workload.sync) measured.busiest_host = busiest_host(workload, *pattern, timing.reports);
+  const std::vector<PairTraffic> traffic = traffic_by_pair(*pattern, timing.reports);
+  record_links(workload, traffic, measured);
   note_batches(workload, *pattern, measured);
-  if (measured.tasks.front().in_force.contains("gpu.uuid"))
-    note_gpu_sharing(workload, *pattern, measured);
+  if (measured.tasks.front().in_force.contains("gpu.uuid")) note_gpu_sharing(traffic, measured);
 }
 
 void add_repetition(const Workload& workload, const Timing& timing, results::Case& measured) {

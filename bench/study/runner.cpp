@@ -23,10 +23,11 @@
 namespace psbench::bench {
 namespace {
 
-void skip(results::Case& skipped, const std::string& where, const std::string& why) {
+std::nullopt_t skip(results::Case& skipped, const std::string& where, const std::string& why) {
   skipped.status = results::status::kSkipped;
   skipped.reason = fmt::format("{} cannot run {}: {}", skipped.params.transport, where, why);
   skipped.tasks.clear();
+  return std::nullopt;
 }
 
 // What the user has listed is used, or else the case fails.
@@ -124,49 +125,66 @@ Layout Runner::layout_of(const CaseSpec& spec, const Job& job) const {
   return layout;
 }
 
+// A case is resolved in a straight line: its parameters, its hosts, its devices, and then the
+// algorithm and the streams that those call for.
+std::optional<Deployment> Runner::resolve(const CaseSpec& spec, results::Case& resolved,
+                                          bool to_run) {
+  Deployment deployment{make_job(spec)};
+  deployment.layout = layout_of(spec, deployment.job);
+  const bool one_host = on_one_host(deployment.layout, agent_infos_);
+  const transport::Traits& traits = transport::find_traits(spec.transport);
+  if (settings_.tunnelled && !traits.can_tunnel)
+    return skip(resolved, "through --tunnel", "ssh forwards only the tcp transport's sockets");
+  if (!one_host && transport::find_transport(spec.transport).describe().one_host_only) {
+    return skip(resolved, "between hosts",
+                "its tasks share memory; use tcp, ucx or verbs, or name a single host");
+  }
+  if (const auto shared = to_run ? coordinator_->shared_subnet() : std::nullopt;
+      shared && !one_host && !traits.keeps_to_interface) {
+    return skip(resolved, "on this --interface",
+                *shared + ", and the module cannot keep to one of them; give each its own subnet");
+  }
+
+  deployment.probe_by_agent = to_run ? usable_devices(spec, deployment.layout, one_host).probes
+                                     : probes_to_plan_by(spec, one_host);
+  for (const TaskId task : deployment.job.workload.tasks()) {
+    const std::size_t agent = deployment.layout.location_of(task).agent;
+    const std::optional<std::string>& why = deployment.probe_by_agent[agent].unavailable;
+    if (why && settings_.topology_file) return skip(resolved, "on that machine", *why);
+    if (why && to_run)
+      return skip(resolved, settings_.launcher ? "on " + agent_infos_[agent].host.name : "here",
+                  *why);
+  }
+  adapt(deployment.job.workload, spec, {one_host, streams_for_ports(deployment, agent_infos_)});
+  return deployment;
+}
+
 void Runner::plan(const CaseSpec& spec, results::Case& planned) {
+  if (spec.straggler && spec.straggler->seconds > settings_.timeout_seconds / 2)
+    throw UsageError("the others would take this --straggler for a stall; raise --timeout");
   try {
-    Deployment deployment{make_job(spec)};
-    deployment.layout = layout_of(spec, deployment.job);
-    const Job& job = deployment.job;
-    const Layout& layout = deployment.layout;
-    if (const auto& late = job.workload.straggler;
-        late && late->seconds > settings_.timeout_seconds / 2)
-      throw UsageError("the others would take this --straggler for a stall; raise --timeout");
-    if (settings_.tunnelled && !transport::find_traits(job.transport).can_tunnel)
-      return skip(planned, "through --tunnel", "ssh forwards only the tcp transport's sockets");
-    if (!on_one_host(layout, agent_infos_) &&
-        transport::find_transport(job.transport).describe().one_host_only) {
-      return skip(planned, "between hosts",
-                  "its tasks share memory; use tcp, ucx or verbs, or name a single host");
-    }
-    deployment.probe_by_agent = probes_to_plan_by(spec, on_one_host(layout, agent_infos_));
-    const std::optional<std::string> obstacle = deployment.probe_by_agent.front().unavailable;
-    if (obstacle && settings_.topology_file) return skip(planned, "on that machine", *obstacle);
-    deployment = deployment_of(spec, std::move(deployment));
-    const Fit fit = fit_of(job, layout, agent_infos_);
-    if (fit.problem && !settings_.dry) throw UsageError(*fit.problem);
-    needs_ = {std::max(needs_.memory_bytes, fit.memory_bytes), std::max(needs_.cpus, fit.cpus)};
-    describe_plan(spec, job, layout, agent_infos_, planned);
-    planned.memory_needed_bytes = fit.memory_bytes;
-    for (const auto& problem : {fit.problem, obstacle}) {
-      if (problem) planned.notes.push_back("it could not run here: " + *problem);
-    }
-    if (settings_.topology_file && deployment.probe_by_agent.front().devices.nics.empty() &&
-        !transport::find_traits(job.transport).nic_option.empty())
-      planned.notes.emplace_back("that machine has no active RDMA port");
-    if (!settings_.launcher || settings_.topology_file)
-      describe_placement(deployment, agent_infos_, topology_, planned);
-    if (settings_.tunnelled) planned.tunnelled = true;
+    if (const auto deployment = resolve(spec, planned, false)) describe(spec, *deployment, planned);
   } catch (const transport::Unavailable& error) {
     skip(planned, "here", error.what());
   }
 }
 
-Deployment Runner::deployment_of(const CaseSpec& spec, Deployment plain) const {
-  plain.job = make_job(
-      spec, {on_one_host(plain.layout, agent_infos_), streams_for_ports(plain, agent_infos_)});
-  return plain;
+void Runner::describe(const CaseSpec& spec, const Deployment& deployment, results::Case& planned) {
+  const protocol::Probed& probed = deployment.probe_by_agent.front();
+  const Fit fit = fit_of(deployment.job, deployment.layout, agent_infos_);
+  if (fit.problem && !settings_.dry) throw UsageError(*fit.problem);
+  needs_ = {std::max(needs_.memory_bytes, fit.memory_bytes), std::max(needs_.cpus, fit.cpus)};
+  describe_plan(spec, deployment.job, deployment.layout, agent_infos_, planned);
+  planned.memory_needed_bytes = fit.memory_bytes;
+  for (const auto& problem : {fit.problem, probed.unavailable}) {
+    if (problem) planned.notes.push_back("it could not run here: " + *problem);
+  }
+  if (settings_.topology_file && probed.devices.nics.empty() &&
+      !transport::find_traits(spec.transport).nic_option.empty())
+    planned.notes.emplace_back("that machine has no active RDMA port");
+  if (!settings_.launcher || settings_.topology_file)
+    describe_placement(deployment, agent_infos_, topology_, planned);
+  if (settings_.tunnelled) planned.tunnelled = true;
 }
 
 std::vector<protocol::Probed> Runner::probes_to_plan_by(const CaseSpec& spec, bool one_host) {
@@ -226,34 +244,32 @@ void Runner::measure(CaseSpec spec, results::Case& measured, double min_seconds)
 }
 
 void Runner::repeat(const CaseSpec& spec, const char* length, results::Case& measured) {
-  constexpr int kMostTries = 5;
-  for (int tries = 1;; ++tries) {
-    start();
-    try {
-      const std::optional<Deployment> deployment = prepare(spec, measured);
-      if (!deployment) return;
-      const Timing timing = coordinator_->run(*deployment);
-      pauses_ = pauses_so_far();
-      if (!any_paused(timing.reports)) {
-        measured.timing = timing_of(length, *deployment);
-        measured.warmup_iters = deployment->job.workload.warmup();
-        return add_repetition(deployment->job.workload, timing, measured);
-      }
-    } catch (const RunFailure& failure) {
-      const std::string reason = abandon(failure);
-      const std::uint64_t pauses = pauses_so_far();
-      // A pause lets deadlines pass, but never spoils data.
-      if (std::exchange(pauses_, pauses) == pauses || failure.corrupt)
-        return fail(measured, reason, failure.corrupt);
+  bool is_retry = false;
+  const auto launch = [&] {
+    if (std::exchange(is_retry, true)) {
+      add_note(measured, "a repetition was thrown away and run again, because the run was paused");
       if (loss_ && !settings_.relaunches)
         loss_ = "psbench was paused for longer than --timeout, and its agents left: " + *loss_;
     }
-    if (tries == kMostTries) {
-      return fail(measured, fmt::format("the run was paused in each of {} tries; let it run "
-                                        "undisturbed, or shorten it with --iters",
-                                        kMostTries));
-    }
-    add_note(measured, "a repetition was thrown away and run again, because the run was paused");
+    start();
+    const std::optional<Deployment> deployment = prepare(spec, measured);
+    if (!deployment) return true;
+    const Timing timing = coordinator_->run(*deployment);
+    if (any_paused(timing.reports)) return false;
+    measured.timing = timing_of(length, *deployment);
+    measured.warmup_iters = deployment->job.workload.warmup();
+    add_repetition(deployment->job.workload, timing, measured);
+    return true;
+  };
+  std::string reason;
+  try {
+    if (launches_.run(launch, [&](const RunFailure& failure) { reason = abandon(failure); }))
+      return;
+    fail(measured, fmt::format("the run was paused in each of {} tries; let it run undisturbed, or "
+                               "shorten it with --iters",
+                               LaunchLoop::kMostTries));
+  } catch (const RunFailure& failure) {
+    fail(measured, reason, failure.corrupt);
   }
 }
 
@@ -271,34 +287,19 @@ void Runner::deploy(const CaseSpec& spec, results::Case& measured,
 }
 
 std::optional<Deployment> Runner::prepare(const CaseSpec& spec, results::Case& measured) {
-  Deployment deployment{make_job(spec)};
-  deployment.layout = layout_of(spec, deployment.job);
-  const bool one_host = on_one_host(deployment.layout, agent_infos_);
-  if (const auto shared = coordinator_->shared_subnet();
-      shared && !one_host && !transport::find_traits(spec.transport).keeps_to_interface) {
-    skip(measured, "on this --interface",
-         *shared + ", and the module cannot keep to one of them; give each its own subnet");
-    return std::nullopt;
-  }
-  const Usable& usable = usable_devices(spec, deployment.layout, one_host);
-  deployment.probe_by_agent = usable.probes;
-  for (const TaskId task : deployment.job.workload.tasks()) {
-    const std::size_t agent = deployment.layout.location_of(task).agent;
-    if (const auto& why = deployment.probe_by_agent[agent].unavailable) {
-      skip(measured, settings_.launcher ? "on " + agent_infos_[agent].host.name : "here", *why);
-      return std::nullopt;
-    }
-  }
   try {
-    const std::uint32_t plain_streams = deployment.job.workload.streams;
-    deployment = deployment_of(spec, std::move(deployment));
-    if (deployment.job.workload.streams != plain_streams && measured.repetitions.empty())
-      plan(spec, measured);
+    std::optional<Deployment> deployment = resolve(spec, measured, true);
+    if (!deployment) return std::nullopt;
+    // The devices were not known when the case was planned, and fast ones call for more streams.
+    if (measured.repetitions.empty() && streams_for_ports(*deployment, agent_infos_) > 1)
+      describe(spec, *deployment, measured);
+    const bool one_host = on_one_host(deployment->layout, agent_infos_);
+    if (const auto& note = usable_devices(spec, deployment->layout, one_host).note)
+      add_note(measured, *note);
+    return deployment;
   } catch (const UsageError& error) {
     throw RunFailure(error.what());  // Other cases may have run by now, and still can.
   }
-  if (usable.note) add_note(measured, *usable.note);
-  return deployment;
 }
 
 // Earlier repetitions stay on record, but a failed case has no rate.
@@ -313,6 +314,7 @@ void Runner::fail(results::Case& failed, const std::string& reason, bool corrupt
                              : reason,
             .corrupt = corrupt,
             .verification = failed.verification,
+            .pattern = failed.pattern,
             .timing = failed.timing,
             .tunnelled = failed.tunnelled,
             .tasks = failed.tasks,

@@ -9,7 +9,7 @@
 #include "psbench/bench/control/coordinator.h"
 #include "psbench/bench/launch/launchers.h"
 #include "psbench/bench/study/case_plan.h"
-#include "psbench/bench/system/pauses.h"
+#include "psbench/bench/study/launch_loop.h"
 
 namespace psbench::bench {
 
@@ -37,12 +37,12 @@ class Runner {
   explicit Runner(RunnerSettings settings);
 
   [[nodiscard]] const RunnerSettings& settings() const { return settings_; }
-  /// Of other hosts, only the names are known before start().
+  /// Only the names of other hosts are known before start().
   [[nodiscard]] std::vector<results::Host> hosts() const;
 
   /// Starts the agents, unless they are running.
   void start();
-  /// After start(), for a study that lays its tasks out itself.
+  /// A study that lays its tasks out itself may use it after start().
   [[nodiscard]] Coordinator& coordinator() const { return *coordinator_; }
 
   /// Starts nothing, but in a local dry run a probe for the case's devices. Throws UsageError for a
@@ -71,13 +71,14 @@ class Runner {
   };
 
   void repeat(const CaseSpec& spec, const char* length, results::Case& measured);
-  /// With the streams and the algorithm that these hosts and devices call for.
-  [[nodiscard]] Deployment deployment_of(const CaseSpec& spec, Deployment plain) const;
+  /// Marks the case skipped, and returns nothing, if its transport cannot run. It probes the hosts'
+  /// devices only if the case is about to run.
+  std::optional<Deployment> resolve(const CaseSpec& spec, results::Case& resolved, bool to_run);
+  void describe(const CaseSpec& spec, const Deployment& deployment, results::Case& planned);
   std::vector<protocol::Probed> probes_to_plan_by(const CaseSpec& spec, bool one_host);
   const Usable& usable_devices(const CaseSpec& spec, const Layout& layout, bool one_host);
   [[nodiscard]] Layout layout_of(const CaseSpec& spec, const Job& job) const;
   [[nodiscard]] std::vector<std::string> chosen_interfaces() const;
-  /// Marks the case skipped, and gives nothing, if its transport cannot run.
   std::optional<Deployment> prepare(const CaseSpec& spec, results::Case& measured);
   void fail(results::Case& failed, const std::string& reason, bool corrupt = false) const;
   /// Returns the whole reason.
@@ -87,9 +88,9 @@ class Runner {
   Topology topology_;
   std::vector<AgentInfo> agent_infos_;
   std::unique_ptr<Coordinator> coordinator_;
-  AgentNeeds needs_;  // Of the cases that have been planned.
+  AgentNeeds needs_;  // The most that any planned case needs.
   std::optional<std::string> loss_;
-  std::uint64_t pauses_ = pauses_so_far();  // When the agents were last known to be well.
+  LaunchLoop launches_;
   std::map<std::pair<std::string, bool>, std::vector<protocol::Probed>> probes_;
   std::map<std::pair<std::string, bool>, Usable> usable_;
 };

@@ -11,6 +11,7 @@
 #include "psbench/bench/study/add_ceiling.h"
 #include "psbench/bench/study/make_job.h"
 #include "psbench/bench/study/repetition.h"
+#include "psbench/results/analysis/summary.h"
 #include "psbench/results/report/findings.h"
 
 namespace psbench::bench {
@@ -67,7 +68,10 @@ class Sampler {
         changed_(next);  // The repetition is saved before anything else can go wrong.
         sample_ceilings(spec, next);
       }
-      if (has_enough(next)) conclude(next);
+      if (has_enough(next)) {
+        if (has_slow_hop(spec, next)) run_reversed(spec, next);
+        conclude(next);
+      }
     }
     changed_(next);
   }
@@ -101,6 +105,30 @@ class Sampler {
     if (twin.mb_per_s) measured.ceilings.assign_mb_per_s.push_back(twin.mb_per_s->median);
     if (twin.status == status::kFailed)
       add_note(measured, "with --op assign, it failed: " + twin.reason.value_or(""));
+  }
+
+  static bool has_slow_hop(const CaseSpec& spec, const results::Case& measured) {
+    return !spec.has_servers() && spec.matrix.empty() && measured.host_count > 2 &&
+           std::ranges::any_of(measured.slow,
+                               [](const auto& part) { return part.hosts.size() == 2; });
+  }
+
+  // A hop is slow if its sender's egress is, or its receiver's ingress. With the ranks in reverse
+  // order, each of the two hosts has another partner.
+  void run_reversed(const CaseSpec& spec, results::Case& measured) {
+    results::Case trial = measured;  // A failure here takes nothing from the case.
+    runner_.deploy(spec, trial, [&](Coordinator& coordinator, Deployment deployment) {
+      std::ranges::reverse(deployment.layout.workers);
+      const Timing timing = coordinator.run(deployment);
+      if (any_paused(timing.reports)) return;
+      results::Case reversed = case_of(spec);
+      add_repetition(deployment.job.workload, timing, reversed);
+      measured.slow_when_reversed = reversed.slow;
+      results::summarise(measured);
+    });
+    if (trial.status == status::kFailed)
+      add_note(measured,
+               "with the ranks in reverse order, it failed: " + trial.reason.value_or(""));
   }
 
   void conclude(results::Case& measured) const {

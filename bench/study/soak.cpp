@@ -1,11 +1,12 @@
 #include "psbench/bench/study/soak.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "psbench/bench/spec/case_spec.h"
+#include "psbench/bench/study/launch_loop.h"
 #include "psbench/bench/study/repetition.h"
-#include "psbench/bench/system/pauses.h"
 #include "psbench/results/analysis/summary.h"
 
 namespace psbench::bench {
@@ -37,7 +38,7 @@ class SoakRun {
     while (has_time_for_a_lap() || has_events_left()) {
       try {
         if (!staged_ && join_is_due()) admit_workers();
-        run_lap();
+        launches_.run([this] { return run_lap(); }, [this](const RunFailure&) { broken_ = true; });
       } catch (const RunFailure& failure) {
         recover(failure);
       }
@@ -72,11 +73,16 @@ class SoakRun {
     fresh_ = true;
   }
 
+  void restart_tasks() {
+    coordinator_.close_links();
+    start_tasks();
+    broken_ = false;
+  }
+
   void admit_workers() {
     close_interval();
     for (; join_is_due(); ++joined_) ++workload_.workers;
-    coordinator_.close_links();
-    start_tasks();
+    restart_tasks();
   }
 
   [[nodiscard]] double seconds_left_in_interval() const {
@@ -107,9 +113,11 @@ class SoakRun {
     coordinator_.kill(deployment_.layout.location_of(next.task).agent, next.task);
   }
 
-  void run_lap() {
+  // Returns false if the lap was thrown away.
+  bool run_lap() {
+    if (broken_) restart_tasks();
     const double began = now();
-    const std::uint64_t pauses = pauses_so_far();
+    launches_.was_paused();
     if (!std::exchange(fresh_, false)) {
       ++workload_.lap;
       workload_.iters = iterations_that_fit();
@@ -118,9 +126,10 @@ class SoakRun {
     stage_kill();
     const Timing timing = coordinator_.time_and_verify([this] { stage_kill(); });
     // Nothing ran, so the soak's clock stands still. One task's pause is a finding, and counts.
-    if (pauses_so_far() != pauses) {
+    if (launches_.was_paused()) {
       start_ += duration_of(now() - began);
-      return add_note(measured_, "a lap was thrown away, because the whole run was paused");
+      add_note(measured_, "a lap was thrown away, because the whole run was paused");
+      return false;
     }
     if (any_paused(timing.reports))
       add_note(measured_, "a task was paused, which lowers an interval's rate");
@@ -144,9 +153,24 @@ class SoakRun {
         now() - open_.start_seconds > settings_.interval_seconds / 2) {
       close_interval();
     }
+    return true;
+  }
+
+  // The links' figures are means over time. They begin again when a worker joins.
+  void count_links(const results::Repetition& lap) {
+    if (total_.link_rates.size() != lap.link_rates.size()) link_seconds_ = 0;
+    link_seconds_ += lap.seconds;
+    for (const auto figure :
+         {&results::Repetition::link_rates, &results::Repetition::link_blocked_shares}) {
+      std::vector<double>& means = total_.*figure;
+      means.resize((lap.*figure).size());
+      for (std::size_t i = 0; i < means.size(); ++i)
+        means[i] = std::lerp(means[i], (lap.*figure)[i], lap.seconds / link_seconds_);
+    }
   }
 
   void count(const results::Repetition& lap, const std::vector<protocol::Report>& reports) {
+    count_links(lap);
     open_messages_ += lap.messages.value_or(0);
     open_.seconds = now() - open_.start_seconds;
     open_.timed_seconds += lap.seconds;
@@ -199,8 +223,7 @@ class SoakRun {
     close_interval();
     for (bool running = false; !running;) {
       try {
-        coordinator_.close_links();
-        start_tasks();
+        restart_tasks();
         running = true;
       } catch (const RunFailure& another) {
         require_curable(another);
@@ -239,7 +262,10 @@ class SoakRun {
   double bus_mb_ = 0;
   double seconds_per_step_ = 0;
   double checking_seconds_ = 0;
+  double link_seconds_ = 0;
+  LaunchLoop launches_;
   bool fresh_ = false;
+  bool broken_ = false;  // The last lap failed, so the links must be connected again.
   std::size_t joined_ = 0;
   std::size_t killed_ = 0;
   std::optional<TaskEvent> staged_;

@@ -27,7 +27,7 @@ std::string span_event(const Span& span, std::size_t pid, std::size_t tid) {
 }
 
 const char* direction_of(const LinkPlan& link) {
-  if (link.outbox.size > 0 && link.incoming_extent > 0) return "with";
+  if (link.outbox.size > 0 && link.incoming.size > 0) return "with";
   return link.listens ? "from" : "to";
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/format/released.h"
 
 namespace psbench::results {
@@ -15,29 +16,47 @@ std::optional<Ceiling> unless_beaten(Ceiling::Kind kind, double ceiling, double 
 }  // namespace
 
 bool takes_turns(const Case& measured) {
-  return measured.params.strategy == "both" && measured.tasks.size() == 2 &&
+  const PatternTraits pattern = pattern_of(measured);
+  return pattern.only_servers() && !pattern.one_way() && measured.tasks.size() == 2 &&
          measured.tasks[0].links <= 1;
 }
 
 std::optional<Ceiling> nic_ceiling(const Case& measured, double mb_per_s) {
-  // Servers and a collective together share the ports in no one ratio.
-  if (measured.emulated || (measured.algorithm && has_servers(measured))) return std::nullopt;
+  if (measured.emulated) return std::nullopt;
+  struct Port {
+    std::string host;
+    double mb_per_s = 0;
+    double bytes_in = 0;
+    double bytes_out = 0;
+  };
   const FactKeys& keys = fact_keys_of(measured);
-  std::map<std::string, double> gbit_of_port;
+  std::map<std::string, Port> ports;
+  std::map<std::string, Port*> port_of_task;
   for (const Task& task : measured.tasks) {
+    std::string name = task.host;
+    for (const std::string& key : keys.port) name += " " + fact_of(task, key);
     const double gbit = std::strtod(fact_of(task, keys.link_rate).c_str(), nullptr);
-    // Where there are servers, all traffic passes their ports.
-    if (gbit <= 0 || (task.role != "ps" && has_servers(measured))) continue;
-    std::string port = task.host;
-    for (const std::string& key : keys.port) port += " " + fact_of(task, key);
-    gbit_of_port[port] = gbit;
+    port_of_task[task.name()] = &(ports[name] = {task.host, gbit * kMbInAGbit});
   }
-  double total = 0;
-  for (const auto& [port, gbit] : gbit_of_port) total += gbit * kMbInAGbit;
-  if (measured.algbw_mb_per_s && measured.busbw_mb_per_s)
-    total *= *measured.algbw_mb_per_s / *measured.busbw_mb_per_s;
-  // Traffic within one host turns round in the NIC, and may beat the wire's rate.
-  return unless_beaten(Ceiling::Kind::NicRate, takes_turns(measured) ? total / 2 : total, mb_per_s);
+  const bool several_hosts = spans_hosts(measured);
+  for (const Link& link : measured.links) {
+    if (!port_of_task.contains(link.from) || !port_of_task.contains(link.to)) continue;
+    Port& from = *port_of_task.at(link.from);
+    Port& to = *port_of_task.at(link.to);
+    // Traffic within a host may turn round in the NIC, or go through shared memory.
+    if (&from == &to || (several_hosts && from.host == to.host)) continue;
+    from.bytes_out += static_cast<double>(link.bytes);
+    to.bytes_in += static_cast<double>(link.bytes);
+  }
+  double seconds = 0;  // The busiest port needs this long for one operation.
+  for (const auto& [name, port] : ports) {
+    const double bytes = takes_turns(measured) ? port.bytes_in + port.bytes_out
+                                               : std::max(port.bytes_in, port.bytes_out);
+    if (port.mb_per_s > 0) seconds = std::max(seconds, bytes / kBytesPerMb / port.mb_per_s);
+  }
+  if (seconds == 0) return std::nullopt;
+  return unless_beaten(Ceiling::Kind::NicRate,
+                       operation_mb(measured) * measured.params.workers / seconds, mb_per_s);
 }
 
 std::optional<Ceiling> lowest_ceiling(const Case& measured, double mb_per_s, bool mostly_adding) {

@@ -12,13 +12,13 @@ struct Ceiling {
 
   Kind kind = Kind::InProcessAdd;
   double mb_per_s = 0;
-  double share = 0;  ///< That the case reached.
+  double share = 0;  ///< The share of it that the case reached.
 };
 
 /// Whether a case reads and pushes in turn on a lone link, and so uses one direction at a time.
 bool takes_turns(const Case& measured);
 
-/// The payload that the RDMA ports could carry, if they are real.
+/// The rate at which the busiest RDMA port would be full, if the ports are real.
 std::optional<Ceiling> nic_ceiling(const Case& measured, double mb_per_s);
 
 /// Where the add reads the sender's memory itself, an overwrite is other work and no bound on it,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "psbench/results/analysis/statistics.h"
+#include "psbench/results/format/released.h"
 
 namespace psbench::results {
 namespace {
@@ -106,7 +107,7 @@ Evidence::Evidence(const Case& of) : measured(of) {
     working_share += 1 - cost.waiting_share;
   }
   // Its one role is the mean of ranks that send and ranks that receive.
-  if (of.params.strategy == "broadcast") working_share *= 2;
+  if (pattern_of(of).rooted) working_share *= 2;
 }
 
 bool Evidence::ends_wait() const { return working_share < kBusyEnds; }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "psbench/results/analysis/blocked_links.h"
+
 namespace psbench::results {
 namespace {
 
@@ -89,6 +91,21 @@ void add_slow_pairs(const std::vector<LinkEnds>& links, const RateMatrix& matrix
   }
 }
 
+bool has_colocated_roles(const Case& measured) {
+  std::map<std::string, std::string> role_on;
+  return std::ranges::any_of(measured.tasks, [&](const Task& task) {
+    return role_on.try_emplace(task.host, task.role).first->second != task.role;
+  });
+}
+
+std::vector<SlowPart> slowest_first(std::vector<SlowPart> parts) {
+  std::ranges::sort(parts, {}, [](const SlowPart& part) {
+    return std::pair(-part.blocked_share.value_or(0), part.mb_per_s);
+  });
+  parts.resize(std::min(parts.size(), kMostNamed));
+  return parts;
+}
+
 }  // namespace
 
 bool spans_hosts(const Case& measured) {
@@ -97,12 +114,15 @@ bool spans_hosts(const Case& measured) {
 }
 
 std::vector<SlowPart> find_slow_parts(const Case& measured) {
-  // Those two hold links back on purpose.
-  if (measured.params.sync || !measured.params.straggler.empty()) return {};
+  if (!measured.params.straggler.empty()) return {};  // It holds links back on purpose.
+  // Those links wait for each other, or share a port with the other role's.
+  if (measured.params.sync || measured.link_mb_per_s.empty() ||
+      (has_colocated_roles(measured) && !measured.links.empty()))
+    return slowest_first(find_blocking_parts(measured));
   // The servers' sizes do not say how much of a model's sparse tensors moves.
   const Params& params = measured.params;
   if (measured.blocks && !params.model.empty() && params.placement != "partitioned") return {};
-  if (!spans_hosts(measured) || measured.link_mb_per_s.empty()) return {};
+  if (!spans_hosts(measured)) return {};
   std::vector<LinkEnds> links = comparable_links(measured);
   if (links.empty()) return {};
   for (const Repetition& each : measured.repetitions) {
@@ -137,10 +157,7 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
     if (rate < kSlowShare * best) parts.push_back({{host}, rate, own.size(), best});
   }
   add_slow_pairs(links, matrix, blamed, parts);
-  std::sort(parts.begin(), parts.end(),
-            [](const SlowPart& a, const SlowPart& b) { return a.mb_per_s < b.mb_per_s; });
-  parts.resize(std::min(parts.size(), kMostNamed));
-  return parts;
+  return slowest_first(parts);
 }
 
 }  // namespace psbench::results

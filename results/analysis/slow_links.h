@@ -10,7 +10,7 @@ namespace psbench::results {
 
 bool spans_hosts(const Case& measured);
 
-/// The hosts and links that were far slower than the rest in every repetition, slowest first.
+/// The hosts and links that were far slower than the rest, slowest first.
 std::vector<SlowPart> find_slow_parts(const Case& measured);
 
 }  // namespace psbench::results

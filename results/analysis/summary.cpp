@@ -59,6 +59,22 @@ RateMatrix typical_matrix(const std::vector<Repetition>& repetitions) {
   return typical;
 }
 
+void summarise_links(Case& measured) {
+  std::vector<std::vector<double>> rates;
+  std::vector<std::vector<double>> blocked;
+  for (const Repetition& repetition : measured.repetitions) {
+    if (!repetition.describes(measured.links)) continue;
+    rates.push_back(repetition.link_rates);
+    blocked.push_back(repetition.link_blocked_shares);
+  }
+  const std::vector<double> typical_rates = medians_of_columns(rates);
+  const std::vector<double> typical_blocked = medians_of_columns(blocked);
+  for (std::size_t i = 0; i < typical_rates.size(); ++i) {
+    measured.links[i].mb_per_s = typical_rates[i];
+    measured.links[i].blocked_share = typical_blocked[i];
+  }
+}
+
 // Outages are reported by themselves, and a sliver of time is mostly noise.
 std::optional<SoakInterval> worst_interval(const Soak& soak) {
   const auto rank = [&](const SoakInterval& each) {
@@ -115,6 +131,7 @@ void summarise(Case& measured) {
   if (!message_rates.empty()) measured.messages_per_s = median(message_rates);
   measured.worker_mb_per_s = medians_of_columns(worker_rates);
   measured.link_mb_per_s = typical_matrix(measured.repetitions);
+  summarise_links(measured);
   measured.slow = find_slow_parts(measured);
   if (!latencies.empty()) {
     measured.latency_us = {.p50 = median(column(latencies, &Latency::p50)),

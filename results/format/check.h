@@ -24,7 +24,7 @@ constexpr const char* kUnstable = "unstable";
 namespace direction {
 constexpr const char* kIn = "in";
 constexpr const char* kOut = "out";
-constexpr const char* kBoth = "both";
+constexpr const char* kBoth = "both";  // Not a strategy.
 }  // namespace direction
 
 namespace pair_end {

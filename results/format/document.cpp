@@ -47,6 +47,14 @@ std::string fact_of(const Task& task, const std::string& key) {
 }
 
 double operation_mb(const Case& measured) {
+  // The mean row of a matrix need not be a whole number of bytes.
+  if (const auto matrix = measured.params.others.find("matrix");
+      matrix != measured.params.others.end() && matrix->second != Scalar("") &&
+      !measured.links.empty()) {
+    double sum = 0;
+    for (const Link& link : measured.links) sum += static_cast<double>(link.bytes);
+    return sum / measured.params.workers / kBytesPerMb;
+  }
   const std::uint64_t bytes = measured.operation_bytes.value_or(0);
   return bytes > 0 ? static_cast<double>(bytes) / kBytesPerMb : measured.params.data_mb;
 }

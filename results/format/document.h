@@ -11,6 +11,7 @@
 #include "psbench/base/units.h"
 #include "psbench/results/format/check.h"
 #include "psbench/results/format/counters.h"
+#include "psbench/results/format/pattern_traits.h"
 
 namespace psbench::results {
 
@@ -36,7 +37,7 @@ using RateMatrix = std::vector<std::vector<double>>;
 /// What the user asked for, as the file records it. The defaults are what a missing key means.
 struct Params {
   std::string transport;
-  std::string strategy = "push";
+  std::string strategy;
   std::uint32_t ps = 1;
   std::uint32_t workers = 1;
   double data_mb = 128;
@@ -111,6 +112,8 @@ struct Task {
   std::optional<Facts> libraries;  ///< The real path of each shared library, by its file name.
   PSBENCH_FIELDS(role, index, host, port, links, cpus, thread_cpus, memory_nodes, nic, gpu, gpu_pci,
                  gpu_nic_path, bytes, huge_page_bytes, in_force, libraries)
+
+  [[nodiscard]] std::string name() const { return role + ":" + std::to_string(index); }
 };
 
 struct Latency {
@@ -140,6 +143,16 @@ struct Disturbance {
   PSBENCH_FIELDS(throttled_share, neighbour_share)
 };
 
+/// The payload from one task to another.
+struct Link {
+  std::string from;
+  std::string to;
+  std::uint64_t bytes = 0;  ///< The bytes of one operation.
+  double mb_per_s = 0;
+  double blocked_share = 0;  ///< The least share of the run in which both ends waited for the link.
+  PSBENCH_FIELDS(from, to, bytes, mb_per_s, blocked_share)
+};
+
 struct Repetition {
   double mb_per_s = 0;
   double seconds = 0;
@@ -155,9 +168,17 @@ struct Repetition {
   std::optional<Disturbance> disturbance;
   /// One minus the median operation's time over the mean's, on the link that finished last.
   std::optional<double> stalled_share;
+  /// These have an entry for each of the case's links.
+  std::vector<double> link_rates;
+  std::vector<double> link_blocked_shares;
   PSBENCH_FIELDS(mb_per_s, algbw_mb_per_s, busbw_mb_per_s, seconds, payload_bytes, wire_bytes,
                  messages, worker_mb_per_s, link_mb_per_s, latency_us, roles, disturbance,
-                 stalled_share)
+                 stalled_share, link_rates, link_blocked_shares)
+
+  /// A repetition from an earlier release has no figures for the links.
+  [[nodiscard]] bool describes(const std::vector<Link>& links) const {
+    return link_rates.size() == links.size() && link_blocked_shares.size() == links.size();
+  }
 };
 
 struct Estimate {
@@ -190,9 +211,14 @@ struct SlowPart {
   std::vector<std::string> hosts;
   double mb_per_s = 0;
   std::uint64_t links = 0;
-  double usual_mb_per_s = 0;  ///< Of the fastest host of its role, or of a usual pair.
+  double usual_mb_per_s = 0;  ///< The rate of the fastest host of its role, or of usual pairs.
+  /// These are set where the waits, and not the rates, show that it is slow.
+  std::optional<std::string> direction;
+  std::optional<double> blocked_share;
+  std::optional<double> usual_blocked_share;
   std::string sentence;
-  PSBENCH_FIELDS(hosts, mb_per_s, links, usual_mb_per_s, sentence)
+  PSBENCH_FIELDS(hosts, mb_per_s, links, usual_mb_per_s, direction, blocked_share,
+                 usual_blocked_share, sentence)
 };
 
 /// Which keys of the tasks' `in_force` have a meaning for reports, as the transport says.
@@ -276,6 +302,7 @@ struct Case {
   bool verified = false;
   std::optional<bool> corrupt;  ///< For a failed case: whether wrong data was the cause.
   std::string verification = verification::kLast;  ///< Files without the key checked that way.
+  std::optional<PatternTraits> pattern;
   std::optional<std::string> timing;  ///< How a repetition's length was chosen and measured.
   std::vector<Warning> warnings;
   std::optional<std::string> emulated;
@@ -301,20 +328,23 @@ struct Case {
   std::optional<double> messages_per_s;
   std::vector<double> worker_mb_per_s;
   RateMatrix link_mb_per_s;
+  std::vector<Link> links;
   std::optional<Latency> latency_us;
   std::map<std::string, RoleCost> roles;
   Ceilings ceilings;
   std::map<std::string, Counters> counters;  ///< By host.
   std::optional<Limit> limit;
   std::vector<SlowPart> slow;
+  /// What one more launch found, with the ranks in reverse order.
+  std::optional<std::vector<SlowPart>> slow_when_reversed;
   std::optional<Soak> soak;
   std::vector<Repetition> repetitions;
-  PSBENCH_FIELDS(name, params, status, reason, verified, corrupt, verification, timing, warnings,
-                 emulated, shared_gpu, tunnelled, host_count, chunk_bytes, warmup_iters,
+  PSBENCH_FIELDS(name, params, status, reason, verified, corrupt, verification, pattern, timing,
+                 warnings, emulated, shared_gpu, tunnelled, host_count, chunk_bytes, warmup_iters,
                  memory_needed_bytes, notes, model, algorithm, blocks, operation_bytes,
                  busiest_host, tasks, fact_keys, receiver, mb_per_s, algbw_mb_per_s, busbw_mb_per_s,
-                 steps_per_s, messages_per_s, worker_mb_per_s, link_mb_per_s, latency_us, roles,
-                 ceilings, counters, limit, slow, soak, repetitions)
+                 steps_per_s, messages_per_s, worker_mb_per_s, link_mb_per_s, links, latency_us,
+                 roles, ceilings, counters, limit, slow, slow_when_reversed, soak, repetitions)
 };
 
 struct Document {

@@ -14,6 +14,20 @@ inline const FactKeys& fact_keys_of(const Case& any) {
   return any.fact_keys ? *any.fact_keys : implied;
 }
 
+/// Up to 0.3.0 a case did not describe its pattern, and there were only these strategies.
+inline PatternTraits pattern_of(const Case& any) {
+  if (any.pattern) return *any.pattern;
+  const std::string& name = any.params.strategy;
+  const bool sums_everywhere = name == "allreduce" || name == "hybrid";
+  const bool uncut = name == "broadcast" || any.algorithm == "doubling";
+  return {.pushes = name == "push" || name == "both" || name == "hybrid",
+          .reads = name == "pull" || name == "both" || name == "hybrid",
+          .reduces = sums_everywhere || name == "reduce-scatter",
+          .rooted = name == "broadcast",
+          .whole_vector = sums_everywhere || name == "broadcast",
+          .segments = uncut ? 1 : any.params.workers};
+}
+
 /// Up to 0.3.0 a case did not record its `timing`, which then follows from how it was asked for.
 inline std::string effective_timing(const Case& any, const Context& context) {
   if (any.timing) return *any.timing;

@@ -86,8 +86,8 @@ def test_two_ranks_are_the_default_beside_one_worker():
     assert [(c["params"]["ps"], c["params"]["workers"]) for c in cases] == [(1, 1), (0, 2)]
 
 
-# Link 2r carries rank r's partial sums, and link 2r + 1 its finished ones.
-@pytest.mark.parametrize("link, offset", [(0, 24576), (3, 12288), (5, 24576)])
+# Link 3a + b carries partial sums from rank a to rank b, and link 9 + 3a + b finished ones.
+@pytest.mark.parametrize("link, offset", [(1, 24576), (14, 12288), (15, 24576)])
 def test_a_spoiled_word_is_named(link, offset):
     shape = f"--transport faulty {ALLREDUCE} --workers 3 --data-mb 36864B --chunk 4096"
     where = f"{shape} --set faulty.link={link} --set faulty.offset={offset}"

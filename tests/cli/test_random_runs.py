@@ -21,6 +21,7 @@ COLLECTIVES = {
     "allgather": ["ring"],
     "broadcast": [],
     "alltoall": [],
+    "sendrecv": [],
 }
 OPTIONS = {
     "tcp": ["tcp.send=copy", "tcp.send=splice", "tcp.staging=64KiB", "tcp.rcvbuf=1MiB"],

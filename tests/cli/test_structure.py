@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import shutil
 import subprocess
 
 import pytest
@@ -32,6 +33,25 @@ def test_the_lint_finds_a_back_ends_name_out_of_place(tmp_path, path, line, stat
         (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / file).write_text(text + "\n")
     done = subprocess.run([ROOT / "scripts/lint-back-ends", tmp_path], capture_output=True)
+    assert done.returncode == status and (path.encode() in done.stdout) == bool(status)
+
+
+@pytest.mark.parametrize(
+    "path, name, status",
+    [
+        ("results/report/a.cpp", "allreduce", 1),
+        ("bench/study/a.cpp", "sendrecv", 1),
+        ("bench/study/a.h", "pairs", 1),
+        ("bench/cli/a.cpp", "doubling", 1),
+        ("bench/patterns/a.cpp", "allreduce", 0),
+        ("bench/cli/a.cpp", "use --algorithm ring", 0),
+    ],
+)
+def test_the_lint_finds_a_strategys_name_out_of_place(tmp_path, path, name, status):
+    shutil.copytree(ROOT / "bench/patterns", tmp_path / "bench/patterns")
+    (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+    (tmp_path / path).write_text(f'if (name == "{name}") return;\n')
+    done = subprocess.run([ROOT / "scripts/lint-strategies", tmp_path], capture_output=True)
     assert done.returncode == status and (path.encode() in done.stdout) == bool(status)
 
 

@@ -7,7 +7,7 @@ from harness import WITH_DOUBLES, assert_verified, measure
 
 SHAPE = (
     "--transport faulty --ps 2 --data-mb 0.04 --chunk 4096 "
-    "--set faulty.link=1 --set faulty.offset=8192"
+    "--set faulty.link=7 --set faulty.offset=8192"
 )
 WHOLE_CHUNK_FAULTS = ["drop", "repeat", "misplace", "stale", "drop-message", "repeat-message"]
 PATHS = [("push", "ps"), ("pull", "worker"), ("both", "ps"), ("both", "worker")]

@@ -12,6 +12,7 @@
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/spec/sweep.h"
 #include "psbench/bench/spec/sweep_file.h"
+#include "psbench/bench/spec/traffic_matrix.h"
 #include "psbench/results/analysis/summary.h"
 #include "psbench/results/report/report.h"
 
@@ -76,10 +77,15 @@ void model_file(const std::string& text) {
   tolerating<UsageError>([&] { bench::read_safetensors_header(file); });
 }
 
+void matrix_file(const std::string& text) {
+  tolerating<UsageError>([&] { bench::parse_matrix(text); });
+}
+
 void sweep_file(const std::string& text) {
-  // A model is a file's name, which could be any device's.
-  if (lower_case(text).find("model") != std::string::npos || text.find('\\') != std::string::npos)
-    return;
+  // A model or a matrix is a file's name, which could be any device's.
+  for (const char* word : {"model", "matrix", "\\"}) {
+    if (lower_case(text).find(word) != std::string::npos) return;
+  }
   tolerating<FileError>([&] {
     std::vector<bench::Grid> grids;
     for (const auto& [name, grid] : bench::parse_sweep_file(text, "file").groups)
@@ -102,8 +108,8 @@ void flag_value(const std::string& text) {
   tolerating<UsageError>([&] { require_harmless(bench::parse_host_list(text)); });
   tolerating<UsageError>([&] { bench::check_interface(text); });
   for (const bench::Parameter& parameter : bench::parameters()) {
-    // These two look at the file system.
-    if (parameter.name == "transport" || parameter.name == "model") continue;
+    // These look at the file system.
+    if (parameter.name == "transport" || parameter.placeholder.ends_with("FILE")) continue;
     tolerating<UsageError>([&] { bench::check_axis({parameter.name, {text}}); });
   }
 }
@@ -115,7 +121,7 @@ const std::map<std::string, void (*)(const std::string&)>& fuzz_targets() {
       {"cluster-file", cluster_file}, {"control-message", control_message},
       {"flag-value", flag_value},     {"host-ranges", host_ranges},
       {"model-file", model_file},     {"result-file", result_file},
-      {"sweep-file", sweep_file}};
+      {"matrix-file", matrix_file},   {"sweep-file", sweep_file}};
   return targets;
 }
 

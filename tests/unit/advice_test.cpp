@@ -42,9 +42,9 @@ struct AdvisedCase {
     double words = 0;
     double messages = 0;
     for (const TaskId task : job.workload.tasks()) {
-      const TaskPlan plan = pattern->plan(task);
-      for (std::uint32_t link = 0; link < plan.links.size(); ++link) {
-        for (const Step& each : pattern->program(task, link).operation) {
+      const TaskPlan plan = pattern->plan(task, Detail::Programs);
+      for (const Program& program : plan.programs) {
+        for (const Step& each : program.operation) {
           const auto* send = std::get_if<step::Send>(&each);
           if (send == nullptr) continue;
           plan.tensors[send->tensor].shard.for_each_chunk(

@@ -1,4 +1,5 @@
 #include "psbench/bench/patterns/parameter_server/expected.h"
+#include "psbench/bench/patterns/pattern.h"
 
 #include <array>
 #include <map>
@@ -8,6 +9,10 @@
 
 namespace psbench::bench {
 namespace {
+
+results::PatternTraits traits_of(const Workload& workload) {
+  return find_strategy(workload.strategy).traits;
+}
 
 Workload any_workload() {
   Workload workload{.strategy = std::array{"push", "pull", "both"}.at(any_below(3)),
@@ -64,15 +69,17 @@ TEST(Expected, MatchesAddingRoundByRound) {
   expect_property([] {
     Workload workload = any_workload();
     workload.strategy = "push";
-    Contents sum = Expected(workload, 0).first_params();
+    Contents sum = Expected(workload, traits_of(workload), 0).first_params();
     for (std::uint32_t worker = 0; worker < workload.workers; ++worker) {
-      sum.weight += workload.rounds() * Expected(workload, worker).first_update().weight;
+      sum.weight +=
+          workload.rounds() * Expected(workload, traits_of(workload), worker).first_update().weight;
     }
     for (std::uint64_t round = 0; round < workload.rounds(); ++round) {
       RC_ASSERT(stamp_in(round) != stamp_in(round + 1));
       sum.own_stamp += stamp_in(round);
     }
-    const Contents expected = Expected(workload, 0).params_after(workload.rounds() - 1);
+    const Contents expected =
+        Expected(workload, traits_of(workload), 0).params_after(workload.rounds() - 1);
     RC_ASSERT(expected.weight == sum.weight);
     RC_ASSERT(expected.own_stamp == sum.own_stamp);
   });
@@ -97,7 +104,7 @@ TEST(Expected, FloatingPointSumsStayExactForAnyNumberOfRounds) {
     workload.dtype = narrow ? kernels::DType::BFloat16 : kernels::DType::Float32;
     workload.workers = 1 + any_below(narrow ? (sparse ? 127 : 255) : 1024);
     workload.iters = 1 + any_below(1ULL << any_below(28));
-    const Expected expected(workload, 7 % workload.workers, sparse);
+    const Expected expected(workload, traits_of(workload), 7 % workload.workers, sparse);
     const std::uint32_t shift = hash_shift_for(workload.dtype, expected.heaviest());
     RC_ASSERT(shift <= (narrow ? 31U : 30U));
     const std::int64_t largest = narrow ? 256 : 1 << 24;
@@ -106,7 +113,7 @@ TEST(Expected, FloatingPointSumsStayExactForAnyNumberOfRounds) {
     };
     const std::uint64_t round = any_below(workload.rounds());
     const Contents sum =
-        pushes(workload) ? expected.params_after(round) : expected.update_after(round);
+        traits_of(workload).pushes ? expected.params_after(round) : expected.update_after(round);
     RC_ASSERT(size(sum.weight) > 0 && size(sum.weight) * (UINT32_MAX >> shift) <= largest);
     RC_ASSERT(size(sum.own_stamp) <= largest);
   });

@@ -1,8 +1,10 @@
 #include <array>
 
+#include "collective_oracle.h"
 #include "plan_model.h"
 #include "property.h"
 #include "psbench/base/errors.h"
+#include "psbench/bench/patterns/collectives/algorithm.h"
 
 namespace psbench::bench {
 namespace {
@@ -42,25 +44,26 @@ void choose_sizes(Workload& workload, std::uint64_t stamps) {
   workload.bucket_ends = bucket_ends;
 }
 
-// The sums are worked out here again, without the pattern's own idea of them.
-void assert_allreduce(const Workload& workload) {
+// How many vectors' worth the ranks of a group receive in one operation.
+std::uint64_t vectors_moved(const Workload& workload) {
+  const std::uint64_t ranks = workload.ranks_in_group();
+  const std::uint64_t core = std::bit_floor(ranks);
+  if (workload.algorithm == "doubling") return core * std::countr_zero(core) + 2 * (ranks - core);
+  if (workload.strategy == "sendrecv") return ranks;
+  return (workload.strategy == "allreduce" ? 2 : 1) * (ranks - 1);
+}
+
+// Returns what is wrong with the outcome, or nothing.
+std::string run_collective(const Workload& workload, ModelLinks links, std::uint64_t seed) {
   const auto pattern = make_pattern(workload);
-  PlanModel model(workload, *pattern, any_links(), any_below(1000));
+  PlanModel model(workload, *pattern, links, seed);
   model.run();
-  RC_ASSERT(model.payload_bytes() ==
-            2 * (workload.workers - 1ULL) * workload.bytes() * workload.iters);
-  if (workload.dtype != kernels::DType::Int32) return;
-  for (std::uint32_t stream = 0; stream < workload.streams; ++stream) {
-    std::vector<std::uint32_t> sum(workload.stripe(0, stream).words);
-    for (const TaskId rank : workload.tasks()) {
-      const std::vector<std::uint32_t> input = model.words(rank, 2 * stream);
-      std::transform(sum.begin(), sum.end(), input.begin(), sum.begin(), std::plus());
-    }
-    for (const TaskId rank : workload.tasks()) {
-      const bool equal = model.words(rank, 2 * stream + 1) == sum;
-      RC_ASSERT(equal);
-    }
-  }
+  const std::uint64_t groups = workload.workers / workload.ranks_in_group();
+  const std::uint64_t due = workload.matrix.empty()
+                                ? groups * vectors_moved(workload) * workload.bytes()
+                                : workload.bytes_of_all_workers();
+  if (model.payload_bytes() != due * workload.iters) return "the wrong number of bytes moved";
+  return fault_in_result(workload, model);
 }
 
 TEST(Patterns, AllReduceEndsWithTheSumOnEveryRank) {
@@ -69,46 +72,42 @@ TEST(Patterns, AllReduceEndsWithTheSumOnEveryRank) {
     // Every count once, and then mostly the small ones, which can have large tensors.
     const std::uint32_t ranks = 2 + (++tried < 64 ? tried - 1 : any_below(one_in(2) ? 3 : 12));
     Workload workload{.strategy = "allreduce", .servers = 0, .workers = ranks, .sync = one_in(4)};
+    workload.algorithm = "ring";
     choose_sizes(workload, 1);
-    assert_allreduce(workload);
+    RC_ASSERT(run_collective(workload, any_links(), any_below(1000)) == "");
   });
-}
-
-// How many vectors' worth all ranks receive in one operation.
-std::uint64_t vectors_moved(const Workload& workload) {
-  const std::uint64_t ranks = workload.workers;
-  const std::uint64_t core = std::bit_floor(ranks);
-  if (workload.algorithm == algorithm::kDoubling)
-    return core * std::countr_zero(core) + 2 * (ranks - core);
-  return (workload.strategy == "allreduce" ? 2 : 1) * (ranks - 1);
 }
 
 void expect_collective(const std::string& strategy, const std::string& algorithm,
                        std::uint32_t ranks, std::uint32_t trial) {
   std::mt19937 random(100 * ranks + trial);
   const bool large = trial == 0 && ranks == 3;
-  const Workload workload{.strategy = strategy,
-                          .dtype = static_cast<kernels::DType>(trial % 3),
-                          .servers = 0,
-                          .workers = ranks,
-                          .words = large ? 1'000'003 : 2 + random() % (trial * ranks * 9 + 3),
-                          .chunk_words = large ? 50'000 : 2 + random() % 9,
-                          .iters = large ? 3U : 7U,
-                          .algorithm = algorithm,
-                          .streams = 1 + trial % 2,
-                          .sync = trial > 2,
-                          .lap = large || ranks > 3 ? 1U : 0U};
-  const auto pattern = make_pattern(workload);
+  Workload workload{.strategy = strategy,
+                    .dtype = static_cast<kernels::DType>(trial % 3),
+                    .servers = 0,
+                    .workers = ranks,
+                    .words = large ? 1'000'003 : 2 + random() % (trial * ranks * 9 + 3),
+                    .chunk_words = large ? 50'000 : 2 + random() % 9,
+                    .iters = large ? 3U : 7U,
+                    .algorithm = algorithm,
+                    .streams = 1 + trial % 2,
+                    .sync = trial > 2,
+                    .lap = large || ranks > 3 ? 1U : 0U};
+  if (find_strategy(strategy).needs_matrix()) workload.matrix = random_matrix(ranks, 60, random);
+  if (trial >= 4 && ranks < 7) {
+    workload.group_size = ranks;
+    workload.group_stride = trial - 3;
+    workload.workers = 2 * ranks * workload.group_stride;
+  }
+  if (trial == 1) workload.verification = Verification::Last;
   const ModelLinks links{trial % 3 * 8, trial / 2 == 1, trial < 2 || trial == 3};
-  PlanModel model(workload, *pattern, links, trial);
-  model.run();
-  EXPECT_EQ(model.payload_bytes(), vectors_moved(workload) * workload.bytes() * workload.iters);
+  EXPECT_EQ(run_collective(workload, links, trial), "") << ranks << " ranks, trial " << trial;
 }
 
 TEST(Patterns, EveryCollectiveVerifiesByEveryAlgorithm) {
   for (const Strategy& strategy : strategies()) {
     for (const std::string& algorithm : strategy.algorithms) {
-      if (strategy.has_servers) continue;
+      if (strategy.has_servers()) continue;
       SCOPED_TRACE(strategy.name + " by " + algorithm);
       for (const std::uint32_t ranks : {2, 3, 4, 7, 12}) {
         for (std::uint32_t trial = 0; trial < 6; ++trial) {
@@ -122,7 +121,7 @@ TEST(Patterns, EveryCollectiveVerifiesByEveryAlgorithm) {
 TEST(Patterns, DoublingSwapsOnOneLinkWhereBothEndsMaySendAtOnce) {
   expect_property([] {
     Workload workload{.strategy = "allreduce", .servers = 0, .workers = 1 + any_from_one_to(12)};
-    workload.algorithm = algorithm::kDoubling;
+    workload.algorithm = "doubling";
     workload.words = 2 + any_below(40);
     workload.chunk_words = 2 + any_below(60);
     workload.iters = any_from_one_to(9);
@@ -133,12 +132,14 @@ TEST(Patterns, DoublingSwapsOnOneLinkWhereBothEndsMaySendAtOnce) {
 
     workload.duplex_bytes = any_below(200);
     const auto pattern = make_pattern(workload);
-    const std::uint64_t words = (workload.words + workload.streams - 1) / workload.streams;
-    const bool fits = words <= std::min(workload.chunk_words, workload.duplex_bytes / 4);
-    RC_ASSERT(pattern->plan({Role::Worker, 0}).links.size() == one_way_links / (fits ? 2 : 1));
-    PlanModel model(workload, *pattern, {.eager = one_in(2)}, any_below(1000));
-    model.run();
-    RC_ASSERT(model.payload_bytes() == vectors_moved(workload) * workload.bytes() * workload.iters);
+    std::size_t links = 0;
+    for (std::uint32_t stream = 0; stream < workload.streams; ++stream) {
+      const std::uint64_t words = workload.stripe(0, stream).words;
+      const bool fits = words <= std::min(workload.chunk_words, workload.duplex_bytes / 4);
+      links += one_way_links / workload.streams / (fits ? 2 : 1);
+    }
+    RC_ASSERT(pattern->plan({Role::Worker, 0}).links.size() == links);
+    RC_ASSERT(run_collective(workload, {.eager = one_in(2)}, any_below(1000)) == "");
   });
 }
 
@@ -156,7 +157,8 @@ TEST(Patterns, SparseTensorsMoveOnlyTheirTouchedBlocks) {
                       .lap = any_below(2)};
     const bool hybrid = workload.strategy == "hybrid";
     if (hybrid) {
-      workload.algorithm = find_strategy("hybrid").algorithms.at(any_below(3));
+      const std::vector<std::string>& known = find_strategy("hybrid").algorithms;
+      workload.algorithm = known.at(any_below(known.size()));
       workload.sync = true;
       ++workload.workers;
     } else if (one_in(2)) {
@@ -178,7 +180,8 @@ TEST(Patterns, SparseTensorsMoveOnlyTheirTouchedBlocks) {
 }
 
 TEST(Patterns, OneRankIsRefused) {
-  const Workload workload{.strategy = "allreduce", .servers = 0, .workers = 1, .words = 8};
+  const Workload workload{
+      .strategy = "allreduce", .servers = 0, .workers = 1, .words = 8, .algorithm = "ring"};
   EXPECT_THROW(make_pattern(workload), UsageError);
 }
 
@@ -217,39 +220,139 @@ TEST(Patterns, OperationsInFlightOverlapUpToTheLimit) {
   }
 }
 
-// The ring, with one thing left out of its plan.
-class FlawedRing final : public Pattern {
- public:
-  FlawedRing(const Workload& workload, bool forgets_flushes)
-      : ring_(make_pattern(workload)), forgets_flushes_(forgets_flushes) {}
+TEST(Patterns, EachPairOfTheCheckRunsUntilItsOwnTimeIsOver) {
+  expect_property([] {
+    Workload workload{.strategy = kPairsStrategy,
+                      .servers = any_from_one_to(4),
+                      .words = 20 + any_below(100),
+                      .chunk_words = 2 + any_below(30),
+                      .iters = 1001,
+                      .streams = any_from_one_to(2),
+                      .in_flight = any_from_one_to(4),
+                      .seconds = 1};
+    workload.workers = workload.servers;
+    workload.pinging_pairs = any_below(workload.workers);
+    const auto pattern = make_pattern(workload);
+    PlanModel model(workload, *pattern, any_links(), any_below(1000));
+    model.run();
+    RC_ASSERT(model.bytes_by_pair().size() == workload.workers);
+    for (const auto& [tasks, bytes] : model.bytes_by_pair()) {
+      const auto [from, to] = tasks;
+      RC_ASSERT(from.role == Role::Worker && to == (TaskId{Role::Server, from.index}));
+      RC_ASSERT(bytes < workload.bytes() * workload.iters);
+      if (from.index >= workload.workers - workload.pinging_pairs) RC_ASSERT(bytes % 64 == 0U);
+    }
+  });
+}
 
-  [[nodiscard]] TaskPlan plan(TaskId task) const override {
-    TaskPlan plan = ring_->plan(task);
-    for (LinkPlan& link : plan.links) link.looks_away = !forgets_flushes_;
-    return plan;
+// Among the odd workers, one algorithm all-reduces a vector, and another broadcasts the sum from
+// the last of them. The even workers do the same beside them.
+class ReduceThenBroadcast final : public Pattern {
+ public:
+  ReduceThenBroadcast(const Workload& workload, const Algorithm& first, const Algorithm& second)
+      : Pattern(workload), first_(first), second_(second) {}
+
+  void build(PlanBuilder& plan, const Group& /*servers*/, const Group& workers) const override {
+    const Group ranks = workers.split(kRanks, 2);
+    const Group reversed({ranks[2], ranks[1], ranks[0]}, plan.task());
+    const Shard shard = workload_.shard(0);
+    const std::array slices{kernels::Range{0, shard.words}};
+    Operation operation(plan, workload_, 0);
+    const TensorRef input =
+        operation.add_input(shard, weights_.contents(weights_.of(ranks.rank())));
+    const TensorRef sum = operation.add_output("sum", shard);
+    const TensorRef result = operation.add_output("result", shard);
+    first_.all_reduce(operation, ranks,
+                      {input, sum, slices, first_.scatters ? kRanks : 1, weights_});
+    second_.broadcast(operation, reversed, {sum, result, slices, 1, weights_});
+    operation.end();
   }
-  [[nodiscard]] Program program(TaskId task, std::uint32_t link) const override {
-    Program program = ring_->program(task, link);
-    std::erase_if(program.operation, [this](const Step& step) {
-      return !forgets_flushes_ && std::holds_alternative<step::Wait>(step);
-    });
-    return program;
-  }
-  [[nodiscard]] const std::vector<Shard>& stripes() const override { return ring_->stripes(); }
-  [[nodiscard]] Accounting accounting() const override { return ring_->accounting(); }
-  [[nodiscard]] kernels::TestValues unit() const override { return ring_->unit(); }
+  [[nodiscard]] Accounting accounting() const override { return {}; }
+  [[nodiscard]] kernels::TestValues test_data() const override { return {}; }
+
+  static constexpr std::uint32_t kRanks = 3;
 
  private:
-  std::unique_ptr<Pattern> ring_;
-  bool forgets_flushes_;
+  const Algorithm& first_;
+  const Algorithm& second_;
+  RankWeights weights_{kRanks, kernels::DType::Int32};
 };
 
+TEST(Patterns, AlgorithmsRunInTurnOnAnyGroupOfRanks) {
+  // The arrivals go unchecked, since the broadcast's input is no rank's own. The oracle judges.
+  const Workload workload{.strategy = "allreduce",
+                          .servers = 0,
+                          .workers = 2 * ReduceThenBroadcast::kRanks,
+                          .words = 90,
+                          .chunk_words = 10,
+                          .iters = 4,
+                          .lap = 1,
+                          .verification = Verification::Last,
+                          .group_stride = 2};
+  for (const Algorithm* first : algorithms()) {
+    for (const Algorithm* second : algorithms()) {
+      if (first->copies > 1 || second->broadcast == nullptr) continue;
+      const ReduceThenBroadcast pattern(workload, *first, *second);
+      for (std::uint32_t seed = 0; seed < 8; ++seed) {
+        PlanModel model(workload, pattern, {seed % 3, seed % 2 == 0, seed < 4}, seed);
+        model.run();
+        EXPECT_EQ(fault_in_result(workload, model), "") << first->name << ", " << second->name;
+      }
+    }
+  }
+}
+
 TEST(Patterns, TheModelCatchesADeadlockAndARace) {
-  const Workload workload{
-      .strategy = "allreduce", .servers = 0, .workers = 3, .words = 90, .iters = 3};
-  const ModelLinks links{.capacity = 16, .needs_calls = true};
-  EXPECT_THROW(PlanModel(workload, FlawedRing(workload, true), links, 1).run(), std::logic_error);
-  EXPECT_THROW(PlanModel(workload, FlawedRing(workload, false), links, 1).run(), VerificationError);
+  const Workload workload{.strategy = "allreduce",
+                          .servers = 0,
+                          .workers = 3,
+                          .words = 90,
+                          .iters = 3,
+                          .algorithm = "ring"};
+  const auto run = [&](const std::function<void(TaskPlan&)>& spoil) {
+    PlanModel(workload, *make_pattern(workload), {.capacity = 16, .needs_calls = true}, 1, spoil)
+        .run();
+  };
+  const auto forget_flushes = [](TaskPlan& plan) {
+    for (LinkPlan& link : plan.links) link.needs_progress = false;
+  };
+  const auto forget_waits = [](TaskPlan& plan) {
+    for (Program& program : plan.programs)
+      std::erase_if(program.operation,
+                    [](const Step& step) { return std::holds_alternative<step::Wait>(step); });
+  };
+  EXPECT_THROW(run(forget_flushes), std::logic_error);
+  EXPECT_THROW(run(forget_waits), VerificationError);
+}
+
+TEST(Patterns, TheOraclesCatchAWrongResultThatNoStepChecks) {
+  for (const Strategy& strategy : strategies()) {
+    if (strategy.has_servers()) continue;
+    Workload workload{.strategy = strategy.name,
+                      .servers = 0,
+                      .workers = 3,
+                      .words = 90,
+                      .iters = 1,
+                      .algorithm = strategy.algorithms.front(),
+                      .lap = 1};
+    if (strategy.needs_matrix()) workload.matrix = {{0, 5, 9}, {7, 0, 0}, {0, 3, 0}};
+    const auto pattern = make_pattern(workload);
+    PlanModel model(workload, *pattern, {}, 1, [](TaskPlan& plan) {
+      for (Program& program : plan.programs) {
+        program.verify.clear();
+        for (Step& step : program.operation) {
+          if (auto* land = std::get_if<step::Land>(&step)) land->arrival = {};
+          if (auto* add = std::get_if<step::Add>(&step)) add->arrival = {};
+        }
+      }
+    });
+    model.tamper_with(
+        [spoiled = false](const PlanModel::Delivery&, std::span<std::byte> payload) mutable {
+          if (!std::exchange(spoiled, true)) payload.back() ^= std::byte{1};
+        });
+    model.run();
+    EXPECT_NE(fault_in_result(workload, model), "") << strategy.name;
+  }
 }
 
 }  // namespace

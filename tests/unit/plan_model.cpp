@@ -40,7 +40,8 @@ struct PlanModel::ModelTask {
   std::deque<transport::PrivateRegion> buffers;
   std::deque<Tensor> tensors;
   std::vector<std::uint64_t> counters;
-  std::vector<std::uint64_t> started;  // Operations, by each link.
+  std::vector<std::uint64_t> started;      // Each link has started this many operations.
+  std::vector<std::uint64_t> last_rounds;  // The clock has ended each pipeline with this round.
 
   [[nodiscard]] std::byte* at(const WindowPlan& window, const Message& message) const {
     insist(message.offset + message.size <= window.size, "a payload lies within its window");
@@ -71,25 +72,29 @@ struct PlanModel::End {
   std::deque<std::tuple<Message, std::uint64_t, std::uint64_t>> messages;
   bool in_step = false;
   bool finished = false;
+
+  [[nodiscard]] std::uint64_t& last_round() const { return task.last_rounds.at(plan.pipeline); }
 };
 
 PlanModel::PlanModel(const Workload& workload, const Pattern& pattern, ModelLinks links,
-                     std::uint64_t seed)
+                     std::uint64_t seed, const std::function<void(TaskPlan&)>& spoil_plan)
     : workload_(workload), pattern_(pattern), links_(links), random_(seed) {
   std::map<std::pair<std::uint64_t, bool>, std::pair<TaskId, End*>> by_id;
   for (const TaskId id : workload.tasks()) {
-    ModelTask& task = *(tasks_[id] = std::make_unique<ModelTask>(ModelTask{pattern.plan(id)}));
-    for (const std::uint64_t size : task.plan.buffer_sizes())
-      task.buffers.emplace_back(std::max<std::uint64_t>(size, 1));
+    ModelTask& task =
+        *(tasks_[id] = std::make_unique<ModelTask>(ModelTask{pattern.plan(id, Detail::Programs)}));
+    if (spoil_plan) spoil_plan(task.plan);
+    for (const std::uint64_t size : task.plan.buffer_sizes()) task.buffers.emplace_back(size);
     for (const TensorPlan& tensor : task.plan.tensors)
       task.tensors.emplace_back(tensor, task.buffers[tensor.buffer], *kernels_,
                                 workload.verification);
     task.counters.resize(task.plan.counters);
+    task.last_rounds.resize(task.plan.pipelines, UINT64_MAX);
     task.started.resize(task.plan.links.size());
     for (std::uint32_t link = 0; link < task.plan.links.size(); ++link) {
       const LinkPlan& plan = task.plan.links[link];
       ends_.push_back(
-          std::make_unique<End>(End{task, link, plan, pattern.program(id, link),
+          std::make_unique<End>(End{task, link, plan, task.plan.programs[link],
                                     Verifier(workload.verification, *kernels_, false, waiter_)}));
       insist(by_id.try_emplace({plan.id, plan.listens}, id, ends_.back().get()).second,
              "a link's id is unique");
@@ -99,8 +104,8 @@ PlanModel::PlanModel(const Workload& workload, const Pattern& pattern, ModelLink
     const auto& [id, peer] = by_id.at({end->plan.id, !end->plan.listens});
     end->peer = peer;
     insist(end->plan.peer == id && end->plan.max_payload == peer->plan.max_payload &&
-               end->plan.incoming_extent == peer->plan.outbox.size &&
-               end->plan.looks_away == peer->plan.looks_away,
+               end->plan.incoming.size == peer->plan.outbox.size &&
+               end->plan.needs_progress == peer->plan.needs_progress,
            "a link's ends agree");
   }
 }
@@ -119,12 +124,15 @@ void PlanModel::run() {
   payload_bytes_ = timed;
 }
 
-std::vector<std::uint32_t> PlanModel::words(TaskId task, std::uint32_t tensor) const {
-  const ModelTask& holder = *tasks_.at(task);
-  const TensorPlan& plan = holder.plan.tensors.at(tensor);
-  std::vector<std::uint32_t> words(plan.shard.words);
-  std::memcpy(words.data(), holder.at(window_on(plan), {}), plan.shard.bytes());
-  return words;
+std::vector<PlanModel::Words> PlanModel::tensors(TaskId task, const std::string& name) const {
+  std::vector<Words> found;
+  for (const Tensor& tensor : tasks_.at(task)->tensors) {
+    if (tensor.plan().name != name) continue;
+    Words& words = found.emplace_back(tensor.shard().words);
+    std::copy_n(tensor.at(workload_.rounds() - 1), tensor.shard().bytes(),
+                std::as_writable_bytes(std::span(words)).begin());
+  }
+  return found;
 }
 
 void PlanModel::run_phase(Steps Program::* steps, std::uint64_t first_round,
@@ -132,8 +140,10 @@ void PlanModel::run_phase(Steps Program::* steps, std::uint64_t first_round,
   std::vector<End*> running;
   for (const std::unique_ptr<End>& end : ends_) {
     end->steps = &(end->program.*steps);
-    end->round = end->steps->empty() ? end_round : first_round;
-    end->end_round = end_round;
+    // A pipeline that the clock has ended is verified for the rounds that it ran.
+    const bool cut_short = end->last_round() < first_round;
+    end->end_round = cut_short ? end->last_round() + 2 : end_round;
+    end->round = end->steps->empty() ? end->end_round : end->end_round - (end_round - first_round);
     end->finished = false;
     running.push_back(end.get());
   }
@@ -162,7 +172,7 @@ bool PlanModel::advance(End& end) {
     end.finished = true;
   } else if (!end.in_step && ++end.step == end.steps->size()) {
     end.step = 0;
-    ++end.round;
+    if (end.round++ == end.last_round()) end.end_round = end.round;
   }
   return true;
 }
@@ -174,7 +184,7 @@ bool PlanModel::take(End& end, const Step& step) {
   } else if (const auto* wait = std::get_if<step::Wait>(&step)) {
     return task.counters.at(wait->counter) >= wait->target_in(end.round);
   } else if (const auto* fill = std::get_if<step::Fill>(&step)) {
-    task.tensors.at(fill->tensor).fill(end.round, pattern_.unit(), *fill, waiter_);
+    task.tensors.at(fill->tensor).fill(end.round, pattern_.test_data(), *fill, waiter_);
   } else if (const auto* copy = std::get_if<step::Copy>(&step)) {
     task.tensors.at(copy->tensor)
         .copy(end.round, task.tensors.at(copy->source), {copy->begin, copy->end});
@@ -186,8 +196,11 @@ bool PlanModel::take(End& end, const Step& step) {
   } else if (const auto* check = std::get_if<step::SpotCheck>(&step)) {
     end.verifier.spot_check(task.tensors.at(check->tensor), end.round, *check);
   } else if (const auto* verify = std::get_if<step::Verify>(&step)) {
-    end.verifier.verify(task.tensors.at(verify->tensor), {workload_.warmup(), workload_.iters},
-                        *verify);
+    end.verifier.verify(task.tensors.at(verify->tensor),
+                        {workload_.warmup(), end.round - workload_.warmup()}, *verify);
+  } else if (std::holds_alternative<step::Conclude>(step)) {
+    if (end.round >= workload_.warmup() && end.round % 2 == 0 && random_() % 3 == 0)
+      end.last_round() = end.round;
   } else if (std::holds_alternative<step::Start>(step)) {
     task.started[end.index] = end.round + 1;
   } else if (const auto* finish = std::get_if<step::Finish>(&step)) {
@@ -217,7 +230,7 @@ bool PlanModel::transfer(End& end, const Step& step) {
     }
   }
   if (end.messages.empty()) {
-    if (links_.needs_calls && end.plan.looks_away && !flush(end)) return false;
+    if (links_.needs_calls && end.plan.needs_progress && !flush(end)) return false;
     end.in_step = false;
     return true;
   }
@@ -253,7 +266,7 @@ bool PlanModel::send(End& end, const Message& message) {
     if (links_.eager && message.size > 0) {
       const std::byte* payload = end.task.at(end.plan.outbox, message);
       copy.assign(payload, payload + message.size);
-      if (const WindowPlan& inbox = end.peer->plan.inbox; inbox.size > 0)
+      if (const WindowPlan inbox = end.peer->plan.inbox(); inbox.size > 0)
         std::memcpy(end.peer->task.at(inbox, message), payload, message.size);
     }
     end.unread.emplace_back(message, std::move(copy));
@@ -273,9 +286,12 @@ bool PlanModel::receive(End& end, const Message& due, const Step& step, const Ch
   const auto [message, copy] = std::move(peer.unread.front());
   peer.unread.pop_front();
   insist(message == due, "the message that comes is the one that is due");
+  if (peer.last_round() == end.round) end.last_round() = end.round;
   if (message.size == 0) return true;
-  insist((add == nullptr) == (end.plan.inbox.size > 0), "a link either lends or lands");
+  insist((add == nullptr) == (end.plan.inbox().size > 0), "a link either lends or lands");
   payload_bytes_ += message.size;
+  if (end.round >= workload_.warmup() && end.steps == &end.program.operation)
+    bytes_by_pair_[{end.plan.peer, peer.plan.peer}] += message.size;
   const std::byte* payload = links_.eager ? copy.data() : peer.task.at(peer.plan.outbox, message);
   std::span<const std::byte> view(payload, message.size);
   std::vector<std::byte> tampered;
@@ -291,7 +307,7 @@ bool PlanModel::receive(End& end, const Message& due, const Step& step, const Ch
     return true;
   }
   if (!links_.eager || tamper_)
-    std::memcpy(end.task.at(end.plan.inbox, message), view.data(), view.size());
+    std::memcpy(end.task.at(end.plan.inbox(), message), view.data(), view.size());
   const auto& land = std::get<step::Land>(step);
   end.verifier.landed(tensors.at(land.tensor), land, chunk);
   return true;

@@ -25,7 +25,9 @@ struct ModelLinks {
 /// Throws std::logic_error for a deadlock or a broken rule of links, and VerificationError.
 class PlanModel {
  public:
-  PlanModel(const Workload& workload, const Pattern& pattern, ModelLinks links, std::uint64_t seed);
+  /// `spoil_plan` may change each task's plan before it runs.
+  PlanModel(const Workload& workload, const Pattern& pattern, ModelLinks links, std::uint64_t seed,
+            const std::function<void(TaskPlan&)>& spoil_plan = {});
   PlanModel(const PlanModel&) = delete;
   PlanModel& operator=(const PlanModel&) = delete;
   ~PlanModel();
@@ -43,8 +45,12 @@ class PlanModel {
   /// All phases, with the links' ends taking turns at random.
   void run();
 
-  /// The first copy of one of a task's tensors.
-  [[nodiscard]] std::vector<std::uint32_t> words(TaskId task, std::uint32_t tensor) const;
+  using Words = std::vector<std::uint32_t>;
+  /// The task's tensors of this name, as the last round left them.
+  [[nodiscard]] std::vector<Words> tensors(TaskId task, const std::string& name) const;
+  /// The payload of the timed rounds, by sender and receiver.
+  using BytesByPair = std::map<std::pair<TaskId, TaskId>, std::uint64_t>;
+  [[nodiscard]] const BytesByPair& bytes_by_pair() const { return bytes_by_pair_; }
   [[nodiscard]] std::uint64_t payload_bytes() const { return payload_bytes_; }
   [[nodiscard]] std::uint64_t most_in_flight() const { return most_in_flight_; }
 
@@ -53,7 +59,7 @@ class PlanModel {
   struct End;
 
   void run_phase(Steps Program::* steps, std::uint64_t first_round, std::uint64_t end_round);
-  /// These are false if the end has to wait.
+  /// These functions return false if the end has to wait.
   bool advance(End& end);
   bool take(End& end, const Step& step);
   bool transfer(End& end, const Step& step);
@@ -71,6 +77,7 @@ class PlanModel {
   transport::Waiter waiter_{false};
   std::map<TaskId, std::unique_ptr<ModelTask>> tasks_;
   std::vector<std::unique_ptr<End>> ends_;
+  BytesByPair bytes_by_pair_;
   std::uint64_t events_ = 0;
   std::uint64_t payload_bytes_ = 0;
   std::uint64_t most_in_flight_ = 0;

@@ -30,16 +30,23 @@ Workload any_checked_workload() {
   Workload workload{.strategy = strategy.name,
                     .op = !collective && any_below(2) == 0 ? Op::Assign : Op::Add,
                     .dtype = static_cast<kernels::DType>(any_below(3)),
-                    .servers = strategy.has_servers ? any_count(1, 2) : 0,
+                    .servers = strategy.has_servers() ? any_count(1, 2) : 0,
                     .workers = any_count(collective ? 2 : 1, 5),
                     .chunk_words = any_count(2100, 4000),
                     .iters = 5,
-                    .sync = strategy.synchronous || any_below(4) == 0,
+                    .sync = strategy.synchronous() || any_below(4) == 0,
                     .lap = 1};
   workload.words = workload.workers * any_count(2100, 5000) * 2;
   if (collective)
     workload.algorithm = strategy.algorithms.at(any_below(strategy.algorithms.size()));
-  if (strategy.has_servers && (collective || any_below(3) == 0))
+  if (strategy.needs_matrix()) {
+    workload.matrix.assign(workload.workers, {});
+    for (std::uint32_t pair = 0; pair < workload.workers * workload.workers; ++pair) {
+      const bool diagonal = pair % (workload.workers + 1) == 0;
+      workload.matrix[pair / workload.workers].push_back(diagonal ? 0 : any_count(2100, 9000));
+    }
+  }
+  if (strategy.has_servers() && (collective || any_below(3) == 0))
     workload.sparse.assign(workload.servers, {{any_count(1100, 2500), 3, 1}});
   return workload;
 }
@@ -98,7 +105,7 @@ void expect_always_caught(Spoil spoil) {
     });
     RC_ASSERT_THROWS_AS(faulty.run(), VerificationError);
   });
-  EXPECT_GE(covered.size(), 21U) << "of the strategies times the element types were tried";
+  EXPECT_GE(covered.size(), 27U) << "of the strategies times the element types were tried";
 }
 
 TEST(Verification, CatchesAnyFlippedBit) {
@@ -143,20 +150,23 @@ TEST(Verification, CatchesAnotherPeersPayload) {
 
 TEST(Verification, NoTwoRanksHaveTheSameInput) {
   for (const Strategy& strategy : strategies()) {
-    for (int type = 0; type < 3 && !strategy.has_servers; ++type) {
-      const Workload workload{.strategy = strategy.name,
-                              .dtype = static_cast<kernels::DType>(type),
-                              .servers = 0,
-                              .workers = 30,
-                              .words = 120,
-                              .iters = 1,
-                              .algorithm = strategy.algorithms.front(),
-                              .lap = 1};
+    for (int type = 0; type < 3 && !strategy.has_servers(); ++type) {
+      Workload workload{.strategy = strategy.name,
+                        .dtype = static_cast<kernels::DType>(type),
+                        .servers = 0,
+                        .workers = 30,
+                        .words = 120,
+                        .iters = 1,
+                        .algorithm = strategy.algorithms.front(),
+                        .lap = 1};
+      for (std::uint32_t rank = 0; rank < workload.workers && strategy.needs_matrix(); ++rank)
+        workload.matrix.emplace_back(workload.workers, 4).at(rank) = 0;
       const auto pattern = make_pattern(workload);
       PlanModel model(workload, *pattern, {.capacity = 16}, 1);
       model.run();
       std::set<std::vector<std::uint32_t>> inputs;
-      for (const TaskId rank : workload.tasks()) inputs.insert(model.words(rank, 0));
+      for (const TaskId rank : workload.tasks())
+        inputs.insert(model.tensors(rank, "input").front());
       EXPECT_EQ(inputs.size(), workload.workers) << strategy.name << " in type " << type;
     }
   }
@@ -195,15 +205,15 @@ TEST(RankWeights, DifferForAllRanksAndKeepBFloat16SumsExact) {
 }
 
 TEST(Verification, BFloat16AllReducesOver256Ranks) {
-  for (const auto& [algorithm, ranks] : {std::pair(algorithm::kRing, 256U),
-                                         {algorithm::kDoubling, 256},
-                                         {algorithm::kDoubling, 255},
-                                         {algorithm::kDirect, 24}}) {
+  for (const auto& [algorithm, ranks] : {std::pair<std::string, std::uint32_t>("ring", 256),
+                                         {"doubling", 256},
+                                         {"doubling", 255},
+                                         {"direct", 24}}) {
     const Workload workload{.strategy = "allreduce",
                             .dtype = kernels::DType::BFloat16,
                             .servers = 0,
                             .workers = ranks,
-                            .words = algorithm == std::string(algorithm::kRing) ? 4 * ranks : 100,
+                            .words = algorithm == "ring" ? 4 * ranks : 100,
                             .iters = 1,
                             .algorithm = algorithm,
                             .lap = 1};

@@ -5,81 +5,61 @@
 #include "psbench/base/errors.h"
 
 namespace psbench::bench {
+namespace {
 
-Collective::Collective(const Workload& workload)
-    : workload_(workload),
-      ranks_(workload.workers),
-      reduces_(workload.strategy == "allreduce" || workload.strategy == "reduce-scatter" ||
-               workload.strategy == "hybrid"),
-      gathers_(workload.strategy != "reduce-scatter" && workload.strategy != "alltoall"),
-      owners_(workload.strategy == "broadcast" ? 1 : ranks_),
-      weights_(ranks_, reduces_ ? workload.dtype : kernels::DType::Int32) {
+std::uint32_t checked_group_size(const Workload& workload) {
+  const std::uint32_t ranks = workload.ranks_in_group();
+  const std::uint32_t span = std::max(ranks, 2U) * workload.group_stride;
+  if (workload.workers < 2)
+    throw UsageError(workload.strategy + " needs at least two ranks; use --workers 2 or more");
+  if (workload.group_size == 1) throw UsageError("a group needs two ranks; raise --group-size");
+  if (workload.workers % span == 0) return ranks;
+  throw UsageError(
+      fmt::format("{} ranks do not divide into groups of {} that are {} apart; make --workers a "
+                  "multiple of {}, "
+                  "or change --group-size or --group-stride",
+                  workload.workers, std::max(ranks, 2U), workload.group_stride, span));
+}
+
+}  // namespace
+
+Collective::Collective(const Workload& workload, const Strategy& strategy)
+    : Pattern(workload),
+      traits_(strategy.traits),
+      ranks_(checked_group_size(workload)),
+      weights_(ranks_, traits_.reduces ? workload.dtype : kernels::DType::Int32) {
   const auto refuse = [&](const char* why) { return UsageError(workload.strategy + why); };
-  if (ranks_ < 2) throw refuse(" needs at least two ranks; use --workers 2 or more");
-  if (reduces_ && workload.op != Op::Add) throw refuse(" always adds; drop --op assign");
+  if (traits_.reduces && workload.op != Op::Add) throw refuse(" always adds; drop --op assign");
   if (workload.in_flight > 1)
     throw refuse(" pipelines within one operation; drop --in-flight, which is for push and pull");
   if (workload.chunk_words == 1)
     throw UsageError("--chunk must hold a stamp and other data; use 8 or more");
-  if (reduces_ && workload.dtype == kernels::DType::BFloat16 && ranks_ > kLargestInBFloat16) {
+  if (traits_.reduces && workload.dtype == kernels::DType::BFloat16 &&
+      ranks_ > kLargestInBFloat16) {
     throw UsageError(fmt::format(
         "bfloat16 sums stay exact for at most {} ranks; lower --workers, or use --dtype float32",
         kLargestInBFloat16));
   }
 }
 
-Accounting Collective::accounting() const {
-  const double others = (ranks_ - 1.0) / ranks_;
-  return {.receiver = Role::Worker,
-          .adds_per_payload_byte = reduces_ ? std::optional(others) : std::nullopt,
-          .busbw_per_algbw = owners_ == 1 ? 1 : others * (reduces_ && gathers_ ? 2 : 1)};
+void Collective::build(PlanBuilder& plan, const Group& /*servers*/, const Group& workers) const {
+  const Group ranks = workers.split(ranks_, workload_.group_stride);
+  for (std::uint32_t stream = 0; stream < workload_.streams; ++stream) {
+    Operation operation(plan, workload_, stream);
+    build_stream(plan, operation, ranks, stream);
+    operation.end();
+  }
 }
 
-// What is only copied can use every bit, whatever its type.
-kernels::TestValues Collective::unit() const {
-  if (!reduces_) return {};
+// Data that is only copied can use every bit, whatever its type.
+kernels::TestValues Collective::test_data() const {
+  if (!traits_.reduces) return {};
   return {.dtype = workload_.dtype, .shift = hash_shift_for(workload_.dtype, weights_.heaviest())};
 }
 
-LinkPlan Collective::link_plan(const Seat& seat, const Channel& channel) {
-  const bool receives = channel.to == seat.rank;
-  return {.id = channel.id,
-          .peer = {Role::Worker, receives ? channel.from : channel.to},
-          .listens = receives,
-          .purpose = channel.purpose,
-          .stream = seat.stream,
-          .pipeline = seat.stream,
-          .outbox = receives ? WindowPlan{} : channel.window,
-          .inbox = receives && channel.lands ? channel.window : WindowPlan{},
-          .incoming_extent = receives ? channel.window.size : 0,
-          .max_payload = std::max<std::uint64_t>(channel.chunk, 1) * kernels::kWordBytes,
-          .looks_away = true};
-}
-
-Steps Collective::opening(const Seat& seat, std::uint32_t input) const {
-  Steps steps;
-  if (const auto& late = workload_.straggler; late && late->worker == seat.rank)
-    steps = {step::Pause{late->seconds}};
-  steps.insert(steps.end(), {step::Stamp{input, 0, input_of(seat.rank)}, step::Post{seat.begun()}});
-  return steps;
-}
-
-step::Post Collective::done(const Seat& seat) const {
-  return {(workload_.sync ? 0 : seat.first_counter) + 1};
-}
-
-void Collective::close(const Seat& seat, std::uint64_t links, Steps& steps) const {
-  const std::uint64_t posts = links * (workload_.sync ? workload_.streams : 1);
-  steps.insert(steps.end(),
-               {step::Wait{done(seat).counter, posts, posts}, step::Finish{seat.first_link}});
-}
-
-TensorPlan Collective::input_tensor(const Seat& seat, const Shard& shard) {
-  return {.name = "input", .shard = shard, .buffer = seat.stream, .link = seat.first_link};
-}
-
-Contents Collective::first_input(std::uint32_t rank) const {
-  return {.weight = input_of(rank)(0).weight};
+Shard Collective::unique_to(TaskId task, Shard shard) const {
+  shard.origin += task.index * (workload_.words | 1U);
+  return shard;
 }
 
 }  // namespace psbench::bench

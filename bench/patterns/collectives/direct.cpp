@@ -1,157 +1,70 @@
 // The collectives in one hop for each phase, for ranks that all reach each other equally well.
-//
-// To reduce, every rank sends each segment to its owner, which adds them to its own in turn. To
-// gather, the owner sends its segment to every rank. Each phase has a link each way with every
-// peer.
-#include "psbench/bench/patterns/collectives/sliced.h"
+// Each rank takes its peers in order of distance, so that no two begin with the same one.
+#include "psbench/bench/patterns/collectives/algorithm.h"
 
 namespace psbench::bench {
 namespace {
 
-class Direct final : public SlicedCollective {
- public:
-  explicit Direct(const Workload& workload)
-      : SlicedCollective(workload),
-        peers_(ranks_ - 1),
-        links_(2 * peers_ * (reduces_ && gathers_ ? 2 : 1)) {}
+// Every rank sends each segment to its owner, which adds them to its own in turn.
+void reduce_at_owners(Operation& operation, const Group& ranks, const Operands& data,
+                      Handshake handshake) {
+  const Flow flow{"reduce-scatter", {data.input}, false, handshake};
+  for (std::uint32_t distance = 1; distance < ranks.size(); ++distance) {
+    const std::uint32_t owner = ranks.after(distance);
+    const std::uint32_t sender = ranks.before(distance);
+    const LinkEnd out = operation.link_to(ranks[owner], flow);
+    const LinkEnd in = operation.link_from(ranks[sender], flow);
+    for (const kernels::Range slice : data.slices) {
+      out.send(data.input[data.segment(slice, owner)]);
+      in.receive_and_add(data.input[data.segment(slice, ranks.rank())],
+                         distance == 1 ? data.input : data.result, data.result,
+                         data.sum_of(sender));
+    }
+  }
+}
 
-  [[nodiscard]] TaskPlan plan(TaskId task) const override {
-    constexpr std::uint64_t kStepsForASegment = 7;
-    TaskPlan plan{.pipelines = workload_.streams,
-                  .counters = counters() * workload_.streams,
-                  .steps = kStepsForASegment * segments() * ranks_ / owners_};
-    for (std::uint32_t stream = 0; stream < workload_.streams; ++stream) {
-      const Seat seat = seat_of(task, stream);
-      add_tensors(seat, plan);
-      for (std::uint32_t link = 0; link < links_; ++link) {
-        const End end = end_of(seat, link);
-        const auto [from, to] =
-            end.sends ? std::pair(seat.rank, end.peer) : std::pair(end.peer, seat.rank);
-        const std::uint64_t id = (std::uint64_t{stream} * ranks_ + from) * ranks_ + to;
-        plan.links.push_back(link_plan(seat, channel(seat, from, to, id, end.gathering)));
+// Every owner sends its segments to every other rank.
+void gather_from_owners(Operation& operation, const Group& ranks, const Operands& data,
+                        bool reduced) {
+  const Flow flow{"all-gather", {data.result}, true, Handshake::Acknowledge};
+  for (std::uint32_t distance = 1; distance < ranks.size(); ++distance) {
+    if (ranks.rank() < data.owners) {
+      const LinkEnd out = operation.link_to(ranks[ranks.after(distance)], flow);
+      for (const kernels::Range slice : data.slices) {
+        const kernels::Range own = data.segment(slice, ranks.rank());
+        if (distance == 1 && !reduced) out.copy(data.input[own], data.result);
+        out.send(data.result[own]);
       }
     }
-    return plan;
-  }
-
-  [[nodiscard]] Program program(TaskId task, std::uint32_t link) const override {
-    const Seat seat = seat_of(task, link / links_);
-    const End end = end_of(seat, link % links_);
-    const bool leads = link == seat.first_link;
-    Program program{.operation =
-                        leads ? opening(seat, input(seat)) : Steps{step::Wait{seat.begun()}}};
-    Steps& steps = program.operation;
-    if (end.sends) {
-      send(seat, end, steps);
-    } else {
-      receive(seat, end, steps);
-    }
-    if (end.gathering || !gathers_) acknowledge(seat, end, steps);
-    if (leads) {
-      close(seat, 2ULL * peers_, steps);
-      fill_and_verify(seat, program);
-    }
-    return program;
-  }
-
- private:
-  // After these comes one for each peer, which rises with the own segments that have its input.
-  enum : std::uint8_t { kReceived, kChecked, kCounters };
-
-  struct End {
-    std::uint32_t turn = 0;  // Among the peers.
-    std::uint32_t peer = 0;
-    bool sends = false;
-    bool gathering = false;
-  };
-
-  [[nodiscard]] std::uint32_t counters() const { return kCommonCounters + kCounters + peers_; }
-
-  [[nodiscard]] Seat seat_of(TaskId task, std::uint32_t stream) const {
-    return {task.index, stream, links_ * stream, kTensors * stream, counters() * stream};
-  }
-
-  // In each turn, every rank sends to another peer.
-  [[nodiscard]] End end_of(const Seat& seat, std::uint32_t link) const {
-    const std::uint32_t turn = link / 2 % peers_;
-    const bool sends = link % 2 == 0;
-    return {turn, (seat.rank + (sends ? turn + 1 : peers_ - turn)) % ranks_, sends,
-            gathers_ && link >= links_ - 2 * peers_};
-  }
-
-  [[nodiscard]] std::vector<kernels::Range> segments_of(const Seat& seat,
-                                                        std::uint32_t owner) const {
-    std::vector<kernels::Range> owned;
-    for (const kernels::Range slice : slices(seat)) {
-      if (const kernels::Range segment = segment_of(slice, owner); segment.count() > 0)
-        owned.push_back(segment);
-    }
-    return owned;
-  }
-
-  // Rises as the own segments become final.
-  [[nodiscard]] std::uint32_t finished(const Seat& seat) const {
-    return seat.counter(kCounters + peers_ - 1);
-  }
-
-  void send(const Seat& seat, const End& end, Steps& steps) const {
-    const std::vector<kernels::Range> sent =
-        segments_of(seat, end.gathering ? seat.rank : end.peer);
-    for (std::uint64_t count = 0; const kernels::Range& segment : sent) {
-      if (!reduces_ && end.turn == 0) {
-        steps.insert(steps.end(),
-                     {step::Copy{result(seat), input(seat), segment.begin, segment.end},
-                      step::Post{finished(seat)}});
-      }
-      if (end.gathering) steps.emplace_back(step::Wait{finished(seat), ++count, sent.size()});
-      steps.emplace_back(
-          step::Send{{end.gathering ? result(seat) : input(seat), segment.begin, segment.end}});
+    if (const std::uint32_t owner = ranks.before(distance); owner < data.owners) {
+      const LinkEnd in = operation.link_from(ranks[owner], flow);
+      const Arrival due = reduced ? data.sum_of(0, ranks.size()) : data.sum_of(owner);
+      for (const kernels::Range slice : data.slices)
+        in.receive(data.result[data.segment(slice, owner)], due);
     }
   }
+}
 
-  void receive(const Seat& seat, const End& end, Steps& steps) const {
-    const std::vector<kernels::Range> due = segments_of(seat, end.gathering ? end.peer : seat.rank);
-    const std::uint32_t added = seat.counter(kCounters + end.turn);
-    for (std::uint64_t count = 0; const kernels::Range& segment : due) {
-      const Transfer transfer{result(seat), segment.begin, segment.end};
-      if (end.gathering) {
-        steps.emplace_back(step::Land{transfer, {result_from(end.peer)}});
-        continue;
-      }
-      if (end.turn > 0) steps.emplace_back(step::Wait{added - 1, ++count, due.size()});
-      steps.insert(
-          steps.end(),
-          {step::Add{transfer, end.turn > 0 ? result(seat) : input(seat), {input_of(end.peer)}},
-           step::Post{added}});
-    }
-  }
+void direct_reduce_scatter(Operation& operation, const Group& ranks, const Operands& data) {
+  reduce_at_owners(operation, ranks, data, Handshake::Acknowledge);
+}
 
-  // Once it has its answer, a peer may overwrite what it sent, and what it sent it to.
-  void acknowledge(const Seat& seat, const End& end, Steps& steps) const {
-    if (end.sends) {
-      steps.insert(steps.end(), {step::Await{MessageKind::Read}, done(seat)});
-      return;
-    }
-    steps.emplace_back(step::Post{seat.counter(kReceived)});
-    if (end.turn == 0) {
-      const std::uint64_t own = segments_of(seat, seat.rank).size();
-      steps.insert(steps.end(), {step::Wait{seat.counter(kReceived), peers_, peers_},
-                                 step::Wait{finished(seat), own, own}});
-      spot_check(seat, steps);
-      steps.emplace_back(step::Post{seat.counter(kChecked)});
-    }
-    steps.insert(steps.end(),
-                 {step::Wait{seat.counter(kChecked)}, step::Signal{MessageKind::Read}, done(seat)});
-  }
+void direct_all_gather(Operation& operation, const Group& ranks, const Operands& data) {
+  gather_from_owners(operation, ranks, data, false);
+}
 
-  std::uint32_t peers_;
-  std::uint32_t links_;  // Of each stream.
-};
+void direct_all_reduce(Operation& operation, const Group& ranks, const Operands& data) {
+  reduce_at_owners(operation, ranks, data, Handshake::None);
+  gather_from_owners(operation, ranks, data, true);
+}
 
 }  // namespace
 
-std::unique_ptr<Pattern> make_direct(const Workload& workload) {
-  return std::make_unique<Direct>(workload);
-}
+const Algorithm kDirect{.name = "direct",
+                        .all_reduce = direct_all_reduce,
+                        .reduce_scatter = direct_reduce_scatter,
+                        .all_gather = direct_all_gather,
+                        .broadcast = direct_all_gather,
+                        .scatters = true};
 
 }  // namespace psbench::bench

@@ -5,20 +5,19 @@
 
 #include "psbench/bench/patterns/contents.h"
 #include "psbench/bench/patterns/workload.h"
+#include "psbench/results/format/pattern_traits.h"
 
 namespace psbench::bench {
 
 constexpr std::uint32_t kParamsWeight = kWorkerWeights + 1;
-
-inline bool pushes(const Workload& workload) { return workload.strategy != "pull"; }
-inline bool reads(const Workload& workload) { return workload.strategy != "push"; }
 
 /// The contents of one worker's tensors and of the parameters that it uses. Each worker owns one
 /// of the stamps. For a sparse tensor, a round here is a block's pass.
 class Expected {
  public:
   /// The workload must outlive it.
-  Expected(const Workload& workload, std::uint32_t worker, bool sparse = false);
+  Expected(const Workload& workload, const results::PatternTraits& traits, std::uint32_t worker,
+           bool sparse = false);
 
   [[nodiscard]] Contents first_params() const;
   [[nodiscard]] Contents first_update() const;
@@ -31,7 +30,7 @@ class Expected {
 
   [[nodiscard]] Swing swing() const { return swing_; }
   /// Whether the parameters that a push overwrites are reset after the warm-up.
-  [[nodiscard]] bool refills_params() const { return !sparse_ || !reads(workload_); }
+  [[nodiscard]] bool refills_params() const { return !sparse_ || !reads_; }
   /// The largest size that any tensor's weight reaches.
   [[nodiscard]] std::uint64_t heaviest() const;
 
@@ -41,6 +40,7 @@ class Expected {
 
   const Workload& workload_;
   bool pushes_;
+  bool reads_;
   bool sparse_;
   Swing swing_;
   std::uint32_t params_weight_ = kParamsWeight;
@@ -49,6 +49,6 @@ class Expected {
 };
 
 /// Throws UsageError if the workers are too many for their sums to be exact.
-void check_exactness(const Workload& workload);
+void check_exactness(const Workload& workload, const results::PatternTraits& traits);
 
 }  // namespace psbench::bench

@@ -4,98 +4,67 @@
 // turns. With operations in flight, requests and acknowledgements would cross the data, and so
 // they get a second link. A pipeline carries one stripe, and one more for each sparse tensor.
 #include <fmt/format.h>
+
 #include <span>
 
 #include "psbench/base/errors.h"
+#include "psbench/bench/patterns/factories.h"
 #include "psbench/bench/patterns/parameter_server/expected.h"
-#include "psbench/bench/patterns/pattern.h"
 
 namespace psbench::bench {
 namespace {
 
 class ParameterServer final : public Pattern {
  public:
-  explicit ParameterServer(const Workload& workload)
-      : workload_(workload),
-        pushes_(pushes(workload)),
-        reads_(reads(workload)),
+  ParameterServer(const Workload& workload, results::PatternTraits traits, double rest_seconds = 0)
+      : Pattern(workload),
+        traits_(traits),
+        pushes_(traits.pushes),
+        reads_(traits.reads),
         assigns_(workload.op == Op::Assign),
-        links_in_pipeline_(workload.in_flight > 1 ? 2 : 1),
+        rest_seconds_(rest_seconds),
         // Only a reply proves that a payload was read, so each operation in flight stamps a copy of
         // its own. A copy's next stamp must differ from its last.
         copies_(workload.in_flight + (workload.in_flight % kStampCycle == 0 ? 1 : 0)) {
     check_workload();
     for (std::uint32_t server = 0; server < workload.servers; ++server) {
+      std::vector<std::vector<Shard>>& by_stream = stripes_on_.emplace_back();
       for (std::uint32_t stream = 0; stream < workload.streams; ++stream) {
-        for (const Shard& stripe : workload.stripes_on(server, stream)) stripes_.push_back(stripe);
-        first_stripes_.push_back(stripes_.size());
+        by_stream.push_back(workload.stripes_on(server, stream));
+        stripes_.insert(stripes_.end(), by_stream.back().begin(), by_stream.back().end());
       }
     }
   }
 
-  [[nodiscard]] TaskPlan plan(TaskId task) const override {
-    TaskPlan plan{.pipelines = pipelines_of(task.role)};
-    plan.counters = plan.pipelines;
-    for (std::uint32_t pipeline = 0; pipeline < plan.pipelines; ++pipeline) {
-      const End end = end_of(task, pipeline);
-      LinkPlan link{
-          .id = (std::uint64_t{end.worker} * workload_.servers + end.server) * workload_.streams +
-                end.stream,
-          .peer = task.role == Role::Server ? TaskId{Role::Worker, end.worker}
-                                            : TaskId{Role::Server, end.server},
-          .listens = task.role == Role::Server,
-          .stream = end.stream,
-          .pipeline = pipeline,
-          .looks_away = pipelined()};
-      plan.links.push_back(task.role == Role::Server ? with_params(link, end, plan)
-                                                     : with_update(link, end, plan));
-      if (!pipelined()) continue;
-      link.id += std::uint64_t{workload_.servers} * workload_.streams * workload_.workers;
-      link.purpose = pushes_ ? "acknowledgements of stream" : "requests of stream";
-      plan.links.push_back(link);
+  void build(PlanBuilder& plan, const Group& servers, const Group& workers) const override {
+    if (plan.task().role == Role::Server) return build_server(plan, servers.rank(), workers);
+    for (std::uint32_t server = 0; server < servers.size(); ++server) {
+      for (std::uint32_t stream = 0; stream < workload_.streams; ++stream) {
+        const End end = connect_worker(plan, servers[server], workers.rank(),
+                                       stripes_on_[server][stream], stream);
+        if (!plan.wants_steps()) continue;
+        plan_worker_operation(end);
+        plan_worker_checks(end);
+      }
     }
-    if (task.role == Role::Server && reads_snapshots()) add_snapshots(task, plan);
-    return plan;
   }
 
-  [[nodiscard]] Program program(TaskId task, std::uint32_t link) const override {
-    const End end = end_of(task, link / links_in_pipeline_);
-    const bool serves = task.role == Role::Server;
-    if (link % links_in_pipeline_ == 1)
-      return {.operation = serves ? server_signals(end) : worker_signals(end)};
-    return serves ? server_program(end) : worker_program(end);
-  }
-
-  [[nodiscard]] const std::vector<Shard>& stripes() const override { return stripes_; }
   [[nodiscard]] Accounting accounting() const override {
-    return {.receiver = pushes_ ? Role::Server : Role::Worker};
+    return {.receiver = pushes_ ? Role::Server : Role::Worker, .lockstep = workload_.sync};
   }
-  [[nodiscard]] bool lockstep() const override { return workload_.sync; }
-  [[nodiscard]] kernels::TestValues unit() const override {
-    const Expected expected(workload_, 0, !workload_.sparse.empty());
+  [[nodiscard]] kernels::TestValues test_data() const override {
+    const Expected expected(workload_, traits_, 0, !workload_.sparse.empty());
     return {.dtype = workload_.dtype,
             .shift = hash_shift_for(workload_.dtype, expected.heaviest())};
   }
 
  private:
-  // One task's end of a pipeline. Each pipeline has the counter of its own number.
-  struct End {
-    bool serves = false;
-    std::uint32_t server = 0;
-    std::uint32_t worker = 0;
-    std::uint32_t stream = 0;
-    std::uint32_t pipeline = 0;
-    std::uint32_t data_link = 0;
-    std::span<const Shard> stripes;
-    std::uint32_t tensor = 0;    // The first stripe's.
-    std::uint32_t snapshot = 0;  // A server that takes snapshots has its first one in this tensor.
-  };
-
   // One stripe of a pipeline, at one end.
   struct Part {
-    Transfer held;  // The parameters or the update.
-    // What a read sends, or where it goes. Only in `both` can that be another tensor.
-    Transfer read;
+    TensorRef held;  // The parameters or the update.
+    TensorRef
+        read;  // What a read sends, or where it lands. Only in `both` can it differ from held.
+    TensorRef incoming;  // The layout of what the peer sends.
     Expected expected;
 
     [[nodiscard]] ContentsByRound contents(Contents (Expected::*in)(std::uint64_t) const) const {
@@ -103,8 +72,17 @@ class ParameterServer final : public Pattern {
     }
   };
 
+  // One task's end of a pipeline.
+  struct End {
+    std::uint32_t worker = 0;
+    LinkEnd data;
+    LinkEnd signals;  // It is the data link, unless there are operations in flight.
+    Event handover;   // The two links pass each operation to each other with this event.
+    std::vector<Part> parts;
+  };
+
   void check_workload() const {
-    check_exactness(workload_);
+    check_exactness(workload_, traits_);
     if (pipelined() && !workload_.sparse.empty())
       throw UsageError("the blocks of one operation are all in flight already; drop --in-flight");
     if (workload_.sparse.empty() && workload_.servers > workload_.words) {
@@ -128,7 +106,7 @@ class ParameterServer final : public Pattern {
     }
   }
 
-  [[nodiscard]] bool pipelined() const { return links_in_pipeline_ > 1; }
+  [[nodiscard]] bool pipelined() const { return workload_.in_flight > 1; }
   // Workers that overwrote one tensor would hide each other's faults, so each gets its own.
   [[nodiscard]] bool replicated() const { return assigns_ && pushes_; }
   [[nodiscard]] bool reads_are_added() const { return !pushes_ && !assigns_; }
@@ -144,276 +122,227 @@ class ParameterServer final : public Pattern {
     return reads_race() && workload_.verification == Verification::All;
   }
 
-  // An int32 sum keeps every bit of every addend for the check at the end, which costs nothing in
-  // the timed part. But a block may move an even number of times, which cancels a flipped top bit;
-  // a pull's sum has other workers' stamps; and `both` would blame the reader for a damaged push.
-  [[nodiscard]] Arrival addend(const End& end, const Part& part) const {
-    const bool sum_shows_all = workload_.dtype == kernels::DType::Int32 &&
-                               workload_.sparse.empty() &&
-                               (pushes_ ? !reads_ : workload_.workers == 1);
-    if (sum_shows_all) return {};
-    return {part.contents(pushes_ ? &Expected::update_sent_in : &Expected::read_in), end.worker};
-  }
-
-  // In the order of the peers, then of the streams.
-  [[nodiscard]] std::uint32_t pipelines_of(Role role) const {
-    return workload_.streams * (role == Role::Server ? workload_.workers : workload_.servers);
-  }
-
-  [[nodiscard]] End end_of(TaskId task, std::uint32_t pipeline) const {
-    const std::uint32_t peer = pipeline / workload_.streams;
-    const std::uint32_t stream = pipeline % workload_.streams;
-    const bool serves = task.role == Role::Server;
-    const std::uint32_t server = serves ? task.index : peer;
-    const auto firsts = std::span(first_stripes_).subspan(std::size_t{server} * workload_.streams);
-    const std::uint32_t held = firsts[workload_.streams] - firsts[0];
-    const std::uint32_t first = firsts[stream] - firsts[0];
-    return {.serves = serves,
-            .server = server,
-            .worker = serves ? peer : task.index,
-            .stream = stream,
-            .pipeline = pipeline,
-            .data_link = pipeline * links_in_pipeline_,
-            .stripes = {stripes_.data() + firsts[stream], firsts[stream + 1] - firsts[stream]},
-            .tensor = serves ? (replicated() ? peer * held : 0) + first
-                             : firsts[stream] * (pushes_ && reads_ ? 2 : 1),
-            .snapshot = serves && reads_snapshots() ? (1 + peer) * held + first : 0};
-  }
-
-  [[nodiscard]] bool owns_params(const End& end) const { return end.worker == 0 || replicated(); }
-
-  // Side by side in one buffer, and so at the same offsets at both ends of a link.
-  [[nodiscard]] std::vector<TensorPlan> tensors_for(const End& end, const char* name,
-                                                    bool is_sum) const {
-    std::vector<TensorPlan> tensors;
-    for (const Shard& stripe : end.stripes) {
-      tensors.push_back({.name = name,
-                         .shard = stripe,
-                         .stamps = workload_.workers,
-                         .copies = is_sum ? 1 : copies_,
-                         .offset = tensors.empty() ? 0 : padded(extent_of(tensors)),
-                         .link = end.data_link,
-                         .many_adders = is_sum && pushes_ && workload_.workers > 1});
+  TensorSet add_tensors(PlanBuilder& plan, const Pipeline& pipeline, std::span<const Shard> stripes,
+                        const char* name, bool is_sum = false) const {
+    Buffer buffer = plan.add_buffer(pipeline);
+    TensorSet tensors;
+    for (const Shard& stripe : stripes) {
+      tensors.push_back(
+          plan.add_tensor(buffer, {.name = name,
+                                   .shard = stripe,
+                                   .stamps = workload_.workers,
+                                   .copies = is_sum ? 1 : copies_,
+                                   .many_adders = is_sum && pushes_ && workload_.workers > 1}));
     }
     return tensors;
   }
 
-  static std::uint64_t extent_of(std::span<const TensorPlan> tensors) {
-    return tensors.back().offset + tensors.back().bytes();
-  }
+  End connect(PlanBuilder& plan, Pipeline& pipeline, TaskId peer, std::uint32_t worker,
+              const TensorSet& held, const TensorSet& read) const {
+    const bool serves = peer.role == Role::Worker;
+    // A sum has one copy, where the tensor that is added to it may have several.
+    TensorSet incoming = serves ? held : read;
+    for (TensorRef& tensor : incoming) tensor.plan.copies = copies_;
+    LinkRequest request{.peer = peer, .listens = serves, .needs_progress = pipelined()};
+    LinkRequest signalling = request;
+    signalling.purpose = pushes_ ? "acknowledgements of stream" : "requests of stream";
+    if (serves ? reads_ : pushes_) request.outgoing = serves ? read : held;
+    if (serves ? pushes_ : reads_) request.incoming = incoming;
+    request.lands = serves ? replicated() : reads_ && !reads_are_added();
 
-  static WindowPlan add_buffer(const std::vector<TensorPlan>& tensors, TaskPlan& plan) {
-    const std::uint32_t buffer = plan.tensors.empty() ? 0 : plan.tensors.back().buffer + 1;
-    for (const TensorPlan& tensor : tensors) plan.tensors.emplace_back(tensor).buffer = buffer;
-    return {buffer, 0, extent_of(tensors)};
-  }
-
-  static std::uint64_t max_payload_of(const End& end) {
-    std::uint64_t most = 0;
-    for (const Shard& stripe : end.stripes) most = std::max(most, stripe.chunk);
-    return most * kernels::kWordBytes;
-  }
-
-  LinkPlan with_params(LinkPlan link, const End& end, TaskPlan& plan) const {
-    if (owns_params(end)) add_buffer(tensors_for(end, "parameters", pushes_ && !assigns_), plan);
-    const WindowPlan params{
-        plan.tensors[end.tensor].buffer, 0,
-        extent_of(std::span(plan.tensors).subspan(end.tensor, end.stripes.size()))};
-    if (reads_) link.outbox = params;
-    if (replicated()) link.inbox = params;
-    if (pushes_) link.incoming_extent = extent_of(tensors_for(end, "", false));
-    link.max_payload = max_payload_of(end);
-    return link;
-  }
-
-  void add_snapshots(TaskId server, TaskPlan& plan) const {
-    for (std::uint32_t pipeline = 0; pipeline < plan.pipelines; ++pipeline) {
-      const End end = end_of(server, pipeline);
-      plan.links[end.data_link].outbox = add_buffer(tensors_for(end, "snapshot", false), plan);
+    const LinkEnd data = plan.connect(pipeline, request);
+    End end{worker, data, pipelined() ? plan.connect(pipeline, signalling) : data,
+            plan.add_event()};
+    for (std::size_t i = 0; i < held.size() && plan.wants_steps(); ++i) {
+      const bool sparse = static_cast<bool>(held[i].plan.shard.scatter);
+      end.parts.push_back({held[i], read[i], incoming[i], {workload_, traits_, worker, sparse}});
     }
+    return end;
   }
 
-  LinkPlan with_update(LinkPlan link, const End& end, TaskPlan& plan) const {
-    const WindowPlan update = add_buffer(tensors_for(end, "update", reads_are_added()), plan);
-    if (pushes_) link.outbox = update;
-    if (reads_ && !reads_are_added())
-      link.inbox =
-          pushes_ ? add_buffer(tensors_for(end, "parameters as read", false), plan) : update;
-    if (reads_) link.incoming_extent = extent_of(tensors_for(end, "", false));
-    link.max_payload = max_payload_of(end);
-    return link;
+  // An int32 sum keeps every bit of every addend for the check at the end, which costs nothing in
+  // the timed part. But a block may move an even number of times, which cancels a flipped top bit;
+  // a pull's sum has other workers' stamps; and `both` would blame the reader for a damaged push.
+  void add(const End& end, const Part& part) const {
+    const bool sum_shows_all = workload_.dtype == kernels::DType::Int32 &&
+                               workload_.sparse.empty() &&
+                               (pushes_ ? !reads_ : workload_.workers == 1);
+    const Arrival due{part.contents(pushes_ ? &Expected::update_sent_in : &Expected::read_in),
+                      end.worker};
+    end.data.receive_and_add(part.incoming.whole(), part.held, part.held,
+                             sum_shows_all ? Arrival{} : due, part.expected.swing());
   }
 
-  [[nodiscard]] std::vector<Part> parts_of(const End& end) const {
-    std::vector<Part> parts;
-    for (std::uint32_t tensor = end.tensor; const TensorPlan& sent : tensors_for(end, "", false)) {
-      const Transfer held{tensor++, 0, sent.shard.words, sent.offset, copies_};
-      Transfer read = held;
-      if (end.snapshot > 0) read.tensor += end.snapshot - end.tensor;
-      if (pushes_ && !end.serves) read.tensor += end.stripes.size();
-      parts.push_back({held, read, {workload_, end.worker, static_cast<bool>(sent.shard.scatter)}});
-    }
-    return parts;
-  }
-
-  // Of all the task's links. A round has `count` barriers, and this is the `number`th.
-  void add_barrier(Role role, std::uint64_t number, std::uint64_t count, Steps& steps) const {
-    if (!workload_.sync) return;
-    const std::uint64_t links = pipelines_of(role);
-    steps.insert(steps.end(), {step::Post{0}, step::Wait{0, number * links, count * links}});
-  }
-
-  [[nodiscard]] Steps serve_read(const End& end) const {
-    Steps steps{pipelined() ? Step(step::Wait{end.pipeline}) : step::Await{MessageKind::Request}};
-    for (const Part& part : parts_of(end)) {
-      // With pushes, the stamps change by themselves.
-      if (!pushes_)
-        steps.emplace_back(
-            step::Stamp{part.held.tensor, end.worker, part.contents(&Expected::read_in)});
-      if (reads_snapshots()) steps.emplace_back(step::Snapshot{part.read.tensor, part.held.tensor});
-      steps.emplace_back(step::Send{part.read});
-    }
-    if (reads_snapshots()) steps.emplace_back(step::SendChecksum{});
-    return steps;
-  }
-
-  void take_push(const End& end, Steps& steps) const {
-    for (const Part& part : parts_of(end)) {
-      const std::uint32_t tensor = part.held.tensor;
-      if (assigns_) {
-        steps.emplace_back(
-            step::Land{part.held, {part.contents(&Expected::params_after), end.worker}});
-        steps.emplace_back(
-            step::SpotCheck{tensor, end.worker, part.contents(&Expected::params_after)});
-      } else {
-        steps.emplace_back(step::Add{part.held, tensor, addend(end, part), part.expected.swing()});
+  void build_server(PlanBuilder& plan, std::uint32_t server, const Group& workers) const {
+    const Event all_read = plan.add_event();
+    const Event all_added = plan.add_event();
+    std::vector<TensorSet> params(workload_.streams);
+    for (std::uint32_t worker = 0; worker < workers.size(); ++worker) {
+      for (std::uint32_t stream = 0; stream < workload_.streams; ++stream) {
+        const std::vector<Shard>& stripes = stripes_on_[server][stream];
+        Pipeline pipeline = plan.add_pipeline(stream);
+        const bool owns_params = worker == 0 || replicated();
+        if (owns_params)
+          params[stream] = add_tensors(plan, pipeline, stripes, "parameters", pushes_ && !assigns_);
+        const End end = connect(
+            plan, pipeline, workers[worker], worker, params[stream],
+            reads_snapshots() ? add_tensors(plan, pipeline, stripes, "snapshot") : params[stream]);
+        if (!plan.wants_steps()) continue;
+        plan_server_operation(end, all_read, all_added);
+        plan_server_checks(end, owns_params);
       }
     }
-    add_barrier(Role::Server, reads_ ? 2 : 1, reads_ ? 2 : 1, steps);
-    steps.push_back(pipelined() ? Step(step::Post{end.pipeline})
-                                : step::Signal{MessageKind::Added});
   }
 
-  [[nodiscard]] Program server_program(const End& end) const {
-    Program program;
-    if (reads_race()) program.verify = serve_read(end);
-    for (const Part& part : owns_params(end) ? parts_of(end) : std::vector<Part>{}) {
-      const std::uint32_t tensor = part.held.tensor;
-      program.fill.emplace_back(step::Fill{tensor, end.worker, part.expected.first_params()});
-      if (replicated() && part.expected.refills_params())
-        program.refill.push_back(program.fill.back());
-      program.verify.emplace_back(
-          step::Verify{tensor, end.worker, part.contents(&Expected::params_after)});
+  void serve_read(const End& end, LinkEnd link) const {
+    if (pipelined()) {
+      end.signals.await(MessageKind::Request);
+      end.signals.post(end.handover);
+      link.wait(end.handover);
+    } else {
+      link.await(MessageKind::Request);
     }
+    for (const Part& part : end.parts) {
+      // With pushes, the stamps change by themselves.
+      if (!pushes_)
+        link.append(step::Stamp{part.held.index, end.worker, part.contents(&Expected::read_in)});
+      if (reads_snapshots()) link.append(step::Snapshot{part.read.index, part.held.index});
+      link.send(part.read.whole());
+    }
+    if (reads_snapshots()) link.append(step::SendChecksum{});
+  }
 
-    for (const Part& part : reads_snapshots() ? parts_of(end) : std::vector<Part>{})
-      program.fill.emplace_back(step::Fill{.tensor = part.read.tensor});
-
-    if (reads_) program.operation = serve_read(end);
+  void plan_server_operation(const End& end, Event all_read, Event all_added) const {
+    if (reads_) serve_read(end, end.data);
     if (reads_ && workload_.sync) {
       // A payload may be read long after it was sent, and no add may begin before then.
-      program.operation.emplace_back(step::Await{MessageKind::Read});
-      add_barrier(Role::Server, 1, pushes_ ? 2 : 1, program.operation);
+      end.data.await(MessageKind::Read);
+      end.data.meet(all_read);
     }
-    if (pushes_) take_push(end, program.operation);
-    return program;
-  }
-
-  [[nodiscard]] Steps server_signals(const End& end) const {
-    if (pushes_) return {step::Wait{end.pipeline}, step::Signal{MessageKind::Added}};
-    return {step::Await{MessageKind::Request}, step::Post{end.pipeline}};
-  }
-
-  void begin_operation(const End& end, Steps& steps) const {
+    if (!pushes_) return;
+    for (const Part& part : end.parts) {
+      if (!assigns_) {
+        add(end, part);
+        continue;
+      }
+      const ContentsByRound contents = part.contents(&Expected::params_after);
+      end.data.receive(part.held.whole(), {contents, end.worker});
+      end.data.append(step::SpotCheck{part.held.index, end.worker, contents});
+    }
+    if (workload_.sync) end.data.meet(all_added);
     if (pipelined()) {
-      steps.emplace_back(step::Wait{.counter = end.pipeline, .lag = workload_.in_flight});
-      steps.emplace_back(step::Start{});
+      end.data.post(end.handover);
+      end.signals.wait(end.handover);
     }
-    if (const auto& late = workload_.straggler; late && late->worker == end.worker)
-      steps.emplace_back(step::Pause{late->seconds});
+    end.signals.signal(MessageKind::Added);
   }
 
-  void read(const End& end, Steps& steps) const {
-    if (!pipelined()) steps.emplace_back(step::Signal{MessageKind::Request});
-    for (const Part& part : parts_of(end)) {
+  void plan_server_checks(const End& end, bool owns_params) const {
+    const LinkEnd filling = end.data.during(&Program::fill);
+    const LinkEnd verifying = end.data.during(&Program::verify);
+    if (reads_race()) serve_read(end, verifying);
+    for (const Part& part : end.parts) {
+      if (reads_snapshots()) filling.append(step::Fill{.tensor = part.read.index});
+      if (!owns_params) continue;
+      const step::Fill first{part.held.index, end.worker, part.expected.first_params()};
+      filling.append(first);
+      if (replicated() && part.expected.refills_params())
+        end.data.during(&Program::refill).append(first);
+      verifying.append(
+          step::Verify{part.held.index, end.worker, part.contents(&Expected::params_after)});
+    }
+  }
+
+  End connect_worker(PlanBuilder& plan, TaskId server, std::uint32_t worker,
+                     std::span<const Shard> stripes, std::uint32_t stream) const {
+    Pipeline pipeline = plan.add_pipeline(stream);
+    const TensorSet update = add_tensors(plan, pipeline, stripes, "update", reads_are_added());
+    return connect(
+        plan, pipeline, server, worker, update,
+        pushes_ && reads_ ? add_tensors(plan, pipeline, stripes, "parameters as read") : update);
+  }
+
+  void receive_read(const End& end, LinkEnd link) const {
+    for (const Part& part : end.parts) {
       if (reads_are_added()) {
-        steps.emplace_back(
-            step::Add{part.held, part.held.tensor, addend(end, part), part.expected.swing()});
+        add(end, part);
         continue;
       }
       const ContentsByRound contents = part.contents(&Expected::read_in);
-      steps.emplace_back(step::Land{
-          part.read, {reads_race() ? nullptr : contents, end.worker}, reads_snapshots()});
-      steps.emplace_back(step::SpotCheck{part.read.tensor, end.worker, contents, reads_race()});
+      link.receive(part.read.whole(), {reads_race() ? nullptr : contents, end.worker},
+                   reads_snapshots());
+      link.append(step::SpotCheck{part.read.index, end.worker, contents, reads_race()});
     }
-    if (reads_snapshots())
-      steps.emplace_back(step::CompareChecksum{parts_of(end).front().read.tensor});
+    if (reads_snapshots()) link.append(step::CompareChecksum{end.parts.front().read.index});
   }
 
-  [[nodiscard]] Steps worker_operation(const End& end) const {
-    Steps steps;
-    if (pushes_ || !pipelined()) begin_operation(end, steps);
-    if (reads_) read(end, steps);
-    if (reads_ && workload_.sync) steps.emplace_back(step::Signal{MessageKind::Read});
-    for (const Part& part : pushes_ ? parts_of(end) : std::vector<Part>{}) {
-      steps.emplace_back(
-          step::Stamp{part.held.tensor, end.worker, part.contents(&Expected::update_sent_in)});
-      steps.emplace_back(step::Send{part.held});
-    }
-    if (!pipelined()) {
-      if (pushes_) steps.emplace_back(step::Await{MessageKind::Added});
-      add_barrier(Role::Worker, 1, 1, steps);
-      steps.emplace_back(step::Finish{end.data_link});
-    } else if (reads_) {
-      steps.insert(steps.end(), {step::Finish{end.data_link + 1}, step::Post{end.pipeline}});
-    }
-    return steps;
-  }
+  void plan_worker_operation(const End& end) const {
+    // An operation begins with a request or with the push, and ends with the last answer.
+    const LinkEnd first = reads_ ? end.signals : end.data;
+    const LinkEnd last = pushes_ ? end.signals : end.data;
+    if (pipelined()) first.wait(end.handover, workload_.in_flight);
+    if (rest_seconds_ > 0) first.append(step::Pause{rest_seconds_});
+    if (pipelined() || rest_seconds_ > 0) first.append(step::Start{});
+    if (const auto& late = workload_.straggler; late && late->worker == end.worker)
+      first.append(step::Pause{late->seconds});
 
-  [[nodiscard]] Program worker_program(const End& end) const {
-    Program program{.operation = worker_operation(end)};
-    if (reads_race()) read(end, program.verify);
-    for (const Part& part : parts_of(end)) {
-      const Contents first = part.expected.first_update();
-      program.fill.emplace_back(step::Fill{part.held.tensor, end.worker, first});
-      if (reads_ && !reads_are_added())
-        program.refill.emplace_back(step::Fill{part.read.tensor, end.worker, first});
-      if (pushes_ && reads_) {
-        program.fill.push_back(program.refill.back());
-        program.verify.emplace_back(step::Verify{part.read.tensor, end.worker,
-                                                 part.contents(&Expected::read_in), reads_race()});
-      }
-      program.verify.emplace_back(
-          step::Verify{part.held.tensor, end.worker, part.contents(&Expected::update_after)});
+    if (reads_) {
+      first.signal(MessageKind::Request);
+      receive_read(end, end.data);
+      if (workload_.sync) end.data.signal(MessageKind::Read);
     }
-    return program;
-  }
-
-  [[nodiscard]] Steps worker_signals(const End& end) const {
     if (pushes_) {
-      return {step::Await{MessageKind::Added}, step::Finish{end.data_link},
-              step::Post{end.pipeline}};
+      if (workload_.seconds > 0) end.data.append(step::Conclude{});
+      for (const Part& part : end.parts) {
+        end.data.append(
+            step::Stamp{part.held.index, end.worker, part.contents(&Expected::update_sent_in)});
+        end.data.send(part.held.whole());
+      }
+      last.await(MessageKind::Added);
     }
-    Steps steps;
-    begin_operation(end, steps);
-    steps.emplace_back(step::Signal{MessageKind::Request});
-    return steps;
+    last.finish_operation(first);
+    last.post(end.handover);
   }
 
-  const Workload& workload_;
+  void plan_worker_checks(const End& end) const {
+    const LinkEnd verifying = end.data.during(&Program::verify);
+    if (reads_race()) {
+      verifying.signal(MessageKind::Request);
+      receive_read(end, verifying);
+    }
+    for (const Part& part : end.parts) {
+      const Contents first = part.expected.first_update();
+      const step::Fill reset_read{part.read.index, end.worker, first};
+      end.data.during(&Program::fill).append(step::Fill{part.held.index, end.worker, first});
+      if (reads_ && !reads_are_added()) end.data.during(&Program::refill).append(reset_read);
+      if (pushes_ && reads_) {
+        end.data.during(&Program::fill).append(reset_read);
+        verifying.append(step::Verify{part.read.index, end.worker,
+                                      part.contents(&Expected::read_in), reads_race()});
+      }
+      verifying.append(
+          step::Verify{part.held.index, end.worker, part.contents(&Expected::update_after)});
+    }
+  }
+
+  results::PatternTraits traits_;
   bool pushes_;
   bool reads_;
   bool assigns_;
-  std::uint32_t links_in_pipeline_;
+  double rest_seconds_;
   std::uint32_t copies_;
-  std::vector<Shard> stripes_;  // In the order of the servers, then of the streams.
-  std::vector<std::uint32_t> first_stripes_{0};  // Of each pipeline of a worker, and then the end.
+  std::vector<std::vector<std::vector<Shard>>> stripes_on_;  // By server, and then by stream.
 };
 
 }  // namespace
 
-std::unique_ptr<Pattern> make_parameter_server(const Workload& workload) {
-  return std::make_unique<ParameterServer>(workload);
+std::unique_ptr<Pattern> make_parameter_server(const Workload& workload, const Strategy& strategy) {
+  return std::make_unique<ParameterServer>(workload, strategy.traits);
+}
+
+std::unique_ptr<Pattern> make_paced_push(const Workload& workload, double rest_seconds) {
+  return std::make_unique<ParameterServer>(workload, results::PatternTraits{.pushes = true},
+                                           rest_seconds);
 }
 
 }  // namespace psbench::bench

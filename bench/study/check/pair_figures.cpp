@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "psbench/results/analysis/network_rules.h"
 #include "psbench/transport/traits.h"
@@ -29,13 +28,13 @@ const protocol::Report& sender_of(const Timing& timing, std::size_t pair) {
 }
 
 double payload_into(const protocol::Report& receiver) {
-  const auto& bytes = receiver.measurement.link_received_bytes;
-  return std::accumulate(bytes.begin(), bytes.end(), 0.0);
+  std::uint64_t bytes = 0;
+  for (const LinkMeasurement& link : receiver.measurement.links) bytes += link.received_bytes;
+  return static_cast<double>(bytes);
 }
 
 double timed_seconds_of(const protocol::Report& sender) {
-  const auto& seconds = sender.measurement.link_seconds;
-  return *std::max_element(seconds.begin(), seconds.end());
+  return std::ranges::max(sender.measurement.links, {}, &LinkMeasurement::seconds).seconds;
 }
 
 struct Packets {
@@ -50,7 +49,7 @@ struct Packets {
   }
 };
 
-// By the task's own sockets, or else by its host's RDMA ports.
+// The counts come from the task's own sockets, or from its host's RDMA ports if it has none.
 Packets packets_of(const protocol::Report& task, const Timing& timing) {
   if (const double sent = counter_or_zero(task.counters, "tcp/segments_sent"); sent > 0) {
     // A sender has had a reply to all that it sent, but nothing answers the last replies.

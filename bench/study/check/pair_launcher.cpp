@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "psbench/bench/machine/device_choice.h"
+#include "psbench/bench/study/launch_loop.h"
 #include "psbench/bench/study/make_job.h"
 #include "psbench/bench/study/placement_plan.h"
-#include "psbench/bench/system/pauses.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::bench {
@@ -21,7 +21,6 @@ using results::PairFigures;
 // Enough that the link never waits for an acknowledgement, even one that queues behind data.
 constexpr std::uint32_t kOperationsInFlight = 4;
 constexpr std::uint32_t kSmallPacketsInFlight = 16;
-constexpr int kMostPauses = 5;
 // Longer than TCP takes to repeat a lost SYN, and short enough to try a host during its outage.
 constexpr double kLeastStallSeconds = 1.5;
 
@@ -80,32 +79,26 @@ std::vector<PairFigures> PairLauncher::run(const Pairing& pairs, const PairLaunc
   std::vector<PairFigures> all(pairs.size());
   Pending pending{pairs, {}, std::vector<bool>(pairs.size())};
   for (PairFigures& figures : all) pending.figures.push_back(&figures);
-  for (int pauses = 0;;) {
-    pending = still_pending(pending, pauses == kMostPauses);
-    if (pending.pairs.empty()) return all;
-    const std::uint64_t pauses_before = pauses_so_far();
-    const std::size_t present = fleet_.present().size();
+  std::size_t present = 0;
+  const auto run_pending = [&] {
+    pending = still_pending(pending, false);
+    present = fleet_.present().size();
+    if (!pending.pairs.empty()) enter_timing(time(pending.pairs, launch), launch.traffic, pending);
+    return std::ranges::count(pending.settled, false) == 0;  // Only paused pairs are left.
+  };
+  const auto abandon = [this](const RunFailure& failure) { fleet_.coordinator().abandon(failure); };
+  for (;;) {
     try {
-      enter_timing(time(pending.pairs, launch), launch.traffic, pending);
-      ++pauses;  // Only paused pairs are left.
+      LaunchLoop().run(run_pending, abandon);
+      pending = still_pending(pending, true);
+      return all;
     } catch (const Overtime& late) {
-      fleet_.coordinator().abandon(late);
-      if (pauses_so_far() != pauses_before) {
-        ++pauses;
-        continue;
-      }
       for (const std::size_t i : pairs_under(late.agents, pending.pairs)) {
         pending.figures[i]->unmeasured = kOvertime;
         pending.settled[i] = true;
       }
     } catch (const RunFailure& failure) {
-      fleet_.coordinator().abandon(failure);
-      // A pause lets deadlines pass, but it neither damages data nor kills a task.
-      if (pauses_so_far() != pauses_before && !failure.corrupt && !failure.crashed) {
-        ++pauses;
-      } else if (fleet_.present().size() == present || failure.corrupt) {
-        enter_failure(failure, pending);
-      }
+      if (fleet_.present().size() == present || failure.corrupt) enter_failure(failure, pending);
     }
   }
 }
@@ -118,7 +111,8 @@ PairLauncher::Pending PairLauncher::still_pending(const Pending& pending, bool g
     if (const auto& loss = fleet_.loss_of(fleet_.loss_of(pair.from) ? pair.from : pair.to)) {
       *pending.figures[i] = {.failure = loss};
     } else if (!pending.settled[i] && gives_up) {
-      pending.figures[i]->unmeasured = fmt::format("each of {} tries was paused", kMostPauses);
+      pending.figures[i]->unmeasured =
+          fmt::format("each of {} tries was paused", LaunchLoop::kMostTries);
     } else if (!pending.settled[i]) {
       left.pairs.push_back(pair);
       left.figures.push_back(pending.figures[i]);
@@ -242,7 +236,7 @@ Deployment PairLauncher::deploy(const Pairing& pairs, const PairLaunch& launch) 
     }
   }
   Workload& workload = deployment.job.workload;
-  workload.strategy = "pairs";
+  workload.strategy = kPairsStrategy;
   workload.servers = workload.workers = deployment.layout.workers.size();
   workload.pinging_pairs = workload.workers - pairs.size();
   workload.seconds = launch.seconds;

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <utility>
+
+#include "psbench/bench/control/supervisor.h"
+#include "psbench/bench/system/pauses.h"
+
+namespace psbench::bench {
+
+/// Repeats a launch that a pause has spoiled, as after Ctrl-Z or in a frozen container.
+class LaunchLoop {
+ public:
+  static constexpr int kMostTries = 5;
+
+  /// Calls `launch` until it returns true, which says that no pause touched its figures. Returns
+  /// false if every try was paused. Any RunFailure is passed to `clean_up`, and is then rethrown
+  /// unless a pause explains it.
+  bool run(const std::function<bool()>& launch,
+           const std::function<void(const RunFailure&)>& clean_up) {
+    for (int tries = 0; tries < kMostTries; ++tries) {
+      try {
+        const bool kept = launch();
+        was_paused();
+        if (kept) return true;
+      } catch (const RunFailure& failure) {
+        clean_up(failure);
+        // A pause lets deadlines pass, but it neither damages data nor kills a task.
+        if (!was_paused() || failure.corrupt || failure.crashed) throw;
+      }
+    }
+    return false;
+  }
+
+  /// Whether this process has been paused since the last call or launch.
+  bool was_paused() {
+    const std::uint64_t pauses = pauses_so_far();
+    return std::exchange(pauses_, pauses) != pauses;
+  }
+
+ private:
+  std::uint64_t pauses_ = pauses_so_far();
+};
+
+}  // namespace psbench::bench

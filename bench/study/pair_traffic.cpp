@@ -1,0 +1,44 @@
+#include "psbench/bench/study/pair_traffic.h"
+
+#include <algorithm>
+#include <map>
+
+namespace psbench::bench {
+
+std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
+                                         const std::vector<protocol::Report>& reports) {
+  struct End {
+    const protocol::Report* task = nullptr;
+    const LinkMeasurement* link = nullptr;
+  };
+  std::map<std::uint64_t, std::vector<End>> ends_by_id;
+  for (const protocol::Report& report : reports) {
+    for (std::size_t index = 0; const LinkPlan& link : pattern.plan(report.task).links)
+      ends_by_id[link.id].push_back({&report, &report.measurement.links.at(index++)});
+  }
+  std::map<std::pair<TaskId, TaskId>, PairTraffic> pairs;
+  const auto count = [&](const End& from, const End& to) {
+    if (to.link->received_bytes == 0) return;
+    PairTraffic& pair = pairs[{from.task->task, to.task->task}];
+    pair.sender = from.task;
+    pair.receiver = to.task;
+    pair.bytes += to.link->received_bytes;
+    // A push ends when its worker has the acknowledgement.
+    const End& last = to.task->task.role == Role::Server ? from : to;
+    pair.seconds = std::max(pair.seconds, last.link->seconds);
+    // Two waits that together exceed the run must overlap by the excess. That needs no common
+    // clock.
+    pair.blocked_seconds =
+        std::max(pair.blocked_seconds, from.link->blocked_seconds + to.link->blocked_seconds -
+                                           std::max(from.link->seconds, to.link->seconds));
+  };
+  for (const auto& [id, ends] : ends_by_id) {
+    count(ends.at(0), ends.at(1));
+    count(ends.at(1), ends.at(0));
+  }
+  std::vector<PairTraffic> moved;
+  for (const auto& [tasks, pair] : pairs) moved.push_back(pair);
+  return moved;
+}
+
+}  // namespace psbench::bench

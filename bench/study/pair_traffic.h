@@ -1,0 +1,29 @@
+// Accounting by link: what each task sent to each other one in a timed part.
+#pragma once
+
+#include <vector>
+
+#include "psbench/bench/control/protocol.h"
+#include "psbench/bench/patterns/pattern.h"
+
+namespace psbench::bench {
+
+/// The payload from one task to another, over all streams and phases.
+struct PairTraffic {
+  const protocol::Report* sender = nullptr;
+  const protocol::Report* receiver = nullptr;
+  std::uint64_t bytes = 0;
+  double seconds = 0;          ///< The time from the start until its last link had finished.
+  double blocked_seconds = 0;  ///< The least time for which both ends waited for one link at once.
+
+  [[nodiscard]] bool is_local() const { return sender->record.host == receiver->record.host; }
+  [[nodiscard]] bool has_server() const {
+    return sender->task.role == Role::Server || receiver->task.role == Role::Server;
+  }
+};
+
+/// Returns the pairs that moved payload, ordered by sender and receiver. They point into `reports`.
+std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
+                                         const std::vector<protocol::Report>& reports);
+
+}  // namespace psbench::bench

@@ -1,0 +1,100 @@
+// What the figures of single links say about hosts and ports.
+#include <gtest/gtest.h>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "psbench/results/analysis/ceilings.h"
+#include "psbench/results/analysis/summary.h"
+
+namespace psbench::results {
+namespace {
+
+using OfPair = std::function<double(std::uint32_t from, std::uint32_t to)>;
+
+// Rank r is on host r / ranks_on_a_host, whose one port has 8 Gbit/s.
+Case collective_case(std::uint32_t ranks, std::uint32_t ranks_on_a_host, const OfPair& bytes,
+                     const OfPair& blocked) {
+  Case made{.fact_keys = FactKeys{.link_rate = "rate"}};
+  made.params.workers = ranks;
+  made.params.data_mb = 1;
+  Repetition& repetition = made.repetitions.emplace_back(Repetition{.mb_per_s = 1});
+  for (std::uint32_t from = 0; from < ranks; ++from) {
+    made.tasks.push_back({.role = "worker",
+                          .index = from,
+                          .host = fmt::format("h{}", from / ranks_on_a_host),
+                          .in_force = {{"rate", "8"}}});
+    for (std::uint32_t to = 0; to < ranks; ++to) {
+      if (from == to || bytes(from, to) == 0) continue;
+      made.links.push_back({fmt::format("worker:{}", from), fmt::format("worker:{}", to),
+                            static_cast<std::uint64_t>(bytes(from, to))});
+      repetition.link_rates.push_back(1);
+      repetition.link_blocked_shares.push_back(blocked(from, to));
+    }
+  }
+  return made;
+}
+
+std::string slow_parts_of(Case measured) {
+  summarise(measured);
+  std::vector<std::string> parts;
+  for (const SlowPart& part : measured.slow)
+    parts.push_back(fmt::format("{}{}", fmt::join(part.hosts, ">"), part.direction.value_or("")));
+  return fmt::format("{}", fmt::join(parts, " "));
+}
+
+OfPair ring_of(std::uint32_t ranks, double bytes = 1e6) {
+  return [=](std::uint32_t from, std::uint32_t to) { return to == (from + 1) % ranks ? bytes : 0; };
+}
+
+double to_every_rank(std::uint32_t /*from*/, std::uint32_t /*to*/) { return 1e6; }
+
+TEST(SlowParts, AHostThatBlocksAllItsPartnersIsNamedWithItsDirection) {
+  const auto named = [](const OfPair& blocked) {
+    return slow_parts_of(collective_case(5, 1, to_every_rank, blocked));
+  };
+  EXPECT_EQ(named([](auto, auto to) { return to == 2 ? 0.9 : 0.1; }), "h2in");
+  EXPECT_EQ(named([](auto from, auto) { return from == 2 ? 0.9 : 0.1; }), "h2out");
+  EXPECT_EQ(named([](auto from, auto to) { return from == 2 || to == 2 ? 0.9 : 0.1; }), "h2both");
+  EXPECT_EQ(named([](auto from, auto to) { return from == 1 && to == 3 ? 0.9 : 0.1; }), "h1>h3");
+  EXPECT_EQ(named([](auto from, auto) { return from == 2 ? 0.95 : 0.7; }), "");
+  EXPECT_EQ(named([](auto from, auto) { return from == 2 ? 0.15 : 0.01; }), "");
+}
+
+TEST(SlowParts, ARingNamesTheHopUntilTheReverseOrderShowsWhichEndIsSlow) {
+  // The ACKs of the next hop wait in the same queue.
+  Case ring = collective_case(6, 1, ring_of(6), [](auto from, auto) {
+    return std::array{0.05, 0.45, 0.25, 0.04, 0.05, 0.06}.at(from);
+  });
+  EXPECT_EQ(slow_parts_of(ring), "h1>h2");
+  for (const auto& [from, to, named] : {std::tuple("h3", "h2", "h2in"),
+                                        {"h1", "h0", "h1out"},
+                                        {"h2", "h1", "h1>h2"},
+                                        {"h5", "h4", "h1>h2"}}) {
+    ring.slow_when_reversed = {{.hosts = {from, to}}};
+    EXPECT_EQ(slow_parts_of(ring), named);
+  }
+}
+
+TEST(SlowParts, AHostWithMoreToCarryIsNotSlow) {
+  const auto into_first = [](auto, auto to) { return to == 0 ? 0.95 : 0.1; };
+  const auto more_bytes = [](auto, auto to) { return to == 0 ? 3e6 : 1e6; };
+  const auto more_senders = [](auto from, auto to) { return to == 0 || to == from + 1 ? 1e6 : 0; };
+  EXPECT_EQ(slow_parts_of(collective_case(5, 1, more_bytes, into_first)), "");
+  EXPECT_EQ(slow_parts_of(collective_case(5, 1, more_senders, into_first)), "");
+}
+
+TEST(NicCeiling, CountsOnlyTheBytesThatCrossThePort) {
+  const auto ceiling = [](std::uint32_t ranks_on_a_host, const OfPair& bytes) {
+    const Case made = collective_case(8, ranks_on_a_host, bytes, [](auto, auto) { return 0; });
+    return nic_ceiling(made, 1).value_or(Ceiling{}).mb_per_s;
+  };
+  // A ring enters each host once, however many ranks share the port.
+  EXPECT_DOUBLE_EQ(ceiling(1, ring_of(8, 2e6)), 4000);
+  EXPECT_DOUBLE_EQ(ceiling(4, ring_of(8, 2e6)), 4000);
+  EXPECT_DOUBLE_EQ(ceiling(4, to_every_rank), 500);
+  EXPECT_EQ(ceiling(8, to_every_rank), 0);
+}
+
+}  // namespace
+}  // namespace psbench::results
