@@ -7,7 +7,7 @@
 
 namespace psbench::transport {
 
-/// Voids the link or endpoint that threw it: only destruction may follow.
+/// After this, the link or endpoint that threw it may only be destroyed.
 struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -34,7 +34,7 @@ struct Cancelled : Error {
 
 inline std::string errno_text(int code = errno) { return std::generic_category().message(code); }
 
-/// For calls that return a negative number and set errno.
+/// Checks the result of a call that fails by returning a negative number and setting errno.
 template <class Result>
 Result check_errno(Result result, const char* call) {
   if (result < 0) {

@@ -46,7 +46,7 @@ void Mapping::map(std::uint64_t bytes, int protection, int flags, int fd) {
     throw_mapping_failure(bytes);
   }
   bytes_ = {start, bytes};
-  ::madvise(start, bytes, MADV_HUGEPAGE);  // Only a wish: results record what was granted.
+  ::madvise(start, bytes, MADV_HUGEPAGE);  // This is only a hint; results record what was granted.
 }
 
 Mapping::Mapping(Mapping&& other) noexcept { *this = std::move(other); }
@@ -79,7 +79,7 @@ void prefer_huge_pages(std::span<std::byte> shared) {
 }
 
 void map_pages_now(std::span<const std::byte> shared) {
-  // A fault maps this many bytes around it.
+  // The kernel's fault-around maps this many bytes at each page fault.
   constexpr std::uint64_t kFaultAround = 64 << 10;
   for (std::uint64_t at = 0; at < shared.size(); at += kFaultAround) [[maybe_unused]]
     const std::byte touched = *static_cast<const volatile std::byte*>(&shared[at]);

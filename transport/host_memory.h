@@ -12,9 +12,9 @@ namespace psbench::transport {
 class Mapping {
  public:
   Mapping() = default;
-  /// Private, zeroed memory. A page is placed when it is first touched.
+  /// Maps private, zeroed memory. A page gets its NUMA node when it is first touched.
   explicit Mapping(std::uint64_t bytes);
-  /// The start of a file made by make_shared_file().
+  /// Maps the first `bytes` of a file from make_shared_file().
   Mapping(const FileDescriptor& file, std::uint64_t bytes, bool writable);
   Mapping(Mapping&& other) noexcept;
   Mapping& operator=(Mapping&& other) noexcept;
@@ -33,18 +33,19 @@ class Mapping {
   std::span<std::byte> bytes_;
 };
 
-/// Shared memory with no name: it takes no room in /dev/shm and dies with its last user.
+/// Creates anonymous shared memory. It takes no room in /dev/shm, and is freed with its last user.
 FileDescriptor make_shared_file(std::uint64_t bytes);
 
-/// Backs a shared mapping with huge pages if the kernel can. The calling thread places them.
+/// Backs a shared mapping with huge pages if the kernel can, on the calling thread's NUMA node.
 void prefer_huge_pages(std::span<std::byte> shared);
 
-/// Takes the page faults of a peer's memory, which a warm-up of scattered blocks would leave to the
-/// timed part.
+/// Prefaults a peer's memory. A warm-up that touches only scattered blocks would leave these page
+/// faults to the timed part.
 void map_pages_now(std::span<const std::byte> shared);
 
-/// A second, aligned mapping of shared memory that a library mapped where huge pages don't fit,
-/// with prefer_huge_pages() applied. Empty if the memory is not shared or does not start a page.
+/// Maps shared memory a second time, aligned for huge pages, and applies prefer_huge_pages(). This
+/// is for memory that a library mapped unaligned. The result is empty if the memory is not shared
+/// or not page-aligned.
 Mapping huge_page_view(std::span<std::byte> shared);
 
 class PrivateRegion final : public Region {

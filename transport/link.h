@@ -14,7 +14,7 @@ namespace psbench::transport {
 /// What was really used or found, for the result file: "tcp.send" -> "splice".
 using Facts = std::map<std::string, std::string>;
 
-/// The fact that says what stood in for hardware, so that no report passes it off as real.
+/// The fact that names any emulated hardware, so that no report presents it as real.
 constexpr const char* kEmulatedFact = "emulated";
 
 /// Offsets, sizes and borrowed views are multiples of this, so no element is ever split.
@@ -30,39 +30,39 @@ struct Message {
 };
 
 struct LinkSpec {
-  std::uint64_t id = 0;  ///< The same at both ends, and unique in the run.
+  std::uint64_t id = 0;  ///< It is the same at both ends, and unique in the run.
   bool listens = false;  ///< True at exactly one end.
-  Window outbox;         ///< Where payloads come from. Empty if this end sends none.
-  /// Where payloads land, at their offset, at any time after the peer's send().
-  /// Empty if this end borrows them instead.
+  Window outbox;         ///< The source of outgoing payloads. It is empty if this end sends none.
+  /// The destination of incoming payloads. Each is written at its offset, at any time after the
+  /// peer's send(). The inbox is empty if this end borrows payloads instead.
   Window inbox;
   std::uint64_t incoming_extent = 0;  ///< The size of the peer's outbox.
-  std::uint64_t max_payload = 0;      ///< The same at both ends.
+  std::uint64_t max_payload = 0;      ///< The largest payload in bytes, the same at both ends.
   Waiter* waiter = nullptr;
 };
 
-/// A reliable, ordered, two-way connection between two tasks, used by one thread at a time.
-/// It moves bytes and never adds. It need only make progress during its calls. Buffering is
-/// finite, so the ends take turns: one sends while the other receives, but for what
+/// A reliable, ordered, two-way connection between two tasks, used by one thread at a time. It only
+/// moves bytes, and never reduces them. It need only make progress during its calls. Buffering is
+/// finite, so the ends take turns: one sends while the other receives, except as
 /// Traits::duplex_bytes allows.
 ///
-/// GPU memory is in the order of the calling thread's stream: payloads and views are ready for
-/// work queued there, and the caller finishes that stream before it sends, or replies.
+/// GPU memory is ordered by the calling thread's stream: payloads and views are ready for work
+/// queued there, and the caller synchronises that stream before it sends or replies.
 class Link {
  public:
   Link() = default;
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
-  /// Must not wait for the peer indefinitely: it may be dead.
+  /// The destructor must not wait indefinitely for the peer, which may be dead.
   virtual ~Link() = default;
 
   /// Opaque bytes for the peer's connect().
   [[nodiscard]] virtual std::string address() = 0;
 
-  /// Both ends call this concurrently, once. All sharing and registration ends here.
+  /// Both ends call this concurrently, once. All sharing and registration is done when it returns.
   virtual void connect(const std::string& peer_address) = 0;
 
-  /// Offers a message. The payload may be read until the peer has consumed it, which only a
+  /// Starts sending a message. The payload may be read until the peer has consumed it, which only a
   /// reply proves: bytes that change before then may arrive old or new.
   virtual void send(const Message& message) = 0;
 
@@ -73,7 +73,7 @@ class Link {
   /// Lends the next part of the payload, never empty, in memory of the endpoint's kind.
   virtual std::span<const std::byte> borrow() = 0;
 
-  /// Ends the loan. For GPU memory, work already queued on the view may still be running.
+  /// Gives back the borrowed view. For GPU memory, work already queued on it may still be running.
   virtual void release() = 0;
 
   /// Returns once the peer can receive all that was sent without further calls at this end.

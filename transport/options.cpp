@@ -11,7 +11,7 @@
 
 namespace psbench::transport {
 
-// The installed header has these under their own names, for modules.
+// The installed header declares these helpers from base/ in its own namespace, for modules.
 std::string lower_case(std::string_view text) { return psbench::lower_case(text); }
 std::string format_bytes(std::uint64_t bytes) { return psbench::format_bytes(bytes); }
 

@@ -12,22 +12,22 @@ namespace psbench::transport {
 struct OptionSpec {
   enum class Kind : std::uint8_t { Choice, Bytes, Count, Text };
 
-  std::string key;  ///< With the transport's name in front: "tcp.send".
+  std::string key;  ///< It starts with the transport's name, as in "tcp.send".
   Kind kind = Kind::Text;
-  std::string fallback;  ///< The default. A number's may be "auto".
+  std::string fallback;  ///< The default value. For a number it may be "auto".
   std::string help;
   std::vector<std::string> choices;
   std::uint64_t min = 0;
   std::uint64_t max = UINT64_MAX;
 
-  /// The one spelling of a valid value. Throws BadOption.
+  /// Returns the canonical spelling of a value. Throws BadOption if it is invalid.
   [[nodiscard]] std::string normalise(const std::string& value) const;
 };
 
 inline std::string streams_key(const std::string& transport) { return transport + ".streams"; }
 
-/// A transport that lists this gets several links for each worker and server, with a thread and an
-/// equal part of the shard for each. It needs no code for that.
+/// A transport that lists this option gets several links between each worker and server, each with
+/// a thread and an equal part of the shard. The transport needs no code for that.
 inline OptionSpec streams_option(const std::string& transport) {
   return {
       streams_key(transport), OptionSpec::Kind::Count, "auto", "links for each shard", {}, 1, 64};
@@ -35,7 +35,7 @@ inline OptionSpec streams_option(const std::string& transport) {
 
 using OptionValues = std::map<std::string, std::string>;
 
-/// A transport's options: the user's values, checked, over the defaults.
+/// A transport's options: the user's validated values, and the defaults for the rest.
 class Options {
  public:
   Options() = default;
@@ -43,7 +43,7 @@ class Options {
   Options(const std::vector<OptionSpec>& specs, const OptionValues& given);
 
   [[nodiscard]] const std::string& text(const std::string& key) const { return values_.at(key); }
-  /// A Bytes or Count option; nothing for "auto".
+  /// The value of a Bytes or Count option, or nothing for "auto".
   [[nodiscard]] std::optional<std::uint64_t> number(const std::string& key) const;
   [[nodiscard]] const OptionValues& values() const { return values_; }
 

@@ -123,7 +123,7 @@ bool SysfsPort::can_be_opened() const {
 
 bool SysfsPort::carries(const std::string& interface) const {
   std::error_code absent;
-  // The name that a GID gives may be that of another network namespace's interface.
+  // The interface name in a GID entry may belong to another network namespace.
   for (const fs::path& entry : fs::directory_iterator(folder / "gid_attrs/ndevs", absent)) {
     if (in6_addr gid{};
         first_word(entry) == interface &&
@@ -132,7 +132,7 @@ bool SysfsPort::carries(const std::string& interface) const {
       return true;
   }
   const fs::path net = fs::path("/sys/class/net") / interface;
-  // A bond, or a VLAN.
+  // A bond or a VLAN is carried by the ports of its lower interfaces.
   for (const fs::path& entry : fs::directory_iterator(net, absent)) {
     const std::string lower = entry.filename();
     if (lower.starts_with("lower_") && carries(lower.substr(lower.find('_') + 1))) return true;
@@ -156,12 +156,12 @@ std::vector<SysfsPort> active_rdma_ports() {
 }
 
 void keep_best_ports(std::vector<SysfsPort>& ports) {
-  const auto merit = [](const SysfsPort& port) {
+  const auto preference = [](const SysfsPort& port) {
     return std::pair(!port.pci_address().empty(), port.gbit_per_s());
   };
   std::pair<bool, double> best;
-  for (const SysfsPort& port : ports) best = std::max(best, merit(port));
-  std::erase_if(ports, [&](const SysfsPort& port) { return merit(port) < best; });
+  for (const SysfsPort& port : ports) best = std::max(best, preference(port));
+  std::erase_if(ports, [&](const SysfsPort& port) { return preference(port) < best; });
 }
 
 }  // namespace psbench::transport

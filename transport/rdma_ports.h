@@ -13,31 +13,30 @@ int leading_number(const std::filesystem::path& file);
 /// Whether the kernel does this RDMA device's work on the CPU, whatever the user has named it.
 bool is_software_rdma(const std::string& device);
 
-/// Of the card behind a sysfs folder that has a `device` link. Empty if there is none.
+/// The PCI address of the card behind a sysfs folder's `device` link, or "" if there is none.
 std::string pci_address_behind(const std::filesystem::path& folder);
 
-/// Whether a list such as "mlx5_0,mlx5_1:2" has this port, or its device. "auto" has all.
+/// Whether a list such as "mlx5_0,mlx5_1:2" names this port or its device. "auto" matches all.
 bool lists_port(const std::string& list, const std::string& port);
 
-/// Whether the 16 bytes of a GID are an address in this network namespace, of this interface if one
-/// is named.
+/// Whether a 16-byte GID is an address in this network namespace, on `interface` if that is given.
 bool is_own_gid(const void* bytes, const std::string& interface = "");
 
 struct SysfsPort {
   std::filesystem::path folder;
 
   [[nodiscard]] std::filesystem::path device() const { return folder.parent_path().parent_path(); }
-  /// "mlx5_0:1".
+  /// The device and port number, such as "mlx5_0:1".
   [[nodiscard]] std::string name() const;
-  /// Empty for a software device, whose work the CPU does whatever card lies under it.
+  /// It is empty for a software device, because the CPU does that device's work, not the card.
   [[nodiscard]] std::string pci_address() const;
   [[nodiscard]] double gbit_per_s() const;
-  /// Ports that differ in this cannot reach each other. Others may.
+  /// Describes the port's fabric. Ports on different fabrics cannot reach each other; others may.
   [[nodiscard]] std::string fabric() const;
 
-  /// False if its device file is missing or denied, as in a container that was not given it.
+  /// Whether its device file can be opened. In a container, the file may be missing or denied.
   [[nodiscard]] bool can_be_opened() const;
-  /// Whether it is under this network interface.
+  /// Whether the network interface runs over this port.
   [[nodiscard]] bool carries(const std::string& interface) const;
 };
 

@@ -22,7 +22,7 @@ class Region {
   Region& operator=(const Region&) = delete;
   virtual ~Region() = default;
 
-  /// Only kernels of the region's kind may dereference these.
+  /// Only compute kernels for the region's kind of memory may dereference these bytes.
   [[nodiscard]] virtual std::span<std::byte> bytes() const = 0;
   [[nodiscard]] virtual MemoryKind kind() const { return MemoryKind::Host; }
   /// Whether the pages are shared memory that other processes may map.

@@ -33,15 +33,15 @@ std::vector<fs::path> module_folders() {
     if (!folder.empty()) folders.emplace_back(folder);
   }
   const fs::path beside = fs::read_symlink("/proc/self/exe").parent_path();
-  // A copy may lie in /tmp, where anyone could have made ../lib.
+  // An uninstalled copy may be in /tmp, where any user could have created ../lib.
   const bool installed = beside.filename() == "bin";
   folders.push_back(installed ? beside.parent_path() / "lib/psbench" : beside / "modules");
   if (installed) folders.push_back(beside / "modules");
   return folders;
 }
 
-// Libraries install handlers as they load. UCX's keeps SIGHUP from ending the process, and one of
-// libfabric's dependencies takes SIGINT.
+// Calls dlopen() and restores the signal handlers, which libraries replace as they load. UCX's
+// handler keeps SIGHUP from ending the process, and a dependency of libfabric takes SIGINT.
 void* open_keeping_signals(const fs::path& file) {
   std::map<int, struct sigaction> actions;
   for (const int signal : {SIGHUP, SIGINT, SIGILL, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGTERM})
@@ -58,7 +58,7 @@ void* load_module(const std::string& name) {
                                   kOptionalModules.at(name)));
   }
   const fs::path& file = files.at(name);
-  // Never closed: the libraries behind modules start threads and patch the allocator.
+  // A module is never unloaded, because its libraries start threads and patch the allocator.
   void* module = open_keeping_signals(file);
   if (module == nullptr) {
     throw Unavailable(

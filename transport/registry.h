@@ -11,14 +11,14 @@ namespace psbench::transport {
 
 constexpr const char* kDefaultTransport = "tcp";
 
-/// By name. The first folder that has a name wins.
+/// Maps each module's name to its file. If several folders have the name, the first wins.
 std::map<std::string, std::filesystem::path> module_files();
 
 /// Every transport that can be asked for, whether or not it can run here.
 std::vector<std::string> transport_names();
 
-/// For a process that only passes cases on to other programs, which may have more modules. After
-/// this call an unknown name is no error, and find_transport() throws Unavailable for it.
+/// Makes an unknown transport name no usage error: find_transport() then throws Unavailable for it.
+/// This is for a process that only passes cases on to other programs, which may have more modules.
 void accept_unknown_transports();
 bool accepts_unknown_transports();
 
@@ -29,10 +29,10 @@ const Transport& find_transport(const std::string& name);
 /// Loads the module and throws as find_transport() does.
 const Traits& find_traits(const std::string& name);
 
-/// Of the transports that find_traits() has been asked for.
+/// The traits of every transport that find_traits() has been called for.
 const std::map<std::string, Traits>& traits_in_use();
 
-/// These two load the CUDA module, and throw Unavailable if they cannot.
+/// Both functions load the CUDA module, and throw Unavailable if they cannot.
 const GpuDriver& find_gpu_driver();
 void* find_gpu_function(const char* name);
 

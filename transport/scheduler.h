@@ -9,7 +9,7 @@
 
 namespace psbench::transport {
 
-/// Runs one thread's links. The functions below are the way to call it.
+/// Runs one thread's links. Call it through the free functions below.
 class Scheduler {
  public:
   [[nodiscard]] virtual bool shares_thread() const = 0;
@@ -24,26 +24,26 @@ class Scheduler {
 /// Gives the calling thread's scheduler, or null.
 using SchedulerLookup = Scheduler* (*)();
 
-/// Each module has its own copy of this library, which the program tells where to look.
+/// Each module has its own copy of this library, so the program hands it the lookup function.
 void set_scheduler_lookup(SchedulerLookup lookup);
 
-/// The program's own answer to the lookup, for the calling thread.
+/// The calling thread's scheduler, which the program's lookup function returns.
 Scheduler*& thread_scheduler();
 
 /// Whether other links depend on the calling thread, which must then not block.
 bool shares_thread();
 
-/// Gives them a turn, if there are any.
+/// Yields to the thread's other links, if there are any.
 void let_others_run();
 
-/// As poll() does, but it may return early. A limit of zero only looks.
+/// Waits as poll() does, but may return early. With a limit of zero it does not block.
 void sleep_on(std::span<pollfd> watched, std::chrono::nanoseconds limit);
 
-/// Ends the sleep of this thread's other links that watch the descriptor. For one that they share,
-/// and whose event the caller has taken.
+/// Wakes this thread's other links that sleep on the descriptor. Call it after consuming an event
+/// on a descriptor that they share.
 void wake_sleepers_on(int fd);
 
-/// ppoll(), for which a signal is no error.
+/// Calls ppoll(), and ignores EINTR.
 void block_on(std::span<pollfd> watched, std::chrono::nanoseconds limit);
 
 }  // namespace psbench::transport

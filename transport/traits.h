@@ -1,5 +1,5 @@
-// What a transport may say of itself beyond its Description. All of it is optional: a module that
-// says nothing gets the defaults.
+// Optional properties of a transport, beyond its Description. A module that declares none gets the
+// defaults.
 #pragma once
 
 #include <cstdint>
@@ -15,92 +15,92 @@ namespace psbench::transport {
 
 /// A fact that becomes a note on the case.
 constexpr const char* kNoteFact = "note";
-/// The fact that names the network interface by which a link's data leaves its host.
+/// The fact that names a link's egress interface.
 constexpr const char* kInterfaceFact = "interface";
 /// The fact that names the RDMA ports which a link uses, as "mlx5_0:1,mlx5_1:1". Their counters
 /// are then recorded.
 constexpr const char* kRdmaPortsFact = "rdma_ports";
-/// The fact by which a link says that it copied scattered payloads together to send them. It
-/// gives the size up to which it does so, in bytes.
+/// The fact that says that a link copied scattered payloads into one buffer to send them. Its value
+/// is the largest size in bytes for which the link does so.
 constexpr const char* kPackedFact = "packed";
 
-/// What one end of a link is asked to do.
+/// The workload of one end of a link, from which its memory use is estimated.
 struct LinkLoad {
   const Options& options;
   bool one_host = true;
   std::uint64_t max_payload = 0;
   std::uint64_t incoming_extent = 0;
-  bool lands = false;     ///< Or else it borrows what comes in.
+  bool lands = false;     ///< Whether it has an inbox. Without one, it borrows incoming payloads.
   bool has_rdma = false;  ///< Whether its host has an RDMA port.
 
   [[nodiscard]] bool borrows() const { return incoming_extent > 0 && !lands; }
 };
 
-/// New members go at the end, where modules that do not know them leave them alone.
+/// New members go at the end, so that older modules leave them at their defaults.
 struct Traits {
-  /// Its links sleep only by way of scheduler.h, and those that move data only during their calls
-  /// are AsyncLinks. They may then share threads; otherwise each has its own.
+  /// Its links sleep only through scheduler.h, and those that make progress only during their calls
+  /// are AsyncLinks. Links may then share threads; otherwise each has its own.
   bool cooperative = false;
   /// A link is one TCP connection to the listener's packed net::Address, which ssh can forward.
   bool can_tunnel = false;
-  /// It sends by the interface that the user chose, whatever the routes say, or else fails.
+  /// It either sends through the interface that the user chose, whatever the routes say, or fails.
   bool keeps_to_interface = false;
-  /// The host memory that one end of a link takes besides its windows, the kernel's buffers too.
+  /// The host memory that one end of a link uses besides its windows, including kernel buffers.
   std::uint64_t (*link_bytes)(const LinkLoad& load) = [](const LinkLoad&) -> std::uint64_t {
     return 1 << 20;
   };
   std::uint32_t link_descriptors = 4;
-  /// Environment variables that begin so change what it does, and so go to every host.
+  /// Environment variables with this prefix configure it, and so are forwarded to every host.
   std::string variable_prefix;
 
   // The keys of the facts that reports and the diagnosis use.
-  std::string route_fact;               ///< What the data went over; shown beside the result.
-  std::string link_rate_fact;           ///< The port's rate, in Gbit/s.
+  std::string route_fact;  ///< Names the path that the data took, which is shown beside the result.
+  std::string link_rate_fact;           ///< Gives the port's rate in Gbit/s.
   std::vector<std::string> port_facts;  ///< Together they name the port on its host.
-  /// These differ from run to run by themselves, and are no sign of a changed set-up.
+  /// The facts that vary between runs by themselves, and so do not indicate a changed set-up.
   std::vector<std::string> varying_facts;
   /// The options that bound the bytes in flight, which the diagnosis suggests raising.
   std::vector<std::string> window_options;
 
-  /// The host memory and the descriptors that each thread with links takes besides. The
-  /// descriptors count only on a host with an RDMA port.
+  /// The extra host memory and descriptors that each thread with links uses. The descriptors count
+  /// only on a host with an RDMA port.
   std::uint64_t (*thread_bytes)(const LinkLoad& load) = [](const LinkLoad&) -> std::uint64_t {
     return 0;
   };
   std::uint32_t thread_descriptors = 0;
-  /// If it drives NICs of its own, the option that lists those which it may use.
+  /// The option that lists the NICs which it may use, if it drives NICs directly.
   std::string nic_option;
-  /// Of the transports that find NICs on every host, `psbench check` takes the highest.
+  /// Among the transports that find NICs on every host, `psbench check` picks the highest value.
   std::uint32_t nic_preference = 0;
   /// Both ends of a cooperative link may each send one message of up to this size before either
   /// receives.
   std::uint64_t duplex_bytes = 0;
-  /// borrow() returns the sender's own memory, so that landing a payload is only a copy by the
-  /// receiving CPU. psbench may then make that copy itself, and verify the data in the same pass.
+  /// borrow() returns the sender's own memory, so receiving into an inbox is only a copy by the
+  /// receiver's CPU. psbench may then make that copy itself, and verify the data in the same pass.
   bool lends_senders_memory = false;
 };
 
-/// A link whose sends may need later calls at this end before they arrive.
+/// A link whose sends may need further progress at this end before they arrive.
 class AsyncLink : public Link {
  public:
-  /// Keeps what was sent moving while the caller waits for something else. It returns once done()
-  /// is true, or sooner if nothing more needs this end.
+  /// Drives progress while the caller waits for something else. It returns once done() is true, or
+  /// sooner if nothing more needs this end.
   virtual void progress_until(const std::function<bool()>& done) = 0;
 };
 
-/// A second base class for a cooperative link that can send several messages for the price of one.
+/// A second base class for a cooperative link that can send several messages at the cost of one.
 class BatchSender {
  public:
-  /// As send() for each. They have payloads. With `more`, another batch follows at once, and these
-  /// may wait for it.
+  /// Acts as send() for each message, all of which have payloads. With `more`, another batch
+  /// follows at once, and this one may be held back for it.
   virtual void send_batch(std::span<const Message> messages, bool more) = 0;
 
  protected:
   ~BatchSender() = default;
 };
 
-/// A second base class for a link that counts something of its own. psbench asks before and after
-/// each timed part, while the link is idle, and adds the growth to its host's `counters`.
+/// A second base class for a link with counters of its own. psbench reads them before and after
+/// each timed part, while the link is idle, and adds the increase to its host's `counters`.
 class LinkCounters {
  public:
   /// Totals so far, under keys such as "mine/retries". A name that begins with "min_" is a gauge.
@@ -110,7 +110,7 @@ class LinkCounters {
   ~LinkCounters() = default;
 };
 
-/// Empty for a link that counts nothing.
+/// Returns the link's counters, or an empty map if it has none.
 inline std::map<std::string, double> counters_of(const Link& link) {
   const auto* counting = dynamic_cast<const LinkCounters*>(&link);
   return counting != nullptr ? counting->counters() : std::map<std::string, double>{};
@@ -118,7 +118,7 @@ inline std::map<std::string, double> counters_of(const Link& link) {
 
 }  // namespace psbench::transport
 
-/// Beside PSBENCH_TRANSPORT_MODULE. `describe` is a function that fills in a Traits&.
+/// Use this beside PSBENCH_TRANSPORT_MODULE. `describe` is a function that fills in a Traits&.
 #define PSBENCH_TRANSPORT_TRAITS(describe)                                                       \
   extern "C" void psbench_transport_traits(psbench::transport::Traits* traits, std::size_t size, \
                                            psbench::transport::SchedulerLookup lookup) {         \

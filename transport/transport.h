@@ -19,12 +19,12 @@ struct Settings {
   Options options;
   std::string token;               ///< The run's secret. Peers that lack it get nothing.
   std::string host = "127.0.0.1";  ///< The address at which peers reach this task.
-  std::string interface = "lo";    ///< The one that has that address.
-  bool interface_chosen = false;   ///< By the user, so that data must take no other network.
+  std::string interface = "lo";    ///< The network interface that has that address.
+  bool interface_chosen = false;   ///< The user named the interface, so data must use no other.
   bool one_host = true;            ///< Whether every peer is on this host.
   std::uint16_t port = 0;          ///< Where to listen; 0 picks a free port.
   std::string device;              ///< The probed device nearest to this task, if any.
-  Gpu* gpu = nullptr;              ///< Where regions must be, unless in host memory.
+  Gpu* gpu = nullptr;              ///< The GPU that regions must be on, or null for host memory.
   bool may_spin = false;
 
   [[nodiscard]] bool is_local_run() const { return one_host && host == "127.0.0.1"; }
@@ -46,7 +46,7 @@ class Endpoint {
 };
 
 enum class MemorySupport : std::uint8_t {
-  Host,  ///< GPU memory is staged for it, and it is never given a Gpu.
+  Host,  ///< psbench stages GPU memory for it, and never gives it a Gpu.
   Both,
   Gpu,
 };
@@ -58,23 +58,23 @@ struct Description {
   std::uint64_t auto_chunk = 0;  ///< Bytes for `--chunk auto`; 0 is a whole shard.
   MemorySupport memory = MemorySupport::Host;
   bool one_host_only = false;
-  /// What "auto" means for its streams_option(), if the shards are large.
+  /// The number of streams that its streams_option() means by "auto", if the shards are large.
   std::uint32_t auto_streams = 1;
 };
 
 struct Probe {
   Facts facts;
-  std::vector<Device> devices;  ///< The usable ones, if the choice matters.
+  std::vector<Device> devices;  ///< The usable devices, if the choice among them matters.
 };
 
 class Transport {
  public:
   virtual ~Transport() = default;
 
-  /// Must touch no device: the coordinator calls it to check the user's options.
+  /// This must not touch any device: the coordinator calls it to check the user's options.
   [[nodiscard]] virtual Description describe() const = 0;
 
-  /// Tries the transport, as far as one process can. Throws Unavailable if it cannot run here.
+  /// Tests the transport as far as it can without a peer. Throws Unavailable if it cannot run here.
   [[nodiscard]] virtual Probe probe(const Settings& settings) const = 0;
 
   [[nodiscard]] virtual std::unique_ptr<Endpoint> open(const Settings& settings) const = 0;

@@ -11,14 +11,14 @@ namespace psbench::transport {
 
 using Clock = std::chrono::steady_clock;
 
-/// Every wait of one link goes through its Waiter. That decides between spinning and
-/// sleeping, keeps waiting apart from moving in the time split, and lets another thread watch
-/// the link's progress and end its waits.
+/// Every wait of a link goes through its Waiter. The Waiter chooses between spinning and sleeping,
+/// times the waits so that they are reported apart from transfer time, and lets another thread
+/// watch the link's progress and cancel its waits.
 class alignas(64) Waiter {
  public:
   /// The longest sleep, and so the longest that a cancellation goes unnoticed.
   static constexpr std::chrono::milliseconds kNap{50};
-  /// Several times the cost of a sleep and a wake-up. Spinning on would only inflate CPU time.
+  /// This is several times the cost of a sleep and wake-up. Longer spins only inflate CPU time.
   static constexpr std::chrono::microseconds kSpinLimit{500};
 
   explicit Waiter(bool may_spin) : may_spin_(may_spin) {}
@@ -53,7 +53,7 @@ class alignas(64) Waiter {
   [[nodiscard]] bool may_spin() const { return may_spin_; }
   [[nodiscard]] Clock::duration waited() const { return waited_; }
 
-  // Any thread may call these three.
+  // The next three functions are thread-safe.
   [[nodiscard]] bool cancelled() const { return cancelled_.load(std::memory_order_relaxed); }
   void cancel() { cancelled_.store(true, std::memory_order_relaxed); }
   [[nodiscard]] std::uint64_t progress() const { return progress_.load(std::memory_order_relaxed); }

@@ -26,7 +26,7 @@ spec:
     spec:
       subdomain: psbench
       restartPolicy: Never
-      # So that the nodes' own NICs are checked, and findings have the nodes' names.
+      # The host network lets the check test the nodes' own NICs, and report the nodes' names.
       hostNetwork: true
       dnsPolicy: ClusterFirstWithHostNet
       affinity:
@@ -38,7 +38,7 @@ spec:
                   job-name: psbench
       containers:
         - name: psbench
-          image: psbench  # Where you have pushed it.
+          image: psbench  # Replace this with the image that you pushed.
           args: [check]
           env:
             - {name: WORLD_SIZE, value: "8"}

@@ -1,4 +1,4 @@
-// A whole transport: messages and their payloads over a Unix socket.
+// A complete example transport, which sends messages and their payloads over a Unix socket.
 #include <psbench/transport/host_memory.h>
 #include <psbench/transport/net/dialer.h>
 #include <psbench/transport/traits.h>
@@ -38,7 +38,7 @@ class UnixLink final : public Link {
     return message;
   }
 
-  // A part that fits the cache at a time, so that the add finds it there.
+  // Lends one cache-sized part at a time, so that the reduction finds it in cache.
   std::span<const std::byte> borrow() override {
     const auto view = std::span(staging_).first(std::min<std::uint64_t>(unread_, staging_.size()));
     read(view);
@@ -82,7 +82,7 @@ class UnixTransport final : public Transport {
     const OptionSpec staging{.key = "unix.staging",
                              .kind = OptionSpec::Kind::Bytes,
                              .fallback = "64KiB",
-                             .help = "the most received before an add",
+                             .help = "the most bytes received before they are reduced",
                              .min = kGranule,
                              .max = 16 << 20};
     return {.name = "unix",

@@ -12,10 +12,10 @@ namespace psbench::transport {
 namespace {
 
 constexpr std::uint64_t kAutoSlot = 512 << 10;
-// Eight times what 400 Gbit/s carries in 10 µs, yet small enough to stay in the last-level cache.
+// This is eight times what 400 Gbit/s carries in 10 µs, yet it fits in the last-level cache.
 constexpr std::uint64_t kAutoBytesInFlight = 4 << 20;
-// Polling the network costs as much as the work on a smaller piece.
-constexpr std::uint64_t kWorthOverlapping = 8 << 10;
+// Below this size, polling the network costs as much as processing the piece.
+constexpr std::uint64_t kMinOverlapBytes = 8 << 10;
 constexpr std::chrono::seconds kGreetingLimit{10};
 
 }  // namespace
@@ -52,7 +52,7 @@ bool CreditLink::greet() {
   receive();
   if (spec_.listens) send({});
 
-  // The last greeting may still need this end's progress, until the peer says that it came.
+  // The last greeting may still need progress at this end, so poll until the peer confirms it.
   std::byte word{};
   net::send_all(side_, {&word, 1}, *spec_.waiter);
   await([&] { return poll_one(side_.get(), POLLIN, std::chrono::milliseconds(1)); });
@@ -117,14 +117,14 @@ Message CreditLink::receive() {
   if (message.size == 0) release();
   for (std::uint64_t landed = 0; spec_.inbox && landed < message.size; release()) {
     const Piece& piece = next_piece();
-    land(piece);
+    copy_to_inbox(piece);
     landed += piece.frame.size;
     spec_.waiter->note_progress();
   }
   return message;
 }
 
-void CreditLink::land(const Piece& piece) {
+void CreditLink::copy_to_inbox(const Piece& piece) {
   if (gpu_ != nullptr) gpu_->see_nic_writes();
   std::byte* place = place_of(piece.frame);
   if (piece.data == place) return;
@@ -144,13 +144,13 @@ std::span<const std::byte> CreditLink::borrow() {
 void CreditLink::release() {
   Piece& piece = piece_numbered(++released_);
   piece.ready = false;
-  // The network knows nothing of streams, so the slot is kept until the GPU has read it.
+  // The network is not ordered with CUDA streams, so the slot is kept until the GPU has read it.
   piece.read_by_gpu = gpu_ != nullptr && piece.frame.size > 0 &&
                       !(spec_.inbox && piece.data == place_of(piece.frame));
   if (piece.read_by_gpu) marker_of(released_).place();
-  const bool large = piece.frame.size >= kWorthOverlapping;
+  const bool large = piece.frame.size >= kMinOverlapBytes;
   retire_released();
-  // Starts the transfers of later pieces, which then overlap the caller's work on the next.
+  // Progress starts the transfers of later pieces, which overlap the caller's work on the next.
   if (large && piece_numbered(released_ + 1).ready) progress();
 }
 
@@ -174,8 +174,8 @@ bool CreditLink::retire_released() {
   return true;
 }
 
-// The sender may be waiting for just the credit that the GPU holds up.
-void CreditLink::rest() {
+// If the GPU still holds a slot, wait for the GPU: the sender may be blocked on that very credit.
+void CreditLink::wait_for_work() {
   if (consumed_ == released_) return nap();
   marker_of(consumed_ + 1).wait();
 }
@@ -191,7 +191,7 @@ void CreditLink::settle() {
   await([this] { return credited_ >= last_payload_sent_; });
 }
 
-void CreditLink::give_way() {
+void CreditLink::yield_while_busy() {
   let_others_run();
   ::sched_yield();
   nap_on(-1, {});
@@ -205,7 +205,7 @@ std::chrono::microseconds CreditLink::next_short_nap() {
 bool CreditLink::nap_on(int fd, std::chrono::microseconds limit) {
   std::array<pollfd, 2> watched{{{fd, POLLIN, 0}, {side_.get(), POLLRDHUP, 0}}};
   sleep_on(watched, limit);
-  // What the peer sent before it left is still good.
+  // Data that the peer sent before it closed the connection is still valid.
   if (watched[1].revents != 0 && !progress()) net::check_peer_alive(side_);
   return watched[0].revents != 0;
 }

@@ -46,7 +46,7 @@ int count_gpus() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaSuccess && count > 0) return count;
-  // With no driver at all, the runtime calls it insufficient.
+  // The runtime also reports an insufficient driver when there is no driver at all.
   if (driver_version() == 0 || status == cudaErrorStubLibrary) {
     throw Unavailable("there is no NVIDIA driver; install one, or start the container with --gpus");
   }
@@ -60,7 +60,7 @@ int count_gpus() {
                                 cudaGetErrorString(status)));
 }
 
-// From the driver's own API, without linking to the driver. Null if it lacks the function.
+// Looks up a driver API function without linking to the driver. Returns null if it is missing.
 template <class Function>
 Function* driver_function(const char* name) {
   void* function = nullptr;
@@ -168,7 +168,7 @@ class CudaGpu final : public Gpu {
     if (auto* set = driver_function<decltype(cuPointerSetAttribute)>("cuPointerSetAttribute")) {
       const unsigned enabled = 1;
       if (set(&enabled, CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, address) != CUDA_SUCCESS)
-        throw Error("cannot set SYNC_MEMOPS");
+        throw Error("cuPointerSetAttribute cannot set SYNC_MEMOPS");
     }
     auto* export_range =
         driver_function<decltype(cuMemGetHandleForAddressRange)>("cuMemGetHandleForAddressRange");

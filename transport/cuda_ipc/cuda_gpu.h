@@ -12,7 +12,7 @@ namespace psbench::transport::cuda_ipc {
 /// Throws Error unless the status is cudaSuccess.
 void check_cuda(cudaError_t status, const char* call);
 
-/// This process's number for a GPU, if it can see it. Numbers differ between processes.
+/// The GPU's ordinal in this process, if it is visible. Ordinals differ between processes.
 std::optional<int> ordinal_of(const std::string& uuid);
 
 /// The GPU that the calling thread is attached to.

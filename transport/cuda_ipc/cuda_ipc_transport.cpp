@@ -1,5 +1,5 @@
-// Completion needs no event between processes: each end waits for its own stream before it sends
-// the message that lets the other go on.
+// An exported allocation. No IPC event is needed: each end synchronises its own stream before it
+// sends the message that lets the other continue.
 #include <fmt/format.h>
 
 #include <array>
@@ -18,7 +18,7 @@ struct Export {
   std::array<char, 48> uuid{};
 };
 
-// A region starts its allocation, and only such a pointer can be exported.
+// Only the base pointer of an allocation can be exported, and every region starts at one.
 Export export_region(const Region& region) {
   Export exported;
   check_cuda(cudaIpcGetMemHandle(&exported.handle, region.bytes().data()), "cudaIpcGetMemHandle");
@@ -123,14 +123,14 @@ class IpcTransport final : public Transport {
             .options = {{"cuda-ipc.mode",
                          OptionSpec::Kind::Choice,
                          "kernel",
-                         "add from the peer's memory, or from a copy",
+                         "whether to reduce from the peer's memory, or from a local copy",
                          {"kernel", "copy"}}},
             .auto_chunk = 0,
             .memory = MemorySupport::Gpu,
             .one_host_only = true};
   }
 
-  // A process cannot open its own handle, so this goes as far as making one.
+  // A process cannot open its own IPC handle, so the probe only creates one.
   [[nodiscard]] Probe probe(const Settings& settings) const override {
     try {
       export_region(*settings.gpu->allocate(1));

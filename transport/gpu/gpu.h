@@ -1,4 +1,4 @@
-// What transports need of a GPU. The cuda-ipc module implements it, so nothing else links CUDA.
+// The GPU interface for transports. The cuda-ipc module implements it, so nothing else links CUDA.
 #pragma once
 
 #include <memory>
@@ -11,7 +11,7 @@
 
 namespace psbench::transport {
 
-/// A NIC or GPU that a task can be placed beside.
+/// A NIC or GPU that a task can be pinned near.
 struct Device {
   std::string name;
   std::string pci_address;  ///< Such as 0000:3b:00.0. Empty for a software device.
@@ -20,11 +20,11 @@ struct Device {
 /// One task's GPU. Each thread has a stream, on which its copies and its kernels run in order.
 class Gpu {
  public:
-  /// A point in a stream.
+  /// A point in a stream, like a CUDA event.
   class Marker {
    public:
     virtual ~Marker() = default;
-    /// Moves it to the present end of the calling thread's stream.
+    /// Records the marker at the current end of the calling thread's stream.
     virtual void place() = 0;
     [[nodiscard]] virtual bool reached() = 0;
     virtual void wait() = 0;
@@ -36,7 +36,7 @@ class Gpu {
   virtual void attach_thread() = 0;
 
   virtual std::unique_ptr<Region> allocate(std::uint64_t bytes) = 0;
-  /// Keeps host memory pinned, so that copies run asynchronously, while the result lives.
+  /// Pins host memory, so that copies run asynchronously, until the result is destroyed.
   [[nodiscard]] virtual std::shared_ptr<void> pin(std::span<std::byte> host) = 0;
 
   /// Queues a copy. Host memory must be pinned.
@@ -45,7 +45,8 @@ class Gpu {
   /// Waits for the calling thread's stream.
   virtual void finish() = 0;
 
-  /// Readies a whole region for a NIC. Gives it as a dma-buf if the driver can, else no file.
+  /// Prepares a whole region for NIC access. Returns its dma-buf, or an empty descriptor if the
+  /// driver cannot export one.
   virtual FileDescriptor share_with_nic(std::span<std::byte> region) = 0;
   /// Makes what a NIC has finished writing visible to later kernels.
   virtual void see_nic_writes() = 0;
@@ -59,13 +60,13 @@ class GpuDriver {
 
   /// The visible GPUs in CUDA's order, named by UUID. Throws Unavailable if there is none.
   [[nodiscard]] virtual std::vector<Device> gpus() const = 0;
-  /// Attaches the calling thread too.
+  /// Opens the GPU, and attaches the calling thread to it.
   [[nodiscard]] virtual std::unique_ptr<Gpu> open(const std::string& uuid, bool may_spin) const = 0;
 };
 
 /// The fact that says how payloads reach GPU memory.
 constexpr const char* kGpuPathFact = "gpu.path";
-/// Two of a Gpu's own facts: its number in this process, and its PCI address.
+/// The keys in Gpu::facts() of the GPU's ordinal in this process and of its PCI address.
 constexpr const char* kGpuOrdinalFact = "gpu.ordinal";
 constexpr const char* kGpuPciFact = "gpu.pci";
 

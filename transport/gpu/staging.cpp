@@ -7,10 +7,11 @@
 namespace psbench::transport {
 namespace {
 
-// As large as the window, so that a chunk's bytes stay put until the reply, as a link requires.
-struct Mirror {
-  Mirror() = default;
-  Mirror(Endpoint& host, Gpu& gpu, std::uint64_t bytes, RegionUse use)
+// A pinned host copy of a window. It has the window's full size, because a link requires a chunk's
+// bytes to stay unchanged until the reply.
+struct StagingBuffer {
+  StagingBuffer() = default;
+  StagingBuffer(Endpoint& host, Gpu& gpu, std::uint64_t bytes, RegionUse use)
       : region(host.allocate(bytes, use)),
         pinned(gpu.pin(region->bytes())),
         window{region.get(), 0, bytes} {}
@@ -23,9 +24,9 @@ struct Mirror {
 class StagedLink final : public AsyncLink, public LinkCounters {
  public:
   StagedLink(const LinkSpec& spec, Endpoint& host, Gpu& gpu) : spec_(spec), gpu_(gpu) {
-    if (spec.outbox) outgoing_ = Mirror(host, gpu, spec.outbox.size, {.outbox = true});
+    if (spec.outbox) outgoing_ = StagingBuffer(host, gpu, spec.outbox.size, {.outbox = true});
     if (spec.incoming_extent > 0) {
-      incoming_ = Mirror(host, gpu, spec.incoming_extent, {.inbox = true});
+      incoming_ = StagingBuffer(host, gpu, spec.incoming_extent, {.inbox = true});
       if (!spec.inbox) slot_ = gpu.allocate(spec.max_payload);
     }
     for (Download& download : downloads_) download.done = gpu.make_marker();
@@ -59,7 +60,7 @@ class StagedLink final : public AsyncLink, public LinkCounters {
     if (message.size == 0) return message;
     check_bounds(spec_.inbox ? message : Message{.size = message.size},
                  spec_.inbox ? spec_.inbox.size : spec_.max_payload);
-    // One slot will do: the stream puts this copy after the work on the last view.
+    // One slot is enough: the stream orders this copy after the work on the previous view.
     std::byte* place = spec_.inbox ? spec_.inbox.data() + message.offset : slot_->bytes().data();
     gpu_.copy(place, incoming_.window.data() + message.offset, message.size);
     view_ = {place, message.size};
@@ -109,8 +110,8 @@ class StagedLink final : public AsyncLink, public LinkCounters {
 
   LinkSpec spec_;
   Gpu& gpu_;
-  Mirror outgoing_;
-  Mirror incoming_;
+  StagingBuffer outgoing_;
+  StagingBuffer incoming_;
   std::unique_ptr<Region> slot_;
   std::array<Download, 4> downloads_;
   std::uint64_t started_ = 0;

@@ -6,11 +6,11 @@
 
 namespace psbench::transport {
 
-/// Carries GPU memory over a transport that knows host memory only, by way of pinned copies of
-/// each link's windows. The copy of one chunk overlaps the transfer of another.
+/// Carries GPU memory over a transport that supports only host memory, by staging each link's
+/// windows in pinned buffers. The copy of one chunk overlaps the transfer of another.
 std::unique_ptr<Endpoint> open_staged(const Transport& transport, const Settings& settings);
 
-/// transport.open(), or open_staged() where the settings need that.
+/// Calls open_staged() for GPU memory on a host-only transport, and otherwise transport.open().
 std::unique_ptr<Endpoint> open_endpoint(const Transport& transport, const Settings& settings);
 
 }  // namespace psbench::transport

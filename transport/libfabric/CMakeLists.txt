@@ -6,7 +6,7 @@ find_path(LIBFABRIC_INCLUDE_DIR rdma/fabric.h HINTS ${PSBENCH_LIBFABRIC_ROOT}/in
 find_library(LIBFABRIC_LIBRARY fabric HINTS ${PSBENCH_LIBFABRIC_ROOT}/lib NO_CACHE)
 
 if(LIBFABRIC_INCLUDE_DIR AND LIBFABRIC_LIBRARY)
-  # Apart from the module, so that the tests can link it to a network that shuffles.
+  # A separate object library, so that tests can link it to a fake network that reorders messages.
   add_library(psbench_libfabric OBJECT
     domain.cpp libfabric_link.cpp libfabric_transport.cpp providers.cpp rdm_endpoint.cpp)
   target_include_directories(psbench_libfabric SYSTEM PUBLIC ${LIBFABRIC_INCLUDE_DIR})

@@ -23,9 +23,9 @@ bool Domain::shares_registrations() const {
   return !offer_.nic().name.empty() && !needs(FI_MR_ENDPOINT);
 }
 
-Fid<fid_mr> Domain::register_anew(const Region& region, std::uint64_t access) {
+Fid<fid_mr> Domain::create_registration(const Region& region, std::uint64_t access) {
   const iovec range{region.bytes().data(), region.bytes().size()};
-  // Over sockets, the key alone keeps strangers from writing. It must fit four bytes.
+  // Over sockets, only a random key keeps outsiders from writing. It must fit in four bytes.
   fi_mr_attr wanted{.mr_iov = &range,
                     .iov_count = 1,
                     .access = access,
@@ -45,7 +45,7 @@ Fid<fid_mr> Domain::register_anew(const Region& region, std::uint64_t access) {
 
 Registration Domain::register_region(const Region& region, std::uint64_t access, fid_ep* endpoint) {
   if (needs(FI_MR_ENDPOINT)) {
-    Fid<fid_mr> own = register_anew(region, access);
+    Fid<fid_mr> own = create_registration(region, access);
     check(fi_mr_bind(own.get(), &endpoint->fid, 0), "fi_mr_bind");
     check(fi_mr_enable(own.get()), "fi_mr_enable");
     return own;
@@ -53,11 +53,11 @@ Registration Domain::register_region(const Region& region, std::uint64_t access,
   const std::scoped_lock lock(mutex_);
   std::weak_ptr<fid_mr>& known = registered_[{&region, access}];
   Registration registration = known.lock();
-  if (!registration) known = registration = register_anew(region, access);
+  if (!registration) known = registration = create_registration(region, access);
   return registration;
 }
 
-RemoteWindow Domain::offer_window(const Window& window, fid_mr& registration) const {
+RemoteWindow Domain::describe_for_peer(const Window& window, fid_mr& registration) const {
   return {needs(FI_MR_VIRT_ADDR) ? reinterpret_cast<std::uintptr_t>(window.data()) : window.offset,
           window.size, fi_mr_key(&registration)};
 }

@@ -19,7 +19,7 @@ struct RemoteWindow {
 
 using Registration = std::shared_ptr<fid_mr>;
 
-/// An offer, opened. Any thread may call it.
+/// An open libfabric fabric and domain, for one Offer. It is thread-safe.
 class Domain {
  public:
   Domain(Offer offer, Gpu* gpu);
@@ -30,13 +30,13 @@ class Domain {
   [[nodiscard]] bool has_gpu() const { return gpu_ != nullptr; }
   [[nodiscard]] fid_domain* get() const { return domain_.get(); }
 
-  /// Whether its provider pins memory once for all endpoints, which makes it worth sharing.
+  /// Whether one registration serves all endpoints, which makes the domain worth sharing.
   [[nodiscard]] bool shares_registrations() const;
 
-  /// For this endpoint's use, until the result is dropped.
+  /// Registers the region for this endpoint, until the result is destroyed.
   Registration register_region(const Region& region, std::uint64_t access, fid_ep* endpoint);
   /// The registration must be that of the window's region.
-  [[nodiscard]] RemoteWindow offer_window(const Window& window, fid_mr& registration) const;
+  [[nodiscard]] RemoteWindow describe_for_peer(const Window& window, fid_mr& registration) const;
 
   [[nodiscard]] Facts facts() const;
 
@@ -44,7 +44,7 @@ class Domain {
   [[nodiscard]] bool needs(int mr_mode) const {
     return (info().domain_attr->mr_mode & mr_mode) != 0;
   }
-  Fid<fid_mr> register_anew(const Region& region, std::uint64_t access);
+  Fid<fid_mr> create_registration(const Region& region, std::uint64_t access);
 
   Offer offer_;
   Gpu* gpu_;

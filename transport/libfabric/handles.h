@@ -22,13 +22,13 @@ template <class Handle>
 using Fid = std::unique_ptr<Handle, CloseFid>;
 using Info = Owned<fi_info, fi_freeinfo>;
 
-/// For the calls that return a negative error number.
+/// Checks the result of a call that fails by returning a negative error number.
 inline void check(ssize_t status, const char* call, const char* advice = "") {
   if (status < 0)
     throw Error(std::string(call) + ": " + fi_strerror(static_cast<int>(-status)) + advice);
 }
 
-/// Owns what open(&handle) makes.
+/// Calls open(&handle), and returns an owner of the new handle.
 template <class Handle, class Open>
 Fid<Handle> opened(const char* call, Open open, const char* advice = "") {
   Handle* handle = nullptr;

@@ -1,6 +1,6 @@
-// Every frame is an untagged message. Its piece is within it if small, and otherwise a tagged
-// message, or a write whose completion data is the piece's number. A piece is ready once both it
-// and its frame have come, so nothing relies on the order in which a provider delivers.
+// Every frame is an untagged message. A small piece is inlined in its frame. A larger one is a
+// tagged message, or an RMA write whose completion data identifies it. A piece is ready once both
+// it and its frame have arrived, so nothing relies on the provider's delivery order.
 #include "psbench/transport/libfabric/libfabric_link.h"
 
 #include <fmt/format.h>
@@ -20,11 +20,11 @@
 namespace psbench::transport::libfabric {
 namespace {
 
-// Up to this, two copies cost less than a second message.
-constexpr std::uint64_t kLargestWithinFrame = 8 << 10;
+// Up to this size, two copies cost less than a second message.
+constexpr std::uint64_t kMaxInlineBytes = 8 << 10;
 constexpr std::uint64_t kFrameBytes = 64;
 static_assert(sizeof(Frame) <= kFrameBytes);
-// A piece in flight has a frame each way, one for itself and one for credit, and its own transfer.
+// A piece in flight needs two frames, its own and one that returns its credit, and one transfer.
 constexpr std::uint64_t kFramesPerPiece = 2;
 constexpr std::uint64_t kRequestsPerPiece = 3;
 
@@ -33,19 +33,19 @@ struct LinkInfo {
   std::uint64_t largest_injected = 0;
   std::uint64_t requests = 0;
   bool sends = false;
-  bool lands = false;
+  bool has_inbox = false;
   bool on_gpu = false;
 };
 
-enum class Verb : std::uint8_t { SendFrame, ReceiveFrame, SendPiece, ReceivePiece, WritePiece };
+enum class Op : std::uint8_t { SendFrame, ReceiveFrame, SendPiece, ReceivePiece, WritePiece };
 
 struct Request {
-  fi_context2 for_provider{};  // First, so that a completion's context is the request.
-  Verb verb = Verb::SendFrame;
+  fi_context2 for_provider{};  // It is first, so that a completion's context is the request.
+  Op op = Op::SendFrame;
   std::span<std::byte> bytes;
   void* descriptor = nullptr;
-  std::uint64_t slot = 0;           // Of the piece.
-  std::uint64_t remote_offset = 0;  // For a write.
+  std::uint64_t slot = 0;           // The piece's slot.
+  std::uint64_t remote_offset = 0;  // Only writes use it.
 };
 
 class LibfabricLink final : public CreditLink {
@@ -77,7 +77,8 @@ class LibfabricLink final : public CreditLink {
           offer.provider(), offer.nic().name));
     }
     port_.unlink_shared_memory();
-    // Its sockets are bound to an address and not to a device, so the kernel's routes decide.
+    // The provider binds its sockets to an address and not to a device, so the kernel's routes
+    // choose the egress interface.
     if (!settings_.one_host && offer.nic().name.empty())
       interface_ = net::interface_towards(net::Address::of_peer(side_channel()));
     if (settings_.interface_chosen) net::check_leaves_by(settings_.interface, interface_);
@@ -85,7 +86,7 @@ class LibfabricLink final : public CreditLink {
 
   void flush() override {
     settle();
-    await([this] { return sending_ == 0; });
+    await([this] { return sends_in_flight_ == 0; });
   }
 
   [[nodiscard]] Facts facts() const override {
@@ -107,25 +108,25 @@ class LibfabricLink final : public CreditLink {
         static_cast<bool>(spec().inbox),
         settings_.gpu != nullptr};
     peer_ = trade_struct(own);
-    const std::uint64_t most =
+    const std::uint64_t max_piece =
         std::min({spec().max_payload, own.largest_message, peer_.largest_message}) / kGranule *
         kGranule;
-    const auto [slot, wanted_depth] = slots_for(most, settings_.options);
+    const auto [slot, wanted_depth] = slots_for(max_piece, settings_.options);
     const std::uint64_t depth = std::clamp<std::uint64_t>(
         std::min(own.requests, peer_.requests) / kRequestsPerPiece, 1, wanted_depth);
     start({.depth = depth,
-           .send_limit = peer_.lands ? most : slot,
-           .receive_limit = own.lands ? most : slot});
+           .send_limit = peer_.has_inbox ? max_piece : slot,
+           .receive_limit = own.has_inbox ? max_piece : slot});
     // The frame must not push a piece onto a provider's slower path for large messages.
     const std::uint64_t injected = std::min(own.largest_injected, peer_.largest_injected);
-    within_frames_ = !writes_ && !own.on_gpu && !peer_.on_gpu && most <= kLargestWithinFrame &&
-                     (most > injected || kFrameBytes + most <= injected);
-    if (peer_.sends && !own.lands && !within_frames_) allocate_ring(depth, slot);
-    halves_.resize(depth);
+    inline_pieces_ = !writes_ && !own.on_gpu && !peer_.on_gpu && max_piece <= kMaxInlineBytes &&
+                     (max_piece > injected || kFrameBytes + max_piece <= injected);
+    if (peer_.sends && !own.has_inbox && !inline_pieces_) allocate_ring(depth, slot);
+    arrivals_.resize(depth);
   }
 
   void register_windows() {
-    if (within_frames_) return;
+    if (inline_pieces_) return;
     if (spec().outbox) {
       outbox_descriptor_ =
           fi_mr_desc(&port_.register_region(*spec().outbox.region, writes_ ? FI_WRITE : FI_SEND));
@@ -133,9 +134,9 @@ class LibfabricLink final : public CreditLink {
     RemoteWindow offered;
     if (const Window target =
             ring() == nullptr ? spec().inbox : Window{ring(), 0, ring()->bytes().size()}) {
-      fid_mr& keys = port_.register_region(*target.region, writes_ ? FI_REMOTE_WRITE : FI_RECV);
-      target_descriptor_ = fi_mr_desc(&keys);
-      offered = port_.domain().offer_window(target, keys);
+      fid_mr& mr = port_.register_region(*target.region, writes_ ? FI_REMOTE_WRITE : FI_RECV);
+      target_descriptor_ = fi_mr_desc(&mr);
+      offered = port_.domain().describe_for_peer(target, mr);
     }
     if (writes_) remote_ = trade_struct(offered);
   }
@@ -143,7 +144,7 @@ class LibfabricLink final : public CreditLink {
   void make_frames() {
     const std::uint64_t count = kFramesPerPiece * flow().depth;
     const auto bytes_for = [&](bool has_pieces, std::uint64_t limit) {
-      return kFrameBytes + (within_frames_ && has_pieces ? limit : 0);
+      return kFrameBytes + (inline_pieces_ && has_pieces ? limit : 0);
     };
     const auto padded = [](std::uint64_t bytes) {
       return (bytes + kFrameBytes - 1) / kFrameBytes * kFrameBytes;
@@ -156,9 +157,9 @@ class LibfabricLink final : public CreditLink {
     for (std::uint64_t i = 0; i < count; ++i) {
       const std::span<std::byte> both = frames_->bytes().subspan(i * (in + out), in + out);
       submit(requests_.emplace_back(
-          Request{.verb = Verb::ReceiveFrame, .bytes = both.first(in), .descriptor = descriptor}));
+          Request{.op = Op::ReceiveFrame, .bytes = both.first(in), .descriptor = descriptor}));
       free_frames_.push_back(&requests_.emplace_back(
-          Request{.verb = Verb::SendFrame, .bytes = both.last(out), .descriptor = descriptor}));
+          Request{.op = Op::SendFrame, .bytes = both.last(out), .descriptor = descriptor}));
     }
   }
 
@@ -170,17 +171,17 @@ class LibfabricLink final : public CreditLink {
   }
 
   void submit(Request& request) {
-    if (request.verb != Verb::ReceiveFrame && request.verb != Verb::ReceivePiece) {
-      ++sending_;
+    if (request.op != Op::ReceiveFrame && request.op != Op::ReceivePiece) {
+      ++sends_in_flight_;
       sends_.push_back(&request);
     } else {
       receives_.push_back(&request);
     }
-    post_waiting();
+    post_queued();
   }
 
-  // A provider that has no room, or no connection yet, is asked again after its next progress.
-  bool post_waiting() {
+  // A request that gets FI_EAGAIN (queue full, or not connected yet) is retried after progress.
+  bool post_queued() {
     bool posted = false;
     for (std::deque<Request*>* waiting : {&receives_, &sends_}) {
       for (; !waiting->empty(); waiting->pop_front(), posted = true) {
@@ -197,17 +198,17 @@ class LibfabricLink final : public CreditLink {
     fid_ep* own = port_.get();
     std::byte* data = request.bytes.data();
     const std::size_t size = request.bytes.size();
-    switch (request.verb) {
-      case Verb::SendFrame:
+    switch (request.op) {
+      case Op::SendFrame:
         return fi_send(own, data, size, request.descriptor, port_.peer(), &request);
-      case Verb::ReceiveFrame:
+      case Op::ReceiveFrame:
         return fi_recv(own, data, size, request.descriptor, FI_ADDR_UNSPEC, &request);
-      case Verb::SendPiece:
+      case Op::SendPiece:
         return fi_tsend(own, data, size, request.descriptor, port_.peer(), request.slot, &request);
-      case Verb::ReceivePiece:
+      case Op::ReceivePiece:
         return fi_trecv(own, data, size, request.descriptor, FI_ADDR_UNSPEC, request.slot, 0,
                         &request);
-      case Verb::WritePiece:
+      case Op::WritePiece:
         return fi_writedata(own, data, size, request.descriptor, request.slot, port_.peer(),
                             remote_.address + request.remote_offset, remote_.key, &request);
     }
@@ -219,16 +220,16 @@ class LibfabricLink final : public CreditLink {
     Request& header = *free_frames_.back();
     free_frames_.pop_back();
     const std::span<std::byte> piece(spec().outbox.data() + frame.offset, frame.size);
-    header.bytes = {header.bytes.data(), kFrameBytes + (within_frames_ ? frame.size : 0)};
+    header.bytes = {header.bytes.data(), kFrameBytes + (inline_pieces_ ? frame.size : 0)};
     std::memcpy(header.bytes.data(), &frame, sizeof frame);
-    if (within_frames_) std::copy(piece.begin(), piece.end(), header.bytes.data() + kFrameBytes);
+    if (inline_pieces_) std::copy(piece.begin(), piece.end(), header.bytes.data() + kFrameBytes);
     submit(header);
-    if (piece.empty() || within_frames_) return;
+    if (piece.empty() || inline_pieces_) return;
     const std::uint64_t slot = frame.number % flow().depth;
-    const std::uint64_t offset = peer_.lands ? frame.offset : slot * flow().send_limit;
+    const std::uint64_t offset = peer_.has_inbox ? frame.offset : slot * flow().send_limit;
     if (writes_) check_bounds({.offset = offset, .size = frame.size}, remote_.size);
-    // The slot stands for the number, and fits the fewest bits of tag or data that a provider has.
-    submit_piece({.verb = writes_ ? Verb::WritePiece : Verb::SendPiece,
+    // The slot identifies the piece. Unlike its number, it fits any provider's tag or CQ data.
+    submit_piece({.op = writes_ ? Op::WritePiece : Op::SendPiece,
                   .bytes = piece,
                   .descriptor = outbox_descriptor_,
                   .slot = slot,
@@ -245,31 +246,31 @@ class LibfabricLink final : public CreditLink {
       throw;
     }
     for (const fi_cq_data_entry& completion : completions) {
-      // Some releases of shm, such as 2.1, leave the flag out. Only a peer's write has no context.
+      // Some shm providers, such as 2.1's, omit the flag. Only a remote write has no context.
       if ((completion.flags & FI_REMOTE_WRITE) != 0 || completion.op_context == nullptr) {
-        note_half(static_cast<std::uint32_t>(completion.data));
+        note_arrival(static_cast<std::uint32_t>(completion.data));
       } else {
         complete(*static_cast<Request*>(completion.op_context));
       }
     }
-    return post_waiting() || !completions.empty();
+    return post_queued() || !completions.empty();
   }
 
   void complete(Request& request) {
-    if (request.verb == Verb::ReceiveFrame) return take_frame(request);
-    if (request.verb == Verb::ReceivePiece) {
-      note_half(request.slot);
+    if (request.op == Op::ReceiveFrame) return take_frame(request);
+    if (request.op == Op::ReceivePiece) {
+      note_arrival(request.slot);
     } else {
-      --sending_;
+      --sends_in_flight_;
     }
-    (request.verb == Verb::SendFrame ? free_frames_ : free_pieces_).push_back(&request);
+    (request.op == Op::SendFrame ? free_frames_ : free_pieces_).push_back(&request);
   }
 
   void take_frame(Request& request) {
     Frame frame;
     std::memcpy(&frame, request.bytes.data(), sizeof frame);
     Piece* piece = accept(frame);
-    if (piece != nullptr && !piece->ready && within_frames_) {
+    if (piece != nullptr && !piece->ready && inline_pieces_) {
       piece->data = request.bytes.data() + kFrameBytes;
       piece->handle = reinterpret_cast<std::uintptr_t>(&request);
       piece->ready = true;
@@ -283,19 +284,19 @@ class LibfabricLink final : public CreditLink {
     std::byte* place = place_of(piece.frame);
     const std::uint64_t slot = piece.frame.number % flow().depth;
     piece.data = place;
-    note_half(slot);
+    note_arrival(slot);
     if (writes_) return;
-    submit_piece({.verb = Verb::ReceivePiece,
+    submit_piece({.op = Op::ReceivePiece,
                   .bytes = {place, piece.frame.size},
                   .descriptor = target_descriptor_,
                   .slot = slot});
   }
 
-  // The frame of this slot's piece has come, or its payload has.
-  void note_half(std::uint64_t slot) {
-    if (slot >= halves_.size()) throw Error("the peer wrote a piece that it had no credit for");
-    if (++halves_[slot] < 2) return;
-    halves_[slot] = 0;
+  // Counts the arrival of a piece's frame or of its payload. The piece is ready after both.
+  void note_arrival(std::uint64_t slot) {
+    if (slot >= arrivals_.size()) throw Error("the peer wrote a piece that it had no credit for");
+    if (++arrivals_[slot] < 2) return;
+    arrivals_[slot] = 0;
     piece_numbered(slot).ready = true;
   }
 
@@ -304,22 +305,23 @@ class LibfabricLink final : public CreditLink {
     if (piece.handle != 0) receives_.push_back(reinterpret_cast<Request*>(piece.handle));
   }
 
-  // Not every provider has events, and some miss their own timers and connections.
+  // The sleep is short: some providers have no wait object, and some do not signal it for their own
+  // timers and connection set-up.
   void nap() override {
     if (port_.arm()) {
       nap_on(port_.event_fd(), next_short_nap());
     } else {
-      give_way();
+      yield_while_busy();
     }
   }
 
   const Settings& settings_;
   bool writes_;
-  bool within_frames_ = false;
+  bool inline_pieces_ = false;
   LinkInfo peer_;
   RemoteWindow remote_;
   std::string interface_;
-  // Before the endpoint, which may use them until it is closed.
+  // These are declared before the endpoint, which may use them until it is closed.
   std::unique_ptr<Region> frames_;
   std::deque<Request> requests_;
   RdmEndpoint port_;
@@ -328,18 +330,18 @@ class LibfabricLink final : public CreditLink {
 
   std::vector<Request*> free_frames_;
   std::vector<Request*> free_pieces_;
-  std::deque<Request*> sends_;  // These two have not been posted yet.
+  std::deque<Request*> sends_;  // sends_ and receives_ hold the requests that are not yet posted.
   std::deque<Request*> receives_;
-  std::uint64_t sending_ = 0;
-  std::vector<std::uint8_t> halves_;
+  std::uint64_t sends_in_flight_ = 0;
+  std::vector<std::uint8_t> arrivals_;
 };
 
 }  // namespace
 
-std::pair<std::uint64_t, std::uint64_t> slots_for(std::uint64_t most, const Options& options) {
-  // Each large piece costs a provider a rendezvous, and from this size on EFA reads it in place.
+std::pair<std::uint64_t, std::uint64_t> slots_for(std::uint64_t max_piece, const Options& options) {
+  // Each large piece costs the provider a rendezvous. From this size up, EFA reads it in place.
   constexpr std::uint64_t kAutoSlot = 1 << 20;
-  return CreditLink::slot_and_depth(most, options.number("libfabric.slot").value_or(kAutoSlot),
+  return CreditLink::slot_and_depth(max_piece, options.number("libfabric.slot").value_or(kAutoSlot),
                                     options.number("libfabric.depth"));
 }
 

@@ -7,8 +7,9 @@
 
 namespace psbench::transport::libfabric {
 
-/// The size of a ring slot and the number of pieces in flight, for payloads of up to `most` bytes.
-std::pair<std::uint64_t, std::uint64_t> slots_for(std::uint64_t most, const Options& options);
+/// Returns the ring's slot size and the send window in pieces, for payloads of up to `max_piece`
+/// bytes.
+std::pair<std::uint64_t, std::uint64_t> slots_for(std::uint64_t max_piece, const Options& options);
 
 std::unique_ptr<Link> make_link(const LinkSpec& spec, Endpoint& endpoint,
                                 std::shared_ptr<Domain> domain, const Settings& settings,

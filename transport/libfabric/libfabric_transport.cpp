@@ -36,7 +36,7 @@ class LibfabricEndpoint final : public Endpoint {
     return std::make_unique<PrivateRegion>(bytes);
   }
 
-  // Otherwise each link has a domain of its own, so that threads share no lock.
+  // Unless registrations can be shared, each link gets its own domain, so threads share no lock.
   std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
     return libfabric::make_link(spec, *this,
                                 domain_->shares_registrations()
@@ -45,8 +45,8 @@ class LibfabricEndpoint final : public Endpoint {
                                 settings_, dialer_);
   }
 
-  /// Goes as far as one process can.
-  Facts try_out() {
+  /// Opens an endpoint and registers memory, which is all that can be tested without a peer.
+  Facts self_test() {
     const std::unique_ptr<Region> memory = allocate(256 << 10, {});
     RdmEndpoint(domain_, 16).register_region(*memory, FI_RECV);
     return domain_->facts();
@@ -62,29 +62,29 @@ class LibfabricTransport final : public Transport {
  public:
   [[nodiscard]] Description describe() const override {
     using Kind = OptionSpec::Kind;
-    return {.name = "libfabric",
-            .summary = "libfabric's reliable datagrams, as on EFA and Slingshot",
-            .options =
-                {{"libfabric.provider", Kind::Text, "auto", "such as efa, cxi, verbs, shm or tcp"},
-                 {"libfabric.mode", Kind::Choice, "send", "how payloads move", {"send", "write"}},
-                 {"libfabric.device", Kind::Text, "auto", "a NIC, or a list to share out"},
-                 {"libfabric.depth", Kind::Count, "auto", "pieces in flight", {}, 1, 1024},
-                 {"libfabric.slot",
-                  Kind::Bytes,
-                  "auto",
-                  "the largest piece that goes into the ring",
-                  {},
-                  64,
-                  1 << 30},
-                 {"libfabric.gpu",
-                  Kind::Choice,
-                  "auto",
-                  "through the provider, or by way of host memory",
-                  {"auto", "direct", "staging"}},
-                 streams_option("libfabric")},
-            .auto_chunk = 1 << 20,
-            .memory = MemorySupport::Both,
-            .auto_streams = 2};
+    return {
+        .name = "libfabric",
+        .summary = "libfabric's reliable datagrams, as on EFA and Slingshot",
+        .options = {{"libfabric.provider", Kind::Text, "auto", "efa, cxi, verbs, shm, tcp, ..."},
+                    {"libfabric.mode", Kind::Choice, "send", "how data is sent", {"send", "write"}},
+                    {"libfabric.device", Kind::Text, "auto", "a NIC, or a list for tasks to share"},
+                    {"libfabric.depth", Kind::Count, "auto", "send window, in pieces", {}, 1, 1024},
+                    {"libfabric.slot",
+                     Kind::Bytes,
+                     "auto",
+                     "the size of a slot in the receive ring",
+                     {},
+                     64,
+                     1 << 30},
+                    {"libfabric.gpu",
+                     Kind::Choice,
+                     "auto",
+                     "direct GPU access, or staging in host memory",
+                     {"auto", "direct", "staging"}},
+                    streams_option("libfabric")},
+        .auto_chunk = 1 << 20,
+        .memory = MemorySupport::Both,
+        .auto_streams = 2};
   }
 
   [[nodiscard]] Probe probe(const Settings& settings) const override {
@@ -95,7 +95,7 @@ class LibfabricTransport final : public Transport {
       }
       Settings tried = settings;
       if (settings.options.text("libfabric.gpu") != "direct") tried.gpu = nullptr;
-      found.facts = LibfabricEndpoint(tried, describe()).try_out();
+      found.facts = LibfabricEndpoint(tried, describe()).self_test();
       return found;
     } catch (const Error& error) {
       throw Unavailable(error.what());
@@ -113,7 +113,7 @@ class LibfabricTransport final : public Transport {
  private:
   [[nodiscard]] bool reaches_gpu(const Settings& settings) const {
     try {
-      LibfabricEndpoint(settings, describe()).try_out();
+      LibfabricEndpoint(settings, describe()).self_test();
       return true;
     } catch (const Error&) {
       return false;

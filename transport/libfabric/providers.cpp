@@ -16,10 +16,10 @@
 namespace psbench::transport::libfabric {
 namespace {
 
-// What `auto` tries, in this order.
-constexpr std::array kBestFirst{"efa", "cxi", "opx", "verbs", "shm", "tcp"};
-const std::set<std::string> kOverSockets{"tcp", "net", "sockets", "udp"};
-const std::set<std::string> kOverMemory{"shm", "sm2"};
+// The providers that `auto` tries, in order.
+constexpr std::array kAutoProviders{"efa", "cxi", "opx", "verbs", "shm", "tcp"};
+const std::set<std::string> kSocketProviders{"tcp", "net", "sockets", "udp"};
+const std::set<std::string> kSharedMemoryProviders{"shm", "sm2"};
 
 Info hints_for(const Settings& settings, bool for_gpu) {
   Info hints(fi_allocinfo());
@@ -39,12 +39,12 @@ Info hints_for(const Settings& settings, bool for_gpu) {
   return hints;
 }
 
-// The user's own values stay. Providers read these once, as they start.
+// Values that the user has set are kept. Providers read these variables once, as they start.
 void set_default_variables(const Settings& settings) {
-  // Or EFA hands the traffic within a host over to shared memory, and says nothing of it.
+  // By default, EFA silently moves traffic within a host to shared memory.
   ::setenv("FI_EFA_ENABLE_SHM_TRANSFER", "0", 0);
-  // An endpoint has one peer. Made for many, rxm's takes 85 MB over tcp, and asks for a larger
-  // completion queue than some NICs have.
+  // An endpoint has one peer. Sized for many, an rxm endpoint takes 85 MB over tcp, and asks for a
+  // larger completion queue than some NICs support.
   ::setenv("FI_UNIVERSE_SIZE", "8", 0);
   ::setenv("FI_OFI_RXM_USE_SRX", "0", 0);
   if (settings.options.text("libfabric.mode") == "write")
@@ -64,7 +64,7 @@ std::vector<Offer> all_offers(const Settings& settings, bool for_gpu) {
   return offers;
 }
 
-// Empty unless its addresses are IP's.
+// Returns the offer's IP address, or nothing if it uses another address format.
 std::string address_of(const Offer& offer) {
   const fi_info& info = *offer.info;
   const bool is_ip = info.addr_format == FI_SOCKADDR || info.addr_format == FI_SOCKADDR_IN ||
@@ -73,10 +73,10 @@ std::string address_of(const Offer& offer) {
   return net::Address::unpack({static_cast<const char*>(info.src_addr), info.src_addrlen}).host();
 }
 
-// EFA's domain is its device's name and a suffix.
+// EFA names its domain after the device, with a suffix.
 std::optional<SysfsPort> rdma_port_of(const Offer& offer) {
   const fi_info& info = *offer.info;
-  if (kOverSockets.contains(offer.core())) return std::nullopt;
+  if (kSocketProviders.contains(offer.core())) return std::nullopt;
   const std::string domain = info.domain_attr->name;
   for (const SysfsPort& port : active_rdma_ports()) {
     const std::string device = port.device().filename();
@@ -86,24 +86,24 @@ std::optional<SysfsPort> rdma_port_of(const Offer& offer) {
 }
 
 bool suits(const Offer& offer, const Settings& settings) {
-  if (kOverMemory.contains(offer.core())) return settings.one_host;
-  if (kOverSockets.contains(offer.core())) return address_of(offer) == settings.host;
+  if (kSharedMemoryProviders.contains(offer.core())) return settings.one_host;
+  if (kSocketProviders.contains(offer.core())) return address_of(offer) == settings.host;
   if (address_of(offer).starts_with("fe80:")) return false;
   const std::string& listed = settings.options.text("libfabric.device");
   if (listed != "auto") return lists_port(listed, offer.nic().name);
   const auto port = rdma_port_of(offer);
-  // EFA has no interface of its own.
+  // EFA has no network interface, so --interface cannot select it.
   return !settings.interface_chosen || !port || offer.core() == "efa" ||
          port->carries(settings.interface);
 }
 
 // The first offer for each NIC is the one that libfabric prefers.
-std::vector<Offer> one_for_each_nic(const std::vector<Offer>& offers, bool only_the_best) {
+std::vector<Offer> one_for_each_nic(const std::vector<Offer>& offers, bool best_ports_only) {
   std::vector<SysfsPort> best;
   for (const Offer& offer : offers) {
     if (const auto port = rdma_port_of(offer)) best.push_back(*port);
   }
-  if (only_the_best) keep_best_ports(best);
+  if (best_ports_only) keep_best_ports(best);
   std::set<std::string> seen;
   std::vector<Offer> kept;
   for (const Offer& offer : offers) {
@@ -122,7 +122,7 @@ bool Offer::takes_small_queues() const { return nic().name.empty() || core() == 
 
 Device Offer::nic() const {
   if (const auto port = rdma_port_of(*this)) return {port->name(), port->pci_address()};
-  if (kOverSockets.contains(core()) || kOverMemory.contains(core())) return {};
+  if (kSocketProviders.contains(core()) || kSharedMemoryProviders.contains(core())) return {};
   const fid_nic* card = info->nic;
   if (card == nullptr || card->bus_attr == nullptr || card->bus_attr->bus_type != FI_BUS_PCI)
     return {info->domain_attr->name};
@@ -132,10 +132,10 @@ Device Offer::nic() const {
                                                pci.bus_id, pci.device_id, pci.function_id)};
 }
 
-// Measured with libfabric 1.17, but for EFA's, which follows from the sizes of its packet pools.
+// These were measured with libfabric 1.17, except EFA's, which follows from its packet pool sizes.
 std::uint64_t endpoint_bytes(const std::string& provider, bool one_host, bool has_rdma) {
   if (provider == "efa" || (provider == "auto" && has_rdma)) return 100'000'000;
-  const bool in_memory = provider == "auto" ? one_host : kOverMemory.contains(provider);
+  const bool in_memory = provider == "auto" ? one_host : kSharedMemoryProviders.contains(provider);
   return in_memory ? 8'000'000 : 33'000'000;
 }
 
@@ -144,7 +144,7 @@ std::vector<Offer> find_offers(const Settings& settings, bool for_gpu) {
   const bool names_nics = settings.options.text("libfabric.device") != "auto";
   const std::vector<Offer> all = all_offers(settings, for_gpu);
   for (const std::string& name :
-       wanted == "auto" ? std::vector<std::string>(kBestFirst.begin(), kBestFirst.end())
+       wanted == "auto" ? std::vector<std::string>(kAutoProviders.begin(), kAutoProviders.end())
                         : std::vector{wanted}) {
     std::vector<Offer> fitting;
     std::copy_if(all.begin(), all.end(), std::back_inserter(fitting), [&](const Offer& offer) {

@@ -28,7 +28,7 @@ RdmEndpoint::RdmEndpoint(std::shared_ptr<Domain> domain, std::uint64_t requests)
       "fi_endpoint",
       [&](fid_ep** made) { return fi_endpoint(domain_->get(), info.get(), made, nullptr); },
       kAdvice);
-  // Or EFA copies through the host where its NIC cannot reach the GPU, and says nothing of it.
+  // By default, EFA silently copies through host memory if its NIC cannot reach the GPU.
   if (const int required = FI_HMEM_P2P_REQUIRED;
       domain_->has_gpu() && domain_->offer().core() == "efa") {
     check(
@@ -40,8 +40,8 @@ RdmEndpoint::RdmEndpoint(std::shared_ptr<Domain> domain, std::uint64_t requests)
   check(fi_enable(get()), "fi_enable", kAdvice);
 }
 
-// Operations in flight use the registrations, so the endpoint goes first. But a provider that binds
-// them to it may refuse that.
+// Operations in flight use the registrations, so the endpoint is closed first. A provider that
+// binds registrations to the endpoint may refuse, and then the order is reversed.
 RdmEndpoint::~RdmEndpoint() {
   fid_ep* endpoint = endpoint_.release();
   if (fi_close(&endpoint->fid) != -FI_EBUSY) return;

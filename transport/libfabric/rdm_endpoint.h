@@ -14,7 +14,7 @@ namespace psbench::transport::libfabric {
 /// A reliable datagram endpoint with one peer. Each link has its own.
 class RdmEndpoint {
  public:
-  /// It has room for `requests` each way, if the provider has.
+  /// Sizes each queue for `requests` operations, if the provider allows that many.
   RdmEndpoint(std::shared_ptr<Domain> domain, std::uint64_t requests);
   RdmEndpoint(const RdmEndpoint&) = delete;
   RdmEndpoint& operator=(const RdmEndpoint&) = delete;
@@ -26,17 +26,17 @@ class RdmEndpoint {
 
   [[nodiscard]] std::string address() const;
   void connect(const std::string& peer_address);
-  /// Once the peer has mapped this end's shared memory, takes its name out of /dev/shm.
+  /// Removes this end's file from /dev/shm. Call it once the peer has mapped the file.
   void unlink_shared_memory() const;
 
   /// The registration lasts as long as this endpoint.
   fid_mr& register_region(const Region& region, std::uint64_t access);
 
-  /// Also drives the provider's progress. Throws Error if an operation failed.
+  /// Reads completions, which also drives the provider's progress. Throws Error if one failed.
   std::span<fi_cq_data_entry> poll(std::span<fi_cq_data_entry> buffer) const;
-  /// Has the next event make event_fd() readable. False if there is work already.
+  /// Makes the next event signal event_fd(). Returns false if work is already pending.
   [[nodiscard]] bool arm() const;
-  /// Negative if the provider has none.
+  /// The completion queue's wait descriptor, or a negative number if the provider has none.
   [[nodiscard]] int event_fd() const { return event_fd_; }
 
  private:

@@ -10,16 +10,17 @@
 namespace psbench::transport::net {
 namespace {
 
-// Between connecting and greeting, a link may wait while its thread's others register memory.
+// A link may be slow to send its token while other links on its thread register memory.
 constexpr std::chrono::seconds kGreetingTime{60};
-// How often a link that must not block its thread looks for its connection.
+// How often a link that must not block its thread polls for its connection.
 constexpr std::chrono::milliseconds kClaimInterval{4};
-// Bounds the descriptors that strangers can tie up. The longest silent goes first.
-constexpr std::size_t kMaxVisitors = 256;
-// Even in a crowd: a peer whose links share a thread connects them all before it greets on any.
-constexpr std::chrono::seconds kLeastGreetingTime{1};
+// This bounds the descriptors that unauthenticated connections hold. The oldest is dropped first.
+constexpr std::size_t kMaxPending = 256;
+// Even over that bound, a connection gets this long: a peer whose links share a thread connects
+// them all before it sends the token on any.
+constexpr std::chrono::seconds kMinGreetingTime{1};
 
-// Takes the same time wherever the two differ.
+// Compares in constant time, so that timing does not reveal the token.
 bool starts_with_secret(const std::string& greeting, const std::string& secret) {
   int difference = 0;
   for (std::size_t i = 0; i < secret.size(); ++i) difference |= greeting[i] ^ secret[i];
@@ -72,8 +73,8 @@ void Gate::admit_until_stopped() {
       visitors.pop_front();
     }
     visitors.remove_if([this](Visitor& visitor) { return !hear(visitor); });
-    while (visitors.size() > kMaxVisitors &&
-           Clock::now() > visitors.front().deadline - kGreetingTime + kLeastGreetingTime) {
+    while (visitors.size() > kMaxPending &&
+           Clock::now() > visitors.front().deadline - kGreetingTime + kMinGreetingTime) {
       visitors.pop_front();
     }
   }

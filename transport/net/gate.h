@@ -13,8 +13,8 @@
 
 namespace psbench::transport::net {
 
-/// A listener that admits only connections which open with the run's token and a link's id.
-/// Its own thread drops the rest, so a silent or noisy stranger delays nobody.
+/// A listener that admits only connections which open with the run's token and a link's id. Its own
+/// thread drops the rest, so an unrelated client, silent or not, delays nobody.
 class Gate {
  public:
   /// Listens with the given socket. Accepted connections inherit its options.
@@ -27,14 +27,14 @@ class Gate {
 
   /// Waits for the connection that knock() made with this id.
   FileDescriptor claim(std::uint64_t id, Waiter& waiter);
-  /// A connection and its id, if one comes within the limit.
+  /// Returns any admitted connection and its id, if one arrives within the limit.
   std::optional<std::pair<std::uint64_t, FileDescriptor>> claim_any(Clock::duration limit);
 
  private:
   struct Visitor;
 
   void admit_until_stopped();
-  /// False once the visitor is admitted or refused.
+  /// Reads more of the token and id. Returns false once the connection is admitted or refused.
   bool hear(Visitor& visitor);
 
   FileDescriptor listener_;
@@ -47,7 +47,7 @@ class Gate {
   std::thread thread_;
 };
 
-/// Connects the socket to a gate and greets it.
+/// Connects the socket to a gate, and sends the token and the id.
 void knock(const FileDescriptor& socket, const Address& gate, const std::string& token,
            std::uint64_t id, Waiter& waiter);
 

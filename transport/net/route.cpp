@@ -11,7 +11,7 @@
 namespace psbench::transport::net {
 namespace {
 
-// An address may have a label such as eth0:1.
+// Strips an address label, as in eth0:1.
 std::string device_of(const std::string& interface) {
   return interface.substr(0, interface.find(':'));
 }
@@ -27,7 +27,7 @@ std::string raw_address(const Address& address) {
   return bytes_of(reinterpret_cast<const sockaddr_in6*>(address.get())->sin6_addr);
 }
 
-// What `ip route get` does.
+// Asks the kernel for the egress interface, as `ip route get` does.
 std::string route_interface(const Address& peer, const Address* source) {
   const std::size_t size = raw_address(peer).size();
   const auto bits = static_cast<unsigned char>(8 * size);

@@ -1,4 +1,4 @@
-// Which network interface a connection's packets leave by.
+// Finds and chooses the egress interface of a connection.
 #pragma once
 
 #include <cstdint>
@@ -8,19 +8,19 @@
 
 namespace psbench::transport::net {
 
-/// What the kernel holds for a busy TCP connection, as measured with many on one host.
+/// The kernel's buffer memory for a busy TCP connection, as measured with many on one host.
 constexpr std::uint64_t kUsualBuffered = 5 << 18;
 
-/// Makes the socket send and receive by that interface alone. Before Linux 5.7 only root can, and
-/// then this does nothing, so read the outcome back with interface_of().
+/// Binds the socket to the interface with SO_BINDTODEVICE. Before Linux 5.7 only root may, and for
+/// other users this does nothing, so check the outcome with interface_of().
 void bind_to_interface(const FileDescriptor& socket, const std::string& interface);
 
-/// These two ask the kernel, and are empty if it does not say or the peer is on this host.
+/// Returns the socket's egress interface, or "" if it is unknown or the peer is on this host.
 std::string interface_of(const FileDescriptor& connected);
-/// For a socket that is bound to nothing.
+/// Like interface_of(), but for a socket that is bound to no address or interface.
 std::string interface_towards(const Address& peer);
 
-/// Throws Error if data leaves by another interface than the one that the user chose.
+/// Throws Error if the egress interface is not the one that the user chose.
 void check_leaves_by(const std::string& chosen, const std::string& used);
 
 }  // namespace psbench::transport::net

@@ -15,8 +15,8 @@ namespace {
 
 constexpr const char* kClosedByPeer = "the peer closed the connection";
 
-// One byte of data, with room for one descriptor beside it.
-struct FileEnvelope {
+// A message of one byte, with ancillary space for one descriptor.
+struct DescriptorMessage {
   char byte = 0;
   iovec data{&byte, 1};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
@@ -71,7 +71,7 @@ std::string Address::host() const {
   return host.data();
 }
 
-// Both families keep it in the same place.
+// IPv4 and IPv6 addresses keep the port at the same offset.
 std::uint16_t Address::port() const {
   return ntohs(reinterpret_cast<const sockaddr_in*>(get())->sin_port);
 }
@@ -103,7 +103,7 @@ int get_option(const FileDescriptor& socket, int level, int name) {
 }
 
 void listen_at(const FileDescriptor& socket, const Address& address) {
-  // A fixed port is used again by the next repetition, while old connections linger.
+  // The next repetition reuses a fixed port while old connections are still in TIME_WAIT.
   set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1, "SO_REUSEADDR");
   if (::bind(socket.get(), address.get(), address.length) != 0 ||
       ::listen(socket.get(), SOMAXCONN) != 0) {
@@ -175,27 +175,27 @@ std::string trade(const FileDescriptor& socket, const std::string& mine, Waiter&
 }
 
 void send_file(const FileDescriptor& socket, const FileDescriptor& file, Waiter& waiter) {
-  FileEnvelope envelope;
-  cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+  DescriptorMessage message;
+  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
   rights->cmsg_level = SOL_SOCKET;
   rights->cmsg_type = SCM_RIGHTS;
   rights->cmsg_len = CMSG_LEN(sizeof(int));
   const int fd = file.get();
   std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
-  while (bytes_moved(::sendmsg(socket.get(), &envelope.header, MSG_NOSIGNAL), "sendmsg") == 0) {
+  while (bytes_moved(::sendmsg(socket.get(), &message.header, MSG_NOSIGNAL), "sendmsg") == 0) {
     waiter.until_polled(socket.get(), POLLOUT);
   }
 }
 
 FileDescriptor receive_file(const FileDescriptor& socket, Waiter& waiter) {
   waiter.until_polled(socket.get(), POLLIN);
-  FileEnvelope envelope;
-  if (bytes_moved(::recvmsg(socket.get(), &envelope.header, MSG_CMSG_CLOEXEC), "recvmsg") == 0) {
+  DescriptorMessage message;
+  if (bytes_moved(::recvmsg(socket.get(), &message.header, MSG_CMSG_CLOEXEC), "recvmsg") == 0) {
     throw PeerLost(kClosedByPeer);
   }
-  const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+  const cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
   if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) {
-    throw Error("the peer's memory did not arrive; raise the descriptor limit, `ulimit -n`");
+    throw Error("the peer's shared-memory descriptor did not arrive; raise `ulimit -n`");
   }
   int fd = -1;
   std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);

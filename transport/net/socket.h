@@ -17,7 +17,7 @@ struct Address {
   sockaddr_storage storage{};
   socklen_t length = sizeof(sockaddr_storage);
 
-  /// A numeric IPv4 or IPv6 address, or a host name.
+  /// `host` is a numeric IPv4 or IPv6 address, or a host name.
   static Address resolve(const std::string& host, std::uint16_t port);
   /// Binding to this gives a Unix socket a fresh name that is not in the file system.
   static Address anonymous_unix();
@@ -47,7 +47,7 @@ void connect_to(const FileDescriptor& socket, const Address& address, Waiter& wa
 /// broken connection, and Error for any other failure.
 std::uint64_t bytes_moved(ssize_t result, const char* call);
 
-/// One recv(). 0 means that nothing is there yet; the end of the stream throws PeerLost.
+/// Calls recv() once. Returns 0 if it would block, and throws PeerLost at the end of the stream.
 std::uint64_t receive_some(const FileDescriptor& socket, std::span<std::byte> buffer);
 std::uint64_t receive_some(const FileDescriptor& socket, std::span<iovec> parts);
 
@@ -55,7 +55,7 @@ void send_all(const FileDescriptor& socket, std::span<const std::byte> bytes, Wa
               int flags = 0);
 void receive_all(const FileDescriptor& socket, std::span<std::byte> bytes, Waiter& waiter);
 
-/// Swaps a short string with the peer, which makes the same call.
+/// Exchanges a short string with the peer, which makes the same call.
 std::string trade(const FileDescriptor& socket, const std::string& mine, Waiter& waiter);
 
 template <class Plain>

@@ -17,9 +17,9 @@ constexpr std::uint64_t kSlots = 1024;
 constexpr std::uint64_t kReturnEvery = kSlots / 2;
 
 void enclose_payload(const Message& message, const std::byte* outbox,
-                     Mailbox::Enclosure& enclosure) {
-  if (message.size > 0 && message.size <= enclosure.size())
-    std::memcpy(enclosure.data(), outbox + message.offset, message.size);
+                     Mailbox::InlinePayload& inline_payload) {
+  if (message.size > 0 && message.size <= inline_payload.size())
+    std::memcpy(inline_payload.data(), outbox + message.offset, message.size);
 }
 
 }  // namespace
@@ -29,7 +29,7 @@ void enclose_payload(const Message& message, const std::byte* outbox,
 struct alignas(64) Mailbox::Doorbell {
   static constexpr std::uint32_t kAwake = 0;
   static constexpr std::uint32_t kOnFutex = 1;
-  // Slower, but a thread can wait for many sockets at once.
+  // Sleeping on the socket is slower, but a thread can wait for many sockets at once.
   static constexpr std::uint32_t kOnSocket = 2;
 
   std::atomic<std::uint32_t> sleeper;
@@ -38,11 +38,11 @@ struct alignas(64) Mailbox::Doorbell {
     if (sleeper.load() == kAwake) return;
     const std::uint32_t was = sleeper.exchange(kAwake);
     if (was == kOnFutex) ::syscall(SYS_futex, &sleeper, FUTEX_WAKE, 1, nullptr, nullptr, 0);
-    // It fails only if the peer has unread rings already, or is gone.
+    // The send fails only if the peer already has unread wake-up bytes, or is gone.
     if (was == kOnSocket) ::send(socket.get(), "", 1, MSG_NOSIGNAL);
   }
 
-  /// These two are false if nobody rang.
+  /// Both ways of sleeping return false if no wake-up came.
   bool nap_on_futex() {
     const timespec limit{.tv_nsec = std::chrono::nanoseconds(Waiter::kNap).count()};
     return ::syscall(SYS_futex, &sleeper, FUTEX_WAIT, kOnFutex, &limit, nullptr, 0) == 0 ||
@@ -56,13 +56,13 @@ struct alignas(64) Mailbox::Doorbell {
   }
 };
 
-// All zeros, as a new file is, is its initial state.
+// Its initial state is all zeros, which is what a new shared file holds.
 struct Mailbox::Ring {
-  // The number shares a cache line with the message, so a hand-over moves one line.
+  // The sequence number shares a cache line with the message, so passing it moves one line.
   struct alignas(64) Slot {
     std::atomic<std::uint64_t> number;
     Message message;
-    Enclosure enclosure;
+    InlinePayload inline_payload;
   };
   static_assert(sizeof(Slot) == 64);
 
@@ -81,7 +81,7 @@ Mailbox::Mailbox(FileDescriptor socket, bool creates, Waiter& waiter)
   auto* rings = reinterpret_cast<Ring*>(rings_.data());
   out_ = &rings[creates ? 0 : 1];
   in_ = &rings[creates ? 1 : 0];
-  // Takes the page faults now, before anything is timed.
+  // Prefault the rings now, before anything is timed.
   for (Ring::Slot& slot : out_->slots) slot.number.store(0);
   for (const Ring::Slot& slot : in_->slots) static_cast<void>(slot.number.load());
 }
@@ -107,7 +107,7 @@ void Mailbox::send(std::span<const Message> messages, const std::byte* outbox) {
     }
     Ring::Slot& slot = out_->slots[sent_ % kSlots];
     slot.message = message;
-    if (outbox != nullptr) enclose_payload(message, outbox, slot.enclosure);
+    if (outbox != nullptr) enclose_payload(message, outbox, slot.inline_payload);
     if (++sent_ < send_limit_ && &message != &messages.back()) {
       slot.number.store(sent_, std::memory_order_release);
     } else {
@@ -117,11 +117,11 @@ void Mailbox::send(std::span<const Message> messages, const std::byte* outbox) {
   }
 }
 
-Message Mailbox::receive(Enclosure& enclosure) {
+Message Mailbox::receive(InlinePayload& inline_payload) {
   const Ring::Slot& slot = in_->slots[received_ % kSlots];
   await(in_->for_receiver, [&] { return slot.number.load() == received_ + 1; });
   const Message message = slot.message;
-  enclosure = slot.enclosure;
+  inline_payload = slot.inline_payload;
   if (++received_ % kReturnEvery == 0) {
     in_->returned.store(received_);
     in_->for_sender.ring(socket_);

@@ -13,21 +13,21 @@ namespace psbench::transport::shm {
 /// An end that need not sleep makes no system call.
 class Mailbox {
  public:
-  /// What is left of a message's cache line. A payload that travels in it saves fetching another.
-  using Enclosure = std::array<std::byte, 32>;
+  /// The rest of a message's cache line. Inlining a small payload there saves a cache miss.
+  using InlinePayload = std::array<std::byte, 32>;
 
   /// `socket` is a Unix socket to the peer, and `creates` is true at exactly one end.
   Mailbox(FileDescriptor socket, bool creates, Waiter& waiter);
 
-  /// All that this thread wrote before is visible to the peer after its receive(). Payloads
-  /// that fit are enclosed, unless `outbox` is null.
+  /// All of this thread's earlier writes are visible to the peer after its receive(). Payloads that
+  /// fit are inlined, unless `outbox` is null.
   void send(std::span<const Message> messages, const std::byte* outbox);
-  Message receive(Enclosure& enclosure);
-  /// What receive() would give, if it has come.
+  Message receive(InlinePayload& inline_payload);
+  /// Returns the next message without consuming it, if it has arrived.
   [[nodiscard]] std::optional<Message> peek() const;
 
-  /// For set-up, which must be over before the first message. It also closes when the peer dies,
-  /// which ends any wait.
+  /// The socket may carry set-up data, but only before the first message. It also closes when the
+  /// peer dies, which ends any wait.
   [[nodiscard]] const FileDescriptor& socket() const { return socket_; }
 
  private:

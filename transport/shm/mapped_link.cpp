@@ -17,15 +17,15 @@ void MappedLink::connect(const std::string& peer_address) {
 
 void MappedLink::send_batch(std::span<const Message> messages, bool /*more*/) {
   for (const Message& message : messages) check_bounds(message, spec_.outbox.size);
-  mailbox_->send(messages, encloses_ && spec_.outbox ? spec_.outbox.data() : nullptr);
+  mailbox_->send(messages, inlines_ && spec_.outbox ? spec_.outbox.data() : nullptr);
 }
 
 Message MappedLink::receive() {
-  const Message message = mailbox_->receive(enclosure_);
+  const Message message = mailbox_->receive(inline_payload_);
   if (message.size == 0) return message;
   check_bounds(message, peer_outbox_.size());
-  payload_ = encloses_ && message.size <= enclosure_.size()
-                 ? std::span<const std::byte>(enclosure_).first(message.size)
+  payload_ = inlines_ && message.size <= inline_payload_.size()
+                 ? std::span<const std::byte>(inline_payload_).first(message.size)
                  : peer_outbox_.subspan(message.offset, message.size);
   if (spec_.inbox) {
     check_bounds(message, spec_.inbox.size);

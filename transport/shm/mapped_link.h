@@ -11,7 +11,7 @@ namespace psbench::transport::shm {
 /// A link on one host, whose receiver maps the sender's outbox.
 class MappedLink : public Link, public BatchSender {
  public:
-  /// Half of the mailbox, and its share of a thread.
+  /// One end uses half of the mailbox, and its share of a thread's memory.
   static std::uint64_t link_bytes(const LinkLoad& /*load*/) { return 96 << 10; }
 
   std::string address() final { return dialer_.address(spec_); }
@@ -24,25 +24,25 @@ class MappedLink : public Link, public BatchSender {
 
  protected:
   MappedLink(const LinkSpec& spec, net::Dialer& dialer, MemoryKind memory)
-      : spec_(spec), dialer_(dialer), encloses_(memory == MemoryKind::Host) {}
+      : spec_(spec), dialer_(dialer), inlines_(memory == MemoryKind::Host) {}
 
   /// Sends what the peer's map_region() needs.
   virtual void share_region(const Region& region, const FileDescriptor& socket) = 0;
-  /// Maps the peer's region, of which the window ends at `offset + size`, and gives its start.
+  /// Maps the peer's region, whose window ends at `offset + size`, and returns the region's start.
   virtual const std::byte* map_region(const FileDescriptor& socket, std::uint64_t offset,
                                       std::uint64_t size) = 0;
   virtual void copy(std::byte* to, std::span<const std::byte> from) = 0;
 
   [[nodiscard]] const LinkSpec& spec() const { return spec_; }
-  /// Empty unless the next message has come.
+  /// The next message's payload, or an empty span if that message has not arrived.
   [[nodiscard]] std::span<const std::byte> next_payload() const;
 
  private:
   LinkSpec spec_;
   net::Dialer& dialer_;
-  bool encloses_;
+  bool inlines_;
   std::unique_ptr<Mailbox> mailbox_;
-  alignas(std::uint64_t) Mailbox::Enclosure enclosure_{};
+  alignas(std::uint64_t) Mailbox::InlinePayload inline_payload_{};
   std::span<const std::byte> peer_outbox_;
   std::span<const std::byte> payload_;
 };

@@ -11,10 +11,10 @@
 namespace psbench::transport::shm {
 namespace {
 
-// More than a core can count on having of any cache.
-constexpr std::uint64_t kBeyondTheCache = 32 << 20;
-// A smaller copy saves less than its fence costs.
-constexpr std::uint64_t kSmallestStreamed = 4 << 10;
+// No core can count on this much of any cache, so a larger inbox gets non-temporal stores.
+constexpr std::uint64_t kMinInboxToStream = 32 << 20;
+// Below this size, a non-temporal copy saves less than its fence costs.
+constexpr std::uint64_t kMinPayloadToStream = 4 << 10;
 
 class ShmLink final : public MappedLink {
  public:
@@ -34,7 +34,7 @@ class ShmLink final : public MappedLink {
   }
 
   void copy(std::byte* to, std::span<const std::byte> from) override {
-    if (spec().inbox.size >= kBeyondTheCache && from.size() >= kSmallestStreamed)
+    if (spec().inbox.size >= kMinInboxToStream && from.size() >= kMinPayloadToStream)
       return streaming_copy(to, from, next_payload());
     std::memcpy(to, from.data(), from.size());
   }
@@ -68,7 +68,7 @@ class ShmTransport final : public Transport {
             .options = {streams_option("shm")},
             .auto_chunk = 4 << 20,
             .one_host_only = true,
-            // The sender has nothing to do, so its core can add half.
+            // The sender is idle, so its core can reduce half of the data.
             .auto_streams = 2};
   }
 

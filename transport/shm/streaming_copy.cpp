@@ -10,13 +10,13 @@
 
 namespace psbench::transport::shm {
 
-// Arm's cores notice a run of whole lines by themselves.
+// Only x86 needs special stores: Arm cores detect a run of whole-line writes by themselves.
 void streaming_copy(std::byte* to, std::span<const std::byte> from,
                     [[maybe_unused]] std::span<const std::byte> next) {
   std::size_t done = 0;
 #ifdef __SSE2__
   constexpr std::size_t kLine = 64;
-  // The core's own prefetchers take over from a start, but are too late for a short payload.
+  // The hardware prefetcher needs just the start of a long payload, but lags on a short one.
   constexpr std::size_t kStart = 2 << 10;
   constexpr std::size_t kShort = 16 << 10;
   const std::size_t fetched = std::min(from.size(), next.size() <= kShort ? next.size() : kStart);

@@ -19,7 +19,7 @@ inline std::string congestion_control(const FileDescriptor& socket) {
   return name.data();
 }
 
-/// False, with errno set, if the kernel lacks it or does not allow it to this user.
+/// Returns false, with errno set, if the kernel lacks the algorithm or denies it to this user.
 inline bool set_congestion_control(const FileDescriptor& socket, const std::string& name) {
   return ::setsockopt(socket.get(), IPPROTO_TCP, TCP_CONGESTION, name.data(),
                       static_cast<socklen_t>(name.size())) == 0;

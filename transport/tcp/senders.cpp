@@ -22,15 +22,15 @@ namespace psbench::transport::tcp {
 namespace {
 
 // Below this, pinning pages costs more than copying them.
-constexpr std::uint64_t kSpliceFrom = 64 << 10;
-// The most that an unprivileged process gets by default (fs.pipe-max-size).
+constexpr std::uint64_t kMinSpliceBytes = 64 << 10;
+// The largest pipe that an unprivileged process gets by default (fs.pipe-max-size).
 constexpr int kPipeBytes = 1 << 20;
 
-// Parts that are smaller cost the kernel more to walk than it takes to copy them together first.
+// Up to this size, copying payloads into one buffer costs less than the kernel's scatter-gather.
 constexpr std::uint64_t kLargestPacked = 1 << 10;
 constexpr std::uint64_t kOnePage = 4096;
 
-std::span<iovec> for_one_call(std::span<iovec> parts) {
+std::span<iovec> up_to_iov_max(std::span<iovec> parts) {
   return parts.first(std::min<std::size_t>(parts.size(), IOV_MAX));
 }
 
@@ -39,7 +39,7 @@ class SocketSender : public Sender {
   SocketSender(const FileDescriptor& socket, Waiter& waiter) : socket_(socket), waiter_(waiter) {}
 
  protected:
-  // Returns the payloads.
+  // Sends the header, and returns the remaining parts, which are the payloads.
   std::span<iovec> send_header(const Outgoing& outgoing) {
     const iovec& header = outgoing.parts.front();
     net::send_all(socket_, {static_cast<const std::byte*>(header.iov_base), header.iov_len},
@@ -47,7 +47,7 @@ class SocketSender : public Sender {
     return outgoing.parts.subspan(1);
   }
 
-  // Follows each attempt to send.
+  // After each attempt to send, notes the progress, or waits for room if nothing was sent.
   void note_or_wait(std::uint64_t sent) {
     if (sent > 0) {
       waiter_.note_progress();
@@ -69,7 +69,7 @@ class CopySender final : public SocketSender {
     std::span<iovec> parts = outgoing.parts;
     if (outgoing.payload_bytes <= kLargestPacked * (parts.size() - 1)) return pack(parts, flags);
     while (!parts.empty()) {
-      const msghdr all{.msg_iov = parts.data(), .msg_iovlen = for_one_call(parts).size()};
+      const msghdr all{.msg_iov = parts.data(), .msg_iovlen = up_to_iov_max(parts).size()};
       const auto sent =
           net::bytes_moved(::sendmsg(socket_.get(), &all, flags | MSG_NOSIGNAL), "sendmsg");
       note_or_wait(sent);
@@ -98,7 +98,7 @@ class CopySender final : public SocketSender {
   bool packed_several_ = false;
 };
 
-// Lends the payload's pages to the socket through a pipe, so this end copies nothing.
+// Splices the payload's pages into the socket through a pipe, so this end copies nothing.
 class SpliceSender final : public SocketSender {
  public:
   SpliceSender(const FileDescriptor& socket, Waiter& waiter) : SocketSender(socket, waiter) {
@@ -106,7 +106,7 @@ class SpliceSender final : public SocketSender {
     check_errno(::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK), "pipe2");
     pipe_out_ = FileDescriptor(ends[0]);
     pipe_in_ = FileDescriptor(ends[1]);
-    ::fcntl(pipe_in_.get(), F_SETPIPE_SZ, kPipeBytes);  // A user's pipes have a quota.
+    ::fcntl(pipe_in_.get(), F_SETPIPE_SZ, kPipeBytes);  // It may fail: pipes have a per-user quota.
     pipe_bytes_ = check_errno(::fcntl(pipe_in_.get(), F_GETPIPE_SZ), "F_GETPIPE_SZ");
 
     std::byte trial{};
@@ -123,7 +123,7 @@ class SpliceSender final : public SocketSender {
   void send(Outgoing outgoing) override {
     for (std::span<iovec> parts = send_header(outgoing); !parts.empty();) {
       auto piped = net::bytes_moved(
-          ::vmsplice(pipe_in_.get(), parts.data(), for_one_call(parts).size(), 0), "vmsplice");
+          ::vmsplice(pipe_in_.get(), parts.data(), up_to_iov_max(parts).size(), 0), "vmsplice");
       parts = skip_bytes(parts, piped);
       const bool more = outgoing.more || !parts.empty();
       const unsigned flags = SPLICE_F_NONBLOCK | (more ? SPLICE_F_MORE : 0);
@@ -136,7 +136,7 @@ class SpliceSender final : public SocketSender {
     }
   }
 
-  [[nodiscard]] bool has_roomy_pipe() const { return pipe_bytes_ >= kPipeBytes; }
+  [[nodiscard]] bool has_large_pipe() const { return pipe_bytes_ >= kPipeBytes; }
 
   [[nodiscard]] Facts facts() const override {
     return {{"tcp.send", "splice"}, {"tcp.pipe_bytes", std::to_string(pipe_bytes_)}};
@@ -161,16 +161,16 @@ class ZeroCopySender final : public SocketSender {
   void send(Outgoing outgoing) override {
     reap();
     for (std::span<iovec> parts = send_header(outgoing); !parts.empty();) {
-      const ssize_t result = send_some(for_one_call(parts));
+      const ssize_t result = send_some(up_to_iov_max(parts));
       if (result < 0 && errno == ENOBUFS) {
         make_room();
         continue;
       }
       const auto sent = net::bytes_moved(result, "send");
       if (sent > 0) ++unreleased_;
-      // The limit is shared with the user's other sockets, so it may have room again.
-      if (sent > most_ / 2 && most_ < kMostAtOnce && ++full_sends_ % kSendsBeforeGrowing == 0)
-        most_ *= 2;
+      // The memlock limit is shared with the user's other sockets, so it may have room again.
+      if (sent > limit_ / 2 && limit_ < kMaxPerSend && ++full_sends_ % kSendsBeforeGrowing == 0)
+        limit_ *= 2;
       note_or_wait(sent);
       reap();
       parts = skip_bytes(parts, sent);
@@ -201,11 +201,11 @@ class ZeroCopySender final : public SocketSender {
   }
 
  private:
-  // No more than most_ bytes.
+  // Sends at most limit_ bytes.
   ssize_t send_some(std::span<iovec> parts) {
-    iovec head{parts[0].iov_base, std::min(parts[0].iov_len, most_)};
+    iovec head{parts[0].iov_base, std::min(parts[0].iov_len, limit_)};
     std::size_t count = 0;
-    for (std::size_t bytes = 0; count < parts.size() && bytes + parts[count].iov_len <= most_;)
+    for (std::size_t bytes = 0; count < parts.size() && bytes + parts[count].iov_len <= limit_;)
       bytes += parts[count++].iov_len;
     const msghdr some{.msg_iov = count > 0 ? parts.data() : &head,
                       .msg_iovlen = std::max<std::size_t>(count, 1)};
@@ -219,27 +219,27 @@ class ZeroCopySender final : public SocketSender {
     if (unreleased_ == before) net::check_peer_alive(socket_);
   }
 
-  // Pages in flight count against the user's memlock limit.
+  // Handles ENOBUFS. Pages in flight count against the user's memlock limit.
   void make_room() {
     if (unreleased_ > 0) {
       await_release();
-    } else if (most_ > kOnePage) {
-      most_ /= 2;
+    } else if (limit_ > kOnePage) {
+      limit_ /= 2;
     } else {
       throw Error("MSG_ZEROCOPY cannot pin a page; raise `ulimit -l` or use tcp.send=splice");
     }
   }
 
-  static constexpr std::size_t kMostAtOnce = 1 << 20;
+  static constexpr std::size_t kMaxPerSend = 1 << 20;
   static constexpr std::uint64_t kSendsBeforeGrowing = 64;
 
-  std::size_t most_ = kMostAtOnce;
+  std::size_t limit_ = kMaxPerSend;
   std::uint64_t full_sends_ = 0;
   std::uint32_t unreleased_ = 0;
   bool copied_ = false;
 };
 
-// Splices what is large, if the kernel gives it a pipe that is worth it, and copies the rest.
+// Splices large payloads if the kernel grants a large enough pipe, and copies the rest.
 class AutoSender final : public SocketSender {
  public:
   AutoSender(const FileDescriptor& socket, Waiter& waiter)
@@ -247,7 +247,7 @@ class AutoSender final : public SocketSender {
 
   void send(Outgoing outgoing) override {
     const bool large =
-        outgoing.payload_bytes >= std::max(kSpliceFrom, kOnePage * (outgoing.parts.size() - 1));
+        outgoing.payload_bytes >= std::max(kMinSpliceBytes, kOnePage * (outgoing.parts.size() - 1));
     if (large && !std::exchange(tried_splicing_, true)) open_pipe();
     if (large && splicer_) return splicer_->send(outgoing);
     copier_.send(outgoing);
@@ -262,7 +262,7 @@ class AutoSender final : public SocketSender {
  private:
   void open_pipe() {
     try {
-      if (!splicer_.emplace(socket_, waiter_).has_roomy_pipe()) splicer_.reset();
+      if (!splicer_.emplace(socket_, waiter_).has_large_pipe()) splicer_.reset();
     } catch (const Unavailable&) {
       return;  // The facts will say "copy".
     }

@@ -15,17 +15,17 @@ inline iovec as_iovec(std::span<const std::byte> bytes) {
   return {const_cast<std::byte*>(bytes.data()), bytes.size()};
 }
 
-/// What is left after this many bytes. It may change the first part.
+/// Returns the parts that remain after `bytes` bytes. It may modify the first of them.
 std::span<iovec> skip_bytes(std::span<iovec> parts, std::uint64_t bytes);
 
 /// A header and its payloads.
 struct Outgoing {
-  std::span<iovec> parts;  ///< The header is the first. A sender may change them.
+  std::span<iovec> parts;  ///< The header comes first. A sender may modify the parts.
   std::uint64_t payload_bytes = 0;
-  bool more = false;  ///< Whether the last bytes may wait for those of the next.
+  bool more = false;  ///< Whether the last bytes may wait for the next send, as with MSG_MORE.
 };
 
-/// One way to get them into a socket: a value of `tcp.send`.
+/// One method of writing to a socket, as chosen by `tcp.send`.
 class Sender {
  public:
   virtual ~Sender() = default;

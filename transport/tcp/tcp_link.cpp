@@ -15,15 +15,15 @@
 namespace psbench::transport::tcp {
 namespace {
 
-// Read along with a header, so that a small message costs one system call.
+// Up to this much is read together with a header, so that a small message costs one system call.
 constexpr std::uint64_t kReadAhead = 8 << 10;
-// Smaller blocks cost the kernel more to scatter than it takes to copy them once more.
-constexpr std::uint64_t kSmallestPlaced = 1 << 10;
+// Below this size, the kernel's scatter into place costs more than one extra copy.
+constexpr std::uint64_t kMinScatteredBytes = 1 << 10;
 
-// Messages that differ only in their offsets share a header. That has this bit in its size, and
-// their number as its offset. Their offsets follow it, and then their payloads.
+// Messages that differ only in their offsets share a batch header. Its size field has this bit set,
+// and its offset field holds the number of messages. Their offsets follow, then their payloads.
 constexpr std::uint64_t kBatchBit = 1;
-constexpr std::size_t kMostInABatch = 1024;
+constexpr std::size_t kMaxBatchMessages = 1024;
 
 void append(std::vector<iovec>& parts, std::size_t first, std::span<const std::byte> bytes) {
   const bool adjoins =
@@ -54,15 +54,15 @@ class TcpLink final : public Link, public BatchSender {
     sender_ = make_sender(method_, socket_, *spec_.waiter);
   }
 
-  void send(const Message& message) override { send_alike({&message, 1}, false); }
+  void send(const Message& message) override { send_under_one_header({&message, 1}, false); }
 
   void send_batch(std::span<const Message> messages, bool more) override {
     while (!messages.empty()) {
       std::size_t alike = 1;
-      while (alike < std::min(messages.size(), kMostInABatch) &&
+      while (alike < std::min(messages.size(), kMaxBatchMessages) &&
              messages[alike].tag == messages[0].tag && messages[alike].size == messages[0].size)
         ++alike;
-      send_alike(messages.first(alike), more || alike < messages.size());
+      send_under_one_header(messages.first(alike), more || alike < messages.size());
       messages = messages.subspan(alike);
     }
   }
@@ -104,7 +104,7 @@ class TcpLink final : public Link, public BatchSender {
   }
 
  private:
-  void send_alike(std::span<const Message> messages, bool more) {
+  void send_under_one_header(std::span<const Message> messages, bool more) {
     const Message& first = messages.front();
     parts_.assign(1, as_iovec(std::as_bytes(messages)));
     if (messages.size() > 1) {
@@ -120,7 +120,7 @@ class TcpLink final : public Link, public BatchSender {
   }
 
   void receive_batch(const Message& header) {
-    if (header.offset == 0 || header.offset > kMostInABatch)
+    if (header.offset == 0 || header.offset > kMaxBatchMessages)
       throw Error("the peer sent a batch of an impossible length");
     batched_ = {.tag = header.tag, .size = header.size & ~kBatchBit};
     offsets_.resize(header.offset);
@@ -132,7 +132,7 @@ class TcpLink final : public Link, public BatchSender {
 
   void take_payloads(std::uint64_t size, std::span<const std::uint64_t> offsets) {
     if (size > 0)
-      small_payloads_ = size * offsets.size() <= kLargestStaged || size < kSmallestPlaced;
+      small_payloads_ = size * offsets.size() <= kLargestStaged || size < kMinScatteredBytes;
     if (!spec_.inbox || size == 0) {
       unborrowed_ = size;
       return;
@@ -154,8 +154,8 @@ class TcpLink final : public Link, public BatchSender {
     }
   }
 
-  // Has at least `least` bytes staged, reading no further than `most`. Reads always go to the
-  // front of the buffer, which keeps it in cache.
+  // Buffers at least `least` bytes, reading no further than `most`. Reads always go to the front of
+  // the staging buffer, which keeps it in cache.
   void stage(std::uint64_t least, std::uint64_t most) {
     if (staged_.size() >= least) return;
     if (small_payloads_) most = UINT64_MAX;
@@ -196,13 +196,13 @@ class TcpLink final : public Link, public BatchSender {
   std::unique_ptr<Sender> sender_;
   Mapping staging_;
   std::span<const std::byte> staged_;
-  bool small_payloads_ = false;  // Those that came last. The next are then read along with them.
+  bool small_payloads_ = false;  // The last payloads were small, so reads fill the buffer.
   std::uint64_t unborrowed_ = 0;
   std::vector<std::uint64_t> header_;
   std::vector<iovec> parts_;
-  Message batched_;                     // What the messages of the incoming batch have in common.
-  std::vector<std::uint64_t> offsets_;  // Of that batch.
-  std::size_t delivered_ = 0;           // Of those.
+  Message batched_;  // The tag and size that the incoming batch's messages share.
+  std::vector<std::uint64_t> offsets_;  // The offsets of the incoming batch's messages.
+  std::size_t delivered_ = 0;           // How many of those messages receive() has returned.
 };
 
 }  // namespace

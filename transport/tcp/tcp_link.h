@@ -7,10 +7,10 @@
 
 namespace psbench::transport::tcp {
 
-/// A message or a batch of up to this size is read along with others, and then copied into place.
+/// A message or batch of up to this size is read into the staging buffer, then copied into place.
 constexpr std::uint64_t kLargestStaged = 16 << 10;
 
-/// A link over one socket, on which a header is followed by its payload, or by a batch's.
+/// A link over one socket. Each header is followed by its payload, or by a batch's payloads.
 std::unique_ptr<Link> make_link(const LinkSpec& spec, const Settings& settings,
                                 net::Dialer& dialer);
 

@@ -16,7 +16,7 @@ void size_buffer(const FileDescriptor& socket, int name, std::optional<std::uint
   if (bytes) net::set_option(socket, SOL_SOCKET, name, static_cast<int>(*bytes), "socket buffer");
 }
 
-// BBR paces its packets with a timer, which halves the rate of a link that has no queue to spare.
+// BBR paces packets with a timer, which halves the rate over loopback, where no queue builds up.
 void avoid_pacing(const FileDescriptor& socket) {
   if (!congestion_control(socket).starts_with("bbr")) return;
   if (!set_congestion_control(socket, "cubic")) set_congestion_control(socket, "reno");
@@ -93,7 +93,7 @@ class TcpTransport final : public Transport {
                         {"tcp.staging",
                          Kind::Bytes,
                          "512KiB",
-                         "the most received before an add",
+                         "the most bytes received before they are reduced",
                          {},
                          4 << 10,
                          16 << 20},

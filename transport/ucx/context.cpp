@@ -17,18 +17,18 @@ Mode mode_named(const std::string& name) {
   return name == "mapped" ? Mode::Mapped : Mode::ActiveMessage;
 }
 
-// Left alone, UCX listens on every interface, and stripes over any that look alike. A task needs
-// its data interface and its own RDMA port only.
+// By default, UCX listens on every interface, and stripes over any that look alike. A task needs
+// only its data interface and its own RDMA port.
 std::string devices_for(const Settings& settings) {
   std::string devices = settings.interface;
-  for (const Device& port : ports_to_share_out(settings)) {
+  for (const Device& port : assignable_ports(settings)) {
     if (settings.device.empty() || settings.device == port.name) devices += "," + port.name;
   }
   return devices;
 }
 
-// Earlier releases, and the older protocols, do not look at a get's kind of memory.
-bool gets_gpu_memory() {
+// Before UCX 1.16, and with the older protocols, a get ignores the memory type.
+bool get_supports_gpu_memory() {
   unsigned major = 0;
   unsigned minor = 0;
   unsigned release = 0;
@@ -41,7 +41,7 @@ bool gets_gpu_memory() {
 void require_cuda_support(ucp_context_h context, Mode mode) {
   if (mode == Mode::Mapped)
     throw Unavailable("ucx.mode=mapped is for host memory; use --transport cuda-ipc");
-  if (mode == Mode::Rma && !gets_gpu_memory()) {
+  if (mode == Mode::Rma && !get_supports_gpu_memory()) {
     throw Unavailable(
         "ucx.mode=rma on GPU memory needs UCX 1.16 or later, with UCX_PROTO_ENABLE left on; use "
         "ucx.mode=am or tag");
@@ -57,13 +57,13 @@ void require_cuda_support(ucp_context_h context, Mode mode) {
 
 }  // namespace
 
-std::vector<Device> ports_to_share_out(const Settings& settings) {
+std::vector<Device> assignable_ports(const Settings& settings) {
   if (settings.options.text("ucx.devices") != "auto" || std::getenv("UCX_NET_DEVICES") != nullptr ||
       !has_rdma_lanes(wanted_lanes(settings.options.text("ucx.tls")))) {
     return {};
   }
   constexpr int kChannelAdapter = 1;
-  constexpr int kUnspecified = 7;  // EFA, which has no interface of its own.
+  constexpr int kUnspecified = 7;  // EFA has this node type, and no network interface.
   std::vector<SysfsPort> ports = active_rdma_ports();
   std::erase_if(ports, [&](const SysfsPort& port) {
     if (!port.can_be_opened()) return true;
@@ -162,7 +162,7 @@ MappedRegion::MappedRegion(const Context& context, std::uint64_t bytes) : contex
   ucp_mem_attr_t found{.field_mask = UCP_MEM_ATTR_FIELD_ADDRESS};
   check(ucp_mem_query(handle_, &found), "ucp_mem_query");
   bytes_ = {static_cast<std::byte*>(found.address), bytes};
-  huge_page_view(bytes_);  // Places the pages; they stay huge after the view has gone.
+  huge_page_view(bytes_);  // This faults in huge pages, which outlast the view.
 }
 
 MappedRegion::~MappedRegion() { ucp_mem_unmap(context_, handle_); }

@@ -16,16 +16,16 @@ enum class Mode : std::uint8_t { ActiveMessage, Tag, Rma, Mapped };
 /// Throws Error unless the status is UCS_OK. The call may have needed `shared_bytes` of /dev/shm.
 void check(ucs_status_t status, const char* call, std::uint64_t shared_bytes = 0);
 
-/// The RDMA ports that tasks take one each of. None if the user has listed the devices, or ruled
-/// out their lanes.
-std::vector<Device> ports_to_share_out(const Settings& settings);
+/// The RDMA ports that are divided among the tasks, one each. The list is empty if the user has
+/// listed the devices, or ruled out the RDMA lanes.
+std::vector<Device> assignable_ports(const Settings& settings);
 
-/// Always stated, since UCX's hooks may not see what a static CUDA runtime allocates.
+/// The type is always passed to UCX, whose hooks may miss a static CUDA runtime's allocations.
 inline ucs_memory_type_t memory_type_of(const Region& region) {
   return region.kind() == MemoryKind::Cuda ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST;
 }
 
-/// One process's UCX, configured by the options and the user's UCX_ variables.
+/// A process's UCP context, configured by the options and the user's UCX_ variables.
 class Context {
  public:
   explicit Context(const Settings& settings);
@@ -33,7 +33,7 @@ class Context {
   [[nodiscard]] ucp_context_h get() const { return context_.get(); }
   [[nodiscard]] Mode mode() const { return mode_; }
   [[nodiscard]] bool wants_dev_shm() const { return wants_dev_shm_; }
-  /// Once it has had a worker, since only then is it known which variables it uses.
+  /// Call this after creating a worker: only then is it known which variables UCX uses.
   [[nodiscard]] Facts facts() const;
 
  private:
@@ -48,7 +48,7 @@ class MappedRegion final : public Region {
  public:
   /// Registers the given memory.
   MappedRegion(const Context& context, std::unique_ptr<Region> memory);
-  /// Has UCX allocate it: its shared-memory lanes can reach no other.
+  /// Has UCX allocate the memory, because its shared-memory lanes can reach no other.
   MappedRegion(const Context& context, std::uint64_t bytes);
   ~MappedRegion() override;
 
@@ -58,7 +58,7 @@ class MappedRegion final : public Region {
   }
 
   [[nodiscard]] ucp_mem_h handle() const { return handle_; }
-  /// For the peer's ucp_ep_rkey_unpack().
+  /// The remote key, for the peer's ucp_ep_rkey_unpack().
   [[nodiscard]] std::string packed_key() const;
 
   static const MappedRegion& of(const Region* region) {

@@ -9,15 +9,15 @@ namespace psbench::transport::ucx {
 
 struct Envelope {
   Frame frame;
-  std::uint64_t link = 0;  ///< The number that the receiver's worker gave it.
+  std::uint64_t link = 0;  ///< The link's number in the receiver's worker.
 };
 
-/// For a whole message whose payload is the active message's data. With it, 64 bytes of payload
-/// still fit the 100 that UCX's shared-memory lanes send by their fastest path.
+/// A shorter header, for a message whose whole payload is the active message's data. With it, 64
+/// bytes of payload still fit in the 100 that UCX's shared-memory lanes send by their fastest path.
 struct [[gnu::packed]] BriefEnvelope {
   std::uint64_t tag;
   std::uint64_t offset;
-  std::uint32_t number;  ///< This and the next have lost their high bits; see widen().
+  std::uint32_t number;  ///< `number` and `consumed` hold only the low 32 bits; see widen().
   std::uint32_t consumed;
   std::uint32_t link;
 
@@ -31,7 +31,7 @@ struct [[gnu::packed]] BriefEnvelope {
   }
 };
 
-/// The count that ends in these 32 bits, and is nearest to one that was seen lately.
+/// Restores a counter from its low 32 bits, by choosing the value nearest to a recent one.
 constexpr std::uint64_t widen(std::uint64_t low_bits, std::uint64_t recent) {
   return recent + static_cast<std::int32_t>(low_bits - recent);
 }

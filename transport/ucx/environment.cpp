@@ -27,7 +27,7 @@ namespace {
 
 std::mutex warning_mutex;
 std::string unused_warning;
-// As the user set them. Both must be on for the warning to be made at all.
+// The user's own settings. They are overridden, because UCX only warns if both are on.
 ucs_log_level_t users_log_level;
 bool user_wants_warning = true;
 
@@ -141,7 +141,7 @@ std::string dev_shm_advice(std::uint64_t bytes) {
       room.available / 1'000'000, room.capacity / 1'000'000, static_cast<double>(bytes) / 1e6);
 }
 
-FileDescriptor hold_room_in_dev_shm() {
+FileDescriptor lock_dev_shm_if_low() {
   constexpr std::uint64_t kAmple = 1'000'000'000;
   // With less than this from the start, UCX 1.22 does without /dev/shm, and 1.13 fails cleanly.
   constexpr std::uint64_t kLeastUsed = 16 << 20;

@@ -1,4 +1,4 @@
-// What UCX makes of its surroundings: the user's variables, and a container's limits.
+// Deals with UCX's environment: the user's variables, and a container's limits.
 #pragma once
 
 #include <cstdint>
@@ -11,11 +11,11 @@ namespace psbench::transport::ucx {
 
 constexpr const char* kVariablePrefix = "UCX_";
 
-/// What a worker takes from /dev/shm, if it has the shared-memory lanes.
+/// The space that a worker takes in /dev/shm, if it has the shared-memory lanes.
 constexpr std::uint64_t kDevShmForAWorker = 4'400'000;
 
-/// UCX names the variables that it does not know only in a warning, as its first worker starts.
-/// This listens for that.
+/// UCX reports unknown variables only in a warning, as its first worker starts. This installs a log
+/// handler that captures the warning.
 void listen_for_unused_variables();
 std::set<std::string> unused_variables();
 
@@ -29,12 +29,12 @@ bool can_use_cma();
 /// Throws Unavailable if cma was asked for by name.
 std::string without_cma(const std::string& lanes);
 
-/// To follow an error, if /dev/shm has no room for `bytes` more. Otherwise empty.
+/// Returns advice to append to an error if /dev/shm has no room for `bytes` more, and otherwise "".
 std::string dev_shm_advice(std::uint64_t bytes);
 
-/// UCX 1.22 crashes if it makes a worker once /dev/shm is nearly full. This throws Error if another
-/// would not fit. Where room is short, it keeps other tasks from making one until the result is
-/// closed.
-FileDescriptor hold_room_in_dev_shm();
+/// UCX 1.22 crashes if it creates a worker when /dev/shm is nearly full, so this throws Error if
+/// another would not fit. When space is short it returns a lock, which keeps other tasks from
+/// creating a worker until it is closed.
+FileDescriptor lock_dev_shm_if_low();
 
 }  // namespace psbench::transport::ucx

@@ -1,6 +1,6 @@
-// Every frame is the header of an active message. Its piece is that message's data, a tagged
-// message, a get by the receiver, or is simply read where it lies. Nothing relies on the order in
-// which UCX delivers.
+// Every frame is the header of an active message. Depending on the mode, its piece is that
+// message's data, a tagged message, a get by the receiver, or is read in place from mapped memory.
+// Nothing relies on UCX's delivery order.
 #include "psbench/transport/ucx/ucx_link.h"
 
 #include <fmt/format.h>
@@ -36,7 +36,7 @@ struct WindowInfo {
 };
 
 // Tells UCX that the memory is registered already, which saves it a look-up.
-ucp_request_param_t within(const Region* region) {
+ucp_request_param_t params_for(const Region* region) {
   ucp_request_param_t parameters{.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
                                  .memory_type = memory_type_of(*region)};
 #if UCP_API_VERSION >= UCP_VERSION(1, 14)
@@ -46,13 +46,13 @@ ucp_request_param_t within(const Region* region) {
   return parameters;
 }
 
-// Never by rendezvous, which a low UCX_RNDV_THRESH would choose and which needs the peer's
+// Forces the eager protocol. A low UCX_RNDV_THRESH would choose rendezvous, which needs the peer's
 // progress.
-ucp_request_param_t header_only() {
+ucp_request_param_t eager_params() {
   return {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_AM_SEND_FLAG_EAGER};
 }
 
-// Links may share a worker, and with it the tags.
+// Links that share a worker share its tag space, so the tag includes the link's number.
 ucp_tag_t tag_of(std::uint64_t link, std::uint64_t piece) {
   constexpr int kPieceBits = 32;
   return link << kPieceBits | static_cast<std::uint32_t>(piece);
@@ -82,7 +82,7 @@ class UcxLink final : public CreditLink, private FrameSink {
     for (const std::unique_ptr<Outgoing>& outgoing : outgoing_)
       *outgoing = {outgoing->envelope, outgoing->brief};
     if (quiet && endpoint_ != nullptr) {
-      close_in_step();
+      close_with_peer();
       return;
     }
     for (std::unique_ptr<Outgoing>& outgoing : outgoing_) worker_->keep(std::move(outgoing));
@@ -101,8 +101,8 @@ class UcxLink final : public CreditLink, private FrameSink {
     endpoint_ = worker_->connect(trade(worker_->address()));
     for (const std::string& lane : lanes_of(endpoint_))
       lacks_events_ = lacks_events_ || lane.starts_with("srd/");
-    // Before the greeting, on whose heels the first piece may come.
-    if (!key.empty()) reach_peers_outbox(key);
+    // Unpack the key before the greeting, because the first piece may follow that at once.
+    if (!key.empty()) unpack_peer_key(key);
     if (!greet()) {
       throw Error(
           fmt::format("the peer is unreachable over {}; choose other ucx.devices, or on RoCE "
@@ -110,7 +110,7 @@ class UcxLink final : public CreditLink, private FrameSink {
                       fmt::join(lanes_of(endpoint_), ",")));
     }
     const std::set<std::string> lanes = lanes_of(endpoint_);
-    // UCX binds no socket to its device, so the kernel's routes decide.
+    // UCX binds no socket to a device, so the kernel's routes choose the egress interface.
     if (!settings_.one_host && lanes == std::set{"tcp/" + settings_.interface})
       interface_ = net::interface_towards(net::Address::of_peer(side_channel()));
     if (settings_.interface_chosen) net::check_leaves_by(settings_.interface, interface_);
@@ -164,21 +164,21 @@ class UcxLink final : public CreditLink, private FrameSink {
   };
 
   void plan_flow() {
-    const std::uint64_t most = spec().max_payload;
-    const auto [slot, depth] = slot_and_depth(most, settings_.options.number("ucx.slot"),
+    const std::uint64_t max_piece = spec().max_payload;
+    const auto [slot, depth] = slot_and_depth(max_piece, settings_.options.number("ucx.slot"),
                                               settings_.options.number("ucx.depth"));
     const bool into_ring = mode_ != Mode::Mapped && !spec().inbox;
     const bool into_peers_ring = mode_ != Mode::Mapped && peer_.inbox_size == 0;
     start({.depth = depth,
-           .send_limit = into_peers_ring ? slot : most,
-           .receive_limit = into_ring ? slot : most});
+           .send_limit = into_peers_ring ? slot : max_piece,
+           .receive_limit = into_ring ? slot : max_piece});
     if (!into_ring || peer_.outbox_size == 0) return;
     allocate_ring(depth, slot);
     for (std::uint64_t number = 0; number < depth; ++number)
       free_slots_.push_back(ring()->bytes().data() + slot_offset(number));
   }
 
-  void reach_peers_outbox(const std::string& key) {
+  void unpack_peer_key(const std::string& key) {
     ucp_rkey_h unpacked = nullptr;
     check(ucp_ep_rkey_unpack(endpoint_, key.data(), &unpacked), "ucp_ep_rkey_unpack");
     key_.reset(unpacked);
@@ -202,7 +202,7 @@ class UcxLink final : public CreditLink, private FrameSink {
     Outgoing& outgoing = *next_outgoing_;
     const std::byte* data = spec().outbox.data() + frame.offset;
     const bool in_frame = mode_ == Mode::ActiveMessage && frame.size > 0;
-    ucp_request_param_t parameters = in_frame ? within(spec().outbox.region) : header_only();
+    ucp_request_param_t parameters = in_frame ? params_for(spec().outbox.region) : eager_params();
     if (in_frame && on_gpu_) {  // Eager data would arrive in host memory.
       parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
       parameters.flags = UCP_AM_SEND_FLAG_RNDV;
@@ -220,7 +220,7 @@ class UcxLink final : public CreditLink, private FrameSink {
                         in_frame ? frame.size : 0, &parameters),
         "ucp_am_send_nbx"};
     if (mode_ == Mode::Tag && frame.size > 0) {
-      const ucp_request_param_t tagged = within(spec().outbox.region);
+      const ucp_request_param_t tagged = params_for(spec().outbox.region);
       outgoing.piece_sent = {
           ucp_tag_send_nbx(endpoint_, data, frame.size, tag_of(peer_.link, frame.number), &tagged),
           "ucp_tag_send_nbx"};
@@ -241,7 +241,7 @@ class UcxLink final : public CreditLink, private FrameSink {
     arrivals_.push_back(arrival);
     const Window& inbox = spec().inbox;
     if (arrival.size == 0 || !arrival.eager || !inbox) return arrival.size > 0;
-    // take() throws for a piece that lies outside.
+    // A piece that is out of bounds is skipped here, and take() throws for it later.
     if (arrival.size <= inbox.size && frame.offset <= inbox.size - arrival.size)
       std::memcpy(inbox.data() + frame.offset, arrival.data, arrival.size);
     return false;
@@ -251,7 +251,7 @@ class UcxLink final : public CreditLink, private FrameSink {
     bool worked = worker_->progress() || !arrivals_.empty();
     for (const Arrival& arrival : arrivals_) take(arrival);
     arrivals_.clear();
-    // Where fetching is a copy by this core, one at a time leaves the piece in cache for its add.
+    // If this core does the copy, fetching one piece at a time keeps it cached for the reduction.
     while (!unfetched_.empty() && (!fetching_is_copying_ || incoming_.empty())) {
       auto [piece, data] = unfetched_.front();
       unfetched_.pop_front();
@@ -285,7 +285,7 @@ class UcxLink final : public CreditLink, private FrameSink {
     if (piece.handle == kInSlot) free_slots_.push_back(data);
   }
 
-  // The last one freed is still in cache. Credits keep the pieces no more than the slots.
+  // Takes the most recently freed slot, which is still in cache. Credits ensure that one is free.
   std::byte* take_slot(Piece& piece) {
     piece.handle = kInSlot;
     std::byte* slot = free_slots_.back();
@@ -302,7 +302,7 @@ class UcxLink final : public CreditLink, private FrameSink {
     }
     std::byte* place = spec().inbox ? place_of(frame) : take_slot(piece);
     piece.data = place;
-    const ucp_request_param_t parameters = within(spec().inbox ? spec().inbox.region : ring());
+    const ucp_request_param_t parameters = params_for(spec().inbox ? spec().inbox.region : ring());
     if (mode_ == Mode::Tag) {
       return {ucp_tag_recv_nbx(worker_->get(), place, frame.size, tag_of(number_, frame.number),
                                UINT64_MAX, &parameters),
@@ -322,14 +322,14 @@ class UcxLink final : public CreditLink, private FrameSink {
   }
 
   void nap() override {
-    if (!worker_->arm()) return give_way();
+    if (!worker_->arm()) return yield_while_busy();
     // The GPU's lanes finish a transfer without any event, and EFA's has none at all.
     const bool may_miss = lacks_events_ || !incoming_.empty() || !outgoing_.empty();
     nap_on(worker_->event_fd(), may_miss ? next_short_nap() : Waiter::kNap);
   }
 
-  // Closing needs the peer's progress, so each end serves the other until both are through.
-  void close_in_step() noexcept {
+  // Closing needs the peer's progress, so each end keeps progressing until both have closed.
+  void close_with_peer() noexcept {
     const Clock::time_point deadline = Clock::now() + kCloseLimit;
     const auto serve_until = [&](auto finished) {
       while (!finished() && Clock::now() < deadline) {
@@ -338,15 +338,15 @@ class UcxLink final : public CreditLink, private FrameSink {
       }
     };
     try {
-      const auto peer_through = [this] { return poll_one(side_channel().get(), POLLRDHUP); };
+      const auto peer_closed = [this] { return poll_one(side_channel().get(), POLLRDHUP); };
       key_.reset();
       const ucp_request_param_t defaults{};
       const Request closing(ucp_ep_close_nbx(endpoint_, &defaults), "ucp_ep_close_nbx");
       serve_until([&] { return closing.done(); });
       ::shutdown(side_channel().get(), SHUT_WR);
-      serve_until(peer_through);
+      serve_until(peer_closed);
     } catch (const Error&) {
-      return;  // The peer is gone, and the endpoint goes with the worker.
+      return;  // The peer is gone. The endpoint is destroyed with the worker.
     }
   }
 
@@ -359,10 +359,10 @@ class UcxLink final : public CreditLink, private FrameSink {
   Mode mode_;
   WindowInfo peer_;
   std::deque<std::unique_ptr<Outgoing>> outgoing_;
-  // Most small sends complete at once, and so use this one again.
+  // Most small sends complete at once, so this object is usually reused.
   std::unique_ptr<Outgoing> next_outgoing_ = std::make_unique<Outgoing>();
   std::vector<Arrival> arrivals_;
-  std::uint64_t highest_number_ = 0;  // Of the frames that have come.
+  std::uint64_t highest_number_ = 0;  // The highest values in the frames received, for widen().
   std::uint64_t highest_consumed_ = 0;
   std::shared_ptr<Worker> worker_;
   std::uint64_t number_;

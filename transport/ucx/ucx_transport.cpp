@@ -15,8 +15,8 @@
 namespace psbench::transport::ucx {
 namespace {
 
-// A worker with RDMA lanes is too large to have one for each link. Without them, one each is
-// faster.
+// A worker with RDMA lanes uses too much memory to have one per link. Without RDMA lanes, one per
+// link is faster.
 bool shares_workers(const Options& options, bool has_rdma) {
   const std::string& owner = options.text("ucx.workers");
   if (owner != "auto") return owner == "thread";
@@ -43,7 +43,7 @@ class UcxEndpoint final : public Endpoint {
   }
 
  private:
-  // Only links that take turns on a thread are sure to stay on it.
+  // A worker is shared only by links that share a thread, since only they are sure to stay on it.
   std::shared_ptr<Worker> worker_for_link() {
     if (!shares_thread() || !shares_workers(settings_.options, !active_rdma_ports().empty()))
       return std::make_shared<Worker>(context_);
@@ -69,21 +69,21 @@ class UcxTransport final : public Transport {
         .name = "ucx",
         .summary = "UCX, over the lanes that it chooses",
         .options =
-            {{"ucx.mode", Kind::Choice, "am", "how payloads move", {"am", "tag", "rma", "mapped"}},
-             {"ucx.tls", Kind::Text, "auto", "lanes, as in UCX_TLS"},
+            {{"ucx.mode", Kind::Choice, "am", "how data is sent", {"am", "tag", "rma", "mapped"}},
+             {"ucx.tls", Kind::Text, "auto", "the UCX transports, as in UCX_TLS"},
              {"ucx.devices", Kind::Text, "auto", "devices, as in UCX_NET_DEVICES"},
-             {"ucx.depth", Kind::Count, "auto", "pieces in flight", {}, 1, 1024},
+             {"ucx.depth", Kind::Count, "auto", "send window, in pieces", {}, 1, 1024},
              {"ucx.slot",
               Kind::Bytes,
               "auto",
-              "the largest piece that goes into the ring",
+              "the size of a slot in the receive ring",
               {},
               64,
               1 << 30},
              {"ucx.workers",
               Kind::Choice,
               "auto",
-              "a UCX worker for each",
+              "whether each link or each thread has its own UCX worker",
               {"auto", "link", "thread"}},
              streams_option("ucx")},
         .auto_chunk = 4 << 20,
@@ -95,7 +95,7 @@ class UcxTransport final : public Transport {
     try {
       const Context context(settings);
       const Worker worker(context);
-      return {context.facts(), ports_to_share_out(settings)};
+      return {context.facts(), assignable_ports(settings)};
     } catch (const Unavailable&) {
       throw;
     } catch (const Error& error) {
@@ -110,7 +110,7 @@ class UcxTransport final : public Transport {
   }
 };
 
-// As measured with UCX 1.13.
+// These sizes were measured with UCX 1.13.
 std::uint64_t worker_bytes(const LinkLoad& load) {
   constexpr std::uint64_t kBare = 450'000;
   constexpr std::uint64_t kSharedMemoryQueues = 6'400'000;
@@ -131,7 +131,7 @@ std::uint64_t link_bytes(const LinkLoad& load) {
       load.max_payload, load.options.number("ucx.slot"), load.options.number("ucx.depth"));
   const bool has_ring = load.borrows() && load.options.text("ucx.mode") != "mapped";
   const std::uint64_t ring = has_ring ? std::min(depth * slot, load.incoming_extent) : 0;
-  // Within a host it fetches one piece at a time, and so touches only the ring's first page.
+  // Within a host, a link fetches one piece at a time, and so touches only the ring's first page.
   const std::uint64_t incoming = shares && load.one_host
                                      ? std::min(ring, kHugePage)
                                      : ring + std::min(load.incoming_extent, net::kUsualBuffered);

@@ -11,7 +11,8 @@
 namespace psbench::transport::ucx {
 namespace {
 
-// A worker that fails gives back what it took, and so may others, so the room left proves little.
+// Free space below this is blamed for a failure. The margin is wide because a worker that fails
+// frees what it took, and so may others.
 constexpr std::uint64_t kLittleDevShm = 4 * kDevShmForAWorker;
 
 }  // namespace
@@ -76,7 +77,7 @@ Worker::Worker(const Context& context) {
   const ucp_worker_params_t wanted{.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                    .thread_mode = UCS_THREAD_MODE_SERIALIZED};
   ucp_worker_h worker = nullptr;
-  const FileDescriptor room = context.wants_dev_shm() ? hold_room_in_dev_shm() : FileDescriptor();
+  const FileDescriptor room = context.wants_dev_shm() ? lock_dev_shm_if_low() : FileDescriptor();
   check(ucp_worker_create(context.get(), &wanted, &worker), "ucp_worker_create", kLittleDevShm);
   worker_.reset(worker);
   check(ucp_worker_get_efd(worker, &event_fd_), "ucp_worker_get_efd");
@@ -106,7 +107,7 @@ ucs_status_t Worker::deliver(void* worker, const void* header, std::size_t heade
   const std::vector<FrameSink*>& sinks = static_cast<Worker*>(worker)->sinks_;
   if (envelope.link >= sinks.size() || sinks[envelope.link] == nullptr) return UCS_OK;
   const bool eager = (details->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0;
-  // UCS_OK drops the data, while its sender succeeds.
+  // Returning UCS_OK drops the data, and the send still succeeds.
   return sinks[envelope.link]->on_frame({envelope.frame, brief, data, size, eager}) ? UCS_INPROGRESS
                                                                                     : UCS_OK;
 }
@@ -118,7 +119,7 @@ std::uint64_t Worker::join(FrameSink& sink) {
 
 bool Worker::progress() {
   if (ucp_worker_progress(get()) == 0) return false;
-  // That may have been the work of links that are asleep, and it has used their event up.
+  // That progress may have served sleeping links and consumed their event, so wake them.
   if (sinks_.size() > 1) wake_sleepers_on(event_fd_);
   return true;
 }

@@ -26,19 +26,19 @@ class Request {
   const char* call_ = "";
 };
 
-/// An active message that has come.
+/// A received active message.
 struct Arrival {
   Frame frame;
   bool brief = false;    ///< Whether it came in a BriefEnvelope.
-  void* data = nullptr;  ///< Its data if it is eager, and otherwise the handle to fetch that with.
+  void* data = nullptr;  ///< The data if it is eager, and otherwise the rendezvous descriptor.
   std::uint64_t size = 0;
   bool eager = false;
 };
 
-/// Takes the frames that come for one link.
+/// Receives the frames of one link.
 class FrameSink {
  public:
-  /// Runs inside ucp_worker_progress(), where nothing may throw or progress. Returns whether it
+  /// Runs inside ucp_worker_progress(), so it must not throw or call progress. Returns whether it
   /// keeps the data, which it must then release or fetch.
   virtual bool on_frame(Arrival arrival) noexcept = 0;
 
@@ -46,12 +46,12 @@ class FrameSink {
   ~FrameSink() = default;
 };
 
-/// Eager data that is sent to the first may be kept, for which UCX may have to copy it. What is
-/// sent to the second lasts only as long as on_frame().
+/// The active message ids. Eager data for kLendingHandler may be kept, for which UCX may have to
+/// copy it. Data for kLandingHandler is valid only during on_frame().
 constexpr unsigned kLendingHandler = 0;
 constexpr unsigned kLandingHandler = 1;
 
-/// A UCX worker, for one link or for those of one thread. Threads so share no lock.
+/// A UCX worker, for one link or for one thread's links, so that threads share no lock.
 class Worker {
  public:
   explicit Worker(const Context& context);
@@ -62,20 +62,20 @@ class Worker {
   [[nodiscard]] ucp_worker_h get() const { return worker_.get(); }
   [[nodiscard]] std::string address() const;
 
-  /// Gives the link's number. The sink must leave before it is destroyed.
+  /// Registers a link's sink, and returns the link's number. Call leave() before destroying it.
   std::uint64_t join(FrameSink& sink);
   void leave(std::uint64_t link) { sinks_[link] = nullptr; }
-  /// Keeps what a departed link's operations may still use, for as long as they might.
+  /// Keeps memory alive with the worker, since a destroyed link's operations may still use it.
   void keep(std::shared_ptr<void> memory) { kept_.push_back(std::move(memory)); }
 
   /// The endpoint has no error handling, which would rule out the shared-memory lanes and zero-copy
-  /// rendezvous. The link's side channel shows a dead peer instead. Unless it is closed, it goes
-  /// with the worker.
+  /// rendezvous. The link's side channel detects a dead peer instead. An endpoint that is never
+  /// closed is destroyed with the worker.
   ucp_ep_h connect(const std::string& peer_address) const;
 
-  /// False if there was nothing to do.
+  /// Returns false if there was nothing to do.
   bool progress();
-  /// Has the next event make event_fd() readable. False if there is work already.
+  /// Makes the next event signal event_fd(). Returns false if work is already pending.
   [[nodiscard]] bool arm() const;
   [[nodiscard]] int event_fd() const { return event_fd_; }
 

@@ -12,7 +12,7 @@ namespace {
 constexpr int kResolveMilliseconds = 5000;
 constexpr std::chrono::seconds kEventLimit{15};
 
-// An event's private data, and the right to destroy its id, end with its acknowledgement.
+// Acknowledging an event frees its private data. Its id cannot be destroyed until then.
 using Event = Owned<rdma_cm_event, rdma_ack_cm_event>;
 
 class CmConnector {
@@ -90,7 +90,7 @@ class CmConnector {
     return Event(event);
   }
 
-  // Gives the id of a request that has the token, and refuses any other.
+  // Returns the id of a connection request that has the token, and rejects any other.
   CmId admit(Event event) {
     if (event->event != RDMA_CM_EVENT_CONNECT_REQUEST) return nullptr;
     CmId caller(event->id);
@@ -118,7 +118,7 @@ class CmConnector {
     if (id()->verbs != request_.nic.context()) {
       throw_unreachable(request_.path, "the route leads through another RDMA device");
     }
-    // iWARP leaves that to TCP.
+    // iWARP has no ACK timeout, because TCP does its retransmission.
     if (std::uint8_t exponent = request_.timeout_exponent(); request_.own.fabric != Fabric::Iwarp) {
       check_errno(rdma_set_option(id(), RDMA_OPTION_ID, RDMA_OPTION_ID_ACK_TIMEOUT, &exponent,
                                   sizeof exponent),
@@ -146,8 +146,8 @@ std::unique_ptr<Connection> connect_by_cm(const ConnectionRequest& request,
                                           const net::Address& local) {
   CmConnector connector(request, local);
   auto connection = request.spec.listens ? connector.accept() : connector.connect();
-  // The connector may be established first, and soft-iWARP then misses a message that comes at
-  // once.
+  // Wait for both ends: the connecting end may be established first, and soft-iWARP then misses a
+  // message that it sends at once.
   net::trade(request.side_channel, "", *request.spec.waiter);
   return connection;
 }

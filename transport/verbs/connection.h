@@ -1,4 +1,4 @@
-// The two ways to connect a pair of queues.
+// The two ways to connect a queue pair: directly, or through rdma_cm.
 #pragma once
 
 #include <functional>
@@ -13,9 +13,9 @@ struct PortInfo {
   ibv_gid gid{};
   std::uint32_t gid_type = 0;
   std::uint32_t max_message = 0;
-  std::uint32_t max_requests = 0;  ///< In one queue.
+  std::uint32_t max_requests = 0;  ///< The most work requests in one queue.
   std::uint16_t lid = 0;
-  std::uint16_t partition_key = 0;  ///< 0 where rdma_cm chooses it.
+  std::uint16_t partition_key = 0;  ///< It is 0 where rdma_cm chooses the partition.
   std::uint8_t mtu = 0;
   std::uint8_t reads_issued = 0;
   std::uint8_t reads_served = 0;
@@ -46,7 +46,7 @@ struct ConnectionRequest {
   }
 };
 
-/// In the order that lets them be destroyed.
+/// The members are declared in the order that makes their destruction safe.
 struct Connection {
   EventChannel cm_channel;
   CmId cm_id;
@@ -54,15 +54,15 @@ struct Connection {
   bool agreed_on_ece = false;
 };
 
-// A lost packet is resent so many times. rxe takes 7 to mean for ever.
+// The number of retransmissions of a lost packet. rxe treats 7 as unlimited.
 constexpr std::uint8_t kRetries = 6;
-// Unlimited. Credits keep a receive posted for every send, so none should be needed.
+// 7 means unlimited RNR retries. None should occur: credits keep a receive posted for every send.
 constexpr std::uint8_t kReceiverNotReadyRetries = 7;
 
-/// By LID or GID. It needs no IP address, so InfiniBand works without IPoIB.
+/// Connects by LID or GID. This needs no IP address, so InfiniBand works without IPoIB.
 std::unique_ptr<Connection> connect_directly(const ConnectionRequest& request);
 
-/// Through rdma_cm, which iWARP requires.
+/// Connects through rdma_cm, which iWARP requires.
 std::unique_ptr<Connection> connect_by_cm(const ConnectionRequest& request,
                                           const net::Address& local);
 

@@ -8,7 +8,7 @@ namespace {
 
 struct QueuePairInfo {
   std::uint32_t number = 0;
-  std::uint32_t first_packet = 0;
+  std::uint32_t first_psn = 0;
 };
 
 void initialise(ibv_qp* pair, const ConnectionRequest& request) {
@@ -42,12 +42,12 @@ void make_ready_to_receive(ibv_qp* pair, const ConnectionRequest& request,
   constexpr std::uint8_t kRnrDelay = 12;  // 0.64 ms
   ibv_qp_attr state{.qp_state = IBV_QPS_RTR,
                     .path_mtu = static_cast<ibv_mtu>(std::min(request.own.mtu, request.peer.mtu)),
-                    .rq_psn = peer.first_packet,
+                    .rq_psn = peer.first_psn,
                     .dest_qp_num = peer.number,
                     .ah_attr = route_to_peer(request),
                     .max_dest_rd_atomic = request.reads_in(),
                     .min_rnr_timer = kRnrDelay};
-  // On RoCE this step looks the peer's MAC address up.
+  // On RoCE this step resolves the peer's MAC address.
   const int status =
       ibv_modify_qp(pair, &state,
                     IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
@@ -57,7 +57,7 @@ void make_ready_to_receive(ibv_qp* pair, const ConnectionRequest& request,
 
 void make_ready_to_send(ibv_qp* pair, const ConnectionRequest& request, const QueuePairInfo& own) {
   ibv_qp_attr state{.qp_state = IBV_QPS_RTS,
-                    .sq_psn = own.first_packet,
+                    .sq_psn = own.first_psn,
                     .max_rd_atomic = request.reads_out(),
                     .timeout = request.timeout_exponent(),
                     .retry_cnt = kRetries,
@@ -68,16 +68,17 @@ void make_ready_to_send(ibv_qp* pair, const ConnectionRequest& request, const Qu
                "ibv_modify_qp to RTS");
 }
 
-// No vendor means no support.
+// A vendor id of 0 in the result means that the device lacks ECE.
 ibv_ece ece_of(ibv_qp* pair) {
   ibv_ece own{};
   return ibv_query_ece(pair, &own) == 0 ? own : ibv_ece{};
 }
 
-// Enhanced connection establishment turns on what both NICs can do, such as adaptive routing. The
-// listener takes the other end's offer, which its step to RTR cuts down to what it has too, and the
-// other end takes that. Returns whether anything is left.
-bool receive_with_ece(ibv_qp* pair, const ConnectionRequest& request, const QueuePairInfo& peer) {
+// Moves to RTR with enhanced connection establishment (ECE), which enables features that both NICs
+// have, such as adaptive routing. The listener applies its peer's options, its move to RTR reduces
+// them to those that it supports too, and the peer applies the result. Returns whether any remain.
+bool make_ready_with_ece(ibv_qp* pair, const ConnectionRequest& request,
+                         const QueuePairInfo& peer) {
   const auto trade = [&](const ibv_ece& own) {
     return net::trade_struct(request.side_channel, own, *request.spec.waiter);
   };
@@ -108,10 +109,9 @@ std::unique_ptr<Connection> connect_directly(const ConnectionRequest& request) {
   initialise(pair, request);
   request.post_receives(*connection->queues);
 
-  // Random, so that a late packet of an earlier pair with this number is not taken for ours.
-  const QueuePairInfo own{.number = pair->qp_num,
-                          .first_packet = std::random_device()() & 0xFFFFFFU};
-  connection->agreed_on_ece = receive_with_ece(
+  // The first PSN is random, so that a late packet for an earlier QP with this number is rejected.
+  const QueuePairInfo own{.number = pair->qp_num, .first_psn = std::random_device()() & 0xFFFFFFU};
+  connection->agreed_on_ece = make_ready_with_ece(
       pair, request, net::trade_struct(request.side_channel, own, *request.spec.waiter));
   make_ready_to_send(pair, request, own);
   net::trade(request.side_channel, "", *request.spec.waiter);  // Now both ends can receive.

@@ -8,10 +8,10 @@
 
 namespace psbench::transport::verbs {
 
-/// For the calls that return 0 or a positive errno.
+/// Checks the result of a call that returns 0 or a positive errno.
 void check_status(int status, const char* call);
 
-/// For a failed call that locks memory, which blames the memlock limit where that fits.
+/// Throws for a failed call that locks memory, and blames the memlock limit if errno suggests it.
 [[noreturn]] void throw_creation_failure(const char* call, std::uint64_t bytes_to_lock);
 
 template <class Handle>

@@ -6,7 +6,7 @@
 
 namespace psbench::transport::verbs {
 
-/// What a SEND carries: the frames of equal messages that lie one after another in the outbox.
+/// The content of one SEND: the frames of equal-sized messages that are contiguous in the outbox.
 struct FrameRun {
   Frame first;
   std::uint64_t count = 0;

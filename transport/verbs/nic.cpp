@@ -13,7 +13,7 @@
 namespace psbench::transport::verbs {
 namespace {
 
-// IPv4 first.
+// Returns this host's non-loopback addresses, IPv4 first.
 std::vector<net::Address> local_addresses() {
   ifaddrs* first = nullptr;
   check_errno(::getifaddrs(&first), "getifaddrs");
@@ -32,7 +32,7 @@ std::vector<net::Address> local_addresses() {
   return addresses;
 }
 
-// Two limited members of a partition cannot talk to each other.
+// Finds a P_Key index with full membership, since two limited members cannot talk to each other.
 std::uint16_t full_partition(ibv_context* context, const Port& port) {
   constexpr unsigned kFullMember = 0x8000;
   for (std::uint16_t index = 0; index < port.attributes.pkey_tbl_len; ++index) {
@@ -112,7 +112,7 @@ ibv_context* Nic::find_cm_address(const std::string& wanted) {
 }
 
 MemoryRegistration Nic::register_memory(std::span<std::byte> bytes, unsigned access) const {
-  // Always writable: read-only pinning of untouched memory would pin the shared zero page.
+  // Always ask for write access: pinning untouched memory read-only would pin the shared zero page.
   access |= IBV_ACCESS_LOCAL_WRITE;
   const auto address = reinterpret_cast<std::uintptr_t>(bytes.data());
   return MemoryRegistration(

@@ -19,7 +19,7 @@ using CmId = Owned<rdma_cm_id, rdma_destroy_id>;
 
 CmId make_cm_id(const EventChannel& channel);
 
-/// The port that a task uses, opened, with the protection domain that its links share.
+/// The open RDMA port of a task, with the protection domain that its links share.
 class Nic {
  public:
   Nic(Port port, const Settings& settings);
@@ -36,7 +36,7 @@ class Nic {
 
   [[nodiscard]] MemoryRegistration register_memory(std::span<std::byte> bytes,
                                                    unsigned access) const;
-  /// By dma-buf if the drivers can, and else through nvidia-peermem.
+  /// Registers by dma-buf if the drivers support it, and otherwise through nvidia-peermem.
   [[nodiscard]] MemoryRegistration register_gpu_memory(Gpu& gpu, std::span<std::byte> bytes,
                                                        unsigned access);
   [[nodiscard]] Facts facts() const;

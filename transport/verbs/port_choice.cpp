@@ -33,7 +33,7 @@ std::vector<Port> allowed_ports(const std::vector<Port>& ports, const Options& o
   std::vector<std::string> names;
   for (const Port& port : ports) {
     names.push_back(port.name());
-    // Only RoCE's GIDs show its addresses; rdma_cm checks those of the others.
+    // Only RoCE shows its IP addresses in its GIDs. On other fabrics, rdma_cm checks the address.
     if (lists_port(device, port.name()) && number.value_or(port.number) == port.number &&
         (address == "auto" || port.fabric != Fabric::Roce || has_address(port, address))) {
       allowed.push_back(port);
@@ -71,19 +71,19 @@ std::string Gid::text() const {
 
 std::vector<Port> choose_ports(const std::vector<Port>& ports, const Options& options) {
   std::vector<Port> chosen = allowed_ports(ports, options);
-  const auto merit = [](const Port& port) {
+  const auto preference = [](const Port& port) {
     const bool addressed = port.fabric != Fabric::Roce ||
                            !std::all_of(port.gids.begin(), port.gids.end(), is_link_local);
     return std::tuple(port.active(), !port.pci_address.empty(), addressed, port.gbit_per_s,
                       port.fabric);
   };
-  const Port best =
-      *std::max_element(chosen.begin(), chosen.end(),
-                        [&](const Port& a, const Port& b) { return merit(a) < merit(b); });
+  const Port best = *std::max_element(
+      chosen.begin(), chosen.end(),
+      [&](const Port& a, const Port& b) { return preference(a) < preference(b); });
   if (!best.active()) throw_port_down(best);
   const bool listed = options.text("verbs.device").find(',') != std::string::npos;
   std::erase_if(chosen, [&](const Port& port) {
-    return listed ? !port.active() : merit(port) != merit(best);
+    return listed ? !port.active() : preference(port) != preference(best);
   });
   return chosen;
 }
@@ -101,7 +101,7 @@ void check_partitions(const std::string& path, std::uint16_t own, std::uint16_t 
 Gid choose_gid(const Port& port, const Options& options, const std::string& host) {
   const auto index = options.number("verbs.gid");
   const std::string& address = options.text("verbs.address");
-  const auto merit = [&](const Gid& gid) {
+  const auto preference = [&](const Gid& gid) {
     return std::tuple(gid.text() == address, !is_link_local(gid), gid.in_this_namespace,
                       gid.type == IBV_GID_TYPE_ROCE_V2, gid.text() == host, is_ipv4(gid));
   };
@@ -110,7 +110,7 @@ Gid choose_gid(const Port& port, const Options& options, const std::string& host
   for (const Gid& gid : port.gids) {
     entries.push_back(fmt::format("{} ({})", gid.index, gid.text()));
     if (index.value_or(gid.index) != gid.index) continue;
-    if (!best || (port.fabric == Fabric::Roce && merit(gid) > merit(*best))) best = gid;
+    if (!best || (port.fabric == Fabric::Roce && preference(gid) > preference(*best))) best = gid;
   }
   if (best) return *best;
   if (entries.empty()) {

@@ -59,7 +59,7 @@ Port describe_port(ibv_context* context, std::uint8_t number) {
 }
 
 void add_ports(ibv_device* device, std::vector<Port>& ports) {
-  // Others, such as EFA and usNIC, have no reliable connections.
+  // Other devices, such as EFA and usNIC, have no RC queue pairs.
   if (device->transport_type != IBV_TRANSPORT_IB && device->transport_type != IBV_TRANSPORT_IWARP) {
     throw Unavailable(
         fmt::format("{} has no RC queue pairs; for EFA, use --transport libfabric", device->name));

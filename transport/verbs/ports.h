@@ -13,7 +13,7 @@
 
 namespace psbench::transport::verbs {
 
-/// From the least to the most preferred.
+/// The fabrics, from the least to the most preferred.
 enum class Fabric : std::uint8_t { Iwarp, Roce, InfiniBand };
 
 struct Gid {
@@ -22,7 +22,7 @@ struct Gid {
   ibv_gid value{};
   bool in_this_namespace = true;  ///< A pod also sees the GIDs of its host and of other pods.
 
-  /// As an IP address, which a RoCE GID is.
+  /// Formats the GID as an IP address, which is what a RoCE GID is.
   [[nodiscard]] std::string text() const;
 };
 
@@ -33,9 +33,9 @@ struct Port {
   std::string pci_address;  ///< Empty for a software device.
   ibv_port_attr attributes{};
   double gbit_per_s = 0;
-  std::vector<Gid> gids;  ///< The valid entries of its table.
+  std::vector<Gid> gids;  ///< The valid entries of the port's GID table.
 
-  /// "mlx5_0:1".
+  /// The device and port number, such as "mlx5_0:1".
   [[nodiscard]] std::string name() const { return device + ":" + std::to_string(number); }
   [[nodiscard]] bool active() const { return attributes.state == IBV_PORT_ACTIVE; }
 };
@@ -53,8 +53,8 @@ std::vector<Port> choose_ports(const std::vector<Port>& ports, const Options& op
 /// Throws Error unless ports with these partition keys can talk. `path` names them.
 void check_partitions(const std::string& path, std::uint16_t own, std::uint16_t peers);
 
-/// The GID that the options name. Else a routable one, of this network namespace, RoCE v2 before
-/// v1, and of those the one that is `host`, then IPv4. Throws Unavailable if there is none.
+/// Returns the GID that the options name. Otherwise it prefers, in this order: routable, in this
+/// network namespace, RoCE v2, equal to `host`, IPv4. Throws Unavailable if there is none.
 Gid choose_gid(const Port& port, const Options& options, const std::string& host);
 
 }  // namespace psbench::transport::verbs

@@ -11,12 +11,12 @@ namespace psbench::transport::verbs {
 Queues::Queues(const Nic& nic, const QueueSizes& sizes, rdma_cm_id* id)
     : events_(check_created(ibv_create_comp_channel(nic.context()), "ibv_create_comp_channel")),
       id_(id) {
-  // Room for every request to complete at once, as they do when the pair fails: overrun is fatal.
+  // A CQ overrun is fatal, so all requests must fit at once, as they do when the QP fails.
   const auto entries = static_cast<int>(sizes.sends + sizes.receives);
   const int vector = std::max(::sched_getcpu(), 0) % std::max(nic.context()->num_comp_vectors, 1);
   completions_.reset(check_created(
       ibv_create_cq(nic.context(), entries, nullptr, events_.get(), vector), "ibv_create_cq"));
-  // No attribute tells how much a device can inline.
+  // No attribute gives a device's inline limit, so try with inlining and then without.
   pair_ = try_create_pair(nic, sizes, sizes.inline_bytes);
   if (pair_ == nullptr) pair_ = check_created(try_create_pair(nic, sizes, 0), "ibv_create_qp");
 }

@@ -12,7 +12,7 @@ namespace psbench::transport::verbs {
 struct QueueSizes {
   std::uint32_t sends = 0;
   std::uint32_t receives = 0;
-  std::uint32_t inline_bytes = 0;  ///< Wanted; the device may grant none.
+  std::uint32_t inline_bytes = 0;  ///< The size to ask for; the device may grant none.
 };
 
 /// A reliable queue pair, with the one completion queue that serves both of its directions.
@@ -30,7 +30,7 @@ class Queues {
   /// Fills the front of the buffer, and returns that part.
   [[nodiscard]] std::span<ibv_wc> poll(std::span<ibv_wc> buffer) const;
 
-  /// Has the next completion make event_fd() readable. Poll once more before sleeping on it.
+  /// Makes the next completion signal event_fd(). Poll once more before sleeping on it.
   void arm() const;
   [[nodiscard]] int event_fd() const { return events_->fd; }
   void clear_event() const;

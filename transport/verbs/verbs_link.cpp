@@ -1,6 +1,6 @@
-// Frames go by SEND, and a piece goes before its frame by WRITE, after it by READ, or within it.
-// The frame's completion at the receiver, not the payload's bytes, shows that a piece is there.
-// That holds under relaxed ordering, and needs no immediate data, which iWARP may lack.
+// Every frame is a SEND. Its piece is written before it (WRITE), read after it (READ), or carried
+// in it. The receiver learns of a piece from the frame's completion, never by polling the payload.
+// That is safe under relaxed ordering, and needs no immediate data, which iWARP may lack.
 #include "psbench/transport/verbs/verbs_link.h"
 
 #include <fmt/format.h>
@@ -22,14 +22,14 @@ namespace {
 
 enum class Mode : std::uint8_t { Write, Read, Send };
 
-// Queue entries for each piece in flight. It and the credit for it take a receive each. Sending it
-// takes two requests, and reading it and returning its credit one each; unsignalled ones add a
-// quarter.
+// The queue entries for each piece in flight. The piece and its credit take one receive each.
+// Sending it takes two work requests, and reading it and returning its credit one each; unsignalled
+// requests add a quarter.
 constexpr std::uint64_t kReceivesPerPiece = 2;
 constexpr std::uint64_t kSendsPerPiece = 4;
-constexpr int kMostReads = 16;
-// Written pieces share a SEND until they reach this size, beside which it costs nothing.
-constexpr std::uint64_t kEnoughForARun = 512 << 10;
+constexpr int kMaxReads = 16;
+// Written pieces share one SEND until they total this size, at which the SEND's cost is negligible.
+constexpr std::uint64_t kMaxRunBytes = 512 << 10;
 // The handle of a piece whose frame shares a receive with a later one.
 constexpr std::uint64_t kNoReceive = UINT64_MAX;
 
@@ -42,7 +42,7 @@ struct RemoteMemory {
 struct LinkInfo {
   PortInfo port;
   bool sends = false;
-  bool lands = false;
+  bool has_inbox = false;
 };
 
 constexpr std::uint64_t kLargestPacket = 4096;
@@ -67,17 +67,17 @@ PortInfo info_of(const Nic& nic, const Options& options) {
       .lid = port.lid,
       .partition_key = nic.partition_key(),
       .mtu = static_cast<std::uint8_t>(mtu_for(nic, options)),
-      .reads_issued = static_cast<std::uint8_t>(std::min(limits.max_qp_init_rd_atom, kMostReads)),
-      .reads_served = static_cast<std::uint8_t>(std::min(limits.max_qp_rd_atom, kMostReads)),
+      .reads_issued = static_cast<std::uint8_t>(std::min(limits.max_qp_init_rd_atom, kMaxReads)),
+      .reads_served = static_cast<std::uint8_t>(std::min(limits.max_qp_rd_atom, kMaxReads)),
       .fabric = nic.port().fabric,
       .needs_grh = (port.flags & IBV_QPF_GRH_REQUIRED) != 0};
 }
 
-ibv_sge span_of(const void* data, std::uint64_t size, const ibv_mr& keys) {
+ibv_sge sge_of(const void* data, std::uint64_t size, const ibv_mr& keys) {
   return {reinterpret_cast<std::uintptr_t>(data), static_cast<std::uint32_t>(size), keys.lkey};
 }
 
-RemoteMemory offer(const Window& window) {
+RemoteMemory remote_memory_of(const Window& window) {
   if (!window) return {};
   return {reinterpret_cast<std::uintptr_t>(window.data()), window.size,
           RegisteredRegion::keys_of(window.region).rkey};
@@ -101,13 +101,13 @@ class VerbsLink final : public CreditLink, public BatchSender {
                        static_cast<bool>(spec().inbox)};
     peer_ = trade_struct(own);
     if (own.port.fabric != peer_.port.fabric)
-      throw_unreachable(path_, "the ports are of different kinds");
+      throw_unreachable(path_, "the ports are on different kinds of fabric");
     plan_flow(own);
 
     const Window target = spec().inbox || ring() == nullptr
                               ? spec().inbox
                               : Window{ring(), 0, ring()->bytes().size()};
-    remote_ = trade_struct(offer(mode_ == Mode::Read ? spec().outbox : target));
+    remote_ = trade_struct(remote_memory_of(mode_ == Mode::Read ? spec().outbox : target));
 
     packet_keys_ = nic_.register_memory(packet_, IBV_ACCESS_REMOTE_WRITE);
     const RemoteMemory peers_packet = trade_struct(RemoteMemory{
@@ -127,19 +127,19 @@ class VerbsLink final : public CreditLink, public BatchSender {
                                         post_receive(slot);
                                     }};
     if (mode_ == Mode::Read && std::min(request.reads_in(), request.reads_out()) == 0) {
-      throw Error("this device does no RDMA reads; use verbs.mode=write");
+      throw Error("this device does not support RDMA reads; use verbs.mode=write");
     }
     const auto& cm_address = nic_.cm_address();
     connection_ = cm_address ? connect_by_cm(request, *cm_address) : connect_directly(request);
     if (!greet()) throw_unreachable(path_, "a first message got no answer");
     greeted_ = true;
-    if (own.port.fabric != Fabric::Iwarp) try_full_packet(peers_packet);
+    if (own.port.fabric != Fabric::Iwarp) check_path_mtu(peers_packet);
   }
 
   void send_batch(std::span<const Message> messages, bool more) override {
-    listing_ = true;
+    batching_ = true;
     for (const Message& message : messages) send(message);
-    listing_ = false;
+    batching_ = false;
     if (!more) send_run();
     ring_doorbell();
   }
@@ -165,22 +165,23 @@ class VerbsLink final : public CreditLink, public BatchSender {
     return bytes_in(state.path_mtu != 0 ? state.path_mtu : nic_.port().attributes.active_mtu);
   }
 
-  // A path with a lower MTU than the ports' lets the greeting through, and drops all real data.
-  void try_full_packet(const RemoteMemory& target) {
+  // Sends one full-sized packet, because a path MTU below the ports' passes the small greeting but
+  // drops all real data.
+  void check_path_mtu(const RemoteMemory& target) {
     constexpr std::chrono::seconds kLimit{10};
-    ibv_sge whole = span_of(packet_.data(), path_mtu(), *packet_keys_);
+    ibv_sge whole = sge_of(packet_.data(), path_mtu(), *packet_keys_);
     ibv_send_wr write{.sg_list = &whole,
                       .num_sge = 1,
                       .opcode = IBV_WR_RDMA_WRITE,
                       .send_flags = IBV_SEND_SIGNALED};
     write.wr.rdma = {target.address, static_cast<std::uint32_t>(target.key)};
-    trying_packet_ = true;
+    checking_mtu_ = true;
     await([this] { return has_room(1); });
-    enlist(write);
+    add_to_post_list(write);
     const Clock::time_point deadline = Clock::now() + kLimit;
     await([&] { return completed_ >= write.wr_id || Clock::now() > deadline; });
     if (completed_ < write.wr_id) throw_low_mtu("it got no answer");
-    trying_packet_ = false;
+    checking_mtu_ = false;
   }
 
   [[noreturn]] void throw_low_mtu(const std::string& evidence) const {
@@ -200,32 +201,32 @@ class VerbsLink final : public CreditLink, public BatchSender {
                                         settings_.options.number("verbs.depth"));
     depth =
         std::min(depth, std::min(own.port.max_requests, peer_.port.max_requests) / kSendsPerPiece);
-    const bool into_ring = peer_.sends && (mode_ == Mode::Send || !own.lands);
-    const bool into_peers_ring = mode_ == Mode::Send || !peer_.lands;
+    const bool into_ring = peer_.sends && (mode_ == Mode::Send || !own.has_inbox);
+    const bool into_peers_ring = mode_ == Mode::Send || !peer_.has_inbox;
     start({.depth = depth,
            .send_limit = into_peers_ring ? slot : most,
            .receive_limit = into_ring ? slot : most});
 
     sizes_ = {static_cast<std::uint32_t>(kSendsPerPiece * depth),
               static_cast<std::uint32_t>(kReceivesPerPiece * depth), sizeof(FrameRun)};
-    // Any receive may get a sent payload, so each needs a slot.
+    // In send mode any posted receive may get a payload, so each needs a slot.
     if (into_ring) allocate_ring(mode_ == Mode::Send ? sizes_.receives : depth, slot);
     post_list_.reserve(sizes_.sends);
     frames_ = Mapping((sizes_.receives + sizes_.sends) * sizeof(FrameRun));
     frame_keys_ = nic_.register_memory(frames_.bytes(), 0);
   }
 
-  // The receives' frames come first, then one for each entry of the send queue.
+  // The frame buffer holds one run for each receive, and then one for each send queue entry.
   [[nodiscard]] FrameRun& run_at(std::uint64_t index) const {
     return reinterpret_cast<FrameRun*>(frames_.data())[index];
   }
 
   void post_receive(std::uint64_t slot) {
-    std::array<ibv_sge, 2> parts{span_of(&run_at(slot), sizeof(FrameRun), *frame_keys_)};
+    std::array<ibv_sge, 2> parts{sge_of(&run_at(slot), sizeof(FrameRun), *frame_keys_)};
     ibv_recv_wr request{.wr_id = slot, .sg_list = parts.data(), .num_sge = 1};
     if (mode_ == Mode::Send && ring() != nullptr) {
-      parts[request.num_sge++] = span_of(ring()->bytes().data() + slot_offset(slot),
-                                         flow().receive_limit, RegisteredRegion::keys_of(ring()));
+      parts[request.num_sge++] = sge_of(ring()->bytes().data() + slot_offset(slot),
+                                        flow().receive_limit, RegisteredRegion::keys_of(ring()));
     }
     ibv_recv_wr* rejected = nullptr;
     check_status(ibv_post_recv(queues_->pair(), &request, &rejected), "ibv_post_recv");
@@ -235,17 +236,18 @@ class VerbsLink final : public CreditLink, public BatchSender {
     return posted_ - completed_ + requests <= sizes_.sends;
   }
 
-  // A request keeps its entry until a later completion is polled, so some must be signalled.
-  void enlist(ibv_send_wr& request) {
+  // Adds a request to the post list. An unsignalled request keeps its queue entry until a later
+  // completion is polled, so some must be signalled.
+  void add_to_post_list(ibv_send_wr& request) {
     request.wr_id = ++posted_;
     if (request.opcode == IBV_WR_RDMA_READ || posted_ - signalled_ >= sizes_.sends / 4) {
       request.send_flags |= IBV_SEND_SIGNALED;
       signalled_ = posted_;
     }
-    Listed& listed = post_list_.emplace_back(Listed{request});
-    std::copy_n(request.sg_list, request.num_sge, listed.parts.begin());
-    listed.request.sg_list = listed.parts.data();
-    if (post_list_.size() > 1) post_list_[post_list_.size() - 2].request.next = &listed.request;
+    WorkRequest& entry = post_list_.emplace_back(WorkRequest{request});
+    std::copy_n(request.sg_list, request.num_sge, entry.parts.begin());
+    entry.request.sg_list = entry.parts.data();
+    if (post_list_.size() > 1) post_list_[post_list_.size() - 2].request.next = &entry.request;
   }
 
   void ring_doorbell() {
@@ -263,48 +265,49 @@ class VerbsLink final : public CreditLink, public BatchSender {
     const bool written = mode_ == Mode::Write && frame.size > 0;
     if (written) write(frame);
     run_.append(frame);
-    // A run is no longer than a batch of credit, so the receiver works while the next is written.
-    const bool may_grow = written && listing_ && run_.count < credit_batch() &&
-                          run_.count * frame.size < kEnoughForARun;
+    // A run is at most one credit batch, so that the receiver works while the next is written.
+    const bool may_grow = written && batching_ && run_.count < credit_batch() &&
+                          run_.count * frame.size < kMaxRunBytes;
     if (!may_grow) send_run();
-    if (!listing_) ring_doorbell();
+    if (!batching_) ring_doorbell();
   }
 
   [[nodiscard]] ibv_sge payload_of(const Frame& frame) const {
-    return span_of(spec().outbox.data() + frame.offset, frame.size,
-                   RegisteredRegion::keys_of(spec().outbox.region));
+    return sge_of(spec().outbox.data() + frame.offset, frame.size,
+                  RegisteredRegion::keys_of(spec().outbox.region));
   }
 
   void write(const Frame& frame) {
     ibv_sge payload = payload_of(frame);
     ibv_send_wr request{.sg_list = &payload, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
-    aim(request, peer_.lands ? frame.offset : frame.number % flow().depth * flow().send_limit,
-        frame.size);
-    enlist(request);
+    set_remote(request,
+               peer_.has_inbox ? frame.offset : frame.number % flow().depth * flow().send_limit,
+               frame.size);
+    add_to_post_list(request);
   }
 
   void send_run() {
     if (run_.count == 0) return;
     const FrameRun& kept = run_at(sizes_.receives + posted_ % sizes_.sends) =
         std::exchange(run_, {});
-    std::array<ibv_sge, 2> parts{span_of(&kept, sizeof kept, *frame_keys_)};
+    std::array<ibv_sge, 2> parts{sge_of(&kept, sizeof kept, *frame_keys_)};
     ibv_send_wr request{.sg_list = parts.data(), .num_sge = 1, .opcode = IBV_WR_SEND};
     if (mode_ == Mode::Send && kept.first.size > 0) {
       parts[request.num_sge++] = payload_of(kept.first);
     } else if (queues_->inline_bytes() > 0) {
       request.send_flags = IBV_SEND_INLINE;
     }
-    enlist(request);
+    add_to_post_list(request);
   }
 
-  void aim(ibv_send_wr& request, std::uint64_t offset, std::uint64_t size) const {
+  void set_remote(ibv_send_wr& request, std::uint64_t offset, std::uint64_t size) const {
     check_bounds({.offset = offset, .size = size}, remote_.size);
     request.wr.rdma.remote_addr = remote_.address + offset;
     request.wr.rdma.rkey = static_cast<std::uint32_t>(remote_.key);
   }
 
   bool progress() override {
-    // Whatever is waited for may depend on what is still held back.
+    // Post whatever is still held back, because the caller may be waiting on its result.
     send_run();
     ring_doorbell();
     std::array<ibv_wc, 16> buffer;
@@ -347,19 +350,19 @@ class VerbsLink final : public CreditLink, public BatchSender {
   }
 
   void read(Piece& piece) {
-    ibv_sge place = span_of(piece.data, piece.frame.size,
-                            RegisteredRegion::keys_of(spec().inbox ? spec().inbox.region : ring()));
+    ibv_sge place = sge_of(piece.data, piece.frame.size,
+                           RegisteredRegion::keys_of(spec().inbox ? spec().inbox.region : ring()));
     ibv_send_wr request{.sg_list = &place, .num_sge = 1, .opcode = IBV_WR_RDMA_READ};
-    aim(request, piece.frame.offset, piece.frame.size);
+    set_remote(request, piece.frame.offset, piece.frame.size);
     reading_.push_back(&piece);
-    enlist(request);
+    add_to_post_list(request);
   }
 
   void retire(const Piece& piece) override {
     if (piece.handle != kNoReceive) post_receive(piece.handle);
   }
 
-  // Notification is one-shot, and tells nothing of what came before it was asked for.
+  // CQ notification is one-shot and misses earlier completions, so poll again after arming.
   void nap() override {
     queues_->arm();
     if (!progress() && nap_on(queues_->event_fd())) queues_->clear_event();
@@ -369,7 +372,7 @@ class VerbsLink final : public CreditLink, public BatchSender {
     net::check_peer_alive(side_channel());
     const std::string evidence = ibv_wc_status_str(status);
     if (!greeted_) throw_unreachable(path_, evidence);
-    if (trying_packet_) throw_low_mtu(evidence);
+    if (checking_mtu_) throw_low_mtu(evidence);
     const std::string message = fmt::format("the RDMA connection ({}) failed: {}", path_, evidence);
     // A dying process may lose its queue pair before its sockets.
     if (status == IBV_WC_RETRY_EXC_ERR || status == IBV_WC_WR_FLUSH_ERR ||
@@ -390,18 +393,18 @@ class VerbsLink final : public CreditLink, public BatchSender {
   MemoryRegistration frame_keys_;
   std::array<std::byte, kLargestPacket> packet_{};
   MemoryRegistration packet_keys_;
-  std::unique_ptr<Connection> connection_;  // After the memory, so that it is destroyed first.
+  std::unique_ptr<Connection> connection_;  // It must be destroyed before the memory above.
   Queues* queues_ = nullptr;
   bool greeted_ = false;
-  bool trying_packet_ = false;
+  bool checking_mtu_ = false;
 
-  struct Listed {
+  struct WorkRequest {
     ibv_send_wr request;
     std::array<ibv_sge, 2> parts{};
   };
-  std::vector<Listed> post_list_;  // It has room for the whole queue, and so never moves.
-  bool listing_ = false;
-  FrameRun run_;  // Not yet sent. The send queue has room for it.
+  std::vector<WorkRequest> post_list_;  // It is reserved in full, so it never reallocates.
+  bool batching_ = false;
+  FrameRun run_;  // The frames that are not yet sent. The send queue has room for their SEND.
 
   std::uint64_t posted_ = 0;
   std::uint64_t signalled_ = 0;

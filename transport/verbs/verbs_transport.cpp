@@ -78,8 +78,8 @@ class VerbsTransport final : public Transport {
         .name = "verbs",
         .summary = "RDMA over InfiniBand, RoCE or iWARP",
         .options =
-            {{"verbs.mode", Kind::Choice, "write", "how payloads move", {"write", "read", "send"}},
-             {"verbs.device", Kind::Text, "auto", "such as mlx5_0, or a list to share out"},
+            {{"verbs.mode", Kind::Choice, "write", "the RDMA operation", {"write", "read", "send"}},
+             {"verbs.device", Kind::Text, "auto", "a NIC, or a list for tasks to share"},
              {"verbs.port", Kind::Count, "auto", "the device's port", {}, 1, 255},
              {"verbs.gid", Kind::Count, "auto", "index in the port's GID table", {}, 0, 255},
              {"verbs.pkey",
@@ -93,32 +93,32 @@ class VerbsTransport final : public Transport {
              {"verbs.connect",
               Kind::Choice,
               "auto",
-              "by LID or GID, or through rdma_cm",
+              "whether to connect by LID or GID, or through rdma_cm",
               {"auto", "direct", "cm"}},
-             {"verbs.depth", Kind::Count, "auto", "pieces in flight", {}, 1, 1024},
+             {"verbs.depth", Kind::Count, "auto", "send window, in pieces", {}, 1, 1024},
              {"verbs.slot",
               Kind::Bytes,
               "auto",
-              "the largest piece that goes into the ring",
+              "the size of a slot in the receive ring",
               {},
               64,
               1 << 30},
-             {"verbs.ordering", Kind::Choice, "relaxed", "of PCIe writes", {"relaxed", "strict"}},
+             {"verbs.ordering", Kind::Choice, "relaxed", "PCIe ordering", {"relaxed", "strict"}},
              {"verbs.gpu",
               Kind::Choice,
               "auto",
-              "GPUDirect, or by way of host memory",
+              "GPUDirect RDMA, or staging in host memory",
               {"auto", "direct", "staging"}},
              {"verbs.tos", Kind::Count, "0", "traffic class, for lossless RoCE", {}, 0, 255},
              {"verbs.mtu",
               Kind::Choice,
               "auto",
-              "the largest packet",
+              "the path MTU, in bytes",
               {"auto", "256", "512", "1024", "2048", "4096"}},
              {"verbs.timeout",
               Kind::Count,
               "16",
-              "a lost packet is resent after 4.096 us * 2^this",
+              "the retransmission timeout is 4.096 us * 2^this",
               {},
               1,
               31},
@@ -129,7 +129,7 @@ class VerbsTransport final : public Transport {
   }
 
   [[nodiscard]] Probe probe(const Settings& given) const override {
-    const Settings settings = on_chosen_network(given);
+    const Settings settings = with_port_of_interface(given);
     Probe found;
     for (const Port& port : choose_ports(find_ports(), settings.options)) {
       found.devices.push_back({port.name(), port.pci_address});
@@ -148,11 +148,11 @@ class VerbsTransport final : public Transport {
   }
 
   [[nodiscard]] std::unique_ptr<Endpoint> open(const Settings& given) const override {
-    const Settings settings = on_chosen_network(given);
+    const Settings settings = with_port_of_interface(given);
     if (settings.gpu == nullptr) return std::make_unique<VerbsEndpoint>(settings);
     const std::string& path = settings.options.text("verbs.gpu");
     if (path == "staging") return open_staged(*this, settings);
-    // Or mlx5 has the CPU copy small payloads to their place, which it cannot reach.
+    // By default, mlx5 has the CPU copy small payloads into place, which fails for GPU memory.
     ::setenv("MLX5_SCATTER_TO_CQE", "0", 1);
     auto direct = std::make_unique<VerbsEndpoint>(settings);
     if (path == "direct" || direct->reaches_gpu()) return direct;
@@ -160,7 +160,7 @@ class VerbsTransport final : public Transport {
   }
 
  private:
-  [[nodiscard]] Settings on_chosen_network(Settings settings) const {
+  [[nodiscard]] Settings with_port_of_interface(Settings settings) const {
     OptionValues values = settings.options.values();
     if (!settings.interface_chosen || values["verbs.device"] != "auto") return settings;
     for (const SysfsPort& port : active_rdma_ports()) {
@@ -176,7 +176,7 @@ class VerbsTransport final : public Transport {
   }
 };
 
-// A ring is registered, and so has all of its pages.
+// The ring is registered, so all of its pages are resident.
 std::uint64_t link_bytes(const LinkLoad& load) {
   constexpr std::uint64_t kQueues = 256 << 10;
   const auto [slot, depth] = CreditLink::slot_and_depth(
