@@ -7,7 +7,7 @@
 
 namespace psbench {
 
-/// The environment variables whose names begin so.
+/// The environment variables whose names start with `prefix`.
 inline std::map<std::string, std::string> variables_with_prefix(const std::string& prefix) {
   std::map<std::string, std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {

@@ -14,7 +14,7 @@ struct FileError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Output was lost on its way, as on a full disk. That is no fault of the command line.
+/// Output could not be written, as on a full disk. The command line is not at fault.
 struct WriteError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

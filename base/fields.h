@@ -20,7 +20,7 @@ using Scalar = std::variant<bool, std::uint64_t, double, std::string>;
 /// A member of this type, named `others`, holds the keys that have no member of their own.
 using OtherFields = std::map<std::string, Scalar>;
 
-/// Calls visit(name, member) for each.
+/// Calls visit(name, member) for each member that PSBENCH_FIELDS lists.
 template <class T, class Visit>
 void for_each_field(T& object, [[maybe_unused]] Visit visit) {
   std::string_view names = T::kFieldNames;

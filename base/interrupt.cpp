@@ -22,7 +22,7 @@ bool reader_has_gone(int fd) {
 }  // namespace
 
 void catch_interrupts() {
-  // Without SA_RESTART, so that a write to a pipe that nobody reads can be interrupted.
+  // SA_RESTART is left off, so that a write to a pipe that nobody reads can be interrupted.
   struct sigaction action{};
   action.sa_handler = [](int) { stop_requested = true; };
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {

@@ -11,8 +11,8 @@ struct Interrupted : std::exception {
 /// Turns SIGINT, SIGTERM and SIGHUP into a request to stop.
 void catch_interrupts();
 
-/// Makes a write to a closed pipe fail rather than kill. If the pipe is standard output or standard
-/// error, that is a request to stop.
+/// Makes a write to a closed pipe fail instead of killing the process. If the pipe is standard
+/// output or standard error, that is a request to stop.
 void catch_closed_pipes();
 
 /// Makes the loss of the parent, or of the reader of standard error, a request to stop too.

@@ -6,18 +6,18 @@ namespace psbench {
 
 namespace {
 
-// Copying a deep value would overflow the stack, and an object looks through all of its keys for
-// each new one.
+// Limits nesting and key counts. Copying a deep value would overflow the stack, and inserting a key
+// searches all of the object's keys.
 void check_shape(std::string_view text) {
   constexpr std::size_t kDeepest = 200;
   constexpr int kMostKeys = 4096;
-  std::vector<int> keys{0};  // Of each open object or list.
+  std::vector<int> keys{0};  // The key count of each open object or list.
   bool quoted = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
     if (quoted && c == '\\') ++i;
     if (c == '"') quoted = !quoted;
-    // A string ends on its line, so a quote in a comment hides no more than that.
+    // A string cannot span lines, so a stray quote in a comment hides only the rest of its line.
     if (c == '\n') quoted = false;
     if (quoted) continue;
     if ((c == ']' || c == '}') && keys.size() > 1) keys.pop_back();

@@ -31,7 +31,7 @@ struct FieldError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The library would wrap a number that does not fit, and cut a fraction.
+// The JSON library would silently wrap a number that does not fit, and truncate a fraction.
 template <class T>
 void check_whole_numbers(const Json& json) {
   if constexpr (std::is_enum_v<T>) {
@@ -68,7 +68,7 @@ inline Json json_of(const Scalar& scalar) {
   return std::visit([](const auto& value) { return Json(value); }, scalar);
 }
 
-/// Of the object's keys that are not among the struct's.
+/// Stores the scalar keys that match no member of the struct in `object.others`.
 template <class T>
 void read_other_fields(const Json& json, T& object) {
   for (const auto& [key, value] : json.items()) {
@@ -83,7 +83,7 @@ void read_other_fields(const Json& json, T& object) {
 struct JsonError : std::runtime_error {
   JsonError(const std::string& problem, std::size_t at) : std::runtime_error(problem), offset(at) {}
 
-  std::size_t offset;  ///< Past the end, if the text is cut short.
+  std::size_t offset;  ///< The error's byte offset; past the end if the text is truncated.
 };
 
 /// Allows comments, and refuses what is nested very deeply or has very many keys.

@@ -26,7 +26,7 @@ bool is_open_as(const fs::path& path, int fd) {
          named.st_dev == open.st_dev && named.st_ino == open.st_ino;
 }
 
-// Replacing the file behind such a name would cut off whoever has it open.
+// Renaming a new file over such a name would cut off the process that has it open.
 bool names_a_descriptor(const std::string& name) {
   return name.starts_with("/dev/std") || name.starts_with("/dev/fd/") ||
          name.starts_with("/proc/self/fd/");
@@ -41,7 +41,7 @@ fs::path target_of(fs::path path) {
   return path;
 }
 
-// Where the file system has no locks, nobody has one.
+// On a file system without locks, this returns false.
 bool locked_by_another(int fd) {
   return ::flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
@@ -51,7 +51,7 @@ bool locked_by_another(int fd) {
 bool names_standard_output(const std::string& name) {
   if (name == "-" || name == "/dev/stdout" || name == "/dev/fd/1" || name == "/proc/self/fd/1")
     return true;
-  // Anything may share /dev/null or a terminal with it.
+  // /dev/null or a terminal may be the same file as standard output without conflict.
   std::error_code absent;
   return !fs::is_character_file(name, absent) && is_open_as(name, STDOUT_FILENO);
 }
@@ -66,7 +66,7 @@ OutputFile::OutputFile(const std::string& name) : name_(name), path_(name) {
   rewritable_ = !fs::exists(status) || (fs::is_regular_file(status) && !names_a_descriptor(name));
   if (!rewritable_) return;
 
-  path_ = target_of(path_);  // A link stays a link.
+  path_ = target_of(path_);  // Replace a symlink's target, not the symlink.
   if (!Stream(std::fopen(temporary().c_str(), "wxe"))) {
     if (errno == ENOSPC || errno == EDQUOT) fail(errno);
     refuse(errno);
@@ -81,7 +81,7 @@ bool OutputFile::has_contents() const {
 
 void OutputFile::claim() {
   claims_ = true;
-  // Its holder may replace the file just as it is being locked.
+  // Loop, because the lock's holder may replace the file just as this process locks it.
   while (rewritable_ && !(open_ && is_open_as(path_, ::fileno(open_.get())))) {
     open_.reset(std::fopen(path_.c_str(), "r+e"));
     if (!open_) return;
@@ -115,7 +115,7 @@ void OutputFile::replace(std::string_view text) {
   const int fd = ::fileno(file.get());
   try {
     if (struct stat old{}; ::stat(path_.c_str(), &old) == 0) {
-      // Only root may keep another's ownership, and not every file system has modes.
+      // These may fail: only root may keep another's ownership, and some file systems lack modes.
       std::ignore = ::fchown(fd, old.st_uid, old.st_gid);
       ::fchmod(fd, old.st_mode & ALLPERMS);
     }
@@ -123,7 +123,7 @@ void OutputFile::replace(std::string_view text) {
     if (::fdatasync(fd) != 0) fail(errno);
     if (claims_) {
       ::flock(fd, LOCK_EX | LOCK_NB);
-      // Of two that start together, only one can make the name.
+      // If two processes start together, link() lets only one of them create the file.
       if (!open_ && ::link(temporary().c_str(), path_.c_str()) != 0) claim();
     }
     if (std::rename(temporary().c_str(), path_.c_str()) != 0) fail(errno);
@@ -131,11 +131,11 @@ void OutputFile::replace(std::string_view text) {
     ::unlink(temporary().c_str());
     throw;
   }
-  ::unlink(temporary().c_str());  // It is left if it was linked.
+  ::unlink(temporary().c_str());  // The temporary name still exists if link() made the file.
   open_ = std::move(file);
 }
 
-// A FIFO has no way to wait for its reader that an earlier signal would end.
+// Polls for a FIFO's reader, because a blocking open() would miss a signal that came before it.
 void OutputFile::open_stream() {
   constexpr int kRetryMilliseconds = 20;
   int fd = -1;
@@ -148,15 +148,15 @@ void OutputFile::open_stream() {
 }
 
 void OutputFile::put(int fd, std::string_view text) const {
-  // How long a reader may dawdle once a stop has been asked for.
-  constexpr int kPatienceMilliseconds = 1000;
+  // How long a reader may stall once a stop has been requested.
+  constexpr int kStallMilliseconds = 1000;
   while (!text.empty()) {
     const ssize_t count = ::write(fd, text.data(), text.size());
     if (count < 0 && errno == EPIPE) throw Interrupted();
     if (count < 0 && errno != EINTR && errno != EAGAIN) fail(errno);
     text.remove_prefix(std::max<ssize_t>(count, 0));
     pollfd room{.fd = fd, .events = POLLOUT};
-    while (!text.empty() && ::poll(&room, 1, kPatienceMilliseconds) <= 0) throw_if_interrupted();
+    while (!text.empty() && ::poll(&room, 1, kStallMilliseconds) <= 0) throw_if_interrupted();
   }
 }
 

@@ -20,17 +20,17 @@ class OutputFile {
 
   /// Whether write() replaces what was written before. A stream takes one write only.
   [[nodiscard]] bool rewritable() const { return rewritable_; }
-  /// Whether it is a file with something in it.
+  /// Whether it is a regular file that is not empty.
   [[nodiscard]] bool has_contents() const;
 
-  /// Keeps other psbench processes from the file for as long as this object lives, and throws
-  /// FileError if one has it. A file that is not there yet is claimed by the first write.
+  /// Locks the file against other psbench processes while this object lives, and throws FileError
+  /// if one holds the lock. A file that does not exist yet is locked by the first write.
   void claim();
 
   /// A file is replaced atomically, and keeps its mode: a reader, or a crash, finds the old text or
   /// the new.
   void write(std::string_view text);
-  /// The first call is a write().
+  /// The first call acts as write(); later calls append.
   void append(std::string_view text);
 
  private:
@@ -51,7 +51,7 @@ class OutputFile {
   bool rewritable_ = false;
   bool claims_ = false;
   bool written_ = false;
-  Stream open_;  // It holds the claim too.
+  Stream open_;  // The lock of claim() is held on this stream too.
 };
 
 /// Writes to standard output at once, and throws as an OutputFile does.

@@ -15,7 +15,7 @@
 namespace psbench {
 namespace {
 
-// Without a byte-order mark, the bytes are taken as they are.
+// Converts to UTF-8 according to the byte-order mark. Without one, the bytes are unchanged.
 std::string decoded(std::string bytes) {
   UErrorCode status = U_ZERO_ERROR;
   std::int32_t mark = 0;
@@ -23,7 +23,7 @@ std::string decoded(std::string bytes) {
   const char* encoding = ucnv_detectUnicodeSignature(bytes.data(), size, &mark, &status);
   if (encoding == nullptr) return bytes;
   std::string text;
-  // Drops what is no character, such as the lone newline that `echo >>` leaves in UTF-16.
+  // Drops invalid characters, such as the lone newline byte that `echo >>` leaves in UTF-16.
   return icu::UnicodeString(bytes.data() + mark, size - mark, encoding)
       .findAndReplace(u"\uFFFD", u"")
       .toUTF8String(text);
@@ -37,12 +37,12 @@ std::string decoded(std::string bytes) {
 
 std::uint64_t megabytes_allowed(FileLimit limit, bool size_is_known) {
   // A pipe has to be read up to its limit before it can be refused.
-  constexpr std::uint64_t kMostFromAPipe = 200;
-  constexpr std::uint64_t kMostAtAll = 1'000'000;
+  constexpr std::uint64_t kMaxPipeMegabytes = 200;
+  constexpr std::uint64_t kMaxMegabytes = 1'000'000;
   const char* variable = std::getenv("PSBENCH_MAX_FILE_MB");
   if (const auto chosen = parse_count(variable != nullptr ? variable : ""))
-    return std::min(*chosen, kMostAtAll);
-  return size_is_known ? limit.megabytes : std::min(limit.megabytes, kMostFromAPipe);
+    return std::min(*chosen, kMaxMegabytes);
+  return size_is_known ? limit.megabytes : std::min(limit.megabytes, kMaxPipeMegabytes);
 }
 
 std::string read_bytes(const std::string& name, FileLimit limit) {

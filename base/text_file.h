@@ -18,8 +18,8 @@ constexpr FileLimit kModelFile{"a list of tensors", 200};
 constexpr FileLimit kResultFile{"a result file", 900};
 constexpr FileLimit kLaunchersFile{"a launcher's file", 16};
 
-/// A file as an editor shows it: UTF-8 without a byte-order mark, its lines ending in \n, whether
-/// it was saved as UTF-8 or UTF-16 and on whatever system. "-" is standard input. Throws FileError.
+/// Reads a UTF-8 or UTF-16 file with any line endings, and returns UTF-8 with \n endings and no
+/// byte-order mark. "-" is standard input. Throws FileError.
 std::string read_text_file(const std::string& name, FileLimit limit);
 
 /// The number of the line that holds this offset, from 1.

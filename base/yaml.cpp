@@ -8,7 +8,7 @@
 namespace psbench {
 namespace {
 
-// What a document would take if its aliases were written out, in bytes of text.
+// Bounds the size of a document with its aliases expanded, in bytes of text.
 class ExpandedSize {
  public:
   explicit ExpandedSize(std::size_t text_bytes) : left_(kSpare + 2 * text_bytes) {}
@@ -34,7 +34,7 @@ class ExpandedSize {
   std::size_t left_;
 };
 
-// At a token that can begin no document, such as a comma, yaml-cpp yields empty ones for ever.
+// At a token that cannot start a document, such as a comma, yaml-cpp yields empty ones forever.
 class LoopCheck : public YAML::EventHandler {
  public:
   static void run(const std::string& text) {
@@ -47,7 +47,7 @@ class LoopCheck : public YAML::EventHandler {
 
   void OnDocumentStart(const YAML::Mark& mark) override {
     if (mark.pos == last_start_)
-      throw YAML::Exception(mark, "a comma or other sign is out of place here; remove it");
+      throw YAML::Exception(mark, "a comma or other symbol is out of place here; remove it");
     last_start_ = mark.pos;
   }
 

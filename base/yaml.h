@@ -1,4 +1,4 @@
-// YAML as people write it, with anchors and merges, but never without bounds.
+// Reads YAML with anchors and merge keys, within limits on its size and depth.
 #pragma once
 
 #include <yaml-cpp/yaml.h>
@@ -9,14 +9,14 @@
 
 namespace psbench {
 
-/// The documents that are not empty. Throws YAML::Exception, also if aliases multiply them.
+/// Returns the non-empty documents. Throws YAML::Exception, also if aliases expand them too far.
 std::vector<YAML::Node> load_yaml(const std::string& text);
 
-/// A map's keys and values, in order. What `<<` merges in comes first, less the keys that the map
-/// gives itself.
+/// Returns a map's keys and values, in order. Entries merged in by `<<` come first, except those
+/// whose keys the map sets itself.
 std::vector<std::pair<YAML::Node, YAML::Node>> yaml_entries(const YAML::Node& map);
 
-/// For an error in loading this text, with the likely fix.
+/// Describes an error in loading this text, with the likely fix.
 std::string explain_yaml_error(const YAML::Exception& error, const std::string& text);
 
 }  // namespace psbench

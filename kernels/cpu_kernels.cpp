@@ -8,7 +8,7 @@
 namespace psbench::kernels {
 namespace {
 
-// 1 MiB takes about 100 µs: long against a lock, short against a shard.
+// A tile of 1 MiB takes about 100 µs: much longer than taking a lock, much shorter than a shard.
 constexpr std::uint64_t kTileWords = 1 << 18;
 
 std::uint32_t bits_at(const std::byte* words, std::uint64_t index) {
@@ -70,8 +70,8 @@ class CpuChecker final : public Checker {
       findings_.mismatch = {index, bits, expected};
   }
 
-  // The vector loop knows nothing of stamps, and only counts the words that are not test values.
-  // If the stamps account for all of those, and are right themselves, then every word is right.
+  // The vector loop ignores stamps, and only counts the words that differ from the test values. If
+  // the stamps account for all of those, and are right themselves, then every word is right.
   template <class Compare>
   void inspect(const std::byte* words, const Selection& selection, const Expectation& expected,
                Compare compare) {
@@ -125,7 +125,7 @@ class CpuKernels final : public Kernels {
 
   void stamp(std::byte* tensor, const Runs& runs, const StampLayout& layout, Range owners,
              std::uint32_t bits) override {
-    // A copy, which the compiler need not read again after every store.
+    // With a local copy, the compiler need not reload the layout after every store.
     const StampLayout places = layout;
     for (std::uint64_t number = 0, count = runs.starts.count(); number < count; ++number) {
       std::byte* run = tensor + runs.starts.at(number) * kWordBytes;

@@ -1,5 +1,5 @@
-// What received words must be: test values, and stamps among them that change in every round.
-// Constexpr, so that host and GPU code share it.
+// The expected contents of received words: test values, and stamps among them that change in every
+// round. It is all constexpr, so that host and GPU code share it.
 #pragma once
 
 #include <cstdint>
@@ -13,11 +13,11 @@ constexpr std::uint32_t parity_of(std::uint32_t bits) {
   return bits & 1U;
 }
 
-/// Bit patterns from low to high. Non-negative floats order as their bits do.
+/// An inclusive range of bit patterns. Non-negative floats sort in the same order as their bits.
 struct Bounds {
   std::uint32_t low = 0;
   std::uint32_t high = 0;
-  /// Unless 0, a pattern may differ from `low` only in an even number of these bits.
+  /// If this mask is not 0, a pattern may differ from `low` only in an even number of its bits.
   std::uint32_t parity_bits = 0;
 
   [[nodiscard]] constexpr bool contains(std::uint32_t bits) const {
@@ -35,7 +35,7 @@ struct StampLayout {
   std::uint64_t owners = 0;
   bool paged = false;
 
-  /// One cache line short of 4 KiB, so that the stamps do not all compete for one cache set.
+  /// This is a cache line short of 4 KiB, so that the stamps do not all map to one cache set.
   static constexpr std::uint64_t kPageSpacing = 1008;
 
   [[nodiscard]] constexpr std::uint64_t spacing() const {
@@ -56,7 +56,7 @@ struct StampLayout {
     const std::uint64_t start = group * spacing();
     return group > 0 && start + 2 * owners > length ? length - owners : start;
   }
-  /// Whose stamp a word of a chunk is, or `owners` if it holds a test value.
+  /// Returns the owner of the stamp at this word of a chunk, or `owners` for a test value.
   [[nodiscard]] constexpr std::uint64_t owner_of(std::uint64_t word, std::uint64_t length) const {
     if (word < owners || !ends_with_group(length)) return word < owners ? word : owners;
     if (word >= length - owners) return word - (length - owners);
@@ -90,8 +90,8 @@ struct StampLayout {
   }
 };
 
-/// Equally long runs of a tensor's words: one of a dense tensor, or scattered blocks. Each run is
-/// cut into chunks from its own start.
+/// Runs of a tensor's words, all of one length: a single run for a dense tensor, or one for each
+/// scattered block. Each run is cut into chunks from its own start.
 struct Runs {
   Range starts;
   std::uint64_t words = 0;
@@ -106,7 +106,7 @@ struct Selection {
   Runs runs;
   std::uint64_t begin = 0;
   std::uint64_t end = runs.words;
-  std::uint64_t base = 0;  ///< The word of the tensor at which the kernel's pointers point.
+  std::uint64_t base = 0;  ///< The index of the tensor's word that the kernel's pointers point to.
 };
 
 struct Expectation {
@@ -117,7 +117,7 @@ struct Expectation {
   Bounds others;
   bool values_known = true;
 
-  /// For the word at `index` of the tensor, which is `word` of a chunk of this length.
+  /// The bounds of the tensor's word `index`, which is word `word` of a chunk of this length.
   [[nodiscard]] constexpr Bounds at(std::uint64_t index, std::uint64_t word,
                                     std::uint64_t length) const {
     const std::uint64_t whose = stamps.owner_of(word, length);
@@ -127,7 +127,7 @@ struct Expectation {
     return {bits, bits};
   }
 
-  /// For a word of the run that begins at `start`.
+  /// The bounds of word `word` of the run that begins at `start`.
   [[nodiscard]] constexpr Bounds in_run(std::uint64_t start, std::uint64_t word,
                                         std::uint64_t words) const {
     const std::uint64_t within = word % stamps.chunk;

@@ -24,8 +24,8 @@ struct Addition {
   Sign sign = Sign::Plus;
 };
 
-/// Compares words with what they must be, for one link. Its calls take effect in order with the
-/// calling thread's Kernels, and what they find is kept until collect().
+/// Verifies one link's data against its expected values. Its calls take effect in order with the
+/// calling thread's Kernels, and their findings are kept until collect().
 class Checker {
  public:
   struct Findings {
@@ -38,7 +38,7 @@ class Checker {
   virtual void check(const std::byte* words, const Selection& selection,
                      const Expectation& expected) = 0;
 
-  /// Checks two words of each chunk: the own stamp at its start, and the first test value.
+  /// Checks two words of each chunk: the first stamp of `expected.owner`, and the first test value.
   virtual void spot_check(const std::byte* tensor, const Runs& runs,
                           const Expectation& expected) = 0;
 
@@ -52,7 +52,7 @@ class Checker {
   /// Adds words to the checksum. `position` is the first one's place in the whole vector.
   virtual void sum(const std::byte* words, std::uint64_t count, std::uint64_t position) = 0;
 
-  /// Waits for the calling thread's work, as Kernels::finish() does, and starts afresh.
+  /// Waits for the calling thread's work, like Kernels::finish(). Returns and resets the findings.
   virtual Findings collect() = 0;
 };
 
@@ -82,7 +82,7 @@ class Kernels {
 
   virtual void finish() = 0;
 
-  /// The most words worth handing to one call. Callers lock and report progress in between.
+  /// The most words to pass to one call. Callers take locks and report progress between calls.
   [[nodiscard]] virtual std::uint64_t tile_words() const = 0;
 
   /// The instruction set or device in use.

@@ -55,7 +55,7 @@ HWY_INLINE hn::Vec<D> add_floats(D lanes, hn::Vec<D> x, hn::Vec<D> y) {
   return hn::BitCast(lanes, plus<kSign>(hn::BitCast(floats, x), hn::BitCast(floats, y)));
 }
 
-// add_words(), for a vector of them.
+// The vector form of add_words().
 template <DType kType, Sign kSign, class D>
 HWY_INLINE hn::Vec<D> sum_of(D lanes, hn::Vec<D> x, hn::Vec<D> y) {
   if constexpr (kType == DType::Int32) {
@@ -69,8 +69,8 @@ HWY_INLINE hn::Vec<D> sum_of(D lanes, hn::Vec<D> x, hn::Vec<D> y) {
     const auto high = add_floats<kSign>(lanes, hn::And(x, upper), hn::And(y, upper));
     const auto low =
         add_floats<kSign>(lanes, hn::ShiftLeft<kHalfBits>(x), hn::ShiftLeft<kHalfBits>(y));
-    // Both sums are rounded at once, in 16-bit lanes. The average keeps the carry of
-    // rest + 0x7FFF + odd, which is the one to add.
+    // Both sums are rounded at once, in 16-bit lanes. The average keeps the carry out of rest +
+    // 0x7FFF + odd, and that carry is the rounding increment.
     const hn::Repartition<std::uint16_t, D> halves;
     const auto cut =
         hn::OddEven(hn::BitCast(halves, high), hn::BitCast(halves, hn::ShiftRight<kHalfBits>(low)));
@@ -90,7 +90,7 @@ HWY_INLINE void for_each_vector(const std::byte* written, std::uint64_t count, V
   const std::uint64_t past = reinterpret_cast<std::uintptr_t>(written) / kWordBytes % step;
   for (const std::uint64_t head = HWY_MIN(count, (step - past) % step); index < head; ++index)
     visit(OneWord(), index);
-  // A core's prefetchers keep more of memory in flight for several runs than for one.
+  // A core's prefetchers keep more loads in flight for several sequential runs than for one.
   constexpr std::uint64_t kRuns = 4;
   constexpr std::uint64_t kPageWords = 1024;
   const std::uint64_t run = (count - index) / kRuns / kPageWords * kPageWords;
@@ -130,7 +130,7 @@ HWY_INLINE hn::Vec<D> positions_from(D lanes, std::uint64_t first) {
   return hn::Add(hn::Iota(lanes, 0), hn::Set(lanes, static_cast<std::uint32_t>(first)));
 }
 
-// odd_quadratic() times a factor.
+// Returns odd_quadratic() times `factor`, for consecutive positions from `first`.
 template <class D>
 HWY_INLINE hn::Vec<D> hashes_from(D lanes, std::uint64_t first, std::uint32_t factor) {
   const auto positions = positions_from(lanes, first);
@@ -212,8 +212,8 @@ HWY_INLINE std::uint32_t total_of(const std::byte* written, std::uint64_t count,
   return total + hn::GetLane(part(OneWord(), tail, count));
 }
 
-// The arithmetic keeps the core from running far enough ahead to hide the memory's latency, and its
-// own prefetchers stop at the end of a page.
+// Software prefetch is needed: the arithmetic keeps the core from running far enough ahead to hide
+// memory latency, and the hardware prefetchers stop at the end of a page.
 HWY_INLINE void prefetch_ahead(const std::byte* words, std::uint64_t index) {
   constexpr std::uintptr_t kDistance = 2 << 10;
   const auto ahead = reinterpret_cast<std::uintptr_t>(words) + index * kWordBytes + kDistance;
@@ -300,7 +300,7 @@ std::uint32_t compare_and_stream_vectors(std::byte* to, const std::byte* from, s
   return differences;
 }
 
-// checksum_term(), summed.
+// Returns the sum of checksum_term() over the words.
 std::uint32_t checksum_vectors(const std::byte* words, std::uint64_t count,
                                std::uint64_t position) {
   return total_of(nullptr, count, [=](auto lanes, std::uint64_t index, std::uint64_t end) HWY_ATTR {

@@ -1,4 +1,4 @@
-// The CPU's inner loops, in the widest vectors that it has. Any alignment will do.
+// The CPU's inner loops, in the widest vectors that it has. They accept any alignment.
 #pragma once
 
 #include <cstddef>
@@ -10,11 +10,10 @@ namespace psbench::kernels::simd {
 
 void add(DType dtype, const Addition& addition, std::uint64_t count);
 
-/// In this and the next three, the first word is the one at the values' origin.
+/// In fill() and the compare functions, the first word is the one at `values.origin`.
 void fill(std::byte* words, std::uint64_t count, const TestValues& values);
 
-/// These three return how many of the words that they read differ from the test values, modulo
-/// 2^32.
+/// The compare functions return how many words differ from the test values, modulo 2^32.
 std::uint32_t compare(const std::byte* words, std::uint64_t count, const TestValues& values);
 std::uint32_t compare_and_add(const Addition& addition, std::uint64_t count,
                               const TestValues& values);

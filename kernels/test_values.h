@@ -1,4 +1,4 @@
-// The test data, word by word. Constexpr, so that host and GPU code share it.
+// Defines each word of the test data. It is all constexpr, so that host and GPU code share it.
 #pragma once
 
 #include <bit>
@@ -18,11 +18,11 @@ constexpr std::uint64_t words_for(DType dtype, std::uint64_t elements) {
   return (elements * element_bytes(dtype) + kWordBytes - 1) / kWordBytes;
 }
 
-/// Word i holds `weight` times an odd hash of its position. A sum of such tensors is the
-/// same with the summed weights, so any number of adds is checked in one pass.
+/// Word i holds `weight` times an odd hash of its position. A sum of such tensors is again such a
+/// tensor, with the weights summed, so any number of adds is checked in one pass.
 struct TestValues {
   DType dtype = DType::Int32;
-  std::uint32_t weight = 1;  ///< Negative ones wrap.
+  std::uint32_t weight = 1;  ///< A negative weight wraps modulo 2^32.
   std::uint32_t shift = 0;   ///< Narrows the hash of floating-point types, to keep sums exact.
   std::uint64_t origin = 0;  ///< Position of word 0. The hash repeats every 2^31 words.
 };
@@ -32,7 +32,7 @@ struct Range {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
   std::uint64_t stride = 1;
-  std::uint64_t wrap = 0;  ///< Unless 0, they are taken modulo this, which scatters them.
+  std::uint64_t wrap = 0;  ///< If it is not 0, indices are taken modulo this, which scatters them.
 
   [[nodiscard]] constexpr std::uint64_t count() const {
     return begin < end ? (end - begin - 1) / stride + 1 : 0;
@@ -52,8 +52,7 @@ constexpr int kHalfBits = 16;
 constexpr std::uint32_t kUpperHalf = 0xFFFF0000;
 constexpr std::uint32_t kTopBit = 0x80000000;
 // Each half of a hash picks one of eight mantissas. Those are too few to tell positions apart, so
-// it also scales the element, by plus or minus 2^-16 to 2^15. That leaves sums as exact as they
-// were.
+// it also picks a sign and a scale from 2^-16 to 2^15. Scaling by a power of two keeps sums exact.
 constexpr std::uint32_t kMantissas = 8;
 constexpr std::uint32_t kMantissaChoice = 0x000E;
 constexpr std::uint32_t kSignAndScale = 0x8F80;
@@ -70,8 +69,8 @@ constexpr std::uint32_t encode(DType dtype, std::uint32_t number) {
          (dtype == DType::BFloat16 ? kHalfBits : 0);
 }
 
-/// At the least scale. The digits begin with a one, since a small addend's last bits would be
-/// rounded away.
+/// A bfloat16 test value at the smallest scale. Its digits begin with a one, since the last bits of
+/// a small addend would be rounded away.
 constexpr std::uint32_t unscaled_bfloat16(const TestValues& values, std::uint32_t mantissa) {
   const std::uint32_t digits = (((mantissa * kHashFirstFactor) | kTopBit) >> values.shift) | 1U;
   return std::bit_cast<std::uint32_t>(as_float(digits * values.weight) * kLeastScale) >> kHalfBits;
@@ -109,7 +108,7 @@ constexpr std::uint32_t add_float_bits(std::uint32_t x, std::uint32_t y, Sign si
                                       std::bit_cast<float>(sign == Sign::Plus ? y : y ^ kTopBit));
 }
 
-/// To the nearest, and ties to even. It stays in the upper half.
+/// Rounds to nearest, ties to even. The result stays in the upper half.
 constexpr std::uint32_t round_to_bfloat16(std::uint32_t bits) {
   return (bits + 0x7FFF + (bits >> kHalfBits & 1U)) & kUpperHalf;
 }

@@ -1,4 +1,5 @@
-// The kernels from L1 to DRAM, beside memcpy. Rates count each byte of one tensor once.
+// Measures the kernels, and memcpy for comparison, at sizes from L1 to DRAM. Rates count each byte
+// of one tensor once.
 #include <benchmark/benchmark.h>
 
 #include <cstring>

@@ -155,7 +155,7 @@ class GpuKernels final : public Kernels {
 
   void finish() override { wait_for_stream(); }
 
-  // One launch for a shard of any size.
+  // The tile is unlimited, so that a shard of any size takes one launch.
   [[nodiscard]] std::uint64_t tile_words() const override { return 1ULL << 60; }
 
   [[nodiscard]] std::string name() const override { return "CUDA"; }
@@ -164,7 +164,7 @@ class GpuKernels final : public Kernels {
 }  // namespace
 }  // namespace psbench::kernels::cuda
 
-// The number changes with Kernels, so that a module from another release is refused.
+// The suffix changes with the Kernels interface, so that a module from another release is refused.
 extern "C" psbench::kernels::Kernels* psbench_make_gpu_kernels_3() {
   return new psbench::kernels::cuda::GpuKernels;
 }

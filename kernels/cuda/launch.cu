@@ -2,7 +2,7 @@
 
 namespace psbench::kernels::cuda {
 
-// This allows 64 registers. Left to itself, ptxas aims lower, and spills some of the checks'.
+// This allows 64 registers per thread. By default ptxas uses fewer, and the check kernels spill.
 constexpr int kLeastBlocksPerSm = 4;
 
 template <class Work>

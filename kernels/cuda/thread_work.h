@@ -16,18 +16,18 @@ namespace psbench::kernels::cuda {
 constexpr std::uint64_t kThreadsPerBlock = 256;
 constexpr std::uint64_t kQuadWords = 4;
 
-/// Moved by one 16-byte instruction.
+/// Four words, which one 16-byte instruction moves.
 struct alignas(16) Quad {
   std::uint32_t a, b, c, d;
 };
 
-/// A thread's number, and how many there are.
+/// A thread's index in the grid, and the grid's thread count.
 struct Thread {
   std::uint64_t index = 0;
   std::uint64_t total = 1;
 };
 
-/// A thread for each item, as far as a grid goes. Beyond that, threads loop.
+/// The blocks for one thread per item, up to the grid's size limit. Beyond that, threads loop.
 constexpr unsigned blocks_for(std::uint64_t items) {
   constexpr std::uint64_t kMostBlocks = 1 << 30;
   const std::uint64_t blocks = items / kThreadsPerBlock + 1;
@@ -78,22 +78,22 @@ PSBENCH_HOST_DEVICE inline void store_quad(std::uint32_t* aligned, Quad quad) {
 #endif
 }
 
-/// What a link's checks have found, in device memory. Threads keep the lowest of each member but
-/// the checksum. `found` and `expected` have the index in their upper half, so that all of them
-/// come from one word.
+/// A link's check results, in device memory. Threads keep the minimum of each member except the
+/// checksum. `found` and `expected_*` hold the index in their upper half, so that all the minima
+/// come from the same word.
 struct Verdict {
   std::uint64_t index;
   std::uint64_t found;
   std::uint64_t expected_low;
   std::uint64_t expected_high;
-  std::uint32_t checksum;  ///< Begins at -1, as all members do.
+  std::uint32_t checksum;  ///< It starts at -1, as all members do.
   std::uint32_t padding;
 
   static constexpr std::uint64_t kNone = UINT64_MAX;
 
   PSBENCH_HOST_DEVICE static void keep_lowest(std::uint64_t& kept, std::uint64_t value) {
 #ifdef __CUDA_ARCH__
-    // Reading first spares the atomic where a whole buffer is wrong.
+    // Reading first avoids most of the atomics when a whole buffer is wrong.
     if (value < kept) atomicMin(reinterpret_cast<unsigned long long*>(&kept), value);
 #else
     if (value < kept) kept = value;
@@ -110,7 +110,7 @@ struct Verdict {
 };
 
 /// Checks words of one run.
-struct Judge {
+struct RunVerifier {
   Expectation expected;
   std::uint64_t words;  ///< The run's length.
   Verdict* verdict;
@@ -130,7 +130,7 @@ struct Judge {
     single(run, word + 3, found.d);
   }
 
-  // It avoids the slow division by a variable where it can.
+  // Whether the quad at `word` may hold a stamp. It avoids the slow division where it can.
   [[nodiscard]] PSBENCH_HOST_DEVICE bool may_hold_stamps(std::uint64_t word) const {
     const StampLayout& stamps = expected.stamps;
     constexpr std::uint64_t kSpacing = StampLayout::kPageSpacing;
@@ -156,7 +156,7 @@ struct Add {
     return add_words(dtype, x, y, sign);
   }
 
-  /// Where the tensor has an aligned quad. An operand need not have one there.
+  /// Loads an operand's quad. `i` is aligned in the tensor, but need not be in the operand.
   [[nodiscard]] PSBENCH_HOST_DEVICE static Quad quad_at(const std::uint32_t* operand,
                                                         std::uint64_t i) {
     if (reinterpret_cast<std::uintptr_t>(operand + i) % sizeof(Quad) == 0)
@@ -164,7 +164,7 @@ struct Add {
     return {operand[i], operand[i + 1], operand[i + 2], operand[i + 3]};
   }
 
-  /// Also shows each of the addend's quads and single words to a function, with its index.
+  /// Adds, and passes each of the addend's quads and single words to a callback, with its index.
   template <class OnQuad, class OnSingle>
   PSBENCH_HOST_DEVICE void run(Thread thread, OnQuad see_quad, OnSingle see_single) const {
     split_of(tensor, count)
@@ -192,9 +192,9 @@ struct Add {
 /// Reads the addend only once, since that may cross NVLink or PCIe.
 struct AddAndVerify {
   Add add;
-  Judge judge;
-  std::uint64_t run;    ///< The tensor's word at which the run begins.
-  std::uint64_t begin;  ///< The run's word at which the addend begins.
+  RunVerifier judge;
+  std::uint64_t run;    ///< The index in the tensor of the run's first word.
+  std::uint64_t begin;  ///< The index in the run of the addend's first word.
 
   [[nodiscard]] std::uint64_t items() const { return add.items(); }
 
@@ -231,7 +231,7 @@ struct ChunkGrid {
   StampLayout layout;
 
   struct Chunk {
-    std::uint64_t start;  ///< In the tensor.
+    std::uint64_t start;  ///< The index in the tensor of its first word.
     std::uint64_t length;
   };
 
@@ -272,7 +272,7 @@ struct Stamp {
 struct Check {
   const std::uint32_t* words;
   Selection selection;
-  Judge judge;
+  RunVerifier judge;
 
   [[nodiscard]] constexpr std::uint64_t in_a_run() const { return selection.end - selection.begin; }
   [[nodiscard]] std::uint64_t items() const {
