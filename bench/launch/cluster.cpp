@@ -9,11 +9,11 @@
 namespace psbench::bench {
 namespace {
 
-std::vector<TaskLocation> in_turn(const std::vector<TaskLocation>& listed, std::uint32_t count) {
+std::vector<TaskLocation> cycle_over(const std::vector<TaskLocation>& listed, std::uint32_t count) {
   std::vector<TaskLocation> locations;
   for (std::size_t i = 0; i < count; ++i) {
     locations.push_back(listed[i % listed.size()]);
-    if (i >= listed.size()) locations.back().port = 0;  // The first task there has it.
+    if (i >= listed.size()) locations.back().port = 0;  // Only the first task there gets the port.
   }
   return locations;
 }
@@ -32,21 +32,21 @@ class HostAssigner {
   Layout spread(std::size_t servers, std::size_t workers, bool colocate) {
     const std::size_t hosts = hosts_.size();
     if (servers == 0) return {{}, in_blocks(workers)};
-    if (hosts == 1 || colocate) return {deal(servers, 0, hosts), deal(workers, 0, hosts)};
+    if (hosts == 1 || colocate) return {cycle(servers, 0, hosts), cycle(workers, 0, hosts)};
     const std::size_t tasks = servers + workers;
     const std::size_t fair_share = (2 * hosts * servers + tasks) / (2 * tasks);
     const std::size_t for_servers =
         std::clamp<std::size_t>(fair_share, 1, std::min(servers, hosts - 1));
-    return {deal(servers, 0, for_servers), deal(workers, for_servers, hosts)};
+    return {cycle(servers, 0, for_servers), cycle(workers, for_servers, hosts)};
   }
 
  private:
-  struct Place {
+  struct HostLoad {
     std::vector<std::size_t> agents;
     std::size_t tasks = 0;
   };
 
-  std::vector<TaskLocation> deal(std::size_t count, std::size_t first_host, std::size_t end_host) {
+  std::vector<TaskLocation> cycle(std::size_t count, std::size_t first_host, std::size_t end_host) {
     std::vector<TaskLocation> locations(count);
     for (std::size_t i = 0; i < count; ++i)
       locations[i] = next_on(hosts_[first_host + i % (end_host - first_host)]);
@@ -60,7 +60,7 @@ class HostAssigner {
     return locations;
   }
 
-  TaskLocation next_on(Place& host) {
+  TaskLocation next_on(HostLoad& host) {
     TaskLocation location{.agent = host.agents[host.tasks % host.agents.size()]};
     const std::vector<std::uint32_t>& gpus = cluster_.hosts[location.agent].gpus;
     if (!gpus.empty()) location.gpu = gpus[host.tasks % gpus.size()];
@@ -69,7 +69,7 @@ class HostAssigner {
   }
 
   const Cluster& cluster_;
-  std::vector<Place> hosts_;
+  std::vector<HostLoad> hosts_;
 };
 
 }  // namespace
@@ -77,10 +77,10 @@ class HostAssigner {
 Layout lay_out(const Cluster& cluster, const std::vector<std::string>& host_of_agent,
                std::uint32_t servers, std::uint32_t workers, std::uint16_t starting_port,
                bool colocate) {
-  Layout layout =
-      cluster.roles.complete() && servers > 0 && !colocate
-          ? Layout{in_turn(cluster.roles.servers, servers), in_turn(cluster.roles.workers, workers)}
-          : HostAssigner(cluster, host_of_agent).spread(servers, workers, colocate);
+  Layout layout = cluster.roles.complete() && servers > 0 && !colocate
+                      ? Layout{cycle_over(cluster.roles.servers, servers),
+                               cycle_over(cluster.roles.workers, workers)}
+                      : HostAssigner(cluster, host_of_agent).spread(servers, workers, colocate);
   // A worker's port in a cluster file is for its own framework.
   for (TaskLocation& worker : layout.workers) worker.port = 0;
   std::vector<TaskLocation>& listeners = servers > 0 ? layout.servers : layout.workers;

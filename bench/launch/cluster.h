@@ -1,4 +1,4 @@
-// The hosts that the user names, and who runs where on them.
+// The hosts that the user names, and the assignment of tasks to them.
 #pragma once
 
 #include <cstdint>
@@ -23,30 +23,31 @@ struct SshLogin {
 struct ClusterHost {
   std::string name;
   SshLogin ssh;
-  std::vector<std::uint32_t> gpus;  ///< For its tasks to take in turn. Empty allows all.
-  std::string data_address;         ///< Or a name for it. Empty leaves the choice to --interface.
-  std::string spelling;  ///< The name with the capitals that a cluster file gave it, if any.
+  std::vector<std::uint32_t> gpus;  ///< Its tasks take these in turn. An empty list allows all.
+  std::string data_address;         ///< An address or a name. If it is empty, --interface decides.
+  std::string spelling;             ///< The name as a cluster file wrote it, if that has capitals.
 
   bool operator==(const ClusterHost&) const = default;
 };
 
 struct Cluster {
   std::vector<ClusterHost> hosts;  ///< One for each agent.
-  Layout roles;                    ///< Used only if it is complete.
+  Layout roles;                    ///< The listed servers and workers; used only if it is complete.
 
   bool operator==(const Cluster&) const = default;
 };
 
-/// Finds a place for a workload's tasks: in turn on the cluster's roles, or else with servers and
-/// workers on different hosts, so that all traffic crosses the network. Without servers, the
-/// workers are spread over all hosts, with neighbouring ranks together. Agents with the same entry
-/// in `host_of_agent` are on one host. `starting_port`, unless 0, gives the servers their ports, or
-/// the workers if there are no servers. With `colocate`, both roles are dealt out over all hosts.
+/// Assigns a workload's tasks to agents. It goes round-robin over the cluster's roles if it has
+/// them, and otherwise puts servers and workers on different hosts, so that all traffic crosses the
+/// network. With `colocate`, both roles go round-robin over all hosts. Without servers, the workers
+/// are spread over all hosts, with neighbouring ranks together. Agents with the same entry in
+/// `host_of_agent` are on one host. `starting_port`, unless 0, gives the servers their ports, or
+/// the workers if there are no servers.
 Layout lay_out(const Cluster& cluster, const std::vector<std::string>& host_of_agent,
                std::uint32_t servers, std::uint32_t workers, std::uint16_t starting_port,
                bool colocate = false);
 
-/// Makes each host's ranks neighbours, so that a ring enters it once.
+/// Gives each host's ranks consecutive numbers, so that a ring enters each host once.
 void group_by_host(std::vector<TaskLocation>& ranks, const std::vector<std::string>& host_of_agent);
 
 }  // namespace psbench::bench

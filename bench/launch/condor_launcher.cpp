@@ -31,17 +31,18 @@ constexpr const char* kRemoveJobs =
     R"(condor_q -constraint "$1" -af ProcId | grep -q . || break; )"
     R"(sleep 0.2; done; rm -rf -- "$2")";
 
-// Removes the jobs and their folder when its input ends, which even SIGKILL here brings about.
-class Janitor {
+// A helper process that removes the jobs and their folder when its input closes. That happens even
+// if psbench gets SIGKILL.
+class JobRemover {
  public:
-  Janitor(const std::string& jobs, const fs::path& folder)
+  JobRemover(const std::string& jobs, const fs::path& folder)
       : process_({.program = "/bin/sh",
                   .arguments = {"sh", "-c", kRemoveJobs, "psbench-janitor", jobs, folder},
                   .input = line_.theirs.get(),
                   .tie = Subprocess::Tie::Survivor}) {}
-  Janitor(const Janitor&) = delete;
-  Janitor& operator=(const Janitor&) = delete;
-  ~Janitor() {
+  JobRemover(const JobRemover&) = delete;
+  JobRemover& operator=(const JobRemover&) = delete;
+  ~JobRemover() {
     line_.ours = {};
     process_.finish(Clock::now() + kLongestCommand);
   }
@@ -51,10 +52,10 @@ class Janitor {
   Subprocess process_;
 };
 
-// In the syntax that HTCondor's `environment` takes between double quotes.
+// Formats the variables in the syntax that HTCondor's `environment` takes between double quotes.
 std::string condor_environment() {
   auto variables = transport_variables();
-  // psbench's own libraries may be there too, so this cannot wait until the agent has called.
+  // The agent may need this path to load psbench's own libraries, before it can connect to get it.
   variables.insert(search_paths().extract(kLibraryPath));
   std::string text;
   for (const auto& [name, value] : variables) {
@@ -79,15 +80,15 @@ class CondorAgents final : public ConnectedAgents {
     submit(rendezvous.invitation().filename(), submit_lines, settings.seconds);
     agents_ = rendezvous.wait_for(jobs, [this] { check_queue(); });
     if (agents_.size() < jobs) {
-      do_without_absentees(fmt::format("only {} of {} HTCondor jobs called in {:g} s; ask for "
-                                       "fewer, or raise --start-timeout",
-                                       agents_.size(), jobs, settings.seconds),
-                           settings);
+      tolerate_missing(fmt::format("only {} of {} HTCondor jobs connected in {:g} s; ask for "
+                                   "fewer, or raise --start-timeout",
+                                   agents_.size(), jobs, settings.seconds),
+                       settings);
       agents_.resize(jobs);
     }
   }
 
-  // So that the agents leave by themselves, before the janitor comes.
+  // Close the connections first, so that the agents exit by themselves before condor_rm runs.
   ~CondorAgents() override { agents_.clear(); }
 
  private:
@@ -122,7 +123,7 @@ class CondorAgents final : public ConnectedAgents {
       throw LaunchFailure(fmt::format("condor_submit failed: {}", last_line(outcome.errors)));
   }
 
-  // A job that is held, or has ended, will never call.
+  // Throws if a job is held or has ended, since its agent will never connect.
   void check_queue() const {
     const ShellOutcome queue = run_shell_command(
         "exec condor_q", {"-constraint", constraint(), "-af", "JobStatus", "HoldReason"},
@@ -132,13 +133,13 @@ class CondorAgents final : public ConnectedAgents {
     }
     const auto queued = std::count(queue.output.begin(), queue.output.end(), '\n');
     if (queue.status != 0 || std::cmp_equal(queued, jobs_)) return;
-    std::string said;
-    for (std::size_t job = 0; job < jobs_ && said.empty(); ++job) {
+    std::string last_error;
+    for (std::size_t job = 0; job < jobs_ && last_error.empty(); ++job) {
       const fs::path errors = folder_.path() / fmt::format("errors.{}", job);
-      if (fs::exists(errors)) said = last_line(read_text_file(errors, kLaunchersFile));
+      if (fs::exists(errors)) last_error = last_line(read_text_file(errors, kLaunchersFile));
     }
     throw LaunchFailure("an HTCondor job ended before the run began" +
-                        (said.empty() ? "" : ": " + said));
+                        (last_error.empty() ? "" : ": " + last_error));
   }
 
   [[nodiscard]] std::string constraint() const { return fmt::format("PsbenchRun == \"{}\"", run_); }
@@ -147,7 +148,7 @@ class CondorAgents final : public ConnectedAgents {
   AgentNeeds needs_;
   std::string run_ = random_token();
   ScratchFolder folder_{fs::temp_directory_path()};
-  Janitor janitor_{constraint(), folder_.path()};
+  JobRemover job_remover_{constraint(), folder_.path()};
 };
 
 }  // namespace

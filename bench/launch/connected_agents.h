@@ -20,13 +20,13 @@ class ConnectedAgents : public Agents {
   }
 
  protected:
-  /// Throws LaunchFailure, unless the settings tolerate that some are missing.
-  void do_without_absentees(const std::string& complaint, const RendezvousSettings& settings) {
+  /// Throws LaunchFailure, unless the settings tolerate missing agents and at least one came.
+  void tolerate_missing(const std::string& complaint, const RendezvousSettings& settings) {
     if (settings.absences == Absences::Fail || agents_.empty()) throw LaunchFailure(complaint);
     absence_ = complaint;
   }
 
-  std::vector<ConnectedAgent> agents_;  ///< One that never came has no channel.
+  std::vector<ConnectedAgent> agents_;  ///< An agent that never connected has no channel.
 
  private:
   std::string absence_;

@@ -1,4 +1,4 @@
-// For agents that mpirun, srun, an orchestrator or a person has started.
+// Agents that mpirun, srun, an orchestrator or a person has started.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -17,15 +17,15 @@ class AwaitedAgents final : public ConnectedAgents {
       : hosts_(hosts) {
     agents_ = Rendezvous(settings).wait_for(hosts.size() - (join ? 1 : 0));
     if (agents_.size() + (join ? 1 : 0) < hosts.size()) {
-      do_without_absentees(
+      tolerate_missing(
           fmt::format(
               "{} did not come to {} in {:g} s; {}{}every host must reach this one, and a slow "
               "start needs a longer --start-timeout; to run alone, set PSBENCH_ALONE=1",
-              absentees(join), settings.place(), settings.seconds,
+              missing_agents(join), settings.place(), settings.seconds,
               join ? "all ranks need the same command line, " : "",
               settings.folder.empty() ? "" : "the folder must be shared (or use --meet), "),
           settings);
-      leave_places_for_absentees(join);
+      add_gaps_for_missing_agents(join);
     }
     if (join) own_ = launch_local_agent();
   }
@@ -50,7 +50,7 @@ class AwaitedAgents final : public ConnectedAgents {
     return hosts_[rank].name.empty() ? fmt::format("rank {}", rank) : hosts_[rank].name;
   }
 
-  void leave_places_for_absentees(bool ranked) {
+  void add_gaps_for_missing_agents(bool ranked) {
     for (std::size_t i = 0; ranked && i < agents_.size() && agents_.size() + 1 < hosts_.size();
          ++i) {
       if (agents_[i].rank > i + 1)
@@ -59,7 +59,7 @@ class AwaitedAgents final : public ConnectedAgents {
     agents_.resize(hosts_.size() - (ranked ? 1 : 0));
   }
 
-  [[nodiscard]] std::string absentees(bool ranked) const {
+  [[nodiscard]] std::string missing_agents(bool ranked) const {
     if (!ranked)
       return fmt::format("{} of {} agents", hosts_.size() - agents_.size(), hosts_.size());
     std::vector<std::string> names;

@@ -1,4 +1,4 @@
-// Each gets agents started, and throws LaunchFailure or Interrupted.
+// The ways to start agents. Each may throw LaunchFailure or Interrupted.
 #pragma once
 
 #include <functional>
@@ -13,33 +13,34 @@
 
 namespace psbench::bench {
 
-/// One agent, on this host.
+/// Starts one agent on this host.
 std::unique_ptr<Agents> launch_local_agent();
 
 struct SshSettings {
-  std::optional<std::string> command;  ///< The user's own, for the shell.
-  std::string program;                 ///< On the hosts.
+  std::optional<std::string> command;  ///< The user's replacement for `ssh`, run by the shell.
+  std::string program;                 ///< The path of psbench on the hosts.
   bool copy = false;
   bool tunnel = false;
   double start_seconds = 0;
   Absences absences = Absences::Fail;
 };
 
-/// One agent on each host.
+/// Starts one agent on each host.
 std::unique_ptr<Agents> launch_over_ssh(const std::vector<ClusterHost>& hosts,
                                         const SshSettings& settings);
 
-/// Waits for agents that something else has started. With `join`, one more runs here, and is first.
+/// Waits for agents that something else has started. With `join`, it also starts one on this host,
+/// which comes first.
 std::unique_ptr<Agents> await_agents(const std::vector<ClusterHost>& hosts, bool join,
                                      const RendezvousSettings& settings);
 
-/// What the tasks under one agent need, at the most.
+/// The most that the tasks under one agent need.
 struct AgentNeeds {
   std::uint64_t memory_bytes = 0;
   std::uint32_t cpus = 1;
 };
 
-/// One HTCondor job for each agent. `submit_lines` are added to the submit description.
+/// Submits one HTCondor job for each agent. `submit_lines` are added to the submit description.
 std::unique_ptr<Agents> launch_on_condor(std::size_t jobs, const AgentNeeds& needs,
                                          const std::vector<std::string>& submit_lines,
                                          RendezvousSettings settings);

@@ -28,7 +28,7 @@ std::string pack(const Files& files) {
 
 Files library_files() {
   const std::regex resolved(R"((\S+) => (/.*) \(0x)");
-  // These must match the host's own loader.
+  // glibc's libraries are not copied, because they must match the host's own loader.
   const std::regex of_glibc(R"(lib(c|m|dl|rt|pthread|resolv)\.so.*)");
   const ShellOutcome listing = run_shell_command(
       "exec ldd", {std::filesystem::read_symlink("/proc/self/exe")}, std::chrono::seconds(20));

@@ -11,10 +11,10 @@ class ProgramCopy {
  public:
   ProgramCopy();
 
-  /// With its modules.
+  /// The program and its modules.
   [[nodiscard]] std::string_view program() const { return program_; }
-  /// The program's own shared libraries, but for the C library's. A module's libraries stay behind,
-  /// since they must match the host's drivers.
+  /// The program's own shared libraries, except glibc's. A module's libraries are not sent, since
+  /// they must match the host's drivers.
   std::string_view libraries();
 
  private:

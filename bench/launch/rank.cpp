@@ -20,14 +20,14 @@ struct RankVariables {
   const char* rank;
   const char* size;
   const char* size_here = "";
-  const char* master_prefix = nullptr;  // Of MASTER_ADDR and MASTER_PORT, where they apply.
-  const char* proof = nullptr;          // Must be set too.
+  const char* master_prefix = nullptr;  // The prefix of MASTER_ADDR and MASTER_PORT, if they apply.
+  const char* proof = nullptr;          // A variable that must be set too.
 };
 
 // The inner launcher comes first: torchrun may run under mpirun, and either in a Slurm step. A
-// batch script has SLURM_PROCID and SLURM_NTASKS although it runs once, so only a step's own count
-// will do. Kubeflow's WORLD_SIZE counts the processes that torchrun would start, and PET_NNODES the
-// pods.
+// batch script has SLURM_PROCID and SLURM_NTASKS although it runs once, so only a step's own task
+// count is used. Kubeflow's WORLD_SIZE counts the processes that torchrun would start, and
+// PET_NNODES the pods.
 constexpr std::array<RankVariables, 7> kRankVariables{{
     {"torchrun", "RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "", "TORCHELASTIC_RUN_ID"},
     {"mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
@@ -58,7 +58,7 @@ std::string job_key() {
   return short_hash(all);
 }
 
-// torchrun's own store may have MASTER_PORT, so ranks meet at the next.
+// torchrun's own store may be listening on MASTER_PORT, so ranks meet at the next port.
 void meet_at_master(const std::string& prefix, Rank& rank) {
   constexpr std::uint16_t kUsualPort = 29500;
   const auto setting = [&](const std::string& name) {
@@ -81,8 +81,8 @@ void meet_at_master(const std::string& prefix, Rank& rank) {
 std::optional<Rank> rank_from(const RankVariables& names) {
   if (names.proof != nullptr && variable(names.proof).empty()) return std::nullopt;
   constexpr std::uint64_t kMostRanks = 1 << 20;
-  // Slurm numbers its special steps, such as salloc's one shell, down from 2^32. The shell of
-  // `srun --pty` is one person's too.
+  // Slurm numbers its special steps, such as salloc's shell, down from 2^32. Neither those nor the
+  // interactive shell of `srun --pty` count as ranks.
   constexpr std::uint64_t kFirstSpecialStep = 0xFFFFFFF0;
   const auto number = parse_count(variable(names.rank));
   const std::uint64_t size = parse_count(variable(names.size)).value_or(0);
@@ -107,7 +107,7 @@ std::optional<Rank> rank_from(const RankVariables& names) {
 std::optional<Rank> rank_from(const TfConfig& config) {
   if (config.own_job.empty() || config.members.size() < 2) return std::nullopt;
   Rank rank{.launcher = "TF_CONFIG",
-            .cluster = config.apart(),
+            .cluster = config.with_agent_per_member(),
             .all_here = true,
             .starts_together = false};
   std::string everyone;
@@ -122,7 +122,7 @@ std::optional<Rank> rank_from(const TfConfig& config) {
                                  config.own_index));
   }
   rank.job = short_hash(everyone);
-  // Workers never listen on the cluster's ports, so the first one's is free.
+  // Workers never listen on the cluster's ports, so the first worker's port is free to meet at.
   if (const TfConfig::Member& first = config.members.front(); first.job != "ps" && first.port != 0)
     rank.rendezvous_address = fmt::format("[{}]:{}", first.host.name, first.port);
   return rank;

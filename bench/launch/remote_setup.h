@@ -10,7 +10,7 @@
 
 namespace psbench::bench {
 
-/// The program and its modules, by their paths in a copy of them.
+/// The program and its modules, keyed by their relative paths in a remote copy.
 inline std::map<std::string, std::filesystem::path> program_files() {
   std::map<std::string, std::filesystem::path> files{{"psbench", "/proc/self/exe"}};
   for (const auto& [name, file] : transport::module_files())

@@ -31,13 +31,13 @@ constexpr std::size_t kShortestSecret = 16;
 
 struct Invitation {
   std::string secret;
-  std::string host;  // As in HostIdentity.
+  std::string host;  // It has the form of HostIdentity::host.
   std::vector<std::string> addresses;
   std::uint16_t port = 0;
   PSBENCH_FIELDS(secret, host, addresses, port)
 };
 
-// Each side shows a different hash of the secret, so that what one says cannot pass for the other.
+// Each side sends a different hash of the secret, so that neither can be replayed as the other.
 std::string password(const std::string& secret, const std::string& speaker) {
   return to_string(boost::uuids::name_generator_sha1(boost::uuids::ns::oid())(speaker + secret));
 }
@@ -48,8 +48,8 @@ std::string coordinators_password(const std::string& secret, std::uint64_t calle
   return password(secret, fmt::format("coordinator {}:", caller));
 }
 
-// What the coordinator says to a caller: its password, and then its search paths, with their length
-// and a hash by which nobody without the secret can choose what the agent loads.
+// The coordinator answers an agent with its password, the length of its search paths, the paths,
+// and a keyed hash of them. Without the secret, nobody can choose what the agent loads.
 constexpr std::size_t kLengthDigits = 6;
 
 std::string signature(const std::string& secret, std::uint64_t caller, const std::string& paths) {
@@ -74,8 +74,8 @@ std::unique_ptr<net::Gate> open_gate(const std::string& host, const RendezvousSe
   return std::make_unique<net::Gate>(std::move(socket), address, agents_password(settings.secret));
 }
 
-// Returns nothing if other hosts could not reach this one there. Its own name may stand for
-// loopback here, and they may know it by an address that it lacks, such as a published port's.
+// Resolves `host` to a local address, or to nothing if other hosts could not reach that. The name
+// may resolve to loopback here, or to an address that this host lacks, such as a published port's.
 std::optional<std::string> own_address_for(const std::string& host, bool all_here) {
   try {
     std::string address = net::Address::resolve(host, 0).host();
@@ -110,13 +110,13 @@ Invitation read_invitation(const RendezvousSettings& settings) {
   const std::string file = invitation_in(settings);
   // Opening the folder makes NFS forget that the file was missing a moment ago.
   const std::filesystem::directory_iterator refreshed(settings.folder);
-  // Or anyone who can write to the folder could take command of this agent.
+  // Refuse another user's file, or anyone who can write to the folder could control this agent.
   if (struct stat found{}; ::stat(file.c_str(), &found) == 0 && found.st_uid != ::geteuid())
     throw LaunchFailure(fmt::format("{} belongs to another user", file));
   auto invitation = parse_json(read_text_file(file, kLaunchersFile)).get<Invitation>();
   const HostIdentity here = HostIdentity::here();
   if (invitation.host == here.host) return {invitation.secret, "", {"127.0.0.1"}, invitation.port};
-  // Such as Docker's bridge, which has the same address everywhere.
+  // Skip addresses that this host has too, such as Docker's bridge, which is the same everywhere.
   for (const Interface& own : here.interfaces) std::erase(invitation.addresses, own.address);
   return invitation;
 }
@@ -130,10 +130,10 @@ struct Admission {
   SearchPaths search_paths;
 };
 
-// Returns nothing unless the answer shows the secret.
-std::optional<SearchPaths> hear_answer(const FileDescriptor& socket, const std::string& secret,
-                                       std::uint64_t id) {
-  // A coordinator that is busy answers late, and has counted this call all the same.
+// Returns nothing unless the answer proves that the coordinator holds the secret.
+std::optional<SearchPaths> receive_answer(const FileDescriptor& socket, const std::string& secret,
+                                          std::uint64_t id) {
+  // The timeout is long because a busy coordinator answers late, yet counts this connection.
   transport::Waiter waiter(false);
   const Ticker give_up(std::chrono::seconds(30), [&] { waiter.cancel(); });
   const auto receive = [&](std::size_t size) {
@@ -152,7 +152,7 @@ std::optional<SearchPaths> hear_answer(const FileDescriptor& socket, const std::
   }
 }
 
-Admission knock_at(const net::Address& address, const std::string& secret, std::uint64_t id) {
+Admission authenticate(const net::Address& address, const std::string& secret, std::uint64_t id) {
   FileDescriptor socket = net::make_socket(address.family());
   net::send_at_once(socket);
   try {
@@ -162,7 +162,7 @@ Admission knock_at(const net::Address& address, const std::string& secret, std::
   } catch (const transport::Cancelled&) {
     throw LaunchFailure(address.text() + " does not answer");
   }
-  auto paths = hear_answer(socket, secret, id);
+  auto paths = receive_answer(socket, secret, id);
   if (!paths) throw Refused(address.text() + " does not hold the same token");
   return {std::move(socket), std::move(*paths)};
 }
@@ -171,7 +171,7 @@ Admission try_every_address(const RendezvousSettings& settings, std::uint64_t id
   const Invitation invitation = read_invitation(settings);
   for (const std::string& host : invitation.addresses) {
     try {
-      return knock_at(net::Address::resolve(host, invitation.port), invitation.secret, id);
+      return authenticate(net::Address::resolve(host, invitation.port), invitation.secret, id);
     } catch (const std::runtime_error&) {
       if (&host == &invitation.addresses.back()) throw;
     }
@@ -179,7 +179,7 @@ Admission try_every_address(const RendezvousSettings& settings, std::uint64_t id
   throw LaunchFailure("the coordinator has no address that this host could reach");
 }
 
-// Returns false if the caller has gone.
+// Returns false if the agent has disconnected.
 bool send_answer(const FileDescriptor& socket, const std::string& answer) {
   transport::Waiter waiter(false);
   const Ticker give_up(std::chrono::seconds(2), [&] { waiter.cancel(); });
@@ -258,7 +258,7 @@ void Rendezvous::invite() {
 }
 
 std::vector<ConnectedAgent> Rendezvous::wait_for(std::size_t count,
-                                                 const std::function<void()>& look_around) {
+                                                 const std::function<void()>& while_waiting) {
   constexpr std::chrono::seconds kLookInterval{2};
   std::vector<ConnectedAgent> callers;
   const Clock::time_point start = Clock::now();
@@ -269,7 +269,7 @@ std::vector<ConnectedAgent> Rendezvous::wait_for(std::size_t count,
       auto& [id, socket] = *admitted;
       if (!send_answer(socket, answer_for(settings_, id))) continue;
       const auto rank = static_cast<std::uint32_t>(id);
-      // An agent that was restarted while it waited calls again.
+      // An agent that was restarted while it waited connects again, so drop its old connection.
       std::erase_if(callers,
                     [](const ConnectedAgent& earlier) { return earlier.channel->peer_has_gone(); });
       if (rank != kNoRank)
@@ -279,7 +279,7 @@ std::vector<ConnectedAgent> Rendezvous::wait_for(std::size_t count,
                          canonical_address(net::Address::of_socket(socket).host()).value_or(""),
                          std::make_unique<Channel>(std::move(socket))});
     } else if (Clock::now() - looked > kLookInterval) {
-      if (look_around) look_around();
+      if (while_waiting) while_waiting();
       looked = Clock::now();
       settings_.say(fmt::format("waiting for the agents: {} of {}", callers.size(), count));
     }
@@ -294,16 +294,16 @@ std::vector<ConnectedAgent> Rendezvous::wait_for(std::size_t count,
 std::unique_ptr<Channel> connect_to_coordinator(const RendezvousSettings& settings,
                                                 std::optional<std::uint32_t> rank) {
   const std::uint64_t id = random_word() << 32 | rank.value_or(kNoRank);
-  // An invitation may be an earlier run's, which its successor will replace.
+  // In a folder, refusals are not limited: the invitation may be stale, and about to be replaced.
   int refusals_left = settings.folder.empty() ? 3 : INT32_MAX;
-  std::string obstacle;
+  std::string last_error;
   for (const auto start = Clock::now(); seconds_since(start) < settings.seconds;) {
     try {
       Admission admission = try_every_address(settings, id);
       if (!settings.secret_is_public) adopt_search_paths(admission.search_paths);
       return std::make_unique<Channel>(std::move(admission.socket));
     } catch (const std::exception& error) {
-      obstacle = error.what();
+      last_error = error.what();
       if (dynamic_cast<const Refused*>(&error) != nullptr && --refusals_left == 0) break;
     }
     std::this_thread::sleep_for(protocol::kHeartbeatInterval);
@@ -315,7 +315,7 @@ std::unique_ptr<Channel> connect_to_coordinator(const RendezvousSettings& settin
         settings.place()));
   }
   throw LaunchFailure(fmt::format("cannot meet the coordinator at {}: {}; check --meet",
-                                  settings.place(), obstacle));
+                                  settings.place(), last_error));
 }
 
 }  // namespace psbench::bench

@@ -1,4 +1,4 @@
-// Where agents that something else starts find their coordinator.
+// The rendezvous, at which externally started agents find their coordinator.
 #pragma once
 
 #include <cstdint>
@@ -16,26 +16,26 @@
 namespace psbench::bench {
 
 struct RendezvousSettings {
-  /// The coordinator leaves an invitation here, with its addresses and a new secret.
+  /// The coordinator writes an invitation file here, with its addresses and a new secret.
   std::filesystem::path folder;
   std::string job;  ///< Tells apart runs that share the folder.
-  /// Without a folder: where the coordinator listens, and the secret that all were given.
+  /// Without a folder, the coordinator listens here, and every process is given the secret.
   std::string host;
   std::uint16_t port = 0;
   std::string secret;
-  /// Anyone could work the secret out. The coordinator then listens on `host` alone, and agents
-  /// take no search paths from it.
+  /// Whether anyone could derive the secret. The coordinator then listens on `host` alone, and
+  /// agents take no search paths from it.
   bool secret_is_public = false;
-  SearchPaths search_paths;  ///< The coordinator's, for its agents' tasks.
+  SearchPaths search_paths;  ///< The coordinator's paths, for its agents' tasks.
 
   Absences absences = Absences::Fail;
-  bool all_here = false;       ///< Whether loopback will do.
-  std::string data_interface;  ///< Used for control only if nothing else works.
+  bool all_here = false;       ///< All agents are on this host, so loopback is enough.
+  std::string data_interface;  ///< Control traffic uses it only if nothing else works.
   double seconds = 0;
-  std::function<void(const std::string&)> say;  ///< For progress.
+  std::function<void(const std::string&)> say;  ///< Prints a progress message.
 
-  /// Reads --meet: a folder, or else HOST:PORT with the secret in PSBENCH_TOKEN. If that is not
-  /// set, `common_token` stands in for it. Throws UsageError.
+  /// Reads --meet: a folder, or HOST:PORT with the secret in PSBENCH_TOKEN. If that is not set,
+  /// `common_token` is the secret. Throws UsageError.
   void set_place(const std::string& place, const std::string& common_token = "");
   [[nodiscard]] std::string place() const;
 };
@@ -43,7 +43,7 @@ struct RendezvousSettings {
 /// An agent that has shown that it holds the secret.
 struct ConnectedAgent {
   std::optional<std::uint32_t> rank;
-  std::string address;  ///< Its own, and the one that it reached.
+  std::string address;  ///< The agent's address; `dialled` is the one that it connected to.
   std::string dialled;
   std::unique_ptr<Channel> channel;
 };
@@ -56,10 +56,10 @@ class Rendezvous {
   Rendezvous& operator=(const Rendezvous&) = delete;
   ~Rendezvous();
 
-  /// Returns the callers by rank, or else by address; fewer than `count` if the time runs out.
-  /// `look_around` is called now and then, and may throw.
+  /// Returns the agents, sorted by rank and then address; fewer than `count` on a timeout.
+  /// `while_waiting` is called periodically, and may throw.
   std::vector<ConnectedAgent> wait_for(std::size_t count,
-                                       const std::function<void()>& look_around = {});
+                                       const std::function<void()>& while_waiting = {});
 
   [[nodiscard]] std::filesystem::path invitation() const;
 

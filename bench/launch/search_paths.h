@@ -11,7 +11,7 @@ constexpr const char* kModulePath = "PSBENCH_MODULE_PATH";
 
 using SearchPaths = std::map<std::string, std::string>;
 
-/// Those that are set here. Their folders are absolute, since an agent starts in another folder.
+/// Returns the search paths set here, made absolute because an agent starts in another folder.
 SearchPaths search_paths();
 
 /// Puts the coordinator's folders before this process's own, for the tasks that it will start.

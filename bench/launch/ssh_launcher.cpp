@@ -13,7 +13,7 @@
 namespace psbench::bench {
 namespace {
 
-// Hangs up on all before it waits for any.
+// The destructor closes every session before it waits for any, so that they end in parallel.
 class Sessions : public std::deque<SshSession> {
  public:
   ~Sessions() {
@@ -23,7 +23,7 @@ class Sessions : public std::deque<SshSession> {
   }
 };
 
-// A caller's host forwards a port to a Unix socket here, which is forwarded on to the listener.
+// The connecting host forwards a port to a Unix socket here, which is forwarded on to the listener.
 // Only the second leg changes with each repetition's port, so forwardings do not pile up.
 class SshTunnel final : public Tunnel {
  public:
@@ -45,7 +45,7 @@ class SshTunnel final : public Tunnel {
       current = leg;
     }
     std::uint16_t& entrance = entrances_[{from, listener}];
-    // Without the address, sshd takes a port that is free on ::1, and a task may have it on IPv4.
+    // Without the address, sshd may pick a port that is free on ::1 but that a task uses on IPv4.
     if (entrance == 0) {
       entrance =
           parse_port(sessions_[from].request({"-O", "forward", "-R", "127.0.0.1:0:" + relay}));
@@ -67,7 +67,7 @@ class SshAgents final : public Agents {
  public:
   SshAgents(const std::vector<ClusterHost>& hosts, const SshSettings& settings)
       : settings_(settings), copy_(settings.copy ? std::optional(ProgramCopy()) : std::nullopt) {
-    // Enough to hide the round trips, and few enough for each to log in within its time.
+    // This many parallel logins hide the RTT, and still let each finish before its timeout.
     constexpr std::size_t kAtOnce = 64;
     if (settings.tunnel) tunnel_.emplace(sessions_);
     std::vector<SshSession*> starting;
@@ -82,7 +82,7 @@ class SshAgents final : public Agents {
       for (const SshSession* session : starting) awaited.push_back(session->awaited());
       ::poll(awaited.data(), awaited.size(), protocol::kHeartbeatInterval.count());
       throw_if_interrupted();
-      std::erase_if(starting, [this](SshSession* session) { return settles(*session); });
+      std::erase_if(starting, [this](SshSession* session) { return advance_session(*session); });
     }
   }
 
@@ -97,8 +97,8 @@ class SshAgents final : public Agents {
   Tunnel* tunnel() override { return tunnel_ ? &*tunnel_ : nullptr; }
 
  private:
-  // True once its agent is starting, or has been given up.
-  bool settles(SshSession& session) {
+  // Advances the session. Returns true once its agent is starting, or it has been given up.
+  bool advance_session(SshSession& session) {
     try {
       session.advance();
       return session.channel() != nullptr;

@@ -19,12 +19,12 @@
 namespace psbench::bench {
 namespace {
 
-// Login scripts may print anything before it.
+// Marks in the remote output. Login scripts may print anything before them.
 constexpr std::string_view kStartingMark = "psbench-starting\n";
 constexpr std::string_view kLibrariesMark = "psbench-lacks-libraries\n";
 
-// The same text for every run: paths, variables and files come on standard input, as data. It has
-// no single quote, backslash or "!", so that any login shell passes it to sh unchanged.
+// The script is the same for every run: paths, variables and files come on standard input, as data.
+// It has no single quote, backslash or "!", so any login shell passes it to sh unchanged.
 constexpr const char* kRemoteScript =
     R"(while IFS= read -r line && [ -n "$line" ]; do export "$line"; done; )"
     R"([ -z "$PSBENCH_LIBRARIES" ] || )"
@@ -40,11 +40,12 @@ constexpr const char* kRemoteScript =
     R"(export LD_LIBRARY_PATH="$copy/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; }; fi; )"
     R"(echo psbench-starting; "$PSBENCH_PROGRAM" agent --start-timeout "$PSBENCH_GREETING")";
 
-// Of the time to start. The rest is for ending the other sessions, so that the report is in time.
+// The share of the start timeout that a login may take. The rest is for ending the other sessions,
+// so that the failure is reported in time.
 constexpr double kShareForLogin = 0.9;
 constexpr int kMostRetries = 8;
-// Later hosts may wait their turn for a long time before the first is greeted.
-constexpr double kStartsBeforeGreeting = 10;
+// An agent waits this many start timeouts for its greeting, since all other hosts log in first.
+constexpr double kGreetingTimeouts = 10;
 
 std::string variables_for(const ClusterHost& host, const SshSettings& settings) {
   auto variables = transport_variables();
@@ -59,27 +60,26 @@ std::string variables_for(const ClusterHost& host, const SshSettings& settings) 
   variables["PSBENCH_PROGRAM"] = settings.program;
   variables["PSBENCH_COPY"] = settings.copy ? "yes" : "";
   variables["PSBENCH_SECONDS"] = fmt::format("{:.3f}", settings.start_seconds);
-  variables["PSBENCH_GREETING"] =
-      fmt::format("{:.3f}", kStartsBeforeGreeting * settings.start_seconds);
+  variables["PSBENCH_GREETING"] = fmt::format("{:.3f}", kGreetingTimeouts * settings.start_seconds);
   std::string text;
   for (const auto& [name, value] : variables) text += fmt::format("{}={}\n", name, value);
   return text + "\n";
 }
 
-// A gateway's sshd turns some callers away while more than ten are logging in. Since OpenSSH 9.5,
-// ssh then says only that the connection was closed.
-bool was_turned_away(const std::string& said) {
+// A jump host's sshd drops some connections while more than ten are logging in (MaxStartups). Since
+// OpenSSH 9.5, ssh then says only that the connection was closed.
+bool was_dropped_by_sshd(const std::string& error_text) {
   const std::regex dropped("kex_exchange_identification|Connection (closed|reset) by .* port");
-  return std::regex_search(said, dropped);
+  return std::regex_search(error_text, dropped);
 }
 
-std::string likely_fix(int status, const std::string& said) {
-  if (said.find("shared librar") != std::string::npos)
+std::string likely_fix(int status, const std::string& error_text) {
+  if (error_text.find("shared librar") != std::string::npos)
     return "; use --copy, or install psbench's libraries on that host";
-  if (said.find("GLIBC_") != std::string::npos)
+  if (error_text.find("GLIBC_") != std::string::npos)
     return "; build psbench on a system as old as that host's";
   if (status == 126 || status == 127) return "; use --copy, or --remote-program with its path";
-  if (said.find("Host key") != std::string::npos)
+  if (error_text.find("Host key") != std::string::npos)
     return "; check its key, and accept it by logging in once with ssh";
   if (status == 255) return "; ssh must be able to log in there without asking anything";
   return "";
@@ -100,7 +100,7 @@ SshSession::SshSession(ClusterHost host, const SshSettings& settings, ProgramCop
 void SshSession::start() {
   variables_ = variables_for(host_, settings_);
   unsent_files_ = copy_ != nullptr ? copy_->program() : "";
-  // Unlike a pipe, this never fills up while nobody reads it.
+  // Unlike a pipe, a memfd never fills up while nobody reads it.
   errors_ = transport::FileDescriptor(
       transport::check_errno(::memfd_create("ssh", MFD_CLOEXEC), "memfd_create"));
   auto ends = DescriptorPair::sockets();
@@ -119,9 +119,9 @@ std::vector<std::string> SshSession::command_words() const {
   if (is_here && !settings_.command && !settings_.tunnel)
     return {"sh", "-c", std::string("unset SSH_CONNECTION; ") + kRemoteScript};
 
-  const double patience = std::ceil(settings_.start_seconds);
+  const double alive_seconds = std::ceil(settings_.start_seconds);
   std::vector<std::string> words{"-T", "-oBatchMode=yes",
-                                 fmt::format("-oServerAliveInterval={:.0f}", patience)};
+                                 fmt::format("-oServerAliveInterval={:.0f}", alive_seconds)};
   if (!login.user.empty()) words.insert(words.end(), {"-l", login.user});
   if (login.port != 0) words.insert(words.end(), {"-p", std::to_string(login.port)});
   if (!login.key_file.empty()) words.insert(words.end(), {"-i", login.key_file});
@@ -147,19 +147,19 @@ void SshSession::advance() {
     if (variables_.empty() && !unsent_files_.empty())
       unsent_files_.remove_prefix(send_some(unsent_files_));
     std::array<char, 4096> block;
-    heard_.append(block.data(),
-                  net::receive_some(socket_, std::as_writable_bytes(std::span(block))));
+    received_.append(block.data(),
+                     net::receive_some(socket_, std::as_writable_bytes(std::span(block))));
   } catch (const transport::Error&) {
-    const std::string said = exit_reason();
-    if (!was_turned_away(said) || ++retries_ > kMostRetries) fail(said);
+    const std::string error_text = exit_reason();
+    if (!was_dropped_by_sshd(error_text) || ++retries_ > kMostRetries) fail(error_text);
     std::this_thread::sleep_for(retries_ * std::chrono::milliseconds(20));
     start();
   }
-  if (copy_ != nullptr && heard_.ends_with(kLibrariesMark)) {
-    heard_.clear();
+  if (copy_ != nullptr && received_.ends_with(kLibrariesMark)) {
+    received_.clear();
     unsent_files_ = copy_->libraries();
   }
-  if (heard_.find(kStartingMark) != std::string::npos) {
+  if (received_.find(kStartingMark) != std::string::npos) {
     channel_ = std::make_unique<Channel>(std::move(socket_));
   } else if (Clock::now() > deadline_) {
     fail(fmt::format("no answer in {:.1f} s; check that it is up, or raise --start-timeout",
@@ -173,16 +173,16 @@ void SshSession::fail(const std::string& why) const {
 
 std::string SshSession::exit_reason() {
   const Subprocess::Ending ending = process_->finish(Clock::now() + std::chrono::milliseconds(300));
-  std::string said(600, 0);
+  std::string error_text(600, 0);
   const off_t size = ::lseek(errors_.get(), 0, SEEK_END);
-  const ssize_t count = ::pread(errors_.get(), said.data(), said.size(),
-                                std::max<off_t>(0, size - static_cast<off_t>(said.size())));
-  said.resize(std::max<ssize_t>(count, 0));
-  std::erase(said, '\r');
-  boost::trim_right_if(said, [](char c) { return c == '\n' || c == '.'; });
-  boost::replace_all(said, "\n", " / ");
-  if (said.empty()) said = fmt::format("ssh ended with status {}", ending.status);
-  return said + likely_fix(ending.status, said);
+  const ssize_t count = ::pread(errors_.get(), error_text.data(), error_text.size(),
+                                std::max<off_t>(0, size - static_cast<off_t>(error_text.size())));
+  error_text.resize(std::max<ssize_t>(count, 0));
+  std::erase(error_text, '\r');
+  boost::trim_right_if(error_text, [](char c) { return c == '\n' || c == '.'; });
+  boost::replace_all(error_text, "\n", " / ");
+  if (error_text.empty()) error_text = fmt::format("ssh ended with status {}", ending.status);
+  return error_text + likely_fix(ending.status, error_text);
 }
 
 std::string SshSession::request(const std::vector<std::string>& arguments) {

@@ -13,26 +13,26 @@
 
 namespace psbench::bench {
 
-/// One ssh, and the agent at its far end.
+/// One ssh process, and the agent at its remote end.
 class SshSession {
  public:
-  /// `copy` may be null, and must last until channel() is there. With a
-  /// `control_socket`, ssh takes requests on it.
+  /// `copy` may be null, and must stay valid until channel() is set. With a `control_socket`, ssh
+  /// accepts requests on it.
   SshSession(ClusterHost host, const SshSettings& settings, ProgramCopy* copy,
              std::string control_socket);
 
-  /// What advance() is waiting for.
+  /// The poll() event that advance() is waiting for.
   [[nodiscard]] pollfd awaited() const;
-  /// Takes the start a step further. Throws LaunchFailure.
+  /// Sends and receives what it can of the start-up exchange. Throws LaunchFailure.
   void advance();
-  /// Null until the agent is starting.
+  /// It is null until the agent is starting.
   [[nodiscard]] Channel* channel() const { return channel_.get(); }
 
   [[nodiscard]] const ClusterHost& host() const { return host_; }
   /// What ssh or the far end wrote before it ended, and the likely fix.
   std::string exit_reason();
 
-  /// Asks the running ssh for something, as in `ssh -O`, and returns what it printed.
+  /// Sends the running ssh a control command, as `ssh -O` does, and returns what it printed.
   std::string request(const std::vector<std::string>& arguments);
 
   void hang_up();
@@ -50,7 +50,7 @@ class SshSession {
   ProgramCopy* copy_;
   std::string_view unsent_files_;
   int retries_ = 0;
-  std::string heard_;
+  std::string received_;
   transport::Clock::time_point deadline_;
   transport::FileDescriptor socket_;
   transport::FileDescriptor errors_;

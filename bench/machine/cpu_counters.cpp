@@ -87,21 +87,21 @@ CpuSample::Cpu sum_over(const std::set<int>& wanted, const std::vector<CpuSample
   return sum;
 }
 
-// The time that a group lost to strangers, for each CPU that it wanted. A stranger must have run
-// there, and the group must have waited: either alone proves nothing.
+// The time that a group lost to other processes and to steal, for each CPU that it wanted. Another
+// process must have run there, and the group must have waited: either alone proves nothing.
 double seconds_lost(const Affinity& group, const std::map<std::string, Affinity>& ours,
                     const std::vector<CpuSample::Cpu>& cpus, double seconds) {
   const CpuSample::Cpu used = sum_over(group.cpus, cpus);
   const auto width = static_cast<double>(group.cpus.size());
   const double rounding = width * tick_seconds();
-  double strangers = used.processes - rounding;
+  double other_processes = used.processes - rounding;
   for (const auto& [list, each] : ours) {
-    if (each.overlaps(group)) strangers -= each.running;
+    if (each.overlaps(group)) other_processes -= each.running;
   }
   const double our_share = std::min(1.0, group.running / std::max(used.processes, rounding));
   const double stolen = std::max(0.0, used.steal - rounding) * our_share;
   const double wanted = std::clamp((group.running + group.runnable) / seconds, 1.0, width);
-  return (std::clamp(strangers, 0.0, group.runnable) + stolen) / wanted;
+  return (std::clamp(other_processes, 0.0, group.runnable) + stolen) / wanted;
 }
 
 }  // namespace
@@ -115,7 +115,7 @@ CpuSample sample_cpus(const std::vector<int>& pids, const fs::path& root) {
       const auto id = parse_count(each->path().filename().string());
       double running_ns = 0;
       double runnable_ns = 0;
-      // A kernel that keeps no such times gives zeros.
+      // A kernel without scheduler statistics reports zeros.
       if (std::ifstream(each->path() / "schedstat") >> running_ns >> runnable_ns &&
           running_ns > 0 && id) {
         sample.threads.push_back({static_cast<int>(*id), allowed_cpus(each->path()),

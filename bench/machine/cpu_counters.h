@@ -1,4 +1,4 @@
-// Who had the CPUs: the tasks, other processes, the hypervisor, or by a quota nobody.
+// Accounts for CPU time: the tasks' own, other processes', steal time, and cgroup throttling.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,7 @@
 
 namespace psbench::bench {
 
-/// All times are seconds so far.
+/// All times are cumulative, in seconds.
 struct CpuSample {
   struct Cpu {
     int id = 0;
@@ -20,9 +20,9 @@ struct CpuSample {
   };
   struct Thread {
     int id = 0;
-    std::string cpus;  ///< Where it may run, as "0-3,8".
+    std::string cpus;  ///< Its CPU affinity, such as "0-3,8".
     double running = 0;
-    double runnable = 0;  ///< And not running.
+    double runnable = 0;  ///< The time that it waited on a run queue.
     PSBENCH_FIELDS(id, cpus, running, runnable)
   };
 
@@ -35,11 +35,11 @@ struct CpuSample {
 
 CpuSample sample_cpus(const std::vector<int>& pids, const std::filesystem::path& root = "/");
 
-/// The growth, for the CPUs and threads that are in both.
+/// The increase between two samples, for the CPUs and threads that are in both.
 CpuSample spent_between(const CpuSample& before, CpuSample after);
 
-/// The "cpu/" counters for the threads in `spent`, over that many seconds. `machine` has all of
-/// psbench's threads under the same kernel, which are no neighbours.
+/// The "cpu/" counters for the threads in `spent`, over `seconds`. `machine` lists all of psbench's
+/// threads under the same kernel, so that they do not count as other processes.
 results::Counters cpu_counters(const CpuSample& spent,
                                const std::vector<CpuSample::Thread>& machine, double seconds);
 

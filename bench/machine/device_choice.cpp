@@ -8,7 +8,8 @@
 namespace psbench::bench {
 namespace {
 
-// Ranks may see different devices, and namespaces may give different ones the same name.
+// Uses are keyed by name and PCI address: ranks may see different devices, and namespaces may give
+// different devices the same name.
 using Uses = std::map<std::pair<std::string, std::string>, std::uint32_t>;
 
 std::uint32_t& uses_of(const HostDevice& device, Uses& uses) {
@@ -78,7 +79,7 @@ void keep_common_fabric(const std::vector<HostDevices*>& hosts) {
 }
 
 std::uint32_t streams_to_fill(const HostDevice& nic, std::uint32_t flows, std::uint32_t cores) {
-  // One core adds 5 to 15 GB/s.
+  // One core reduces 5 to 15 GB/s.
   constexpr double kGbitForAStream = 50;
   const double wanted = std::ceil(nic.gbit_per_s / kGbitForAStream / flows);
   return std::max(1U, std::min(static_cast<std::uint32_t>(wanted), cores));

@@ -13,7 +13,7 @@ namespace psbench::bench {
 /// Throws transport::Unavailable.
 std::vector<transport::Device> select_gpus(const std::vector<std::string>& wanted);
 
-/// For the GPU that the calling thread is attached to, or the CPU's if `gpu` is null.
+/// Makes kernels for the calling thread's GPU, or for the CPU if `gpu` is null.
 std::unique_ptr<kernels::Kernels> make_kernels(const transport::Gpu* gpu);
 
 }  // namespace psbench::bench

@@ -17,20 +17,20 @@ namespace {
 
 namespace fs = std::filesystem;
 
-double leading_figure(const fs::path& file) {
+double leading_decimal(const fs::path& file) {
   double figure = 0;
   std::ifstream(file) >> figure;
   return figure;
 }
 
-// Whether the bridge's access control sends traffic between its devices up to the root complex.
-// Nothing if its configuration cannot be read.
+// Whether the bridge's ACS redirects peer-to-peer traffic up to the root complex. Returns nothing
+// if its configuration space cannot be read.
 std::optional<bool> redirects_peers(const fs::path& bridge) {
   std::array<std::uint32_t, PCI_CFG_SPACE_EXP_SIZE / 4> words{};
   std::ifstream config(bridge / "config", std::ios::binary);
   config.read(reinterpret_cast<char*>(words.data()), sizeof words);
   if (config.gcount() < PCI_CFG_SPACE_SIZE) return std::nullopt;
-  // The list of capabilities could be a loop.
+  // The steps are bounded because a corrupt capability list could loop.
   for (std::size_t at = PCI_CFG_SPACE_SIZE / 4, steps = 0;
        at >= PCI_CFG_SPACE_SIZE / 4 && at + 1 < words.size() && steps < words.size(); ++steps) {
     const std::uint32_t header = le32toh(words[at]);
@@ -42,7 +42,7 @@ std::optional<bool> redirects_peers(const fs::path& bridge) {
 }
 
 // The bridges above `from` that are not above `to` as well.
-void add_bridges_apart(const fs::path& from, const fs::path& to, std::set<fs::path>& bridges) {
+void add_unshared_bridges(const fs::path& from, const fs::path& to, std::set<fs::path>& bridges) {
   for (fs::path bridge = from.parent_path();
        bridge.has_relative_path() && !to.string().starts_with(bridge.string() + "/");
        bridge = bridge.parent_path())
@@ -85,18 +85,18 @@ class Inspection {
     return root_ / "sys/bus/pci/devices" / device.pci_address;
   }
 
-  // An idle GPU lowers its link's speed by itself.
+  // A GPU's link speed is not checked, because an idle GPU lowers it by itself.
   void check_link(const HostDevice& device, bool keeps_its_speed) {
     const auto check = [&](const char* what, const char* format) {
-      const double now = leading_figure(folder_of(device) / fmt::format("current_link_{}", what));
-      const double most = leading_figure(folder_of(device) / fmt::format("max_link_{}", what));
+      const double now = leading_decimal(folder_of(device) / fmt::format("current_link_{}", what));
+      const double most = leading_decimal(folder_of(device) / fmt::format("max_link_{}", what));
       constexpr double kUnknownWidth = 63;
       if (now == 0 || now >= most || (*what == 'w' && most >= kUnknownWidth)) return;
       found_.push_back({fmt::format("pcie_{}", what),
                         fmt::format("the PCIe link of {} runs at {}, and the card can do {}",
                                     device.name, fmt::format(fmt::runtime(format), now),
                                     fmt::format(fmt::runtime(format), most)),
-                        "reseat the card, or move it to a slot that can do as much"});
+                        "reseat the card, or move it to a slot that supports that"});
     };
     check("width", "x{:g}");
     if (keeps_its_speed) check("speed", "{:g} GT/s");
@@ -127,8 +127,8 @@ class Inspection {
         if (path_between(gpu, nic) > PciPath::Pxb) continue;
         const fs::path one = fs::canonical(folder_of(gpu), absent);
         const fs::path other = fs::canonical(folder_of(nic), absent);
-        add_bridges_apart(one, other, bridges);
-        add_bridges_apart(other, one, bridges);
+        add_unshared_bridges(one, other, bridges);
+        add_unshared_bridges(other, one, bridges);
       }
     }
     return bridges;
@@ -140,7 +140,7 @@ class Inspection {
       const std::optional<bool> redirects = redirects_peers(bridge);
       if (!redirects) {
         return found_.push_back({"acs_unknown",
-                                 "only root can see whether ACS is in GPUDirect's way",
+                                 "only root can see whether ACS redirects GPUDirect traffic",
                                  "run `psbench info` as root once"});
       }
       if (*redirects) redirecting.push_back(bridge.filename());
@@ -183,7 +183,7 @@ class Inspection {
 
   const HostDevices& devices_;
   fs::path root_;
-  std::vector<HostDevice> nics_;  // Those that are hardware.
+  std::vector<HostDevice> nics_;  // The hardware NICs only.
   std::vector<Hazard> found_;
 };
 

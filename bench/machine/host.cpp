@@ -25,7 +25,7 @@ std::string os_name() {
   return "unknown";
 }
 
-// Of "always [madvise] never", the part in brackets.
+// Returns the bracketed part of a line such as "always [madvise] never".
 std::string chosen_value(std::string line) {
   std::replace(line.begin(), line.end(), '\t', ' ');
   const std::size_t open = line.find('[');

@@ -9,7 +9,7 @@ namespace psbench::bench {
 
 /// This machine, as this process is allowed to use it.
 results::Host describe_host(const Topology& topology);
-/// Only what the topology itself tells, so that it may be another machine's.
+/// Describes only what the topology holds, so it also works for another machine's topology.
 results::Host describe_cpus(const Topology& topology);
 
 std::string psbench_version();

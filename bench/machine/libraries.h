@@ -9,8 +9,8 @@ class LoadedLibraries {
  public:
   LoadedLibraries();
 
-  /// The real path of each, by the file name under which it was loaded. It leaves out the system's
-  /// libraries that the program itself links, which would only lengthen every result.
+  /// Maps the file name under which each library was loaded to its real path. It leaves out the
+  /// system libraries that the program itself links, which would only lengthen every result.
   [[nodiscard]] results::Facts list() const;
 
  private:

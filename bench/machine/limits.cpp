@@ -41,7 +41,7 @@ std::optional<std::uint64_t> headroom(const fs::path& group, const char* limit_f
   const auto limit = read_number(group / limit_file);
   if (!limit) return std::nullopt;
   std::uint64_t used = read_number(group / usage_file).value_or(0);
-  // The page cache gives way.
+  // The page cache can be reclaimed, so it does not count as used.
   for (const char* cache : {"inactive_file", "active_file"}) {
     used -=
         std::min(used, read_keyed_number(group / "memory.stat", stat_prefix + cache).value_or(0));
@@ -75,7 +75,7 @@ std::vector<MemoryPool> memory_pools(const fs::path& root) {
   for (const fs::path& group : cgroup_folders(root, "memory")) {
     auto room = headroom(group, "memory.max", "memory.current", "");
     if (!room) room = headroom(group, "memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
-    // Each container may see its own group at the same path.
+    // A cgroup is identified by its inode, since each container may see its own at the same path.
     if (struct stat found{}; room && ::stat(group.c_str(), &found) == 0)
       pools.push_back({"cgroup " + std::to_string(found.st_ino), *room});
   }

@@ -25,7 +25,7 @@ struct MemoryPool {
 
 std::vector<MemoryPool> memory_pools(const std::filesystem::path& root = "/");
 
-/// Memory that can be had without swapping or meeting a cgroup's limit.
+/// The memory that can be allocated without swapping or reaching a cgroup's limit.
 std::uint64_t available_memory(const std::filesystem::path& root = "/");
 
 /// The cgroup's limit on CPU time, in CPUs.
@@ -37,14 +37,14 @@ void raise_soft_limits();
 /// The hard limit for an RLIMIT_ resource; nothing if it is unlimited.
 std::optional<std::uint64_t> hard_limit(int resource);
 
-/// The number after `key` in a file of such lines, as /proc/meminfo is. "kB" is applied.
+/// The number after `key` in a file like /proc/meminfo. A value in "kB" is converted to bytes.
 std::optional<std::uint64_t> read_keyed_number(const std::filesystem::path& file,
                                                const std::string& key);
 
-/// Of a file that holds nothing else.
+/// Reads a file that holds only a number.
 std::optional<std::uint64_t> read_number(const std::filesystem::path& file);
 
-/// Empty if the file cannot be read.
+/// Returns "" if the file cannot be read.
 std::string read_first_line(const std::filesystem::path& file);
 
 }  // namespace psbench::bench

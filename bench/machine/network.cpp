@@ -25,7 +25,7 @@ struct Network {
   std::array<std::uint8_t, 16> bytes{};
   std::uint64_t prefix = 0;
 
-  // An address alone is a network of one.
+  // An address without a prefix length is a /32 or a /128.
   static std::optional<Network> parse(const std::string& text) {
     const std::size_t slash = text.find('/');
     Network network{.family = text.find(':') == std::string::npos ? AF_INET : AF_INET6};
@@ -105,7 +105,7 @@ std::optional<std::string> canonical_address(const std::string& text) {
   std::array<char, INET6_ADDRSTRLEN> spelt{};
   const std::string address =
       ::inet_ntop(network->family, network->bytes.data(), spelt.data(), spelt.size());
-  // A socket for both families shows IPv4 addresses like this.
+  // A dual-stack socket shows IPv4 addresses in this mapped form.
   const bool mapped = address.starts_with("::ffff:") && address.find('.') != std::string::npos;
   return mapped ? address.substr(address.rfind(':') + 1) : address;
 }

@@ -16,7 +16,7 @@ struct Interface {
   PSBENCH_FIELDS(name, address, prefix)
 
   [[nodiscard]] bool is_loopback() const;
-  /// In CIDR notation.
+  /// The address and prefix length, in CIDR notation.
   [[nodiscard]] std::string network() const;
   /// Whether it has this name, or lies in this network.
   [[nodiscard]] bool matches(const std::string& name_or_cidr) const;
@@ -24,20 +24,20 @@ struct Interface {
 
 /// Where a process runs, as far as its peers are concerned.
 struct HostIdentity {
-  std::string machine;                ///< The same for all that share a kernel, and so its CPUs.
-  std::string host;                   ///< The same for all that share a loopback interface too.
-  std::vector<Interface> interfaces;  ///< Those that are up, IPv4 first. None is link-local.
-  /// Those that are down or have no carrier. Each is listed last once more, without an address.
+  std::string machine;  ///< It is shared by processes under one kernel, which share its CPUs.
+  std::string host;     ///< It is shared by processes that also share a loopback interface.
+  std::vector<Interface> interfaces;  ///< The addresses that are up, IPv4 first; none link-local.
+  /// The interfaces that are down or lack carrier. Each is repeated at the end without an address.
   std::vector<Interface> down_interfaces;
   PSBENCH_FIELDS(machine, host, interfaces, down_interfaces)
 
   static HostIdentity here();
 };
 
-/// The one spelling of a numeric IPv4 or IPv6 address; nothing for other text.
+/// The canonical form of a numeric IPv4 or IPv6 address; nothing for other text.
 std::optional<std::string> canonical_address(const std::string& text);
 
-/// For "localhost" too.
+/// Whether this is a loopback address or "localhost".
 bool is_loopback(const std::string& host);
 
 /// Throws UsageError unless this could be an interface's name or a network.

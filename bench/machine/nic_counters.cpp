@@ -32,7 +32,7 @@ void add_traffic(const std::string& interface, const fs::path& root, results::Co
   }
 }
 
-// A driver has thousands, and these are the ones that show a full path.
+// A driver has thousands of counters. Only those that show flow control or rate limiting are kept.
 bool shows_backpressure(std::string_view name) {
   constexpr std::array kWords{"pause", "pfc", "xoff", "allowance_exceeded"};
   return std::any_of(kWords.begin(), kWords.end(),
@@ -43,7 +43,7 @@ void add_driver_statistics(const std::string& interface, results::Counters& coun
   const auto ask = [&](void* command) { return ask_ethtool(interface, command); };
   ethtool_drvinfo driver{.cmd = ETHTOOL_GDRVINFO};
   if (!ask(&driver) || driver.n_stats == 0) return;
-  // The kernel takes no length, and the count grows if queues are added meanwhile.
+  // The ioctl takes no buffer length, and the count grows if queues are added, so leave spare room.
   const std::size_t room = 2 * driver.n_stats + 4096;
   std::vector<std::uint64_t> name_buffer(room * ETH_GSTRING_LEN / sizeof(std::uint64_t));
   std::vector<std::uint64_t> value_buffer(room);
@@ -84,7 +84,7 @@ void add_rdma_port(const std::string& name, const fs::path& root, results::Count
     for (const fs::path& file : fs::directory_iterator(port / folder, absent)) {
       const auto count = read_number(file);
       const std::string counter = file.filename();
-      // InfiniBand's 32-bit counters stop at their largest value. `lifespan` is a setting.
+      // InfiniBand's 32-bit counters saturate. `lifespan` is a setting, not a counter.
       if (!count || *count == UINT32_MAX || counter == "lifespan") continue;
       const auto value = static_cast<double>(*count);
       if (counter == "port_xmit_data" || counter == "port_rcv_data") {
@@ -94,7 +94,7 @@ void add_rdma_port(const std::string& name, const fs::path& root, results::Count
       }
     }
   }
-  // "100 Gb/sec (4X EDR)". A software device, which counts no bytes, makes its rate up.
+  // The file reads "100 Gb/sec (4X EDR)". A software device counts no bytes, and its rate is fake.
   if (double gbit = 0;
       counters.contains(prefix + "rx_bytes") && std::ifstream(port / "rate") >> gbit && gbit > 0) {
     counters[prefix + "min_gbit_per_s"] = gbit;

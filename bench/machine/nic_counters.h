@@ -1,4 +1,4 @@
-// What network interfaces and RDMA ports have counted so far, of everybody's traffic.
+// Reads the cumulative counters of interfaces and RDMA ports. They include other programs' traffic.
 #pragma once
 
 #include <filesystem>

@@ -15,8 +15,8 @@ namespace psbench::bench {
 
 // `root` is where /sys is.
 
-/// The interface itself, or what lies under a bond or a VLAN. Only that has a true rate: a veth
-/// claims 10 Gbit/s.
+/// Returns the interface itself, or the physical ones under a bond or a VLAN. Only those have a
+/// true rate: a veth claims 10 Gbit/s.
 std::vector<std::string> hardware_under(const std::string& interface,
                                         const std::filesystem::path& root = "/");
 
@@ -28,11 +28,11 @@ HostDevices locate_devices(const std::vector<transport::Device>& nics,
 /// A key of a NIC's facts that only hardware has.
 constexpr const char* kPciFact = "pci";
 
-/// By an interface's name, or an RDMA port's, such as "mlx5_0:1".
+/// Each NIC's facts, keyed by an interface's name or an RDMA port's, such as "mlx5_0:1".
 std::map<std::string, results::Facts> describe_nics(const std::vector<Interface>& interfaces,
                                                     const std::filesystem::path& root = "/");
 
-/// How often each interface and RDMA port has lost its link, by the same names.
+/// How often each interface and RDMA port has lost its link, keyed as in describe_nics().
 results::Counters count_link_downs(const std::filesystem::path& root = "/");
 
 }  // namespace psbench::bench

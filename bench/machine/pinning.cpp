@@ -103,7 +103,7 @@ PinPlan plan_pinning(const std::vector<Cpu>& cpus, const std::vector<CpuDemand>&
                      PinPolicy policy, std::optional<double> quota) {
   PinPlan plan{.tasks = std::vector<CpuBinding>(demands.size())};
   CpuAllocator allocator(policy);
-  // Tasks with a list choose first, so that the others keep out of their way.
+  // Tasks with an explicit CPU list choose first, so that the others avoid those CPUs.
   for (const bool with_list : {true, false}) {
     if (!with_list && policy == PinPolicy::None) break;
     for (std::size_t task = 0; task < demands.size(); ++task) {

@@ -11,7 +11,7 @@
 namespace psbench::bench {
 
 enum class PinPolicy : std::uint8_t {
-  Auto,     ///< Whole cores before SMT siblings, on as few NUMA nodes as will do.
+  Auto,     ///< Whole cores before SMT siblings, on as few NUMA nodes as possible.
   None,     ///< Left to the scheduler.
   Compact,  ///< SMT siblings before further cores.
   Spread,   ///< Tasks take the NUMA nodes in turn.
@@ -23,7 +23,7 @@ enum class WaitPolicy : std::uint8_t { Auto, Spin, Block };
 struct CpuDemand {
   std::uint32_t threads = 1;
   std::vector<int> only;  ///< The user's CPU list for its role, if any. Applies to any policy.
-  std::vector<int> near;  ///< CPUs beside its device, preferred while any is free.
+  std::vector<int> near;  ///< The CPUs local to its device, preferred while any is free.
 };
 
 /// A CPU and a memory node for each thread of a task; empty if it is not pinned.
@@ -37,7 +37,7 @@ struct CpuBinding {
 struct PinPlan {
   std::vector<CpuBinding> tasks;
   bool core_for_each_thread = true;
-  std::optional<std::string> note;  ///< Says so, if there is not.
+  std::optional<std::string> note;  ///< The reason, if some thread has no core of its own.
 };
 
 /// Places the busy threads of one host's tasks. Throws UsageError for a listed CPU that is not

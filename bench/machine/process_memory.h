@@ -11,7 +11,7 @@ namespace psbench::bench {
 struct ProcessMemory {
   std::uint64_t rss = 0;
   std::uint64_t peak_rss = 0;
-  std::uint64_t peak_own = 0;  ///< Without the pages of peers that are mapped here.
+  std::uint64_t peak_own = 0;  ///< The peak RSS without the peers' pages that are mapped here.
   std::uint64_t huge_pages = 0;
   PSBENCH_FIELDS(rss, peak_rss, peak_own, huge_pages)
 };
@@ -19,8 +19,8 @@ struct ProcessMemory {
 /// The shared memory that is mapped here now, by psbench or by any library.
 std::vector<std::span<std::byte>> shared_mappings();
 
-/// `own_mappings` are those of them that this process made itself. They count as far as they have
-/// pages, whoever touched those.
+/// `own_mappings` are the shared mappings that this process created. Their resident pages count as
+/// its own, whichever process touched them.
 ProcessMemory measure_process_memory(const std::vector<std::span<std::byte>>& own_mappings);
 
 }  // namespace psbench::bench

@@ -87,7 +87,7 @@ results::Counters tcp_counted_between(const TcpSample& before, const TcpSample& 
     // Little's law holds for each connection, but not for the means of connections that differ.
     if (const auto rtt_us = results::find_counter(counted, "tcp/mean_rtt_us"))
       counted["tcp/segment_seconds"] = segments * *rtt_us / 1e6;
-    // An end that only receives has timed no round trip lately.
+    // An end that only receives has no recent RTT sample.
     if (!sent) std::erase_if(counted, [](const auto& each) { return each.first.ends_with("_us"); });
     if (sent || results::find_counter(counted, "tcp/bytes_received") > 0)
       results::accumulate(total, counted);

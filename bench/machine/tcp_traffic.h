@@ -9,14 +9,14 @@
 
 namespace psbench::bench {
 
-/// The bytes that have arrived at either end.
+/// The bytes acknowledged by peers plus the bytes received.
 std::uint64_t tcp_bytes_delivered();
 
 /// The "tcp/" counters so far, by descriptor.
 using TcpSample = std::map<int, results::Counters>;
 TcpSample sample_tcp();
 
-/// Of the connections that carried anything in between.
+/// The counters between two samples, over the connections that carried data in that time.
 results::Counters tcp_counted_between(const TcpSample& before, const TcpSample& after);
 
 }  // namespace psbench::bench

@@ -49,8 +49,8 @@ void Topology::Destroy::operator()(hwloc_topology* topology) const {
 }
 
 Topology::Topology() {
-  // Its plug-ins, which come with Open MPI, probe X displays and OpenCL and read a large table of
-  // PCI names in every task. sysfs has all that is needed here.
+  // hwloc's plug-ins, which come with Open MPI, would probe X displays and OpenCL and read a large
+  // table of PCI names in every task. sysfs has all that is needed here.
   ::setenv("HWLOC_PLUGINS_PATH", "/dev/null", 0);
   hwloc_topology_t topology = nullptr;
   check_errno(hwloc_topology_init(&topology), "hwloc_topology_init");
@@ -69,7 +69,7 @@ Topology Topology::here() {
   return machine;
 }
 
-// A cpuset may hide the socket that a device is on.
+// Disallowed CPUs are included, because a cpuset may hide the socket that a device is on.
 void Topology::keep_devices() {
   hwloc_topology_set_flags(topology_.get(), HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED);
   hwloc_topology_set_io_types_filter(topology_.get(), HWLOC_TYPE_FILTER_KEEP_ALL);

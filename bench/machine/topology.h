@@ -24,28 +24,28 @@ class Topology {
  public:
   /// This machine, as far as the cpuset and this process's affinity allow.
   static Topology here();
-  /// All of this machine, with its PCI tree, which takes longer to find out.
+  /// The whole machine, with its PCI tree, which takes longer to discover.
   static Topology with_devices();
   /// Another machine, from what `lstopo --of xml` wrote there. Throws FileError.
   static Topology from_file(const std::string& name);
   /// A machine in hwloc's synthetic notation, limited to a CPU list unless that is empty.
   static Topology synthetic(const std::string& description, const std::string& allowed = "");
 
-  /// Neighbours in the hardware are neighbours here.
+  /// The allowed CPUs in topology order, so that hardware neighbours are adjacent.
   [[nodiscard]] std::vector<Cpu> cpus() const;
   [[nodiscard]] std::string cpu_model() const;
 
-  /// With no place, unless the PCI tree has that address.
+  /// Finds a device in the PCI tree. If its address is not there, the result has no locality.
   [[nodiscard]] HostDevice locate(const std::string& name, const std::string& pci_address) const;
-  /// These three are for a machine from a file: its CUDA devices, its active RDMA ports, and its
-  /// network interfaces. A NIC's rate is that of its PCIe link, since hwloc records no other.
+  /// The CUDA devices, active RDMA ports and network interfaces of a machine that was read from a
+  /// file. A NIC's rate is that of its PCIe link, since hwloc records no other.
   [[nodiscard]] std::vector<HostDevice> gpus() const;
   [[nodiscard]] std::vector<HostDevice> rdma_ports() const;
   [[nodiscard]] std::vector<HostDevice> interfaces() const;
 
   /// Binds the calling thread, and the threads that it starts later.
   void bind_thread(const std::vector<int>& cpus) const;
-  /// Has the calling thread's new pages placed on a node. False if the system refuses.
+  /// Binds the calling thread's new pages to a NUMA node. Returns false if the system refuses.
   [[nodiscard]] bool bind_memory(int node) const;
 
   /// The calling thread's CPUs, as the kernel reports them.

@@ -21,7 +21,7 @@ HostDevice device_at(hwloc_topology_t topology, hwloc_obj_t card, const std::str
   const hwloc_const_cpuset_t near = hwloc_get_non_io_ancestor_obj(topology, card)->cpuset;
   for (int cpu = hwloc_bitmap_first(near); cpu >= 0; cpu = hwloc_bitmap_next(near, cpu))
     device.cpus_near.push_back(cpu);
-  // Named by the bus below, which is the same in every process's view.
+  // A bridge is named by its secondary bus, which is the same in every process's view.
   for (const hwloc_obj* above = card->parent; above->type == HWLOC_OBJ_BRIDGE;
        above = above->parent) {
     const auto& below = above->attr->bridge.downstream.pci;
@@ -31,7 +31,7 @@ HostDevice device_at(hwloc_topology_t topology, hwloc_obj_t card, const std::str
   return device;
 }
 
-// Calls visit(the operating system's device, its description).
+// Calls visit(object, description) for each of hwloc's OS devices of this type on a PCI card.
 template <class Visit>
 void for_each_named(hwloc_topology_t topology, hwloc_obj_osdev_type_t type, Visit visit) {
   for (hwloc_obj_t each = nullptr; (each = hwloc_get_next_osdev(topology, each)) != nullptr;) {

@@ -9,7 +9,7 @@
 namespace psbench::bench {
 namespace {
 
-// Several times the longest that a looking thread sleeps.
+// This is several times the longest sleep of a thread that calls look().
 constexpr std::chrono::milliseconds kShortestSilentPause{700};
 
 std::atomic<std::uint64_t> silent_pauses = 0;
@@ -21,7 +21,7 @@ sigset_t only_continue() {
   return signals;
 }
 
-// The time that the calling thread has run, or waited for a CPU. A crowded host is no pause.
+// The time that the calling thread has run or waited for a CPU. Contention for CPUs is no pause.
 Clock::duration time_awake() {
   std::int64_t running = 0;
   std::int64_t queued = 0;

@@ -11,19 +11,19 @@ namespace psbench::bench {
 /// Keeps SIGCONT pending, as proof of a stop. Call it before any thread starts.
 void watch_for_stops();
 
-/// It rises with each stop, and with each pause that a PauseDetector finds.
+/// The number of SIGCONTs seen, plus the pauses that PauseDetectors have found.
 std::uint64_t pauses_so_far();
 
-/// For a thread that wakes several times a second. It finds pauses that send no signal too.
+/// Detects pauses, even those without a signal, on a thread that wakes several times a second.
 class PauseDetector {
  public:
-  /// The thread that looks must be the calling one, or a new one.
+  /// look() must be called by the constructing thread or, with `on_new_thread`, by a new one.
   explicit PauseDetector(bool on_new_thread = false);
 
   /// Whether there was a pause since that thread's last call.
   bool look();
 
-  /// For other threads: returns once a pause that has just ended is counted.
+  /// Lets another thread wait until look() has counted a pause that has just ended.
   void await_look() const;
 
  private:

@@ -16,7 +16,7 @@ inline std::uint64_t random_word() {
   return word;
 }
 
-/// 128 bits, in hexadecimal.
+/// Returns 128 random bits, in hexadecimal.
 inline std::string random_token() {
   return fmt::format("{:016x}{:016x}", random_word(), random_word());
 }

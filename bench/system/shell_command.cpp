@@ -11,7 +11,7 @@
 namespace psbench::bench {
 namespace {
 
-// Closes the pipe at the end of the text.
+// Appends what is ready to be read, and closes the pipe at end of file.
 void read_into(std::string& text, transport::FileDescriptor& pipe) {
   if (!pipe || !transport::poll_one(pipe.get(), POLLIN)) return;
   std::array<char, 16384> block;
@@ -49,8 +49,8 @@ ShellOutcome run_shell_command(const std::string& command,
     throw_if_interrupted();
     const bool exited = shell.has_exited();
     std::array<pollfd, 2> watched{{{output.ours.get(), POLLIN, 0}, {errors.ours.get(), POLLIN, 0}}};
-    const int patience_ms = output.ours || errors.ours ? 100 : 1;
-    if (::poll(watched.data(), watched.size(), exited ? 0 : patience_ms) == 0 && exited) break;
+    const int timeout_ms = output.ours || errors.ours ? 100 : 1;
+    if (::poll(watched.data(), watched.size(), exited ? 0 : timeout_ms) == 0 && exited) break;
     read_into(outcome.output, output.ours);
     read_into(outcome.errors, errors.ours);
   }

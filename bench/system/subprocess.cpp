@@ -17,7 +17,7 @@ using transport::Clock;
 using transport::FileDescriptor;
 
 // Runs between fork() and exec(), where only async-signal-safe calls are allowed.
-[[noreturn]] void become_child(pid_t parent, const Subprocess::Spec& spec, char* const* argv) {
+[[noreturn]] void exec_child(pid_t parent, const Subprocess::Spec& spec, char* const* argv) {
   if (spec.tie == Subprocess::Tie::Survivor) {
     ::setsid();
   } else if (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent) {
@@ -56,13 +56,13 @@ Subprocess::Subprocess(Spec spec) : tie_(spec.tie) {
   argv.push_back(nullptr);
   const pid_t parent = ::getpid();
   pid_ = check_errno(::fork(), "fork");
-  if (pid_ == 0) become_child(parent, spec, argv.data());
-  if (tie_ == Tie::Group) ::setpgid(pid_, pid_);  // Whichever of the two runs first.
+  if (pid_ == 0) exec_child(parent, spec, argv.data());
+  if (tie_ == Tie::Group) ::setpgid(pid_, pid_);  // The child does this too; either may run first.
 }
 
 Subprocess::~Subprocess() { finish(Clock::now()); }
 
-// It stays unreaped, so that its number cannot pass to another process or group.
+// The child stays unreaped, so that its pid cannot be reused by another process or group.
 bool Subprocess::has_exited() const {
   siginfo_t exited{};
   return pid_ == 0 || ::waitid(P_PID, pid_, &exited, WEXITED | WNOHANG | WNOWAIT) != 0 ||

@@ -18,30 +18,30 @@ struct DescriptorPair {
   transport::FileDescriptor theirs;
 
   static DescriptorPair sockets();
-  /// They write, and we read.
+  /// A pipe whose write end is `theirs` and whose read end is `ours`.
   static DescriptorPair pipe();
 };
 
-/// Another program. It is killed with this object, and with the thread that made it.
+/// A child process. It is killed when this object is destroyed, or the thread that made it ends.
 class Subprocess {
  public:
   enum class Tie : std::uint8_t {
-    Child,     ///< Deaf to Ctrl-C, on which only its parent should act.
-    Group,     ///< Leads a process group, all of which is killed with it.
-    Survivor,  ///< Outlives a parent that is killed, to clean up after it.
+    Child,     ///< It ignores Ctrl-C, on which only its parent should act.
+    Group,     ///< It leads a process group, all of which is killed with it.
+    Survivor,  ///< It outlives a parent that is killed, to clean up after it.
   };
 
   struct Spec {
     std::string program;
-    std::vector<std::string> arguments;  ///< Beginning with its name.
-    int input = -1;                      ///< /dev/null if negative.
-    int output = STDERR_FILENO;          ///< Standard output is kept for results.
+    std::vector<std::string> arguments;  ///< The first is the program's name.
+    int input = -1;                      ///< A negative value means /dev/null.
+    int output = STDERR_FILENO;          ///< psbench's standard output is reserved for results.
     int errors = STDERR_FILENO;
     Tie tie = Tie::Child;
   };
 
   struct Ending {
-    int status = 0;  ///< As a shell gives it: 128 plus the signal, if there was one.
+    int status = 0;  ///< The exit status, or 128 plus the signal that killed it, as in a shell.
     int signal = 0;
     bool overdue = false;
   };

@@ -27,7 +27,7 @@ auto parsed(const YAML::Node& node, Parse parse) {
   return at_line(line_of(node), [&] { return parse(scalar(node)); });
 }
 
-// With `known` keys, they are read in lower case and others are refused. Nulls are left out.
+// Reads a map, without its nulls. If `known` is given, keys are lower-cased and must be in it.
 Entries entries_of(const YAML::Node& map, const std::vector<std::string>& known = {}) {
   if (!map.IsMap() && !map.IsNull()) throw BadLine(line_of(map), "expected lines of `key: value`");
   Entries entries;
@@ -101,10 +101,10 @@ AutoDistNode read_node(const YAML::Node& map, const std::map<std::string, SshLog
     }
     shared.ssh = login->second;
   }
-  // Every host gets a copy.
+  // These are limited because each of the node's hosts gets a copy of them.
   constexpr std::size_t kMostForANode = 256;
   if (shared.gpus.size() > kMostForANode || shared.ssh.environment.size() > kMostForANode)
-    throw BadLine(node.line, fmt::format("a node may have {} GPUs or variables", kMostForANode));
+    throw BadLine(node.line, fmt::format("a node has over {} GPUs or variables", kMostForANode));
   for (ClusterHost& host : node.hosts) {
     const std::string own_user = host.ssh.user;
     host = {host.name, shared.ssh, shared.gpus};
@@ -121,7 +121,7 @@ Cluster read_autodist(const YAML::Node& root) {
   const YAML::Node& list = top["nodes"];
   if (!list.IsSequence())
     throw BadLine(line_of(list), "nodes must be a list, each beginning with '- address:'");
-  std::deque<AutoDistNode> nodes;  // The chief first.
+  std::deque<AutoDistNode> nodes;  // The chief comes first.
   std::size_t hosts = 0;
   std::ptrdiff_t chiefs = 0;
   for (const YAML::Node& map : list) {

@@ -21,7 +21,7 @@ std::vector<NumberedLine> meaningful_lines(const std::string& text) {
   return lines;
 }
 
-// Whether it has a YAML or JSON key of this name, with no plain value after it.
+// Whether the line has a YAML or JSON key of this name, with no plain value after it.
 bool opens_block(const NumberedLine& line, const std::string& key) {
   std::string squeezed = lower_case(line.text);
   std::erase_if(squeezed, [](char c) { return c == ' ' || c == '\t' || c == '"' || c == '\''; });
@@ -34,7 +34,7 @@ ClusterFile parse_any(const std::string& text) {
   if (lines.empty()) return {};
   if (any_line([](const NumberedLine& line) { return opens_block(line, "nodes"); }))
     return {parse_autodist(text)};
-  if (lines.front().text.starts_with('{')) return {parse_tf_config(text).merged()};
+  if (lines.front().text.starts_with('{')) return {parse_tf_config(text).with_agent_per_host()};
   if (any_line(looks_like_nabu)) return {parse_nabu(lines)};
   return parse_host_lines(lines);
 }

@@ -14,8 +14,8 @@ struct ClusterFile {
   std::vector<std::string> warnings;
 };
 
-/// Tells the format by the content, as read_text_file() gives it. Throws
-/// FileError, which names the file and the line.
+/// Detects the format from the text, as read_text_file() returns it. Throws FileError, which names
+/// the file and the line.
 ClusterFile parse_cluster_file(const std::string& text, const std::string& name);
 
 }  // namespace psbench::bench

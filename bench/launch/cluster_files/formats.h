@@ -15,7 +15,7 @@ struct BadLine : std::runtime_error {
       : std::runtime_error("line " + std::to_string(number) + ": " + problem) {}
 };
 
-/// Calls read(), and puts the line's number on any UsageError.
+/// Calls read(), and turns any UsageError into a BadLine with this number.
 template <class Read>
 auto at_line(std::size_t number, Read read) {
   try {
@@ -25,19 +25,19 @@ auto at_line(std::size_t number, Read read) {
   }
 }
 
-/// Trimmed, without its comment, and not empty.
+/// A non-empty line, trimmed and without its comment.
 struct NumberedLine {
   std::size_t number = 0;
   std::string text;
 };
 
-/// parse_hosts(), with the names in lower case.
+/// Calls parse_hosts(), and puts the names in lower case.
 std::vector<ClusterHost> hosts_in_file(const std::string& text);
 
 bool looks_like_nabu(const NumberedLine& line);
 Cluster parse_nabu(const std::vector<NumberedLine>& lines);
 
-/// An MPI hostfile, or Parallax's resource file.
+/// Parses an MPI hostfile, or Parallax's resource file.
 ClusterFile parse_host_lines(const std::vector<NumberedLine>& lines);
 
 Cluster parse_autodist(const std::string& text);
@@ -53,14 +53,14 @@ struct TfConfig {
 
   /// The chief, the workers and the servers, in that order. An evaluator takes no part.
   std::vector<Member> members;
-  /// Which of them this process is. The job is empty if it does not say.
+  /// The member that this process is. The job is empty if TF_CONFIG does not say.
   std::string own_job;
   std::uint64_t own_index = 0;
 
-  /// With one agent for each host.
-  [[nodiscard]] Cluster merged() const;
-  /// With one agent for each member.
-  [[nodiscard]] Cluster apart() const;
+  /// The cluster with one agent for each host.
+  [[nodiscard]] Cluster with_agent_per_host() const;
+  /// The cluster with one agent for each member.
+  [[nodiscard]] Cluster with_agent_per_member() const;
 };
 
 TfConfig parse_tf_config(const std::string& text);

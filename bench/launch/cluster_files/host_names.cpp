@@ -24,9 +24,9 @@ bool is_plain_name(const std::string& text) {
          std::all_of(text.begin(), text.end(), plain);
 }
 
-// Spaces and line ends within brackets part nothing.
+// Spaces and line ends within brackets do not split.
 std::vector<std::string> split_at_spaces(std::string text) {
-  boost::replace_all(text, "\xC2\xA0", " ");  // A no-break space comes from a web page.
+  boost::replace_all(text, "\xC2\xA0", " ");  // Text pasted from the web has no-break spaces.
   std::replace_if(text.begin(), text.end(), boost::is_space(), ' ');
   std::vector<std::string> words = split_outside_brackets(text, ' ');
   std::erase(words, "");
@@ -46,7 +46,7 @@ HostAndRest split_host(const std::string& text) {
 
 void check_user_name(const std::string& user) {
   std::string flat = user;
-  std::replace(flat.begin(), flat.end(), '@', '.');  // Directories have users such as a@b.org.
+  std::replace(flat.begin(), flat.end(), '@', '.');  // Directory services have users like a@b.org.
   if (!is_plain_name(flat)) {
     throw UsageError(
         fmt::format("'{}' is not a user name; set an unusual one in ~/.ssh/config", user));
@@ -136,7 +136,7 @@ void check_slots(const std::string& text, const std::string& host) {
 Cluster parse_host_list(const std::string& list) {
   ClusterBuilder builder;
   for (const std::string& item : split_outside_brackets(list, ',')) {
-    std::string counted;  // The word that a number of slots may follow.
+    std::string counted;  // The previous word, if a slot count may follow it.
     for (const std::string& word : split_at_spaces(item)) {
       if (!counted.empty() && parse_count(word)) {
         check_slots(word, std::exchange(counted, ""));

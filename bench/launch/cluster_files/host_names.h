@@ -1,4 +1,4 @@
-// Hosts and ports as people write them. Everything here throws UsageError, giving the fix.
+// Parses hosts and ports as people write them. Everything here throws UsageError, with the fix.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@ namespace psbench::bench {
 
 struct HostAndRest {
   std::string host;
-  std::optional<std::string> rest;  ///< What followed a colon.
+  std::optional<std::string> rest;  ///< The text after the colon, if there was one.
 };
 
 /// Splits "a:1" and "[::1]:1", and leaves "::1" whole.
@@ -22,11 +22,11 @@ HostAndRest split_host(const std::string& text);
 /// anything but the characters of real names is refused.
 ClusterHost parse_host(const std::string& text);
 
-/// The same for a list with commas and ranges.
+/// Applies parse_host() to a list with commas and ranges.
 std::vector<ClusterHost> parse_hosts(const std::string& list);
 
 void check_user_name(const std::string& user);
-/// Counts come from the flags, so slots are only checked, in case a port was meant.
+/// Refuses a slot count that looks like a port. Slots are otherwise unused: flags give the counts.
 void check_slots(const std::string& text, const std::string& host);
 std::uint16_t parse_port(const std::string& text);
 std::uint32_t parse_gpu_number(const std::string& text);
@@ -46,8 +46,8 @@ class ClusterBuilder {
   std::map<std::pair<std::size_t, std::uint16_t>, std::size_t> server_at_;
 };
 
-/// Hosts between commas, spaces or line ends, each perhaps with slots: "a:2" or "a 2". Names keep
-/// their case, which matters to aliases in ssh's configuration.
+/// Parses hosts separated by commas, spaces or line ends, each with optional slots: "a:2" or "a 2".
+/// Names keep their case, which matters to aliases in ssh's configuration.
 Cluster parse_host_list(const std::string& list);
 
 }  // namespace psbench::bench

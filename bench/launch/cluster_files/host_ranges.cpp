@@ -12,7 +12,7 @@
 namespace psbench::bench {
 namespace {
 
-// What stands before a bracket, and the numbers within it.
+// The text before a bracket, and the ranges within it.
 struct Part {
   struct Range {
     std::uint64_t first = 0;
@@ -69,7 +69,7 @@ std::vector<std::string> expand_host_ranges(const std::string& item) {
   std::size_t rest = 0;
   for (std::size_t open = 0; (open = item.find('[', rest)) != std::string::npos;) {
     const std::size_t close = item.find(']', open);
-    // Some write brackets round an IPv4 address too.
+    // Some people put brackets around an IPv4 address too.
     if (close == std::string::npos || item.find('.', open) < close) return {item};
     Part& part = parts.emplace_back(Part{item.substr(rest, open - rest)});
     std::size_t numbers = 0;

@@ -16,8 +16,8 @@ void check_host_count(std::size_t count);
 /// Like split_trimmed(), but a separator within brackets does not count.
 std::vector<std::string> split_outside_brackets(const std::string& text, char separator);
 
-/// The names that one item stands for, with its zeros kept. Too many are refused before any is
-/// made. Brackets round an IPv6 address are left alone.
+/// Expands one item to its names, keeping leading zeros. Too many names are refused before any is
+/// made. Brackets around an IPv6 address are left alone.
 std::vector<std::string> expand_host_ranges(const std::string& item);
 
 }  // namespace psbench::bench

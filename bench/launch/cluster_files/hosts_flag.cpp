@@ -14,7 +14,7 @@
 namespace psbench::bench {
 namespace {
 
-// These cannot be hosts, so a file that is missing is reported as such.
+// Such values cannot be host names, so a missing file is reported as a missing file.
 bool is_clearly_a_path(const std::string& value) {
   static const std::set<std::string> endings{".csv", ".json", ".txt", ".yaml", ".yml"};
   return value == "-" || value.find('/') != std::string::npos ||
@@ -22,15 +22,15 @@ bool is_clearly_a_path(const std::string& value) {
 }
 
 // An empty file is more likely this run's own output: `psbench --hosts gpu1 >gpu1`.
-bool names_a_filled_file(const std::string& value) {
+bool names_a_nonempty_file(const std::string& value) {
   std::error_code absent;
   return !is_loopback(value) && !canonical_address(value) &&
          std::filesystem::is_regular_file(value, absent) &&
          std::filesystem::file_size(value, absent) > 0;
 }
 
-// As from --hosts "$(cat hostfile)": it has attributes, comments, or Grid Engine's queue.
-bool is_a_files_text(const std::string& value) {
+// Detects --hosts "$(cat hostfile)" by its attributes, comments, or Grid Engine queue.
+bool looks_like_file_contents(const std::string& value) {
   std::string host;
   std::string slots;
   std::string queue;
@@ -42,7 +42,7 @@ bool is_a_files_text(const std::string& value) {
 }  // namespace
 
 ClusterFile read_hosts_flag(const std::string& value) {
-  if (names_a_filled_file(value) && !is_clearly_a_path(value)) {
+  if (names_a_nonempty_file(value) && !is_clearly_a_path(value)) {
     const std::string escape = fmt::format("for a host of that name, write '{},'", value);
     try {
       ClusterFile file = parse_cluster_file(read_text_file(value, kClusterFile), value);
@@ -52,7 +52,7 @@ ClusterFile read_hosts_flag(const std::string& value) {
       throw FileError(fmt::format("{}; {}", error.what(), escape));
     }
   }
-  if (is_a_files_text(value) && !names_a_filled_file(value))
+  if (looks_like_file_contents(value) && !names_a_nonempty_file(value))
     return parse_cluster_file(value, "--hosts");
   if (is_clearly_a_path(value))
     return parse_cluster_file(read_text_file(value, kClusterFile), value);

@@ -6,8 +6,8 @@
 
 namespace psbench::bench {
 
-/// The value of --hosts: a list, a cluster file's name, or such a file's text. Throws UsageError
-/// and FileError.
+/// Reads the value of --hosts: a list, a cluster file's name, or such a file's text. Throws
+/// UsageError and FileError.
 ClusterFile read_hosts_flag(const std::string& value);
 
 }  // namespace psbench::bench

@@ -16,7 +16,7 @@
 namespace psbench::bench {
 namespace {
 
-// Spreadsheets quote fields, and may part them with semicolons or tabs.
+// Spreadsheets quote fields, and may separate them with semicolons or tabs.
 std::vector<std::string> nabu_fields(const std::string& line) {
   const std::size_t first = line.find_first_of(",;[");
   std::vector<std::string> fields = split_outside_brackets(
@@ -36,7 +36,7 @@ std::string as_whole_number(const std::string& text) {
   return whole && std::abs(number) < 1e9 ? fmt::format("{:.0f}", number) : text;
 }
 
-// A title, Excel's name for its separator, or the columns' names. None could be a host or a task.
+// Detects a title, Excel's "sep=" line, or the column names. None could be a host or a task.
 bool is_heading(const std::vector<std::string>& fields) {
   return fields[0] == "job" || fields[0].starts_with("sep=") ||
          (fields[0].find(' ') != std::string::npos && !fields[0].starts_with("ps ") &&
@@ -63,7 +63,7 @@ struct HostLine {
   Kind kind = Kind::Bare;
 };
 
-// The words of a line. Spaces beside a separator part none.
+// Splits a line into words. Spaces next to '=', ',' or ':' do not split.
 std::vector<std::string> words_of(const std::string& text) {
   const auto joins = [](char c) { return c == '=' || c == ',' || c == ':'; };
   std::vector<std::string> words;
@@ -77,8 +77,8 @@ std::vector<std::string> words_of(const std::string& text) {
   return words;
 }
 
-// Open MPI's and MPICH's words after a host. psbench takes its counts from --ps and --workers, and
-// does its own binding.
+// Reads an Open MPI or MPICH attribute after a host. Counts and bindings are ignored: psbench takes
+// its counts from --ps and --workers, and does its own binding.
 void read_attribute(const std::string& word, ClusterHost& shared) {
   static const std::set<std::string> counts{"slots", "max_slots", "max-slots", "cpu", "count"};
   const std::size_t equals = std::min(word.find('='), word.size() - 1);
@@ -134,7 +134,7 @@ HostLine read_host_line(const std::string& text) {
   if (words.size() > 1 && parse_count(words[1])) return read_scheduler_line(words);
   const auto [name, rest] = split_host(words.at(0));
   HostLine line{hosts_in_file(boost::trim_right_copy_if(name, boost::is_any_of(",")))};
-  // Or a table's other columns would pass for hosts.
+  // Refuse numbers, or a CSV table's other columns would be taken for hosts.
   for (const ClusterHost& host : line.hosts) {
     if (line.hosts.size() > 1 && parse_count(host.name)) {
       throw UsageError(fmt::format(
@@ -159,7 +159,7 @@ HostLine read_host_line(const std::string& text) {
   return line;
 }
 
-// A server on every host, and a worker for each of its GPUs.
+// Parallax has a server on every host, and a worker for each of its GPUs.
 void add_parallax_tasks(const HostLine& line, const ClusterHost& host, ClusterBuilder& builder) {
   const std::size_t known = builder.cluster().hosts.size();
   const std::size_t agent = builder.add_host(host);
@@ -205,7 +205,7 @@ ClusterFile parse_host_lines(const std::vector<NumberedLine>& lines) {
   for (const NumberedLine& line : lines) {
     const HostLine read = at_line(line.number, [&] { return read_host_line(line.text); });
     first.try_emplace(read.kind, &line);
-    // Already now, so that ranges that name too many are refused early.
+    // Add the hosts before the format is known, so that oversized ranges are refused early.
     at_line(line.number, [&] {
       for (const ClusterHost& host : read.hosts) plain.add_host(host);
     });

@@ -12,7 +12,7 @@
 namespace psbench::bench {
 namespace {
 
-// In the order in which their members are ranked. "master" is an older name for the chief.
+// The jobs, in the order in which their members are ranked. "master" is an older name for "chief".
 const std::vector<std::string> kTfJobs{"chief", "master", "worker", "ps", "evaluator"};
 
 std::string plain_word(const std::string& text) { return lower_case(boost::trim_copy(text)); }
@@ -106,13 +106,13 @@ class TfConfigReader {
   }
 
   std::string text_;
-  std::map<std::string, std::size_t> lines_;  // Where each string first stands.
+  std::map<std::string, std::size_t> lines_;  // The line on which each string first appears.
   TfConfig config_;
 };
 
 }  // namespace
 
-Cluster TfConfig::merged() const {
+Cluster TfConfig::with_agent_per_host() const {
   ClusterBuilder builder;
   for (const Member& member : members) {
     at_line(member.line, [&] {
@@ -122,7 +122,7 @@ Cluster TfConfig::merged() const {
   return builder.cluster();
 }
 
-Cluster TfConfig::apart() const {
+Cluster TfConfig::with_agent_per_member() const {
   Cluster cluster;
   for (const Member& member : members) {
     (role_of(member) == Role::Server ? cluster.roles.servers : cluster.roles.workers)
