@@ -19,7 +19,7 @@
 namespace psbench::bench {
 namespace {
 
-// sshd tells its children the client's address and port, and then its own.
+// SSH_CONNECTION holds the client's address and port, and then the server's.
 std::string address_that_ssh_reached() {
   const char* connection = std::getenv("SSH_CONNECTION");
   std::string client;
@@ -60,20 +60,20 @@ class Agent {
 
   /// Returns if the coordinator falls silent.
   void serve() {
-    Clock::time_point heard = Clock::now();
+    Clock::time_point last_heard = Clock::now();
     PauseDetector pauses;
-    while (hello_.patience_seconds == 0 || seconds_since(heard) < hello_.patience_seconds) {
+    while (hello_.patience_seconds == 0 || seconds_since(last_heard) < hello_.patience_seconds) {
       std::vector<Channel*> channels{&coordinator_};
       for (auto& [id, task] : tasks_) channels.push_back(&task.process.channel());
       Channel::wait_any(channels, protocol::kHeartbeatInterval);
-      if (pauses.look()) {  // The others may have been paused too, and get their time anew.
-        heard = Clock::now();
-        for (auto& [id, task] : tasks_) task.heard = heard;
+      if (pauses.look()) {  // The peers may have been paused too, so restart their timeouts.
+        last_heard = Clock::now();
+        for (auto& [id, task] : tasks_) task.last_heard = last_heard;
       }
 
       while (auto message = coordinator_.try_receive()) {
         std::visit([this](const auto& order) { handle(order); }, *message);
-        heard = Clock::now();
+        last_heard = Clock::now();
       }
       std::erase_if(tasks_,
                     [this](auto& task) { return !poll_task(task.first, tasks_.at(task.first)); });
@@ -86,17 +86,17 @@ class Agent {
   }
 
  private:
-  struct Supervised {
-    explicit Supervised(TaskId id) : process({"task", id.name()}) {}
+  struct RunningTask {
+    explicit RunningTask(TaskId id) : process({"task", id.name()}) {}
 
     ChildProcess process;
-    Clock::time_point heard = Clock::now();
+    Clock::time_point last_heard = Clock::now();
     std::uint64_t progress = 0;
   };
 
   template <class Other>
   void handle(const Other& /*order*/) {
-    throw protocol::ChannelError("an agent takes no such message");
+    throw protocol::ChannelError("the agent received an unexpected control message");
   }
 
   void handle(const protocol::Heartbeat& /*order*/) {}
@@ -140,15 +140,15 @@ class Agent {
     if (tasks_.contains(order.task)) tasks_.at(order.task).process.kill();
   }
 
-  // A task that cannot let go of its links in time is replaced, so that recovery stays quick.
+  // A task that does not stop its links in time is replaced, so that recovery stays quick.
   void await_halt() {
     const Clock::time_point deadline =
         Clock::now() + duration_of(std::min(1.0, hello_.silence_seconds));
     std::erase_if(tasks_, [&](auto& entry) {
-      Supervised& task = tasks_.at(entry.first);
+      RunningTask& task = tasks_.at(entry.first);
       try {
         while (const auto message = task.process.channel().receive_by(deadline)) {
-          task.heard = Clock::now();
+          task.last_heard = Clock::now();
           if (std::holds_alternative<protocol::Halted>(*message)) return false;
         }
       } catch (const protocol::ChannelError&) {
@@ -159,7 +159,7 @@ class Agent {
   }
 
   void kill_tasks() {
-    // All at once, before each is waited for.
+    // Signal all tasks before waiting for any, so that they die in parallel.
     for (auto& [id, task] : tasks_) task.process.kill();
     tasks_.clear();
   }
@@ -191,11 +191,11 @@ class Agent {
     }
   }
 
-  // False once the task has ended.
-  bool poll_task(TaskId id, Supervised& task) {
+  // Forwards the task's messages. Returns false once the task has ended or stopped responding.
+  bool poll_task(TaskId id, RunningTask& task) {
     try {
       while (auto message = task.process.channel().try_receive()) {
-        task.heard = Clock::now();
+        task.last_heard = Clock::now();
         if (const auto* beat = std::get_if<protocol::Heartbeat>(&*message)) {
           if (std::exchange(task.progress, beat->progress) != beat->progress) ++progress_;
         } else {
@@ -215,13 +215,13 @@ class Agent {
       }
       return false;
     }
-    if (seconds_since(task.heard) < hello_.silence_seconds) return true;
+    if (seconds_since(task.last_heard) < hello_.silence_seconds) return true;
     report(id, fmt::format("stopped responding for {:.1f} s", hello_.silence_seconds), {});
     return false;
   }
 
-  void report(TaskId id, const std::string& fate, protocol::Failed failed) {
-    failed.reason = fmt::format("{} {}", id.name(), fate);
+  void report(TaskId id, const std::string& what_happened, protocol::Failed failed) {
+    failed.reason = fmt::format("{} {}", id.name(), what_happened);
     failed.died = failed.task = id;
     coordinator_.send(failed);
   }
@@ -235,7 +235,7 @@ class Agent {
   Channel& coordinator_;
   protocol::Hello hello_;
   Topology topology_ = Topology::here();
-  std::map<TaskId, Supervised> tasks_;
+  std::map<TaskId, RunningTask> tasks_;
   bool exiting_ = false;
   std::uint64_t progress_ = 0;
   Clock::time_point started_ = Clock::now();

@@ -4,9 +4,9 @@
 
 namespace psbench::bench {
 
-/// Serves one coordinator until it hangs up: starts, places and watches this host's tasks, and
-/// passes their messages on. Throws protocol::ChannelError if the coordinator falls silent, or
-/// has not greeted it after `start_seconds`.
+/// Serves one coordinator until it hangs up: starts, pins and watches this host's tasks, and
+/// forwards their messages. Throws protocol::ChannelError if the coordinator falls silent, or has
+/// not sent Hello after `start_seconds`.
 void run_agent(Channel& coordinator, double start_seconds);
 
 }  // namespace psbench::bench

@@ -16,21 +16,21 @@ struct LaunchFailure : std::runtime_error {
 };
 
 struct AgentConnection {
-  Channel* channel = nullptr;  ///< Null for an agent that never started.
+  Channel* channel = nullptr;  ///< It is null for an agent that never started.
   std::string name;            ///< The user's name for its host, if there is one.
   std::string reached_at;      ///< An address of its host that is known to work, if there is one.
-  std::string absence;         ///< Why it never started.
+  std::string absence;         ///< The reason, if it never started.
 };
 
-/// What becomes of a run if one of its agents does not start, or is lost.
+/// Whether a run goes on if one of its agents does not start, or is lost.
 enum class Absences : std::uint8_t { Fail, Tolerate };
 
 /// Carries TCP connections between hosts that cannot reach each other.
 class Tunnel {
  public:
   virtual ~Tunnel() = default;
-  /// A loopback port on agent `from`'s host that leads to a listening task's loopback port on
-  /// `to`'s. `listener` is that task's number among all.
+  /// Returns a loopback port on agent `from`'s host that is forwarded to a listening task's
+  /// loopback `port` on agent `to`'s host. `listener` is that task's number among all tasks.
   virtual std::uint16_t open(std::size_t from, std::size_t to, std::uint32_t listener,
                              std::uint16_t port) = 0;
 };
@@ -42,7 +42,7 @@ class Agents {
   [[nodiscard]] virtual std::vector<AgentConnection> connections() = 0;
   /// Why an agent is gone, and what to do about it, if the launcher knows.
   [[nodiscard]] virtual std::string exit_reason(std::size_t /*agent*/) { return ""; }
-  /// Whether they run out of the reach of this process's signals, and so need its heartbeat.
+  /// Whether the agents are beyond the reach of this process's signals, and so need its heartbeat.
   [[nodiscard]] virtual bool remote() const { return true; }
   [[nodiscard]] virtual Tunnel* tunnel() { return nullptr; }
 };

@@ -40,7 +40,7 @@ void Channel::send_backlog() {
   if (sent > 0) {
     unsent_.erase(0, sent);
   } else if (errno != EAGAIN && errno != EINTR) {
-    // The peer's last words may be unread yet, so its loss is left to try_receive() to report.
+    // The peer's last messages may still be unread, so let try_receive() report the loss.
     unsent_.clear();
   }
 }
@@ -84,7 +84,7 @@ bool Channel::peer_has_gone() const { return transport::poll_one(input_.get(), P
 
 std::vector<std::size_t> Channel::wait_any(const std::vector<Channel*>& channels,
                                            std::chrono::milliseconds limit) {
-  // poll() refuses more entries than the descriptor limit, so idle outputs get none.
+  // poll() refuses more entries than the descriptor limit, so an idle output gets no entry.
   std::vector<pollfd> watched;
   std::vector<std::size_t> owners;
   for (std::size_t i = 0; i < channels.size(); ++i) {
@@ -115,7 +115,7 @@ std::unique_ptr<Channel> channel_to_parent() {
         "this command is started by psbench itself; an agent that is started by hand needs --meet");
   }
   transport::FileDescriptor output(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
-  ::dup2(STDERR_FILENO, STDOUT_FILENO);  // Libraries log to standard output.
+  ::dup2(STDERR_FILENO, STDOUT_FILENO);  // Keep libraries' logs out of the control stream.
   transport::FileDescriptor from_parent(STDIN_FILENO);
   if (S_ISSOCK(input.st_mode)) return std::make_unique<Channel>(std::move(from_parent));
   return std::make_unique<Channel>(std::move(from_parent), std::move(output));

@@ -15,24 +15,24 @@ namespace psbench::bench {
 class Channel {
  public:
   explicit Channel(transport::FileDescriptor socket) : input_(std::move(socket)) {}
-  /// For pipes, which sshd may give. They are made non-blocking.
+  /// Uses a pair of pipes, as sshd may provide. They are made non-blocking.
   Channel(transport::FileDescriptor input, transport::FileDescriptor output);
 
-  /// Never blocks, so that a frozen peer cannot hold up its supervisor: what the stream does
-  /// not take is sent by later calls.
+  /// Never blocks, so that a frozen peer cannot hold up its supervisor. Bytes that do not fit are
+  /// queued, and sent by later calls.
   void send(const protocol::Message& message);
 
   /// The next message, if a whole one has arrived.
   std::optional<protocol::Message> try_receive();
-  /// Nothing if the deadline comes first.
+  /// Waits for the next message. Returns nothing if the deadline comes first.
   std::optional<protocol::Message> receive_by(transport::Clock::time_point deadline);
 
-  /// The peer then finds the end of the stream. For a socket only.
+  /// Shuts down the sending side, so that the peer reads end of stream. It works only on a socket.
   void hang_up();
   [[nodiscard]] bool peer_has_gone() const;
 
-  /// Sleeps for at most `limit`, and gives the positions of the channels on which try_receive()
-  /// may have something to do.
+  /// Sleeps for at most `limit`, and returns the indices of the channels on which try_receive() may
+  /// have work.
   static std::vector<std::size_t> wait_any(const std::vector<Channel*>& channels,
                                            std::chrono::milliseconds limit);
 
@@ -49,7 +49,7 @@ class Channel {
   std::size_t line_end_ = std::string::npos;
 };
 
-/// The channel that whoever started this process gave it as its standard streams.
+/// The channel to this process's parent, over its standard streams.
 std::unique_ptr<Channel> channel_to_parent();
 
 }  // namespace psbench::bench

@@ -9,7 +9,7 @@ namespace {
 
 Subprocess::Spec this_program(std::vector<std::string> arguments, int channel) {
   arguments.insert(arguments.begin(), program_invocation_name);
-  // Unlike its path, this is still the same program after a rebuild or an upgrade.
+  // Unlike the program's path, /proc/self/exe is the same binary after a rebuild or an upgrade.
   return {.program = "/proc/self/exe", .arguments = std::move(arguments), .input = channel};
 }
 

@@ -31,7 +31,7 @@ class ChildProcess {
   Subprocess process_;
 };
 
-/// Such as "was killed by signal 9 (Killed)". Nothing if it succeeded.
+/// Returns a phrase such as "was killed by signal 9 (Killed)", or nothing if the process succeeded.
 std::optional<std::string> describe_failure(const Subprocess::Ending& ending);
 
 }  // namespace psbench::bench

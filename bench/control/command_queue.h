@@ -7,10 +7,10 @@
 
 namespace psbench::bench {
 
-/// What a task's agent tells it. One thread follows the orders, and another may look ahead.
+/// The commands from a task's agent. One thread executes them, and another may read ahead.
 class CommandQueue {
  public:
-  /// Thrown in place of an expected order.
+  /// expect() throws this if a Halt comes instead.
   struct HaltRequested {};
 
   explicit CommandQueue(Channel& agent) : agent_(agent) {}
@@ -33,10 +33,10 @@ class CommandQueue {
     return std::move(protocol::as<Order>(message));
   }
 
-  /// Whether the other thread is idle, waiting for the next.
+  /// Whether the executing thread is idle, waiting for the next command.
   bool awaited() { return !std::unique_lock(receiving_, std::try_to_lock); }
 
-  /// Whether a Halt is waiting for the other thread, which is busy.
+  /// Whether a Halt is queued while the executing thread is busy. A lost agent counts as a Halt.
   bool halt_pending() {
     const std::unique_lock lock(receiving_, std::try_to_lock);
     if (!lock) return false;

@@ -15,19 +15,19 @@ namespace {
 bool has_answered(const protocol::Welcome& agent_info) { return !agent_info.psbench.empty(); }
 
 template <class Test>
-std::optional<Interface> first_that(const protocol::Welcome& agent_info, Test passes) {
+std::optional<Interface> find_interface(const protocol::Welcome& agent_info, Test passes) {
   const std::vector<Interface>& all = agent_info.where.interfaces;
   const auto found = std::find_if(all.begin(), all.end(), passes);
   return found == all.end() ? std::nullopt : std::optional(*found);
 }
 
 std::optional<Interface> control_interface(const protocol::Welcome& agent_info) {
-  return first_that(agent_info, [&](const Interface& each) {
+  return find_interface(agent_info, [&](const Interface& each) {
     return !each.is_loopback() && each.address == agent_info.reached_at;
   });
 }
 
-// A link that is down is a fault of the host, and none of the command line.
+// A link that is down is the host's fault, so it is a LaunchFailure and not a UsageError.
 template <class Test>
 void fail_if_down(const protocol::Welcome& agent_info, Test is_wanted) {
   for (const Interface& each : agent_info.where.down_interfaces) {
@@ -41,7 +41,7 @@ void fail_if_down(const protocol::Welcome& agent_info, Test is_wanted) {
 
 Interface named_interface(const protocol::Welcome& agent_info, const std::string& wanted) {
   if (auto found =
-          first_that(agent_info, [&](const Interface& each) { return each.matches(wanted); }))
+          find_interface(agent_info, [&](const Interface& each) { return each.matches(wanted); }))
     return *found;
   fail_if_down(agent_info, [&](const Interface& each) { return each.matches(wanted); });
   std::vector<std::string> choices;
@@ -53,13 +53,13 @@ Interface named_interface(const protocol::Welcome& agent_info, const std::string
                   wanted, agent_info.host.name, fmt::join(choices, ", ")));
 }
 
-// For a host that was reached over loopback: the network that the others use, if it is on it.
+// Chooses for a host that was reached over loopback, preferring the network that the others use.
 Interface best_guess(const protocol::Welcome& agent_info, const std::string& others_network) {
-  auto found =
-      first_that(agent_info, [&](const Interface& each) { return each.matches(others_network); });
+  auto found = find_interface(agent_info,
+                              [&](const Interface& each) { return each.matches(others_network); });
   if (found) return *found;
   fail_if_down(agent_info, [&](const Interface& each) { return each.matches(others_network); });
-  found = first_that(agent_info, [](const Interface& each) { return !each.is_loopback(); });
+  found = find_interface(agent_info, [](const Interface& each) { return !each.is_loopback(); });
   if (found) return *found;
   // Unused devices, such as a tunnel module's, are down too, but have no address.
   fail_if_down(agent_info, [](const Interface& each) { return !each.address.empty(); });

@@ -13,7 +13,7 @@ struct AgentCounts {
   protocol::Counted after;
 };
 
-/// By the hosts' names, with what their tasks counted.
+/// Each host's counters, including its tasks' own, keyed by the host's name.
 std::map<std::string, results::Counters> counters_by_host(
     const std::vector<AgentCounts>& agents, const std::vector<protocol::Report>& reports);
 

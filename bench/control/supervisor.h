@@ -27,10 +27,10 @@ struct RunFailure : std::runtime_error {
         stalled(failed.blame == protocol::Blame::Cause && failed.died && !failed.crashed),
         local(failed.blame == protocol::Blame::Cause && !failed.died && !failed.corrupt) {}
 
-  std::vector<std::size_t> agents;  ///< Where it showed, which need not be where its cause lies.
-  std::optional<TaskId> died;       ///< If a task died or froze.
+  std::vector<std::size_t> agents;  ///< Where it was seen, which may not be where its cause is.
+  std::optional<TaskId> died;       ///< The task that died or froze, if any.
   bool corrupt = false;
-  std::optional<TaskId> task;  ///< The one that reported it, or died.
+  std::optional<TaskId> task;  ///< The task that reported it, or died.
   bool crashed = false;
   bool stalled = false;  ///< A deadline passed.
   bool local = false;    ///< The task's error has nothing to do with its peers.
@@ -43,39 +43,39 @@ enum class Loss : std::uint8_t {
   Incompatible,  ///< It is another version, or broke the protocol.
 };
 
-/// What an agent said.
+/// A reply, and the agent that sent it.
 template <class Reply>
 struct From {
   std::size_t agent = 0;
   Reply reply;
 };
 
-/// The agents, as the coordinator talks to them and watches over them.
+/// The coordinator's connections to its agents, and the timeouts that it watches them by.
 class Supervisor {
  public:
   /// Greets the agents. Throws LaunchFailure.
   Supervisor(std::unique_ptr<Agents> agents, double timeout_seconds, Absences absences);
 
   [[nodiscard]] std::size_t size() const { return channels_.size(); }
-  /// Each host has a name of its own.
+  /// What each agent reported about its host. Different hosts have different names here.
   [[nodiscard]] const std::vector<protocol::Welcome>& agent_infos() const { return agent_infos_; }
   [[nodiscard]] Agents& agents() const { return *agents_; }
-  /// False once an agent is lost.
+  /// Whether no agent has been lost.
   [[nodiscard]] bool whole() const;
   /// Why the agent is lost, if it is.
   [[nodiscard]] const std::optional<std::string>& loss_of(std::size_t agent) const {
-    return watches_[agent].loss;
+    return states_[agent].loss;
   }
 
-  [[nodiscard]] Loss kind_of_loss(std::size_t agent) const { return watches_[agent].kind_of_loss; }
+  [[nodiscard]] Loss kind_of_loss(std::size_t agent) const { return states_[agent].kind_of_loss; }
   /// Whether this process has been silent for so long that agents may have left, as after Ctrl-Z.
   [[nodiscard]] bool outlasted_patience() const;
-  /// The agents that still owe a reply, and have made no progress for at least so long.
+  /// The agents that still owe a reply, and have made no progress for `idle_seconds` or more.
   [[nodiscard]] std::vector<std::size_t> awaited(double idle_seconds) const;
   /// The failures that gather_from_all() has tolerated since the last call.
   std::vector<RunFailure> take_failures() { return std::exchange(tolerated_, {}); }
 
-  /// Where all tasks wait for the slowest, one host's progress excuses the others.
+  /// In lockstep all tasks wait for the slowest, so progress on any host counts for all.
   void set_lockstep(bool lockstep) { lockstep_ = lockstep; }
 
   void send(std::size_t agent, const protocol::Message& message) {
@@ -91,18 +91,18 @@ class Supervisor {
     return unpack<Reply>(gather_any(due, activity, meanwhile, false));
   }
 
-  /// One reply from each agent. Where absences are tolerated, an agent whose task fails gives none,
-  /// and its tasks are ended. The agent is lost only if it fails itself.
+  /// Waits for one reply from each agent. Where absences are tolerated, an agent whose task fails
+  /// gives none, and its tasks are ended. The agent is lost only if it fails itself.
   template <class Reply>
   std::vector<From<Reply>> gather_from_all(const char* activity) {
     return unpack<Reply>(gather_any(std::vector<std::size_t>(size(), 1), activity, {}, tolerant_));
   }
 
-  /// Stops every task, and drops what the agents say until then. Throws as gather() does.
+  /// Stops every task, and discards the agents' other messages meanwhile. Throws as gather() does.
   void halt(const protocol::Halt& order);
 
  private:
-  struct Watch {
+  struct AgentState {
     Clock::time_point heard;
     Clock::time_point progressed;
     std::uint64_t progress = 0;
@@ -118,33 +118,33 @@ class Supervisor {
     std::vector<From<Reply>> replies;
     for (auto& [agent, message] : messages) {
       auto* reply = std::get_if<Reply>(&message);
-      if (reply == nullptr) lose(agent, "answered out of turn", Loss::Incompatible);
+      if (reply == nullptr) lose(agent, "sent an unexpected reply", Loss::Incompatible);
       replies.push_back({agent, std::move(*reply)});
     }
     return replies;
   }
 
   void greet();
-  void name_hosts(const std::vector<AgentConnection>& lines);
+  void name_hosts(const std::vector<AgentConnection>& conns);
   std::vector<From<protocol::Message>> gather_any(const std::vector<std::size_t>& due,
                                                   const char* activity,
                                                   const std::function<void()>& meanwhile,
                                                   bool drops_failed);
   void expect(const std::vector<std::size_t>& due, bool drops_failed);
-  void listen(std::vector<From<protocol::Message>>& replies);
-  void hear(std::size_t agent, std::vector<From<protocol::Message>>& replies);
+  void poll_agents(std::vector<From<protocol::Message>>& replies);
+  void receive_from(std::size_t agent, std::vector<From<protocol::Message>>& replies);
   void rank_failure(std::size_t agent, protocol::Failed failed);
   void check_deadlines(const char* activity);
-  bool absorb(const RunFailure& failure, const std::vector<std::size_t>& due, bool drops_failed);
+  bool survives(const RunFailure& failure, const std::vector<std::size_t>& due, bool drops_failed);
   void tolerate(std::size_t agent, const RunFailure& failure);
-  [[noreturn]] void lose(std::size_t agent, const std::string& fate, Loss kind);
+  [[noreturn]] void lose(std::size_t agent, const std::string& what, Loss kind);
   void drop(std::size_t agent, const std::string& reason, Loss kind);
 
   std::unique_ptr<Agents> agents_;
   std::vector<Channel*> channels_;
   double timeout_;
   std::vector<protocol::Welcome> agent_infos_;
-  std::vector<Watch> watches_;
+  std::vector<AgentState> states_;
   bool tolerant_;
   bool lockstep_ = false;
   std::optional<From<protocol::Failed>> symptom_;

@@ -10,14 +10,14 @@
 
 namespace psbench::bench {
 
-/// Tells the agent that a task is alive, and whether its links are getting anywhere. It also
-/// cancels their waits when the agent asks for a halt.
+/// Tells the agent that a task is alive, and whether its links are making progress. It also cancels
+/// their waits when the agent asks for a halt.
 class TaskHeartbeat {
  public:
   TaskHeartbeat(Channel& agent, CommandQueue& commands, std::deque<transport::Waiter>& waiters)
       : agent_(agent), commands_(commands), waiters_(waiters) {}
 
-  /// pauses_so_far(), with one that has only just ended.
+  /// Returns pauses_so_far(), including a pause that has only just ended.
   [[nodiscard]] std::uint64_t pauses() const {
     detector_.await_look();
     return pauses_so_far();
@@ -32,13 +32,13 @@ class TaskHeartbeat {
   }
 
   std::uint64_t progress() {
-    constexpr int kBeatsBetweenLooks = 3;
+    constexpr int kBeatsBetweenTcpSamples = 3;
     std::uint64_t calls = 0;
     for (const transport::Waiter& waiter : waiters_) calls += waiter.progress();
-    // On a slow link, the kernel may work for long on what a single call gave it.
+    // On a slow link, one send may take long to drain, so TCP's byte counts are progress too.
     if (std::exchange(calls_, calls) != calls || commands_.awaited()) {
       quiet_beats_ = 0;
-    } else if (quiet_beats_++ % kBeatsBetweenLooks == 0) {
+    } else if (quiet_beats_++ % kBeatsBetweenTcpSamples == 0) {
       tcp_bytes_ = tcp_bytes_delivered();
     }
     return calls + tcp_bytes_;
