@@ -19,11 +19,11 @@ namespace {
 const std::vector<std::string> kSweepSettings{"repetitions", "min-time", "precision", "budget",
                                               "seed",        "timeout",  "label"};
 
-// Several times what there are, though a module that is missing may have any.
+// This is several times the number of known keys, as a missing module's options cannot be checked.
 constexpr std::size_t kMostKeys = 200;
 
 struct Pair {
-  std::string key;  // In the spelling of flags.
+  std::string key;  // It is spelt as a flag's name is.
   YAML::Node place;
   YAML::Node value;
 };
@@ -39,7 +39,7 @@ class SweepReader {
           load_yaml(boost::replace_all_copy(text, "\xC2\xA0", " "));
       if (documents.empty()) throw FileError(fmt::format("{}: it is empty", name_));
       if (documents.size() > 1)
-        fail(documents[1].Mark(), "a second document; put its cases in a group");
+        fail(documents[1].Mark(), "a second YAML document begins here; put its cases in a group");
       return read_root(documents.front());
     } catch (const YAML::Exception& error) {
       fail(error.mark, explain_yaml_error(error, text));
@@ -56,7 +56,7 @@ class SweepReader {
       } else if (pair.key == "defaults") {
         for (const Pair& inner : pairs_of(pair.value)) read_pair(inner, defaults, true);
       } else if (!pair.key.starts_with("x-") &&
-                 !pair.key.starts_with('.')) {  // Those hold anchors.
+                 !pair.key.starts_with('.')) {  // Such keys hold anchors.
         read_pair(pair, defaults, true);
       }
     }
@@ -74,7 +74,7 @@ class SweepReader {
     throw FileError(fmt::format("{}, line {}: {}", name_, mark.line + 1, problem));
   }
 
-  // Every group gets a copy of the defaults.
+  // Limits the total size, because every group gets a copy of the defaults.
   void count_values(const Grid& grid, const YAML::Node& place) {
     constexpr std::size_t kMostBytes = 64'000'000;
     for (const Axis& axis : grid) {
@@ -155,7 +155,7 @@ class SweepReader {
     }
     set_axis(grid, axis);
     if (grid.size() > kMostKeys)
-      fail(pair.place.Mark(), fmt::format("a group may have {} keys", kMostKeys));
+      fail(pair.place.Mark(), fmt::format("a group may have at most {} keys", kMostKeys));
   }
 
   std::string name_;

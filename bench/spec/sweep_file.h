@@ -9,7 +9,7 @@
 namespace psbench::bench {
 
 struct SweepFile {
-  /// Each with the file's defaults. A file without groups has one, named "".
+  /// Each group includes the file's defaults. A file without groups has one, named "".
   std::vector<std::pair<std::string, Grid>> groups;
   /// Flags that apply to the whole sweep, such as repetitions.
   std::map<std::string, std::string> settings;

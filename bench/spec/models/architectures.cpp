@@ -15,7 +15,7 @@ struct Layers {
   void with_bias(std::uint64_t in, std::uint64_t out) {
     tensors.insert(tensors.end(), {in * out, out});
   }
-  // A scale and a shift.
+  // A normalisation layer has a scale and a shift.
   void norm(std::uint64_t width) { tensors.insert(tensors.end(), {width, width}); }
   void normed_convolution(std::uint64_t side, std::uint64_t in, std::uint64_t out) {
     weights(side * side * in, out);
@@ -71,7 +71,7 @@ Sizes bert_base() {
   return layers.tensors;
 }
 
-// Jozefowicz and others' LSTM-2048-512, of which Parallax found a step to touch about 2%.
+// The LSTM-2048-512 of Jozefowicz et al. Parallax found that a step touches about 2% of it.
 Model lm1b() {
   constexpr std::uint64_t kWords = 793'470;
   constexpr std::uint64_t kProjected = 512;
@@ -109,7 +109,7 @@ Sizes tensors_of(const LlamaShape& shape) {
     for (const std::uint64_t heads : {shape.heads, shape.key_value_heads, shape.key_value_heads})
       linear(shape.hidden, heads * shape.head_size, shape.query_key_value_bias);
     linear(shape.heads * shape.head_size, shape.hidden, shape.output_bias);
-    // The gate, up and down; then two norms, which have only a scale.
+    // The gate, up and down projections; then two norms, which have only a scale.
     linear(shape.hidden, shape.intermediate, shape.mlp_bias);
     linear(shape.hidden, shape.intermediate, shape.mlp_bias);
     linear(shape.intermediate, shape.hidden, shape.mlp_bias);

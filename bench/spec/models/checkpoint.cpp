@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Not Json, which takes quadratic time over the keys of a large index.
+// The project's Json type would take quadratic time over the keys of a large index.
 using Object = nlohmann::json;
 
 class Config {
@@ -62,11 +62,11 @@ class Config {
       shape.key_value_heads = family == "mistral" ? 8 : 32;
     }
     shape.head_size = has("head_dim") ? size("head_dim", kMostHeads) : shape.hidden / shape.heads;
-    if (shape.head_size == 0) throw UsageError("its hidden_size is less than its heads; mend one");
+    if (shape.head_size == 0) throw UsageError("its hidden_size is below its head count; fix one");
     return shape;
   }
 
-  // With these, no product overflows.
+  // These limits keep every product from overflowing.
   static constexpr std::uint64_t kLargestSide = 1 << 24;
   static constexpr std::uint64_t kMostHeads = 1 << 12;
   static constexpr std::uint64_t kMostLayers = 1 << 12;
@@ -165,8 +165,8 @@ Model read_json_in_folder(const fs::path& file) {
   }
 }
 
-// Python writes NaN and Infinity bare, which JSON does not allow. Each becomes a string of the same
-// length, so a key that is used refuses it, and the positions in errors stay true.
+// Python writes bare NaN and Infinity, which JSON does not allow. Each becomes a string of the same
+// length, so it is refused only if its key is used, and error positions stay correct.
 std::string with_non_finite_numbers_quoted(std::string text) {
   bool quoted = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -206,7 +206,7 @@ Model read_model_folder(const fs::path& folder) {
   std::error_code unreadable;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, unreadable)) {
     const std::string name = entry.path().filename();
-    if (name.starts_with('.')) continue;  // Such as the twins that macOS leaves.
+    if (name.starts_with('.')) continue;  // Skips macOS's "._" files, for example.
     if (lower_case(name).ends_with(".safetensors.index.json")) indexes.insert(name);
     if (lower_case(name).ends_with(".safetensors")) shards.insert(name);
   }

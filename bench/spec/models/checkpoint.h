@@ -1,4 +1,4 @@
-// Models as Hugging Face keeps them. No weight is ever read. All of these throw UsageError.
+// Reads models in Hugging Face's formats, but never their weights. The readers throw UsageError.
 #pragma once
 
 #include <filesystem>
@@ -8,7 +8,7 @@
 
 namespace psbench::bench {
 
-/// The sizes that a decoder of Llama's shape is made from.
+/// The dimensions of a Llama-style decoder.
 struct LlamaShape {
   std::uint64_t vocabulary = 0;
   std::uint64_t hidden = 0;
@@ -27,10 +27,10 @@ Sizes tensors_of(const LlamaShape& shape);
 Model read_safetensors_header(std::istream& file);
 Model read_safetensors_file(const std::filesystem::path& file);
 
-/// A config.json, or the index of a sharded checkpoint, whose shards are in `folder`.
+/// Parses a config.json, or the index of a sharded checkpoint whose shards are in `folder`.
 Model parse_model_json(const std::string& text, const std::filesystem::path& folder);
 
-/// By its index, or else its .safetensors files, or else its config.json.
+/// Reads the first that the folder has of an index, .safetensors files and a config.json.
 Model read_model_folder(const std::filesystem::path& folder);
 
 }  // namespace psbench::bench

@@ -9,14 +9,14 @@
 
 namespace psbench::bench {
 
-/// Of each tensor, in the model's order.
+/// The size of each tensor, in the model's order.
 using Sizes = std::vector<std::uint64_t>;
 
 inline std::uint64_t sum_of(const Sizes& sizes) {
   return std::accumulate(sizes.begin(), sizes.end(), std::uint64_t{0});
 }
 
-/// Such as an embedding, of whose rows a step touches a share.
+/// A tensor such as an embedding. Each step touches only the fraction `share` of its rows.
 struct SparseTensor {
   std::uint64_t rows = 0;
   std::uint64_t row_elements = 0;
@@ -27,31 +27,31 @@ struct SparseTensor {
 struct Model {
   Sizes dense;
   std::vector<SparseTensor> sparse;
-  /// What its checkpoint holds in each element type, in bytes, if that is known.
+  /// The bytes of each element type in its checkpoint, if they are known.
   std::map<std::string, std::uint64_t> stored_bytes;
-  std::vector<std::string> files;  ///< Those that were read besides the one that was named.
+  std::vector<std::string> files;  ///< The files that were read besides the named one.
   bool in_bytes = false;
 
   /// Converts sizes that are in bytes to elements of this size, rounding up.
   [[nodiscard]] Model in_elements(std::uint64_t element_bytes) const;
-  /// With the sparse tensors last.
+  /// The sizes of all tensors, with the sparse ones last.
   [[nodiscard]] Sizes as_dense() const;
   [[nodiscard]] std::uint64_t elements() const { return sum_of(as_dense()); }
 };
 
-/// What --data-mb allows.
+/// The most elements that --data-mb allows.
 constexpr std::uint64_t kMostElements = 2'500'000'000'000;
 
 const std::map<std::string, Model>& built_in_models();
 
-/// A built-in model, or else a file or a folder, which is read only once. Throws UsageError.
+/// Finds a built-in model, or reads a file or a folder and caches it. Throws UsageError.
 const Model& find_model(const std::string& name);
 
 /// Throws UsageError, which names the line.
 Model parse_model_csv(const std::string& text);
 
-/// The same proportions with this many elements in all, which must allow each tensor one. A sparse
-/// tensor keeps whole rows, so a model without dense ones may miss the number by some.
+/// Scales all tensors in proportion, to a total of `elements`, which must allow one for each. A
+/// sparse tensor keeps whole rows, so a model without dense tensors may miss the total slightly.
 Sizes scaled_to(const Sizes& sizes, std::uint64_t elements);
 Model scaled_to(const Model& model, std::uint64_t elements);
 

@@ -1,5 +1,5 @@
-// Lines of name,elements, and for a sparse tensor row_elements,touch, as people type them and
-// spreadsheets save them. A heading may give the sizes in bytes instead.
+// Parses lines of name,elements (plus row_elements,touch for a sparse tensor), as people type them
+// and spreadsheets save them. A heading may give the sizes in bytes instead.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -21,14 +21,14 @@ namespace {
 
 struct Row {
   std::size_t line = 0;
-  std::vector<std::string> cells;  // The last is not empty.
+  std::vector<std::string> cells;  // Trailing empty cells are dropped.
 
   [[noreturn]] void fail(const std::string& problem) const {
     throw UsageError(fmt::format("line {}: {}", line, problem));
   }
 };
 
-// Commas come last, since they may be within the numbers.
+// Semicolons and tabs take precedence over commas, which may occur within numbers.
 char separator_of(const std::vector<std::string>& lines) {
   const auto last = std::find_if(lines.rbegin(), lines.rend(), [](const std::string& line) {
     return !line.starts_with('#') && line.find_first_of(",;\t") != std::string::npos;
@@ -50,7 +50,7 @@ std::vector<Row> rows_of(const std::vector<std::string>& lines, char separator) 
   return rows;
 }
 
-// A count, cut at its separators.
+// A number, split at its thousands and decimal separators.
 struct Digits {
   std::vector<std::string> groups;
   std::string marks;
@@ -64,7 +64,7 @@ struct Digits {
         groups.back() += c;
       }
     }
-    // Decimals that are all zero, unless they could be a thousand.
+    // Drop decimals that are all zero, unless they could be a group of thousands.
     const std::string& last = groups.back();
     const bool after_point = marks.ends_with('.') || marks.ends_with(',');
     if (after_point && last.find_first_not_of('0') == std::string::npos &&
@@ -186,7 +186,7 @@ class CsvModel {
            (&row == &rows_.back() && nameless(row) && !nameless(rows_.front()));
   }
 
-  // A title may say anything, but a tensor must not vanish with it.
+  // Title rows may say anything, but one that might be a tensor must not be dropped silently.
   void drop_rows_before(std::vector<Row>::iterator first_kept) {
     for (auto row = rows_.begin(); row != first_kept; ++row) {
       const std::string& cell = row->cells.back();
@@ -201,12 +201,12 @@ class CsvModel {
     rows_.erase(rows_.begin(), first_kept);
   }
 
-  // Takes the first row that has such a title as the heading, and that column as the sizes.
+  // The first row with a cell that passes the test is the heading, and that column holds the sizes.
   bool take_heading(bool (*titles_sizes)(const std::string&)) {
     for (auto row = rows_.begin(); row != rows_.end(); ++row) {
       const auto title = std::find_if(row->cells.begin(), row->cells.end(), titles_sizes);
       const auto is_count = [](const std::string& cell) { return Digits(cell).value(); };
-      // A row with a count in it is a tensor's, whatever that is called.
+      // A row that contains a number is a tensor, whatever its name.
       if (title == row->cells.end() || row->cells.size() < 2 ||
           std::any_of(row->cells.begin(), row->cells.end(), is_count))
         continue;
@@ -290,7 +290,7 @@ class CsvModel {
   std::string unit_ = "elements";
   std::size_t column_ = 1;
   std::size_t width_ = 2;
-  bool next_column_counts_ = false;  // Whether it has a number that cannot be a group of thousands.
+  bool next_column_counts_ = false;  // The next column has a number that is no thousands group.
   std::set<std::string> thousands_marks_;
 };
 

@@ -6,7 +6,7 @@
 namespace psbench::bench {
 namespace {
 
-// With no loose piece above 1% of a server's share, none can end up 1% above it.
+// Splits tensors above 1% of a server's share, so that no server ends up 1% above its share.
 Sizes split_large(const Sizes& model, std::uint32_t servers) {
   const std::uint64_t largest_whole = std::max<std::uint64_t>(sum_of(model) / servers / 100, 1);
   Sizes pieces;

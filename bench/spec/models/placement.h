@@ -1,4 +1,4 @@
-// From a model to what each server holds, and how it travels.
+// Divides a model's tensors among the servers, and fuses them into buckets.
 #pragma once
 
 #include <cstdint>
@@ -10,17 +10,16 @@ namespace psbench::bench {
 
 enum class PlacementPolicy : std::uint8_t {
   Single,       ///< All on the first server.
-  RoundRobin,   ///< Tensors are dealt in turn.
-  Balanced,     ///< Each, in the model's order, goes to the server that has least.
+  RoundRobin,   ///< Tensors go to the servers in turn.
+  Balanced,     ///< Each tensor, in the model's order, goes to the least loaded server.
   Partitioned,  ///< Large ones are split first. No server has 1% more than the mean.
 };
 
 /// The tensors and pieces of each server, in the model's order. Servers that get none are left
 /// out; they are always the last.
 std::vector<Sizes> place(const Sizes& model, std::uint32_t servers, PlacementPolicy policy);
-/// The same for sparse tensors, which `partitioned` cuts evenly between their rows. The other
-/// policies deal them out after the dense tensors that the servers hold, so any server may get
-/// none.
+/// Places sparse tensors, which `partitioned` splits evenly by rows. The other policies assign them
+/// after the dense tensors that the servers hold, so any server may get none.
 std::vector<std::vector<SparseTensor>> place(const std::vector<SparseTensor>& tensors,
                                              const Sizes& dense, std::uint32_t servers,
                                              PlacementPolicy policy);

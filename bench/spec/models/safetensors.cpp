@@ -13,7 +13,7 @@
 namespace psbench::bench {
 namespace {
 
-// The format's own limit.
+// This is the format's own limit.
 constexpr std::uint64_t kLongestHeader = 100'000'000;
 
 std::string read_header_text(std::istream& file) {
@@ -28,7 +28,7 @@ std::string read_header_text(std::istream& file) {
   std::string text(length, 0);
   if (!file.read(text.data(), static_cast<std::streamsize>(length)))
     throw UsageError(
-        fmt::format("it ends within its header; its first {} bytes will do", length + 8));
+        fmt::format("it ends within its header; only its first {} bytes are needed", length + 8));
   return text;
 }
 
@@ -55,7 +55,7 @@ Model read_safetensors_header(std::istream& file) {
   Model model;
   std::vector<std::pair<std::uint64_t, std::uint64_t>> placed;
   try {
-    // Not Json, which takes quadratic time over the keys of a large model.
+    // The project's Json type would take quadratic time over the keys of a large model.
     const auto header = nlohmann::json::parse(read_header_text(file));
     for (const auto& [name, entry] : header.get_ref<const nlohmann::json::object_t&>()) {
       if (name == "__metadata__") continue;
