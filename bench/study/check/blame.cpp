@@ -10,11 +10,12 @@ namespace kind = results::kind;
 
 // A healthy host may be in two bad pairs, so it takes three partners to blame it.
 constexpr std::size_t kPartnersToBlame = 3;
-// In a fleet that has no third, two will do if the host works with nobody.
+// In a fleet with no third partner, two are enough if the host works with none.
 constexpr std::size_t kFewestPartnersToBlame = 2;
 constexpr std::size_t kMostPartnersTried = 8;
 
-// By the last, patient try. A fault whose pair worked then is left without a reason.
+// Updates a fault from its final retest, which had the whole timeout. If the pair worked then, the
+// fault is left without a reason.
 void settle_fault(Fault& fault, Pair pair, const results::PairFigures& tried, Fabric& fabric) {
   fault.provisional = false;
   fault.reason = tried.corrupt ? std::nullopt : tried.failure;
@@ -40,20 +41,20 @@ struct HostSide {
   auto operator<=>(const HostSide&) const = default;
 };
 
-// One symptom's investigation. A side is blamed only by fresh measurements: it must be bad with
-// several partners, each of which is good with some third host.
-class Blame::Inquiry {
+// The investigation of one symptom. A host's egress or ingress is blamed only on fresh
+// measurements: it must be bad with several partners, each of which is good with a third host.
+class FaultFinder::Investigation {
  public:
-  Inquiry(Blame& blame, const Symptom& symptom)
-      : blame_(blame), ledger_(blame.ledger_), symptom_(symptom) {}
+  Investigation(FaultFinder& finder, const Symptom& symptom)
+      : finder_(finder), ledger_(finder.ledger_), symptom_(symptom) {}
 
-  void run(std::size_t patience) {
+  void run(std::size_t retest_budget) {
     const std::vector<Pair> suspects = list_suspects();
     if (suspects.empty() || blame_every_pair(suspects)) return;
     std::size_t spent = 0;
     for (const Pair pair : suspects) {
-      if (!blame_.is_open(pair, symptom_)) continue;
-      if (spent == patience) break;
+      if (!finder_.is_open(pair, symptom_)) continue;
+      if (spent == retest_budget) break;
       if (!locate(pair)) ++spent;
     }
     if (symptom_.kind != kind::kUnreachable) merge_pair_faults();
@@ -73,13 +74,13 @@ class Blame::Inquiry {
     for (std::size_t i = 0; const Pair pair : ledger_.pairs()) {
       const results::PairFigures& entry = ledger_.record().pairs[i++];
       const double suspicion = symptom_.suspicion(pair, entry);
-      if (suspicion > 0 && blame_.is_open(pair, symptom_)) ranked.emplace_back(0, suspicion, pair);
+      if (suspicion > 0 && finder_.is_open(pair, symptom_)) ranked.emplace_back(0, suspicion, pair);
       if (suspicion <= 0 && entry.failure) continue;
       any_good_ = any_good_ || suspicion <= 0;
       ++(suspicion > 0 ? egress_[pair.from].suspect : egress_[pair.from].good);
       ++(suspicion > 0 ? ingress_[pair.to].suspect : ingress_[pair.to].good);
     }
-    // Hosts come before single pairs, which the patience may not reach.
+    // Look for faulty hosts before single pairs, because the retest budget may run out.
     for (auto& [share, suspicion, pair] : ranked)
       share = std::max(bad_share({pair.from, true}), bad_share({pair.to, false}));
     std::sort(ranked.rbegin(), ranked.rend());
@@ -101,7 +102,7 @@ class Blame::Inquiry {
       if (ledger_.has(pair)) verdict = symptom_.judge(retests);
       if (retests.back().failure || retests.back().unmeasured) break;
     }
-    if (verdict.good() && symptom_.stays_suspect) blame_.cleared_[symptom_.traffic].insert(pair);
+    if (verdict.good() && symptom_.stays_suspect) finder_.cleared_[symptom_.traffic].insert(pair);
     if (verdict.good()) proven_.insert({{pair.from, true}, {pair.to, false}});
     return verdicts_[pair] = verdict;
   }
@@ -116,7 +117,7 @@ class Blame::Inquiry {
     return retest(pair);
   }
 
-  // A figure must be bad again after its partners have proven good, or it was only a bad moment.
+  // A figure must be bad again after the partners have proven good, or the problem was transient.
   std::optional<Fault> confirm(Pair pair) {
     const PairVerdict& verdict = symptom_.is_failure ? verdict_on(pair) : retest(pair);
     if (!verdict.bad() || !ledger_.has(pair)) return std::nullopt;
@@ -138,7 +139,7 @@ class Blame::Inquiry {
     std::optional<Fault> fault = confirm(suspects.front());
     if (!fault) return false;
     fault->from = fault->to = std::nullopt;
-    blame_.faults_.push_back(*fault);
+    finder_.faults_.push_back(*fault);
     return true;
   }
 
@@ -149,17 +150,17 @@ class Blame::Inquiry {
     HostSide second{pair.to, false};
     if (bad_share(second) > bad_share(first)) std::swap(first, second);
     if (try_side(first, second.host) || try_side(second, first.host)) return true;
-    if (const auto fault = confirm(pair)) blame_.faults_.push_back(*fault);
+    if (const auto fault = confirm(pair)) finder_.faults_.push_back(*fault);
     return false;
   }
 
-  // The hosts that the side may be tried with, the most promising first. A healthy host that
-  // stalled with one faulty host after another would seem to have had an outage.
+  // The partners to retest the side with, the most promising first. Those that may be down come
+  // late: a healthy host that stalled with several of them in a row would seem to be down too.
   [[nodiscard]] std::vector<std::uint32_t> partners_for(HostSide side, std::uint32_t except) const {
     std::vector<std::tuple<bool, bool, bool, double, std::uint32_t>> ranked;
     for (const std::uint32_t host : ledger_.present_hosts()) {
       const Pair pair = side.with(host);
-      if (host == side.host || host == except || blame_.explains(pair, symptom_.kind)) continue;
+      if (host == side.host || host == except || finder_.explains(pair, symptom_.kind)) continue;
       const results::PairFigures* entry = ledger_.find(pair);
       ranked.emplace_back(entry != nullptr && symptom_.suspicion(pair, *entry) > 0,
                           ledger_.may_be_down(host), !proven_.contains(side.facing(host)),
@@ -181,15 +182,15 @@ class Blame::Inquiry {
     });
   }
 
-  void keep_those_that_prove_good(HostSide accused, std::vector<std::uint32_t>& partners) {
+  void keep_good_partners(HostSide accused, std::vector<std::uint32_t>& partners) {
     std::erase_if(partners, [&](std::uint32_t partner) {
       return !proves_good(accused.facing(partner), accused.host);
     });
   }
 
-  // A partner that has just failed may be in an outage of its own. That must show before it ends,
-  // or the failure would count against the accused host.
-  void try_at_once(HostSide side, std::uint32_t accused) {
+  // Retests a partner that has just failed, since it may be in an outage of its own. That must be
+  // seen before the outage ends, or the failure would count against the accused host.
+  void retest_partner_now(HostSide side, std::uint32_t accused) {
     std::vector<std::uint32_t> partners = partners_for(side, accused);
     partners.resize(std::min(partners.size(), kPartnersToBlame));
     for (const std::uint32_t partner : partners) {
@@ -198,11 +199,11 @@ class Blame::Inquiry {
   }
 
   std::vector<std::uint32_t> partners_after_a_failure(HostSide side, std::uint32_t first_partner) {
-    // A partner that works again at once shows that a short outage was not its own.
+    // If the partner works with a third host right now, a short outage was not the partner's.
     const HostSide other = side.facing(first_partner);
     const std::vector<std::uint32_t> third = partners_for(other, side.host);
     if (!proven_.contains(other) && !third.empty()) verdict_on(other.with(third.front()));
-    // A failure that is known already costs no further timeout, so those partners come first.
+    // A known failure costs no further timeout, so those partners come first.
     std::vector<std::uint32_t> partners;
     std::vector<std::uint32_t> untried;
     for (const std::uint32_t partner : partners_for(side, first_partner)) {
@@ -226,17 +227,17 @@ class Blame::Inquiry {
       const PairVerdict verdict = verdict_on(side.with(partner));
       if (verdict.good() && symptom_.kind == kind::kUnreachable) {
         for (std::size_t i = 1; i < bad_with.size(); ++i)
-          try_at_once(side.facing(bad_with[i]), side.host);
+          retest_partner_now(side.facing(bad_with[i]), side.host);
       }
       if (verdict.good()) return false;
       bad_with_all = bad_with_all && verdict.bad();
       if (verdict.bad()) bad_with.push_back(partner);
       if (bad_with.size() < kPartnersToBlame) continue;
-      keep_those_that_prove_good(side, bad_with);
+      keep_good_partners(side, bad_with);
       if (bad_with.size() >= kPartnersToBlame) return blame_side(side, bad_with.back());
     }
     if (!bad_with_all) return false;
-    keep_those_that_prove_good(side, bad_with);
+    keep_good_partners(side, bad_with);
     return bad_with.size() >= kFewestPartnersToBlame && blame_side(side, bad_with.back());
   }
 
@@ -244,18 +245,18 @@ class Blame::Inquiry {
     std::optional<Fault> fault = confirm(side.with(partner));
     if (!fault) return false;
     (side.egress ? fault->to : fault->from).reset();
-    std::erase_if(blame_.faults_, [&](const Fault& old) {
+    std::erase_if(finder_.faults_, [&](const Fault& old) {
       if (old.kind != fault->kind || !old.from || !old.to) return false;
       const Pair pair{*old.from, *old.to};
-      return fault->lies_on(pair) || (fault->both_ways && fault->lies_on(pair.reversed()));
+      return fault->affects(pair) || (fault->both_ways && fault->affects(pair.reversed()));
     });
-    blame_.faults_.push_back(*fault);
+    finder_.faults_.push_back(*fault);
     return true;
   }
 
   [[nodiscard]] std::map<HostSide, std::vector<std::uint32_t>> bad_partners_by_side() const {
     std::map<HostSide, std::vector<std::uint32_t>> partners;
-    for (const Fault& fault : blame_.faults_) {
+    for (const Fault& fault : finder_.faults_) {
       if (fault.kind != symptom_.kind || !fault.from || !fault.to) continue;
       partners[{*fault.from, true}].push_back(*fault.to);
       partners[{*fault.to, false}].push_back(*fault.from);
@@ -274,43 +275,43 @@ class Blame::Inquiry {
         return now[accused.facing(partner)].size() >= kPartnersToBlame;
       });
       if (partners.size() < kPartnersToBlame) continue;
-      keep_those_that_prove_good(side, partners);
+      keep_good_partners(side, partners);
       if (partners.size() >= kPartnersToBlame) blame_side(side, partners.back());
     }
   }
 
-  Blame& blame_;
+  FaultFinder& finder_;
   Ledger& ledger_;
   const Symptom& symptom_;
   std::vector<Tally> egress_ = std::vector<Tally>(ledger_.hosts().size());
   std::vector<Tally> ingress_ = egress_;
   bool any_good_ = false;
   std::map<Pair, PairVerdict> verdicts_;
-  std::set<HostSide> proven_;  // Those that were good in a retest.
+  std::set<HostSide> proven_;  // The sides that were good in a retest.
 };
 
-void Blame::investigate(const Symptom& symptom, std::size_t patience) {
-  Inquiry(*this, symptom).run(patience);
+void FaultFinder::investigate(const Symptom& symptom, std::size_t retest_budget) {
+  Investigation(*this, symptom).run(retest_budget);
 }
 
-bool Blame::explains(Pair pair, const std::string& symptom) const {
+bool FaultFinder::explains(Pair pair, const std::string& symptom) const {
   const bool is_failure = symptom == kind::kUnreachable || symptom == kind::kCorrupt;
   return std::any_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
-    if (!fault.lies_on(pair) && !fault.lies_on(pair.reversed())) return false;
+    if (!fault.affects(pair) && !fault.affects(pair.reversed())) return false;
     if (is_failure && fault.kind != kind::kUnreachable && fault.kind != kind::kCorrupt)
       return false;
-    // Lost acknowledgements slow the other direction too, and a round trip takes both.
-    return fault.lies_on(pair) || fault.both_ways || symptom == kind::kLatency ||
+    // Lost ACKs slow the reverse direction too, and the RTT depends on both directions.
+    return fault.affects(pair) || fault.both_ways || symptom == kind::kLatency ||
            (symptom == kind::kSlow && fault.kind == kind::kLossy);
   });
 }
 
-bool Blame::blames(std::uint32_t host) const {
+bool FaultFinder::blames(std::uint32_t host) const {
   return std::any_of(faults_.begin(), faults_.end(),
                      [&](const Fault& fault) { return fault.host() == host; });
 }
 
-bool Blame::is_open(Pair pair, const Symptom& symptom) const {
+bool FaultFinder::is_open(Pair pair, const Symptom& symptom) const {
   const results::PairFigures* entry = ledger_.find(pair);
   if (entry == nullptr || symptom.suspicion(pair, *entry) <= 0 || !ledger_.has(pair)) return false;
   const auto cleared = cleared_.find(symptom.traffic);
@@ -319,8 +320,8 @@ bool Blame::is_open(Pair pair, const Symptom& symptom) const {
   return !explains(pair, symptom.kind);
 }
 
-// A host gets its best chance: a partner that has worked, and with which it has not failed yet.
-std::optional<Pair> Blame::pair_to_confirm(const Fault& fault) const {
+// A host gets its best chance: a partner that has worked, and with which it has not yet failed.
+std::optional<Pair> FaultFinder::pair_to_confirm(const Fault& fault) const {
   if (fault.from && fault.to) return Pair{*fault.from, *fault.to};
   const auto host = fault.host();
   if (!host) return ledger_.pairs().front();
@@ -340,10 +341,10 @@ std::optional<Pair> Blame::pair_to_confirm(const Fault& fault) const {
   return std::get<Pair>(*std::min_element(ranked.begin(), ranked.end()));
 }
 
-bool Blame::confirm_unreachable() {
+bool FaultFinder::confirm_unreachable() {
   const std::size_t before = faults_.size();
   for (;;) {
-    // Each try may cost a timeout, so all that share no host run together.
+    // Each retest may cost a timeout, so pairs that share no host run together.
     Pairing pairs;
     std::vector<Fault*> tried;
     std::set<std::uint32_t> busy;

@@ -10,18 +10,18 @@
 
 namespace psbench::bench {
 
-/// What is wrong on one rail. Without `from` it is a host's ingress, and without `to` its egress.
-/// Without either, it is every pair.
+/// A fault on one rail. With only `from` it is in that host's egress, with only `to` in that host's
+/// ingress, with both in one pair, and with neither in every pair.
 struct Fault {
   std::string kind;
   std::optional<std::uint32_t> from;
   std::optional<std::uint32_t> to;
   bool both_ways = false;
-  PairVerdict::Evidence evidence;
+  PairVerdict::Measurements evidence;
   std::optional<std::string> reason;
-  bool provisional = false;  ///< It has not yet been given the whole timeout.
+  bool provisional = false;  ///< It has not yet been retested with the whole timeout.
 
-  [[nodiscard]] bool lies_on(Pair pair) const {
+  [[nodiscard]] bool affects(Pair pair) const {
     return from.value_or(pair.from) == pair.from && to.value_or(pair.to) == pair.to;
   }
   /// The one host that it blames, if any.
@@ -31,14 +31,14 @@ struct Fault {
   }
 };
 
-/// A rail's known faults, and the suspects that have been cleared.
-class Blame {
+/// Locates a rail's faults by retesting, and remembers the suspects that it has cleared.
+class FaultFinder {
  public:
-  explicit Blame(Ledger& ledger) : ledger_(ledger) {}
+  explicit FaultFinder(Ledger& ledger) : ledger_(ledger) {}
 
   /// Retests the symptom's suspects, and finds the smallest faults that explain them. It stops
-  /// after `patience` suspects that did not lead to a host.
-  void investigate(const Symptom& symptom, std::size_t patience = SIZE_MAX);
+  /// after `retest_budget` suspects that did not lead to a faulty host.
+  void investigate(const Symptom& symptom, std::size_t retest_budget = SIZE_MAX);
   /// Gives each unreachable host or pair one try with the whole timeout, and forgets the faults of
   /// those that work. Returns whether any did.
   bool confirm_unreachable();
@@ -46,19 +46,19 @@ class Blame {
   [[nodiscard]] const std::vector<Fault>& faults() const { return faults_; }
   /// Whether a known fault would make the pair show this kind of symptom.
   [[nodiscard]] bool explains(Pair pair, const std::string& symptom) const;
-  /// Whether its own egress or ingress is at fault.
+  /// Whether the host's own egress or ingress is at fault.
   [[nodiscard]] bool blames(std::uint32_t host) const;
-  /// Whether it is a suspect that has been neither cleared nor explained.
+  /// Whether the pair is a suspect that has been neither cleared nor explained.
   [[nodiscard]] bool is_open(Pair pair, const Symptom& symptom) const;
 
  private:
-  class Inquiry;
+  class Investigation;
 
   [[nodiscard]] std::optional<Pair> pair_to_confirm(const Fault& fault) const;
 
   Ledger& ledger_;
   std::vector<Fault> faults_;
-  std::map<Traffic, std::set<Pair>> cleared_;  // By the traffic of the retest that cleared them.
+  std::map<Traffic, std::set<Pair>> cleared_;  // Keyed by the traffic that cleared them.
 };
 
 }  // namespace psbench::bench

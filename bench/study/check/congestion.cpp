@@ -15,14 +15,14 @@ using results::PairFigures;
 using Groups = std::vector<std::vector<std::uint32_t>>;
 using Partition = boost::disjoint_sets_with_storage<>;
 
-// To tell the groups apart, once congestion has shown.
+// Once congestion is seen, this many more pairings run to tell the groups of hosts apart.
 constexpr std::uint32_t kFurtherPairings = 6;
 constexpr std::size_t kPairsTriedAlone = 3;
 constexpr int kTriesShortOfCpu = 3;
-// Behind a thin trunk, most pairs are slow under load and fast alone.
+// Few are retested, because behind an oversubscribed trunk most pairs are slow only under load.
 constexpr std::size_t kSlowPairsRetested = 8;
 
-// One pairing's pairs, or several pairings'.
+// The pairs of one or more pairings, sorted by how they did under load.
 struct Flows {
   std::vector<Pair> slow;
   std::vector<Pair> fast;
@@ -30,11 +30,11 @@ struct Flows {
   std::set<Pair> short_of_cpu;
   std::set<std::uint32_t> unmeasured;
 
-  // Whether it would be congested if the pairs that were short of CPU time were slow anyway.
+  // Whether there would be congestion if the pairs that were short of CPU time counted as slow.
   [[nodiscard]] bool may_be_congested() const {
     return !congested() && slow.size() + short_of_cpu.size() >= 2;
   }
-  // It takes two to share a link.
+  // Congestion needs at least two slow flows that share a link.
   [[nodiscard]] bool congested() const { return slow.size() >= 2; }
 
   void add(const Flows& more) {
@@ -68,7 +68,7 @@ Groups two_sides(const Flows& flows, const std::vector<std::uint32_t>& hosts) {
   return opposed ? groups : Groups{};
 }
 
-// Otherwise, hosts that stay fast with each other while others are slow share a switch.
+// If there is no single trunk, hosts that stay fast with each other under load share a switch.
 Groups fast_islands(const Flows& flows, const std::vector<std::uint32_t>& hosts) {
   Partition islands(hosts.back() + 1);
   const auto root = [&](std::uint32_t host) { return islands.find_set(std::size_t{host}); };
@@ -86,19 +86,19 @@ Groups fast_islands(const Flows& flows, const std::vector<std::uint32_t>& hosts)
   return whole && groups.size() > 1 ? groups : Groups{};
 }
 
-class Load {
+class LoadTest {
  public:
-  Load(Ledger& ledger, Blame& blame, double healthy_mb_per_s, const CheckLimits& limits)
+  LoadTest(Ledger& ledger, FaultFinder& finder, double healthy_mb_per_s, const CheckLimits& limits)
       : ledger_(ledger),
-        blame_(blame),
+        finder_(finder),
         limits_(limits),
         // Sending and receiving at once costs a little even where nothing is shared.
         slow_share_(std::max(0.5, 1 - 2 * limits.tolerance)),
-        alone_(healthy_mb_per_s) {}
+        solo_mb_per_s_(healthy_mb_per_s) {}
 
   [[nodiscard]] std::vector<std::uint32_t> hosts() const {
     std::vector<std::uint32_t> healthy = ledger_.present_hosts();
-    std::erase_if(healthy, [this](std::uint32_t host) { return blame_.blames(host); });
+    std::erase_if(healthy, [this](std::uint32_t host) { return finder_.blames(host); });
     return healthy;
   }
 
@@ -106,7 +106,7 @@ class Load {
     Pairing pairs = load_pairing(hosts(), number);
     std::erase_if(pairs, [this](Pair pair) {
       const PairFigures* entry = ledger_.find(pair);
-      return pair.from == pair.to || blame_.explains(pair, results::kind::kSlow) ||
+      return pair.from == pair.to || finder_.explains(pair, results::kind::kSlow) ||
              (entry != nullptr && entry->unmeasured);
     });
     const std::vector<PairFigures> all = ledger_.measure_under_load(pairs);
@@ -114,22 +114,22 @@ class Load {
     Flows flows;
     for (std::size_t i = 0; const PairFigures& figures : all) {
       const Pair pair = pairs[i++];
-      if (figures.failure || blame_.explains(pair, results::kind::kSlow)) continue;
+      if (figures.failure || finder_.explains(pair, results::kind::kSlow)) continue;
       if (!figures.mb_per_s) {
         flows.unmeasured.insert({pair.from, pair.to});
-      } else if (*figures.mb_per_s >= slow_share_ * alone_) {
+      } else if (*figures.mb_per_s >= slow_share_ * solo_mb_per_s_) {
         flows.fast.push_back(pair);
-      } else if (rate_ceiling(figures) < slow_share_ * alone_) {
+      } else if (rate_ceiling(figures) < slow_share_ * solo_mb_per_s_) {
         flows.slow.push_back(pair);
         flows.slow_figures.push_back(figures);
-      } else if (*figures.mb_per_s < (1 - 2 * limits_.tolerance) * alone_) {
+      } else if (*figures.mb_per_s < (1 - 2 * limits_.tolerance) * solo_mb_per_s_) {
         flows.short_of_cpu.insert(pair);
       }
     }
     return flows;
   }
 
-  // Nothing unless some of the slow pairs are much faster alone.
+  // Returns nothing unless some of the slow pairs are much faster alone.
   std::optional<Congestion> describe(const Flows& flows) {
     std::vector<PairFigures> alone;
     for (std::size_t i = 0; i < std::min(flows.slow.size(), kPairsTriedAlone); ++i) {
@@ -156,41 +156,41 @@ class Load {
   }
 
  private:
-  // A host may have become slow since its rounds, above all if those were in an earlier run.
+  // A host may have become slow since its rounds, especially if those were in an earlier run.
   void retest_slow_pairs(const Pairing& pairs, const std::vector<PairFigures>& loaded) {
     std::map<Pair, double> shortfalls;
-    std::size_t patience = kSlowPairsRetested;
+    std::size_t retest_budget = kSlowPairsRetested;
     for (std::size_t i = 0; i < pairs.size(); ++i) {
-      const bool kept = ledger_.is_kept(pairs[i]);
-      const double least = (kept ? 1 - limits_.tolerance : slow_share_) * alone_;
+      const bool resumed = ledger_.is_resumed(pairs[i]);
+      const double least = (resumed ? 1 - limits_.tolerance : slow_share_) * solo_mb_per_s_;
       const double shortfall =
-          least - (kept ? loaded[i].mb_per_s.value_or(0) : rate_ceiling(loaded[i]));
+          least - (resumed ? loaded[i].mb_per_s.value_or(0) : rate_ceiling(loaded[i]));
       if (loaded[i].failure || shortfall <= 0 || !retested_.insert(pairs[i]).second) continue;
       if (ledger_.find(pairs[i]) == nullptr) ledger_.retest(pairs[i], Traffic::Bulk);
       shortfalls[pairs[i]] = shortfall;
-      patience += kept ? 1 : 0;
+      retest_budget += resumed ? 1 : 0;
     }
     if (shortfalls.empty()) return;
-    Symptom symptom = slow_symptom(alone_, limits_);
+    Symptom symptom = slow_symptom(solo_mb_per_s_, limits_);
     symptom.suspicion = [&](Pair pair, const PairFigures&) {
       return shortfalls.contains(pair) ? shortfalls.at(pair) : 0;
     };
-    blame_.investigate(symptom, patience);
+    finder_.investigate(symptom, retest_budget);
   }
 
   Ledger& ledger_;
-  Blame& blame_;
+  FaultFinder& finder_;
   const CheckLimits& limits_;
   double slow_share_;
-  double alone_;
+  double solo_mb_per_s_;
   std::set<Pair> retested_;
 };
 
 }  // namespace
 
-LoadOutcome load_fabric(Ledger& ledger, Blame& blame, double healthy_mb_per_s,
+LoadOutcome load_fabric(Ledger& ledger, FaultFinder& finder, double healthy_mb_per_s,
                         const CheckLimits& limits, const std::function<void()>& stepped) {
-  Load load(ledger, blame, healthy_mb_per_s, limits);
+  LoadTest load(ledger, finder, healthy_mb_per_s, limits);
   LoadOutcome outcome;
   Flows congested;
   for (std::uint32_t number = 0; number < kLoadPairings; ++number) {

@@ -17,8 +17,8 @@ enum class Traffic : std::uint8_t {
   Trickle,       ///< Full-size packets, but too few in flight to fill any queue.
   Bulk,
   Load,          ///< Bulk with pings beside it. A host may be in two pairs.
-  Reach,         ///< A lone full-size packet, and then bulk.
-  PatientReach,  ///< The same, but a stall counts only after the whole timeout.
+  Reach,         ///< One full-size packet, and then bulk.
+  PatientReach,  ///< Like Reach, but a stall counts only after the whole timeout.
 };
 
 /// The most that the pair could have reached with enough CPU time; 0 if it has no rate.
@@ -29,7 +29,7 @@ inline double rate_ceiling(const results::PairFigures& figures) {
 /// What happened to a host outside the measurements of its pairs.
 struct HostEvents {
   std::uint64_t link_downs = 0;
-  std::vector<std::string> crashes;  ///< Each one's message.
+  std::vector<std::string> crashes;  ///< The message of each crash.
 };
 
 /// A path that drops large packets, and carries small ones.
@@ -38,18 +38,18 @@ struct PathMtu {
   std::optional<std::uint64_t> interface_bytes;
 };
 
-/// One rail of a fleet, as far as a check can try it.
+/// One rail of a fleet, as the check measures it.
 class Fabric {
  public:
   virtual ~Fabric() = default;
 
-  /// Runs the pairs at the same time, and gives each one's figures or its failure, without names.
+  /// Runs the pairs at the same time. Returns each one's figures or failure, without host names.
   virtual std::vector<results::PairFigures> measure(const Pairing& pairs, Traffic traffic) = 0;
-  /// False for a host that is lost, or has no NIC on this rail.
+  /// Returns false for a host that is lost, or has no NIC on this rail.
   [[nodiscard]] virtual bool has(std::uint32_t host) const = 0;
   /// Asks every host, and so also notices those that have been lost while idle.
   virtual std::map<std::uint32_t, HostEvents> poll_hosts() = 0;
-  /// Nothing unless the size of a packet decides whether it arrives.
+  /// Returns nothing unless a packet's size decides whether it arrives.
   virtual std::optional<PathMtu> find_path_mtu(Pair pair) = 0;
 };
 

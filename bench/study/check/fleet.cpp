@@ -16,7 +16,7 @@ Fleet::Fleet(Runner& runner) : coordinator_(runner.coordinator()) {
   for (std::size_t agent = 0; const AgentInfo& info : coordinator_.agent_infos()) {
     if (info.where.host.empty() || seen.insert(info.where.host).second) {
       agents_.push_back(agent);
-      // Hosts of one name have a label after it.
+      // Keep the label that follows the name when several hosts share it.
       const ClusterHost& host = listed.at(agent);
       names_.push_back(host.spelling.empty()
                            ? info.host.name

@@ -11,7 +11,7 @@
 
 namespace psbench::bench {
 
-/// Something failed on most hosts, which points at psbench or its flags, and blames none of them.
+/// Something failed on most hosts, which points at psbench or its flags rather than at any host.
 struct CheckFailure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -19,11 +19,11 @@ struct CheckFailure : std::runtime_error {
 /// The hosts of a check, each with the first agent on it.
 class Fleet {
  public:
-  /// The runner has started. Throws UsageError and LaunchFailure.
+  /// The runner must have started. Throws UsageError and LaunchFailure.
   explicit Fleet(Runner& runner);
 
   [[nodiscard]] Coordinator& coordinator() const { return coordinator_; }
-  /// As the user or the scheduler spells them.
+  /// The hosts' names, as the user or the scheduler spells them.
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] std::size_t agent_of(std::uint32_t host) const { return agents_[host]; }
   [[nodiscard]] const AgentInfo& info_of(std::uint32_t host) const {
@@ -34,13 +34,13 @@ class Fleet {
   }
   [[nodiscard]] std::vector<std::uint32_t> present() const;
 
-  /// One answer for each agent. Where the probe keeps failing, the transport is unavailable; if
-  /// that is so on most hosts, this throws CheckFailure.
+  /// Probes the transport, with one answer for each agent. Where the probe keeps failing, the
+  /// transport is unavailable; if that is so on most hosts, this throws CheckFailure.
   std::vector<protocol::Probed> probe(const CaseSpec& spec);
 
   /// Notes the tasks that crashed after their work was done.
   void note_late_crashes();
-  /// By host, those outside any measurement since the last call.
+  /// Returns each host's crashes outside any measurement since the last call.
   std::map<std::uint32_t, HostEvents> take_crashes() { return std::exchange(crashes_, {}); }
 
  private:

@@ -18,7 +18,7 @@ namespace {
 
 using Probes = std::vector<protocol::Probed>;
 
-// Rails take the GPUs that are nearest to their NIC in turn.
+// Chooses a GPU nearest to the rail's NIC. Rails take equally near GPUs in turn.
 HostDevice gpu_for(const HostDevice& nic, std::size_t rail, std::vector<HostDevice> gpus) {
   PciPath shortest = PciPath::Unknown;
   for (const HostDevice& gpu : gpus) shortest = std::min(shortest, path_between(gpu, nic));
@@ -92,8 +92,8 @@ class FleetCheck {
     return rails;
   }
 
-  // A transport keeps to its host's fastest ports, and one that came up slower is just what a check
-  // is for. So this lists for all hosts the ports that any of them chose.
+  // A transport picks only its host's fastest ports, but a port that came up slower is exactly what
+  // a check must find. So this probes again on all hosts with every port that any of them chose.
   Probes probe_for_slow_ports_too() {
     Probes chosen = fleet_.probe(spec_);
     std::set<std::string> names;
@@ -150,7 +150,7 @@ class FleetCheck {
       std::copy_if(
           old.pairs.begin(), old.pairs.end(), std::back_inserter(record.pairs),
           [](const auto& pair) { return pair.corrupt || (pair.mb_per_s && !pair.failure); });
-      // Other failures are met again if they last, but a crash leaves no other trace.
+      // Other failures recur if they last, but a crash leaves no other trace, so keep its record.
       std::copy_if(old.failures.begin(), old.failures.end(), std::back_inserter(record.failures),
                    [](const auto& failed) { return failed.crashed; });
     }
@@ -183,7 +183,7 @@ class FleetCheck {
     if (const auto shared = coordinator_.shared_subnet();
         shared && !transport::find_traits(spec_.transport).keeps_to_interface) {
       throw transport::Unavailable(
-          fmt::format("{}, and {} cannot keep to one of them; give each its own subnet", *shared,
+          fmt::format("{}, and {} cannot bind to one of them; give each its own subnet", *shared,
                       spec_.transport));
     }
     RailHosts hosts{.nics = std::vector<std::optional<RailNic>>(names_.size()),
@@ -226,9 +226,9 @@ class FleetCheck {
     return outcome;
   }
 
-  // Why a lost host is not to blame, if it is not.
-  [[nodiscard]] std::optional<std::string> excuse_for(std::uint32_t host,
-                                                      bool most_are_silent) const {
+  // Returns the reason why a lost host is not at fault, if there is one.
+  [[nodiscard]] std::optional<std::string> reason_not_at_fault(std::uint32_t host,
+                                                               bool most_are_silent) const {
     const Supervisor& supervisor = coordinator_.supervisor();
     const Loss kind = supervisor.kind_of_loss(fleet_.agent_of(host));
     if (kind == Loss::Incompatible) return "psbench could not work there";
@@ -252,8 +252,8 @@ class FleetCheck {
     std::map<std::string, results::Unchecked> excused;
     for (const std::uint32_t host : lost) {
       const std::vector only{names_[host]};
-      const auto excuse = excuse_for(host, 2 * silent > names_.size());
-      // What an excused host showed before it was lost still holds.
+      const auto excuse = reason_not_at_fault(host, 2 * silent > names_.size());
+      // An excused host keeps the findings from before it was lost.
       std::erase_if(findings, [&](const auto& each) {
         return each.hosts == only && (!excuse || each.kind == results::kind::kUnreachable);
       });
@@ -279,7 +279,7 @@ class FleetCheck {
     for (results::FleetFinding& finding : findings)
       finding.sentence = results::sentence_of(finding);
     document_.findings = std::move(findings);
-    // A check that the agents walked out of can be resumed.
+    // If agents left because psbench was paused, the check is unfinished and can be resumed.
     check_.finished =
         fleet_.present().size() == names_.size() || !coordinator_.supervisor().outlasted_patience();
   }

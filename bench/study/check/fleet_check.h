@@ -15,11 +15,11 @@ struct CheckSettings {
   CaseSpec spec;
   bool chooses_transport = true;
   bool chooses_size = true;
-  std::vector<std::string> interfaces;  ///< A rail for each. If empty, all that are found.
+  std::vector<std::string> interfaces;  ///< One rail for each; all that are found if it is empty.
   bool quick = false;
   CheckLimits limits;
   TrafficTimes times;
-  /// Called whenever the document has changed and is whole.
+  /// Called whenever the document has changed and is consistent.
   std::function<void(std::uint64_t done, std::uint64_t total, const std::string& activity)> stepped;
 };
 
@@ -34,8 +34,8 @@ struct ScheduleSize {
 ScheduleSize schedule_size(std::uint32_t hosts, bool quick);
 
 /// Fills in the document's hosts, `check` and `findings`, and keeps the pairs that `earlier` has
-/// measured. The runner must tolerate absences. Throws what it does, UsageError, CheckFailure
-/// and transport::Unavailable.
+/// measured. The runner must tolerate absences. Throws the runner's exceptions, UsageError,
+/// CheckFailure and transport::Unavailable.
 void check_fleet(Runner& runner, const CheckSettings& settings,
                  const std::optional<results::Check>& earlier, results::Document& document);
 

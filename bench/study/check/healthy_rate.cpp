@@ -7,15 +7,15 @@
 namespace psbench::bench {
 namespace {
 
-// Once so many retests in a row have gained nothing, the others would not either.
+// After this many retests in a row without a gain, the remaining ones are skipped.
 constexpr int kFruitlessRetests = 16;
 
 }  // namespace
 
 template <class Figure>
-HealthyRate::Bests HealthyRate::bests_by(Figure figure) const {
+HealthyRate::BestFigures HealthyRate::bests_by(Figure figure) const {
   const std::vector<double> none(ledger_.hosts().size());
-  Bests bests{none, none};
+  BestFigures bests{none, none};
   for (std::size_t i = 0; const Pair pair : ledger_.pairs()) {
     const double value = figure(pair, ledger_.record().pairs[i++]);
     bests.egress[pair.from] = std::max(bests.egress[pair.from], value);
@@ -24,13 +24,13 @@ HealthyRate::Bests HealthyRate::bests_by(Figure figure) const {
   return bests;
 }
 
-HealthyRate::Bests HealthyRate::best_rates() const {
+HealthyRate::BestFigures HealthyRate::best_rates() const {
   return bests_by(
       [](Pair, const results::PairFigures& entry) { return entry.mb_per_s.value_or(0); });
 }
 
-double HealthyRate::reached_by_half(const Bests& bests) const {
-  const bool small = is_small(ledger_);
+double HealthyRate::reached_by_half(const BestFigures& bests) const {
+  const bool small = few_hosts(ledger_);
   double reached = 0;
   for (std::vector<double> side : {bests.egress, bests.ingress}) {
     std::erase(side, 0);
@@ -42,23 +42,23 @@ double HealthyRate::reached_by_half(const Bests& bests) const {
 
 double HealthyRate::estimate() const {
   const double top = reached_by_half(best_rates());
-  // The best of many pairs has had luck, so the median of those near it is the fairer figure.
+  // The best of many pairs is partly luck, so use the median of the pairs near it.
   std::vector<double> near;
   for (const results::PairFigures& entry : ledger_.record().pairs) {
     if (entry.mb_per_s >= (1 - limits_.tolerance) * top && !entry.short_of_cpu)
       near.push_back(entry.mb_per_s.value_or(0));
   }
-  if (near.empty() || is_small(ledger_)) return top;
+  if (near.empty() || few_hosts(ledger_)) return top;
   const auto middle = near.begin() + std::ssize(near) / 2;
   std::nth_element(near.begin(), middle, near.end());
   return *middle;
 }
 
-bool HealthyRate::is_clearly_higher(const Bests& ceilings) const {
+bool HealthyRate::is_clearly_higher(const BestFigures& ceilings) const {
   return (1 - limits_.tolerance) * reached_by_half(ceilings) > reached_by_half(best_rates());
 }
 
-// Pairs starve each other in a round, so those that were retested alone speak for their hosts.
+// Pairs in a round compete for CPUs, so a host that was retested alone is judged by that retest.
 bool HealthyRate::may_be_held_back_by_cpu() const {
   return is_clearly_higher(bests_by([this](Pair pair, const results::PairFigures& entry) {
     const auto first = retested_.lower_bound({pair.from, 0});
@@ -69,7 +69,7 @@ bool HealthyRate::may_be_held_back_by_cpu() const {
 }
 
 std::vector<std::uint32_t> HealthyRate::much_faster_hosts() const {
-  const Bests bests = best_rates();
+  const BestFigures bests = best_rates();
   const double least = reached_by_half(bests) / (1 - limits_.tolerance) / (1 - limits_.tolerance);
   std::vector<std::uint32_t> hosts;
   for (std::uint32_t host = 0; host < bests.egress.size(); ++host) {
@@ -79,7 +79,7 @@ std::vector<std::uint32_t> HealthyRate::much_faster_hosts() const {
 }
 
 double HealthyRate::settle() {
-  // Two partners for each host, since one may be slow itself; and all of them in a small fleet.
+  // Try two partners for each host, since one may be slow itself, and all in a small fleet.
   const std::size_t passes = std::max<std::size_t>(2, 64 / ledger_.hosts().size());
   const auto ceiling = [](Pair, const results::PairFigures& entry) { return rate_ceiling(entry); };
   for (std::size_t pass = 0; pass < passes && is_clearly_higher(bests_by(ceiling)); ++pass) {
@@ -120,9 +120,9 @@ bool HealthyRate::retest_a_starved_pair_of_each_host() {
   return gained;
 }
 
-// The others may have had only slow partners, or have shared a trunk in their rounds.
+// The slower hosts may have had only slow partners, or have shared a trunk in their rounds.
 void HealthyRate::try_hosts_with_the_fastest_receiver() {
-  const Bests bests = best_rates();
+  const BestFigures bests = best_rates();
   const std::vector<std::uint32_t> present = ledger_.present_hosts();
   if (present.size() < 2) return;
   std::vector<std::uint32_t> receivers = present;

@@ -7,9 +7,9 @@
 namespace psbench::bench {
 namespace {
 
-// A healthy host may be in two pairs that fail now and then.
+// A healthy host may be in two intermittently failing pairs, so it takes three to blame it.
 constexpr std::size_t kPartnersWithErrors = 3;
-// But both hardly stall one after the other, while other hosts work.
+// Two are enough if they stall one after the other while other hosts work, which is rarely chance.
 constexpr std::size_t kPartnersInAnOutage = 2;
 
 struct Incident {
@@ -37,8 +37,8 @@ Fault unstable(std::uint32_t host, const char* what, std::size_t count,
 
 class IncidentLog {
  public:
-  IncidentLog(Ledger& ledger, const Blame& blame)
-      : ledger_(ledger), blame_(blame), events_(ledger.fabric().poll_hosts()) {
+  IncidentLog(Ledger& ledger, const FaultFinder& finder)
+      : ledger_(ledger), finder_(finder), events_(ledger.fabric().poll_hosts()) {
     for (const results::PairFigures& failed : ledger.record().failures) {
       const Pair pair = ledger.pair_of(failed);
       const std::string reason = failed.failure.value_or("");
@@ -53,20 +53,20 @@ class IncidentLog {
 
   Instability conclude() {
     blame_hosts_for_their_own_events();
-    while (blame_the_commonest_host()) {
+    while (blame_most_involved_host()) {
     }
-    // What most hosts do, or what is never seen to work, may be psbench's own failure.
+    // If most hosts fail, or no pair has ever worked, psbench itself may be at fault.
     if (!found_.faults.empty() &&
         (2 * found_.faults.size() > ledger_.hosts().size() || !ledger_.has_any_rate()))
-      return {.doubts = {doubt_of_all()}};
+      return {.doubts = {doubt_for_all_hosts()}};
     judge_pairs();
     return found_;
   }
 
  private:
   [[nodiscard]] bool is_explained(Pair pair) const {
-    return !ledger_.has(pair) || blame_.blames(pair.from) || blame_.blames(pair.to) ||
-           blame_.explains(pair, results::kind::kLatency);
+    return !ledger_.has(pair) || finder_.blames(pair.from) || finder_.blames(pair.to) ||
+           finder_.explains(pair, results::kind::kLatency);
   }
 
   void blame_host(const Fault& fault, std::uint32_t host) {
@@ -76,8 +76,8 @@ class IncidentLog {
 
   void blame_hosts_for_their_own_events() {
     for (const auto& [host, events] : events_) {
-      if (!ledger_.fabric().has(host) || blame_.explains({host, host}, results::kind::kUnreachable))
-        continue;
+      if (!ledger_.fabric().has(host)) continue;
+      if (finder_.explains({host, host}, results::kind::kUnreachable)) continue;
       if (!events.crashes.empty()) {
         blame_host(unstable(host, "crashes", events.crashes.size(), events.crashes.back()), host);
       } else if (events.link_downs > 0) {
@@ -98,7 +98,7 @@ class IncidentLog {
     return with_errors.size() >= kPartnersWithErrors || in_outage.size() >= kPartnersInAnOutage;
   }
 
-  bool blame_the_commonest_host() {
+  bool blame_most_involved_host() {
     std::map<std::uint32_t, std::vector<Incident>> by_host;
     for (const Incident& each : incidents_) {
       by_host[each.pair.from].push_back(each);
@@ -114,7 +114,7 @@ class IncidentLog {
     return true;
   }
 
-  [[nodiscard]] Doubt doubt_of_all() const {
+  [[nodiscard]] Doubt doubt_for_all_hosts() const {
     Doubt doubt{
         .sentence = fmt::format(
             "Tasks or links failed on {} of {} hosts, so the cause may be psbench itself, or "
@@ -149,7 +149,7 @@ class IncidentLog {
   }
 
   Ledger& ledger_;
-  const Blame& blame_;
+  const FaultFinder& finder_;
   std::map<std::uint32_t, HostEvents> events_;
   std::vector<Incident> incidents_;
   Instability found_;
@@ -157,8 +157,8 @@ class IncidentLog {
 
 }  // namespace
 
-Instability find_instability(Ledger& ledger, const Blame& blame) {
-  return IncidentLog(ledger, blame).conclude();
+Instability find_instability(Ledger& ledger, const FaultFinder& finder) {
+  return IncidentLog(ledger, finder).conclude();
 }
 
 }  // namespace psbench::bench

@@ -1,4 +1,4 @@
-// Failures that went away again.
+// Finds intermittent failures.
 #pragma once
 
 #include <vector>
@@ -7,7 +7,7 @@
 
 namespace psbench::bench {
 
-/// What could be neither passed nor failed.
+/// Hosts that the check could neither pass nor fail, and the reason.
 struct Doubt {
   std::set<std::uint32_t> hosts;
   std::string sentence;
@@ -19,6 +19,6 @@ struct Instability {
 };
 
 /// Finds the hosts and pairs behind the crashes, link failures and stalls that no fault explains.
-Instability find_instability(Ledger& ledger, const Blame& blame);
+Instability find_instability(Ledger& ledger, const FaultFinder& finder);
 
 }  // namespace psbench::bench

@@ -9,7 +9,7 @@ namespace {
 using results::PairFigures;
 
 constexpr int kMostCrashesInARow = 5;
-// Stalls that lie further apart do not show that the host was down all the while.
+// Stalls more than this many launches apart do not show that the host was down in between.
 constexpr std::uint64_t kLaunchesInAnOutage = 7;
 
 void merge_rate(PairFigures& entry, const PairFigures& figures) {
@@ -21,7 +21,7 @@ void merge_rate(PairFigures& entry, const PairFigures& figures) {
     entry.cpu_wait = figures.cpu_wait;
     entry.date = figures.date;
   } else if (rate_ceiling(figures) <= entry.mb_per_s) {
-    entry.short_of_cpu.reset();  // Enough CPU time gives no more.
+    entry.short_of_cpu.reset();  // More CPU time would not raise the rate.
     entry.cpu_wait.reset();
   } else if (rate_ceiling(figures) < rate_ceiling(entry)) {
     entry.cpu_wait = 1 - entry.mb_per_s.value_or(0) / rate_ceiling(figures);
@@ -57,7 +57,7 @@ Ledger::Ledger(Fabric& fabric, const std::vector<std::string>& hosts, results::R
   for (const PairFigures& old : std::exchange(record_.pairs, {})) {
     if (is_foreign(old)) continue;
     entry_for(pair_of(old)) = old;
-    kept_.insert(pair_of(old));
+    resumed_.insert(pair_of(old));
     has_any_rate_ = has_any_rate_ || old.mb_per_s;
   }
 }
@@ -110,16 +110,16 @@ bool Ledger::measure_round(const Pairing& pairs, std::uint64_t packets) {
   for (const PairFigures& each : bulk) fastest = std::max(fastest, each.mb_per_s.value_or(0));
   Pairing sampled;
   for (std::size_t i = 0; i < working.size(); ++i) {
-    // A slow pair would take long, and will be looked into anyway.
+    // Skip slow pairs, which would take long to sample and will be investigated anyway.
     if (lacks_packets[i] && bulk[i].mb_per_s > fastest / 2 && has(working[i]))
       sampled.push_back(working[i]);
   }
   const std::vector<PairFigures> samples = measure(sampled, Traffic::SmallPackets);
-  // Entered only now, so that an interrupted round leaves no pair half measured.
+  // The figures are recorded only now, so that an interrupted round leaves no pair half measured.
   bool failed = false;
   for (const auto* part : {&pings, &bulk, &samples}) {
     for (const PairFigures& figures : *part) {
-      enter(pair_of(figures), figures);
+      record_figures(pair_of(figures), figures);
       failed = failed || figures.failure;
     }
   }
@@ -130,9 +130,9 @@ std::vector<PairFigures> Ledger::retest(const Pairing& pairs, Traffic traffic) {
   std::vector<PairFigures> all = measure(pairs, traffic);
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     record_.retests.push_back(all[i]);
-    // An earlier run's rate says nothing against one of today.
-    if (all[i].mb_per_s && kept_.erase(pairs[i]) > 0) entry_for(pairs[i]).mb_per_s.reset();
-    enter(pairs[i], all[i]);
+    // A rate measured now replaces one from an earlier run, even a higher one.
+    if (all[i].mb_per_s && resumed_.erase(pairs[i]) > 0) entry_for(pairs[i]).mb_per_s.reset();
+    record_figures(pairs[i], all[i]);
   }
   return all;
 }
@@ -146,7 +146,7 @@ std::vector<PairFigures> Ledger::measure_under_load(const Pairing& pairs) {
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     all[i].pairing = pairings_;
     record_.loaded.push_back(all[i]);
-    if (all[i].failure && !all[i].crashed) enter(pairs[i], all[i]);
+    if (all[i].failure && !all[i].crashed) record_figures(pairs[i], all[i]);
   }
   ++pairings_;
   return all;
@@ -195,7 +195,8 @@ void Ledger::note_failure(Pair pair, const PairFigures& figures) {
     history.stalled_with.insert(ends.to);
     if (history.stalled_with.size() > 1)
       history.stalled_in_a_run.insert(history.stalled_with.begin(), history.stalled_with.end());
-    // Two partners may have been down themselves, unless the first has worked again since.
+    // The outage is this host's own after three partners, or after two if the first has worked
+    // since. Otherwise both partners may have been down themselves.
     const bool is_its_own =
         history.stalled_with.size() > 2 ||
         std::any_of(
@@ -218,11 +219,11 @@ PairFigures& Ledger::entry_for(Pair pair) {
   return record_.pairs[position->second];
 }
 
-void Ledger::enter(Pair pair, const PairFigures& figures) {
+void Ledger::record_figures(Pair pair, const PairFigures& figures) {
   // A damaged reply was damaged on the reverse path.
   PairFigures& entry = entry_for(figures.corrupt_reply ? pair.reversed() : pair);
-  // Light traffic can hide among a NIC's other packets, so earlier figures may have gone that way
-  // too.
+  // Traffic that bypassed the NIC discards the earlier figures. They may have bypassed it too,
+  // unnoticed, since light traffic is hidden among a NIC's other packets.
   if (figures.bypassed && !entry.corrupt) entry = figures;
   merge_rate(entry, figures);
   merge_loss(entry, figures);

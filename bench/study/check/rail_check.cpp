@@ -12,14 +12,14 @@ namespace {
 
 using results::PairFigures;
 
-// A host that comes back has pairs to catch up on, and may fail again meanwhile.
+// Several passes are needed: a host that recovers has pairs to catch up on, and may fail again.
 constexpr int kMostPasses = 4;
 // Half of the hosts may be dead, so the first rounds may fail in every pair.
 constexpr int kRoundsToFindAWorkingPair = 8;
 // With the first stall, that makes the three partners that it takes to blame a host.
 constexpr int kRetestsAfterAStall = 2;
-// For suspects that mostly prove good, such as those that lose packets on a full link.
-constexpr std::size_t kPatienceWithHints = 4;
+// The retest budget for suspects that mostly prove good, such as those with loss on a full link.
+constexpr std::size_t kSmallRetestBudget = 4;
 
 class RailCheck {
  public:
@@ -29,19 +29,19 @@ class RailCheck {
         rounds_(rounds),
         limits_(limits),
         stepped_(stepped),
-        // Retesting single pairs then takes about as long as the rounds did.
-        patience_(std::max<std::size_t>(128, 2 * rounds.size())),
-        blame_(ledger),
+        // With this budget, retesting single pairs takes about as long as the rounds did.
+        retest_budget_(std::max<std::size_t>(128, 2 * rounds.size())),
+        finder_(ledger),
         healthy_rate_(ledger, limits) {}
 
   RailOutcome run() {
     check_pairs_alone(true);
     const std::size_t failures = ledger_.record().failures.size();
-    const LoadOutcome load = load_fabric(ledger_, blame_, healthy_mb_per_s_, limits_,
+    const LoadOutcome load = load_fabric(ledger_, finder_, healthy_mb_per_s_, limits_,
                                          [this] { stepped_("all hosts at once"); });
     if (ledger_.record().failures.size() > failures) check_pairs_alone(false);
-    Instability instability = find_instability(ledger_, blame_);
-    outcome_ = {blame_.faults(), load.congestion, std::move(instability.doubts)};
+    Instability instability = find_instability(ledger_, finder_);
+    outcome_ = {finder_.faults(), load.congestion, std::move(instability.doubts)};
     outcome_.faults.insert(outcome_.faults.end(), instability.faults.begin(),
                            instability.faults.end());
     doubt_pairs();
@@ -76,14 +76,14 @@ class RailCheck {
     if (entry != nullptr &&
         (entry->corrupt || (entry->mb_per_s && entry->latency_us && !entry->failure)))
       return false;
-    return ledger_.has(pair) && !blame_.explains(pair, results::kind::kUnreachable);
+    return ledger_.has(pair) && !finder_.explains(pair, results::kind::kUnreachable);
   }
 
   void measure_rounds(const std::vector<Pairing>& rounds, bool shows_progress) {
     int failed_rounds = 0;
     std::set<Pair> stalled;
     for (Pairing round : rounds) {
-      // A connection needs both directions, and each try may cost a timeout.
+      // Skip a pair whose reverse stalled: a connection needs both, and a try may cost a timeout.
       std::erase_if(round, [&](Pair pair) {
         return !needs_measuring(pair) || stalled.contains(pair.reversed());
       });
@@ -92,7 +92,7 @@ class RailCheck {
         if (const PairFigures* entry = ledger_.find(pair); entry != nullptr && entry->stalled)
           stalled.insert(pair);
       }
-      // At once, or a bad host would hold up every round, and a short outage would be over.
+      // Investigate now, or a bad host would hold up every round, and a short outage would be over.
       if (failed_rounds >= (ledger_.has_any_rate() ? 1 : kRoundsToFindAWorkingPair)) {
         for (int i = 0; i < kRetestsAfterAStall; ++i) retest_hosts_that_stalled();
         investigate_failures();
@@ -102,12 +102,12 @@ class RailCheck {
     }
   }
 
-  // All in one launch, since short outages would be over before each host had its turn.
+  // All are retested in one launch, since a short outage would end before each host had its turn.
   void retest_hosts_that_stalled() {
     std::vector<std::uint32_t> stalled;
     std::vector<std::uint32_t> working;
     for (const std::uint32_t host : ledger_.present_hosts()) {
-      if (!blame_.blames(host)) (ledger_.may_be_down(host) ? stalled : working).push_back(host);
+      if (!finder_.blames(host)) (ledger_.may_be_down(host) ? stalled : working).push_back(host);
     }
     Pairing pairs;
     for (const std::uint32_t host : stalled) {
@@ -122,59 +122,59 @@ class RailCheck {
   }
 
   void investigate_failures() {
-    blame_.investigate(unreachable_symptom());
-    blame_.investigate(corrupt_symptom());
+    finder_.investigate(unreachable_symptom());
+    finder_.investigate(corrupt_symptom());
   }
 
   // Returns whether something that had failed works again.
   bool settle_failures() {
     investigate_failures();
-    return blame_.confirm_unreachable();
+    return finder_.confirm_unreachable();
   }
 
   void examine_figures() {
-    blame_.investigate(lossy_symptom(ledger_, limits_), patience_);
-    blame_.investigate(full_rate_loss_symptom(ledger_), kPatienceWithHints);
-    // Retests alone may show that healthy hosts reach more than they did in their rounds.
+    finder_.investigate(lossy_symptom(ledger_, limits_), retest_budget_);
+    finder_.investigate(full_rate_loss_symptom(ledger_), kSmallRetestBudget);
+    // Retests without other traffic may show that healthy hosts reach more than in their rounds.
     double healthy = healthy_rate_.settle();
     do {
       healthy_mb_per_s_ = healthy;
-      blame_.investigate(slow_symptom(healthy, limits_), patience_);
+      finder_.investigate(slow_symptom(healthy, limits_), retest_budget_);
       healthy = healthy_rate_.estimate();
     } while ((1 - limits_.tolerance / 3) * healthy > healthy_mb_per_s_);
     if (healthy_mb_per_s_ > 0) ledger_.set_healthy_rate(healthy_mb_per_s_);
     latency_ = latency_symptom(ledger_, limits_);
-    blame_.investigate(latency_, patience_);
+    finder_.investigate(latency_, retest_budget_);
     Symptom unsampled = unsampled_loss_symptom(ledger_, limits_);
     unsampled.suspicion = [this, suspicion = unsampled.suspicion](Pair pair, const auto& entry) {
       return suspicion(pair, entry) > 0 && !is_accounted_for(pair) ? 1 : 0;
     };
-    blame_.investigate(unsampled, patience_);
+    finder_.investigate(unsampled, retest_budget_);
     // Retests may have lost packets themselves.
     for (int again = 0; again < 2; ++again)
-      blame_.investigate(lossy_symptom(ledger_, limits_), kPatienceWithHints);
+      finder_.investigate(lossy_symptom(ledger_, limits_), kSmallRetestBudget);
   }
 
   // Whether a finding covers the pair, so that it needs no verdict of its own.
   [[nodiscard]] bool is_accounted_for(Pair pair) const {
-    return !ledger_.has(pair) || blame_.blames(pair.from) || blame_.blames(pair.to) ||
-           blame_.explains(pair, results::kind::kLatency);
+    return !ledger_.has(pair) || finder_.blames(pair.from) || finder_.blames(pair.to) ||
+           finder_.explains(pair, results::kind::kLatency);
   }
 
-  // The hosts, not to blame themselves, whose every pair in one direction has a faulty partner.
+  // The hosts without a fault of their own whose every pair in one direction has a faulty partner.
   [[nodiscard]] std::vector<std::uint32_t> hosts_without_partners() const {
     std::vector<bool> sends(ledger_.hosts().size());
     std::vector<bool> receives = sends;
     for (std::size_t i = 0; const Pair pair : ledger_.pairs()) {
       const PairFigures& entry = ledger_.record().pairs[i++];
       if ((sends[pair.from] && receives[pair.to]) || (!entry.mb_per_s && !entry.unmeasured) ||
-          blame_.explains(pair, results::kind::kSlow))
+          finder_.explains(pair, results::kind::kSlow))
         continue;
       sends[pair.from] = receives[pair.to] = true;
     }
     std::vector<std::uint32_t> hosts = ledger_.present_hosts();
     std::erase_if(hosts, [&](std::uint32_t host) {
-      return (sends[host] && receives[host]) || blame_.blames(host);
+      return (sends[host] && receives[host]) || finder_.blames(host);
     });
     return hosts;
   }
@@ -182,11 +182,11 @@ class RailCheck {
   // With --quick, all three partners of a host may be faulty.
   bool add_rounds_for_hosts_without_partners() {
     const std::size_t before = extra_rounds_.size();
-    const std::vector<std::uint32_t> lonely = hosts_without_partners();
-    for (const std::uint32_t host : lonely) {
+    const std::vector<std::uint32_t> unpaired = hosts_without_partners();
+    for (const std::uint32_t host : unpaired) {
       for (const std::uint32_t partner : ledger_.present_hosts()) {
         const Pair pair{host, partner};
-        if (partner == host || std::binary_search(lonely.begin(), lonely.end(), partner) ||
+        if (partner == host || std::binary_search(unpaired.begin(), unpaired.end(), partner) ||
             is_accounted_for(pair) || !(needs_measuring(pair) || needs_measuring(pair.reversed())))
           continue;
         extra_rounds_.insert(extra_rounds_.end(), {Pairing{pair}, Pairing{pair.reversed()}});
@@ -200,7 +200,7 @@ class RailCheck {
     if (!hosts.empty()) outcome_.doubts.push_back({std::move(hosts), sentence});
   }
 
-  // Completes "3 pairs ..."; empty if the pair has passed.
+  // Returns the rest of a sentence that begins "3 pairs ...", or "" if the pair has passed.
   [[nodiscard]] std::string why_unchecked(Pair pair, const std::vector<Symptom>& symptoms) const {
     const PairFigures* entry = ledger_.find(pair);
     if (entry != nullptr && entry->unmeasured)
@@ -209,7 +209,7 @@ class RailCheck {
       return "could not be measured, because failures kept coming and going";
     if (!entry->loss) return "could not be checked for loss, because no packet counters were found";
     for (const Symptom& symptom : symptoms) {
-      if (!blame_.is_open(pair, symptom)) continue;
+      if (!finder_.is_open(pair, symptom)) continue;
       if (symptom.kind == results::kind::kLossy)
         return "sent too few packets to be cleared of loss. Raise --min-time";
       return fmt::format(
@@ -276,8 +276,8 @@ class RailCheck {
   const std::vector<Pairing>& rounds_;
   const CheckLimits& limits_;
   const std::function<void(const char*)>& stepped_;
-  std::size_t patience_;
-  Blame blame_;
+  std::size_t retest_budget_;
+  FaultFinder finder_;
   HealthyRate healthy_rate_;
   std::vector<Pairing> extra_rounds_;
   double healthy_mb_per_s_ = 0;

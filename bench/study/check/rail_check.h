@@ -15,7 +15,7 @@ struct RailOutcome {
   std::vector<Doubt> doubts;
 };
 
-/// Measures the rounds, looks into the suspects, and loads the fabric. Calls stepped(activity)
+/// Measures the rounds, investigates the suspects, and loads the fabric. Calls stepped(activity)
 /// after each round and each of kLoadPairings.
 RailOutcome check_rail(Ledger& ledger, const std::vector<Pairing>& rounds,
                        const CheckLimits& limits, const std::function<void(const char*)>& stepped);

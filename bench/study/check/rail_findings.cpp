@@ -10,7 +10,7 @@ namespace {
 using results::FleetFinding;
 namespace direction = results::direction;
 
-// From the finished record, so that they are the figures which the report prints.
+// The medians come from the finished record, so that they match those that the report prints.
 void add_medians(FleetFinding& finding, const results::Rail& rail) {
   const auto add = [&](const std::string& unit, results::PairFigure figure) {
     const auto healthy = finding.evidence.find("healthy_" + unit);

@@ -28,7 +28,7 @@ std::vector<std::string> names_on(const RailPlan& rail) {
   return names;
 }
 
-// Where there is hardware, a bridge or an overlay is no further NIC.
+// A host's other interfaces. If it has hardware NICs, bridges and overlays do not count.
 std::vector<Interface> further_interfaces(const AgentInfo& host, const Interface& usual) {
   const auto is_hardware = [&](const Interface& each) {
     return host.nics.contains(each.name) && host.nics.at(each.name).contains(kPciFact);
@@ -104,8 +104,8 @@ std::vector<RailPlan> network_rails(const HostInfos& hosts, const std::vector<In
     if (hosts[host] != nullptr) unused[host] = further_interfaces(*hosts[host], usual[host]);
   }
   const std::size_t present = names_on(rails[0]).size();
-  // By subnet first. On a routed fabric each host has its own, and only the names agree.
-  // What most hosts have shows in a sample of them.
+  // Match by subnet first, then by name: on a routed fabric each host has its own subnet, and only
+  // the names agree. A sample of the hosts is enough to find what most of them have.
   const std::size_t stride = 1 + hosts.size() / 32;
   for (const bool by_subnet : {true, false}) {
     for (std::size_t host = 0; host < hosts.size(); host += stride) {

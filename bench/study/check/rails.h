@@ -1,4 +1,4 @@
-// Which NICs of different hosts belong together.
+// Groups the NICs of different hosts into rails.
 #pragma once
 
 #include <optional>
@@ -19,7 +19,7 @@ struct RailEnd {
 
 struct RailPlan {
   std::string name;
-  std::vector<std::optional<RailEnd>> ends;  ///< For each host.
+  std::vector<std::optional<RailEnd>> ends;  ///< One entry for each host.
 };
 
 // A host that is lost is null.
@@ -28,11 +28,12 @@ using HostInfos = std::vector<const AgentInfo*>;
 /// One rail for each of these names or networks. Throws UsageError if fewer than two hosts have it.
 std::vector<RailPlan> named_rails(const HostInfos& hosts, const std::vector<std::string>& wanted);
 
-/// The rail of `usual`, which has an interface for each host, and one for each further subnet or
-/// name that most of the hosts have.
+/// The rail of `usual`, which has an interface for each host, and one rail for each further subnet
+/// or name that most of the hosts have.
 std::vector<RailPlan> network_rails(const HostInfos& hosts, const std::vector<Interface>& usual);
 
-/// As many as most hosts have devices: matched by name, or else by order.
+/// One rail for each device in the hosts' commonest device list. A host with that many devices is
+/// matched by position, and any other by name.
 std::vector<RailPlan> device_rails(const std::vector<std::vector<HostDevice>>& devices,
                                    const std::vector<Interface>& usual);
 

@@ -19,7 +19,7 @@ constexpr std::size_t kCleanTransfers = 6;
 // Retests that were short of CPU time may settle nothing.
 constexpr std::size_t kMostTimings = 5;
 
-bool is_cut_off(const PairFigures& figures) { return figures.failure && !figures.corrupt; }
+bool is_unreachable(const PairFigures& figures) { return figures.failure && !figures.corrupt; }
 
 struct LossSample {
   std::uint64_t packets = 0;
@@ -42,7 +42,7 @@ struct LossSample {
   }
 };
 
-// Each host's best round trip, and of those the median, which half of the hosts cannot spoil.
+// The median of each host's best RTT, which stays healthy even if half of the hosts are faulty.
 double healthy_latency(const Ledger& ledger) {
   std::vector<double> best(ledger.hosts().size(), HUGE_VAL);
   for (std::size_t i = 0; const Pair pair : ledger.pairs()) {
@@ -51,12 +51,12 @@ double healthy_latency(const Ledger& ledger) {
   }
   std::erase(best, HUGE_VAL);
   std::sort(best.begin(), best.end());
-  return best.empty() ? 0 : best[is_small(ledger) ? 0 : (best.size() - 1) / 2];
+  return best.empty() ? 0 : best[few_hosts(ledger) ? 0 : (best.size() - 1) / 2];
 }
 
 }  // namespace
 
-bool is_small(const Ledger& ledger) {
+bool few_hosts(const Ledger& ledger) {
   return ledger.present_hosts().size() < kFewestHostsForAMedian;
 }
 
@@ -65,11 +65,11 @@ Symptom unreachable_symptom() {
           .traffic = Traffic::Reach,
           .is_failure = true,
           .has_direction = false,
-          .suspicion = [](Pair, const PairFigures& entry) { return is_cut_off(entry) ? 1 : 0; },
+          .suspicion = [](Pair, const PairFigures& entry) { return is_unreachable(entry) ? 1 : 0; },
           .judge =
               [](Retests retests) {
                 const PairFigures& last = retests.back();
-                return PairVerdict{is_cut_off(last) ? Is::Bad : Is::Good, {}, last.failure};
+                return PairVerdict{is_unreachable(last) ? Is::Bad : Is::Good, {}, last.failure};
               }};
 }
 
@@ -98,8 +98,8 @@ Symptom lossy_symptom(const Ledger& ledger, const CheckLimits& limits) {
               },
           .judge =
               [packets = limits.packets_for_a_pass](Retests retests) {
-                // A sequential test of 0.5% against 0.01%: a loss outweighs 800 packets that
-                // arrive.
+                // This is a sequential test of 0.5% loss against 0.01%. One lost packet outweighs
+                // 800 that arrive.
                 const LossSample sample(retests);
                 return sample.verdict(sample.packets >= packets + sample.lost * packets * 2 / 5);
               }};
@@ -113,8 +113,8 @@ Symptom unsampled_loss_symptom(const Ledger& ledger, const CheckLimits& limits) 
   return symptom;
 }
 
-// A full link drops packets too. So loss at full rate only raises a suspicion, and a trickle
-// decides.
+// A saturated link drops packets too, so loss at full rate only makes a pair a suspect. A retest
+// with light traffic decides.
 Symptom full_rate_loss_symptom(const Ledger& ledger) {
   const double usual =
       results::quantile_of(ledger.record().pairs, &PairFigures::full_rate_loss, 0.25).value_or(0);
@@ -139,17 +139,17 @@ Symptom latency_symptom(const Ledger& ledger, const CheckLimits& limits) {
   constexpr double kFactor = 3;
   constexpr double kLeastExcessUs = 100;
   const double healthy = healthy_latency(ledger);
-  // The fastest partners are on the same switch, so the pairs that are not far off set the norm.
+  // A host's best RTT is within its own switch, so the norm is the median of the pairs near it.
   std::vector<double> near;
   for (const PairFigures& entry : ledger.record().pairs) {
     if (entry.latency_us && entry.latency_us <= kFactor * healthy + kLeastExcessUs)
       near.push_back(entry.latency_us.value_or(0));
   }
   std::sort(near.begin(), near.end());
-  const double usual = near.empty() || is_small(ledger) ? healthy : near[(near.size() - 1) / 2];
+  const double usual = near.empty() || few_hosts(ledger) ? healthy : near[(near.size() - 1) / 2];
   const double unusual = std::max(kFactor * usual, usual + kLeastExcessUs);
   const double most = std::min(unusual, limits.max_latency_us.value_or(HUGE_VAL));
-  PairVerdict::Evidence basis{{"healthy_latency_us", usual}};
+  PairVerdict::Measurements basis{{"healthy_latency_us", usual}};
   if (most < unusual) basis["max_latency_us"] = most;
   return {
       .kind = results::kind::kLatency,
@@ -173,7 +173,7 @@ Symptom latency_symptom(const Ledger& ledger, const CheckLimits& limits) {
 Symptom slow_symptom(double healthy_mb_per_s, const CheckLimits& limits) {
   const double floor = limits.min_mb_per_s.value_or(0);
   const double least = std::max(floor, (1 - limits.tolerance) * healthy_mb_per_s);
-  PairVerdict::Evidence basis{{"healthy_mb_per_s", healthy_mb_per_s}};
+  PairVerdict::Measurements basis{{"healthy_mb_per_s", healthy_mb_per_s}};
   if (least == floor) basis["min_mb_per_s"] = floor;
   return {.kind = results::kind::kSlow,
           .most_retests = kMostTimings,

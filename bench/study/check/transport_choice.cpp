@@ -11,7 +11,7 @@
 namespace psbench::bench {
 namespace {
 
-// The most preferred first.
+// Returns the transports that can cross hosts, the most preferred first.
 std::vector<std::string> transports_between_hosts() {
   std::multimap<std::uint32_t, std::string, std::greater<>> ranked;
   for (const std::string& name : transport::transport_names()) {
