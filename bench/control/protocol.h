@@ -15,6 +15,7 @@
 #include "psbench/bench/machine/network.h"
 #include "psbench/bench/machine/nic_counters.h"
 #include "psbench/bench/machine/process_memory.h"
+#include "psbench/bench/machine/tcp_traffic.h"
 #include "psbench/results/format/document.h"
 
 namespace psbench::bench::protocol {
@@ -148,7 +149,9 @@ struct Report {
   std::uint64_t descriptors = 0;
   bool paused = false;  ///< Whether the process was stopped or frozen in the timed part.
   results::Counters counters;
-  PSBENCH_FIELDS(task, measurement, memory, record, notes, pid, descriptors, paused, counters)
+  std::vector<TcpConnection> connections;
+  PSBENCH_FIELDS(task, measurement, memory, record, notes, pid, descriptors, paused, counters,
+                 connections)
 };
 
 /// Agent to coordinator, after Exit: no task is left.

@@ -19,10 +19,11 @@ std::set<std::string> names_in(const transport::Facts& facts, const std::string&
 
 }  // namespace
 
-results::Counters TaskCounters::counted() const {
-  results::Counters counters = tcp_counted_between(sockets_, sample_tcp());
+TaskCounters::Counted TaskCounters::counted() const {
+  const TcpSample sockets = sample_tcp();
+  results::Counters counters = tcp_counted_between(sockets_, sockets);
   counters.merge(results::counted_between(links_, task_->counters()));
-  return counters;
+  return {counters, tcp_connections_between(sockets_, sockets)};
 }
 
 NicNames nics_in_use(const transport::Facts& facts, const DataNetwork& network) {

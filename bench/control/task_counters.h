@@ -12,7 +12,11 @@ class TaskCounters {
  public:
   explicit TaskCounters(const Task& task) : task_(&task), links_(task.counters()) {}
 
-  [[nodiscard]] results::Counters counted() const;
+  struct Counted {
+    results::Counters totals;
+    std::vector<TcpConnection> connections;
+  };
+  [[nodiscard]] Counted counted() const;
 
  private:
   const Task* task_;

@@ -49,7 +49,9 @@ class TaskProcess {
         libraries_(libraries),
         assignment_(std::move(assignment)),
         id_(assignment_.task) {
-    const std::size_t links = make_pattern(job().workload)->plan(id_).links.size();
+    // Timing the add is no task of the plan.
+    const std::size_t links =
+        assignment_.add_trial ? 0 : make_pattern(job().workload)->plan(id_).links.size();
     while (waiters_.size() < links) waiters_.emplace_back(assignment_.may_spin);
     heartbeat_ = std::make_unique<TaskHeartbeat>(agent_, commands_, waiters_);
   }
@@ -127,7 +129,7 @@ class TaskProcess {
       const auto order = commands_.expect<protocol::Proceed>();
       if (order.phase == protocol::Phase::Exit) return;
       if (order.phase == protocol::Phase::Verify) {
-        results::Counters counted = counters.counted();
+        TaskCounters::Counted counted = counters.counted();
         task.verify();
         agent_.send(report(task, in_force, std::move(counted)));
         continue;
@@ -228,7 +230,7 @@ class TaskProcess {
   }
 
   protocol::Report report(Task& task, const transport::Settings& in_force,
-                          results::Counters counted) {
+                          TaskCounters::Counted counted) {
     protocol::Report report{.task = id_,
                             .measurement = task.measurement(),
                             .memory = measure_process_memory(own_shared_),
@@ -236,7 +238,8 @@ class TaskProcess {
                             .pid = ::getpid(),
                             .descriptors = count_descriptors(),
                             .paused = paused_,
-                            .counters = std::move(counted)};
+                            .counters = std::move(counted.totals),
+                            .connections = std::move(counted.connections)};
     results::Task& record = report.record;
     read_binding_back(task, record);
     if (in_force.port != 0 && task.listens()) record.port = in_force.port;

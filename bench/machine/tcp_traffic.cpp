@@ -9,6 +9,7 @@
 
 #include "psbench/base/units.h"
 #include "psbench/transport/error.h"
+#include "psbench/transport/net/socket.h"
 
 namespace psbench::bench {
 namespace {
@@ -93,6 +94,23 @@ results::Counters tcp_counted_between(const TcpSample& before, const TcpSample& 
       results::accumulate(total, counted);
   }
   return total;
+}
+
+std::vector<TcpConnection> tcp_connections_between(const TcpSample& before,
+                                                   const TcpSample& after) {
+  std::vector<TcpConnection> connections;
+  for (const auto& [fd, counters] : after) {
+    transport::net::Address local;
+    transport::net::Address peer;
+    if (!before.contains(fd) || ::getsockname(fd, local.get(), &local.length) != 0 ||
+        ::getpeername(fd, peer.get(), &peer.length) != 0)
+      continue;
+    results::Counters counted = results::counted_between(before.at(fd), counters);
+    connections.push_back(
+        {local.text(), peer.text(),
+         counted["tcp/busy_seconds"] - counted["tcp/receive_window_limited_seconds"]});
+  }
+  return connections;
 }
 
 }  // namespace psbench::bench

@@ -4,6 +4,28 @@
 #include <map>
 
 namespace psbench::bench {
+namespace {
+
+using PairsByTasks = std::map<std::pair<TaskId, TaskId>, PairTraffic>;
+
+// A send returns once the kernel has the data, so over TCP only the kernel sees all of the wait.
+void count_tcp_waits(const std::vector<protocol::Report>& reports, PairsByTasks& pairs) {
+  std::map<std::pair<std::string, std::string>, TaskId> owners;
+  for (const protocol::Report& report : reports) {
+    for (const TcpConnection& each : report.connections)
+      owners[{each.local, each.peer}] = report.task;
+  }
+  for (const protocol::Report& report : reports) {
+    for (const TcpConnection& each : report.connections) {
+      const auto receiver = owners.find({each.peer, each.local});
+      if (receiver == owners.end()) continue;
+      if (const auto pair = pairs.find({report.task, receiver->second}); pair != pairs.end())
+        pair->second.blocked_seconds = std::max(pair->second.blocked_seconds, each.blocked_seconds);
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
                                          const std::vector<protocol::Report>& reports) {
@@ -16,7 +38,7 @@ std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
     for (std::size_t index = 0; const LinkPlan& link : pattern.plan(report.task).links)
       ends_by_id[link.id].push_back({&report, &report.measurement.links.at(index++)});
   }
-  std::map<std::pair<TaskId, TaskId>, PairTraffic> pairs;
+  PairsByTasks pairs;
   const auto count = [&](const End& from, const End& to) {
     if (to.link->received_bytes == 0) return;
     PairTraffic& pair = pairs[{from.task->task, to.task->task}];
@@ -36,6 +58,7 @@ std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
     count(ends.at(0), ends.at(1));
     count(ends.at(1), ends.at(0));
   }
+  count_tcp_waits(reports, pairs);
   std::vector<PairTraffic> moved;
   for (const auto& [tasks, pair] : pairs) moved.push_back(pair);
   return moved;

@@ -13,8 +13,9 @@ struct PairTraffic {
   const protocol::Report* sender = nullptr;
   const protocol::Report* receiver = nullptr;
   std::uint64_t bytes = 0;
-  double seconds = 0;          ///< The time from the start until its last link had finished.
-  double blocked_seconds = 0;  ///< The least time for which both ends waited for one link at once.
+  double seconds = 0;  ///< The time from the start until its last link had finished.
+  double blocked_seconds =
+      0;  ///< The least time for which data waited for the network on one link.
 
   [[nodiscard]] bool is_local() const { return sender->record.host == receiver->record.host; }
   [[nodiscard]] bool has_server() const {

@@ -169,9 +169,8 @@ class Judge {
     partners.insert(receivers.begin(), receivers.end());
     if (partners.size() < 2) return std::nullopt;
     SlowPart part = part_of({host}, in_share > out_share ? in : out);
-    part.direction = in_share > out_share ? direction::kIn : direction::kOut;
-    if (std::min(in_share, out_share) >= kNearTheWorst * std::max(in_share, out_share))
-      part.direction = direction::kBoth;
+    if (std::min(in_share, out_share) < kNearTheWorst * std::max(in_share, out_share))
+      part.direction = in_share > out_share ? direction::kIn : direction::kOut;
     return part;
   }
 

@@ -149,7 +149,8 @@ struct Link {
   std::string to;
   std::uint64_t bytes = 0;  ///< The bytes of one operation.
   double mb_per_s = 0;
-  double blocked_share = 0;  ///< The least share of the run in which both ends waited for the link.
+  double blocked_share =
+      0;  ///< The least share of the run in which its data waited for the network.
   PSBENCH_FIELDS(from, to, bytes, mb_per_s, blocked_share)
 };
 

@@ -5,6 +5,7 @@ import math
 import random
 from dataclasses import dataclass
 
+from cluster.fleet import Fleet
 from planted import TWO_CPUS, cpu_quota
 
 HOSTS = 4
@@ -225,3 +226,44 @@ PLANTS += [plant_copy, plant_add, plant_cores, plant_quota]
 def draw_scenario(seed, number):
     rng = random.Random(f"{seed}/{number}")
     return rng.choice(PLANTS)(rng)
+
+
+@dataclass
+class SlowHost:
+    """Hosts with equal links, of which one has 40% of its ingress or egress. Host 0 is none."""
+
+    flags: str
+    hosts: int
+    mbit: int
+    queue: str
+    faulty_host: int = 0
+    direction: str = ""
+
+    @contextlib.contextmanager
+    def planted(self, lab):
+        with Fleet(lab, self.hosts, self.mbit, queue=self.queue) as fleet:
+            if self.faulty_host:
+                slow = fleet.slow_way_in if self.direction == "in" else fleet.slow_way_out
+                slow(self.faulty_host, 0.4)
+            yield f"{self.flags} {lab.on(self.hosts)} --interface eth1"
+
+
+SLOWED_TRAFFIC = [
+    "--strategy allreduce --algorithm ring",
+    "--strategy allreduce --algorithm direct",
+    "--strategy allgather",
+    "--strategy alltoall",
+    "--strategy push --colocate",
+]
+
+
+def draw_slow_host(seed, number, healthy=False):
+    """The traffic goes round by the number, so that each kind gets its share of the runs."""
+    rng = random.Random(f"{seed}/{number}/{healthy}")
+    traffic = SLOWED_TRAFFIC[number % len(SLOWED_TRAFFIC)]
+    hosts, mbit = rng.randint(4, 8), rng.choice([100, 200])
+    size = rng.choice([1, 2, 4]) * MIB
+    iters = max(1, round(mbit * 40_000 / size / (2 if "allreduce" in traffic else 1)))
+    flags = f"{traffic} --size {size} --iters {iters}{congestion_control(rng)}"
+    fault = () if healthy else (rng.randint(1, hosts), rng.choice(["in", "out"]))
+    return SlowHost(flags, hosts, mbit, rng.choice(["20ms", "100ms"]), *fault)

@@ -55,7 +55,7 @@ TEST(SlowParts, AHostThatBlocksAllItsPartnersIsNamedWithItsDirection) {
   };
   EXPECT_EQ(named([](auto, auto to) { return to == 2 ? 0.9 : 0.1; }), "h2in");
   EXPECT_EQ(named([](auto from, auto) { return from == 2 ? 0.9 : 0.1; }), "h2out");
-  EXPECT_EQ(named([](auto from, auto to) { return from == 2 || to == 2 ? 0.9 : 0.1; }), "h2both");
+  EXPECT_EQ(named([](auto from, auto to) { return from == 2 || to == 2 ? 0.9 : 0.1; }), "h2");
   EXPECT_EQ(named([](auto from, auto to) { return from == 1 && to == 3 ? 0.9 : 0.1; }), "h1>h3");
   EXPECT_EQ(named([](auto from, auto) { return from == 2 ? 0.95 : 0.7; }), "");
   EXPECT_EQ(named([](auto from, auto) { return from == 2 ? 0.15 : 0.01; }), "");
