@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -6,7 +7,6 @@
 #include <optional>
 #include <random>
 
-#include <fmt/ranges.h>
 #include "psbench/base/errors.h"
 #include "psbench/base/interrupt.h"
 #include "psbench/bench/cli/case_flags.h"
@@ -19,7 +19,7 @@
 #include "psbench/bench/system/time.h"
 #include "psbench/results/analysis/warnings.h"
 #include "psbench/results/format/released.h"
-#include "psbench/results/report/comparison_formats.h"
+#include "psbench/results/report/text.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::bench {
@@ -36,7 +36,8 @@ constexpr double kSecondsForASuspectWithoutBudget = 30;
 struct Side {
   OtherPsbench program;
   results::Document document;
-  std::map<std::size_t, std::map<std::string, std::uint64_t>> launches_by_limit;  // For each case.
+  // For each case, this counts the launches that had each limit.
+  std::map<std::size_t, std::map<std::string, std::uint64_t>> launches_by_limit;
 };
 
 // Gives each case the limit that most of its launches had, and warns where that was unsteady.
@@ -96,7 +97,7 @@ class AbTest {
     }
   }
 
-  [[nodiscard]] results::Comparison comparison() const {
+  [[nodiscard]] results::ComparisonReport report() const {
     std::vector<std::string> warnings;
     const results::Document baseline = with_usual_limits(sides_[0], "baseline", warnings);
     const results::Document candidate = with_usual_limits(sides_[1], "candidate", warnings);
@@ -109,8 +110,8 @@ class AbTest {
           fmt::join(hosts, ", ")));
     }
     results::Comparison compared = results::compare_paired(baseline, candidate, criteria_);
-    compared.warnings.insert(compared.warnings.end(), warnings.begin(), warnings.end());
-    return compared;
+    results::append(compared.warnings, warnings);
+    return {compared, busbw_factors(baseline), busbw_factors(candidate)};
   }
 
  private:
@@ -194,7 +195,7 @@ class AbTest {
     sample_pair(index);
   }
 
-  // By the baseline, and the same for both.
+  // Chooses the iterations from the baseline's speed. Both sides then run that many.
   void size_case(std::size_t index) {
     results::Case sized = side_case(0, index);
     try {
@@ -216,8 +217,8 @@ class AbTest {
       if (measured.limit && !measured.counters.empty())
         ++sides_.at(side).launches_by_limit[index][measured.limit->cause];
       if (verbose_ && measured.status == status::kOk) {
-        progress_.say(fmt::format("{} {}: {:.0f} MB/s", side == 0 ? "baseline" : "candidate",
-                                  measured.name, measured.repetitions.back().mb_per_s));
+        progress_.say(fmt::format("{} {}: {}", side == 0 ? "baseline" : "candidate", measured.name,
+                                  results::rate_text(measured.repetitions.back())));
       }
     }
     progress_.update(static_cast<std::uint64_t>(elapsed()), static_cast<std::uint64_t>(budget_),
@@ -251,8 +252,9 @@ int run_ab_test(Arguments arguments) {
   }
   transport::accept_unknown_transports();  // Each side refuses those that it lacks.
   const CaseChoice choice = read_case_flags(arguments, true);
-  Outputs outputs(arguments, results::kComparisonFormats, arguments.all("file"));
-  results::Comparison comparison;
+  Outputs outputs(arguments, results::format_names<results::ComparisonReport>(),
+                  arguments.all("file"));
+  results::ComparisonReport report;
   bool interrupted = false;
   {
     AbTest test(arguments, choice);
@@ -262,14 +264,14 @@ int run_ab_test(Arguments arguments) {
     } catch (const Interrupted&) {
       interrupted = true;
     }
-    comparison = test.comparison();
+    report = test.report();
   }
-  if (interrupted) comparison.warnings.emplace_back("interrupted");
-  const int exit_status = report_verdict(comparison, arguments, outputs);
+  if (interrupted) report.comparison.warnings.emplace_back("interrupted");
+  const int exit_status = report_verdict(report, arguments, outputs);
   if (interrupted) return kExitInterrupted;
   bool named_but_skipped = false;
   for (std::size_t i = 0; i < choice.cases.size(); ++i) {
-    named_but_skipped |= comparison.cases[i].verdict == results::verdict::kSkipped &&
+    named_but_skipped |= report.comparison.cases[i].verdict == results::verdict::kSkipped &&
                          !choice.optional_transports.contains(choice.cases[i].transport);
   }
   return named_but_skipped && exit_status != kExitRegression ? kExitUnavailable : exit_status;
@@ -279,13 +281,13 @@ int run_ab_test(Arguments arguments) {
 
 Command ab_command() {
   std::vector<Flag> flags{
-      {"baseline", "CMD", "A psbench command line, for the shell"},
-      {"candidate", "CMD", "The one to check against it"},
+      {"baseline", "CMD", "The psbench command line to compare against; a shell runs it"},
+      {"candidate", "CMD", "The psbench command line to test"},
       {"budget", "SECONDS", "Time to decide the cases; a large drop gets three times as long (60)"},
-      {"repetitions", "N", "Pairs that every case gets, whatever the budget (1)"},
+      {"repetitions", "N", "The least number of pairs of launches for each case (1)"},
       {"min-time", "SECONDS", "Choose each case's --iters so that a launch takes this long"},
-      {"seed", "N", "Of the order within pairs (default: random)"},
-      {"timeout", "SECONDS", "Passed to both"},
+      {"seed", "N", "Seeds the order of the two sides in each pair (default: random)"},
+      {"timeout", "SECONDS", "The --timeout that both sides get"},
       {"verbose", "", "Report every launch", Flag::Kind::Switch}};
   for (const auto& more : {verdict_flags(), case_flags(true)})
     flags.insert(flags.end(), more.begin(), more.end());

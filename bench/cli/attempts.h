@@ -4,7 +4,7 @@
 
 namespace psbench::bench {
 
-/// Lets each of several outputs be tried, though one before it has failed.
+/// Tries each of several outputs, even if an earlier one has failed.
 class Attempts {
  public:
   template <class Output>

@@ -14,13 +14,12 @@
 #include "psbench/bench/cli/progress.h"
 #include "psbench/bench/study/check/congestion.h"
 #include "psbench/bench/study/check/fleet_check.h"
-#include "psbench/results/report/check_formats.h"
-#include "psbench/results/report/table.h"
+#include "psbench/results/report/formats.h"
 
 namespace psbench::bench {
 namespace {
 
-// Each bad host may cost a few of these.
+// The timeout is short, because each bad host may use it up several times.
 constexpr double kCheckTimeout = 10;
 
 CheckLimits read_limits(const Arguments& arguments) {
@@ -66,7 +65,7 @@ CheckSettings read_check_flags(Arguments& arguments) {
   return settings;
 }
 
-// What must be the same for a check to be resumed.
+// A check can be resumed only if these facts are unchanged.
 results::Facts method_of(const CheckSettings& settings) {
   CaseSpec spec = settings.spec;
   spec.transport = CaseSpec().transport;  // It may be chosen later, and is compared then.
@@ -150,7 +149,7 @@ Command check_command() {
   constexpr std::array kCaseFlags{"transport", "size", "data-mb", "chunk",   "op", "pin",
                                   "memory",    "gpus", "wait",    "threads", "set"};
   std::vector<Flag> flags{
-      {"quick", "", "Give each host three partners, and not all", Kind::Switch},
+      {"quick", "", "Test each host with three others, instead of all", Kind::Switch},
       {"min-rate", "RATE", "A pair below this is slow, such as 90Gbit or 11GB/s"},
       {"max-latency", "TIME", "The longest round trip of a small message, such as 10us"},
       {"tolerance", "PERCENT", "How far below the healthy rate a pair may be (15%)"},
@@ -158,7 +157,8 @@ Command check_command() {
       {"out", "FILE", "Write the results there, as JSON or as its ending says; may be repeated",
        Kind::Repeated},
       {"format", "NAME",
-       fmt::format("{} (default: by --out's ending)", fmt::join(results::kCheckFormats, ", "))},
+       fmt::format("{} (default: by --out's ending)",
+                   fmt::join(results::format_names<results::CheckReport>(), ", "))},
       {"resume", "", "Keep the pairs of the unfinished check in --out", Kind::Switch},
       {"min-time", "TIME", "How long each pair's rate is timed (0.3 s)"},
       {"label", "TEXT", "Names this run in reports"},
@@ -171,11 +171,12 @@ Command check_command() {
     if (flag.name != "starting-port") flags.push_back(flag);
   }
   const std::map<std::string, std::string> own_help{
-      {"transport", "One that can join hosts (default: the best that all have)"},
-      {"size", "Of the vector that a pair sends again and again (default: by the rate)"},
+      {"transport", "A transport that works between hosts (default: the best that all have)"},
+      {"size",
+       "The size of the vector that each pair sends repeatedly (default: chosen by the rate)"},
       {"data-mb", "The --size in 10^6 bytes"},
       {"interface", "The networks to check, separated by commas (default: all)"},
-      {"timeout", "A dead or stalled host is given up within this (10)"}};
+      {"timeout", "How long to wait for a dead or stalled host (10)"}};
   for (Flag& flag : flags) {
     if (own_help.contains(flag.name)) flag.help = own_help.at(flag.name);
   }

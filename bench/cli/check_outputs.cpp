@@ -10,9 +10,19 @@
 #include "psbench/bench/cli/attempts.h"
 #include "psbench/results/analysis/fleet.h"
 #include "psbench/results/analysis/summary.h"
-#include "psbench/results/report/check_formats.h"
+#include "psbench/results/format/file.h"
+#include "psbench/results/report/formats.h"
 
 namespace psbench::bench {
+namespace {
+
+// A run that failed before the check began has only its error to show, as JSON.
+std::string rendered_check(const results::Document& document, const std::string& format) {
+  return document.check ? results::render(results::CheckReport{document, *document.check}, format)
+                        : results::to_json_text(document);
+}
+
+}  // namespace
 
 CheckOutputs::CheckOutputs(const Arguments& arguments) : resumes_(arguments.has("resume")) {
   std::set<std::filesystem::path> taken;
@@ -26,16 +36,16 @@ CheckOutputs::CheckOutputs(const Arguments& arguments) : resumes_(arguments.has(
     takes_standard_output_ = takes_standard_output_ || name == "-";
     return name;
   };
-  // As for every measuring command, --out is the result file unless it says otherwise.
-  std::vector<std::string> formats = results::kCheckFormats;
-  std::swap(formats[0], formats[1]);
+  const std::vector<std::string> formats = results::format_names<results::CheckReport>();
   std::vector<std::string> names = arguments.all("out");
   if (names.empty() && arguments.has("format")) names = {"-"};
   for (const std::string& name : names) {
     Arguments one = arguments;
     one.given["out"] = {name};
     OutputFile file(checked(one, "out"));
-    const std::string& format = formats[one.format(formats)];
+    std::string format = formats[one.format(formats)];
+    // As for every measuring command, --out is the result file unless it says otherwise.
+    if (format == "table" && !arguments.has("format")) format = "json";
     if (format == "json" && file.rewritable() && !store_) {
       store_.emplace(result_file_ = name);
     } else {
@@ -77,7 +87,7 @@ void CheckOutputs::finish(results::Document& document) {
   if (store_) attempt([&] { store_->close(document); });
   for (Rendering& each : renderings_) {
     if (document.findings || !each.file.has_contents())
-      attempt([&] { each.file.write(results::render_check(document, each.format)); });
+      attempt([&] { each.file.write(rendered_check(document, each.format)); });
   }
   if (bad_hosts_ && document.findings) {
     const std::vector<std::string> hosts = results::hosts_at_fault(document);
@@ -86,7 +96,7 @@ void CheckOutputs::finish(results::Document& document) {
     });
   }
   if (document.check && (document.findings || !document.check->rails.empty())) {
-    const std::string table = results::render_check(document, "table");
+    const std::string table = rendered_check(document, "table");
     if (takes_standard_output_) {
       std::cerr << table;
     } else {

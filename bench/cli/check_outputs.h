@@ -8,18 +8,18 @@
 
 namespace psbench::bench {
 
-/// Where a check goes: the result file, which is kept up to date, then the other --out, --bad-hosts
-/// and the terminal.
+/// Keeps a check's result file up to date. At the end it also writes the other --out files,
+/// --bad-hosts and the terminal's report.
 class CheckOutputs {
  public:
   /// Throws at once if one cannot be written, or would overwrite an input or another.
   explicit CheckOutputs(const Arguments& arguments);
 
-  /// With --resume, the unfinished check in the result file. Throws UsageError if it was measured
-  /// otherwise.
+  /// With --resume, reads the unfinished check in the result file. Throws UsageError if that was
+  /// measured with other flags.
   [[nodiscard]] std::optional<results::Check> earlier_check(const results::Context& context) const;
   void note_change(results::Document& document);
-  /// Whichever fails, the others are still written. A file is not replaced by an empty check.
+  /// If one output fails, the others are still written. A file is not replaced by an empty check.
   void finish(results::Document& document);
 
  private:

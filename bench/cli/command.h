@@ -13,14 +13,14 @@ namespace psbench::bench {
 struct Flag {
   enum class Kind : std::uint8_t { Value, Repeated, Switch, Positional };
 
-  std::string name;  ///< Without dashes. It may be written with underscores too.
+  std::string name;  ///< The name has no leading dashes. Users may spell it with underscores.
   std::string value_name;
   std::string help;
   Kind kind = Kind::Value;
-  std::string group;  ///< Its heading in the help, unless it is among the command's own.
+  std::string group;  ///< The help lists it under this heading, or else under Options.
 };
 
-/// The flags that were given, and their values.
+/// Holds the flags that were given, and their values.
 struct Arguments {
   std::map<std::string, std::vector<std::string>> given;
   std::vector<std::string> command_line;
@@ -35,16 +35,16 @@ struct Arguments {
   [[nodiscard]] double seconds(const std::string& flag, double fallback, double least) const;
   /// Takes "3%" and "0.03", above zero and below 100%.
   [[nodiscard]] double share(const std::string& flag, double fallback) const;
-  /// The index of --format's value; by default that of --out's ending, or else 0.
+  /// Finds --format's value among the names. The default follows --out's ending, or is the first.
   [[nodiscard]] std::size_t format(const std::vector<std::string>& names) const;
-  /// The flag's value, or "-". Throws UsageError if it would overwrite one of the inputs.
+  /// Gives the flag's value, or "-". Throws UsageError if it would overwrite one of the inputs.
   [[nodiscard]] std::string output_apart_from(const std::vector<std::string>& inputs,
                                               const std::string& flag = "out") const;
 };
 
 struct Command {
   std::string name;
-  std::string help;  ///< Empty hides the command.
+  std::string help;  ///< A command without help is hidden.
   std::vector<Flag> flags;
   std::function<int(const Arguments&)> run;  ///< Returns the exit status.
 };

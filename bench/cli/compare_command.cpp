@@ -1,13 +1,11 @@
-// compare and trend, which work on stored files.
+// compare and trend work on stored files.
 #include <iostream>
+#include <utility>
 
 #include "psbench/base/errors.h"
 #include "psbench/bench/cli/verdict.h"
 #include "psbench/results/analysis/selection.h"
 #include "psbench/results/analysis/summary.h"
-#include "psbench/results/analysis/trend.h"
-#include "psbench/results/report/comparison_formats.h"
-#include "psbench/results/report/escape.h"
 
 namespace psbench::bench {
 namespace {
@@ -34,9 +32,10 @@ int compare_selections(const Arguments& arguments) {
   const results::Criteria criteria = read_criteria(arguments);
   const auto [first, second] = results::pair_cases({read_side(files.front()), *baseline},
                                                    {read_side(files.back()), *candidate});
-  Outputs outputs(arguments, results::kComparisonFormats, files);
-  return report_verdict(files.size() == 1 ? results::compare_interleaved(first, second, criteria)
-                                          : results::compare_stored(first, second, criteria, {}),
+  Outputs outputs(arguments, results::format_names<results::ComparisonReport>(), files);
+  return report_verdict({files.size() == 1 ? results::compare_interleaved(first, second, criteria)
+                                           : results::compare_stored(first, second, criteria, {}),
+                         busbw_factors(first), busbw_factors(second)},
                         arguments, outputs);
 }
 
@@ -56,12 +55,12 @@ int compare_files(const Arguments& arguments) {
       folder ? results::read_history(*folder, files[1]) : results::History{};
   std::vector<std::string> inputs = history.files;
   inputs.insert(inputs.end(), files.begin(), files.end());
-  Outputs outputs(arguments, results::kComparisonFormats, inputs);
+  Outputs outputs(arguments, results::format_names<results::ComparisonReport>(), inputs);
   results::Comparison comparison =
       results::compare_stored(sides[0], sides[1], criteria, history.runs);
-  comparison.warnings.insert(comparison.warnings.end(), history.warnings.begin(),
-                             history.warnings.end());
-  return report_verdict(comparison, arguments, outputs);
+  results::append(comparison.warnings, history.warnings);
+  return report_verdict({comparison, busbw_factors(sides[0]), busbw_factors(sides[1])}, arguments,
+                        outputs);
 }
 
 int show_trend(const Arguments& arguments) {
@@ -70,11 +69,17 @@ int show_trend(const Arguments& arguments) {
     throw UsageError("name one folder of result files, as in `psbench trend history/`");
   const results::Criteria criteria = read_criteria(arguments);
   const results::History history = results::read_history(folders.front());
-  Outputs outputs(arguments, results::kTrendFormats, history.files);
-  const results::Trend trend = results::find_trend(history, criteria);
-  for (const std::string& warning : trend.warnings)
-    std::cerr << "psbench: " << results::printable(warning) << "\n";
-  outputs.write([&](const std::string& format) { return results::render_trend(trend, format); });
+  Outputs outputs(arguments, results::format_names<results::TrendReport>(), history.files);
+  results::TrendReport report{results::find_trend(history, criteria)};
+  for (const results::Document& run : history.runs)
+    report.factors = busbw_factors(run, std::move(report.factors));
+  // A terminal gets the history's own warnings on standard error, and so not below the table too.
+  results::TrendReport for_terminal = report;
+  for (const std::string& warning : std::exchange(for_terminal.trend.warnings, {}))
+    std::cerr << "psbench: " << results::printable(results::with_readable_sizes(warning)) << "\n";
+  outputs.write([&](const std::string& format) {
+    return results::render(format == "table" ? for_terminal : report, format);
+  });
   return kExitOk;
 }
 
@@ -83,16 +88,18 @@ int show_trend(const Arguments& arguments) {
 Command compare_command() {
   std::vector<Flag> flags = verdict_flags();
   flags.push_back({"files", "BASE NEW", "Two result files", Flag::Kind::Positional});
-  flags.push_back({"baseline", "CASES",
-                   "Set these cases, of one file or the first, against others: a transport, "
-                   "KEY=VALUE,... or a case's name"});
-  flags.push_back({"candidate", "CASES", "The others. Cases pair if they are alike in all else"});
+  flags.push_back(
+      {"baseline", "CASES",
+       "The baseline's cases, in the first file: a transport, KEY=VALUE,... or a case's name"});
+  flags.push_back(
+      {"candidate", "CASES",
+       "The cases to compare with them. Two cases pair up if all their other settings match"});
   flags.push_back({"history", "DIR", "Earlier result files, which show how much runs drift"});
   return {"compare", "Check a stored run against another for regressions", flags, compare_files};
 }
 
 Command trend_command() {
-  std::vector<Flag> flags = criteria_flags(results::kTrendFormats);
+  std::vector<Flag> flags = criteria_flags(results::format_names<results::TrendReport>());
   flags.push_back({"folder", "DIR", "A folder of result files", Flag::Kind::Positional});
   return {"trend", "Find where each case's level changed in a history of runs", flags, show_trend};
 }

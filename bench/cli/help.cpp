@@ -21,9 +21,9 @@ const std::vector<Example>& all_examples() {
       {"check", "--hosts gpu[01-64] --out check.html", "Find the bad hosts, NICs and pairs"},
       {"check", "--hosts gpu[001-512] --quick --min-rate 90Gbit --bad-hosts bad",
        "A short check with a floor"},
-      {"report", "results.json --out results.html", "A page with charts and the evidence"},
+      {"report", "results.json --out results.html", "A page with the conclusion and charts"},
       {"ab", "--baseline old/psbench --candidate new/psbench", "Whether a new build is slower"},
-      {"compare", "base.json new.json", "The same for two stored runs"},
+      {"compare", "base.json new.json", "Whether a stored run is slower than another"},
       {"compare", "results.json --baseline tcp --candidate shm", "Two transports of one run"},
       {"trend", "history --out trend.html", "When each case's level changed"}};
   return all;

@@ -1,4 +1,4 @@
-// How --help and the manual page arrange the commands and their flags.
+// --help and the manual page arrange the commands and their flags with these.
 #pragma once
 
 #include <string>
@@ -22,14 +22,14 @@ struct Example {
   [[nodiscard]] std::string line() const { return "psbench " + command + " " + flags; }
 };
 
-/// For no command, the first example of each.
+/// Lists a command's examples. An empty name gives the first example of every command.
 std::vector<Example> examples_of(const std::string& command);
 std::string examples_text(const std::string& command);
 
-/// Each with a group: the common ones first, then the command's own, then those that several share.
+/// Groups and sorts flags: the common ones, the command's own, then those that several share.
 std::vector<Flag> in_help_order(std::vector<Flag> flags);
 
-/// The same flags, with this group where they have none.
+/// Puts the flags that have no group into this one.
 std::vector<Flag> in_group(const std::string& group, std::vector<Flag> flags);
 
 }  // namespace psbench::bench

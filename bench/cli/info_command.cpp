@@ -65,7 +65,7 @@ void add_new(const std::vector<HostDevice>& found, std::vector<HostDevice>& all)
   }
 }
 
-// Also the ports that no transport would choose: one may be slower than the rest for a reason.
+// This includes the ports that no transport would choose, since a slow one may point to a fault.
 HostDevices rdma_devices() {
   std::vector<transport::Device> ports;
   for (const transport::SysfsPort& port : transport::active_rdma_ports())
@@ -91,8 +91,8 @@ std::string devices_text(const Info& info) {
     for (const auto& [nic, path] : info.gpus.front().path_to_nic) table.columns.push_back({nic});
     for (const GpuPaths& each : info.gpus) {
       auto& row = table.rows.emplace_back(
-          std::vector{results::short_gpu_name({.gpu = each.gpu}), each.pci_address});
-      for (const auto& [nic, path] : each.path_to_nic) row.push_back(path);
+          std::vector<results::Cell>{results::short_gpu_name({.gpu = each.gpu}), each.pci_address});
+      for (const auto& [nic, path] : each.path_to_nic) row.emplace_back(path);
       row.resize(table.columns.size());
     }
     text = "\n" + table.text() +

@@ -94,7 +94,7 @@ std::optional<int> conduct(const Arguments& arguments, const Measuring& measurin
   const bool dry = arguments.has("dry-run");
   const bool resumes = arguments.has("resume") && store.spares_old_file();
   try {
-    store.save(document);  // At once, since that claims a new file.
+    store.save(document);  // Saving at once claims a new file.
     if (runner.settings().launcher && !dry) {
       runner.start();
       plan_cases(runner, measuring, document);  // What fits the hosts is known only now.
@@ -140,7 +140,7 @@ void save_and_show(const Arguments& arguments, const Measuring& measuring, Resul
                                                 arguments.text("out").value_or("")))
               << "\n";
   }
-  const std::string shown = measuring.render(results::Report(sources));
+  const std::string shown = render_text(measuring.page(results::Report(sources)));
   if (arguments.text("out") == "-" || arguments.text("jsonl") == "-") {
     std::cerr << shown;
   } else {

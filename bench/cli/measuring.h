@@ -1,4 +1,4 @@
-// What the measuring commands share: from chosen cases to a result file and an exit status.
+// All measuring commands share this path from chosen cases to a result file and an exit status.
 #pragma once
 
 #include <functional>
@@ -17,18 +17,20 @@ struct Measuring {
                                      results::Document& document, const Changed& changed)>;
 
   CaseChoice choice;
-  /// Finished cases from other files, to be kept with these.
+  /// These finished cases come from other files, and are saved with the new ones.
   std::vector<results::Case> imported;
-  /// How the cases are measured, for the result file.
+  /// The result file records this description of how the cases are measured.
   results::Facts method;
   Conduct conduct;
-  std::function<std::string(const results::Report&)> render = results::render_table;
+  std::function<results::Page(const results::Report&)> page = [](const results::Report& report) {
+    return page_of(report);
+  };
 };
 
 /// Reads a command's own flags. `counts` are for read_case_flags().
 using PrepareMeasuring = std::function<Measuring(Arguments& arguments, const TaskCounts& counts)>;
 
-/// Without the hosts, the launcher and the method.
+/// The caller adds the hosts, the launcher and the method.
 results::Context make_context(const Arguments& arguments);
 
 /// Adds the flags for hosts and output to the command's own.

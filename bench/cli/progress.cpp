@@ -8,6 +8,7 @@
 #include <iostream>
 
 #include "psbench/results/report/escape.h"
+#include "psbench/results/report/figures.h"
 
 namespace psbench::bench {
 namespace {
@@ -34,7 +35,7 @@ void Progress::update(std::uint64_t done, std::uint64_t total, const std::string
                           .count();
     text += fmt::format(", {}:{:02} left", left / 60, left % 60);
   }
-  text += "  " + results::printable(activity);
+  text += "  " + results::printable(results::with_readable_sizes(activity));
   if (terminal_) {
     const std::string bar =
         fmt::format("[{:<{}}] {}", std::string(kBarWidth * done / total, '#'), kBarWidth, text);
@@ -48,7 +49,7 @@ void Progress::update(std::uint64_t done, std::uint64_t total, const std::string
 
 void Progress::say(const std::string& line) {
   clear();
-  std::cerr << results::printable(line) << "\n";
+  std::cerr << results::printable(results::with_readable_sizes(line)) << "\n";
 }
 
 void Progress::clear() const {

@@ -6,7 +6,8 @@
 
 namespace psbench::bench {
 
-/// On standard error: a bar with the time left on a terminal, and otherwise a line now and then.
+/// Shows progress on standard error. A terminal gets a bar with the time left, and a log gets a
+/// line now and then. The sizes in case names are made readable.
 class Progress {
  public:
   Progress();

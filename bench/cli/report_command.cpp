@@ -1,24 +1,23 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <filesystem>
 
-#include <algorithm>
 #include "psbench/base/errors.h"
 #include "psbench/base/output_file.h"
 #include "psbench/bench/cli/command.h"
 #include "psbench/bench/system/redact.h"
 #include "psbench/results/analysis/summary.h"
-#include "psbench/results/report/check_formats.h"
-#include "psbench/results/report/report.h"
+#include "psbench/results/report/formats.h"
 
 namespace psbench::bench {
 namespace {
 
-std::vector<std::string> format_names() {
-  std::vector<std::string> names;
-  for (const results::Format& format : results::formats()) names.push_back(format.name);
-  return names;
+template <class Subject>
+std::string in_chosen_format(const Subject& subject, const Arguments& arguments) {
+  const std::vector<std::string> names = results::format_names<Subject>();
+  return results::render(subject, names.at(arguments.format(names)));
 }
 
 int write_report(const Arguments& arguments) {
@@ -35,12 +34,10 @@ int write_report(const Arguments& arguments) {
   }
   const auto is_check = [](const results::Source& each) { return each.document.check.has_value(); };
   if (std::none_of(sources.begin(), sources.end(), is_check)) {
-    out.write(
-        results::formats().at(arguments.format(format_names())).render(results::Report(sources)));
-  } else if (sources.size() == 1) {
-    out.write(
-        results::render_check(sources.front().document,
-                              results::kCheckFormats.at(arguments.format(results::kCheckFormats))));
+    out.write(in_chosen_format(results::Report(sources), arguments));
+  } else if (const results::Document& only = sources.front().document;
+             sources.size() == 1 && only.check) {
+    out.write(in_chosen_format(results::CheckReport{only, *only.check}, arguments));
   } else {
     throw UsageError("the file of a check cannot be merged with others; name it alone");
   }
@@ -50,14 +47,14 @@ int write_report(const Arguments& arguments) {
 }  // namespace
 
 Command report_command() {
-  return {
-      "report",
-      "Show result files as a table, a page or an export",
-      {{"files", "FILE", "Result files, which are merged", Flag::Kind::Positional},
-       {"format", "NAME",
-        fmt::format("{} (default: by --out's ending, or table)", fmt::join(format_names(), ", "))},
-       {"out", "FILE", "Write there, and not to standard output"}},
-      write_report};
+  return {"report",
+          "Show result files as a table, a page or an export",
+          {{"files", "FILE", "Result files, which are merged", Flag::Kind::Positional},
+           {"format", "NAME",
+            fmt::format("{} (default: by --out's ending, or table)",
+                        fmt::join(results::format_names<results::Report>(), ", "))},
+           {"out", "FILE", "Write there, and not to standard output"}},
+          write_report};
 }
 
 }  // namespace psbench::bench

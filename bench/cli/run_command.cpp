@@ -1,4 +1,4 @@
-// run, sweep and reproduce, which differ in how they choose their cases and show them.
+// run, sweep and reproduce differ only in how they choose their cases and show them.
 #include <fmt/format.h>
 
 #include <iostream>
@@ -17,9 +17,9 @@
 namespace psbench::bench {
 namespace {
 
-std::string details_or_table(const results::Report& report) {
-  return report.entries().size() == 1 ? results::case_details(*report.entries().front().result)
-                                      : results::render_table(report);
+results::Page details_or_table(const results::Report& report) {
+  return report.entries().size() == 1 ? results::details_page(*report.entries().front().result)
+                                      : page_of(report);
 }
 
 StepRange traced_steps(const Arguments& arguments, std::uint64_t iters) {
@@ -34,7 +34,7 @@ StepRange traced_steps(const Arguments& arguments, std::uint64_t iters) {
                                *given, iters - 1));
 }
 
-// In a launch of its own, so that tracing never touches the figures.
+// Tracing gets a launch of its own, so that it never affects the figures.
 void trace(Runner& runner, CaseSpec spec, results::Case measured, StepRange steps,
            OutputFile& file) {
   if (measured.status != results::status::kOk) return;
@@ -61,7 +61,7 @@ Measuring prepare_run(Arguments& arguments, const TaskCounts& counts) {
       arguments,
       trace_file ? read_one_case(arguments, counts) : read_case_flags(arguments, false, counts),
       false);
-  measuring.render = details_or_table;
+  measuring.page = details_or_table;
   if (!trace_file) return measuring;
   measuring.conduct = [sampling = measuring.conduct, name = *trace_file,
                        steps = traced_steps(arguments, measuring.choice.cases.front().iters)](
@@ -83,7 +83,7 @@ Measuring prepare_sweep(Arguments& arguments, const TaskCounts& counts) {
 // The experiments fix the counts, whatever the cluster's roles.
 Measuring prepare_reproduction(Arguments& arguments, const TaskCounts& /*counts*/) {
   Measuring measuring = read_sampling_flags(arguments, {}, false);
-  measuring.render = results::render_reproduction;
+  measuring.page = results::reproduction_page;
   Arguments experiment = arguments;
   experiment.given.try_emplace("transport", std::vector<std::string>{"all"});
   for (const auto& [ps, megabytes] : {std::pair("1..16", "128"), {"1", "1024"}}) {

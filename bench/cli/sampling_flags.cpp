@@ -8,12 +8,12 @@
 #include "psbench/bench/cli/help.h"
 #include "psbench/bench/cli/progress.h"
 #include "psbench/bench/study/sampling.h"
-#include "psbench/results/report/table.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::bench {
 namespace {
 
-// The fewest whose range is a 95% interval for the median.
+// Six is the fewest repetitions whose range is a 95% confidence interval for the median.
 constexpr std::uint64_t kDefaultRepetitions = 6;
 
 SamplingSettings sampling_of(const Arguments& arguments, bool ceilings) {
@@ -55,8 +55,8 @@ void run_with_progress(const SamplingSettings& sampling, Runner& runner,
     if (measured.status == results::status::kFailed) {
       line = fmt::format("psbench: {} failed: {}", measured.name, measured.reason.value_or(""));
     } else if (verbose && !measured.repetitions.empty()) {
-      line = fmt::format("{} #{}: {} MB/s", measured.name, measured.repetitions.size(),
-                         results::format_figure(measured.repetitions.back().mb_per_s));
+      line = fmt::format("{} #{}: {}", measured.name, measured.repetitions.size(),
+                         results::rate_text(measured.repetitions.back()));
     }
     if (!line.empty() && line != last_line) progress.say(last_line = line);
     show_progress(progress, document, sampling.repetitions, measured.name);
@@ -68,13 +68,13 @@ void run_with_progress(const SamplingSettings& sampling, Runner& runner,
 std::vector<Flag> with_sampling_flags(std::vector<Flag> flags) {
   const std::vector<Flag> sampling =
       in_group(help_group::kSampling,
-               {{"repetitions", "N", "Launches of fresh processes for each case (6)"},
+               {{"repetitions", "N", "How many times to launch each case, in fresh processes (6)"},
                 {"min-time", "SECONDS",
                  "Choose each case's --iters so that a repetition takes this long (0.1 s)"},
                 {"precision", "PERCENT",
                  "Repeat until the interval is this close to the median, such as 3%"},
                 {"budget", "SECONDS", "Stop repeating for --precision after this long (600)"},
-                {"seed", "N", "Of the order in which the cases take turns (0)"},
+                {"seed", "N", "Seeds the order in which the cases take turns (0)"},
                 {"resume", "", "Finish the interrupted sweep in --out", Flag::Kind::Switch},
                 {"verbose", "", "Report every repetition", Flag::Kind::Switch}});
   flags.insert(flags.end(), sampling.begin(), sampling.end());

@@ -1,11 +1,11 @@
-// The flags that say how often cases are repeated.
+// These flags say how often cases are repeated.
 #pragma once
 
 #include "psbench/bench/cli/measuring.h"
 
 namespace psbench::bench {
 
-/// Adds them to others.
+/// Appends the sampling flags to a command's own.
 std::vector<Flag> with_sampling_flags(std::vector<Flag> flags);
 
 /// Measures the chosen cases in turns, showing progress.

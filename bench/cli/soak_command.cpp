@@ -79,15 +79,15 @@ class LiveOutput {
     if (const auto folder = arguments.text("tensorboard")) events_.emplace(*folder);
   }
 
-  void show(const results::Soak& soak, const std::vector<results::Warning>& warnings) {
+  void show(const results::Case& measured, const results::Soak& soak) {
+    const std::vector<results::Warning>& warnings = measured.warnings;
     const results::SoakInterval& interval = soak.intervals.back();
     const results::Outage* outage = interval.outage ? &soak.outages.back() : nullptr;
     const double end = interval.start_seconds + interval.seconds;
     std::cerr << fmt::format(
         "{:8.1f} s  {}\n", end,
-        outage != nullptr
-            ? results::outage_text(*outage)
-            : results::with_marks(results::format_figure(interval.mb_per_s) + " MB/s", warnings));
+        outage != nullptr ? results::outage_text(*outage)
+                          : results::with_marks(results::rate_text(measured, interval), warnings));
     if (jsonl_) {
       Json line = interval;
       if (outage != nullptr) {
@@ -127,11 +127,11 @@ void conduct_soak(const Arguments& arguments, SoakSettings settings, Runner& run
   LiveOutput live(arguments);
   settings.recorded = [&](const results::Soak& soak) {
     changed(measured);
-    live.show(soak, measured.warnings);
+    live.show(measured, soak);
   };
   runner.deploy(spec, measured, [&](Coordinator& coordinator, const Deployment& deployment) {
     run_soak(settings, coordinator, deployment, measured);
-    if (measured.repetitions.empty()) throw RunFailure("no lap was finished; raise --duration");
+    if (measured.repetitions.empty()) throw RunFailure("no timed part finished; raise --duration");
     mark_finished(measured);
   });
   if (measured.status == results::status::kFailed)
@@ -150,9 +150,9 @@ Measuring prepare_soak(Arguments& arguments, const TaskCounts& counts) {
                 conduct_soak(arguments, settings, runner, specs.front(), document.cases.front(),
                              changed);
               },
-          .render =
+          .page =
               [](const results::Report& report) {
-                return results::case_details(*report.entries().front().result);
+                return results::details_page(*report.entries().front().result);
               }};
 }
 

@@ -2,7 +2,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/replace.hpp>
 #include <iostream>
 #include <set>
 
@@ -12,13 +11,12 @@
 #include "psbench/bench/cli/measuring.h"
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/study/tuning.h"
-#include "psbench/results/report/table.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::bench {
 namespace {
 
-// The user's list for a parameter, each value in a case of its own. The flag is then removed.
+// Makes a case of each value in the user's list for a parameter, and removes that flag.
 std::vector<CaseSpec> take_list(Arguments& arguments, const std::string& flag,
                                 const std::string& fallback) {
   const Axis axis{flag, split_trimmed(arguments.text(flag).value_or(fallback), ',')};
@@ -34,7 +32,7 @@ std::uint64_t chunk_order(Chunk chunk) {
   return chunk == kWholeShard ? UINT64_MAX : chunk.value_or(0);
 }
 
-// The cases among which the search chooses.
+// The search chooses among these cases.
 struct Candidates {
   CaseSpec base;
   std::vector<Chunk> chunks;
@@ -69,15 +67,6 @@ void order_chunks(Candidates& candidates, bool add_usual, TuningSettings& settin
   }
 }
 
-std::string shell_quoted(const std::string& word) {
-  const auto plain = [](char c) {
-    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
-           std::string_view("-_=.,:/@").find(c) != std::string::npos;
-  };
-  if (std::all_of(word.begin(), word.end(), plain)) return word;
-  return "'" + boost::replace_all_copy(word, "'", R"('\'')") + "'";
-}
-
 std::vector<std::string> host_words(const Arguments& arguments) {
   std::vector<std::string> words;
   for (const Flag& flag : host_flags()) {
@@ -87,7 +76,7 @@ std::vector<std::string> host_words(const Arguments& arguments) {
   return words;
 }
 
-// The cases begin with the fastest.
+// The cases must be sorted from the fastest.
 std::string verdict_on(const std::vector<const results::Case*>& ranked) {
   const results::Case& winner = *ranked.front();
   std::vector<std::string> tied;
@@ -101,21 +90,25 @@ std::string verdict_on(const std::vector<const results::Case*>& ranked) {
   return fmt::format("These tie on fresh runs: {}. To run the first", fmt::join(tied, "; "));
 }
 
-std::string advice(const results::Report& report, const Candidates& candidates,
-                   const std::set<std::string>& given_keys, const std::vector<std::string>& hosts) {
+results::Page tuning_page(const results::Report& report, const Candidates& candidates,
+                          const std::set<std::string>& given_keys,
+                          const std::vector<std::string>& hosts) {
   std::vector<const results::Case*> ranked;
   for (const results::Entry& entry : report.entries()) {
     const results::Case& each = *entry.result;
     if (each.status == results::status::kOk && results::may_be_ranked(each))
       ranked.push_back(&each);
   }
-  if (ranked.empty()) return results::render_table(report);
+  results::Page page = page_of(report);
+  if (ranked.empty()) return page;
   const results::Case& winner = *ranked.front();
-  std::vector<std::string> words = flags_for(candidates.spec_of(winner.params), given_keys);
-  words.insert(words.end(), hosts.begin(), hosts.end());
-  std::transform(words.begin(), words.end(), words.begin(), shell_quoted);
-  return fmt::format("{}\n{}\n    psbench run {}\n", results::render_table(report),
-                     results::wrap(verdict_on(ranked) + ":"), fmt::join(words, " "));
+  std::vector<std::string> words{"psbench", "run"};
+  results::append(words, flags_for(candidates.spec_of(winner.params), given_keys));
+  results::append(words, hosts);
+  page.conclusion = {
+      results::Paragraph{verdict_on(ranked) + ":"},
+      results::Paragraph{results::shell_command(words), results::Paragraph::Style::Command}};
+  return page;
 }
 
 void conduct_tuning(TuningSettings settings, const Candidates& candidates, Runner& runner,
@@ -159,17 +152,18 @@ Measuring prepare_tuning(Arguments& arguments, const TaskCounts& counts) {
   candidates.base = choice.cases.front();
   if (!candidates.base.has_servers()) settings.counts = {0};
   order_chunks(candidates, !chunks_given, settings);
-  return {
-      .choice = choice,
-      .method = {{"tune_budget", fmt::format("{}", settings.budget_seconds)}},
-      .conduct =
-          [settings, candidates](Runner& runner, const auto& /*specs*/, results::Document& document,
-                                 const auto& changed) {
-            conduct_tuning(settings, candidates, runner, document, changed);
-          },
-      .render =
-          [candidates, keys = choice.given_keys, hosts = host_words(arguments)](
-              const results::Report& report) { return advice(report, candidates, keys, hosts); }};
+  return {.choice = choice,
+          .method = {{"tune_budget", fmt::format("{}", settings.budget_seconds)}},
+          .conduct =
+              [settings, candidates](Runner& runner, const auto& /*specs*/,
+                                     results::Document& document, const auto& changed) {
+                conduct_tuning(settings, candidates, runner, document, changed);
+              },
+          .page =
+              [candidates, keys = choice.given_keys,
+               hosts = host_words(arguments)](const results::Report& report) {
+                return tuning_page(report, candidates, keys, hosts);
+              }};
 }
 
 }  // namespace
@@ -177,10 +171,11 @@ Measuring prepare_tuning(Arguments& arguments, const TaskCounts& counts) {
 Command tune_command() {
   std::vector<Flag> flags = case_flags(false);
   for (Flag& flag : flags) {
-    if (flag.name == "ps") flag.help = "The counts to try, in turn (1..64)";
-    if (flag.name == "chunk") flag.help = "The sizes to try (16KiB to 16MiB, in steps of four)";
+    if (flag.name == "ps") flag.help = "The numbers of servers to try, in turn (1..64)";
+    if (flag.name == "chunk")
+      flag.help = "The chunk sizes to try (16KiB to 16MiB, in steps of four)";
   }
-  flags.push_back({"budget", "SECONDS", "The time to spend (60)"});
+  flags.push_back({"budget", "SECONDS", "How long to search (60)"});
   return measuring_command("tune", "Find the fastest number of servers and chunk size", flags,
                            prepare_tuning);
 }

@@ -8,12 +8,12 @@
 
 #include "psbench/base/errors.h"
 #include "psbench/base/text.h"
-#include "psbench/results/report/comparison_formats.h"
 
 namespace psbench::bench {
 
 std::vector<Flag> criteria_flags(const std::vector<std::string>& formats) {
-  return {{"metric", "NAME", "rate (default), p99 for latency, or cpu for CPU seconds per GB"},
+  return {{"metric", "NAME",
+           "What to compare: rate (default), p99 for latency, or cpu for CPU seconds per GB"},
           {"threshold", "PERCENT", "A smaller change does not count (5%)"},
           {"format", "NAME",
            fmt::format("{} (default: by --out's ending, or table)", fmt::join(formats, ", "))},
@@ -22,7 +22,7 @@ std::vector<Flag> criteria_flags(const std::vector<std::string>& formats) {
 }
 
 std::vector<Flag> verdict_flags() {
-  std::vector<Flag> flags = criteria_flags(results::kComparisonFormats);
+  std::vector<Flag> flags = criteria_flags(results::format_names<results::ComparisonReport>());
   flags.push_back({"strict", "", "Exit 3 for an inconclusive case too", Flag::Kind::Switch});
   return flags;
 }
@@ -56,13 +56,11 @@ void Outputs::write(const std::function<std::string(const std::string& format)>&
   for (auto& [file, format] : files_) file.write(render(format));
 }
 
-int report_verdict(const results::Comparison& comparison, const Arguments& arguments,
-                   Outputs& outputs) {
+int report_verdict(results::ComparisonReport report, const Arguments& arguments, Outputs& outputs) {
   namespace verdict = results::verdict;
-  const bool strict = arguments.has("strict");
-  outputs.write([&](const std::string& format) {
-    return results::render_comparison(comparison, format, strict);
-  });
+  const results::Comparison& comparison = report.comparison;
+  report.strict = arguments.has("strict");
+  outputs.write([&](const std::string& format) { return results::render(report, format); });
   if (std::any_of(comparison.cases.begin(), comparison.cases.end(),
                   [](const auto& each) { return results::fails_as_regression(each, false); })) {
     return kExitRegression;
@@ -74,7 +72,7 @@ int report_verdict(const results::Comparison& comparison, const Arguments& argum
   }
   if (comparison.count(verdict::kFailed) + comparison.count(verdict::kMissing) > 0)
     return kExitFailed;
-  return strict && comparison.count(verdict::kInconclusive) > 0 ? kExitRegression : kExitOk;
+  return report.strict && comparison.count(verdict::kInconclusive) > 0 ? kExitRegression : kExitOk;
 }
 
 }  // namespace psbench::bench

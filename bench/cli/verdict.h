@@ -1,17 +1,17 @@
-// What ab, compare and trend share: the criteria, the outputs and the exit status.
+// ab, compare and trend share their criteria, their outputs and their exit status.
 #pragma once
 
 #include "psbench/base/output_file.h"
 #include "psbench/bench/cli/command.h"
-#include "psbench/results/analysis/comparison.h"
+#include "psbench/results/report/formats.h"
 
 namespace psbench::bench {
 
-/// `formats` is for the help.
+/// The help of --format lists `formats`.
 std::vector<Flag> criteria_flags(const std::vector<std::string>& formats);
 results::Criteria read_criteria(const Arguments& arguments);
 
-/// Each --out in its format, and standard output, which gets a table unless it is asked for more.
+/// Writes each --out in its format. Standard output gets a table, unless a flag asks for another.
 class Outputs {
  public:
   /// Throws at once if one cannot be written, or would overwrite an input.
@@ -24,11 +24,10 @@ class Outputs {
   std::vector<std::pair<OutputFile, std::string>> files_;
 };
 
-/// criteria_flags() and --strict.
+/// Adds --strict to criteria_flags().
 std::vector<Flag> verdict_flags();
 
 /// Writes the comparison, and returns the exit status that it calls for.
-int report_verdict(const results::Comparison& comparison, const Arguments& arguments,
-                   Outputs& outputs);
+int report_verdict(results::ComparisonReport report, const Arguments& arguments, Outputs& outputs);
 
 }  // namespace psbench::bench

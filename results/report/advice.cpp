@@ -156,14 +156,14 @@ class Adviser {
     return "";
   }
 
-  // The transport's option for parallel streams and its value, if it has one.
+  // Gives the transport's option for parallel streams and its value, if it has one.
   [[nodiscard]] std::pair<std::string, double> streams() const {
     const std::string key = params_.transport + ".streams";
     const auto count = parse_count(fact_of(measured_.tasks.at(0), key));
     return {count ? key : "", static_cast<double>(count.value_or(1))};
   }
 
-  // What one link sends at a time, before that is cut into chunks.
+  // Gives the bytes that one link sends at a time, before they are cut into chunks.
   [[nodiscard]] double transfer_bytes() const {
     const bool uncut = params_.strategy == "broadcast" || measured_.algorithm == "doubling";
     const std::uint32_t segments = uncut ? 1 : params_.workers;

@@ -7,7 +7,7 @@
 
 namespace psbench::results {
 
-/// The next thing to try, in whole sentences. It names only flags that this case accepts and that
+/// Says what to try next, in whole sentences. It names only flags that this case accepts and that
 /// would change it, and so may be empty.
 std::string advice_for(const Finding& found, const Case& measured);
 

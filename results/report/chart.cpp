@@ -5,21 +5,24 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <sstream>
 
-#include "psbench/results/report/escape.h"
+#include "psbench/results/report/table.h"
 
 namespace psbench::results {
 namespace {
 
-constexpr double kLeft = 64;
-constexpr double kTop = 34;
-constexpr double kBottom = 270;
-constexpr int kLegendTop = 326;
-constexpr int kLegendRow = 18;
+// At this width a chart is still legible when a phone shrinks it.
+constexpr int kWidth = 440;
+constexpr double kLeft = 78;
+constexpr double kRight = kWidth - 8;
+// These heights are measured from the end of the chart's heading.
+constexpr double kTop = 30;
+constexpr double kBottom = 220;
+constexpr int kLegendTop = 274;
+constexpr int kTextRow = 17;
 constexpr std::size_t kColours = 7;
 constexpr double kCharacterWidth = 7;
-
-double right_of(const Chart& chart) { return chart.width - 28; }
 
 // Shapes tell the lines apart without colour.
 std::string marker(std::size_t style, double x, double y) {
@@ -30,12 +33,12 @@ std::string marker(std::size_t style, double x, double y) {
 }
 
 std::string text_at(double x, double y, const char* anchor, const std::string& text,
-                    const char* more = "") {
-  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" {}>{}</text>)", x, y, anchor,
-                     more, escape_xml(text));
+                    const char* style = "") {
+  return fmt::format(R"(<text x="{:.1f}" y="{:.1f}" text-anchor="{}" class="{}">{}</text>)", x, y,
+                     anchor, style, escape_xml(text));
 }
 
-// Linear from zero, unless the values span so much that the small ones would vanish.
+// The scale is linear from zero, unless the values span so much that the small ones would vanish.
 class VerticalScale {
  public:
   explicit VerticalScale(const std::vector<Chart::Line>& lines) {
@@ -80,29 +83,37 @@ class VerticalScale {
 
 double horizontal(const Chart& chart, double x) {
   const double span = chart.ticks.back().x - chart.ticks.front().x;
-  return kLeft + 20 +
-         (span > 0 ? (x - chart.ticks.front().x) / span : 0.5) * (right_of(chart) - kLeft - 40);
+  return kLeft + 20 + (span > 0 ? (x - chart.ticks.front().x) / span : 0.5) * (kRight - kLeft - 40);
+}
+
+// Ticks are round numbers, so "2.00 ms" becomes "2 ms".
+std::string without_trailing_zeros(std::string label) {
+  const std::size_t point = label.find('.');
+  if (point == std::string::npos) return label;
+  const std::size_t end = std::min(label.find_first_not_of("0123456789", point + 1), label.size());
+  const std::size_t last = label.find_last_not_of('0', end - 1);
+  const std::size_t keep = last == point ? point : last + 1;
+  return label.erase(keep, end - keep);
 }
 
 std::string axes(const Chart& chart, const VerticalScale& scale) {
   std::string svg;
   for (const double tick : scale.ticks()) {
-    svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)", kLeft, scale.at(tick),
-                       right_of(chart));
-    svg += text_at(kLeft - 6, scale.at(tick) + 4, "end", fmt::format("{:g}", tick));
+    svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)", kLeft, scale.at(tick), kRight);
+    svg +=
+        text_at(kLeft - 6, scale.at(tick) + 4, "end", without_trailing_zeros(chart.y_label(tick)));
   }
   double taken = 0;
   for (const Chart::Tick& tick : chart.ticks) {
     const double x = horizontal(chart, tick.x);
     const double half = kCharacterWidth * static_cast<double>(tick.label.size()) / 2 + 3;
-    if (x - half < taken) continue;
+    if (x - half < taken || x + half > kWidth + 6) continue;
     svg += text_at(x, kBottom + 17, "middle", tick.label);
     taken = x + half;
   }
-  svg += text_at((kLeft + right_of(chart)) / 2, kBottom + 35, "middle", chart.x_title);
-  return svg + text_at(-(kTop + kBottom) / 2, 13, "middle",
-                       chart.y_title + (scale.logarithmic() ? " (log scale)" : ""),
-                       R"x(transform="rotate(-90)")x");
+  svg += text_at((kLeft + kRight) / 2, kBottom + 35, "middle", chart.x_title);
+  return svg + text_at(4, kTop - 14, "start",
+                       chart.y_title + (scale.logarithmic() ? " (log scale)" : ""));
 }
 
 std::string draw_line(const Chart& chart, std::size_t index, const VerticalScale& scale) {
@@ -115,10 +126,16 @@ std::string draw_line(const Chart& chart, std::size_t index, const VerticalScale
   for (const Chart::Point& point : line.points) {
     const double x = horizontal(chart, point.x) + aside;
     path += fmt::format("{}{:.1f} {:.1f}", path.empty() ? "M" : "L", x, scale.at(point.y));
-    marks += fmt::format(
-        R"(<g><title>{}: {:.5g} ({:.5g} to {:.5g})</title><path class="range" d="M{:.1f} {:.1f}V{:.1f}"/>{}</g>)",
-        escape_xml(line.name), point.y, point.low, point.high, x, scale.at(point.low),
-        scale.at(point.high), marker(line.style, x, scale.at(point.y)));
+    const std::string tooltip =
+        fmt::format("{}: {} ({} to {}) {}", line.name, chart.y_label(point.y),
+                    chart.y_label(point.low), chart.y_label(point.high), point.marks);
+    marks +=
+        fmt::format(R"(<g><title>{}</title><path class="range" d="M{:.1f} {:.1f}V{:.1f}"/>{}</g>)",
+                    escape_xml(tooltip), x, scale.at(point.low), scale.at(point.high),
+                    marker(line.style, x, scale.at(point.y)));
+    if (!point.marks.empty())
+      marks += fmt::format(R"(<circle class="ring" cx="{:.1f}" cy="{:.1f}" r="8"/>)", x,
+                           scale.at(point.y));
   }
   return fmt::format(R"(<g class="{}"><path class="line{}" d="{}"/>{}</g>)",
                      series_class(line.style), line.style / kColours % 2 == 1 ? " dashed" : "",
@@ -129,7 +146,7 @@ std::size_t legend_columns(const Chart& chart) {
   std::size_t longest = 0;
   for (const Chart::Line& line : chart.lines) longest = std::max(longest, line.name.size());
   const double width = 30 + kCharacterWidth * static_cast<double>(longest);
-  return std::clamp<std::size_t>(static_cast<std::size_t>((right_of(chart) - kLeft) / width), 1, 5);
+  return std::clamp<std::size_t>(static_cast<std::size_t>(kRight / width), 1, 5);
 }
 
 std::string legend(const Chart& chart) {
@@ -137,9 +154,8 @@ std::string legend(const Chart& chart) {
   std::string svg;
   for (std::size_t i = 0; i < chart.lines.size(); ++i) {
     const std::size_t row = i / columns;
-    const double x = kLeft + static_cast<double>(i % columns) * (right_of(chart) - kLeft) /
-                                 static_cast<double>(columns);
-    const double y = kLegendTop + kLegendRow * static_cast<double>(row);
+    const double x = 12 + static_cast<double>(i % columns) * kRight / static_cast<double>(columns);
+    const double y = kLegendTop + kTextRow * static_cast<double>(row);
     const Chart::Line& line = chart.lines[i];
     svg += fmt::format(R"(<g class="{}">{}</g>{})", series_class(line.style),
                        marker(line.style, x, y - 4), text_at(x + 10, y, "start", line.name));
@@ -147,22 +163,38 @@ std::string legend(const Chart& chart) {
   return svg;
 }
 
+// Draws the title and the warnings in as many rows as they need, and gives their height.
+std::pair<std::string, int> chart_heading(const Chart& chart) {
+  constexpr std::size_t kCharactersInARow = 58;
+  std::string svg;
+  int height = 0;
+  const auto add = [&](const std::string& text, const char* style) {
+    std::istringstream rows(wrap(text, 0, kCharactersInARow));
+    for (std::string row; std::getline(rows, row);)
+      svg += text_at(4, height += kTextRow, "start", row, style);
+  };
+  add(chart.title, "title");
+  if (!chart.marks.empty()) add("Warning: " + chart.marks, "title marks");
+  return {svg, height};
+}
+
 }  // namespace
 
 int Chart::height() const {
   const std::size_t columns = legend_columns(*this);
-  return kLegendTop + kLegendRow * static_cast<int>((lines.size() + columns - 1) / columns);
+  return chart_heading(*this).second + kLegendTop +
+         kTextRow * static_cast<int>((lines.size() + columns - 1) / columns);
 }
 
 std::string Chart::svg(int top) const {
   const VerticalScale scale(lines);
-  std::string body =
-      text_at(8, 18, "start", title, R"(class="title")") + axes(*this, scale) + legend(*this);
+  const auto [heading, heading_height] = chart_heading(*this);
+  std::string body = axes(*this, scale) + legend(*this);
   for (std::size_t i = 0; i < lines.size(); ++i) body += draw_line(*this, i, scale);
   return fmt::format(
-      R"(<svg class="chart" role="img" aria-label="{3}" y="{0}" width="{1}" height="{2}" viewBox="0 0 {1} {2}">{4}</svg>)"
+      R"svg(<svg class="chart" role="img" aria-label="{3}" y="{0}" width="{1}" height="{2}" viewBox="0 0 {1} {2}">{4}<g transform="translate(0 {5})">{6}</g></svg>)svg"
       "\n",
-      top, width, height(), escape_xml(title), body);
+      top, kWidth, height(), escape_xml(title), heading, heading_height, body);
 }
 
 std::string series_class(std::size_t style) { return fmt::format("s{}", style % kColours); }
@@ -170,27 +202,20 @@ std::string series_class(std::size_t style) { return fmt::format("s{}", style % 
 // The colours are Okabe and Ito's, which people with any common colour blindness can tell apart.
 std::string chart_style() {
   return R"(
-:root{color-scheme:light dark;--paper:#fff;--ink:#1b1f24;--faint:#57606a;--rule:#d8dee4;--blue:#0072b2}
-@media (prefers-color-scheme:dark){:root{--paper:#14171c;--ink:#e6e9ed;--faint:#a0a9b4;--rule:#363c45;--blue:#3d9be0}}
+:root{color-scheme:light dark;--paper:#fff;--ink:#1b1f24;--faint:#57606a;--rule:#d8dee4;--blue:#0072b2;--alert:#c2410c}
+@media (prefers-color-scheme:dark){:root{--paper:#14171c;--ink:#e6e9ed;--faint:#a0a9b4;--rule:#363c45;--blue:#3d9be0;--alert:#ff8a4c}}
 .s0{--series:var(--blue)}.s1{--series:#e69f00}.s2{--series:#009e73}.s3{--series:#cc79a7}
 .s4{--series:#d55e00}.s5{--series:#7cc8f0}.s6{--series:var(--faint)}
 .paper{fill:var(--paper)}
 .chart text{fill:var(--faint);font:12px system-ui,sans-serif}
 .chart .title{fill:var(--ink);font-size:13px;font-weight:600}
+.chart .marks{fill:var(--alert)}.chart .ring{fill:none;stroke:var(--alert);stroke-width:1.5}
 .chart .grid{stroke:var(--rule)}
 .chart .line{fill:none;stroke:var(--series);stroke-width:2}
 .chart .dashed{stroke-dasharray:6 4}
 .chart .range{stroke:var(--series);stroke-width:1.5;opacity:.7}
 .chart .mark{fill:var(--series)}
 )";
-}
-
-std::vector<std::string> svg_elements(std::vector<Chart> charts) {
-  constexpr int kGap = 20;
-  if (charts.size() % 2 == 1) charts.back().width = 2 * Chart::kUsualWidth + kGap;
-  std::vector<std::string> elements;
-  for (const Chart& chart : charts) elements.push_back(chart.svg());
-  return elements;
 }
 
 std::string svg_document(const std::vector<Chart>& charts) {
@@ -204,7 +229,7 @@ std::string svg_document(const std::vector<Chart>& charts) {
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}"><style>{2}</style>)"
       R"(<rect class="paper" width="100%" height="100%"/>{3}</svg>)"
       "\n",
-      Chart::kUsualWidth, top, chart_style(), body);
+      kWidth, top, chart_style(), body);
 }
 
 }  // namespace psbench::results

@@ -3,15 +3,18 @@
 #include <string>
 #include <vector>
 
+#include "psbench/results/report/figures.h"
+
 namespace psbench::results {
 
-/// Lines through points that have intervals, as SVG.
+/// A chart draws lines through points that have intervals.
 struct Chart {
   struct Point {
     double x = 0;
     double y = 0;
     double low = 0;
     double high = 0;
+    std::string marks;  ///< A point with the mark of a warning is drawn with a ring around it.
   };
   struct Line {
     std::string name;
@@ -26,25 +29,22 @@ struct Chart {
   std::string title;
   std::string x_title;
   std::string y_title;
-  std::vector<Tick> ticks;  ///< In ascending order. Those that would collide are left out.
+  std::string (*y_label)(double value) = format_figure;
+  std::string marks;        ///< The chart shows these marks of warnings below its title.
+  std::vector<Tick> ticks;  ///< They must ascend. Those that would collide are left out.
   std::vector<Line> lines;
 
-  static constexpr int kUsualWidth = 560;
-  int width = kUsualWidth;
   [[nodiscard]] int height() const;
-  /// An <svg> element, `top` units down its parent. It needs chart_style().
+  /// Draws an <svg> element, `top` units down its parent. It needs chart_style().
   [[nodiscard]] std::string svg(int top = 0) const;
 };
 
-/// CSS for the charts and their palette, in light and dark.
+/// Gives the CSS for the charts and their palette, in light and dark.
 std::string chart_style();
-/// The CSS class that sets --series to a style's colour.
+/// Names the CSS class that sets --series to a style's colour.
 std::string series_class(std::size_t style);
 
-/// For a page, which shows two abreast; one that has its row to itself is twice as wide.
-std::vector<std::string> svg_elements(std::vector<Chart> charts);
-
-/// A file of its own, with the charts one below the other.
+/// Makes an SVG file with the charts one below the other.
 std::string svg_document(const std::vector<Chart>& charts);
 
 }  // namespace psbench::results

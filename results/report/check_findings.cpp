@@ -9,15 +9,9 @@
 #include <sstream>
 
 #include "psbench/results/analysis/fleet.h"
-#include "psbench/results/report/figures.h"
 
 namespace psbench::results {
 namespace {
-
-std::string rate_text(double mb_per_s) {
-  return fmt::format("{} MB/s ({} Gbit/s)", format_figure(mb_per_s),
-                     format_figure(mb_per_s / kMbInAGbit));
-}
 
 class Wording {
  public:
@@ -68,7 +62,7 @@ class Wording {
 
   [[nodiscard]] std::string reason() const { return finding_.reason.value_or(""); }
 
-  // What a host does in the faulty direction.
+  // Says what the host does in the faulty direction.
   [[nodiscard]] const char* verb() const {
     if (finding_.direction == direction::kBoth) return "sends and receives";
     return finding_.direction == direction::kIn ? "receives" : "sends";
@@ -84,7 +78,7 @@ class Wording {
     return "Look at what all of them share.";
   }
 
-  // The figure that a pair was judged against, and whose it is.
+  // Gives the figure that a pair was judged against, and says whose it is.
   [[nodiscard]] std::pair<double, std::string> basis(const std::string& unit) const {
     if (has("best_" + unit)) return {figure("best_" + unit), "the best pair"};
     if (has("healthy_" + unit)) return {figure("healthy_" + unit), "a healthy pair"};
@@ -95,14 +89,13 @@ class Wording {
     const double rate = figure("mb_per_s");
     const auto [usual, whose] = basis("mb_per_s");
     const std::string against =
-        has("min_mb_per_s")
-            ? "below the --min-rate of " + rate_text(figure("min_mb_per_s"))
-            : fmt::format("{:.2g}% of {}'s {} MB/s", std::min(99.0, 100 * rate / usual), whose,
-                          format_figure(usual));
+        has("min_mb_per_s") ? "below the --min-rate of " + format_bit_rate(figure("min_mb_per_s"))
+                            : fmt::format("{:.2g}% of {}'s {}", std::min(99.0, 100 * rate / usual),
+                                          whose, format_bit_rate(usual));
     const std::size_t hosts = finding_.hosts.size();
-    return fmt::format("{} {}: {}{}, {}. {}", subject(),
-                       hosts == 1 ? fmt::format("{} slowly", verb()) : "is slow",
-                       hosts > 2 ? "one has " : "", rate_text(rate), against, where_to_look());
+    return fmt::format(
+        "{} {}: {}{}, {}. {}", subject(), hosts == 1 ? fmt::format("{} slowly", verb()) : "is slow",
+        hosts > 2 ? "one has " : "", format_bit_rate(rate), against, where_to_look());
   }
 
   [[nodiscard]] std::string latency() const {
@@ -146,14 +139,15 @@ class Wording {
     const std::string who = groups.empty() ? "among " + some_names(finding_.hosts)
                                            : fmt::format("between {}", fmt::join(groups, " and "));
     return fmt::format(
-        "Traffic {}{} is congested: a pair has {} alone, but {} MB/s when all hosts send at once, "
-        "and a "
+        "Traffic {}{} is congested: a pair has {} alone, but {} when all hosts send at once, and a "
         "round trip goes from {} to {}. {}",
-        who, on_rail(), rate_text(figure("alone_mb_per_s")), format_figure(figure("mb_per_s")),
-        format_duration_us(figure("median_latency_us")), format_duration_us(figure("latency_us")),
-        groups.empty() ? "No groups of hosts show, so look at the spine, and at whether a host can "
-                         "send and receive at full rate together."
-                       : "Look at the links between their switches.");
+        who, on_rail(), format_bit_rate(figure("alone_mb_per_s")),
+        format_bit_rate(figure("mb_per_s")), format_duration_us(figure("median_latency_us")),
+        format_duration_us(figure("latency_us")),
+        groups.empty()
+            ? "The slow pairs form no groups, so look at the spine, and at whether a host can "
+              "send and receive at full rate together."
+            : "Look at the links between their switches.");
   }
 
   const FleetFinding& finding_;
@@ -163,7 +157,7 @@ std::string medians_of(const std::vector<PairFigures>& pairs) {
   const auto rate = quantile_of(pairs, &PairFigures::mb_per_s);
   const auto latency = quantile_of(pairs, &PairFigures::latency_us);
   if (!rate || !latency) return "";
-  return fmt::format("{} and a round trip of {}", rate_text(*rate), format_duration_us(*latency));
+  return fmt::format("{} and a round trip of {}", format_rate(*rate), format_duration_us(*latency));
 }
 
 std::time_t seconds_at(const std::string& date) {
@@ -184,8 +178,7 @@ std::string age_of_kept_pairs(const Rail& rail, const std::string& date) {
   const std::time_t age = seconds_at(date) - seconds_at(oldest);
   return fmt::format(
       " {} of the pairs were kept from an earlier run. The oldest was measured at {}, and was {} "
-      "old "
-      "when this run began.",
+      "old when this run began.",
       kept, oldest,
       age < 120 ? fmt::format("{} s", age)
                 : fmt::format("{} h {} min", age / 3600, age % 3600 / 60));
@@ -228,6 +221,14 @@ std::string rail_summary(const Rail& rail, const std::string& date) {
   return fmt::format("{}: the median of {} pairs has {}.{}{}", rail.name, rated, alone,
                      loaded.empty() ? "" : " With all hosts at once, it has " + loaded + ".",
                      age_of_kept_pairs(rail, date));
+}
+
+BitUnit unit_for(const Rail& rail) {
+  // A pair that carries next to nothing must not push all others into kbit/s.
+  double slowest = kMbInAGbit;
+  for (const PairFigures& pair : rail.pairs)
+    slowest = std::min(slowest, pair.mb_per_s.value_or(slowest));
+  return BitUnit::suiting(std::max(slowest, kMbInAGbit / 1000));
 }
 
 std::string some_names(const std::vector<std::string>& names) {

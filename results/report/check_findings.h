@@ -1,25 +1,29 @@
-// The words for what a check finds.
+// These functions word what a check finds.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "psbench/results/format/document.h"
+#include "psbench/results/report/figures.h"
 
 namespace psbench::results {
 
 std::string sentence_of(const FleetFinding& finding);
 std::string sentence_of(const HostDifference& difference);
-/// Its hosts and its rail, and then why.
+/// Names the hosts and the rail, and then says why they are unchecked.
 std::string sentence_of(const Unchecked& unchecked);
 
-/// The transport, the hosts, and whether anything was found.
+/// Names the transport, counts the hosts, and says whether anything was found.
 std::string check_headline(const Document& document, const Check& check);
-/// Its usual rate and latency, alone and under load.
-/// It gives the age of the pairs that are from before `date`, the start of the run.
+/// Gives the rail's median rate and latency, alone and under load.
+/// It also gives the age of the pairs that are from before `date`, the start of the run.
 std::string rail_summary(const Rail& rail, const std::string& date);
 
-/// Such as "a, b, c and 12 more".
+/// Chooses the unit for a matrix of the rail's rates, so that the slowest pair has at least 1.
+BitUnit unit_for(const Rail& rail);
+
+/// Lists names as "a, b, c and 12 more".
 std::string some_names(const std::vector<std::string>& names);
 
 }  // namespace psbench::results

@@ -5,57 +5,172 @@
 
 #include <algorithm>
 
-#include "psbench/results/report/figures.h"
+#include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/findings.h"
 #include "psbench/results/report/marks.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {
 
 constexpr std::size_t kFewestSizes = 4;
-constexpr std::size_t kMostConclusions = 8;
+// Beyond either of these, the conclusion counts the wins instead of listing them.
+constexpr std::size_t kMostWorkloads = 8;
+constexpr std::size_t kMostStreaks = 16;
+constexpr const char* kMoreLaunches = "use --repetitions 3 or more";
 
 std::string size_of(const Entry* entry) {
   return format_size(entry->result->params.data_mb * kBytesPerMb);
 }
 
-std::string headed(const std::string& subject, const std::string& sentence) {
-  return subject.empty() ? sentence : subject + ": " + sentence;
+std::string range_of(const std::string& first, const std::string& last) {
+  return first == last ? first : first + " to " + last;
 }
 
-std::string reasons(const Entry& first, const Entry& second) {
-  const auto limit = [](const Entry& entry) {
-    return cause_in_words(entry.result->limit.value_or(Limit{}).cause);
-  };
-  if (limit(first).empty() && limit(second).empty()) return "";
-  if (limit(first) == limit(second)) return fmt::format(" Both are limited by {}.", limit(first));
-  if (!limit(first).empty() && !limit(second).empty()) {
-    return fmt::format(" It is limited by {}, and {} by {}.", limit(first), second.series,
-                       limit(second));
+const Entry* highest(const Entries& entries) {
+  return *std::max_element(entries.begin(), entries.end(),
+                           [](auto* a, auto* b) { return median_of(a) < median_of(b); });
+}
+
+// Joins the different texts of the entries, in the order of first appearance.
+std::string distinct(const Entries& entries, std::string (*text_of)(const Entry&),
+                     const char* separator) {
+  Lines texts;
+  for (const Entry* entry : entries) {
+    const std::string text = text_of(*entry);
+    if (!text.empty() && std::find(texts.begin(), texts.end(), text) == texts.end())
+      texts.push_back(text);
   }
-  const Entry& known = limit(first).empty() ? second : first;
-  return fmt::format(" What limits {} is {}.", known.series, limit(known));
+  return fmt::format("{}", fmt::join(texts, separator));
 }
 
-constexpr const char* kMoreLaunches = "use --repetitions 3 or more";
-
-std::string marked_series(const Entry& entry) {
-  const std::string marks = marks_of(entry.result->warnings);
-  return marks.empty() ? entry.series : fmt::format("{} ({})", entry.series, marks);
+std::string legends_of(const Entries& entries) {
+  return distinct(entries, [](const Entry& entry) { return entry.legend; }, " or ");
 }
 
-std::string winner_line(const Group& contest) {
-  const Entry& first = *contest.entries[0];
-  const Entry& second = *contest.entries[1];
-  const char* form = "{0} is fastest, at {1:.2f}x {2}.{3}";
-  if (!enough_launches_to_rank(*first.result, *second.result)) {
-    form = "{0} ran at {1:.2f}x {2}, but there are too few launches to rank them; {4}.{3}";
-  } else if (!clearly_below(*second.result, *first.result)) {
-    form = "{0} ties with {2}: its {1:.2f}x is within the noise.{3}";
+std::string marked_legends(const Entries& entries) {
+  std::vector<Warning> warnings;
+  for (const Entry* entry : entries) add_new_kinds(warnings, entry->result->warnings);
+  const std::string marks = marks_of(warnings);
+  return legends_of(entries) + (marks.empty() ? "" : " (" + marks + ")");
+}
+
+std::string limits_of(const Entries& entries) {
+  return distinct(
+      entries,
+      [](const Entry& e) { return cause_in_words(e.result->limit.value_or(Limit{}).cause); },
+      ", then by ");
+}
+
+std::string its_limit(const Entries& entries) {
+  return limits_of(entries).empty() ? "" : fmt::format(" It is limited by {}.", limits_of(entries));
+}
+
+enum class Outcome : std::uint8_t { Lead, Tie, TooFewLaunches };
+
+// A streak is a range of sizes over which one workload's contest ends the same way.
+struct Streak {
+  Outcome outcome;
+  Entries firsts;
+  Entries seconds;
+
+  [[nodiscard]] std::string reasons() const {
+    const std::string own = limits_of(firsts);
+    const std::string other = limits_of(seconds);
+    if (other.empty() || legends_of(seconds) != seconds.front()->legend) return its_limit(firsts);
+    if (own.empty()) return fmt::format(" What limits {} is {}.", seconds.front()->series, other);
+    if (own == other) return fmt::format(" Both are limited by {}.", own);
+    return fmt::format(" It is limited by {}; {} by {}.", own, seconds.front()->series, other);
   }
-  return fmt::format(fmt::runtime(form), marked_series(first),
-                     median_of(&first) / median_of(&second), marked_series(second),
-                     reasons(first, second), kMoreLaunches);
+
+  [[nodiscard]] std::string sentence() const {
+    std::vector<double> ratios;
+    for (std::size_t i = 0; i < firsts.size(); ++i)
+      ratios.push_back(median_of(firsts[i]) / median_of(seconds[i]));
+    const auto [least, most] = std::minmax_element(ratios.begin(), ratios.end());
+    const char* form = "{0} is fastest, at {1} {2}, with {3}{4}.";
+    if (outcome == Outcome::Tie) form = "{0} ties with {2}: its {1} is within the noise.";
+    if (outcome == Outcome::TooFewLaunches)
+      form = "{0} ran at {1} {2}, but there are too few launches to rank them; {5}.";
+    return fmt::format(fmt::runtime(form), marked_legends(firsts),
+                       range_of(fmt::format("{:.2f}x", *least), fmt::format("{:.2f}x", *most)),
+                       marked_legends(seconds), firsts.size() > 1 ? "up to " : "",
+                       rate_text(*highest(firsts)->result), kMoreLaunches) +
+           reasons();
+  }
+};
+
+// The contests differ only in size.
+std::vector<Streak> streaks_in(std::vector<Entries> contests) {
+  std::sort(contests.begin(), contests.end(), [](const Entries& a, const Entries& b) {
+    return a.front()->result->params.data_mb < b.front()->result->params.data_mb;
+  });
+  std::vector<Streak> streaks;
+  for (const Entries& contest : contests) {
+    const Entry* first = contest[0];
+    const Entry* second = contest[1];
+    Outcome outcome = clearly_below(*second->result, *first->result) ? Outcome::Lead : Outcome::Tie;
+    if (!enough_launches_to_rank(*first->result, *second->result))
+      outcome = Outcome::TooFewLaunches;
+    const bool same_outcome = !streaks.empty() && streaks.back().outcome == outcome;
+    const std::string leader = same_outcome ? streaks.back().firsts.front()->legend : "";
+    // Noise decides the order within a tie, so a swap does not end its streak.
+    if (outcome == Outcome::Tie && second->legend == leader) std::swap(first, second);
+    if (!same_outcome || first->legend != leader) streaks.push_back({outcome});
+    streaks.back().firsts.push_back(first);
+    streaks.back().seconds.push_back(second);
+  }
+  return streaks;
+}
+
+Lines counted_wins(const std::vector<Streak>& streaks, std::size_t contests) {
+  std::map<std::pair<Outcome, std::string>, std::size_t> counts;
+  for (const auto& [outcome, firsts, seconds] : streaks)
+    counts[{outcome, outcome == Outcome::Lead ? firsts.front()->legend : ""}] += firsts.size();
+  Lines lines;
+  for (const auto& [kind, count] : counts) {
+    const char* form = "{0} is fastest in {1} of {2} workloads.";
+    if (kind.first == Outcome::Tie) form = "The best two tie in {1} of {2} workloads.";
+    if (kind.first == Outcome::TooFewLaunches)
+      form = "{1} of {2} workloads have too few launches to rank; {3}.";
+    lines.push_back(fmt::format(fmt::runtime(form), kind.second, count, contests, kMoreLaunches));
+  }
+  return lines;
+}
+
+Lines winner_lines(const Report& report, const RowLabels& labels) {
+  const std::vector<Group> contests = contests_in(report.entries());
+  Lines workloads;
+  std::map<std::string, std::vector<Entries>> by_workload;
+  for (const Group& contest : contests) {
+    const std::string workload = describe_workload(*contest.entries[0]->result, {"data_mb"});
+    if (!by_workload.contains(workload)) workloads.push_back(workload);
+    by_workload[workload].push_back(contest.entries);
+  }
+  std::vector<Streak> streaks;
+  for (const std::string& workload : workloads) append(streaks, streaks_in(by_workload[workload]));
+  if (workloads.size() > kMostWorkloads || streaks.size() > kMostStreaks)
+    return counted_wins(streaks, contests.size());
+  Lines lines;
+  for (const Streak& streak : streaks) {
+    const std::string sizes =
+        range_of(size_of(streak.firsts.front()), size_of(streak.firsts.back()));
+    lines.push_back(headed(labels.workload_phrase(*streak.firsts[0], sizes), streak.sentence()));
+  }
+  return lines;
+}
+
+// Without rivals there is no winner, so the conclusion names the highest rate.
+Lines highest_rate_line(const Report& report, const RowLabels& labels) {
+  Entries rated = report.all();
+  std::erase_if(rated, [](const Entry* entry) { return !may_be_ranked(*entry->result); });
+  if (rated.empty()) return {};
+  const Entry* best = highest(rated);
+  const std::string among =
+      rated.size() > 1 ? fmt::format(", the highest median of the {} cases", rated.size()) : "";
+  return {headed(labels.workload_phrase(*best, size_of(best)),
+                 fmt::format("{} reaches {}{}.{}", marked_legends({best}), rate_text(*best->result),
+                             among, its_limit({best})))};
 }
 
 }  // namespace
@@ -74,52 +189,23 @@ std::vector<Group> size_curves(const Report& report) {
   return curves;
 }
 
-std::vector<std::string> half_peak_lines(const Report& report, const RowLabels& labels) {
-  std::vector<std::string> lines;
-  for (const Group& curve : size_curves(report)) {
-    const std::vector<const Entry*>& points = curve.entries;
-    const Entry* peak = *std::max_element(
-        points.begin(), points.end(), [](auto* a, auto* b) { return median_of(a) < median_of(b); });
+Lines conclusion_lines(const Report& report, const RowLabels& labels) {
+  Lines lines = winner_lines(report, labels);
+  if (lines.empty()) lines = highest_rate_line(report, labels);
+  for (const auto& [title, points] : size_curves(report)) {
+    const Entry* peak = highest(points);
     const Entry* half = *std::find_if(points.begin(), points.end(), [&](const Entry* point) {
       return 2 * median_of(point) >= median_of(peak);
     });
-    lines.push_back(
-        headed(labels.phrase(*peak, {RowLabels::kSize}),
-               fmt::format("The peak is {} MB/s, at {}. Half of the peak is {} reached at {}.",
-                           format_figure(median_of(peak)), size_of(peak),
-                           half == points.front() ? "already" : "first", size_of(half))));
+    lines.push_back(headed(
+        labels.phrase(*peak, {RowLabels::kSize}),
+        fmt::format("The peak{} is {}, at {}. Half of the peak is {} reached at {}.",
+                    peak->result->busbw_mb_per_s ? " busbw" : "", format_byte_rate(median_of(peak)),
+                    size_of(peak), half == points.front() ? "already" : "first", size_of(half))));
   }
-  return lines;
-}
-
-std::vector<std::string> winner_lines(const Report& report, const RowLabels& labels) {
-  const std::vector<Group> contests = contests_in(report.entries());
-  std::vector<std::string> lines;
-  if (contests.size() <= kMostConclusions) {
-    for (const Group& contest : contests)
-      lines.push_back(headed(labels.workload_phrase(*contest.entries[0]), winner_line(contest)));
-    return lines;
-  }
-  std::map<std::string, std::size_t> wins;
-  std::size_t ties = 0;
-  std::size_t unranked = 0;
-  for (const Group& contest : contests) {
-    const Entry& first = *contest.entries[0];
-    const Case& second = *contest.entries[1]->result;
-    if (!enough_launches_to_rank(*first.result, second)) {
-      ++unranked;
-    } else {
-      ++(clearly_below(second, *first.result) ? wins[first.series] : ties);
-    }
-  }
-  for (const auto& [series, count] : wins)
-    lines.push_back(
-        fmt::format("{} is fastest in {} of {} workloads.", series, count, contests.size()));
-  if (ties > 0)
-    lines.push_back(fmt::format("The best two tie in {} of {} workloads.", ties, contests.size()));
-  if (unranked > 0) {
-    lines.push_back(fmt::format("{} of {} workloads have too few launches to rank; {}.", unranked,
-                                contests.size(), kMoreLaunches));
+  for (const Entry& entry : report.entries()) {
+    for (const std::string& line : soak_summary(*entry.result))
+      lines.push_back(headed(labels.phrase(entry), line));
   }
   return lines;
 }

@@ -1,6 +1,7 @@
 #include "psbench/results/report/escape.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/locale/encoding_utf.hpp>
 #include <string_view>
 
@@ -50,6 +51,20 @@ std::string escape_csv(const std::string& text) {
   std::string escaped = formula ? "\"'" : "\"";
   for (const char c : plain) escaped.append(c == '"' ? 2 : 1, c);
   return escaped + '"';
+}
+
+std::string shell_command(const std::vector<std::string>& words) {
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("-_=.,:/@").find(c) != std::string::npos;
+  };
+  std::string line;
+  for (const std::string& word : words) {
+    const bool plain = !word.empty() && std::all_of(word.begin(), word.end(), is_plain);
+    line += line.empty() ? "" : " ";
+    line += plain ? word : "'" + boost::replace_all_copy(word, "'", R"('\'')") + "'";
+  }
+  return line;
 }
 
 }  // namespace psbench::results

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
+
+#include "psbench/base/units.h"
 
 namespace psbench::results {
 namespace {
 
-// In the largest unit that leaves at least 1.
+// Chooses the largest unit in which the size is at least 1.
 std::pair<double, const char*> scaled_size(double bytes) {
   constexpr std::array kDecimal{"B", "kB", "MB", "GB", "TB"};
   constexpr std::array kBinary{"B", "KiB", "MiB", "GiB", "TiB"};
@@ -49,6 +52,46 @@ std::string format_size(double bytes) {
 std::string format_rough_size(double bytes) {
   const auto [count, unit] = scaled_size(std::round(bytes));
   return count == std::floor(count) ? format_size(bytes) : format_figure(count) + " " + unit;
+}
+
+BitUnit BitUnit::suiting(double mb_per_s) {
+  constexpr std::array<BitUnit, 3> kUnits{
+      {{"Gbit/s", kMbInAGbit}, {"Mbit/s", kMbInAGbit / 1e3}, {"kbit/s", kMbInAGbit / 1e6}}};
+  for (const BitUnit& unit : kUnits) {
+    if (mb_per_s >= unit.mb_per_s) return unit;
+  }
+  return {"bit/s", kMbInAGbit / 1e9};
+}
+
+std::string format_bit_rate(double mb_per_s) {
+  const BitUnit unit = BitUnit::suiting(mb_per_s);
+  return unit.figure(mb_per_s) + " " + unit.name;
+}
+
+std::string format_byte_rate(double mb_per_s) {
+  if (mb_per_s >= 1 || mb_per_s == 0) return format_figure(mb_per_s) + " MB/s";
+  return mb_per_s >= 1e-3 ? format_figure(mb_per_s * 1e3) + " kB/s"
+                          : format_figure(mb_per_s * 1e6) + " B/s";
+}
+
+std::string format_rate(double mb_per_s) {
+  return fmt::format("{} ({})", format_byte_rate(mb_per_s), format_bit_rate(mb_per_s));
+}
+
+std::string with_readable_sizes(const std::string& text) {
+  std::string readable;
+  const char* end = text.data() + text.size();
+  for (const char* next = text.data(); next != end;) {
+    readable += *next;
+    if (*next++ != '/') continue;
+    double megabytes = 0;
+    const char* unit = std::from_chars(next, end, megabytes).ptr;
+    if (megabytes > 0 && std::string_view(unit, end).starts_with("MB")) {
+      readable += format_size(megabytes * kBytesPerMb);
+      next = unit + 2;
+    }
+  }
+  return readable;
 }
 
 }  // namespace psbench::results

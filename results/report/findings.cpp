@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "psbench/results/report/advice.h"
-#include "psbench/results/report/table.h"
+#include "psbench/results/report/report.h"
 
 namespace psbench::results {
 namespace {
@@ -30,7 +30,7 @@ struct CauseName {
   const char* in_words;
 };
 
-// In the order of Cause.
+// These are in the order of Cause.
 constexpr std::array<CauseName, 11> kCauseNames{{{"wire", "the wire"},
                                                  {"loss", "packet loss"},
                                                  {"window", "the window"},
@@ -47,7 +47,7 @@ const CauseName& name_of(const Finding& found) {
   return kCauseNames.at(static_cast<std::size_t>(cause_of(found)));
 }
 
-// For each finding, what was observed.
+// Says what was observed, for each kind of finding.
 class Observation {
  public:
   explicit Observation(const Case& measured) : measured_(measured) {}
@@ -182,7 +182,7 @@ class Observation {
     return role == "ps" ? "servers" : "workers";
   }
 
-  // Such as ", 20% adding and 5% verifying", without the shares that round to nothing.
+  // Gives ", 20% adding and 5% verifying", without the shares that round to nothing.
   static std::string beside(std::initializer_list<std::pair<double, const char*>> activities) {
     std::vector<std::string> parts;
     for (const auto& [share, activity] : activities) {
@@ -218,10 +218,16 @@ Limit limit_of(const Diagnosis& diagnosis, const Case& measured) {
     limit.ceiling = ceiling_name(ceiling->kind);
     limit.ceiling_mb_per_s = ceiling->mb_per_s;
     limit.share = ceiling->share;
-    limit.sentence += fmt::format(" It reaches {:.0f}% of {} ({} MB/s).", 100 * ceiling->share,
-                                  ceiling_name(ceiling->kind), format_figure(ceiling->mb_per_s));
+    limit.sentence += ceiling_sentence(limit, measured);
   }
   return limit;
+}
+
+std::string ceiling_sentence(const Limit& limit, const Case& measured) {
+  if (!limit.share || *limit.share > 1 || !limit.ceiling || !limit.ceiling_mb_per_s) return "";
+  return fmt::format(" It reaches {} of {} ({}{}).", format_percent(*limit.share), *limit.ceiling,
+                     measured.busbw_mb_per_s ? "busbw " : "",
+                     format_byte_rate(*limit.ceiling_mb_per_s * busbw_factor(measured)));
 }
 
 std::string cause_in_words(const std::string& cause) {
@@ -232,17 +238,15 @@ std::string cause_in_words(const std::string& cause) {
 }
 
 std::string slow_sentence(const SlowPart& part) {
-  const std::string rate = fmt::format("{} MB/s ({} Mbit/s)", format_figure(part.mb_per_s),
-                                       format_figure(8 * part.mb_per_s));
-  const std::string usual = format_figure(part.usual_mb_per_s);
+  const std::string rate = format_rate(part.mb_per_s);
+  const std::string usual = format_rate(part.usual_mb_per_s);
   if (part.hosts.size() == 2) {
     return fmt::format(
-        "The link between {} and {} is slow: it carries {}, and other pairs of hosts {} MB/s each.",
+        "The link between {} and {} is slow: it carries {}, and other pairs of hosts {} each.",
         part.hosts[0], part.hosts[1], rate, usual);
   }
   return fmt::format(
-      "Host {} is slow: its {} links carry {} together, and those of the fastest such host {} "
-      "MB/s.",
+      "Host {} is slow: its {} links carry {} together, and those of the fastest such host {}.",
       fmt::join(part.hosts, ", "), part.links, rate, usual);
 }
 

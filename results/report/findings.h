@@ -7,10 +7,13 @@
 
 namespace psbench::results {
 
-/// As the result file records it.
+/// Words a diagnosis as the result file records it.
 Limit limit_of(const Diagnosis& diagnosis, const Case& measured);
 
-/// Such as "the add" for a `limit.cause`. Empty if it names no cause.
+/// Gives " It reaches 64% of ...", or nothing if the limit has no ceiling or the case beat it.
+std::string ceiling_sentence(const Limit& limit, const Case& measured);
+
+/// Words a `limit.cause`, as "the add". It gives nothing for an unknown cause.
 std::string cause_in_words(const std::string& cause);
 
 std::string slow_sentence(const SlowPart& part);

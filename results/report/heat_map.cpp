@@ -9,8 +9,8 @@
 #include <set>
 
 #include "psbench/results/analysis/fleet.h"
+#include "psbench/results/report/check_findings.h"
 #include "psbench/results/report/escape.h"
-#include "psbench/results/report/figures.h"
 
 namespace psbench::results {
 namespace {
@@ -22,7 +22,7 @@ struct Shade {
 };
 
 // Healthy pairs are faint, so that a single bad one shows among 65,000.
-constexpr std::array<Shade, 6> kShades{{{0.95, "#3d9be040", "95% of a healthy rate"},
+constexpr std::array<Shade, 6> kShades{{{0.95, "#3d9be040", "95%"},
                                         {0.85, "#3d9be0a0", "85%"},
                                         {0.7, "#f0c030", "70%"},
                                         {0.5, "#e68a00", "50%"},
@@ -32,7 +32,7 @@ constexpr double kLongestSide = 960;
 constexpr double kLargestCell = 56;
 constexpr double kLineHeight = 14;
 constexpr double kLegendHeight = 44;
-constexpr double kLeastWidth = 640;
+constexpr double kLeastWidth = 400;
 constexpr std::size_t kLongestLabel = 24;
 constexpr std::size_t kMostTooltips = 1024;
 
@@ -60,7 +60,7 @@ class HeatMap {
     });
     const double side = place(hosts_.size()) + kLineHeight;
     return fmt::format(
-        R"svg(<svg class="chart" style="flex:none" role="img" aria-label="The rate of each pair" width="{0:.0f}" viewBox="0 0 {0:.0f} {1:.0f}">{2}<g transform="translate(0 {3})">{4}{5}{6}{7}</g></svg>)svg",
+        R"svg(<svg class="chart" style="flex:none;max-width:100%" role="img" aria-label="The rate of each pair" width="{0:.0f}" viewBox="0 0 {0:.0f} {1:.0f}">{2}<g transform="translate(0 {3})">{4}{5}{6}{7}</g></svg>)svg",
         std::max(side, kLeastWidth), side + kLegendHeight, legend(), kLegendHeight, cells(),
         details(), labels(findings), rings(findings));
   }
@@ -86,7 +86,7 @@ class HeatMap {
 
   static std::string legend() {
     std::string svg =
-        R"(<text y="12">Each row sends, and each column receives. A pair has at least:</text>)";
+        R"(<text y="12">Rows send to columns. A pair has at least this share of a healthy rate:</text>)";
     double x = 0;
     for (const Shade& shade : kShades) {
       svg += fmt::format(
@@ -120,26 +120,28 @@ class HeatMap {
     return svg;
   }
 
-  // Figures where the cells have room, and tooltips for all pairs, or else for the bad ones.
+  // Writes figures where the cells have room. All pairs get tooltips, or the bad ones if they are
+  // many.
   [[nodiscard]] std::string details() const {
     constexpr double kRoomForAFigure = 40;
     std::string svg;
+    const BitUnit unit = unit_for(rail_);
     std::size_t count = 0;
     for (const PairFigures& pair : rail_.pairs) {
       if (!is_shown(pair) || (rail_.pairs.size() > kMostTooltips && shade_of(pair) < 2)) continue;
       if (++count > kMostTooltips) break;
-      const std::string figure =
-          pair.mb_per_s && !pair.failure ? format_figure(*pair.mb_per_s) : "";
+      const double rate = pair.mb_per_s.value_or(0);
       if (cell_ >= kRoomForAFigure) {
         svg += fmt::format(R"(<text x="{}" y="{}" text-anchor="middle" style="fill:{}">{}</text>)",
                            middle(pair.to), middle(pair.from) + 4,
-                           shade_of(pair) < 2 ? "var(--ink)" : "#000", figure);
+                           shade_of(pair) < 2 ? "var(--ink)" : "#000",
+                           pair.failure ? "" : unit.figure(rate));
       }
       svg += fmt::format(
           R"(<rect x="{0:.1f}" y="{1:.1f}" width="{2:.1f}" height="{2:.1f}" fill="transparent"><title>{3}</title></rect>)",
           middle(pair.to) - cell_ / 2, middle(pair.from) - cell_ / 2, cell_,
           escape_xml(fmt::format("{} to {}: {}", pair.from, pair.to,
-                                 pair.failure.value_or(figure + " MB/s"))));
+                                 pair.failure.value_or(format_bit_rate(rate)))));
     }
     return svg;
   }

@@ -7,8 +7,8 @@
 
 namespace psbench::results {
 
-/// An <svg> element with a row for each sender and a column for each receiver, coloured by the
-/// pair's share of the median. It needs chart_style().
+/// Draws an <svg> element with a row for each sender and a column for each receiver, coloured by
+/// the pair's share of the median. It needs chart_style().
 std::string heat_map(const Rail& rail, const std::vector<std::string>& hosts,
                      const std::vector<FleetFinding>& findings);
 

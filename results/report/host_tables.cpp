@@ -1,4 +1,4 @@
-// Who ran where, and how fast each link was.
+// These tables say who ran where, and how fast each link was.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -7,6 +7,7 @@
 #include "psbench/base/units.h"
 #include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/analysis/warnings.h"
+#include "psbench/results/report/marks.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -24,35 +25,45 @@ Table link_table(const Case& shown) {
   Table table{.columns = {{"MB/s"}}};
   for (std::size_t server = 0; server < rates.front().size(); ++server)
     table.columns.push_back({label("ps", server), true});
+  double most = 0;
   for (const std::vector<double>& of_worker : rates) {
-    std::vector<std::string> row{label("worker", table.rows.size())};
-    for (const double rate : of_worker) row.push_back(format_figure(rate));
+    for (const double rate : of_worker) most = std::max(most, rate);
+  }
+  for (const std::vector<double>& of_worker : rates) {
+    std::vector<Cell> row{label("worker", table.rows.size())};
+    for (const double rate : of_worker) row.push_back(heat_cell(rate, most));
     row.resize(table.columns.size());
     table.rows.push_back(std::move(row));
   }
   return table;
 }
 
-std::vector<std::pair<std::string, Table>> link_tables(const Report& report) {
-  constexpr std::size_t kMostTables = 8;
-  std::vector<std::pair<std::string, Table>> tables;
+Section link_section(const Report& report) {
+  constexpr std::size_t kMostUnfolded = 8;
+  Parts slow;
+  Parts others;
   for (const Entry& entry : report.entries()) {
     const Case& shown = *entry.result;
-    const bool wanted = report.entries().size() <= kMostTables || !shown.slow.empty();
-    if (!wanted || !spans_hosts(shown) || tables.size() == kMostTables) continue;
-    if (Table table = link_table(shown); table.rows.size() * (table.columns.size() - 1) > 1)
-      tables.emplace_back(entry.name, std::move(table));
+    Table table = spans_hosts(shown) ? link_table(shown) : Table{};
+    table.caption = with_marks(with_readable_sizes(entry.name), shown.warnings);
+    if (table.rows.size() * (table.columns.size() - 1) > 1)
+      (shown.slow.empty() ? others : slow).emplace_back(std::move(table));
   }
-  return tables;
+  const std::size_t unfolded = report.entries().size() <= kMostUnfolded
+                                   ? kMostUnfolded
+                                   : std::min(slow.size(), kMostUnfolded);
+  append(slow, others);
+  return {"Links", "This is the rate of each worker with each server. All start together.", slow,
+          unfolded};
 }
 
 std::string short_gpu_name(const Task& task) {
   return task.gpu.value_or("").substr(0, std::string_view("GPU-01234567").size());
 }
 
-std::string placement_text(const Case& shown) {
+Table placement_table(const Case& shown) {
   constexpr std::size_t kMostShown = 256;
-  if (shown.tasks.empty() || shown.tasks.front().cpus.empty()) return "";
+  if (shown.tasks.empty() || shown.tasks.front().cpus.empty()) return {};
   Table table{
       .columns = {
           {"task"}, {"host"}, {"CPUs"}, {"memory node"}, {"NIC"}, {"GPU"}, {"at"}, {"path"}}};
@@ -64,15 +75,16 @@ std::string placement_text(const Case& shown) {
                           task.nic.value_or(""), short_gpu_name(task), task.gpu_pci.value_or(""),
                           task.gpu_nic_path.value_or("")});
   }
-  table.drop_empty_columns();
-  const std::size_t more = shown.tasks.size() - table.rows.size();
-  return table.text() + (more > 0 ? fmt::format("and {} more, which --out lists\n", more) : "");
+  if (shown.tasks.size() > kMostShown)
+    table.caption =
+        fmt::format("the first {} of {} tasks; --out lists all", kMostShown, shown.tasks.size());
+  return table;
 }
 
-std::string hosts_of(const std::vector<const Entry*>& entries) {
+std::string hosts_of(const Entries& entries) {
   constexpr std::size_t kMostNamed = 32;
   std::set<std::string> hosts;
-  std::vector<std::string> named;
+  Lines named;
   for (const Entry* entry : entries) {
     const Case& shown = *entry->result;
     // With a launcher, one of the two always holds.
@@ -92,8 +104,8 @@ std::string hosts_of(const Case& shown) {
 }
 
 std::string layout_text(const Case& shown) {
-  std::vector<std::string> hosts;
-  std::map<std::string, std::vector<std::string>> tasks_on;
+  Lines hosts;
+  std::map<std::string, Lines> tasks_on;
   for (const Task& task : shown.tasks) {
     if (!tasks_on.contains(task.host)) hosts.push_back(task.host);
     tasks_on[task.host].push_back(fmt::format(
@@ -101,7 +113,7 @@ std::string layout_text(const Case& shown) {
   }
   for (std::string& host : hosts)
     host = fmt::format("{} on {}", fmt::join(tasks_on[host], ", "), host);
-  return printable(fmt::format("{}", fmt::join(hosts, "; ")));
+  return fmt::format("{}", fmt::join(hosts, "; "));
 }
 
 }  // namespace psbench::results

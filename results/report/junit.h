@@ -7,7 +7,7 @@ namespace psbench::results {
 
 struct JunitCase {
   std::string name;
-  std::string element = "system-out";  ///< Or "failure", "error" or "skipped".
+  std::string element = "system-out";  ///< It may also be "failure", "error" or "skipped".
   std::string message;
 };
 

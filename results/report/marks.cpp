@@ -8,7 +8,6 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "psbench/results/analysis/warnings.h"
-#include "psbench/results/report/table.h"
 
 namespace psbench::results {
 
@@ -43,16 +42,12 @@ std::vector<std::string> kinds_of(const std::vector<Warning>& warnings) {
   return kinds;
 }
 
-std::string terminal_warnings(const std::vector<std::string>& lines) {
-  std::string text;
-  for (const std::string& line : lines) text += wrap("warning: " + line);
-  return text;
+std::string headed(const std::string& subject, const std::string& text) {
+  return subject + (subject.empty() || text.empty() ? "" : ": ") + text;
 }
 
-std::string markdown_warnings(const std::vector<std::string>& lines) {
-  std::string text;
-  for (const std::string& line : lines) text += "- Warning: " + escape_markdown(line) + "\n";
-  return text;
+std::string and_more(const std::string& first, std::size_t count) {
+  return count > 1 ? fmt::format("{} (and {} more alike)", first, count - 1) : first;
 }
 
 void WarningSummary::add(const std::string& case_name, const std::vector<Warning>& warnings) {
@@ -71,11 +66,8 @@ void WarningSummary::add(const std::string& case_name, const std::vector<Warning
 
 std::vector<std::string> WarningSummary::lines() const {
   std::vector<std::string> lines;
-  for (const Kind& each : kinds_) {
-    lines.push_back(fmt::format(
-        "{}{}: {}", each.first_case,
-        each.cases > 1 ? fmt::format(" (and {} more alike)", each.cases - 1) : "", each.sentences));
-  }
+  for (const Kind& each : kinds_)
+    lines.push_back(headed(and_more(each.first_case, each.cases), each.sentences));
   return lines;
 }
 

@@ -8,29 +8,31 @@
 
 namespace psbench::results {
 
-/// Such as "DISTURBED, NIC BYPASSED". A warning that leaves the figure valid has no mark.
+/// Gives marks such as "DISTURBED, NIC BYPASSED". A warning that leaves the figure valid has no
+/// mark.
 std::string marks_of(const std::vector<Warning>& warnings);
 
-/// The text, then the separator and the marks if there are any.
+/// Appends the separator and the marks to the text, if there are any marks.
 std::string with_marks(const std::string& text, const std::vector<Warning>& warnings,
                        const std::string& separator = " ");
 
-/// All sentences, as one paragraph.
+/// Joins all sentences into one paragraph.
 std::string sentences_of(const std::vector<Warning>& warnings);
 
-/// Each kind once, in the order of first appearance.
+/// Lists each kind once, in the order of first appearance.
 std::vector<std::string> kinds_of(const std::vector<Warning>& warnings);
 
-/// Both functions put their format's warning prefix before each line.
-std::string terminal_warnings(const std::vector<std::string>& lines);
-std::string markdown_warnings(const std::vector<std::string>& lines);
+/// Gives "subject: text", or whichever of the two is not empty.
+std::string headed(const std::string& subject, const std::string& text);
+/// Names the first of `count` things, as in "tcp (and 2 more alike)".
+std::string and_more(const std::string& first, std::size_t count);
 
 /// Condenses the warnings of many cases into one line for each kind.
 class WarningSummary {
  public:
   void add(const std::string& case_name, const std::vector<Warning>& warnings);
 
-  /// Each names the first case of its kind and counts the others, then gives that case's sentences.
+  /// A line names the first case of its kind, counts the others, and gives that case's sentences.
   [[nodiscard]] std::vector<std::string> lines() const;
 
  private:

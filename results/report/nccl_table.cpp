@@ -1,4 +1,4 @@
-// The table that nccl-tests prints, for the health scripts that read it.
+// Prints the table of nccl-tests, for the health scripts that read it.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -115,7 +115,7 @@ std::string render_nccl(const Report& report) {
   const std::vector<Group> all = group_by(report.entries(), [](const Entry& entry) -> std::string {
     const Case& shown = *entry.result;
     if (shown.params.ps > 0 || shown.status == status::kSkipped) return "";
-    return fmt::format("{}, {}", entry.series, describe_workload(shown, {"data_mb"}));
+    return fmt::format("{}, {}", entry.legend, describe_workload(shown, {"data_mb"}));
   });
   if (all.empty()) {
     throw UsageError(

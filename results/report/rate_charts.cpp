@@ -6,106 +6,90 @@
 #include <cmath>
 #include <set>
 
-#include "psbench/base/errors.h"
 #include "psbench/results/analysis/warnings.h"
-#include "psbench/results/report/figures.h"
 #include "psbench/results/report/marks.h"
 
 namespace psbench::results {
 namespace {
 
-constexpr std::size_t kMostPanels = 12;
+constexpr std::size_t kUnfoldedCharts = 4;
 
-std::string plain_number(double value) { return fmt::format("{:.4g}", value); }
+// A dimension is a parameter that can be a chart's horizontal axis.
+struct Dimension {
+  std::string key;
+  std::string title;
+  double (*value)(const Case& result);
+  std::string (*label)(double value);
+};
 
-// Without the dimension's ticks, which the caller knows.
-Chart chart_of(const Report& report, const Group& group,
-               const std::function<double(const Entry&)>& x_of, const Quantity& quantity) {
+std::string plain_number(double value) { return fmt::format("{:.0f}", value); }
+
+const std::vector<Dimension> kDimensions{
+    {"ps", "servers", [](const Case& c) -> double { return c.params.ps; }, plain_number},
+    {"data_mb", "size", [](const Case& c) { return std::round(c.params.data_mb * kBytesPerMb); },
+     format_rough_size},
+    {"chunk", "chunk", [](const Case& c) { return static_cast<double>(c.chunk_bytes); },
+     format_rough_size},
+    {"workers", "workers", [](const Case& c) -> double { return c.params.workers; }, plain_number}};
+
+// A quantity is a figure that can be a chart's vertical axis. It is 0 for a case that lacks it.
+struct Quantity {
+  const char* title;
+  std::string (*label)(double value);
+  Estimate (*of)(const Case& result);
+};
+
+Estimate latency_range(const Case& shown) {
+  const Latency latency = shown.latency_us.value_or(Latency{});
+  return {latency.p50, latency.p50, latency.p99};
+}
+
+Estimate message_rate(const Case& shown) {
+  const Estimate rate = shown.mb_per_s.value_or(Estimate{.median = 1});
+  return scaled_by(rate, shown.messages_per_s.value_or(0) / rate.median);
+}
+
+constexpr Quantity kRate{nullptr, format_byte_rate, shown_rate};
+constexpr Quantity kLatency{"latency", format_duration_us, latency_range};
+constexpr Quantity kMessageRate{"messages a second", format_count, message_rate};
+
+// The caller adds the horizontal axis.
+Chart chart_of(const Group& group, const std::function<double(const Entry&)>& x_of,
+               const Quantity& quantity) {
   std::map<std::size_t, Chart::Line> lines;
-  std::map<std::size_t, std::vector<Warning>> warnings;
+  std::vector<Warning> warnings;
   for (const Entry* entry : group.entries) {
-    Chart::Point point = quantity.of(*entry->result);
-    point.x = x_of(*entry);
-    const std::size_t style = style_of(report, entry->series);
-    lines.try_emplace(style, Chart::Line{entry->series, style})
-        .first->second.points.push_back(point);
-    add_new_kinds(warnings[style], entry->result->warnings);
+    const Case& shown = *entry->result;
+    const Estimate y = quantity.of(shown);
+    Chart::Line& line =
+        lines.try_emplace(entry->style, Chart::Line{entry->legend, entry->style}).first->second;
+    line.points.push_back({x_of(*entry), y.median, y.ci_low, y.ci_high, marks_of(shown.warnings)});
+    add_new_kinds(warnings, shown.warnings);
   }
-  Chart chart{.title = group.title, .y_title = quantity.unit};
+  Chart chart{.title = group.title,
+              .y_title = quantity.title != nullptr ? quantity.title
+                                                   : rate_name(*group.entries.front()->result),
+              .y_label = quantity.label,
+              .marks = marks_of(warnings)};
   for (auto& [style, line] : lines) {
     std::sort(line.points.begin(), line.points.end(),
               [](const auto& a, const auto& b) { return a.x < b.x; });
-    line.name = with_marks(line.name, warnings[style]);
     chart.lines.push_back(std::move(line));
   }
   return chart;
 }
 
-// For a report in which no number varies: the series beside each other.
-std::vector<Chart> series_charts(const Report& report) {
-  std::vector<Chart> charts;
-  for (const Group& group : group_by(
-           report.entries(), [](const Entry& e) { return e.result->mb_per_s ? e.workload : ""; })) {
-    Chart& chart = charts.emplace_back(chart_of(
-        report, group,
-        [&](const Entry& e) { return static_cast<double>(style_of(report, e.series)); }, kRate));
-    for (const Chart::Line& line : chart.lines)
-      chart.ticks.push_back({static_cast<double>(line.style), line.name});
-  }
-  return charts;
-}
-
-}  // namespace
-
-const Quantity kRate{"MB/s", [](const Case& shown) {
-                       const Estimate rate = shown.mb_per_s.value_or(Estimate{});
-                       return Chart::Point{
-                           .y = rate.median, .low = rate.ci_low, .high = rate.ci_high};
-                     }};
-
-const Quantity kLatency{"microseconds", [](const Case& shown) {
-                          const Latency latency = shown.latency_us.value_or(Latency{});
-                          return Chart::Point{
-                              .y = latency.p50, .low = latency.p50, .high = latency.p99};
-                        }};
-
-const Quantity kMessageRate{"thousand messages a second", [](const Case& shown) {
-                              const double thousands = shown.messages_per_s.value_or(0) / 1000;
-                              const Estimate rate = shown.mb_per_s.value_or(Estimate{.median = 1});
-                              return Chart::Point{.y = thousands,
-                                                  .low = thousands * rate.ci_low / rate.median,
-                                                  .high = thousands * rate.ci_high / rate.median};
-                            }};
-
-const std::vector<Dimension>& dimensions() {
-  static const std::vector<Dimension> all{
-      {"ps", "servers", [](const Case& c) -> double { return c.params.ps; }, plain_number},
-      {"data_mb", "size", [](const Case& c) { return std::round(c.params.data_mb * kBytesPerMb); },
-       format_rough_size},
-      {"chunk", "chunk", [](const Case& c) { return static_cast<double>(c.chunk_bytes); },
-       format_rough_size},
-      {"workers", "workers", [](const Case& c) -> double { return c.params.workers; },
-       plain_number}};
-  return all;
-}
-
-std::size_t style_of(const Report& report, const std::string& series) {
-  return std::find(report.series().begin(), report.series().end(), series) -
-         report.series().begin();
-}
-
-std::vector<Chart> charts_by(const Report& report, const Dimension& dimension,
-                             const Quantity& quantity) {
+// Makes a chart for each setting of the other parameters at which the dimension varies.
+Parts charts_by(const Report& report, const Dimension& dimension, const Quantity& quantity) {
   const auto others = [&](const Entry& entry) {
-    return quantity.of(*entry.result).y > 0 && dimension.value(*entry.result) > 0
+    return quantity.of(*entry.result).median > 0 && dimension.value(*entry.result) > 0
                ? describe_workload(*entry.result, {dimension.key})
                : "";
   };
-  std::vector<Chart> charts;
+  Parts charts;
   for (const Group& group : group_by(report.entries(), others)) {
     Chart chart = chart_of(
-        report, group, [&](const Entry& e) { return std::log2(dimension.value(*e.result)); },
-        quantity);
+        group, [&](const Entry& e) { return std::log2(dimension.value(*e.result)); }, quantity);
     const auto has_slope = [](const Chart::Line& line) {
       return line.points.front().x < line.points.back().x;
     };
@@ -115,28 +99,87 @@ std::vector<Chart> charts_by(const Report& report, const Dimension& dimension,
     for (const double value : values)
       chart.ticks.push_back({std::log2(value), dimension.label(value)});
     chart.x_title = dimension.title;
-    charts.push_back(std::move(chart));
+    charts.emplace_back(std::move(chart));
   }
   return charts;
 }
 
-std::string render_svg(const Report& report) {
-  std::vector<Chart> charts;
+Parts charts_by_transport(const Report& report) {
+  Parts charts;
+  for (const Group& group : group_by(
+           report.entries(), [](const Entry& e) { return e.result->mb_per_s ? e.workload : ""; })) {
+    Chart chart =
+        chart_of(group, [](const Entry& e) { return static_cast<double>(e.style); }, kRate);
+    for (const Chart::Line& line : chart.lines)
+      chart.ticks.push_back({static_cast<double>(line.style), ""});
+    charts.emplace_back(std::move(chart));
+  }
+  return charts;
+}
+
+// Makes a table of servers by chunk sizes for each workload in which both vary.
+Parts server_and_chunk_maps(const Report& report) {
+  Parts maps;
+  for (const Group& group : group_by(report.entries(), [](const Entry& e) {
+         return e.result->mb_per_s ? e.legend + ": " + describe_workload(*e.result, {"ps", "chunk"})
+                                   : "";
+       })) {
+    std::map<std::uint32_t, std::map<std::string, double>> rates;
+    std::map<std::string, std::uint64_t> chunk_sizes;
+    double most = 0;
+    for (const Entry* entry : group.entries) {
+      const Params& params = entry->result->params;
+      most = std::max(most, rates[params.ps][params.chunk] = median_of(entry));
+      chunk_sizes[params.chunk] = std::max(chunk_sizes[params.chunk], entry->result->chunk_bytes);
+    }
+    if (rates.size() < 2 || chunk_sizes.size() < 2) continue;
+    std::set<std::pair<std::uint64_t, std::string>> chunks;
+    for (const auto& [name, bytes] : chunk_sizes) chunks.emplace(bytes, name);
+
+    Table table{.caption = group.title, .columns = {{"ps", true}}};
+    for (const auto& [bytes, name] : chunks) table.columns.push_back({name, true});
+    for (const auto& [ps, by_chunk] : rates) {
+      auto& row = table.rows.emplace_back(1, std::to_string(ps));
+      for (const auto& [bytes, name] : chunks)
+        row.push_back(by_chunk.contains(name) ? heat_cell(by_chunk.at(name), most) : Cell{});
+    }
+    maps.emplace_back(table);
+  }
+  return maps;
+}
+
+}  // namespace
+
+std::vector<Section> chart_sections(const Report& report) {
+  std::vector<Section> sections;
+  const auto add = [&](const std::string& title, const std::string& explanation, Parts parts) {
+    if (!parts.empty())
+      sections.push_back({title, explanation, std::move(parts), kUnfoldedCharts, true});
+  };
+  Parts soaks;
   for (const Entry& entry : report.entries()) {
-    if (const auto& soak = entry.result->soak)
-      charts.push_back(soak_chart(with_marks(entry.name, entry.result->warnings), *soak));
+    if (const auto& soak = entry.result->soak) append(soaks, soak_parts(entry, *soak));
   }
-  for (const Dimension& dimension : dimensions()) {
-    if (charts.empty()) charts = charts_by(report, dimension);
+  add("Soak", "The chart shows the rate over time. An outage is drawn as zero.", soaks);
+  const std::string medians = "Each point is a median, and its bar is its interval.";
+  for (const Dimension& dimension : kDimensions) {
+    add("Rate by " + dimension.title, medians, charts_by(report, dimension, kRate));
+    if (dimension.key == "data_mb") {
+      add("Latency by size", "Each point is one operation's median time, and its bar ends at p99.",
+          charts_by(report, dimension, kLatency));
+    }
+    if (dimension.key == "data_mb" || dimension.key == "chunk") {
+      add("Messages by " + dimension.title,
+          "This counts the chunks that all tasks receive, without acknowledgements.",
+          charts_by(report, dimension, kMessageRate));
+    }
   }
-  if (charts.empty()) charts = series_charts(report);
-  if (charts.empty()) throw FileError("no case has a rate to draw; try --format table");
-  if (charts.size() > kMostPanels) {
-    charts[kMostPanels - 1].title +=
-        fmt::format(" (and {} more: use --format html)", charts.size() - kMostPanels);
-    charts.resize(kMostPanels);
-  }
-  return svg_document(charts);
+  // The table's bars show the same, so a page folds these away. `--format svg` draws them.
+  if (sections.empty())
+    sections.push_back({"Rate by transport", medians, charts_by_transport(report), 0});
+  add("Servers and chunk", "The figures are MB/s. A stronger colour is faster within that map.",
+      server_and_chunk_maps(report));
+  return sections;
 }
 
 }  // namespace psbench::results

@@ -6,15 +6,16 @@
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+
 #include "psbench/results/analysis/warnings.h"
-#include "psbench/results/report/figures.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {
 
-// What a case has that tells it from its rivals on the same workload.
-std::string series_of(const Case& result) {
-  std::string name = result.params.transport;
+// Names what tells a case from its rivals on the same workload.
+std::string series_of(const Case& result, const std::string& route = "") {
+  std::string name = result.params.transport + (route.empty() ? "" : " over " + route);
   if (result.params.memory != "host") name += " " + result.params.memory;
   if (!result.params.gpus.empty()) name += " gpus=" + result.params.gpus;
   for (const auto& [key, value] : result.params.options) {
@@ -26,8 +27,7 @@ std::string series_of(const Case& result) {
 
 void rank(std::vector<Entry>& entries) {
   for (const Group& contest : contests_in(entries)) {
-    const std::vector<std::string> standings = standings_of(
-        contest.entries, [](const Case& each) { return each.mb_per_s.value_or(Estimate{}); });
+    const Lines standings = standings_of(contest.entries, shown_rate);
     for (std::size_t i = 0; i < standings.size(); ++i)
       entries[contest.entries[i] - entries.data()].standing = standings[i];
   }
@@ -36,9 +36,41 @@ void rank(std::vector<Entry>& entries) {
   }
 }
 
+// A bar compares rivals. Where a report has only one legend, it compares all cases.
+void choose_styles_and_bars(std::vector<Entry>& entries) {
+  std::map<std::string, std::size_t> styles;
+  for (Entry& entry : entries) {
+    if (entry.result->mb_per_s)
+      entry.style = styles.emplace(entry.legend, styles.size()).first->second;
+  }
+  for (const Group& group :
+       group_by(entries, [&](const Entry& e) { return styles.size() > 1 ? e.workload : "all"; })) {
+    double most = 0;
+    for (const Entry* entry : group.entries)
+      most = std::max(most, shown_rate(*entry->result).ci_high);
+    for (const Entry* entry : group.entries) entries[entry - entries.data()].full_bar = most;
+  }
+}
+
 }  // namespace
 
-double median_of(const Entry* entry) { return entry->result->mb_per_s.value_or(Estimate{}).median; }
+double busbw_factor(const Case& shown) {
+  const double rate = shown.mb_per_s.value_or(Estimate{}).median;
+  return shown.busbw_mb_per_s > 0 && rate > 0 ? shown.busbw_mb_per_s.value_or(0) / rate : 1;
+}
+
+const char* rate_name(const Case& shown) { return shown.busbw_mb_per_s ? "busbw" : "rate"; }
+
+Estimate scaled_by(const Estimate& estimate, double factor) {
+  return {factor * estimate.median, factor * estimate.ci_low, factor * estimate.ci_high,
+          estimate.confidence};
+}
+
+Estimate shown_rate(const Case& shown) {
+  return scaled_by(shown.mb_per_s.value_or(Estimate{}), busbw_factor(shown));
+}
+
+double median_of(const Entry* entry) { return shown_rate(*entry->result).median; }
 
 std::vector<Group> contests_in(const std::vector<Entry>& entries) {
   std::vector<Group> groups = group_by(entries, [](const Entry& entry) {
@@ -62,13 +94,11 @@ bool enough_launches_to_rank(const Case& one, const Case& other) {
 }
 
 bool clearly_below(const Case& one, const Case& other) {
-  return enough_launches_to_rank(one, other) && one.mb_per_s && other.mb_per_s &&
-         one.mb_per_s->ci_high < other.mb_per_s->ci_low;
+  return enough_launches_to_rank(one, other) && shown_rate(one).ci_high < shown_rate(other).ci_low;
 }
 
-std::vector<std::string> standings_of(const std::vector<const Entry*>& rivals,
-                                      const std::function<Estimate(const Case&)>& figure_of) {
-  std::vector<std::string> standings;
+Lines standings_of(const Entries& rivals, const std::function<Estimate(const Case&)>& figure_of) {
+  Lines standings;
   for (const Entry* rival : rivals) {
     const Case& best = *rivals.front()->result;
     const Estimate own = figure_of(*rival->result);
@@ -97,25 +127,23 @@ Report::Report(const std::vector<Source>& sources) : sources_(sources) {
       names_clash = !names.insert(result.name).second || names_clash;
   }
   std::set<std::string> labels;
-  std::set<std::string> known_series;
   for (const Source& source : sources) {
     std::string file = names_clash ? source.label : "";
     if (names_clash && !labels.insert(file).second)
       file += fmt::format(" #{}", &source - sources.data() + 1);
     const std::string suffix = names_clash ? fmt::format(" [{}]", file) : "";
     for (const Case& result : source.document.cases) {
-      const Entry& entry =
-          entries_.emplace_back(Entry{&result, result.name + suffix, series_of(result) + suffix,
-                                      describe_workload(result), file});
-      if (result.mb_per_s && known_series.insert(entry.series).second)
-        series_.push_back(entry.series);
+      entries_.push_back({&result, result.name + suffix, series_of(result) + suffix,
+                          series_of(result, route_of(result)) + suffix, describe_workload(result),
+                          file});
     }
   }
   rank(entries_);
+  choose_styles_and_bars(entries_);
 }
 
-std::vector<const Entry*> Report::all() const {
-  std::vector<const Entry*> pointers;
+Entries Report::all() const {
+  Entries pointers;
   for (const Entry& entry : entries_) pointers.push_back(&entry);
   return pointers;
 }
@@ -134,9 +162,9 @@ std::vector<Group> group_by(const std::vector<Entry>& entries,
   return groups;
 }
 
-std::string describe_workload(const Case& result, const std::vector<std::string>& without) {
+std::string describe_workload(const Case& result, const Lines& without) {
   const Params& params = result.params;
-  std::vector<std::string> parts;
+  Lines parts;
   const auto mention = [&](const std::string& key, const std::string& text) {
     if (std::find(without.begin(), without.end(), key) == without.end()) parts.push_back(text);
   };
@@ -148,15 +176,6 @@ std::string describe_workload(const Case& result, const std::vector<std::string>
     if (key != "memory" && key != "gpus") mention(key, fmt::format("{}={}", key, value));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
-}
-
-const std::vector<Format>& formats() {
-  static const std::vector<Format> all{
-      {"table", render_table},   {"markdown", render_markdown}, {"csv", render_csv},
-      {"html", render_html},     {"svg", render_svg},           {"gbench", render_gbench},
-      {"github", render_github}, {"bencher", render_bencher},   {"original", render_reproduction},
-      {"nccl", render_nccl}};
-  return all;
 }
 
 }  // namespace psbench::results

@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "psbench/results/format/document.h"
+#include "psbench/results/report/page.h"
 
 namespace psbench::results {
 
 struct Source {
-  std::string label;  ///< Tells its cases from other files' cases of the same name.
+  std::string label;  ///< The label tells its cases from other files' cases of the same name.
   Document document;
 };
 
@@ -19,32 +20,41 @@ constexpr const char* kNotRanked = "not ranked";
 
 struct Entry {
   const Case* result = nullptr;
-  std::string name;      ///< Unique in the report.
-  std::string series;    ///< The transport, its options and perhaps the file.
-  std::string workload;  ///< All other parameters. Entries that share it are compared.
-  std::string file;      ///< Its label, where names clash.
-  std::string standing;  ///< Such as "fastest", "0.52x" or "0.97x (tie)"; empty without a rival.
+  std::string name;      ///< The name is unique in the report.
+  std::string series;    ///< The series is the transport, its options and perhaps the file.
+  std::string legend;    ///< The legend adds what the data went over to the series.
+  std::string workload;  ///< This holds all other parameters. Entries that share it are rivals.
+  std::string file;      ///< The file's label is set only where names clash.
+  std::string standing;  ///< This is "fastest", "0.52x" or "0.97x (tie)", or empty without a rival.
+  std::size_t style = 0;  ///< Each legend has a style of its own in charts and bars.
+  double full_bar = 1;    ///< A bar of full length stands for this rate.
 };
 
-/// The sources must outlive it.
+using Entries = std::vector<const Entry*>;
+
+/// The sources must outlive the report.
 class Report {
  public:
   explicit Report(const std::vector<Source>& sources);
 
   [[nodiscard]] const std::vector<Source>& sources() const { return sources_; }
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
-  [[nodiscard]] std::vector<const Entry*> all() const;
-  /// In the order of their first appearance, which fixes their colours.
-  [[nodiscard]] const std::vector<std::string>& series() const { return series_; }
+  [[nodiscard]] Entries all() const;
 
  private:
   const std::vector<Source>& sources_;
   std::vector<Entry> entries_;
-  std::vector<std::string> series_;
 };
 
-/// 0 without a rate.
+/// People see a collective's busbw, and any other case's `mb_per_s`. This factor turns `mb_per_s`,
+/// or an interval's or a ceiling's figure in the same terms, into the rate that they see.
+double busbw_factor(const Case& shown);
+/// Gives "busbw" or "rate".
+const char* rate_name(const Case& shown);
+/// These two give the rate that people see, or 0 for a case without one.
+Estimate shown_rate(const Case& shown);
 double median_of(const Entry* entry);
+Estimate scaled_by(const Estimate& estimate, double factor);
 
 /// A rate that did not come over the network in question cannot compete with those that did.
 bool may_be_ranked(const Case& shown);
@@ -52,46 +62,36 @@ bool may_be_ranked(const Case& shown);
 /// Fewer than three repetitions give no idea of the noise, and so show neither a lead nor a tie.
 bool enough_launches_to_rank(const Case& one, const Case& other);
 
-/// Whether there are enough launches, and their intervals show it.
+/// Says whether both have enough launches, and the interval of `one` lies wholly below the other's.
 bool clearly_below(const Case& one, const Case& other);
 
-/// The standing of each of `rivals`, which begin with the best. `figure_of` gives what is ranked.
-std::vector<std::string> standings_of(const std::vector<const Entry*>& rivals,
-                                      const std::function<Estimate(const Case&)>& figure_of);
+/// Gives the standing of each rival, by the figure that `figure_of` gives. The best must be first.
+Lines standings_of(const Entries& rivals, const std::function<Estimate(const Case&)>& figure_of);
 
 struct Group {
   std::string title;
-  std::vector<const Entry*> entries;
+  Entries entries;
 };
 
-/// Entries with the same key, in the order of first appearance. An empty key leaves one out.
+/// Groups the entries by a key, in the order of first appearance. An empty key leaves one out.
 std::vector<Group> group_by(const std::vector<Entry>& entries,
                             const std::function<std::string(const Entry&)>& key);
 
-/// The workloads that have several entries that may be ranked, each with its fastest entry first.
+/// Finds the workloads with several entries that may be ranked, and sorts each from the fastest.
 std::vector<Group> contests_in(const std::vector<Entry>& entries);
 
-/// "push, ps=1, workers=1, 128 MB" and whatever is not at its default, less the named parameters.
-std::string describe_workload(const Case& result, const std::vector<std::string>& without = {});
+/// Gives "push, ps=1, workers=1, 128 MB" and whatever is not at its default, but for `without`.
+std::string describe_workload(const Case& result, const Lines& without = {});
 
-struct Format {
-  std::string name;
-  std::string (*render)(const Report& report);
-};
+Page page_of(const Report& report);
+/// Shows the original benchmark's experiments beside its published figures.
+Page reproduction_page(const Report& report);
 
-const std::vector<Format>& formats();
-
-std::string render_table(const Report& report);
-std::string render_markdown(const Report& report);
-std::string render_csv(const Report& report);
-std::string render_html(const Report& report);
-std::string render_svg(const Report& report);
+std::string cases_csv(const Report& report);
 std::string render_gbench(const Report& report);
 std::string render_github(const Report& report);
 std::string render_bencher(const Report& report);
-/// The collectives, in the layout of nccl-tests.
+/// Writes the collectives in the layout of nccl-tests.
 std::string render_nccl(const Report& report);
-/// The original benchmark's experiments, with its published figures.
-std::string render_reproduction(const Report& report);
 
 }  // namespace psbench::results

@@ -77,11 +77,13 @@ std::string shape_cell(const Column& column, Point point, Point first) {
                      column.figures.at(point).middle() / column.figures.at(first).middle());
 }
 
-// The rates, with this machine's as a multiple of the reference's; then each column's shape.
-std::string experiment(const std::vector<Column>& all, const std::string& reference, bool by_size) {
+// The first table has the rates, with this machine's as a multiple of the reference's. The second
+// has each column's shape.
+Parts experiment(const std::string& caption, const std::vector<Column>& all,
+                 const std::string& reference, bool by_size) {
   const Column& base =
       *std::find_if(all.begin(), all.end(), [&](const Column& c) { return c.title == reference; });
-  Table rates{.columns = {{by_size ? "MB" : "ps", true}}};
+  Table rates{.caption = caption, .columns = {{by_size ? "MB" : "ps", true}}};
   std::vector<const Column*> columns;
   for (const Column& column : all) {
     if (column.published && (column.title == "by size") != by_size) continue;
@@ -90,18 +92,18 @@ std::string experiment(const std::vector<Column>& all, const std::string& refere
         {column.published ? (by_size ? "published" : column.title) + " (2016)" : column.title,
          true});
   }
-  Table shape{.columns = rates.columns};
+  Table shape{.caption = "The shape, relative to the first row:", .columns = rates.columns};
   for (const auto& [point, published] : base.figures) {
     const std::string label =
         by_size ? fmt::format("{}", point.second) : std::to_string(point.first);
     rates.rows.push_back({label});
     shape.rows.push_back({label});
     for (const Column* column : columns) {
-      rates.rows.back().push_back(rate_cell(*column, point, published));
-      shape.rows.back().push_back(shape_cell(*column, point, base.figures.begin()->first));
+      rates.rows.back().emplace_back(rate_cell(*column, point, published));
+      shape.rows.back().emplace_back(shape_cell(*column, point, base.figures.begin()->first));
     }
   }
-  return fmt::format("{}\nThe shape, relative to the first row:\n{}", rates.text(), shape.text());
+  return {rates, shape};
 }
 
 bool is_crowded(const Case& measured, const Host& host) {
@@ -112,46 +114,51 @@ bool is_crowded(const Case& measured, const Host& host) {
   return threads > std::min<double>(host.cores, host.cpu_quota.value_or(host.cores));
 }
 
-std::string caveats(const Report& report) {
-  std::string text =
-      "The hardware differs: the published figures are TensorFlow's over gRPC in 2016, so the\n"
-      "ratios mix ten years of hardware with the transports' own merits.\n";
+Lines caveats(const Report& report) {
+  Lines lines{
+      "The hardware differs: the published figures are TensorFlow's over gRPC in 2016, so the "
+      "ratios mix ten years of hardware with the transports' own merits."};
   const auto& hosts = report.sources().front().document.context.hosts;
   if (!hosts.empty()) {
     const Host& host = hosts.front();
-    text += fmt::format("This machine: {}, {} cores.\n", printable(host.cpu), host.cores);
+    lines.push_back(fmt::format("This machine: {}, {} cores.", host.cpu, host.cores));
     std::uint32_t crowded = UINT32_MAX;
     for (const Entry& entry : report.entries()) {
       if (is_original_workload(*entry.result) && is_crowded(*entry.result, host))
         crowded = std::min(crowded, entry.result->params.ps);
     }
     if (crowded <= 16) {
-      text += fmt::format(
-          "From ps={} on it has fewer cores than busy threads, so the shape there\n"
-          "shows the cost of sharing cores, not how the transport scales.\n",
-          crowded);
+      lines.push_back(
+          fmt::format("From ps={} on it has fewer cores than busy threads, so the shape there "
+                      "shows the cost of sharing cores, not how the transport scales.",
+                      crowded));
     }
   }
-  text += "The published fall with size was a fault in gRPC, since fixed.\n";
+  lines.emplace_back("The published fall with size was a fault in gRPC, since fixed.");
   if (const std::string named = hosts_of(report.all()); !named.empty())
-    text += wrap("Hosts: " + named);
-  text += terminal_warnings(warning_lines(report.all()));
-  for (const Entry& entry : report.entries()) {
-    const Case& shown = *entry.result;
-    const std::string line = wrap(shown.status + ": " + shown.reason.value_or(""));
-    if (!shown.mb_per_s && shown.reason && text.find(line) == std::string::npos) text += line;
+    lines.push_back("Hosts: " + named);
+  for (const Group& reason : group_by(report.entries(), [](const Entry& entry) {
+         const Case& shown = *entry.result;
+         return !shown.mb_per_s && shown.reason ? shown.status + ": " + *shown.reason : "";
+       })) {
+    lines.push_back(reason.title);
   }
-  return text;
+  return lines;
 }
 
 }  // namespace
 
-std::string render_reproduction(const Report& report) {
+Page reproduction_page(const Report& report) {
   const std::vector<Column> columns = gather_columns(report);
-  return fmt::format(
-      "Push, one worker, 128 MB. MB/s, and as a multiple of the Xeon's:\n{}\n"
-      "Push, one worker, ps=1. MB/s, and as a multiple of the published figure:\n{}\n{}",
-      experiment(columns, "Xeon", false), experiment(columns, "by size", true), caveats(report));
+  const Parts by_servers = experiment(
+      "Push, one worker, 128 MB. MB/s, and as a multiple of the Xeon's:", columns, "Xeon", false);
+  const Parts by_size = experiment(
+      "Push, one worker, ps=1. MB/s, and as a multiple of the published figure:", columns,
+      "by size", true);
+  return {.warnings = warning_lines(report.all()),
+          .sections = {{"By servers", "", by_servers},
+                       {"By size", "", by_size},
+                       {"Caveats", "", paragraphs(caveats(report))}}};
 }
 
 }  // namespace psbench::results

@@ -14,7 +14,7 @@ Facts all_settings_of(const Entry& entry) {
   for (const auto& [key, value] : settings_of(params)) settings[key] = value;
   settings[RowLabels::kSize] = format_size(params.data_mb * kBytesPerMb);
   settings["file"] = entry.file;
-  settings["case"] = entry.result->name;
+  settings["case"] = with_readable_sizes(entry.result->name);
   if (params.ps == 0) settings.erase("ps");
   return settings;
 }
@@ -27,17 +27,16 @@ void add_phrase(std::string& text, const std::string& key, const std::string& va
       (text.empty() ? "" : ", ") + (speak_for_themselves.contains(key) ? "" : key + "=") + value;
 }
 
-bool is_among(const std::string& key, const std::vector<std::string>& keys) {
+bool is_among(const std::string& key, const Lines& keys) {
   return std::find(keys.begin(), keys.end(), key) != keys.end();
 }
 
 }  // namespace
 
-RowLabels::RowLabels(const std::vector<const Entry*>& entries, bool series_first)
-    : series_keys_{"transport"} {
-  std::vector<std::string> order{"strategy", "ps", "workers", kSize};
+RowLabels::RowLabels(const Entries& entries, bool series_first) : series_keys_{"transport"} {
+  Lines order{"strategy", "ps", "workers", kSize};
   std::vector<Facts> settings;
-  const auto mention = [](std::vector<std::string>& keys, const std::string& key) {
+  const auto mention = [](Lines& keys, const std::string& key) {
     if (!is_among(key, keys)) keys.push_back(key);
   };
   for (const Entry* entry : entries) {
@@ -56,19 +55,19 @@ RowLabels::RowLabels(const std::vector<const Entry*>& entries, bool series_first
     if (values.size() == 1) add_phrase(shared_, key, *values.begin());
   }
   // Another program's cases, or a soak, may differ in nothing but their names.
-  std::set<std::vector<std::string>> rows;
+  std::set<Lines> rows;
   for (const Entry* entry : entries) rows.insert(values(*entry));
   if (rows.size() < entries.size()) keys_.emplace_back("case");
 }
 
-std::vector<std::string> RowLabels::values(const Entry& entry) const {
+Lines RowLabels::values(const Entry& entry) const {
   Facts settings = all_settings_of(entry);
-  std::vector<std::string> cells;
+  Lines cells;
   for (const std::string& key : keys_) cells.push_back(settings[key]);
   return cells;
 }
 
-std::string RowLabels::phrase(const Entry& entry, const std::vector<std::string>& without) const {
+std::string RowLabels::phrase(const Entry& entry, const Lines& without) const {
   Facts settings = all_settings_of(entry);
   std::string text;
   for (const std::string& key : keys_) {
@@ -77,10 +76,12 @@ std::string RowLabels::phrase(const Entry& entry, const std::vector<std::string>
   return text;
 }
 
-std::string RowLabels::workload_phrase(const Entry& entry) const {
-  std::vector<std::string> without = series_keys_;
-  without.emplace_back("case");
-  return phrase(entry, without);
+std::string RowLabels::workload_phrase(const Entry& entry, const std::string& sizes) const {
+  Lines without = series_keys_;
+  append(without, {"case", kSize});
+  std::string text = phrase(entry, without);
+  if (is_among(kSize, keys_)) add_phrase(text, kSize, sizes);
+  return text;
 }
 
 }  // namespace psbench::results

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "psbench/results/report/report.h"
 
@@ -13,23 +12,22 @@ class RowLabels {
   static constexpr const char* kSize = "size";
 
   /// With `series_first` the transport and its options come before the workload, and else after.
-  RowLabels(const std::vector<const Entry*>& entries, bool series_first);
+  RowLabels(const Entries& entries, bool series_first);
 
-  /// Such as "push, ps=1, workers=1, 128 MB".
+  /// Gives what all share, such as "push, ps=1, workers=1, 128 MB".
   [[nodiscard]] const std::string& shared() const { return shared_; }
-  /// The settings that vary.
-  [[nodiscard]] const std::vector<std::string>& keys() const { return keys_; }
-  [[nodiscard]] std::vector<std::string> values(const Entry& entry) const;
-  /// Of the varying settings that are not among `without`, as shared() gives them.
-  [[nodiscard]] std::string phrase(const Entry& entry,
-                                   const std::vector<std::string>& without = {}) const;
-  /// The same, of the workload's settings alone.
-  [[nodiscard]] std::string workload_phrase(const Entry& entry) const;
+  /// Lists the settings that vary.
+  [[nodiscard]] const Lines& keys() const { return keys_; }
+  [[nodiscard]] Lines values(const Entry& entry) const;
+  /// Words the entry's varying settings, but for `without`, in the manner of shared().
+  [[nodiscard]] std::string phrase(const Entry& entry, const Lines& without = {}) const;
+  /// Words only the workload's varying settings, and ends with `sizes` if the size varies.
+  [[nodiscard]] std::string workload_phrase(const Entry& entry, const std::string& sizes) const;
 
  private:
   std::string shared_;
-  std::vector<std::string> keys_;
-  std::vector<std::string> series_keys_;
+  Lines keys_;
+  Lines series_keys_;
 };
 
 }  // namespace psbench::results

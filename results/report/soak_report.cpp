@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "psbench/results/report/marks.h"
 #include "psbench/results/report/rate_charts.h"
 #include "psbench/results/report/text.h"
 
@@ -14,8 +15,10 @@ std::string outage_text(const Outage& outage) {
       outage.task, outage.at_seconds, outage.reason, outage.recovery_seconds, outage.seconds));
 }
 
-std::vector<std::string> soak_summary(const Soak& soak) {
-  std::vector<std::string> lines;
+Lines soak_summary(const Case& shown) {
+  if (!shown.soak) return {};
+  const Soak& soak = *shown.soak;
+  Lines lines;
   double whole = 0;
   double timed = 0;
   for (const SoakInterval& interval : soak.intervals) {
@@ -24,9 +27,8 @@ std::vector<std::string> soak_summary(const Soak& soak) {
   }
   if (const auto& worst = soak.worst) {
     lines.push_back(fmt::format(
-        "{} intervals in {:.1f} s, {} of it timed; the worst had {} MB/s, from {:.1f} s to {:.1f} "
-        "s",
-        soak.intervals.size(), whole, format_percent(timed / whole), format_figure(worst->mb_per_s),
+        "{} intervals in {:.1f} s, {} of it timed; the worst had {}, from {:.1f} s to {:.1f} s.",
+        soak.intervals.size(), whole, format_percent(timed / whole), rate_text(shown, *worst),
         worst->start_seconds, worst->start_seconds + worst->seconds));
   }
   if (soak.outages.empty()) return lines;
@@ -36,8 +38,9 @@ std::vector<std::string> soak_summary(const Soak& soak) {
     lost += outage.seconds;
     if (outage.recovery_seconds > slowest->recovery_seconds) slowest = &outage;
   }
-  lines.push_back(fmt::format("{} outage(s), {:.1f} s in all; the slowest recovery: {}",
-                              soak.outages.size(), lost, outage_text(*slowest)));
+  lines.push_back(fmt::format("{} outage{}, {:.1f} s in all; the slowest recovery: {}.",
+                              soak.outages.size(), soak.outages.size() == 1 ? "" : "s", lost,
+                              outage_text(*slowest)));
   return lines;
 }
 
@@ -61,31 +64,50 @@ std::vector<SoakInterval> without_slivers(const Soak& soak) {
   return joined;
 }
 
-}  // namespace
-
-Chart soak_chart(const std::string& title, const Soak& soak) {
+Chart soak_chart(const Entry& entry, const Soak& soak) {
   // Each point stands for as many intervals as it must, and its bar spans them, so no dip is lost.
   constexpr std::size_t kMostPoints = 120;
   constexpr int kTicks = 6;
   const std::vector<SoakInterval> all = without_slivers(soak);
   const std::size_t each = (all.size() + kMostPoints - 1) / kMostPoints;
-  Chart::Line line{"rate"};
+  const Case& shown = *entry.result;
+  Chart::Line line{entry.legend, entry.style};
   for (std::size_t first = 0; first < all.size(); first += each) {
     Chart::Point& point = line.points.emplace_back(Chart::Point{.low = HUGE_VAL});
     const std::size_t end = std::min(all.size(), first + each);
     for (std::size_t i = first; i < end; ++i) {
+      const double rate = all[i].mb_per_s * busbw_factor(shown);
       point.x = all[i].start_seconds + all[i].seconds;
-      point.y += all[i].mb_per_s / static_cast<double>(end - first);
-      point.low = std::min(point.low, all[i].mb_per_s);
-      point.high = std::max(point.high, all[i].mb_per_s);
+      point.y += rate / static_cast<double>(end - first);
+      point.low = std::min(point.low, rate);
+      point.high = std::max(point.high, rate);
     }
   }
-  Chart chart{.title = title, .x_title = "seconds", .y_title = "MB/s", .lines = {line}};
+  Chart chart{.title = with_readable_sizes(entry.name),
+              .x_title = "seconds",
+              .y_title = rate_name(shown),
+              .y_label = format_byte_rate,
+              .marks = marks_of(shown.warnings),
+              .lines = {line}};
   const double step =
       std::max(1.0, std::ceil(line.points.empty() ? 0 : line.points.back().x / kTicks));
   for (int tick = 0; tick <= kTicks; ++tick)
-    chart.ticks.push_back({step * tick, fmt::format("{:g}", step * tick)});
+    chart.ticks.push_back({step * tick, fmt::format("{:.0f}", step * tick)});
   return chart;
+}
+
+}  // namespace
+
+Parts soak_parts(const Entry& entry, const Soak& soak) {
+  Table table{
+      .caption = "Outages",
+      .columns = {
+          {"at (s)", true}, {"task"}, {"cause"}, {"recovery (s)", true}, {"outage (s)", true}}};
+  for (const Outage& outage : soak.outages) {
+    table.rows.push_back({format_figure(outage.at_seconds), outage.task, outage.reason,
+                          format_figure(outage.recovery_seconds), format_figure(outage.seconds)});
+  }
+  return {soak_chart(entry, soak), table};
 }
 
 }  // namespace psbench::results

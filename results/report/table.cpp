@@ -1,5 +1,7 @@
 #include "psbench/results/report/table.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <sstream>
 #include <utility>
@@ -18,22 +20,23 @@ std::vector<std::size_t> widths_of(const Table& table) {
   for (const Table::Column& column : table.columns) widths.push_back(code_points(column.title));
   for (const auto& row : table.rows) {
     for (std::size_t i = 0; i < row.size(); ++i)
-      widths[i] = std::max(widths[i], code_points(row[i]));
+      widths[i] = std::max(widths[i], code_points(row[i].text));
   }
   return widths;
 }
 
 std::string aligned(const Table& table, const std::vector<std::size_t>& widths,
-                    const std::vector<std::string>& cells) {
+                    const std::vector<Cell>& cells) {
   std::string text;
   for (std::size_t i = 0; i < cells.size(); ++i) {
-    const std::string padding(widths[i] - code_points(cells[i]), ' ');
-    text += (table.columns[i].numeric ? padding + cells[i] : cells[i] + padding).append(kGap, ' ');
+    const std::string& cell = cells[i].text;
+    const std::string padding(widths[i] - code_points(cell), ' ');
+    text += (table.columns[i].numeric ? padding + cell : cell + padding).append(kGap, ' ');
   }
   return printable(text.substr(0, text.find_last_not_of(' ') + 1)) + "\n";
 }
 
-// Each begins with the first column.
+// Splits a table into blocks that fit the terminal. Each block repeats the first column.
 std::vector<Table> blocks_of(const Table& table) {
   if (table.columns.size() < 2) return {table};
   const std::vector<std::size_t> widths = widths_of(table);
@@ -54,74 +57,82 @@ std::vector<Table> blocks_of(const Table& table) {
   return blocks;
 }
 
-}  // namespace
-
-std::size_t Table::width() const {
+bool is_too_wide(const Table& table) {
   std::size_t sum = 0;
-  for (const std::size_t each : widths_of(*this)) sum += each + kGap;
-  return sum - std::min(sum, kGap);
+  for (const std::size_t each : widths_of(table)) sum += each + kGap;
+  return table.columns.size() > 1 && sum > kTerminalWidth + kGap;
 }
 
-std::vector<std::string> Table::take_column(std::size_t index) {
+// Removes a column, and returns its texts.
+std::vector<std::string> take_column(Table& table, std::size_t index) {
   const auto at = static_cast<std::ptrdiff_t>(index);
-  std::vector<std::string> cells;
-  columns.erase(columns.begin() + at);
-  for (auto& row : rows) {
-    cells.push_back(std::move(row[index]));
+  std::vector<std::string> texts;
+  table.columns.erase(table.columns.begin() + at);
+  for (auto& row : table.rows) {
+    texts.push_back(std::move(row[index].text));
     row.erase(row.begin() + at);
   }
-  return cells;
+  return texts;
 }
 
-void Table::drop_empty_columns() {
-  for (std::size_t i = columns.size(); i-- > 1;) {
-    if (std::all_of(rows.begin(), rows.end(), [&](const auto& row) { return row[i].empty(); }))
-      take_column(i);
-  }
-}
-
-void Table::drop_dispensable_columns() {
-  while (width() > kTerminalWidth) {
+Table narrowed(Table table) {
+  table.drop_empty_columns(false);
+  while (is_too_wide(table)) {
     const auto next = std::max_element(
-        columns.begin(), columns.end(),
-        [](const Column& a, const Column& b) { return a.dispensable < b.dispensable; });
-    if (next->dispensable == 0) return;
-    take_column(next - columns.begin());
+        table.columns.begin(), table.columns.end(),
+        [](const auto& a, const auto& b) { return a.dispensable < b.dispensable; });
+    if (next->dispensable == 0) break;
+    take_column(table, next - table.columns.begin());
+  }
+  return table;
+}
+
+}  // namespace
+
+bool Table::fits_terminal() const { return !is_too_wide(narrowed(*this)); }
+
+void Table::drop_empty_columns(bool keep_html) {
+  for (std::size_t i = columns.size(); i-- > 1;) {
+    const auto is_empty = [&](const std::vector<Cell>& row) {
+      return row[i].text.empty() && (!keep_html || row[i].html.empty());
+    };
+    if (std::all_of(rows.begin(), rows.end(), is_empty)) take_column(*this, i);
   }
 }
 
 std::string Table::markdown() const {
-  std::string text = "|";
+  Table table = *this;
+  table.drop_empty_columns(false);
+  std::string text = caption.empty() ? "|" : escape_markdown(caption) + "\n\n|";
   std::string rule = "|";
-  for (const Column& column : columns) {
+  for (const Column& column : table.columns) {
     text += " " + escape_markdown(column.title) + " |";
     rule += column.numeric ? "--:|" : "---|";
   }
   text += "\n" + rule + "\n";
-  for (const auto& row : rows) {
-    for (const std::string& cell : row) text += "| " + escape_markdown(cell) + " ";
+  for (const auto& row : table.rows) {
+    for (const Cell& cell : row) text += "| " + escape_markdown(cell.text) + " ";
     text += "|\n";
   }
   return text;
 }
 
 std::string Table::text() const {
-  Table table = *this;
-  table.drop_dispensable_columns();
-  const auto too_wide = [&] { return table.columns.size() > 1 && table.width() > kTerminalWidth; };
+  Table table = narrowed(*this);
   std::vector<std::string> above(rows.size());
   std::vector<std::string> below(rows.size());
-  if (too_wide() && !table.columns.back().numeric)
-    below = table.take_column(table.columns.size() - 1);
-  if (too_wide() && widths_of(table).front() > kTerminalWidth / 4) {
+  if (is_too_wide(table) && !table.columns.back().numeric)
+    below = take_column(table, table.columns.size() - 1);
+  if (is_too_wide(table) && widths_of(table).front() > kTerminalWidth / 4) {
     table.columns.front().title.clear();
-    for (std::size_t i = 0; i < rows.size(); ++i) above[i] = std::exchange(table.rows[i][0], "");
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      above[i] = std::exchange(table.rows[i][0].text, "");
   }
   std::string text;
   for (const Table& block : blocks_of(table)) {
     const std::vector<std::size_t> widths = widths_of(block);
-    std::vector<std::string> titles;
-    for (const Column& column : block.columns) titles.push_back(column.title);
+    std::vector<Cell> titles;
+    for (const Column& column : block.columns) titles.emplace_back(column.title);
     text += (text.empty() ? "" : "\n") + aligned(block, widths, titles);
     for (std::size_t i = 0; i < rows.size(); ++i) {
       if (!above[i].empty()) text += wrap(above[i]);
@@ -130,7 +141,13 @@ std::string Table::text() const {
         text += "    " + wrap(std::exchange(below[i], ""), 4, kTerminalWidth - 4);
     }
   }
-  return text;
+  return (caption.empty() ? "" : wrap(caption)) + text;
+}
+
+Cell heat_cell(double rate, double highest) {
+  constexpr double kDarkestLegible = 65;
+  return {format_figure(rate), fmt::format(R"(<span class="heat" style="--heat:{:.0f}%">{}</span>)",
+                                           kDarkestLegible * rate / highest, format_figure(rate))};
 }
 
 std::string wrap(const std::string& text, std::size_t indent, std::size_t width) {

@@ -14,7 +14,7 @@
 namespace psbench::results {
 namespace {
 
-// A field's number, times eight, plus its wire type.
+// A tag is the field's number times eight, plus its wire type.
 constexpr char kEventWallTime = 1 << 3 | 1;
 constexpr char kEventStep = 2 << 3;
 constexpr char kEventFileVersion = 3 << 3 | 2;

@@ -8,7 +8,7 @@
 
 namespace psbench::results {
 
-/// A new file of events in a folder, as TensorBoard reads them. Writing throws WriteError.
+/// Writes a new file of TensorBoard events in a folder. Writing throws WriteError.
 class TensorBoardLog {
  public:
   explicit TensorBoardLog(const std::filesystem::path& folder);

@@ -1,19 +1,45 @@
 #include "psbench/results/report/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
-#include "psbench/results/analysis/slow_links.h"
+#include <set>
+
+#include "psbench/base/text.h"
 #include "psbench/results/format/released.h"
 #include "psbench/results/report/findings.h"
 #include "psbench/results/report/marks.h"
 
 namespace psbench::results {
+namespace {
 
+// A library names each of its paths as "method/device". Only an RDMA device has a ":port".
+std::string path_in_words(const std::string& path) {
+  const std::size_t slash = path.find('/');
+  if (slash == std::string::npos) return path;
+  const std::string device = path.substr(slash + 1);
+  if (device.starts_with("memory")) return "shared memory";
+  return (device.find(':') != std::string::npos ? "RDMA" : path.substr(0, slash)) + " on " + device;
+}
+
+std::string labelled_rate(double mb_per_s, bool is_busbw) {
+  return (is_busbw ? "busbw " : "") + format_rate(mb_per_s);
+}
+
+}  // namespace
+
+// Reports show the route so that a library's fallback to TCP or shared memory is never taken for
+// RDMA.
 std::string route_of(const Case& shown) {
-  // So that a library's fallback to TCP or shared memory is never taken for RDMA.
-  const std::string route =
-      shown.tasks.empty() ? "" : fact_of(shown.tasks.back(), fact_keys_of(shown).route);
-  return route.empty() ? "" : ", over " + route;
+  std::set<std::string> paths;
+  for (const Task& task : shown.tasks) {
+    for (const std::string& of_link :
+         split_trimmed(fact_of(task, fact_keys_of(shown).route), '|')) {
+      for (const std::string& path : split_trimmed(of_link, ',')) paths.insert(path_in_words(path));
+    }
+  }
+  paths.erase("");
+  return fmt::format("{}", fmt::join(paths, " and "));
 }
 
 std::string verified_text(const Case& shown) {
@@ -24,30 +50,44 @@ std::string verified_text(const Case& shown) {
 
 std::string outcome_text(const Case& shown) {
   const std::string reason = shown.status == status::kOk ? "" : ": " + shown.reason.value_or("");
-  return with_marks(verified_text(shown) + reason, shown.warnings, ", ") + route_of(shown);
+  const std::string route = route_of(shown);
+  return with_marks(verified_text(shown) + reason, shown.warnings, ", ") +
+         (route.empty() ? "" : ", over " + route);
 }
 
-std::vector<std::string> warning_lines(const std::vector<const Entry*>& entries) {
+Lines warning_lines(const Entries& entries) {
   WarningSummary summary;
-  for (const Entry* entry : entries) summary.add(entry->name, entry->result->warnings);
+  for (const Entry* entry : entries)
+    summary.add(with_readable_sizes(entry->name), entry->result->warnings);
   return summary.lines();
 }
 
-std::vector<std::string> remarks_on(const Case& shown) {
-  std::vector<std::string> remarks;
-  for (const Warning& each : shown.warnings) remarks.push_back(each.sentence);
-  remarks.insert(remarks.end(), shown.notes.begin(), shown.notes.end());
-  if (shown.blocks) remarks.push_back(blocks_text(shown));
-  for (const SlowPart& part : shown.slow) remarks.push_back(slow_sentence(part));
-  for (const std::string& line : soak_summary(shown.soak.value_or(Soak{}))) remarks.push_back(line);
-  if (shown.status == status::kPlanned && spans_hosts(shown)) remarks.push_back(layout_text(shown));
-  return remarks;
+std::string limit_text(const Case& shown) {
+  // The ceiling is worded anew. Release 0.2.0 gave it even if the case beat it, and no release up
+  // to 0.3.0 gave a collective's as busbw.
+  const Limit limit = shown.limit.value_or(Limit{});
+  if (!limit.share) return limit.sentence;
+  return limit.sentence.substr(0, limit.sentence.rfind(" It reaches ")) +
+         ceiling_sentence(limit, shown);
 }
 
-std::string limit_text(const Limit& limit) {
-  // Release 0.2.0 ended the sentence with a ceiling even if the case beat it.
-  return limit.share > 1 ? limit.sentence.substr(0, limit.sentence.rfind(" It reaches "))
-                         : limit.sentence;
+std::string rate_text(const Case& shown) {
+  return labelled_rate(shown_rate(shown).median, shown.busbw_mb_per_s.has_value());
+}
+
+std::string rate_text(const Repetition& launch) {
+  return labelled_rate(launch.busbw_mb_per_s.value_or(launch.mb_per_s),
+                       launch.busbw_mb_per_s.has_value());
+}
+
+std::string rate_text(const Case& shown, const SoakInterval& interval) {
+  return labelled_rate(interval.mb_per_s * busbw_factor(shown), shown.busbw_mb_per_s.has_value());
+}
+
+Parts how_to_reproduce(const Context& context) {
+  if (context.command.empty()) return {};
+  return {Paragraph{"To reproduce it:"},
+          Paragraph{shell_command(context.command), Paragraph::Style::Command}};
 }
 
 bool has_small_messages(const Case& shown) {
@@ -71,10 +111,6 @@ std::string blocks_text(const Case& shown) {
   if (!shown.blocks) return "";
   return fmt::format("each operation moves {} of {} blocks{}", shown.blocks->touched,
                      shown.blocks->count, shown.blocks->method ? ", " + *shown.blocks->method : "");
-}
-
-std::string figure_if_any(const std::optional<double>& figure) {
-  return figure ? format_figure(*figure) : "";
 }
 
 std::string format_interval(const Estimate& estimate) {

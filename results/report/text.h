@@ -1,60 +1,64 @@
-// Results as plain text.
+// The words and small tables that describe a case, for every page.
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "psbench/results/report/report.h"
-#include "psbench/results/report/table.h"
 
 namespace psbench::results {
 
-/// Such as ", over rc_mlx5", or empty.
+/// Says what the data went over, such as "shared memory", if the transport can choose.
 std::string route_of(const Case& shown);
-/// "verified", with any limit to that; or else "NOT verified", or the status.
+/// Gives "verified", with any limit to that, or else "NOT verified" or the status.
 std::string verified_text(const Case& shown);
-/// The same with the reason for a status, the marks of its warnings, and the route.
+/// Adds the reason for a status, the marks of the warnings, and the route to verified_text().
 std::string outcome_text(const Case& shown);
-/// A line for each kind of warning that the entries have.
-std::vector<std::string> warning_lines(const std::vector<const Entry*>& entries);
-/// Its warnings, notes, slow links and outages, and the layout of a planned cluster.
-std::vector<std::string> remarks_on(const Case& shown);
-std::string limit_text(const Limit& limit);
-/// Whether its message rate is worth showing.
+/// Gives a line for each kind of warning that the entries have.
+Lines warning_lines(const Entries& entries);
+/// Gives the sentence of the case's limit, or nothing if it has none.
+std::string limit_text(const Case& shown);
+/// Says whether the message rate is worth showing.
 bool has_small_messages(const Case& shown);
+
+/// These give a rate such as "578 MB/s (4.62 Gbit/s)", or a collective's "busbw 578 MB/s (...)".
+std::string rate_text(const Case& shown);
+std::string rate_text(const Repetition& launch);
+std::string rate_text(const Case& shown, const SoakInterval& interval);
 
 /// These two are empty for a case that is not shaped like training.
 std::string steps_text(const Case& shown);
 std::string imbalance_text(const Case& shown);
 
-/// How many are moved, and how. Empty if it has none.
+/// Says how many blocks an operation moves, and how. It is empty for a case without blocks.
 std::string blocks_text(const Case& shown);
 
-std::string figure_if_any(const std::optional<double>& figure);
 std::string format_interval(const Estimate& estimate);
 std::string cpus_of_role(const Case& shown, const std::string& role);
 std::string settings_in_force(const Case& shown);
 
 std::string outage_text(const Outage& outage);
-/// Sentences on the worst interval and the outages.
-std::vector<std::string> soak_summary(const Soak& soak);
+/// Describes a soak's worst interval and its outages. It is empty for any other case.
+Lines soak_summary(const Case& shown);
 
-/// The rate of each worker with each server. It has no columns if there are too many.
+/// Gives the command line that made a file, ready to paste.
+Parts how_to_reproduce(const Context& context);
+
+/// Shows the rate of each worker with each server. It has no rows if there are too many.
 Table link_table(const Case& shown);
-/// Each with its entry's name. If they are many, only those with something slow in them.
-std::vector<std::pair<std::string, Table>> link_tables(const Report& report);
-/// Such as "a, b". Empty for cases that were run on this host without a launcher.
-std::string hosts_of(const std::vector<const Entry*>& entries);
+/// Holds the link tables. If they are many, it unfolds only those with something slow in them.
+Section link_section(const Report& report);
+/// Lists the hosts, as "a, b". It is empty for cases that ran on this host without a launcher.
+std::string hosts_of(const Entries& entries);
 std::string hosts_of(const Case& shown);
-/// Such as "ps:0, ps:1 on a; worker:0 on b".
+/// Says who runs where, as "ps:0, ps:1 on a; worker:0 on b".
 std::string layout_text(const Case& shown);
 
-/// A UUID's first group, which --gpus takes too.
+/// Gives the first group of the GPU's UUID, which --gpus takes too.
 std::string short_gpu_name(const Task& task);
-/// Each task's CPUs, memory and devices. Empty if it is not known where they run.
-std::string placement_text(const Case& shown);
+/// Shows each task's CPUs, memory and devices. It has no rows if those are not known.
+Table placement_table(const Case& shown);
 
-/// All that is known about one case, beginning with the original benchmark's line per worker.
-std::string case_details(const Case& shown);
+/// Shows all that is known about one case, beginning with the original benchmark's line per worker.
+Page details_page(const Case& shown);
 
 }  // namespace psbench::results

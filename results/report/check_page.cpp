@@ -1,0 +1,132 @@
+#include "psbench/results/report/check_page.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "psbench/results/report/check_findings.h"
+#include "psbench/results/report/heat_map.h"
+#include "psbench/results/report/junit.h"
+#include "psbench/results/report/text.h"
+
+namespace psbench::results {
+namespace {
+
+std::vector<FleetFinding> findings_in(const Document& document) {
+  return document.findings.value_or(std::vector<FleetFinding>{});
+}
+
+std::string emulation_warning(const Check& check) {
+  if (!check.emulated) return "";
+  return fmt::format("The figures are emulated, and say nothing of hardware: {}.", *check.emulated);
+}
+
+// The table has no rows if the hosts are too many for a terminal.
+Table rate_matrix(const Rail& rail, const Lines& hosts) {
+  constexpr std::size_t kMostHosts = 24;
+  if (hosts.size() > kMostHosts || rail.pairs.empty()) return {};
+  // Long names would not fit above the columns.
+  const bool numbered =
+      std::any_of(hosts.begin(), hosts.end(), [](const auto& name) { return name.size() > 6; });
+  const BitUnit unit = unit_for(rail);
+  Table table{.columns = {{fmt::format("{} to", unit.name)}}};
+  for (std::size_t i = 0; i < hosts.size(); ++i) {
+    table.columns.push_back({numbered ? std::to_string(i + 1) : hosts[i], true});
+    table.rows.emplace_back(hosts.size() + 1).front() =
+        numbered ? fmt::format("{} {}", i + 1, hosts[i]) : hosts[i];
+  }
+  for (const PairFigures& pair : rail.pairs) {
+    const auto from = std::find(hosts.begin(), hosts.end(), pair.from);
+    const auto to = std::find(hosts.begin(), hosts.end(), pair.to);
+    if (from == hosts.end() || to == hosts.end()) continue;
+    const std::string rate = pair.mb_per_s ? unit.figure(*pair.mb_per_s) : "?";
+    table.rows[from - hosts.begin()][to - hosts.begin() + 1] = pair.failure ? "failed" : rate;
+  }
+  return table;
+}
+
+}  // namespace
+
+Page page_of(const CheckReport& report) {
+  const auto& [document, check] = report;
+  const Context& context = document.context;
+  const std::vector<FleetFinding> findings = findings_in(document);
+  Lines verdicts;
+  for (const FleetFinding& each : findings)
+    verdicts.push_back(each.kind + ": " + sentence_of(each));
+  for (const Unchecked& each : check.unchecked)
+    verdicts.push_back("unchecked: " + sentence_of(each));
+  Page page{.title = "psbench check" + (context.label ? ": " + *context.label : ""),
+            .headline = check_headline(document, check),
+            .conclusion = paragraphs(verdicts, Paragraph::Style::Alert),
+            .terminal_opens_with_conclusion = true,
+            .origin = paragraphs({fmt::format("psbench {}, {}.", context.psbench, context.date)})};
+  if (check.emulated) page.warnings = {emulation_warning(check)};
+  append(page.origin, how_to_reproduce(context));
+
+  Lines differences;
+  for (const HostDifference& each : check.differences)
+    differences.push_back("differs in " + sentence_of(each));
+  page.sections.push_back({"Differences", "These alone are no failure.", paragraphs(differences)});
+  Lines hosts;
+  for (const Host& host : context.hosts) hosts.push_back(host.name);
+  for (const Rail& rail : check.rails) {
+    Parts parts{Paragraph{rail_summary(rail, context.date)},
+                Markup{heat_map(rail, hosts, findings)}};
+    if (const Table table = rate_matrix(rail, hosts); !table.rows.empty())
+      parts.emplace_back(table);
+    page.sections.push_back({"Pairs on " + rail.name, "", parts});
+  }
+  Lines notes;
+  for (const std::string& note : check.notes) notes.push_back("note: " + note);
+  page.sections.push_back({"Notes", "", paragraphs(notes)});
+  return page;
+}
+
+std::string check_junit(const CheckReport& report) {
+  const auto& [document, check] = report;
+  std::vector<JunitCase> cases;
+  std::map<std::string, std::size_t> positions;
+  for (const Host& host : document.context.hosts) {
+    positions[host.name] = cases.size();
+    cases.push_back({host.name});
+  }
+  cases.push_back({"the fabric"});
+  for (const FleetFinding& finding : findings_in(document)) {
+    const bool of_host = finding.hosts.size() == 1 && positions.contains(finding.hosts[0]);
+    JunitCase& test = of_host ? cases[positions[finding.hosts[0]]] : cases.back();
+    test.element = "failure";
+    test.message += (test.message.empty() ? "" : " ") + finding.kind + ": " + sentence_of(finding);
+  }
+  for (const Unchecked& unchecked : check.unchecked) {
+    for (const std::string& host : unchecked.hosts) {
+      JunitCase& test = positions.contains(host) ? cases[positions[host]] : cases.back();
+      if (test.message.empty()) test = {test.name, "error", "unchecked: " + unchecked.sentence};
+    }
+  }
+  for (JunitCase& test : cases) {
+    if (!check.finished) test = {test.name, "error", check_headline(document, check)};
+    if (check.emulated) test.message += " Warning: " + emulation_warning(check);
+  }
+  return junit_suite("psbench.check", cases);
+}
+
+std::string check_csv(const CheckReport& report) {
+  const auto field = [](const std::optional<double>& figure) {
+    return figure ? fmt::format("{}", *figure) : "";
+  };
+  std::string text = "rail,from,to,mb_per_s,latency_us,loss,full_rate_loss,failure,warning_text\n";
+  for (const Rail& rail : report.check.rails) {
+    for (const PairFigures& pair : rail.pairs) {
+      const std::string unchecked = pair.unmeasured ? "unchecked: " + *pair.unmeasured : "";
+      text += fmt::format("{},{},{},{},{},{},{},{},{}\n", escape_csv(rail.name),
+                          escape_csv(pair.from), escape_csv(pair.to), field(pair.mb_per_s),
+                          field(pair.latency_us), field(pair.loss), field(pair.full_rate_loss),
+                          escape_csv(pair.failure.value_or(unchecked)),
+                          escape_csv(emulation_warning(report.check)));
+    }
+  }
+  return text;
+}
+
+}  // namespace psbench::results

@@ -1,0 +1,231 @@
+#include "psbench/results/report/regression_pages.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <cmath>
+
+#include "psbench/results/analysis/warnings.h"
+#include "psbench/results/report/junit.h"
+#include "psbench/results/report/marks.h"
+#include "psbench/results/report/report.h"
+
+namespace psbench::results {
+namespace {
+
+// A conclusion names this many changes, and the table has the rest.
+constexpr std::size_t kMostNamedChanges = 5;
+constexpr std::size_t kShortHash = 9;
+
+std::string format_change(std::optional<double> change) {
+  if (!change) return "";
+  return *change < 10 ? fmt::format("{:+.1f}%", 100 * *change)
+                      : fmt::format("{:.3g}x", 1 + *change);
+}
+
+std::string change_interval(std::optional<double> low, std::optional<double> high) {
+  return low && high ? format_change(low) + " to " + format_change(high) : "";
+}
+
+// The name and the factor under which people see a case's figures.
+struct Shown {
+  std::string name;
+  double factor = 1;
+
+  [[nodiscard]] std::string figure(std::optional<double> value) const {
+    return value ? format_figure(factor * *value) : "";
+  }
+};
+
+Shown shown_as(const std::string& name, const std::string& metric, const BusbwFactors& factors) {
+  if (metric != metrics().front().name || !factors.contains(name))
+    return {with_readable_sizes(name)};
+  return {with_readable_sizes(name) + " (busbw)", factors.at(name)};
+}
+
+void add_conclusion_and_warnings(Page& page, const std::string& summary, Lines changes,
+                                 const Lines& warnings) {
+  changes.resize(std::min(changes.size(), kMostNamedChanges));
+  changes.insert(changes.begin(), summary);
+  page.conclusion = paragraphs(changes);
+  for (const std::string& line : warnings) page.warnings.push_back(with_readable_sizes(line));
+}
+
+std::string detail_of(const CaseComparison& each) {
+  if (!each.baseline_limit || !each.candidate_limit) return each.detail;
+  return fmt::format("the limit changed from {} to {}{}{}", *each.baseline_limit,
+                     *each.candidate_limit, each.detail.empty() ? "" : "; ", each.detail);
+}
+
+std::string summary_of(const Comparison& comparison) {
+  Lines counts;
+  for (const char* each :
+       {verdict::kRegressed, verdict::kFailed, verdict::kMissing, verdict::kImproved,
+        verdict::kUnchanged, verdict::kInconclusive, verdict::kSkipped}) {
+    if (comparison.count(each) > 0)
+      counts.push_back(fmt::format("{} {}", comparison.count(each), each));
+  }
+  return fmt::format(
+      "{}. Metric: {} ({}); threshold {:g}%; the intervals hold together with {:g}% confidence.",
+      fmt::join(counts, ", "), comparison.metric, comparison.unit, 100 * comparison.threshold,
+      100 * comparison.confidence);
+}
+
+Chart history_chart(const CaseTrend& trend, const Shown& shown, const std::string& unit) {
+  Chart chart{.title = shown.name,
+              .x_title = "run",
+              .y_title = unit,
+              .marks = marks_of(trend.warnings),
+              .lines = {{"each run's median", 0}, {"level", 4}}};
+  for (std::size_t i = 0; i < trend.points.size(); ++i) {
+    const TrendPoint& point = trend.points[i];
+    const auto at = [&](double value) {
+      const double y = shown.factor * value;
+      return Chart::Point{static_cast<double>(i), y, y, y};
+    };
+    chart.ticks.push_back({static_cast<double>(i), point.label.substr(0, kShortHash)});
+    chart.lines[0].points.push_back(at(point.value));
+    const bool ends_level = i == 0 || i + 1 == trend.points.size() ||
+                            trend.points[i - 1].level != point.level ||
+                            trend.points[i + 1].level != point.level;
+    if (ends_level) chart.lines[1].points.push_back(at(point.level));
+  }
+  for (const Step& step : trend.steps)
+    chart.lines[1].name +=
+        fmt::format(", {} at {}", format_change(step.change), step.label.substr(0, kShortHash));
+  return chart;
+}
+
+// Adds a row for each of the case's steps, or one row if it has none.
+void add_trend_rows(Table& table, const CaseTrend& each, const Shown& shown) {
+  const std::string runs = std::to_string(each.points.size());
+  const std::string latest = shown.figure(each.points.back().value);
+  for (const Step& step : each.steps) {
+    const TrendPoint& point = each.points[step.index];
+    table.rows.push_back(
+        {shown.name, runs, step.label, point.date, shown.figure(each.points[step.index - 1].level),
+         shown.figure(point.level), format_change(step.change),
+         change_interval(step.change_low, step.change_high), latest, step.verdict,
+         marks_of(step.warnings), fmt::format("{}", fmt::join(step.differences, "; "))});
+  }
+  if (each.steps.empty()) {
+    table.rows.push_back({shown.name, runs, "", "", "", shown.figure(each.points.front().level), "",
+                          "", latest,
+                          each.points.size() < 6 ? "too few runs to tell" : "no change found",
+                          marks_of(each.warnings), ""});
+  }
+}
+
+}  // namespace
+
+BusbwFactors busbw_factors(const Document& document, BusbwFactors known) {
+  for (const Case& each : document.cases) {
+    // A trend keeps an emulated case apart, under a longer name.
+    if (each.busbw_mb_per_s)
+      known[each.name] = known[each.name + " (emulated)"] = busbw_factor(each);
+  }
+  return known;
+}
+
+Page page_of(const ComparisonReport& report) {
+  const Comparison& comparison = report.comparison;
+  Table table{.columns = {{"case"},
+                          {"baseline", true},
+                          {"new", true},
+                          {"change", true},
+                          {"interval", true},
+                          {"n", true},
+                          {"verdict"},
+                          {""},
+                          {""}}};
+  WarningSummary summary;
+  Lines regressions;
+  for (const CaseComparison& each : comparison.cases) {
+    Shown before = shown_as(each.name, comparison.metric, report.baseline);
+    Shown after = shown_as(each.name, comparison.metric, report.candidate);
+    // The verdict is on `mb_per_s`. It does not hold for busbw if the sides differ in their ranks.
+    if (std::abs(after.factor / before.factor - 1) > comparison.threshold)
+      before = after = {with_readable_sizes(each.name)};
+    table.rows.push_back({before.name, before.figure(each.baseline), after.figure(each.candidate),
+                          format_change(each.change),
+                          change_interval(each.change_low, each.change_high),
+                          each.samples > 0 ? std::to_string(each.samples) : "", each.verdict,
+                          marks_of(each.warnings), detail_of(each)});
+    summary.add(each.name, each.warnings);
+    if (each.verdict == verdict::kRegressed)
+      regressions.push_back(
+          fmt::format("{} regressed: {}.", before.name, format_change(each.change)));
+  }
+  Page page{.title = "psbench: baseline and new", .sections = {{"Verdicts", "", {table}}}};
+  Lines warnings = summary.lines();
+  append(warnings, comparison.warnings);
+  add_conclusion_and_warnings(page, summary_of(comparison), regressions, warnings);
+  return page;
+}
+
+Page page_of(const TrendReport& report) {
+  const Trend& trend = report.trend;
+  Table table{.columns = {{"case"},
+                          {"runs", true, 1},
+                          {"changed at"},
+                          {"date", false, 3},
+                          {"before", true},
+                          {trend.unit, true},
+                          {"change", true},
+                          {"interval", true},
+                          {"latest run", true, 2},
+                          {"verdict"},
+                          {""},
+                          {"what else changed"}}};
+  WarningSummary summary;
+  Lines changes;
+  Parts changed;
+  Parts steady;
+  for (const CaseTrend& each : trend.cases) {
+    const Shown shown = shown_as(each.name, trend.metric, report.factors);
+    add_trend_rows(table, each, shown);
+    (each.steps.empty() ? steady : changed).emplace_back(history_chart(each, shown, trend.unit));
+    // A step's warnings come first, since they tell more.
+    std::vector<Warning> warnings;
+    for (const Step& step : each.steps) {
+      add_new_kinds(warnings, step.warnings);
+      changes.push_back(fmt::format("{} {} at {}: {}.", shown.name, step.verdict, step.label,
+                                    format_change(step.change)));
+    }
+    add_new_kinds(warnings, each.warnings);
+    summary.add(each.name, warnings);
+  }
+  Page page{.title = "psbench trend"};
+  Lines warnings = trend.warnings;
+  append(warnings, summary.lines());
+  add_conclusion_and_warnings(
+      page,
+      fmt::format("A change of level was found in {} of {} cases. Metric: {} ({}).", changed.size(),
+                  trend.cases.size(), trend.metric, trend.unit),
+      changes, warnings);
+  append(changed, steady);
+  page.sections = {{"Changes", "Each row names the first run at the new level.", {table}},
+                   {"History", "The cases that changed come first.", changed, 12}};
+  return page;
+}
+
+std::string comparison_junit(const ComparisonReport& report) {
+  std::vector<JunitCase> cases;
+  for (const CaseComparison& each : report.comparison.cases) {
+    std::string element = "system-out";
+    if (each.verdict == verdict::kInconclusive || each.verdict == verdict::kSkipped)
+      element = "skipped";
+    if (fails_as_regression(each, report.strict)) element = "failure";
+    if (each.verdict == verdict::kFailed || each.verdict == verdict::kMissing) element = "error";
+    std::string message = fmt::format(
+        "{} {} {} {}", with_marks(each.verdict, each.warnings), format_change(each.change),
+        change_interval(each.change_low, each.change_high), detail_of(each));
+    // CI systems show a test's own text, and seldom its suite's.
+    for (const Warning& own : each.warnings) message += " Warning: " + own.sentence;
+    for (const std::string& all : report.comparison.warnings) message += " Warning: " + all + ".";
+    cases.push_back({each.name, element, message});
+  }
+  return junit_suite("psbench." + report.comparison.metric, cases);
+}
+
+}  // namespace psbench::results
