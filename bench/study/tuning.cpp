@@ -9,7 +9,7 @@
 #include "psbench/base/errors.h"
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/study/sampling.h"
-#include "psbench/results/report/table.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::bench {
 namespace {
@@ -69,8 +69,7 @@ class Tuner {
     do {
       if (failure_ || !launch(trial)) return 0;
     } while (trial.repetitions.size() < kSamplesInSearch && has_time(share));
-    settings_.say(fmt::format("ps={} chunk={}: {} MB/s", count, chunk,
-                              results::format_figure(rate_of(trial))));
+    settings_.say(fmt::format("ps={} chunk={}: {}", count, chunk, results::rate_text(trial)));
     tried_.push_back(trial);
     sort_by_rate(tried_);
     return rate_of(trial);

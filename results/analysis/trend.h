@@ -53,8 +53,4 @@ struct Trend {
 /// Throws FileError if no run has a figure.
 Trend find_trend(const History& history, const Criteria& criteria);
 
-inline const std::vector<std::string> kTrendFormats{"table", "json", "markdown", "html", "svg"};
-
-std::string render_trend(const Trend& trend, const std::string& format);
-
 }  // namespace psbench::results

@@ -13,7 +13,7 @@
 #include "psbench/bench/spec/sweep.h"
 #include "psbench/bench/spec/sweep_file.h"
 #include "psbench/results/analysis/summary.h"
-#include "psbench/results/report/report.h"
+#include "psbench/results/report/formats.h"
 
 namespace psbench::test {
 namespace {
@@ -59,8 +59,8 @@ void control_message(const std::string& text) {
 void result_file(const std::string& text) {
   tolerating<FileError>([&] {
     const std::vector<results::Source> sources{{"file", results::parse_document(text, "file")}};
-    for (const results::Format& format : results::formats())
-      tolerating<UsageError>([&] { format.render(results::Report(sources)); });
+    for (const std::string& format : results::format_names<results::Report>())
+      tolerating<UsageError>([&] { results::render(results::Report(sources), format); });
   });
 }
 
