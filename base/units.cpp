@@ -9,10 +9,10 @@
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <regex>
 #include <set>
 #include <sstream>
 
-#include <regex>
 #include "psbench/base/text.h"
 
 namespace psbench {
@@ -53,7 +53,7 @@ std::optional<std::uint64_t> parse_bytes(std::string_view text, std::uint64_t ba
   std::uint64_t unit = bare_unit;
   if (rest != end) {
     std::string suffix = lower_case({rest, end});
-    // As in nccl-tests, perftest and iperf3.
+    // A bare k, M or G is binary, as in nccl-tests, perftest and iperf3.
     if (suffix.size() == 1 && suffix != "b") suffix += "i";
     if (suffix.ends_with('i')) suffix += "b";
     const auto* known = std::find_if(kUnits.begin(), kUnits.end(),
@@ -98,7 +98,7 @@ std::optional<double> parse_rate(const std::string& text) {
                         std::regex::icase);
   std::smatch parts;
   if (!std::regex_match(text, parts, form)) return std::nullopt;
-  // In "90gb", the case tells nothing. "90gbps" is bits to everyone.
+  // All in lower case, "90gb" could be bits or bytes. "90gbps" is bits to everyone.
   const bool unclear = parts[4] == "b" && parts[3] == lower_case(parts.str(3)) && parts[5] != "ps";
   const auto prefix = std::string_view("kmgt").find(lower_case(parts.str(3)));
   const double mega = std::stod(parts[1]) * std::pow(1000, static_cast<double>(prefix) - 1);

@@ -1,4 +1,4 @@
-// Sizes, counts, times and lists of CPUs, as people write them.
+// Reads sizes, counts, times and lists of CPUs as people write them.
 #pragma once
 
 #include <cstdint>
@@ -17,7 +17,7 @@ constexpr double kMbInAGbit = 125;
 /// bytes below 2^53.
 std::optional<std::uint64_t> parse_bytes(std::string_view text, std::uint64_t bare_unit = 1);
 
-/// The shortest exact spelling that parse_bytes() reads back.
+/// Gives the shortest exact spelling that parse_bytes() reads back.
 std::string format_bytes(std::uint64_t bytes);
 
 /// Reads decimal digits, and nothing else.

@@ -14,8 +14,9 @@
 namespace psbench::bench {
 namespace {
 
-// So saving takes 3% of the time at most. A small file is still saved several times a second.
-constexpr int kRestForEachSave = 30;
+// Waiting 30 times as long as a save took keeps saving to 3% of the time. A small file is still
+// saved several times a second.
+constexpr int kWaitPerSave = 30;
 
 bool has_repetitions(const results::Case& each) { return !each.repetitions.empty(); }
 
@@ -85,7 +86,7 @@ void ResultStore::write(results::Document& document) {
     results::add_warnings(document.cases[index], document.context);
     return results::to_json_text(document.cases[index]);
   };
-  // Texts for all cases are made only now and then, and so do not count towards the rest.
+  // Texts for all cases are made only now and then, and so do not count towards the wait.
   while (case_texts_.size() < document.cases.size())
     case_texts_.push_back(text_of(case_texts_.size()));
   const Clock::time_point start = Clock::now();
@@ -95,7 +96,7 @@ void ResultStore::write(results::Document& document) {
   file_.write(results::to_json_text(document, case_texts_));
   // A disk that stalls once must not leave the run unsaved for thirty times as long.
   const Clock::duration took = Clock::now() - start;
-  next_save_ = Clock::now() + kRestForEachSave * std::min(took, slowest_save_);
+  next_save_ = Clock::now() + kWaitPerSave * std::min(took, slowest_save_);
   slowest_save_ = std::max(slowest_save_, took);
 }
 
