@@ -46,7 +46,7 @@ def test_stored_files_and_comparisons_fit_too():
 def test_what_is_shared_is_said_once_and_the_winner_last():
     text = psbench(f"{QUICK} --transport all --strategy push,pull --size 1M").stdout
     assert text.startswith("ps=1, workers=1, 1 MiB, iters=2; ") and text.count("workers=1") == 1
-    assert re.search(r"^strategy +transport +MB/s +(\S+ +)?Gbit/s", text, re.M)
+    assert re.search(r"^strategy +transport +(over +)?MB/s +(\S+ +)?bit rate", text, re.M)
     unusable = re.findall(r"^(\S+): cannot run here", psbench("info").stdout, re.M)
     for transport in unusable:
         assert len([line for line in text.splitlines() if transport in line]) == 1
@@ -65,7 +65,7 @@ def test_a_size_sweep_is_a_curve_with_its_half_peak(tmp_path):
         case["warnings"] = []
     file.write_text(json.dumps(document))
     text = psbench(f"report {file}").stdout
-    assert re.search(r"size +MB/s +Gbit/s +latency +p99 +msg/s", text)
+    assert re.search(r"size +MB/s +bit rate +latency +p99 +msg/s", text)
     assert re.findall(r"^ *(\d+) B ", text.split("\n\n")[1], re.M) == ["8", "16", "32", "64", "128"]
     assert "peak is 100 MB/s, at 64 B. Half of the peak is first reached at 32 B" in text
     page = psbench(f"report {file} --format html").stdout

@@ -32,7 +32,7 @@ def test_three_faults_are_named_in_every_output(lab, tmp_path):
     assert rail["loaded"] and all(pair["latency_us"] > 0 for pair in rail["loaded"])
 
     text = outcome.stderr[outcome.stderr.index("Checked 8 hosts over tcp: 3 findings") :]
-    assert text.index("h5 receives slowly") < text.index("MB/s to")
+    assert text.index("h5 receives slowly") < text.index("Mbit/s to")
     assert max(map(len, text.splitlines())) <= 100
     assert (tmp_path / "bad").read_text() == "h2,h5\n"
     failed = [
