@@ -12,9 +12,9 @@
 #include "psbench/bench/cli/host_flags.h"
 #include "psbench/bench/cli/measuring.h"
 #include "psbench/bench/cli/progress.h"
+#include "psbench/bench/cli/verdict.h"
 #include "psbench/bench/study/check/congestion.h"
 #include "psbench/bench/study/check/fleet_check.h"
-#include "psbench/results/report/formats.h"
 
 namespace psbench::bench {
 namespace {
@@ -156,9 +156,7 @@ Command check_command() {
       {"bad-hosts", "FILE", "Write the hosts at fault there, for sbatch --exclude"},
       {"out", "FILE", "Write the results there, as JSON or as its ending says; may be repeated",
        Kind::Repeated},
-      {"format", "NAME",
-       fmt::format("{} (default: by --out's ending)",
-                   fmt::join(results::format_names<results::CheckReport>(), ", "))},
+      format_flag(results::format_names<results::CheckReport>(), "json"),
       {"resume", "", "Keep the pairs of the unfinished check in --out", Kind::Switch},
       {"min-time", "TIME", "How long each pair's rate is timed (0.3 s)"},
       {"label", "TEXT", "Names this run in reports"},

@@ -87,13 +87,11 @@ std::vector<GpuPaths> paths_among(const HostDevices& devices) {
 std::string devices_text(const Info& info) {
   std::string text;
   if (!info.gpus.empty() && !info.gpus.front().path_to_nic.empty()) {
-    results::Table table{.columns = {{"GPU"}, {"at"}}};
-    for (const auto& [nic, path] : info.gpus.front().path_to_nic) table.columns.push_back({nic});
+    results::Table table{.columns = {{"GPU"}}};
     for (const GpuPaths& each : info.gpus) {
-      auto& row = table.rows.emplace_back(
-          std::vector<results::Cell>{results::short_gpu_name({.gpu = each.gpu}), each.pci_address});
-      for (const auto& [nic, path] : each.path_to_nic) row.emplace_back(path);
-      row.resize(table.columns.size());
+      const std::string gpu = results::short_gpu_name({.gpu = each.gpu});
+      table.set(gpu, "at", each.pci_address);
+      for (const auto& [nic, path] : each.path_to_nic) table.set(gpu, nic, path);
     }
     text = "\n" + table.text() +
            "PIX: one switch. PXB: several. PHB, NODE: the root complex. SYS: across NUMA nodes.\n";
@@ -137,7 +135,6 @@ std::string host_text(const Info& info) {
   const results::Host& host = info.host;
   results::Table table{.columns = {{"host"}, {host.name}}};
   table.rows = {
-      {"system", fmt::format("{}, {}", host.os, host.kernel)},
       {"cpu", fmt::format("{}; adding with {}", host.cpu, info.kernels)},
       {"usable",
        fmt::format("CPUs {}: {} cores on {} NUMA node(s){}", format_list(host.cpus), host.cores,
@@ -145,9 +142,7 @@ std::string host_text(const Info& info) {
                    host.cpu_quota ? fmt::format(", quota {:.3g} CPUs", *host.cpu_quota) : "")},
       {"memory", fmt::format("{} MB available of {} MB", host.available_memory_bytes / 1'000'000,
                              host.memory_bytes / 1'000'000)}};
-  for (const results::Facts& facts : {host.settings, host.libraries}) {
-    for (const auto& [key, value] : facts) table.rows.push_back({key, value});
-  }
+  results::add_software_rows(table, host);
   return table.text();
 }
 

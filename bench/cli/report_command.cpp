@@ -1,15 +1,10 @@
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <filesystem>
 
 #include "psbench/base/errors.h"
-#include "psbench/base/output_file.h"
-#include "psbench/bench/cli/command.h"
+#include "psbench/bench/cli/verdict.h"
 #include "psbench/bench/system/redact.h"
 #include "psbench/results/analysis/summary.h"
-#include "psbench/results/report/formats.h"
 
 namespace psbench::bench {
 namespace {
@@ -50,9 +45,7 @@ Command report_command() {
   return {"report",
           "Show result files as a table, a page or an export",
           {{"files", "FILE", "Result files, which are merged", Flag::Kind::Positional},
-           {"format", "NAME",
-            fmt::format("{} (default: by --out's ending, or table)",
-                        fmt::join(results::format_names<results::Report>(), ", "))},
+           format_flag(results::format_names<results::Report>()),
            {"out", "FILE", "Write there, and not to standard output"}},
           write_report};
 }

@@ -18,8 +18,7 @@ namespace psbench::bench {
 namespace {
 
 results::Page details_or_table(const results::Report& report) {
-  return report.entries().size() == 1 ? results::details_page(*report.entries().front().result)
-                                      : page_of(report);
+  return report.all().size() == 1 ? details_page(*report.all().front()->result) : page_of(report);
 }
 
 StepRange traced_steps(const Arguments& arguments, std::uint64_t iters) {

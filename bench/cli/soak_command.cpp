@@ -150,10 +150,7 @@ Measuring prepare_soak(Arguments& arguments, const TaskCounts& counts) {
                 conduct_soak(arguments, settings, runner, specs.front(), document.cases.front(),
                              changed);
               },
-          .page =
-              [](const results::Report& report) {
-                return results::details_page(*report.entries().front().result);
-              }};
+          .page = [](const results::Report& only) { return details_page(*only.all()[0]->result); }};
 }
 
 }  // namespace

@@ -81,9 +81,10 @@ std::string verdict_on(const std::vector<const results::Case*>& ranked) {
   const results::Case& winner = *ranked.front();
   std::vector<std::string> tied;
   for (const results::Case* rival : ranked) {
-    if (!results::enough_launches_to_rank(*rival, winner))
+    const results::Outcome outcome = outcome_of(winner, *rival);
+    if (outcome == results::Outcome::TooFewLaunches)
       return "There were too few launches to rank these; raise --budget. To run the first";
-    if (rival == &winner || !results::clearly_below(*rival, winner))
+    if (outcome == results::Outcome::Tie)
       tied.push_back(fmt::format("ps={} chunk={}", rival->params.ps, rival->params.chunk));
   }
   if (tied.size() == 1) return "The fastest on fresh runs";
@@ -94,8 +95,8 @@ results::Page tuning_page(const results::Report& report, const Candidates& candi
                           const std::set<std::string>& given_keys,
                           const std::vector<std::string>& hosts) {
   std::vector<const results::Case*> ranked;
-  for (const results::Entry& entry : report.entries()) {
-    const results::Case& each = *entry.result;
+  for (const results::Entry* entry : report.all()) {
+    const results::Case& each = *entry->result;
     if (each.status == results::status::kOk && results::may_be_ranked(each))
       ranked.push_back(&each);
   }

@@ -11,12 +11,17 @@
 
 namespace psbench::bench {
 
+Flag format_flag(const std::vector<std::string>& formats, const char* fallback) {
+  return {
+      "format", "NAME",
+      fmt::format("{} (default: by --out's ending, or {})", fmt::join(formats, ", "), fallback)};
+}
+
 std::vector<Flag> criteria_flags(const std::vector<std::string>& formats) {
   return {{"metric", "NAME",
            "What to compare: rate (default), p99 for latency, or cpu for CPU seconds per GB"},
           {"threshold", "PERCENT", "A smaller change does not count (5%)"},
-          {"format", "NAME",
-           fmt::format("{} (default: by --out's ending, or table)", fmt::join(formats, ", "))},
+          format_flag(formats),
           {"out", "FILE", "Write there too; may be repeated. - puts JSON on standard output",
            Flag::Kind::Repeated}};
 }

@@ -7,7 +7,9 @@
 
 namespace psbench::bench {
 
-/// The help of --format lists `formats`.
+/// Makes the --format flag, whose help lists the formats.
+Flag format_flag(const std::vector<std::string>& formats, const char* fallback = "table");
+
 std::vector<Flag> criteria_flags(const std::vector<std::string>& formats);
 results::Criteria read_criteria(const Arguments& arguments);
 

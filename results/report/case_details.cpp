@@ -14,14 +14,8 @@ namespace psbench::results {
 namespace {
 
 Table role_table(const Case& shown) {
-  Table table{.columns = {{"role"},
-                          {"CPUs"},
-                          {"CPU s/GB", true},
-                          {"peak memory", true},
-                          {"moving", true},
-                          {"adding", true},
-                          {"verifying", true},
-                          {"waiting", true}}};
+  Table table = Table::with_columns(
+      {"role", "CPUs", "CPU s/GB", "peak memory", "moving", "adding", "verifying", "waiting"});
   for (const auto& [role, cost] : shown.roles) {
     table.rows.push_back({role, cpus_of_role(shown, role), format_figure(cost.cpu_seconds_per_gb),
                           format_rough_size(static_cast<double>(cost.peak_memory_bytes)),

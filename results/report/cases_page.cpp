@@ -3,264 +3,162 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <ranges>
 #include <set>
 
 #include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/report/check_findings.h"
-#include "psbench/results/report/columns.h"
-#include "psbench/results/report/conclusions.h"
-#include "psbench/results/report/evidence_tables.h"
 #include "psbench/results/report/findings.h"
 #include "psbench/results/report/marks.h"
-#include "psbench/results/report/rate_charts.h"
-#include "psbench/results/report/strategy_ranking.h"
+#include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {
 
-// States each remark once, after the rows that it applies to.
-class Remarks {
- public:
-  Remarks(const RowLabels& labels, const Entries& rows) : labels_(labels), rows_(rows.size()) {
-    for (const Entry* row : rows) ++rows_of_series_[row->legend];
-  }
-
-  /// Among texts of the same `kind`, the first stands for all.
-  void add(const Entry& entry, const std::string& text, const std::string& kind = "") {
-    const auto [place, is_new] = index_.emplace(kind.empty() ? text : kind, remarks_.size());
-    if (is_new) remarks_.push_back({text, kind.empty()});
-    remarks_[place->second].entries.push_back(&entry);
-  }
-
-  [[nodiscard]] Lines lines() const {
-    Lines lines;
-    for (const Remark& remark : remarks_) lines.push_back(headed(subject_of(remark), remark.text));
-    return lines;
-  }
-
- private:
-  struct Remark {
-    std::string text;
-    bool same_for_all = true;
-    Entries entries;
-  };
-
-  [[nodiscard]] std::string subject_of(const Remark& remark) const {
-    const Entry& first = *remark.entries.front();
-    const std::size_t count = remark.entries.size();
-    if (remark.same_for_all && count == rows_) return "";
-    const auto in_series = [&](const Entry* entry) { return entry->legend == first.legend; };
-    if (remark.same_for_all && count == rows_of_series_.at(first.legend) &&
-        std::all_of(remark.entries.begin(), remark.entries.end(), in_series)) {
-      return first.series;
-    }
-    return and_more(labels_.phrase(first), count);
-  }
-
-  const RowLabels& labels_;
-  std::size_t rows_;
-  std::map<std::string, std::size_t> rows_of_series_;
-  std::map<std::string, std::size_t> index_;
-  std::vector<Remark> remarks_;
-};
-
 // Rivals stand together, except on a curve, which is read downwards.
 Entries rows_of(const Report& report, bool curves) {
   Entries rows;
-  const auto key = [&](const Entry& entry) -> std::string {
-    if (entry.result->status == status::kSkipped) return "";
-    return curves ? "all" : entry.workload;
-  };
-  for (const Group& group : group_by(report.entries(), key)) append(rows, group.entries);
+  for (const Group& group :
+       group_by(report.all(), [&](const Entry& e) { return curves ? "all" : e.workload; }))
+    append(rows, group.entries);
+  std::erase_if(rows, [](const Entry* row) { return row->result->status == status::kSkipped; });
   return rows;
 }
 
-class CasesPage {
- public:
-  explicit CasesPage(const Report& report)
-      : report_(report),
-        curves_(!size_curves(report).empty()),
-        rows_(rows_of(report, curves_)),
-        labels_(rows_, curves_) {
-    std::set<std::string> verifications;
-    for (const Entry* row : rows_) {
-      verifications.insert(verified_text(*row->result));
-      if (!row->result->mb_per_s) continue;
-      rated_.push_back(row);
-      launch_counts_.insert(row->result->repetitions.size());
-      if (row->result->busbw_mb_per_s) ++collectives_;
+// The rows are all cases but those that were skipped.
+struct Rows {
+  const Report& report;
+  bool curves = !size_curves(report).empty();
+  Entries entries = rows_of(report, curves);
+  RowLabels labels{entries, curves};
+  std::vector<Group> by_launches = group_by(
+      report.rated(), [](const Entry& e) { return std::to_string(e.result->repetitions.size()); });
+  std::vector<Group> by_rate_name =
+      group_by(report.rated(), [](const Entry& e) { return rate_name(*e.result); });
+  bool verified_alike =
+      group_by(entries, [](const Entry& e) { return verified_text(*e.result); }).size() == 1 &&
+      entries.front()->result->verified;
+
+  // Collects what `texts_of` says about each row, and says each thing once.
+  [[nodiscard]] Parts remarks(Lines (*texts_of)(const Case&)) const {
+    Remarks all;
+    for (const Entry* row : entries) {
+      for (const std::string& text : texts_of(*row->result))
+        all.add(labels.phrase(*row), text, "", row->series);
     }
-    if (verifications.size() == 1 && rows_.front()->result->verified)
-      shared_verification_ = *verifications.begin();
+    return paragraphs(all.lines(entries.size()));
   }
 
-  [[nodiscard]] std::string headline() const {
-    Lines parts{labels_.shared()};
-    if (launch_counts_.size() == 1) {
-      const std::size_t count = *launch_counts_.begin();
-      parts.push_back(count == 1 ? "one launch of each"
-                                 : fmt::format("medians of {} launches", count));
-    }
-    if (!shared_verification_.empty()) parts.push_back("all " + shared_verification_);
-    if (collectives_ > 0 && collectives_ < rated_.size())
-      parts.emplace_back("a collective's rate is its busbw");
-    if (const std::string hosts = hosts_of(rows_); !hosts.empty()) parts.push_back("on " + hosts);
-    std::erase(parts, "");
-    return fmt::format("{}", fmt::join(parts, "; "));
-  }
-
-  [[nodiscard]] Parts conclusion() const { return paragraphs(conclusion_lines(report_, labels_)); }
-
-  [[nodiscard]] Lines warnings() const {
-    WarningSummary summary;
-    Remarks slow(labels_, rows_);
-    std::size_t failed = 0;
-    for (const Entry* row : rows_) {
-      summary.add(labels_.phrase(*row), row->result->warnings);
-      for (const SlowPart& part : row->result->slow)
-        slow.add(*row, slow_sentence(part), fmt::format("{}", part.hosts));
-      if (row->result->status == status::kFailed) ++failed;
-    }
-    Lines lines = summary.lines();
-    append(lines, slow.lines());
-    if (failed > 0) lines.push_back(fmt::format("{} of {} cases failed.", failed, rows_.size()));
-    return lines;
-  }
-
-  [[nodiscard]] Parts side_by_side() const {
-    const bool small_chunks = std::any_of(rows_.begin(), rows_.end(), [](const Entry* row) {
-      return has_small_messages(*row->result);
-    });
-    Lines keys{"route",
-               collectives_ == rated_.size() ? "busbw" : "rate",
-               shared_verification_.empty() ? "verification_and_marks" : "marks",
-               "bit_rate",
-               "bar",
-               "interval",
-               launch_counts_.size() > 1 ? "repetitions" : "",
-               "algbw_mb_per_s",
-               "chosen",
-               "standing",
-               "training_steps",
-               "shard_imbalance",
-               "p50_us",
-               "p99_us",
-               curves_ || small_chunks ? "messages_per_s" : "",
-               "cpu_seconds_per_gb",
-               "limit"};
-    std::erase(keys, "");
-    return labelled_table(rows_, keys);
-  }
-
-  // The table names every row's limit, so a sentence for each transport and cause is enough.
-  [[nodiscard]] Parts limits() const {
-    Remarks remarks(labels_, rows_);
-    for (const Entry* row : rows_) {
-      const Case& shown = *row->result;
-      if (shown.limit)
-        remarks.add(*row, limit_text(shown), shown.params.transport + " " + shown.limit->cause);
-    }
-    return paragraphs(remarks.lines());
-  }
-
-  [[nodiscard]] Parts notes() const {
-    Remarks remarks(labels_, rows_);
-    for (const Entry* row : rows_) {
-      const Case& shown = *row->result;
-      if (shown.mb_per_s && shown.reason) remarks.add(*row, outcome_text(shown));
-      if (const std::string route = route_of(shown); !route.empty())
-        remarks.add(*row, "The data went over " + route + ".");
-      for (const std::string& note : shown.notes) remarks.add(*row, note);
-      if (shown.blocks) remarks.add(*row, blocks_text(shown));
-      if (shown.status == status::kPlanned && spans_hosts(shown))
-        remarks.add(*row, layout_text(shown));
-    }
-    return paragraphs(remarks.lines());
-  }
-
-  [[nodiscard]] Parts placements() const {
-    constexpr std::size_t kMostPlacements = 8;
-    Parts tables;
-    for (const Entry* row : rows_.size() <= kMostPlacements ? rows_ : Entries{}) {
-      Table table = placement_table(*row->result);
-      table.caption = headed(with_readable_sizes(row->name), table.caption);
-      if (row->result->status == status::kPlanned && !table.rows.empty())
-        tables.emplace_back(table);
-    }
-    return tables;
-  }
-
-  [[nodiscard]] Parts costs() const {
-    Parts parts = labelled_table(rated_, {"p50_us", "p99_us", "max_us", "cpu_seconds_per_gb",
-                                          "peak_memory", "ps_time", "worker_time"});
-    const Markup legend{
-        R"(<p class="faint">Time goes to<span class="key s0"></span>moving<span class="key s1"></span>adding)"
-        R"(<span class="key s2"></span>verifying<span class="key waiting"></span>waiting</p>)"};
-    if (!parts.empty()) parts.insert(parts.begin(), legend);
-    return parts;
-  }
-
-  [[nodiscard]] Parts pinning() const {
-    return labelled_table(rated_, {"ps_pinning", "worker_pinning", "in_force"});
-  }
-
-  // Each reason is given once. `psbench info` has the remedy for a skip, if that is long.
-  [[nodiscard]] Parts without_a_rate() const {
-    Remarks remarks(labels_, rows_);
-    for (const Entry* row : rows_) {
-      if (!row->result->mb_per_s) remarks.add(*row, outcome_text(*row->result));
-    }
-    Lines lines = remarks.lines();
-    for (auto [text, skipped] : group_by(report_.entries(), [](const Entry& entry) {
-           return entry.result->status == status::kSkipped ? outcome_text(*entry.result) : "";
-         })) {
-      const std::size_t remedy = text.find("; ");
-      if (text.size() > kTerminalWidth && remedy != std::string::npos)
-        text = text.substr(0, remedy) + "; see `psbench info`";
-      if (text.find(skipped.front()->result->params.transport) == std::string::npos)
-        text = headed(and_more(with_readable_sizes(skipped.front()->name), skipped.size()), text);
-      lines.push_back(text);
-    }
-    return paragraphs(lines);
-  }
-
- private:
   // Each setting that varies gets a column, or all share one if a terminal has no room for that.
-  [[nodiscard]] Parts labelled_table(const Entries& rows, const Lines& keys) const {
-    if (rows.empty()) return {};
+  [[nodiscard]] Parts table(const Entries& shown, const Lines& keys) const {
+    if (shown.empty()) return {};
     const auto labelled = [&](bool in_one_column) {
-      Table table = case_table(rows, keys);
-      const Lines titles = in_one_column ? Lines{"case"} : labels_.keys();
-      for (const std::string& title : std::views::reverse(titles))
-        table.columns.insert(table.columns.begin(), {title, title == RowLabels::kSize});
-      for (std::size_t i = 0; i < rows.size(); ++i) {
-        const Lines cells =
-            in_one_column ? Lines{labels_.phrase(*rows[i])} : labels_.values(*rows[i]);
-        table.rows[i].insert(table.rows[i].begin(), cells.begin(), cells.end());
+      Table table = Table::with_columns(in_one_column ? Lines{"case"} : labels.keys());
+      for (const Entry* row : shown) {
+        const Lines cells = in_one_column ? Lines{labels.phrase(*row)} : labels.values(*row);
+        table.rows.emplace_back(cells.begin(), cells.end());
       }
+      add_case_columns(table, shown, keys);
       return table;
     };
-    const Table table = labelled(false);
-    return {table.fits_terminal() || labels_.keys().size() <= 3 ? table : labelled(true)};
+    const Table apart = labelled(false);
+    return {apart.fits_terminal() || labels.keys().size() <= 3 ? apart : labelled(true)};
   }
-
-  const Report& report_;
-  bool curves_;
-  Entries rows_;
-  RowLabels labels_;
-  Entries rated_;
-  std::size_t collectives_ = 0;
-  std::set<std::size_t> launch_counts_;
-  std::string shared_verification_;  // Empty if the rows differ in how they were verified.
 };
+
+std::string headline_of(const Rows& rows) {
+  Lines parts{rows.labels.shared()};
+  if (rows.by_launches.size() == 1) {
+    const std::string& count = rows.by_launches.front().title;
+    parts.push_back(count == "1" ? "one launch of each" : "medians of " + count + " launches");
+  }
+  if (rows.verified_alike) parts.push_back("all " + verified_text(*rows.entries.front()->result));
+  if (rows.by_rate_name.size() > 1) parts.emplace_back("a collective's rate is its busbw");
+  if (const std::string hosts = hosts_of(rows.entries); !hosts.empty())
+    parts.push_back("on " + hosts);
+  std::erase(parts, "");
+  return fmt::format("{}", fmt::join(parts, "; "));
+}
+
+Lines warnings_of(const Rows& rows) {
+  Remarks warnings;
+  for (const Entry* row : rows.entries) {
+    const std::string subject = rows.labels.phrase(*row);
+    warnings.add(subject, row->result->warnings);
+    for (const SlowPart& part : row->result->slow)
+      warnings.add(subject, slow_sentence(part), fmt::format("{}", part.hosts));
+    if (row->result->status == status::kFailed) warnings.add(subject, "The case failed.");
+  }
+  return warnings.lines(rows.entries.size());
+}
+
+Parts side_by_side(const Rows& rows) {
+  const bool small_chunks = std::ranges::any_of(
+      rows.entries, [](const Entry* row) { return has_small_messages(*row->result); });
+  Lines keys{rows.by_rate_name.size() == 1 ? rows.by_rate_name.front().title : "rate",
+             rows.verified_alike ? "marks" : "verification_and_marks"};
+  append(keys, {"bit_rate", "bar", "interval", "repetitions", "algbw_mb_per_s", "chosen",
+                "standing", "training_steps", "shard_imbalance", "p50_us", "p99_us",
+                "messages_per_s", "cpu_seconds_per_gb", "limit"});
+  if (rows.by_launches.size() < 2) std::erase(keys, "repetitions");
+  if (!rows.curves && !small_chunks) std::erase(keys, "messages_per_s");
+  return rows.table(rows.entries, keys);
+}
+
+// The table names every row's limit, so a sentence for each transport and cause is enough.
+Parts limits_of(const Rows& rows) {
+  Remarks limits;
+  for (const Entry* row : rows.entries) {
+    const Case& shown = *row->result;
+    if (shown.limit)
+      limits.add(rows.labels.phrase(*row), limit_text(shown),
+                 shown.params.transport + " " + shown.limit->cause);
+  }
+  return paragraphs(limits.lines());
+}
+
+Lines notes_on(const Case& shown) {
+  Lines notes = shown.notes;
+  if (shown.mb_per_s && shown.reason) notes.push_back(outcome_text(shown));
+  if (shown.status == status::kPlanned && spans_hosts(shown)) notes.push_back(layout_text(shown));
+  notes.push_back(blocks_text(shown));
+  return notes;
+}
+
+Parts placements_of(const Entries& rows) {
+  constexpr std::size_t kMostPlacements = 8;
+  Parts tables;
+  for (const Entry* row : rows.size() <= kMostPlacements ? rows : Entries{}) {
+    Table table = placement_table(*row->result);
+    table.caption = headed(with_readable_sizes(row->name), table.caption);
+    if (row->result->status == status::kPlanned && !table.rows.empty()) tables.emplace_back(table);
+  }
+  return tables;
+}
+
+// Each reason is given once. `psbench info` has the remedy for a skip, if that is long.
+Parts without_a_rate(const Rows& rows) {
+  Remarks skips;
+  for (const Entry* entry : rows.report.all()) {
+    std::string text = outcome_text(*entry->result);
+    if (entry->result->status != status::kSkipped) continue;
+    const std::size_t remedy = text.find("; ");
+    if (text.size() > kTerminalWidth && remedy != std::string::npos)
+      text = text.substr(0, remedy) + "; see `psbench info`";
+    const bool names_itself = text.find(entry->result->params.transport) != std::string::npos;
+    skips.add(names_itself ? "" : with_readable_sizes(entry->name), text);
+  }
+  Parts parts =
+      rows.remarks([](const Case& c) { return Lines{c.mb_per_s ? "" : outcome_text(c)}; });
+  append(parts, paragraphs(skips.lines()));
+  return parts;
+}
 
 // Gives a sentence such as "Cases: 4 verified. a, b (Xeon, 8 cores); 2026-01-01. ...".
 std::string tally_and_hosts(const Report& report) {
   std::map<std::string, int> counts;
-  for (const Entry& entry : report.entries())
-    ++counts[with_marks(verified_text(*entry.result), entry.result->warnings, " but ")];
+  for (const Entry* entry : report.all())
+    ++counts[with_marks(verified_text(*entry->result), entry->result->warnings, " but ")];
   Lines tally;
   for (const auto& [status, count] : counts) tally.push_back(fmt::format("{} {}", count, status));
   std::map<std::string, Lines> names_by_kind;
@@ -280,10 +178,10 @@ std::string tally_and_hosts(const Report& report) {
 }  // namespace
 
 Page page_of(const Report& report) {
-  const CasesPage cases(report);
-  Page page{.headline = cases.headline(),
-            .conclusion = cases.conclusion(),
-            .warnings = cases.warnings(),
+  const Rows rows{report};
+  Page page{.headline = headline_of(rows),
+            .conclusion = paragraphs(conclusion_lines(report, rows.labels)),
+            .warnings = warnings_of(rows),
             .origin = paragraphs({tally_and_hosts(report)})};
   if (const auto& label = report.sources().front().document.context.label;
       label && report.sources().size() == 1)
@@ -292,30 +190,31 @@ Page page_of(const Report& report) {
     append(page.origin, how_to_reproduce(source.document.context));
 
   page.sections = chart_sections(report);
-  append(
-      page.sections,
-      {{"Side by side",
-        "Each bar is a median, and the line on it is its interval. Rates tie if their intervals "
-        "overlap. Ranking them takes at least three launches of each.",
-        cases.side_by_side()},
-       {"Servers or all-reduce", "These are the ways to take one synchronous step.",
-        strategy_rankings(report)},
-       link_section(report),
-       {"Placement", "", cases.placements()},
-       {"What limits it", "Each cause is explained once, with the figures of its first case.",
-        cases.limits()},
-       {"Notes", "", cases.notes()},
-       {"Latency, CPU and time",
-        "Latency is for one operation on one shard, or on one rank of a collective.", cases.costs(),
-        0},
-       {"Evidence",
-        "These are the figures behind each limit, and the counters of all timed parts. Counters "
-        "that stayed at zero are left out.",
-        evidence_tables(report), 0},
-       {"Pinning", "The CPUs and options are those that were really in force.", cases.pinning(), 0},
-       {"Context", "This is where and how each file was measured.", context_tables(report), 0},
-       {"Without a rate", "These cases failed, were skipped or did not run.",
-        cases.without_a_rate()}});
+  const auto add = [&](const char* title, const char* explanation, const Parts& parts,
+                       std::size_t unfolded = SIZE_MAX) {
+    page.sections.push_back({title, explanation, parts, unfolded});
+  };
+  constexpr std::size_t kFolded = 0;
+  add("Side by side",
+      "A bar is a median, and the line on it is its interval. Overlapping ones tie.",
+      side_by_side(rows));
+  add("Servers or all-reduce", "These are the ways to take one step.", strategy_rankings(report));
+  page.sections.push_back(link_section(report));
+  add("Placement", "", placements_of(rows.entries));
+  add("What limits it", "Each cause has the figures of its first case.", limits_of(rows));
+  add("Notes", "", rows.remarks(notes_on));
+  add("Latency, CPU and time",
+      "Latency is for one operation on one shard, or on one rank of a collective. In a bar, blue "
+      "is the time spent moving data, orange adding, green verifying and grey waiting.",
+      rows.table(report.rated(), {"p50_us", "p99_us", "max_us", "cpu_seconds_per_gb", "peak_memory",
+                                  "ps_time", "worker_time"}),
+      kFolded);
+  add("Evidence", "These are the figures behind each limit, and the counters that were not zero.",
+      evidence_tables(report), kFolded);
+  add("Pinning", "The CPUs and options are those that were really in force.",
+      rows.table(report.rated(), {"ps_pinning", "worker_pinning", "in_force"}), kFolded);
+  add("Context", "This is where and how each file was measured.", context_tables(report), kFolded);
+  add("Without a rate", "These cases failed, were skipped or did not run.", without_a_rate(rows));
   return page;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <sstream>
+#include <utility>
 
 #include "psbench/results/report/table.h"
 
@@ -14,7 +15,7 @@ namespace {
 
 // At this width a chart is still legible when a phone shrinks it.
 constexpr int kWidth = 440;
-constexpr double kLeft = 78;
+constexpr double kLeft = 92;
 constexpr double kRight = kWidth - 8;
 // These heights are measured from the end of the chart's heading.
 constexpr double kTop = 30;
@@ -39,8 +40,10 @@ std::string text_at(double x, double y, const char* anchor, const std::string& t
 }
 
 // The scale is linear from zero, unless the values span so much that the small ones would vanish.
-class VerticalScale {
- public:
+struct VerticalScale {
+  bool logarithmic = false;
+  std::vector<double> ticks;
+
   explicit VerticalScale(const std::vector<Chart::Line>& lines) {
     double least = HUGE_VAL;
     double most = 1e-9;
@@ -50,11 +53,11 @@ class VerticalScale {
         most = std::max(most, point.high);
       }
     }
-    logarithmic_ = least > 0 && most / least > 60;
-    if (logarithmic_) {
+    logarithmic = least > 0 && most / least > 60;
+    if (logarithmic) {
       for (int power = static_cast<int>(std::floor(std::log10(least)));
-           ticks_.empty() || ticks_.back() < most; ++power) {
-        ticks_.push_back(std::pow(10, power));
+           ticks.empty() || ticks.back() < most; ++power) {
+        ticks.push_back(std::pow(10, power));
       }
       return;
     }
@@ -63,22 +66,16 @@ class VerticalScale {
     for (const double factor : {5, 2, 1}) {
       if (most / (factor * decade) <= 6) step = factor * decade;
     }
-    while (ticks_.empty() || ticks_.back() < most)
-      ticks_.push_back(step * static_cast<double>(ticks_.size()));
+    while (ticks.empty() || ticks.back() < most)
+      ticks.push_back(step * static_cast<double>(ticks.size()));
   }
 
   [[nodiscard]] double at(double value) const {
     const double share =
-        logarithmic_ ? std::log(value / ticks_.front()) / std::log(ticks_.back() / ticks_.front())
-                     : value / ticks_.back();
+        logarithmic ? std::log(value / ticks.front()) / std::log(ticks.back() / ticks.front())
+                    : value / ticks.back();
     return kBottom - share * (kBottom - kTop);
   }
-  [[nodiscard]] const std::vector<double>& ticks() const { return ticks_; }
-  [[nodiscard]] bool logarithmic() const { return logarithmic_; }
-
- private:
-  bool logarithmic_ = false;
-  std::vector<double> ticks_;
 };
 
 double horizontal(const Chart& chart, double x) {
@@ -98,7 +95,7 @@ std::string without_trailing_zeros(std::string label) {
 
 std::string axes(const Chart& chart, const VerticalScale& scale) {
   std::string svg;
-  for (const double tick : scale.ticks()) {
+  for (const double tick : scale.ticks) {
     svg += fmt::format(R"(<path class="grid" d="M{} {:.1f}H{}"/>)", kLeft, scale.at(tick), kRight);
     svg +=
         text_at(kLeft - 6, scale.at(tick) + 4, "end", without_trailing_zeros(chart.y_label(tick)));
@@ -112,8 +109,8 @@ std::string axes(const Chart& chart, const VerticalScale& scale) {
     taken = x + half;
   }
   svg += text_at((kLeft + kRight) / 2, kBottom + 35, "middle", chart.x_title);
-  return svg + text_at(4, kTop - 14, "start",
-                       chart.y_title + (scale.logarithmic() ? " (log scale)" : ""));
+  return svg +
+         text_at(4, kTop - 14, "start", chart.y_title + (scale.logarithmic ? " (log scale)" : ""));
 }
 
 std::string draw_line(const Chart& chart, std::size_t index, const VerticalScale& scale) {
@@ -137,64 +134,38 @@ std::string draw_line(const Chart& chart, std::size_t index, const VerticalScale
       marks += fmt::format(R"(<circle class="ring" cx="{:.1f}" cy="{:.1f}" r="8"/>)", x,
                            scale.at(point.y));
   }
-  return fmt::format(R"(<g class="{}"><path class="line{}" d="{}"/>{}</g>)",
-                     series_class(line.style), line.style / kColours % 2 == 1 ? " dashed" : "",
-                     path, marks);
-}
-
-std::size_t legend_columns(const Chart& chart) {
-  std::size_t longest = 0;
-  for (const Chart::Line& line : chart.lines) longest = std::max(longest, line.name.size());
-  const double width = 30 + kCharacterWidth * static_cast<double>(longest);
-  return std::clamp<std::size_t>(static_cast<std::size_t>(kRight / width), 1, 5);
-}
-
-std::string legend(const Chart& chart) {
-  const std::size_t columns = legend_columns(chart);
-  std::string svg;
-  for (std::size_t i = 0; i < chart.lines.size(); ++i) {
-    const std::size_t row = i / columns;
-    const double x = 12 + static_cast<double>(i % columns) * kRight / static_cast<double>(columns);
-    const double y = kLegendTop + kTextRow * static_cast<double>(row);
-    const Chart::Line& line = chart.lines[i];
-    svg += fmt::format(R"(<g class="{}">{}</g>{})", series_class(line.style),
-                       marker(line.style, x, y - 4), text_at(x + 10, y, "start", line.name));
-  }
-  return svg;
-}
-
-// Draws the title and the warnings in as many rows as they need, and gives their height.
-std::pair<std::string, int> chart_heading(const Chart& chart) {
-  constexpr std::size_t kCharactersInARow = 58;
-  std::string svg;
-  int height = 0;
-  const auto add = [&](const std::string& text, const char* style) {
-    std::istringstream rows(wrap(text, 0, kCharactersInARow));
-    for (std::string row; std::getline(rows, row);)
-      svg += text_at(4, height += kTextRow, "start", row, style);
-  };
-  add(chart.title, "title");
-  if (!chart.marks.empty()) add("Warning: " + chart.marks, "title marks");
-  return {svg, height};
+  const char* dashes = line.style / kColours % 2 == 1 ? " dashed" : "";
+  return fmt::format(R"(<path class="line{}" d="{}"/>{})", dashes, path, marks);
 }
 
 }  // namespace
 
-int Chart::height() const {
-  const std::size_t columns = legend_columns(*this);
-  return chart_heading(*this).second + kLegendTop +
-         kTextRow * static_cast<int>((lines.size() + columns - 1) / columns);
-}
+std::string Chart::svg(int& top) const {
+  constexpr std::size_t kCharactersInARow = 58;
+  std::string heading;
+  int heading_height = 0;
+  const auto add_rows = [&](const std::string& text, const char* style) {
+    std::istringstream rows(wrap(text, 0, kCharactersInARow));
+    for (std::string row; std::getline(rows, row);)
+      heading += text_at(4, heading_height += kTextRow, "start", row, style);
+  };
+  add_rows(title, "title");
+  if (!marks.empty()) add_rows("Warning: " + marks, "title marks");
 
-std::string Chart::svg(int top) const {
   const VerticalScale scale(lines);
-  const auto [heading, heading_height] = chart_heading(*this);
-  std::string body = axes(*this, scale) + legend(*this);
-  for (std::size_t i = 0; i < lines.size(); ++i) body += draw_line(*this, i, scale);
+  std::string body = axes(*this, scale);
+  int legend_row = kLegendTop;
+  for (std::size_t i = 0; i < lines.size(); ++i, legend_row += kTextRow) {
+    body += fmt::format(R"(<g class="{}">{}{}</g>{})", series_class(lines[i].style),
+                        draw_line(*this, i, scale), marker(lines[i].style, 12, legend_row - 4),
+                        text_at(22, legend_row, "start", lines[i].name));
+  }
+  const int height = heading_height + legend_row;
   return fmt::format(
       R"svg(<svg class="chart" role="img" aria-label="{3}" y="{0}" width="{1}" height="{2}" viewBox="0 0 {1} {2}">{4}<g transform="translate(0 {5})">{6}</g></svg>)svg"
       "\n",
-      top, kWidth, height(), escape_xml(title), heading, heading_height, body);
+      std::exchange(top, top + height), kWidth, height, escape_xml(title), heading, heading_height,
+      body);
 }
 
 std::string series_class(std::size_t style) { return fmt::format("s{}", style % kColours); }
@@ -221,10 +192,7 @@ std::string chart_style() {
 std::string svg_document(const std::vector<Chart>& charts) {
   std::string body;
   int top = 0;
-  for (const Chart& chart : charts) {
-    body += chart.svg(top);
-    top += chart.height();
-  }
+  for (const Chart& chart : charts) body += chart.svg(top);
   return fmt::format(
       R"(<svg xmlns="http://www.w3.org/2000/svg" width="{0}" height="{1}" viewBox="0 0 {0} {1}"><style>{2}</style>)"
       R"(<rect class="paper" width="100%" height="100%"/>{3}</svg>)"

@@ -34,9 +34,9 @@ struct Chart {
   std::vector<Tick> ticks;  ///< They must ascend. Those that would collide are left out.
   std::vector<Line> lines;
 
-  [[nodiscard]] int height() const;
-  /// Draws an <svg> element, `top` units down its parent. It needs chart_style().
-  [[nodiscard]] std::string svg(int top = 0) const;
+  /// Draws an <svg> element, which needs chart_style(). It begins at `top`, and moves that below
+  /// it.
+  [[nodiscard]] std::string svg(int& top) const;
 };
 
 /// Gives the CSS for the charts and their palette, in light and dark.

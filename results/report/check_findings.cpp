@@ -231,11 +231,10 @@ BitUnit unit_for(const Rail& rail) {
   return BitUnit::suiting(std::max(slowest, kMbInAGbit / 1000));
 }
 
-std::string some_names(const std::vector<std::string>& names) {
-  constexpr std::ptrdiff_t kMostNames = 16;
-  if (std::ssize(names) <= kMostNames) return fmt::format("{}", fmt::join(names, ", "));
-  return fmt::format("{} and {} more", fmt::join(names.begin(), names.begin() + kMostNames, ", "),
-                     std::ssize(names) - kMostNames);
+std::string some_names(const std::vector<std::string>& names, std::ptrdiff_t most) {
+  if (std::ssize(names) <= most) return fmt::format("{}", fmt::join(names, ", "));
+  return fmt::format("{} and {} more", fmt::join(names.begin(), names.begin() + most, ", "),
+                     std::ssize(names) - most);
 }
 
 }  // namespace psbench::results

@@ -23,7 +23,12 @@ std::string rail_summary(const Rail& rail, const std::string& date);
 /// Chooses the unit for a matrix of the rail's rates, so that the slowest pair has at least 1.
 BitUnit unit_for(const Rail& rail);
 
+/// Draws an <svg> element with a row for each sender and a column for each receiver, coloured by
+/// the pair's share of a healthy rate. It needs chart_style().
+std::string heat_map(const Rail& rail, const std::vector<std::string>& hosts,
+                     const std::vector<FleetFinding>& findings);
+
 /// Lists names as "a, b, c and 12 more".
-std::string some_names(const std::vector<std::string>& names);
+std::string some_names(const std::vector<std::string>& names, std::ptrdiff_t most = 16);
 
 }  // namespace psbench::results

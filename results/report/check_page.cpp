@@ -1,11 +1,9 @@
-#include "psbench/results/report/check_page.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "psbench/results/report/check_findings.h"
-#include "psbench/results/report/heat_map.h"
+#include "psbench/results/report/formats.h"
 #include "psbench/results/report/junit.h"
 #include "psbench/results/report/text.h"
 
@@ -21,7 +19,7 @@ std::string emulation_warning(const Check& check) {
   return fmt::format("The figures are emulated, and say nothing of hardware: {}.", *check.emulated);
 }
 
-// The table has no rows if the hosts are too many for a terminal.
+// The table has no rows if the hosts are too many for one.
 Table rate_matrix(const Rail& rail, const Lines& hosts) {
   constexpr std::size_t kMostHosts = 24;
   if (hosts.size() > kMostHosts || rail.pairs.empty()) return {};
@@ -31,9 +29,9 @@ Table rate_matrix(const Rail& rail, const Lines& hosts) {
   const BitUnit unit = unit_for(rail);
   Table table{.columns = {{fmt::format("{} to", unit.name)}}};
   for (std::size_t i = 0; i < hosts.size(); ++i) {
-    table.columns.push_back({numbered ? std::to_string(i + 1) : hosts[i], true});
+    table.columns.push_back({numbered ? fmt::format("#{}", i + 1) : hosts[i]});
     table.rows.emplace_back(hosts.size() + 1).front() =
-        numbered ? fmt::format("{} {}", i + 1, hosts[i]) : hosts[i];
+        numbered ? fmt::format("#{} {}", i + 1, hosts[i]) : hosts[i];
   }
   for (const PairFigures& pair : rail.pairs) {
     const auto from = std::find(hosts.begin(), hosts.end(), pair.from);
@@ -71,11 +69,10 @@ Page page_of(const CheckReport& report) {
   Lines hosts;
   for (const Host& host : context.hosts) hosts.push_back(host.name);
   for (const Rail& rail : check.rails) {
-    Parts parts{Paragraph{rail_summary(rail, context.date)},
-                Markup{heat_map(rail, hosts, findings)}};
-    if (const Table table = rate_matrix(rail, hosts); !table.rows.empty())
-      parts.emplace_back(table);
-    page.sections.push_back({"Pairs on " + rail.name, "", parts});
+    Table matrix = rate_matrix(rail, hosts);
+    matrix.drawing = heat_map(rail, hosts, findings);
+    page.sections.push_back(
+        {"Pairs on " + rail.name, "", {Paragraph{rail_summary(rail, context.date)}, matrix}});
   }
   Lines notes;
   for (const std::string& note : check.notes) notes.push_back("note: " + note);

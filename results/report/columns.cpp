@@ -1,6 +1,4 @@
 // The one table of a case's columns, for the terminal, Markdown, HTML and CSV.
-#include "psbench/results/report/columns.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,6 +6,7 @@
 #include <charconv>
 
 #include "psbench/results/report/marks.h"
+#include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -117,15 +116,15 @@ const std::vector<CaseColumn>& case_columns() {
       {"op"}, {"dtype"},
       {"status", [](const Entry& e) { return e.result->status; }},
       {"verified", [](const Entry& e) { return fmt::format("{}", e.result->verified); }},
-      number_column("repetitions", [](const Case& c) { return c.repetitions.size(); }, {"n", true, 4},
+      number_column("repetitions", [](const Case& c) { return c.repetitions.size(); }, {"n", 4},
                     [](double count) { return fmt::format("{}", count); }),
       number_column("mb_per_s", within(&Case::mb_per_s, &Estimate::median)),
       number_column("ci_low", within(&Case::mb_per_s, &Estimate::ci_low)),
       number_column("ci_high", within(&Case::mb_per_s, &Estimate::ci_high)),
-      number_column("p50_us", within(&Case::latency_us, &Latency::p50), {"latency", true, 2}, format_duration_us),
-      number_column("p99_us", within(&Case::latency_us, &Latency::p99), {"p99", true, 7}, format_duration_us),
-      number_column("max_us", within(&Case::latency_us, &Latency::max), {"max", true}, format_duration_us),
-      number_column("cpu_seconds_per_gb", cpu_cost, {"CPU s/GB", true, 6}),
+      number_column("p50_us", within(&Case::latency_us, &Latency::p50), {"latency", 2}, format_duration_us),
+      number_column("p99_us", within(&Case::latency_us, &Latency::p99), {"p99", 7}, format_duration_us),
+      number_column("max_us", within(&Case::latency_us, &Latency::max), {"max"}, format_duration_us),
+      number_column("cpu_seconds_per_gb", cpu_cost, {"CPU s/GB", 6}),
       text_column("limit", [](const Case& c) { return c.limit.value_or(Limit{}).cause; }, {"limit"}),
       number_column("share_of_ceiling", within(&Case::limit, &Limit::share)),
       text_column("host", [](const Case& c) { return c.tasks.empty() ? "" : c.tasks.front().host; }),
@@ -134,34 +133,34 @@ const std::vector<CaseColumn>& case_columns() {
       {"model"}, {"placement"}, {"fuse"}, {"sync"}, {"straggler"},
       number_column("steps_per_s", &Case::steps_per_s),
       number_column("imbalance", within(&Case::model, &ModelPlan::imbalance)),
-      number_column("algbw_mb_per_s", &Case::algbw_mb_per_s, {"algbw", true, 1}),
+      number_column("algbw_mb_per_s", &Case::algbw_mb_per_s, {"algbw", 1}),
       number_column("busbw_mb_per_s", &Case::busbw_mb_per_s),
       text_column("algorithm", or_empty(&Case::algorithm)),
       number_column("operation_mb", operation_mb),
-      number_column("messages_per_s", &Case::messages_per_s, {"msg/s", true, 1}, format_count),
+      number_column("messages_per_s", &Case::messages_per_s, {"msg/s", 1}, format_count),
       {"verification", [](const Entry& e) { return e.result->verification; }},
       text_column("timing", or_empty(&Case::timing)),
       text_column("hosts", [](const Case& c) { return hosts_of(c); }),
       text_column("warnings", [](const Case& c) { return fmt::format("{}", fmt::join(kinds_of(c.warnings), " ")); }),
       text_column("warning_text", [](const Case& c) { return sentences_of(c.warnings); }),
-      text_column("route", route_of, {"over", false, 8}),
+      text_column("route", route_of),
 
-      display_column("rate", median_rate(format_figure), {"MB/s", true}),
-      display_column("busbw", median_rate(format_figure), {"busbw MB/s", true}),
-      display_column("bit_rate", median_rate(format_bit_rate), {"bit rate", true}),
-      display_column("interval", interval_of, {"interval", true, 3}),
+      display_column("rate", median_rate(format_figure), {"MB/s"}),
+      display_column("busbw", median_rate(format_figure), {"busbw MB/s"}),
+      display_column("bit_rate", median_rate(format_bit_rate), {"bit rate"}),
+      display_column("interval", interval_of, {"interval", 3}),
       display_column("marks", [](const Case& c) { return marks_of(c.warnings); }, {""}),
       display_column("verification_and_marks", verification_and_marks, {""}),
-      display_column("chosen", chosen_algorithm, {"chosen", false, 2}),
-      display_column("training_steps", steps_text, {"steps/s", true, 1}),
-      display_column("shard_imbalance", imbalance_text, {"imbalance", true, 5}),
-      display_column("peak_memory", peak_memory, {"peak memory", true}),
+      display_column("chosen", chosen_algorithm, {"chosen", 2}),
+      display_column("training_steps", steps_text, {"steps/s", 1}),
+      display_column("shard_imbalance", imbalance_text, {"imbalance", 5}),
+      display_column("peak_memory", peak_memory, {"peak memory"}),
       display_column("ps_time", [](const Case& c) { return time_bar(c, "ps"); }, {"servers' time"}),
       display_column("worker_time", [](const Case& c) { return time_bar(c, "worker"); }, {"workers' time"}),
       display_column("ps_pinning", [](const Case& c) { return cpus_of_role(c, "ps"); }, {"servers' CPUs"}),
       display_column("worker_pinning", [](const Case& c) { return cpus_of_role(c, "worker"); }, {"workers' CPUs"}),
       display_column("in_force", settings_in_force, {"in force"}),
-      {"standing", nullptr, {"vs best", true}, [](const Entry& e) { return e.standing; }},
+      {"standing", nullptr, {"vs best"}, [](const Entry& e) { return e.standing; }},
       {"bar", nullptr, {""}, rate_bar}};
   return all;
 }
@@ -190,15 +189,12 @@ Settings parameter_fields(const Params& params) {
 
 }  // namespace
 
-Table case_table(const Entries& rows, const Lines& keys) {
-  Table table;
-  table.rows.resize(rows.size());
+void add_case_columns(Table& table, const Entries& rows, const Lines& keys) {
   for (const std::string& key : keys) {
     const CaseColumn& column = *find_column(key);
     table.columns.push_back(column.heading);
     for (std::size_t i = 0; i < rows.size(); ++i) table.rows[i].push_back(column.cell(*rows[i]));
   }
-  return table;
 }
 
 std::string cases_csv(const Report& report) {
@@ -207,14 +203,14 @@ std::string cases_csv(const Report& report) {
     if (column.field || !column.cell) keys.push_back(column.key);
   }
   std::vector<Facts> rows;
-  for (const Entry& entry : report.entries()) {
+  for (const Entry* entry : report.all()) {
     Facts& row = rows.emplace_back();
-    for (const auto& [key, field] : parameter_fields(entry.result->params)) {
+    for (const auto& [key, field] : parameter_fields(entry->result->params)) {
       if (std::find(keys.begin(), keys.end(), key) == keys.end()) keys.push_back(key);
       row[key] = field;
     }
     for (const CaseColumn& column : case_columns()) {
-      if (column.field) row[column.key] = column.field(entry);
+      if (column.field) row[column.key] = column.field(*entry);
     }
   }
   // A parameter's key comes from a file, and so may hold any text.

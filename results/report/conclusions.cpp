@@ -1,13 +1,12 @@
-#include "psbench/results/report/conclusions.h"
-
+// These sentences sum up a report.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/findings.h"
 #include "psbench/results/report/marks.h"
+#include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -19,54 +18,42 @@ constexpr std::size_t kMostWorkloads = 8;
 constexpr std::size_t kMostStreaks = 16;
 constexpr const char* kMoreLaunches = "use --repetitions 3 or more";
 
-std::string size_of(const Entry* entry) {
-  return format_size(entry->result->params.data_mb * kBytesPerMb);
-}
+double megabytes_of(const Entry* entry) { return entry->result->params.data_mb; }
+std::string size_of(const Entry* entry) { return format_size(megabytes_of(entry) * kBytesPerMb); }
 
 std::string range_of(const std::string& first, const std::string& last) {
   return first == last ? first : first + " to " + last;
 }
 
-const Entry* highest(const Entries& entries) {
-  return *std::max_element(entries.begin(), entries.end(),
-                           [](auto* a, auto* b) { return median_of(a) < median_of(b); });
-}
+const Entry* highest(const Entries& entries) { return std::ranges::max(entries, {}, median_of); }
 
 // Joins the different texts of the entries, in the order of first appearance.
-std::string distinct(const Entries& entries, std::string (*text_of)(const Entry&),
-                     const char* separator) {
-  Lines texts;
-  for (const Entry* entry : entries) {
-    const std::string text = text_of(*entry);
-    if (!text.empty() && std::find(texts.begin(), texts.end(), text) == texts.end())
-      texts.push_back(text);
-  }
-  return fmt::format("{}", fmt::join(texts, separator));
-}
-
-std::string legends_of(const Entries& entries) {
-  return distinct(entries, [](const Entry& entry) { return entry.legend; }, " or ");
+std::string distinct(const Entries& entries,
+                     const std::function<std::string(const Entry&)>& text_of,
+                     const std::string& separator) {
+  std::string text;
+  for (const Group& group : group_by(entries, text_of))
+    text += (text.empty() ? "" : separator) + group.title;
+  return text;
 }
 
 std::string marked_legends(const Entries& entries) {
   std::vector<Warning> warnings;
   for (const Entry* entry : entries) add_new_kinds(warnings, entry->result->warnings);
   const std::string marks = marks_of(warnings);
-  return legends_of(entries) + (marks.empty() ? "" : " (" + marks + ")");
+  return distinct(entries, &Entry::legend, " or ") + (marks.empty() ? "" : " (" + marks + ")");
 }
 
-std::string limits_of(const Entries& entries) {
-  return distinct(
-      entries,
-      [](const Entry& e) { return cause_in_words(e.result->limit.value_or(Limit{}).cause); },
-      ", then by ");
+std::string causes_of(const Entries& entries) {
+  const auto cause = [](const Entry& e) {
+    return e.result->limit ? cause_in_words(e.result->limit->cause) : "";
+  };
+  return distinct(entries, cause, ", then by ");
 }
 
 std::string its_limit(const Entries& entries) {
-  return limits_of(entries).empty() ? "" : fmt::format(" It is limited by {}.", limits_of(entries));
+  return causes_of(entries).empty() ? "" : fmt::format(" It is limited by {}.", causes_of(entries));
 }
-
-enum class Outcome : std::uint8_t { Lead, Tie, TooFewLaunches };
 
 // A streak is a range of sizes over which one workload's contest ends the same way.
 struct Streak {
@@ -75,9 +62,9 @@ struct Streak {
   Entries seconds;
 
   [[nodiscard]] std::string reasons() const {
-    const std::string own = limits_of(firsts);
-    const std::string other = limits_of(seconds);
-    if (other.empty() || legends_of(seconds) != seconds.front()->legend) return its_limit(firsts);
+    const std::string own = causes_of(firsts);
+    const std::string other = causes_of(seconds);
+    if (other.empty() || group_by(seconds, &Entry::legend).size() > 1) return its_limit(firsts);
     if (own.empty()) return fmt::format(" What limits {} is {}.", seconds.front()->series, other);
     if (own == other) return fmt::format(" Both are limited by {}.", own);
     return fmt::format(" It is limited by {}; {} by {}.", own, seconds.front()->series, other);
@@ -86,32 +73,29 @@ struct Streak {
   [[nodiscard]] std::string sentence() const {
     std::vector<double> ratios;
     for (std::size_t i = 0; i < firsts.size(); ++i)
-      ratios.push_back(median_of(firsts[i]) / median_of(seconds[i]));
-    const auto [least, most] = std::minmax_element(ratios.begin(), ratios.end());
-    const char* form = "{0} is fastest, at {1} {2}, with {3}{4}.";
+      ratios.push_back(total_rate(*firsts[i]->result).median /
+                       total_rate(*seconds[i]->result).median);
+    const auto [least, most] = std::ranges::minmax(ratios);
+    const char* form = "{0} is fastest, at {1} {2}, and reaches {3}.";
     if (outcome == Outcome::Tie) form = "{0} ties with {2}: its {1} is within the noise.";
     if (outcome == Outcome::TooFewLaunches)
-      form = "{0} ran at {1} {2}, but there are too few launches to rank them; {5}.";
+      form = "{0} ran at {1} {2}, but there are too few launches to rank them; {4}.";
     return fmt::format(fmt::runtime(form), marked_legends(firsts),
-                       range_of(fmt::format("{:.2f}x", *least), fmt::format("{:.2f}x", *most)),
-                       marked_legends(seconds), firsts.size() > 1 ? "up to " : "",
-                       rate_text(*highest(firsts)->result), kMoreLaunches) +
+                       range_of(fmt::format("{:.2f}x", least), fmt::format("{:.2f}x", most)),
+                       marked_legends(seconds), rate_text(*highest(firsts)->result),
+                       kMoreLaunches) +
            reasons();
   }
 };
 
-// The contests differ only in size.
-std::vector<Streak> streaks_in(std::vector<Entries> contests) {
-  std::sort(contests.begin(), contests.end(), [](const Entries& a, const Entries& b) {
-    return a.front()->result->params.data_mb < b.front()->result->params.data_mb;
-  });
+// Appends the streaks of one workload, whose entries differ in their size and their series.
+void add_streaks(Entries workload, std::vector<Streak>& all) {
+  std::ranges::sort(workload, {}, [](const Entry* e) { return std::pair(megabytes_of(e), e); });
   std::vector<Streak> streaks;
-  for (const Entries& contest : contests) {
-    const Entry* first = contest[0];
-    const Entry* second = contest[1];
-    Outcome outcome = clearly_below(*second->result, *first->result) ? Outcome::Lead : Outcome::Tie;
-    if (!enough_launches_to_rank(*first->result, *second->result))
-      outcome = Outcome::TooFewLaunches;
+  for (const Group& contest : contests_in(workload)) {
+    const Entry* first = contest.entries[0];
+    const Entry* second = contest.entries[1];
+    const Outcome outcome = outcome_of(*first->result, *second->result);
     const bool same_outcome = !streaks.empty() && streaks.back().outcome == outcome;
     const std::string leader = same_outcome ? streaks.back().firsts.front()->legend : "";
     // Noise decides the order within a tie, so a swap does not end its streak.
@@ -120,10 +104,12 @@ std::vector<Streak> streaks_in(std::vector<Entries> contests) {
     streaks.back().firsts.push_back(first);
     streaks.back().seconds.push_back(second);
   }
-  return streaks;
+  append(all, streaks);
 }
 
-Lines counted_wins(const std::vector<Streak>& streaks, std::size_t contests) {
+Lines counted_wins(const std::vector<Streak>& streaks) {
+  std::size_t contests = 0;
+  for (const Streak& streak : streaks) contests += streak.firsts.size();
   std::map<std::pair<Outcome, std::string>, std::size_t> counts;
   for (const auto& [outcome, firsts, seconds] : streaks)
     counts[{outcome, outcome == Outcome::Lead ? firsts.front()->legend : ""}] += firsts.size();
@@ -139,18 +125,12 @@ Lines counted_wins(const std::vector<Streak>& streaks, std::size_t contests) {
 }
 
 Lines winner_lines(const Report& report, const RowLabels& labels) {
-  const std::vector<Group> contests = contests_in(report.entries());
-  Lines workloads;
-  std::map<std::string, std::vector<Entries>> by_workload;
-  for (const Group& contest : contests) {
-    const std::string workload = describe_workload(*contest.entries[0]->result, {"data_mb"});
-    if (!by_workload.contains(workload)) workloads.push_back(workload);
-    by_workload[workload].push_back(contest.entries);
-  }
   std::vector<Streak> streaks;
-  for (const std::string& workload : workloads) append(streaks, streaks_in(by_workload[workload]));
+  const auto workloads = group_by(
+      report.rated(), [](const Entry& e) { return describe_workload(*e.result, {"data_mb"}); });
+  for (const Group& workload : workloads) add_streaks(workload.entries, streaks);
   if (workloads.size() > kMostWorkloads || streaks.size() > kMostStreaks)
-    return counted_wins(streaks, contests.size());
+    return counted_wins(streaks);
   Lines lines;
   for (const Streak& streak : streaks) {
     const std::string sizes =
@@ -162,7 +142,7 @@ Lines winner_lines(const Report& report, const RowLabels& labels) {
 
 // Without rivals there is no winner, so the conclusion names the highest rate.
 Lines highest_rate_line(const Report& report, const RowLabels& labels) {
-  Entries rated = report.all();
+  Entries rated = report.rated();
   std::erase_if(rated, [](const Entry* entry) { return !may_be_ranked(*entry->result); });
   if (rated.empty()) return {};
   const Entry* best = highest(rated);
@@ -176,16 +156,11 @@ Lines highest_rate_line(const Report& report, const RowLabels& labels) {
 }  // namespace
 
 std::vector<Group> size_curves(const Report& report) {
-  std::vector<Group> curves = group_by(report.entries(), [](const Entry& entry) {
-    return entry.result->mb_per_s ? entry.series + describe_workload(*entry.result, {"data_mb"})
-                                  : "";
+  std::vector<Group> curves = group_by(report.rated(), [](const Entry& e) {
+    return e.series + describe_workload(*e.result, {"data_mb"});
   });
   std::erase_if(curves, [](const Group& curve) { return curve.entries.size() < kFewestSizes; });
-  for (Group& curve : curves) {
-    std::sort(curve.entries.begin(), curve.entries.end(), [](const Entry* a, const Entry* b) {
-      return a->result->params.data_mb < b->result->params.data_mb;
-    });
-  }
+  for (Group& curve : curves) std::ranges::sort(curve.entries, {}, megabytes_of);
   return curves;
 }
 
@@ -203,9 +178,9 @@ Lines conclusion_lines(const Report& report, const RowLabels& labels) {
                     peak->result->busbw_mb_per_s ? " busbw" : "", format_byte_rate(median_of(peak)),
                     size_of(peak), half == points.front() ? "already" : "first", size_of(half))));
   }
-  for (const Entry& entry : report.entries()) {
-    for (const std::string& line : soak_summary(*entry.result))
-      lines.push_back(headed(labels.phrase(entry), line));
+  for (const Entry* entry : report.all()) {
+    for (const std::string& line : soak_summary(*entry->result))
+      lines.push_back(headed(labels.phrase(*entry), line));
   }
   return lines;
 }

@@ -1,9 +1,12 @@
-#include "psbench/results/report/evidence_tables.h"
-
+// These tables show what a report's figures rest on.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
+
+#include "psbench/results/report/sections.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {
@@ -17,73 +20,69 @@ std::string counter_text(const std::string& key, double value) {
 }
 
 Table evidence_table(const Group& group) {
-  Table table{.caption = group.title, .columns = {{""}}};
-  // The limit's own rows come first.
-  std::map<std::pair<bool, std::string>, std::map<std::size_t, std::string>> cells;
+  Table table = Table::with_columns({""}, group.title);
+  std::size_t columns = 0;
   for (const Entry* entry : group.entries) {
-    const Case& shown = *entry->result;
-    if (const auto& limit = shown.limit) {
-      cells[{false, "limit"}][table.columns.size()] = limit->cause;
-      for (const auto& [key, value] : limit->evidence)
-        cells[{false, "limit: " + key}][table.columns.size()] = counter_text(key, value);
-    }
-    for (const auto& [host, counters] : shown.counters) {
-      for (const auto& [key, value] : counters) {
-        if (value != 0) cells[{true, key}][table.columns.size()] = counter_text(key, value);
+    const Limit limit = entry->result->limit.value_or(Limit{});
+    const auto& by_host = entry->result->counters;
+    for (const auto& [host, counters] : by_host) {
+      if (++columns > kMostEvidenceColumns) continue;
+      const std::string column = entry->legend + (by_host.size() > 1 ? " on " + host : "");
+      if (host == by_host.begin()->first) {
+        table.set("limit", column, limit.cause);
+        for (const auto& [key, value] : limit.evidence)
+          table.set("limit: " + key, column, counter_text(key, value));
       }
-      table.columns.push_back(
-          {entry->legend + (shown.counters.size() > 1 ? " on " + host : ""), true});
+      for (const auto& [key, value] : counters) {
+        if (value != 0) table.set(key, column, counter_text(key, value));
+      }
     }
   }
-  if (table.columns.size() > 1 + kMostEvidenceColumns) {
-    table.caption += fmt::format(" ({} more columns are in the result file)",
-                                 table.columns.size() - 1 - kMostEvidenceColumns);
-    table.columns.resize(1 + kMostEvidenceColumns);
-  }
-  for (auto& [key, by_column] : cells) {
-    auto& row = table.rows.emplace_back(1, key.second);
-    while (row.size() < table.columns.size()) row.emplace_back(by_column[row.size()]);
-  }
-  return table;
-}
-
-Table context_table(const Source& source) {
-  const Context& context = source.document.context;
-  Table table{.caption = source.label, .columns = {{"psbench"}, {context.psbench}}};
-  const auto add = [&](const std::string& key, const std::string& value) {
-    table.rows.push_back({key, value});
-  };
-  add("date", context.date);
-  add("command", fmt::format("{}", fmt::join(context.command, " ")));
-  for (const Host& host : context.hosts) {
-    add("host", host.name);
-    if (host.address)
-      add("data network", host.address.value_or("") + " on " + host.interface.value_or(""));
-    add("cpu",
-        fmt::format("{}; {} cores on {} NUMA node(s)", host.cpu, host.cores, host.numa_nodes));
-    add("system", host.os + ", " + host.kernel);
-    for (const Facts& facts : {host.settings, host.libraries}) {
-      for (const auto& [key, value] : facts) add(key, value);
-    }
-  }
+  // The limit's own rows come first.
+  std::ranges::sort(table.rows, {}, [](const auto& row) {
+    return std::pair(!row[0].text.starts_with("limit"), row[0].text);
+  });
+  if (columns > kMostEvidenceColumns)
+    table.caption +=
+        fmt::format(" ({} more columns are in the result file)", columns - kMostEvidenceColumns);
   return table;
 }
 
 }  // namespace
 
 Parts evidence_tables(const Report& report) {
+  const auto workload = [](const Entry& e) { return e.result->counters.empty() ? "" : e.workload; };
   Parts tables;
-  for (const Group& group : group_by(report.entries(), [](const Entry& entry) {
-         return entry.result->counters.empty() ? "" : entry.workload;
-       })) {
+  for (const Group& group : group_by(report.all(), workload))
     tables.emplace_back(evidence_table(group));
-  }
   return tables;
+}
+
+void add_software_rows(Table& table, const Host& host) {
+  table.rows.push_back({"system", host.os + ", " + host.kernel});
+  for (const Facts& facts : {host.settings, host.libraries}) {
+    for (const auto& [key, value] : facts) table.rows.push_back({key, value});
+  }
 }
 
 Parts context_tables(const Report& report) {
   Parts tables;
-  for (const Source& source : report.sources()) tables.emplace_back(context_table(source));
+  for (const auto& [label, document] : report.sources()) {
+    const Context& context = document.context;
+    Table table = Table::with_columns({"psbench", context.psbench}, label);
+    table.rows = {{"date", context.date},
+                  {"command", fmt::format("{}", fmt::join(context.command, " "))}};
+    for (const Host& host : context.hosts) {
+      table.rows.push_back({"host", host.name});
+      if (host.address)
+        table.rows.push_back(
+            {"data network", *host.address + " on " + host.interface.value_or("")});
+      table.rows.push_back({"cpu", fmt::format("{}; {} cores on {} NUMA node(s)", host.cpu,
+                                               host.cores, host.numa_nodes)});
+      add_software_rows(table, host);
+    }
+    tables.emplace_back(table);
+  }
   return tables;
 }
 

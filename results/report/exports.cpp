@@ -5,22 +5,18 @@
 
 #include "psbench/base/json.h"
 #include "psbench/results/report/marks.h"
-#include "psbench/results/report/report.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {
 
-// An emulated figure must never continue the history of a real one.
-std::string exported_name(const Entry& entry) {
-  return entry.result->emulated ? entry.name + " (emulated)" : entry.name;
-}
-
 template <class Visit>
 void for_each_finished(const Report& report, Visit visit) {
-  for (const Entry& entry : report.entries()) {
-    const auto& rate = entry.result->mb_per_s;
-    if (rate && entry.result->verified) visit(exported_name(entry), *entry.result, *rate);
+  for (const Entry* entry : report.rated()) {
+    const Case& shown = *entry->result;
+    // An emulated figure must never continue the history of a real one.
+    const std::string name = entry->name + (shown.emulated ? " (emulated)" : "");
+    if (shown.verified) visit(name, shown, total_rate(shown));
   }
 }
 

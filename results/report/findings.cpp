@@ -72,20 +72,20 @@ class Observation {
 
   std::string operator()(const finding::StandingQueue& found) const {
     return fmt::format(
-        "a standing queue raises the round trip from {} to {}, while the receiver waits for {} of "
+        "a standing queue raises the RTT from {} to {}, while the receiver waits for {} of "
         "its time.",
         format_duration_us(found.min_rtt_us), format_duration_us(found.rtt_us),
         format_percent(found.waiting_share));
   }
 
   std::string operator()(const finding::Backpressure& found) const {
-    return fmt::format("the path pushes back, with {} counts a second of {}{}.",
+    return fmt::format("the path signals backpressure, with {} counts a second of {}{}.",
                        format_count(found.signals_per_s), found.counter, on(found.host));
   }
 
   std::string operator()(const finding::Retransmissions& found) const {
     return fmt::format(
-        "{:.2f}% of TCP's segments were lost, at a round trip of {}, and the receiver waits for {} "
+        "{:.2f}% of TCP's segments were lost, at an RTT of {}, and the receiver waits for {} "
         "of its time.",
         100 * found.lost_share, format_duration_us(found.rtt_us),
         format_percent(found.waiting_share));
@@ -96,12 +96,12 @@ class Observation {
   }
 
   std::string operator()(const finding::ReceiveWindow& found) const {
-    return fmt::format("TCP's receive window was full for {} of the time, at a round trip of {}.",
+    return fmt::format("TCP's receive window was full for {} of the time, at an RTT of {}.",
                        format_percent(found.limited_share), format_duration_us(found.rtt_us));
   }
 
   std::string operator()(const finding::SendBuffer& found) const {
-    return fmt::format("TCP's send buffer holds only {}, at a round trip of {}.",
+    return fmt::format("TCP's send buffer holds only {}, at an RTT of {}.",
                        format_rough_size(found.buffer_bytes), format_duration_us(found.rtt_us));
   }
 
@@ -114,7 +114,7 @@ class Observation {
   }
 
   std::string operator()(const finding::RoundTrips& found) const {
-    return fmt::format("each operation takes {}, of which {} is the bare round trip.",
+    return fmt::format("each operation takes {}, of which {} is the base RTT.",
                        format_duration_us(found.latency_us), format_duration_us(found.min_rtt_us));
   }
 
@@ -155,9 +155,8 @@ class Observation {
 
   std::string operator()(const finding::UnclearQueue& found) const {
     return fmt::format(
-        "the receiver waits for {} of its time, and the round trip has risen from {} to {}, give "
-        "or "
-        "take {}. A full link or late acknowledgements could each cause that.",
+        "the receiver waits for {} of its time, and the RTT has risen from {} to {}, with a "
+        "deviation of {}. A full link or delayed ACKs could each cause that.",
         format_percent(found.waiting_share), format_duration_us(found.min_rtt_us),
         format_duration_us(found.rtt_us), format_duration_us(found.rtt_deviation_us));
   }
@@ -225,8 +224,9 @@ Limit limit_of(const Diagnosis& diagnosis, const Case& measured) {
 
 std::string ceiling_sentence(const Limit& limit, const Case& measured) {
   if (!limit.share || *limit.share > 1 || !limit.ceiling || !limit.ceiling_mb_per_s) return "";
-  return fmt::format(" It reaches {} of {} ({}{}).", format_percent(*limit.share), *limit.ceiling,
-                     measured.busbw_mb_per_s ? "busbw " : "",
+  return fmt::format(" It reaches {} of {} ({}{}).",
+                     *limit.share < 0.005 ? "under 1%" : format_percent(*limit.share),
+                     *limit.ceiling, measured.busbw_mb_per_s ? "busbw " : "",
                      format_byte_rate(*limit.ceiling_mb_per_s * busbw_factor(measured)));
 }
 

@@ -1,16 +1,43 @@
-// The one list of output formats, for every command.
+// These are the subjects of reports, beside measured cases, and the one list of output formats.
 #pragma once
 
 #include <stdexcept>
-#include <string>
-#include <variant>
-#include <vector>
 
-#include "psbench/results/report/check_page.h"
-#include "psbench/results/report/regression_pages.h"
+#include "psbench/results/analysis/comparison.h"
+#include "psbench/results/analysis/trend.h"
 #include "psbench/results/report/report.h"
 
 namespace psbench::results {
+
+struct CheckReport {
+  const Document& document;
+  const Check& check;
+};
+
+/// Holds busbw_factor() for each collective by its name, since verdicts carry only `mb_per_s`.
+using BusbwFactors = std::map<std::string, double>;
+BusbwFactors busbw_factors(const Document& document, BusbwFactors known = {});
+
+struct ComparisonReport {
+  Comparison comparison;
+  BusbwFactors baseline;
+  BusbwFactors candidate;
+  bool strict = false;  ///< JUnit then counts an inconclusive case as a failure.
+};
+
+struct TrendReport {
+  Trend trend;
+  BusbwFactors factors;
+};
+
+Page page_of(const CheckReport& report);
+Page page_of(const ComparisonReport& report);
+Page page_of(const TrendReport& report);
+
+/// Writes a test for each host, and one for the fabric between them.
+std::string check_junit(const CheckReport& report);
+std::string check_csv(const CheckReport& report);
+std::string comparison_junit(const ComparisonReport& report);
 
 template <class Subject>
 using Renderer = std::string (*)(const Subject& subject);

@@ -1,5 +1,3 @@
-#include "psbench/results/report/heat_map.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -22,10 +20,10 @@ struct Shade {
 };
 
 // Healthy pairs are faint, so that a single bad one shows among 65,000.
-constexpr std::array<Shade, 6> kShades{{{0.95, "#3d9be040", "95%"},
-                                        {0.85, "#3d9be0a0", "85%"},
-                                        {0.7, "#f0c030", "70%"},
-                                        {0.5, "#e68a00", "50%"},
+constexpr std::array<Shade, 6> kShades{{{0.95, "#3d9be040", "95%+"},
+                                        {0.85, "#3d9be0a0", "85%+"},
+                                        {0.7, "#f0c030", "70%+"},
+                                        {0.5, "#e68a00", "50%+"},
                                         {0, "#d52e00", "less"},
                                         {-1, "#a040c0", "failed"}}};
 constexpr double kLongestSide = 960;
@@ -84,9 +82,10 @@ class HeatMap {
     return shade;
   }
 
-  static std::string legend() {
+  [[nodiscard]] std::string legend() const {
     std::string svg =
-        R"(<text y="12">Rows send to columns. A pair has at least this share of a healthy rate:</text>)";
+        fmt::format(R"(<text y="12">Rows send to columns, in {}. Share of a healthy rate:</text>)",
+                    unit_for(rail_).name);
     double x = 0;
     for (const Shade& shade : kShades) {
       svg += fmt::format(

@@ -7,7 +7,9 @@
 #include "psbench/base/units.h"
 #include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/analysis/warnings.h"
+#include "psbench/results/report/check_findings.h"
 #include "psbench/results/report/marks.h"
+#include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -22,18 +24,10 @@ Table link_table(const Case& shown) {
   };
   const RateMatrix& rates = shown.link_mb_per_s;
   if (rates.empty() || rates.size() > kMostShown || rates.front().size() > kMostShown) return {};
-  Table table{.columns = {{"MB/s"}}};
-  for (std::size_t server = 0; server < rates.front().size(); ++server)
-    table.columns.push_back({label("ps", server), true});
-  double most = 0;
-  for (const std::vector<double>& of_worker : rates) {
-    for (const double rate : of_worker) most = std::max(most, rate);
-  }
-  for (const std::vector<double>& of_worker : rates) {
-    std::vector<Cell> row{label("worker", table.rows.size())};
-    for (const double rate : of_worker) row.push_back(heat_cell(rate, most));
-    row.resize(table.columns.size());
-    table.rows.push_back(std::move(row));
+  Table table{.columns = {{"MB/s"}}, .heat = true};
+  for (std::size_t worker = 0; worker < rates.size(); ++worker) {
+    for (std::size_t server = 0; server < std::min(rates[worker].size(), kMostShown); ++server)
+      table.set(label("worker", worker), label("ps", server), format_figure(rates[worker][server]));
   }
   return table;
 }
@@ -42,16 +36,15 @@ Section link_section(const Report& report) {
   constexpr std::size_t kMostUnfolded = 8;
   Parts slow;
   Parts others;
-  for (const Entry& entry : report.entries()) {
-    const Case& shown = *entry.result;
+  for (const Entry* entry : report.all()) {
+    const Case& shown = *entry->result;
     Table table = spans_hosts(shown) ? link_table(shown) : Table{};
-    table.caption = with_marks(with_readable_sizes(entry.name), shown.warnings);
+    table.caption = with_marks(with_readable_sizes(entry->name), shown.warnings);
     if (table.rows.size() * (table.columns.size() - 1) > 1)
       (shown.slow.empty() ? others : slow).emplace_back(std::move(table));
   }
-  const std::size_t unfolded = report.entries().size() <= kMostUnfolded
-                                   ? kMostUnfolded
-                                   : std::min(slow.size(), kMostUnfolded);
+  const std::size_t unfolded =
+      report.all().size() <= kMostUnfolded ? kMostUnfolded : std::min(slow.size(), kMostUnfolded);
   append(slow, others);
   return {"Links", "This is the rate of each worker with each server. All start together.", slow,
           unfolded};
@@ -64,9 +57,8 @@ std::string short_gpu_name(const Task& task) {
 Table placement_table(const Case& shown) {
   constexpr std::size_t kMostShown = 256;
   if (shown.tasks.empty() || shown.tasks.front().cpus.empty()) return {};
-  Table table{
-      .columns = {
-          {"task"}, {"host"}, {"CPUs"}, {"memory node"}, {"NIC"}, {"GPU"}, {"at"}, {"path"}}};
+  Table table =
+      Table::with_columns({"task", "host", "CPUs", "memory node", "NIC", "GPU", "at", "path"});
   const bool names_hosts = spans_hosts(shown);
   for (const Task& task : shown.tasks) {
     if (table.rows.size() == kMostShown) break;
@@ -82,7 +74,7 @@ Table placement_table(const Case& shown) {
 }
 
 std::string hosts_of(const Entries& entries) {
-  constexpr std::size_t kMostNamed = 32;
+  constexpr std::ptrdiff_t kMostNamed = 32;
   std::set<std::string> hosts;
   Lines named;
   for (const Entry* entry : entries) {
@@ -90,12 +82,10 @@ std::string hosts_of(const Entries& entries) {
     // With a launcher, one of the two always holds.
     if (!spans_hosts(shown) && !has_warning(shown, warning::kOneHost)) continue;
     for (const Task& task : shown.tasks) {
-      if (hosts.insert(task.host).second && named.size() < kMostNamed) named.push_back(task.host);
+      if (hosts.insert(task.host).second) named.push_back(task.host);
     }
   }
-  const std::size_t more = hosts.size() - named.size();
-  return fmt::format("{}{}", fmt::join(named, ", "),
-                     more > 0 ? fmt::format(" and {} more", more) : "");
+  return some_names(named, kMostNamed);
 }
 
 std::string hosts_of(const Case& shown) {

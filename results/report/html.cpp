@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 
 #include "psbench/results/report/page.h"
 
@@ -22,12 +23,11 @@ section.half,.chart{flex:1 1 440px;height:auto;max-width:min(100%,570px);min-wid
 .table{margin-bottom:14px;max-width:100%;overflow-x:auto}table{border-collapse:collapse}
 .caption{font-weight:600;left:0;position:sticky}th{font-size:12px;font-weight:400;text-align:left}
 td,th{border-bottom:1px solid var(--rule);padding:3px 6px;white-space:nowrap}
-.long{min-width:260px;overflow-wrap:anywhere;white-space:normal}
+.prose{min-width:280px}.long{min-width:130px}.long,.prose{overflow-wrap:anywhere;white-space:normal}
 .number{font-variant-numeric:tabular-nums;text-align:right}
 .bar{display:flex;height:14px;position:relative;width:110px}.bar i{background:var(--series);display:block}
 .bar b{border-top:2px solid var(--ink);position:absolute;top:6px}
-.bar .waiting,.key.waiting{background:var(--rule)}.key{background:var(--series);display:inline-block;height:10px;margin:0 4px 0 12px;width:10px}
-td:has(.heat){padding:1px}.heat{display:block;padding:4px 8px;background:color-mix(in srgb,var(--blue) var(--heat),var(--paper))}
+.bar .waiting{background:var(--rule)}td[style]{background:color-mix(in srgb,var(--blue) var(--heat),var(--paper))}
 summary{color:var(--blue);cursor:pointer;margin:6px 0}
 )";
 
@@ -40,30 +40,49 @@ std::string html_of(const Paragraph& paragraph) {
                      escape_xml(paragraph.text));
 }
 
-std::string html_of(Table table) {
-  constexpr std::size_t kLongestUnwrapped = 40;
-  if (table.rows.empty()) return "";
-  table.drop_empty_columns(true);
-  std::string html = R"(<div class="table">)";
-  if (!table.caption.empty())
-    html += fmt::format(R"(<p class="caption">{}</p>)", escape_xml(table.caption));
-  const auto add = [&](const char* tag, std::size_t column, const Cell& cell) {
-    const char* style = cell.text.size() > kLongestUnwrapped ? R"( class="long")" : "";
-    html += fmt::format("<{0}{1}>{2}</{0}>", tag,
-                        table.columns[column].numeric ? R"( class="number")" : style,
-                        cell.html.empty() ? escape_xml(cell.text) : cell.html);
-  };
-  html += "<table><tr>";
-  for (std::size_t i = 0; i < table.columns.size(); ++i) add("th", i, table.columns[i].title);
-  for (const auto& row : table.rows) {
-    html += "</tr>\n<tr>";
-    for (std::size_t i = 0; i < row.size(); ++i) add("td", i, row[i]);
-  }
-  return html + "</tr></table></div>\n";
+double figure_in(const Cell& cell) { return std::strtod(cell.text.c_str(), nullptr); }
+
+// Long texts wrap, so that a phone still shows the columns beside them.
+const char* class_of(const Cell& cell, bool numeric) {
+  if (cell.text.size() > 60) return "prose";
+  if (cell.text.size() > 24) return "long";
+  return numeric ? "number" : "";
 }
 
-std::string html_of(const Chart& chart) { return chart.svg(); }
-std::string html_of(const Markup& markup) { return markup.html; }
+std::string html_of(Table table) {
+  constexpr double kDarkestLegible = 65;
+  if (table.rows.empty() || !table.drawing.empty()) return table.drawing;
+  table.drop_empty_columns(true);
+  double highest = 0;
+  std::string html;
+  Lines rows(table.rows.size());
+  for (const auto& row : table.rows) {
+    for (std::size_t i = 1; i < row.size(); ++i) highest = std::max(highest, figure_in(row[i]));
+  }
+  for (std::size_t column = 0; column < table.columns.size(); ++column) {
+    const bool numeric = table.is_numeric(column);
+    html += fmt::format(R"(<th class="{}">{}</th>)", class_of({}, numeric),
+                        escape_xml(table.columns[column].title));
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const Cell& cell = table.rows[i][column];
+      const std::string heat = table.heat && column > 0
+                                   ? fmt::format(R"( style="--heat:{:.0f}%")",
+                                                 kDarkestLegible * figure_in(cell) / highest)
+                                   : "";
+      rows[i] += fmt::format(R"(<td class="{}"{}>{}</td>)", class_of(cell, numeric), heat,
+                             cell.html.empty() ? escape_xml(cell.text) : cell.html);
+    }
+  }
+  for (const std::string& row : rows) html += "</tr>\n<tr>" + row;
+  return fmt::format(
+      R"(<div class="table"><p class="caption">{}</p><table><tr>{}</tr></table></div>)",
+      escape_xml(table.caption), html);
+}
+
+std::string html_of(const Chart& chart) {
+  int top = 0;
+  return chart.svg(top);
+}
 
 std::string html_of(const Parts& parts, std::size_t begin = 0, std::size_t end = SIZE_MAX) {
   std::string html;

@@ -46,28 +46,32 @@ std::string headed(const std::string& subject, const std::string& text) {
   return subject + (subject.empty() || text.empty() ? "" : ": ") + text;
 }
 
-std::string and_more(const std::string& first, std::size_t count) {
-  return count > 1 ? fmt::format("{} (and {} more alike)", first, count - 1) : first;
+void Remarks::add(const std::string& subject, const std::string& text, const std::string& kind,
+                  const std::string& series) {
+  if (text.empty()) return;
+  const auto [place, is_new] = index_.emplace(kind.empty() ? text : kind, remarks_.size());
+  Remark& remark =
+      is_new ? remarks_.emplace_back(Remark{subject, text, series}) : remarks_[place->second];
+  ++remark.count;
+  remark.same_text = remark.same_text && text == remark.text;
+  if (!remark.same_text || series != remark.series) remark.series.clear();
 }
 
-void WarningSummary::add(const std::string& case_name, const std::vector<Warning>& warnings) {
+void Remarks::add(const std::string& subject, const std::vector<Warning>& warnings) {
   for (const std::string& kind : kinds_of(warnings)) {
-    const auto known = std::find_if(kinds_.begin(), kinds_.end(),
-                                    [&](const Kind& each) { return each.kind == kind; });
-    if (known != kinds_.end()) {
-      ++known->cases;
-      continue;
-    }
     std::vector<Warning> alike = warnings;
     std::erase_if(alike, [&](const Warning& each) { return each.kind != kind; });
-    kinds_.push_back({kind, case_name, sentences_of(alike), 1});
+    add(subject, sentences_of(alike), kind);
   }
 }
 
-std::vector<std::string> WarningSummary::lines() const {
+std::vector<std::string> Remarks::lines(std::size_t subjects) const {
   std::vector<std::string> lines;
-  for (const Kind& each : kinds_)
-    lines.push_back(headed(and_more(each.first_case, each.cases), each.sentences));
+  for (auto [subject, text, series, count, same_text] : remarks_) {
+    if (count > 1 && !subject.empty()) subject += fmt::format(" (and {} more alike)", count - 1);
+    if (count > 1 && !series.empty()) subject = fmt::format("{} ({} cases)", series, count);
+    lines.push_back(headed(same_text && count == subjects ? "" : subject, text));
+  }
   return lines;
 }
 

@@ -1,9 +1,6 @@
 // How warnings are shown: a mark in capitals beside the figure, and a sentence further down.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "psbench/results/format/document.h"
 
 namespace psbench::results {
@@ -24,26 +21,29 @@ std::vector<std::string> kinds_of(const std::vector<Warning>& warnings);
 
 /// Gives "subject: text", or whichever of the two is not empty.
 std::string headed(const std::string& subject, const std::string& text);
-/// Names the first of `count` things, as in "tcp (and 2 more alike)".
-std::string and_more(const std::string& first, std::size_t count);
-
-/// Condenses the warnings of many cases into one line for each kind.
-class WarningSummary {
+/// Condenses what is said about many cases, so that each thing is said once.
+class Remarks {
  public:
-  void add(const std::string& case_name, const std::vector<Warning>& warnings);
+  /// Among texts of the same `kind`, the first stands for all.
+  void add(const std::string& subject, const std::string& text, const std::string& kind = "",
+           const std::string& series = "");
+  void add(const std::string& subject, const std::vector<Warning>& warnings);
 
-  /// A line names the first case of its kind, counts the others, and gives that case's sentences.
-  [[nodiscard]] std::vector<std::string> lines() const;
+  /// A line names the first subject and counts the others. A text that holds word for word for a
+  /// series names that instead, and one that holds for all of `subjects` names nothing.
+  [[nodiscard]] std::vector<std::string> lines(std::size_t subjects = 0) const;
 
  private:
-  struct Kind {
-    std::string kind;
-    std::string first_case;
-    std::string sentences;
-    std::size_t cases = 0;
+  struct Remark {
+    std::string subject;
+    std::string text;
+    std::string series;
+    std::size_t count = 0;
+    bool same_text = true;
   };
 
-  std::vector<Kind> kinds_;
+  std::vector<Remark> remarks_;
+  std::map<std::string, std::size_t> index_;
 };
 
 }  // namespace psbench::results

@@ -6,7 +6,6 @@
 
 #include "psbench/base/errors.h"
 #include "psbench/results/format/released.h"
-#include "psbench/results/report/report.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -112,7 +111,7 @@ std::string nccl_table(Group series) {
 }  // namespace
 
 std::string render_nccl(const Report& report) {
-  const std::vector<Group> all = group_by(report.entries(), [](const Entry& entry) -> std::string {
+  const std::vector<Group> all = group_by(report.all(), [](const Entry& entry) -> std::string {
     const Case& shown = *entry.result;
     if (shown.params.ps > 0 || shown.status == status::kSkipped) return "";
     return fmt::format("{}, {}", entry.legend, describe_workload(shown, {"data_mb"}));

@@ -2,16 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 #include <variant>
-#include <vector>
 
 #include "psbench/results/report/chart.h"
 #include "psbench/results/report/table.h"
 
 namespace psbench::results {
-
-using Lines = std::vector<std::string>;
 
 struct Paragraph {
   /// A terminal keeps Unwrapped text and a Command on one line, for grep and for pasting.
@@ -21,13 +17,8 @@ struct Paragraph {
   Style style = Style::Plain;
 };
 
-/// Trusted HTML, such as a heat map. The other formats leave it out.
-struct Markup {
-  std::string html;
-};
-
 /// All text in a part is plain, and the renderers escape it. Only HTML and SVG draw charts.
-using Part = std::variant<Paragraph, Table, Chart, Markup>;
+using Part = std::variant<Paragraph, Table, Chart>;
 using Parts = std::vector<Part>;
 
 /// A format leaves out a section in which it has nothing to show.

@@ -1,40 +1,47 @@
-#include "psbench/results/report/rate_charts.h"
-
+// Draws the charts of measured cases.
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/marks.h"
+#include "psbench/results/report/sections.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {
-
-constexpr std::size_t kUnfoldedCharts = 4;
 
 // A dimension is a parameter that can be a chart's horizontal axis.
 struct Dimension {
   std::string key;
   std::string title;
-  double (*value)(const Case& result);
+  double (*value)(const Entry& entry);
   std::string (*label)(double value);
 };
 
-std::string plain_number(double value) { return fmt::format("{:.0f}", value); }
+std::string whole(double value) { return fmt::format("{:.0f}", value); }
 
-const std::vector<Dimension> kDimensions{
-    {"ps", "servers", [](const Case& c) -> double { return c.params.ps; }, plain_number},
-    {"data_mb", "size", [](const Case& c) { return std::round(c.params.data_mb * kBytesPerMb); },
-     format_rough_size},
-    {"chunk", "chunk", [](const Case& c) { return static_cast<double>(c.chunk_bytes); },
-     format_rough_size},
-    {"workers", "workers", [](const Case& c) -> double { return c.params.workers; }, plain_number}};
+const Dimension kServers{"ps", "servers",
+                         [](const Entry& e) -> double { return e.result->params.ps; }, whole};
+const Dimension kSize{
+    "data_mb", "size",
+    [](const Entry& e) { return std::round(e.result->params.data_mb * kBytesPerMb); },
+    format_rough_size};
+const Dimension kChunk{"chunk", "chunk",
+                       [](const Entry& e) { return static_cast<double>(e.result->chunk_bytes); },
+                       format_rough_size};
+const Dimension kWorkers{"workers", "workers",
+                         [](const Entry& e) -> double { return e.result->params.workers; }, whole};
+// This dimension has no key and no labels: the legend names its points, which stand apart.
+const Dimension kTransport{"", "transport",
+                           [](const Entry& e) { return 1.0 + static_cast<double>(e.style); },
+                           [](double) { return std::string(); }};
 
 // A quantity is a figure that can be a chart's vertical axis. It is 0 for a case that lacks it.
 struct Quantity {
-  const char* title;
+  std::string title;
+  std::string explanation;
   std::string (*label)(double value);
   Estimate (*of)(const Case& result);
 };
@@ -45,140 +52,147 @@ Estimate latency_range(const Case& shown) {
 }
 
 Estimate message_rate(const Case& shown) {
-  const Estimate rate = shown.mb_per_s.value_or(Estimate{.median = 1});
-  return scaled_by(rate, shown.messages_per_s.value_or(0) / rate.median);
+  return scaled_by(total_rate(shown), shown.messages_per_s.value_or(0) / total_rate(shown).median);
 }
 
-constexpr Quantity kRate{nullptr, format_byte_rate, shown_rate};
-constexpr Quantity kLatency{"latency", format_duration_us, latency_range};
-constexpr Quantity kMessageRate{"messages a second", format_count, message_rate};
+const Quantity kRate{"Rate", "Each point is a median, and its bar is its interval.",
+                     format_byte_rate, shown_rate};
+const Quantity kLatency{"Latency",
+                        "Each point is one operation's median time, and its bar ends at p99.",
+                        format_duration_us, latency_range};
+const Quantity kMessages{"Messages", "These are the chunks that all tasks receive in a second.",
+                         format_count, message_rate};
 
-// The caller adds the horizontal axis.
-Chart chart_of(const Group& group, const std::function<double(const Entry&)>& x_of,
-               const Quantity& quantity) {
+Chart chart_of(Group group, const Quantity& quantity, const Dimension& dimension) {
+  const auto x_of = [&](const Entry* entry) { return dimension.value(*entry); };
+  std::ranges::sort(group.entries, {}, x_of);
+  Chart chart{group.title, dimension.title, quantity.title, quantity.label};
+  if (&quantity == &kRate) chart.y_title = rate_name(*group.entries.front()->result);
   std::map<std::size_t, Chart::Line> lines;
   std::vector<Warning> warnings;
   for (const Entry* entry : group.entries) {
-    const Case& shown = *entry->result;
-    const Estimate y = quantity.of(shown);
-    Chart::Line& line =
-        lines.try_emplace(entry->style, Chart::Line{entry->legend, entry->style}).first->second;
-    line.points.push_back({x_of(*entry), y.median, y.ci_low, y.ci_high, marks_of(shown.warnings)});
-    add_new_kinds(warnings, shown.warnings);
+    const double x = std::log2(x_of(entry));
+    const Estimate y = quantity.of(*entry->result);
+    lines.try_emplace(entry->style, Chart::Line{entry->legend, entry->style});
+    lines[entry->style].points.push_back(
+        {x, y.median, y.ci_low, y.ci_high, marks_of(entry->result->warnings)});
+    chart.ticks.push_back({x, dimension.label(x_of(entry))});
+    add_new_kinds(warnings, entry->result->warnings);
   }
-  Chart chart{.title = group.title,
-              .y_title = quantity.title != nullptr ? quantity.title
-                                                   : rate_name(*group.entries.front()->result),
-              .y_label = quantity.label,
-              .marks = marks_of(warnings)};
-  for (auto& [style, line] : lines) {
-    std::sort(line.points.begin(), line.points.end(),
-              [](const auto& a, const auto& b) { return a.x < b.x; });
-    chart.lines.push_back(std::move(line));
-  }
+  for (const auto& [style, line] : lines) chart.lines.push_back(line);
+  chart.marks = marks_of(warnings);
   return chart;
 }
 
 // Makes a chart for each setting of the other parameters at which the dimension varies.
-Parts charts_by(const Report& report, const Dimension& dimension, const Quantity& quantity) {
+Section charts_by(const Report& report, const Quantity& quantity, const Dimension& dimension) {
+  constexpr std::size_t kUnfoldedCharts = 4;
+  Section section{
+      quantity.title + " by " + dimension.title, quantity.explanation, {}, kUnfoldedCharts};
   const auto others = [&](const Entry& entry) {
-    return quantity.of(*entry.result).median > 0 && dimension.value(*entry.result) > 0
-               ? describe_workload(*entry.result, {dimension.key})
-               : "";
+    const bool drawn = quantity.of(*entry.result).median > 0 && dimension.value(entry) > 0;
+    return drawn ? describe_workload(*entry.result, {dimension.key}) : "";
   };
-  Parts charts;
-  for (const Group& group : group_by(report.entries(), others)) {
-    Chart chart = chart_of(
-        group, [&](const Entry& e) { return std::log2(dimension.value(*e.result)); }, quantity);
-    const auto has_slope = [](const Chart::Line& line) {
-      return line.points.front().x < line.points.back().x;
-    };
-    if (std::none_of(chart.lines.begin(), chart.lines.end(), has_slope)) continue;
-    std::set<double> values;
-    for (const Entry* entry : group.entries) values.insert(dimension.value(*entry->result));
-    for (const double value : values)
-      chart.ticks.push_back({std::log2(value), dimension.label(value)});
-    chart.x_title = dimension.title;
-    charts.emplace_back(std::move(chart));
+  const auto has_slope = [](const Chart::Line& line) {
+    return line.points.front().x < line.points.back().x;
+  };
+  for (const Group& group : group_by(report.rated(), others)) {
+    const Chart chart = chart_of(group, quantity, dimension);
+    if (dimension.key.empty() || std::ranges::any_of(chart.lines, has_slope))
+      section.parts.emplace_back(chart);
   }
-  return charts;
-}
-
-Parts charts_by_transport(const Report& report) {
-  Parts charts;
-  for (const Group& group : group_by(
-           report.entries(), [](const Entry& e) { return e.result->mb_per_s ? e.workload : ""; })) {
-    Chart chart =
-        chart_of(group, [](const Entry& e) { return static_cast<double>(e.style); }, kRate);
-    for (const Chart::Line& line : chart.lines)
-      chart.ticks.push_back({static_cast<double>(line.style), ""});
-    charts.emplace_back(std::move(chart));
-  }
-  return charts;
+  return section;
 }
 
 // Makes a table of servers by chunk sizes for each workload in which both vary.
 Parts server_and_chunk_maps(const Report& report) {
   Parts maps;
-  for (const Group& group : group_by(report.entries(), [](const Entry& e) {
-         return e.result->mb_per_s ? e.legend + ": " + describe_workload(*e.result, {"ps", "chunk"})
-                                   : "";
+  for (auto [title, entries] : group_by(report.rated(), [](const Entry& e) {
+         return e.legend + ": " + describe_workload(*e.result, {"ps", "chunk"});
        })) {
-    std::map<std::uint32_t, std::map<std::string, double>> rates;
-    std::map<std::string, std::uint64_t> chunk_sizes;
-    double most = 0;
-    for (const Entry* entry : group.entries) {
+    std::ranges::sort(entries, {}, [](const Entry* e) {
+      return std::tuple(e->result->params.ps, e->result->chunk_bytes, e);
+    });
+    Table table{.caption = title, .columns = {{"ps"}}, .heat = true};
+    for (const Entry* entry : entries) {
       const Params& params = entry->result->params;
-      most = std::max(most, rates[params.ps][params.chunk] = median_of(entry));
-      chunk_sizes[params.chunk] = std::max(chunk_sizes[params.chunk], entry->result->chunk_bytes);
+      table.set(std::to_string(params.ps), params.chunk, format_figure(median_of(entry)));
     }
-    if (rates.size() < 2 || chunk_sizes.size() < 2) continue;
-    std::set<std::pair<std::uint64_t, std::string>> chunks;
-    for (const auto& [name, bytes] : chunk_sizes) chunks.emplace(bytes, name);
-
-    Table table{.caption = group.title, .columns = {{"ps", true}}};
-    for (const auto& [bytes, name] : chunks) table.columns.push_back({name, true});
-    for (const auto& [ps, by_chunk] : rates) {
-      auto& row = table.rows.emplace_back(1, std::to_string(ps));
-      for (const auto& [bytes, name] : chunks)
-        row.push_back(by_chunk.contains(name) ? heat_cell(by_chunk.at(name), most) : Cell{});
-    }
-    maps.emplace_back(table);
+    if (table.rows.size() > 1 && table.columns.size() > 2) maps.emplace_back(table);
   }
   return maps;
+}
+
+// An interval that was cut short says little by itself, and so joins the one before it.
+std::vector<SoakInterval> without_slivers(const Soak& soak) {
+  std::vector<SoakInterval> joined;
+  for (const SoakInterval& next : soak.intervals) {
+    if (joined.empty() || joined.back().outage || next.outage ||
+        next.seconds >= soak.interval_seconds / 2) {
+      joined.push_back(next);
+      continue;
+    }
+    SoakInterval& last = joined.back();
+    if (const double seconds = last.seconds + next.seconds; seconds > 0) {
+      last.mb_per_s = (last.mb_per_s * last.seconds + next.mb_per_s * next.seconds) / seconds;
+      last.seconds = seconds;
+    }
+  }
+  return joined;
+}
+
+Chart soak_chart(const Entry& entry, const Soak& soak) {
+  // Each point stands for as many intervals as it must, and its bar spans them, so no dip is lost.
+  constexpr std::size_t kMostPoints = 120;
+  constexpr int kTicks = 6;
+  const std::vector<SoakInterval> all = without_slivers(soak);
+  const std::size_t each = (all.size() + kMostPoints - 1) / kMostPoints;
+  const Case& shown = *entry.result;
+  Chart::Line line{entry.legend, entry.style};
+  for (std::size_t first = 0; first < all.size(); first += each) {
+    Chart::Point& point = line.points.emplace_back(Chart::Point{.low = HUGE_VAL});
+    const std::size_t end = std::min(all.size(), first + each);
+    for (std::size_t i = first; i < end; ++i) {
+      const double rate = all[i].mb_per_s * busbw_factor(shown);
+      point.x = all[i].start_seconds + all[i].seconds;
+      point.y += rate / static_cast<double>(end - first);
+      point.low = std::min(point.low, rate);
+      point.high = std::max(point.high, rate);
+    }
+  }
+  Chart chart{with_readable_sizes(entry.name), "seconds", rate_name(shown), format_byte_rate,
+              marks_of(shown.warnings)};
+  chart.lines = {line};
+  const double step =
+      std::max(1.0, std::ceil(line.points.empty() ? 0 : line.points.back().x / kTicks));
+  for (int tick = 0; tick <= kTicks; ++tick)
+    chart.ticks.push_back({step * tick, fmt::format("{:.0f}", step * tick)});
+  return chart;
 }
 
 }  // namespace
 
 std::vector<Section> chart_sections(const Report& report) {
-  std::vector<Section> sections;
-  const auto add = [&](const std::string& title, const std::string& explanation, Parts parts) {
-    if (!parts.empty())
-      sections.push_back({title, explanation, std::move(parts), kUnfoldedCharts, true});
-  };
   Parts soaks;
-  for (const Entry& entry : report.entries()) {
-    if (const auto& soak = entry.result->soak) append(soaks, soak_parts(entry, *soak));
+  for (const Entry* entry : report.all()) {
+    const auto& soak = entry->result->soak;
+    if (!soak) continue;
+    soaks.emplace_back(soak_chart(*entry, *soak));
+    for (const Outage& outage : soak->outages) soaks.emplace_back(Paragraph{outage_text(outage)});
   }
-  add("Soak", "The chart shows the rate over time. An outage is drawn as zero.", soaks);
-  const std::string medians = "Each point is a median, and its bar is its interval.";
-  for (const Dimension& dimension : kDimensions) {
-    add("Rate by " + dimension.title, medians, charts_by(report, dimension, kRate));
-    if (dimension.key == "data_mb") {
-      add("Latency by size", "Each point is one operation's median time, and its bar ends at p99.",
-          charts_by(report, dimension, kLatency));
-    }
-    if (dimension.key == "data_mb" || dimension.key == "chunk") {
-      add("Messages by " + dimension.title,
-          "This counts the chunks that all tasks receive, without acknowledgements.",
-          charts_by(report, dimension, kMessageRate));
-    }
-  }
+  std::vector<Section> sections{{"Soak", "An outage is drawn as a rate of zero.", soaks, 4, true},
+                                charts_by(report, kRate, kServers),
+                                charts_by(report, kRate, kSize),
+                                charts_by(report, kLatency, kSize),
+                                charts_by(report, kMessages, kSize),
+                                charts_by(report, kRate, kChunk),
+                                charts_by(report, kMessages, kChunk),
+                                charts_by(report, kRate, kWorkers)};
   // The table's bars show the same, so a page folds these away. `--format svg` draws them.
-  if (sections.empty())
-    sections.push_back({"Rate by transport", medians, charts_by_transport(report), 0});
-  add("Servers and chunk", "The figures are MB/s. A stronger colour is faster within that map.",
-      server_and_chunk_maps(report));
+  if (std::ranges::all_of(sections, [](const Section& each) { return each.parts.empty(); }))
+    sections.emplace_back(charts_by(report, kRate, kTransport)).unfolded = 0;
+  sections.push_back({"Servers and chunk", "The figures are MB/s. A stronger colour is faster.",
+                      server_and_chunk_maps(report), 4, true});
   return sections;
 }
 

@@ -1,14 +1,14 @@
-#include "psbench/results/report/regression_pages.h"
-
+// These are the pages of ab, compare and trend.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "psbench/results/analysis/warnings.h"
+#include "psbench/results/report/formats.h"
 #include "psbench/results/report/junit.h"
 #include "psbench/results/report/marks.h"
-#include "psbench/results/report/report.h"
 
 namespace psbench::results {
 namespace {
@@ -27,7 +27,7 @@ std::string change_interval(std::optional<double> low, std::optional<double> hig
   return low && high ? format_change(low) + " to " + format_change(high) : "";
 }
 
-// The name and the factor under which people see a case's figures.
+// People see a case under this name, with its figures multiplied by this factor.
 struct Shown {
   std::string name;
   double factor = 1;
@@ -43,12 +43,11 @@ Shown shown_as(const std::string& name, const std::string& metric, const BusbwFa
   return {with_readable_sizes(name) + " (busbw)", factors.at(name)};
 }
 
-void add_conclusion_and_warnings(Page& page, const std::string& summary, Lines changes,
-                                 const Lines& warnings) {
+Page page_with(const char* title, const std::string& summary, Lines changes, Lines warnings) {
   changes.resize(std::min(changes.size(), kMostNamedChanges));
   changes.insert(changes.begin(), summary);
-  page.conclusion = paragraphs(changes);
-  for (const std::string& line : warnings) page.warnings.push_back(with_readable_sizes(line));
+  for (std::string& line : warnings) line = with_readable_sizes(line);
+  return {.title = title, .conclusion = paragraphs(changes), .warnings = warnings};
 }
 
 std::string detail_of(const CaseComparison& each) {
@@ -72,11 +71,8 @@ std::string summary_of(const Comparison& comparison) {
 }
 
 Chart history_chart(const CaseTrend& trend, const Shown& shown, const std::string& unit) {
-  Chart chart{.title = shown.name,
-              .x_title = "run",
-              .y_title = unit,
-              .marks = marks_of(trend.warnings),
-              .lines = {{"each run's median", 0}, {"level", 4}}};
+  Chart chart{shown.name, "run", unit, format_figure, marks_of(trend.warnings)};
+  chart.lines = {{"each run's median", 0}, {"level", 4}};
   for (std::size_t i = 0; i < trend.points.size(); ++i) {
     const TrendPoint& point = trend.points[i];
     const auto at = [&](double value) {
@@ -129,16 +125,9 @@ BusbwFactors busbw_factors(const Document& document, BusbwFactors known) {
 
 Page page_of(const ComparisonReport& report) {
   const Comparison& comparison = report.comparison;
-  Table table{.columns = {{"case"},
-                          {"baseline", true},
-                          {"new", true},
-                          {"change", true},
-                          {"interval", true},
-                          {"n", true},
-                          {"verdict"},
-                          {""},
-                          {""}}};
-  WarningSummary summary;
+  Table table = Table::with_columns(
+      {"case", "baseline", "new", "change", "interval", "n", "verdict", "", ""});
+  Remarks summary;
   Lines regressions;
   for (const CaseComparison& each : comparison.cases) {
     Shown before = shown_as(each.name, comparison.metric, report.baseline);
@@ -156,28 +145,22 @@ Page page_of(const ComparisonReport& report) {
       regressions.push_back(
           fmt::format("{} regressed: {}.", before.name, format_change(each.change)));
   }
-  Page page{.title = "psbench: baseline and new", .sections = {{"Verdicts", "", {table}}}};
-  Lines warnings = summary.lines();
-  append(warnings, comparison.warnings);
-  add_conclusion_and_warnings(page, summary_of(comparison), regressions, warnings);
+  for (const std::string& line : comparison.warnings) summary.add("", line);
+  Page page = page_with("psbench comparison", summary_of(comparison), regressions, summary.lines());
+  page.sections = {{"Verdicts", "", {table}}};
   return page;
 }
 
 Page page_of(const TrendReport& report) {
   const Trend& trend = report.trend;
-  Table table{.columns = {{"case"},
-                          {"runs", true, 1},
-                          {"changed at"},
-                          {"date", false, 3},
-                          {"before", true},
-                          {trend.unit, true},
-                          {"change", true},
-                          {"interval", true},
-                          {"latest run", true, 2},
-                          {"verdict"},
-                          {""},
-                          {"what else changed"}}};
-  WarningSummary summary;
+  Table table =
+      Table::with_columns({"case", "runs", "changed at", "date", "before", trend.unit, "change",
+                           "interval", "latest run", "verdict", "", "what else changed"});
+  const Lines dispensable{"runs", "latest run", "date"};
+  for (Table::Column& column : table.columns)
+    column.dispensable = static_cast<int>(std::ranges::count(dispensable, column.title));
+  Remarks summary;
+  for (const std::string& line : trend.warnings) summary.add("", line);
   Lines changes;
   Parts changed;
   Parts steady;
@@ -195,14 +178,9 @@ Page page_of(const TrendReport& report) {
     add_new_kinds(warnings, each.warnings);
     summary.add(each.name, warnings);
   }
-  Page page{.title = "psbench trend"};
-  Lines warnings = trend.warnings;
-  append(warnings, summary.lines());
-  add_conclusion_and_warnings(
-      page,
-      fmt::format("A change of level was found in {} of {} cases. Metric: {} ({}).", changed.size(),
-                  trend.cases.size(), trend.metric, trend.unit),
-      changes, warnings);
+  const std::string count = fmt::format("Cases in which a change of {} was found: {} of {}.",
+                                        trend.metric, changed.size(), trend.cases.size());
+  Page page = page_with("psbench trend", count, changes, summary.lines());
   append(changed, steady);
   page.sections = {{"Changes", "Each row names the first run at the new level.", {table}},
                    {"History", "The cases that changed come first.", changed, 12}};

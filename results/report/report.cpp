@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <unordered_map>
 
@@ -25,37 +26,12 @@ std::string series_of(const Case& result, const std::string& route = "") {
   return result.emulated ? name + " (emulated)" : name;
 }
 
-void rank(std::vector<Entry>& entries) {
-  for (const Group& contest : contests_in(entries)) {
-    const Lines standings = standings_of(contest.entries, shown_rate);
-    for (std::size_t i = 0; i < standings.size(); ++i)
-      entries[contest.entries[i] - entries.data()].standing = standings[i];
-  }
-  for (Entry& entry : entries) {
-    if (entry.result->mb_per_s && !may_be_ranked(*entry.result)) entry.standing = kNotRanked;
-  }
-}
-
-// A bar compares rivals. Where a report has only one legend, it compares all cases.
-void choose_styles_and_bars(std::vector<Entry>& entries) {
-  std::map<std::string, std::size_t> styles;
-  for (Entry& entry : entries) {
-    if (entry.result->mb_per_s)
-      entry.style = styles.emplace(entry.legend, styles.size()).first->second;
-  }
-  for (const Group& group :
-       group_by(entries, [&](const Entry& e) { return styles.size() > 1 ? e.workload : "all"; })) {
-    double most = 0;
-    for (const Entry* entry : group.entries)
-      most = std::max(most, shown_rate(*entry->result).ci_high);
-    for (const Entry* entry : group.entries) entries[entry - entries.data()].full_bar = most;
-  }
-}
-
 }  // namespace
 
+Estimate total_rate(const Case& shown) { return shown.mb_per_s.value_or(Estimate{}); }
+
 double busbw_factor(const Case& shown) {
-  const double rate = shown.mb_per_s.value_or(Estimate{}).median;
+  const double rate = total_rate(shown).median;
   return shown.busbw_mb_per_s > 0 && rate > 0 ? shown.busbw_mb_per_s.value_or(0) / rate : 1;
 }
 
@@ -66,22 +42,17 @@ Estimate scaled_by(const Estimate& estimate, double factor) {
           estimate.confidence};
 }
 
-Estimate shown_rate(const Case& shown) {
-  return scaled_by(shown.mb_per_s.value_or(Estimate{}), busbw_factor(shown));
-}
+Estimate shown_rate(const Case& shown) { return scaled_by(total_rate(shown), busbw_factor(shown)); }
 
 double median_of(const Entry* entry) { return shown_rate(*entry->result).median; }
 
-std::vector<Group> contests_in(const std::vector<Entry>& entries) {
+std::vector<Group> contests_in(const Entries& entries) {
   std::vector<Group> groups = group_by(entries, [](const Entry& entry) {
     return may_be_ranked(*entry.result) ? entry.workload : "";
   });
   std::erase_if(groups, [](const Group& group) { return group.entries.size() < 2; });
-  for (Group& group : groups) {
-    std::sort(group.entries.begin(), group.entries.end(), [](const Entry* a, const Entry* b) {
-      return std::pair(-median_of(a), a) < std::pair(-median_of(b), b);
-    });
-  }
+  const auto place = [](const Entry* e) { return std::pair(-total_rate(*e->result).median, e); };
+  for (Group& group : groups) std::ranges::sort(group.entries, {}, place);
   return groups;
 }
 
@@ -89,32 +60,26 @@ bool may_be_ranked(const Case& shown) {
   return shown.mb_per_s && !has_warning(shown, warning::kBypassed);
 }
 
-bool enough_launches_to_rank(const Case& one, const Case& other) {
-  return std::min(one.repetitions.size(), other.repetitions.size()) >= 3;
+Outcome outcome_of(const Case& best, const Case& other, FigureOf figure_of) {
+  if (std::min(best.repetitions.size(), other.repetitions.size()) < 3)
+    return Outcome::TooFewLaunches;
+  return figure_of(other).ci_high < figure_of(best).ci_low ? Outcome::Lead : Outcome::Tie;
 }
 
-bool clearly_below(const Case& one, const Case& other) {
-  return enough_launches_to_rank(one, other) && shown_rate(one).ci_high < shown_rate(other).ci_low;
-}
-
-Lines standings_of(const Entries& rivals, const std::function<Estimate(const Case&)>& figure_of) {
+Lines standings_of(const Entries& rivals, FigureOf figure_of) {
+  constexpr std::array kSuffixes{"", " (tie)", " (too few launches)"};  // These follow Outcome.
   Lines standings;
   for (const Entry* rival : rivals) {
     const Case& best = *rivals.front()->result;
-    const Estimate own = figure_of(*rival->result);
-    const double ratio = own.median / figure_of(best).median;
-    std::string standing =
-        ratio >= 0.01 ? fmt::format("{:.2f}x", ratio) : format_figure(ratio) + "x";
     const bool is_best = rival == rivals.front();
-    const Entry* opponent = is_best && rivals.size() > 1 ? rivals[1] : rivals.front();
-    if (!enough_launches_to_rank(*rival->result, *opponent->result)) {
-      standing += " (too few launches)";
-    } else if (is_best) {
-      standing = "fastest";
-    } else if (own.ci_high >= figure_of(best).ci_low) {
-      standing += " (tie)";
-    }
-    standings.push_back(standing);
+    const Entry* other = is_best && rivals.size() > 1 ? rivals[1] : rival;
+    const Outcome outcome = outcome_of(best, *other->result, figure_of);
+    const double ratio = figure_of(*rival->result).median / figure_of(best).median;
+    const std::string times =
+        ratio >= 0.01 ? fmt::format("{:.2f}x", ratio) : format_figure(ratio) + "x";
+    standings.push_back(is_best && outcome != Outcome::TooFewLaunches
+                            ? "fastest"
+                            : times + kSuffixes.at(static_cast<std::size_t>(outcome)));
   }
   return standings;
 }
@@ -138,26 +103,43 @@ Report::Report(const std::vector<Source>& sources) : sources_(sources) {
                           file});
     }
   }
-  rank(entries_);
-  choose_styles_and_bars(entries_);
+  rank();
 }
 
-Entries Report::all() const {
-  Entries pointers;
-  for (const Entry& entry : entries_) pointers.push_back(&entry);
-  return pointers;
+void Report::rank() {
+  std::map<std::string, std::size_t> styles;
+  for (Entry& entry : entries_) {
+    all_.push_back(&entry);
+    if (!entry.result->mb_per_s) continue;
+    rated_.push_back(&entry);
+    entry.style = styles.emplace(entry.legend, styles.size()).first->second;
+    if (!may_be_ranked(*entry.result)) entry.standing = kNotRanked;
+  }
+  for (const Group& contest : contests_in(rated_)) {
+    const Lines standings = standings_of(contest.entries);
+    for (std::size_t i = 0; i < standings.size(); ++i)
+      entries_[contest.entries[i] - entries_.data()].standing = standings[i];
+  }
+  // A bar compares rivals. Where a report has only one legend, it compares all cases.
+  for (const Group& group :
+       group_by(rated_, [&](const Entry& e) { return styles.size() > 1 ? e.workload : "all"; })) {
+    double most = 0;
+    for (const Entry* each : group.entries)
+      most = std::max(most, shown_rate(*each->result).ci_high);
+    for (const Entry* each : group.entries) entries_[each - entries_.data()].full_bar = most;
+  }
 }
 
-std::vector<Group> group_by(const std::vector<Entry>& entries,
+std::vector<Group> group_by(const Entries& entries,
                             const std::function<std::string(const Entry&)>& key) {
   std::vector<Group> groups;
   std::unordered_map<std::string, std::size_t> index;
-  for (const Entry& entry : entries) {
-    const std::string title = key(entry);
+  for (const Entry* entry : entries) {
+    const std::string title = key(*entry);
     if (title.empty()) continue;
     const auto [place, is_new] = index.emplace(title, groups.size());
     if (is_new) groups.push_back({title});
-    groups[place->second].entries.push_back(&entry);
+    groups[place->second].entries.push_back(entry);
   }
   return groups;
 }

@@ -2,9 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "psbench/results/format/document.h"
 #include "psbench/results/report/page.h"
@@ -36,14 +33,21 @@ using Entries = std::vector<const Entry*>;
 class Report {
  public:
   explicit Report(const std::vector<Source>& sources);
+  Report(const Report&) = delete;
+  Report& operator=(const Report&) = delete;
 
   [[nodiscard]] const std::vector<Source>& sources() const { return sources_; }
-  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
-  [[nodiscard]] Entries all() const;
+  [[nodiscard]] const Entries& all() const { return all_; }
+  /// Lists the entries that have a rate.
+  [[nodiscard]] const Entries& rated() const { return rated_; }
 
  private:
+  void rank();
+
   const std::vector<Source>& sources_;
   std::vector<Entry> entries_;
+  Entries all_;
+  Entries rated_;
 };
 
 /// People see a collective's busbw, and any other case's `mb_per_s`. This factor turns `mb_per_s`,
@@ -59,14 +63,16 @@ Estimate scaled_by(const Estimate& estimate, double factor);
 /// A rate that did not come over the network in question cannot compete with those that did.
 bool may_be_ranked(const Case& shown);
 
-/// Fewer than three repetitions give no idea of the noise, and so show neither a lead nor a tie.
-bool enough_launches_to_rank(const Case& one, const Case& other);
+/// Rivals are ranked by `mb_per_s`, because a file from another program may lack busbw.
+Estimate total_rate(const Case& shown);
 
-/// Says whether both have enough launches, and the interval of `one` lies wholly below the other's.
-bool clearly_below(const Case& one, const Case& other);
-
-/// Gives the standing of each rival, by the figure that `figure_of` gives. The best must be first.
-Lines standings_of(const Entries& rivals, const std::function<Estimate(const Case&)>& figure_of);
+/// Fewer than three launches give no idea of the noise, and so show neither a lead nor a tie.
+enum class Outcome : std::uint8_t { Lead, Tie, TooFewLaunches };
+using FigureOf = Estimate (*)(const Case& shown);
+/// The best case leads if its interval lies wholly above the other's.
+Outcome outcome_of(const Case& best, const Case& other, FigureOf figure_of = total_rate);
+/// Gives the standing of each rival. The best must be first.
+Lines standings_of(const Entries& rivals, FigureOf figure_of = total_rate);
 
 struct Group {
   std::string title;
@@ -74,11 +80,11 @@ struct Group {
 };
 
 /// Groups the entries by a key, in the order of first appearance. An empty key leaves one out.
-std::vector<Group> group_by(const std::vector<Entry>& entries,
+std::vector<Group> group_by(const Entries& entries,
                             const std::function<std::string(const Entry&)>& key);
 
 /// Finds the workloads with several entries that may be ranked, and sorts each from the fastest.
-std::vector<Group> contests_in(const std::vector<Entry>& entries);
+std::vector<Group> contests_in(const Entries& entries);
 
 /// Gives "push, ps=1, workers=1, 128 MB" and whatever is not at its default, but for `without`.
 std::string describe_workload(const Case& result, const Lines& without = {});

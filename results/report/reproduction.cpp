@@ -5,8 +5,6 @@
 #include "original.h"
 #include "psbench/base/json.h"
 #include "psbench/results/report/marks.h"
-#include "psbench/results/report/report.h"
-#include "psbench/results/report/table.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -49,14 +47,12 @@ std::vector<Column> gather_columns(const Report& report) {
   };
   for (const Figure& figure : Json::parse(kPublishedJson).at("figures").get<std::vector<Figure>>())
     add(figure, true);
-  for (const Entry& entry : report.entries()) {
-    const Params& params = entry.result->params;
-    const auto& rate = entry.result->mb_per_s;
-    if (rate && is_original_workload(*entry.result)) {
-      add({entry.series, params.ps, params.data_mb, rate->median, rate->median,
-           entry.result->warnings},
+  for (const Entry* entry : report.rated()) {
+    const Case& shown = *entry->result;
+    const double rate = median_of(entry);
+    if (is_original_workload(shown))
+      add({entry->legend, shown.params.ps, shown.params.data_mb, rate, rate, shown.warnings},
           false);
-    }
   }
   return columns;
 }
@@ -83,24 +79,16 @@ Parts experiment(const std::string& caption, const std::vector<Column>& all,
                  const std::string& reference, bool by_size) {
   const Column& base =
       *std::find_if(all.begin(), all.end(), [&](const Column& c) { return c.title == reference; });
-  Table rates{.caption = caption, .columns = {{by_size ? "MB" : "ps", true}}};
-  std::vector<const Column*> columns;
+  Table rates = Table::with_columns({by_size ? "MB" : "ps"}, caption);
+  Table shape{"The shape, relative to the first row:", rates.columns};
   for (const Column& column : all) {
     if (column.published && (column.title == "by size") != by_size) continue;
-    columns.push_back(&column);
-    rates.columns.push_back(
-        {column.published ? (by_size ? "published" : column.title) + " (2016)" : column.title,
-         true});
-  }
-  Table shape{.caption = "The shape, relative to the first row:", .columns = rates.columns};
-  for (const auto& [point, published] : base.figures) {
-    const std::string label =
-        by_size ? fmt::format("{}", point.second) : std::to_string(point.first);
-    rates.rows.push_back({label});
-    shape.rows.push_back({label});
-    for (const Column* column : columns) {
-      rates.rows.back().emplace_back(rate_cell(*column, point, published));
-      shape.rows.back().emplace_back(shape_cell(*column, point, base.figures.begin()->first));
+    const std::string title =
+        column.published ? (by_size ? "published" : column.title) + " (2016)" : column.title;
+    for (const auto& [point, published] : base.figures) {
+      const std::string row = fmt::format("{}", by_size ? point.second : point.first);
+      rates.set(row, title, rate_cell(column, point, published));
+      shape.set(row, title, shape_cell(column, point, base.figures.begin()->first));
     }
   }
   return {rates, shape};
@@ -123,9 +111,9 @@ Lines caveats(const Report& report) {
     const Host& host = hosts.front();
     lines.push_back(fmt::format("This machine: {}, {} cores.", host.cpu, host.cores));
     std::uint32_t crowded = UINT32_MAX;
-    for (const Entry& entry : report.entries()) {
-      if (is_original_workload(*entry.result) && is_crowded(*entry.result, host))
-        crowded = std::min(crowded, entry.result->params.ps);
+    for (const Entry* entry : report.all()) {
+      if (is_original_workload(*entry->result) && is_crowded(*entry->result, host))
+        crowded = std::min(crowded, entry->result->params.ps);
     }
     if (crowded <= 16) {
       lines.push_back(
@@ -137,12 +125,10 @@ Lines caveats(const Report& report) {
   lines.emplace_back("The published fall with size was a fault in gRPC, since fixed.");
   if (const std::string named = hosts_of(report.all()); !named.empty())
     lines.push_back("Hosts: " + named);
-  for (const Group& reason : group_by(report.entries(), [](const Entry& entry) {
-         const Case& shown = *entry.result;
-         return !shown.mb_per_s && shown.reason ? shown.status + ": " + *shown.reason : "";
-       })) {
-    lines.push_back(reason.title);
-  }
+  const auto without_a_rate = [](const Entry& e) {
+    return e.result->mb_per_s ? "" : outcome_text(*e.result);
+  };
+  for (const Group& reason : group_by(report.all(), without_a_rate)) lines.push_back(reason.title);
   return lines;
 }
 

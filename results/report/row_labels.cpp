@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "psbench/results/report/figures.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {
@@ -13,6 +13,8 @@ Facts all_settings_of(const Entry& entry) {
   Facts settings = params.options;
   for (const auto& [key, value] : settings_of(params)) settings[key] = value;
   settings[RowLabels::kSize] = format_size(params.data_mb * kBytesPerMb);
+  if (const std::string route = route_of(*entry.result); !route.empty())
+    settings["transport"] += " over " + route;
   settings["file"] = entry.file;
   settings["case"] = with_readable_sizes(entry.result->name);
   if (params.ps == 0) settings.erase("ps");

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "psbench/results/report/report.h"
 
 namespace psbench::results {

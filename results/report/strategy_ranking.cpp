@@ -1,12 +1,11 @@
-#include "psbench/results/report/strategy_ranking.h"
-
+// Ranks the ways to take a model's step: servers, all-reduce, or each for its own tensors.
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 #include <tuple>
 
 #include "psbench/results/report/marks.h"
+#include "psbench/results/report/sections.h"
 
 namespace psbench::results {
 namespace {
@@ -41,27 +40,20 @@ double steps_of(const Entry* entry) { return entry->result->steps_per_s.value_or
 
 // Their rates count different payloads, so they are compared as steps.
 Estimate step_rate_of(const Case& shown) {
-  return scaled_by(shown.mb_per_s.value_or(Estimate{}),
-                   1 / (operation_mb(shown) * shown.params.workers));
+  return scaled_by(total_rate(shown), 1 / (operation_mb(shown) * shown.params.workers));
 }
 
 Table ranking_of(const Group& step) {
   Entries ways = step.entries;
-  std::sort(ways.begin(), ways.end(), [](const Entry* a, const Entry* b) {
-    return std::tuple(!may_be_ranked(*a->result), -steps_of(a), a) <
-           std::tuple(!may_be_ranked(*b->result), -steps_of(b), b);
+  std::ranges::sort(ways, {}, [](const Entry* e) {
+    return std::tuple(!may_be_ranked(*e->result), -steps_of(e), e);
   });
   Entries ranked = ways;
   std::erase_if(ranked, [](const Entry* way) { return !may_be_ranked(*way->result); });
   Lines standings = standings_of(ranked, step_rate_of);
   standings.resize(ways.size(), kNotRanked);
-  Table table{.caption = step.title,
-              .columns = {{"strategy"},
-                          {"steps/s", true},
-                          {"vs best", true},
-                          {"busiest host"},
-                          {"receives", true},
-                          {"sends", true}}};
+  Table table = Table::with_columns(
+      {"strategy", "steps/s", "vs best", "busiest host", "receives", "sends"}, step.title);
   for (const Entry* way : ways) {
     const Case& shown = *way->result;
     const HostTraffic host = shown.busiest_host.value_or(HostTraffic{});
@@ -79,10 +71,9 @@ Table ranking_of(const Group& step) {
 
 Parts strategy_rankings(const Report& report) {
   Parts tables;
-  for (const Group& step : group_by(report.entries(), step_of)) {
-    std::set<std::string> strategies;
-    for (const Entry* way : step.entries) strategies.insert(way->result->params.strategy);
-    if (strategies.size() > 1) tables.emplace_back(ranking_of(step));
+  for (const Group& step : group_by(report.all(), step_of)) {
+    const auto strategy = [](const Entry& way) { return way.result->params.strategy; };
+    if (group_by(step.entries, strategy).size() > 1) tables.emplace_back(ranking_of(step));
   }
   return tables;
 }

@@ -1,7 +1,5 @@
 #include "psbench/results/report/table.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <sstream>
 #include <utility>
@@ -25,15 +23,22 @@ std::vector<std::size_t> widths_of(const Table& table) {
   return widths;
 }
 
-std::string aligned(const Table& table, const std::vector<std::size_t>& widths,
-                    const std::vector<Cell>& cells) {
-  std::string text;
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    const std::string& cell = cells[i].text;
-    const std::string padding(widths[i] - code_points(cell), ' ');
-    text += (table.columns[i].numeric ? padding + cell : cell + padding).append(kGap, ' ');
+// Gives the line of titles, and then a line for each row.
+Lines aligned(const Table& table) {
+  const std::vector<std::size_t> widths = widths_of(table);
+  Lines lines(table.rows.size() + 1);
+  for (std::size_t column = 0; column < widths.size(); ++column) {
+    const bool numeric = table.is_numeric(column);
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      const std::string& cell =
+          i == 0 ? table.columns[column].title : table.rows[i - 1][column].text;
+      const std::string padding(widths[column] - code_points(cell), ' ');
+      lines[i] += (numeric ? padding + cell : cell + padding).append(kGap, ' ');
+    }
   }
-  return printable(text.substr(0, text.find_last_not_of(' ') + 1)) + "\n";
+  for (std::string& line : lines)
+    line = printable(line.substr(0, line.find_last_not_of(' ') + 1)) + "\n";
+  return lines;
 }
 
 // Splits a table into blocks that fit the terminal. Each block repeats the first column.
@@ -64,9 +69,9 @@ bool is_too_wide(const Table& table) {
 }
 
 // Removes a column, and returns its texts.
-std::vector<std::string> take_column(Table& table, std::size_t index) {
+Lines take_column(Table& table, std::size_t index) {
   const auto at = static_cast<std::ptrdiff_t>(index);
-  std::vector<std::string> texts;
+  Lines texts;
   table.columns.erase(table.columns.begin() + at);
   for (auto& row : table.rows) {
     texts.push_back(std::move(row[index].text));
@@ -89,6 +94,33 @@ Table narrowed(Table table) {
 
 }  // namespace
 
+Table Table::with_columns(const Lines& titles, const std::string& caption) {
+  Table table{caption};
+  for (const std::string& title : titles) table.columns.push_back({title});
+  return table;
+}
+
+void Table::set(const std::string& row, const std::string& column, const std::string& text) {
+  std::size_t x = 1;
+  while (x < columns.size() && columns[x].title != column) ++x;
+  if (x == columns.size()) columns.push_back({column});
+  std::size_t y = 0;
+  while (y < rows.size() && rows[y][0].text != row) ++y;
+  if (y == rows.size()) rows.push_back({row});
+  for (std::vector<Cell>& cells : rows) cells.resize(columns.size());
+  rows[y][x] = text;
+}
+
+// A column is numeric if at least half of its texts begin like a number.
+bool Table::is_numeric(std::size_t column) const {
+  int lead = 0;
+  for (const std::vector<Cell>& row : rows) {
+    const std::string& text = row[column].text;
+    if (!text.empty()) lead += text.find_first_of("0123456789+-") == 0 ? 1 : -1;
+  }
+  return lead >= 0;
+}
+
 bool Table::fits_terminal() const { return !is_too_wide(narrowed(*this)); }
 
 void Table::drop_empty_columns(bool keep_html) {
@@ -105,9 +137,9 @@ std::string Table::markdown() const {
   table.drop_empty_columns(false);
   std::string text = caption.empty() ? "|" : escape_markdown(caption) + "\n\n|";
   std::string rule = "|";
-  for (const Column& column : table.columns) {
-    text += " " + escape_markdown(column.title) + " |";
-    rule += column.numeric ? "--:|" : "---|";
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    text += " " + escape_markdown(table.columns[i].title) + " |";
+    rule += table.is_numeric(i) ? "--:|" : "---|";
   }
   text += "\n" + rule + "\n";
   for (const auto& row : table.rows) {
@@ -119,9 +151,9 @@ std::string Table::markdown() const {
 
 std::string Table::text() const {
   Table table = narrowed(*this);
-  std::vector<std::string> above(rows.size());
-  std::vector<std::string> below(rows.size());
-  if (is_too_wide(table) && !table.columns.back().numeric)
+  Lines above(rows.size());
+  Lines below(rows.size());
+  if (is_too_wide(table) && !table.is_numeric(table.columns.size() - 1))
     below = take_column(table, table.columns.size() - 1);
   if (is_too_wide(table) && widths_of(table).front() > kTerminalWidth / 4) {
     table.columns.front().title.clear();
@@ -130,24 +162,16 @@ std::string Table::text() const {
   }
   std::string text;
   for (const Table& block : blocks_of(table)) {
-    const std::vector<std::size_t> widths = widths_of(block);
-    std::vector<Cell> titles;
-    for (const Column& column : block.columns) titles.emplace_back(column.title);
-    text += (text.empty() ? "" : "\n") + aligned(block, widths, titles);
+    const Lines lines = aligned(block);
+    text += (text.empty() ? "" : "\n") + lines.front();
     for (std::size_t i = 0; i < rows.size(); ++i) {
       if (!above[i].empty()) text += wrap(above[i]);
-      text += aligned(block, widths, block.rows[i]);
+      text += lines[i + 1];
       if (!below[i].empty())
         text += "    " + wrap(std::exchange(below[i], ""), 4, kTerminalWidth - 4);
     }
   }
   return (caption.empty() ? "" : wrap(caption)) + text;
-}
-
-Cell heat_cell(double rate, double highest) {
-  constexpr double kDarkestLegible = 65;
-  return {format_figure(rate), fmt::format(R"(<span class="heat" style="--heat:{:.0f}%">{}</span>)",
-                                           kDarkestLegible * rate / highest, format_figure(rate))};
 }
 
 std::string wrap(const std::string& text, std::size_t indent, std::size_t width) {

@@ -10,6 +10,8 @@ namespace psbench::results {
 
 constexpr std::size_t kTerminalWidth = 100;
 
+using Lines = std::vector<std::string>;
+
 struct Cell {
   Cell(const char* plain = "") : text(plain) {}
   Cell(std::string plain, std::string trusted = "")
@@ -19,11 +21,11 @@ struct Cell {
   std::string html;  ///< HTML shows this instead of the text, unescaped, as for a bar.
 };
 
-/// Every format leaves out the columns after the first that have nothing to show.
+/// Every format aligns columns of numbers to the right, and leaves out the columns after the first
+/// that have nothing to show.
 struct Table {
   struct Column {
     std::string title;
-    bool numeric = false;
     /// If this is above 0, a terminal drops the column when room is short, the highest first.
     int dispensable = 0;
   };
@@ -31,6 +33,14 @@ struct Table {
   std::string caption;
   std::vector<Column> columns;
   std::vector<std::vector<Cell>> rows;
+  bool heat = false;    ///< HTML colours each figure by its share of the highest.
+  std::string drawing;  ///< HTML shows this trusted markup instead of the table.
+
+  /// Makes a table without rows.
+  static Table with_columns(const Lines& titles, const std::string& caption = "");
+  /// Sets a cell by the first cell of its row and the title of its column, and adds either if it is
+  /// new.
+  void set(const std::string& row, const std::string& column, const std::string& text);
 
   /// Aligns the table for a terminal. If it is too wide, the dispensable columns go. Then a last
   /// column of text, and a long first one, get lines of their own. Then it is split into blocks.
@@ -39,12 +49,10 @@ struct Table {
 
   /// Says whether each row fits on one line, without the dispensable columns.
   [[nodiscard]] bool fits_terminal() const;
+  [[nodiscard]] bool is_numeric(std::size_t column) const;
   /// Drops the columns whose cells have no text. With `keep_html`, a cell's HTML counts too.
   void drop_empty_columns(bool keep_html);
 };
-
-/// Makes a cell whose colour shows the rate's share of the highest.
-Cell heat_cell(double rate, double highest);
 
 /// Breaks text into printable lines that fit the width, unless a single word does not. All lines
 /// but the first are indented.

@@ -56,7 +56,7 @@ std::string outcome_text(const Case& shown) {
 }
 
 Lines warning_lines(const Entries& entries) {
-  WarningSummary summary;
+  Remarks summary;
   for (const Entry* entry : entries)
     summary.add(with_readable_sizes(entry->name), entry->result->warnings);
   return summary.lines();
@@ -115,6 +115,41 @@ std::string blocks_text(const Case& shown) {
 
 std::string format_interval(const Estimate& estimate) {
   return format_figure(estimate.ci_low) + "-" + format_figure(estimate.ci_high);
+}
+
+std::string outage_text(const Outage& outage) {
+  return printable(fmt::format(
+      "{} lost at {:.1f} s ({}); running again after {:.2f} s; {:.2f} s went unverified",
+      outage.task, outage.at_seconds, outage.reason, outage.recovery_seconds, outage.seconds));
+}
+
+Lines soak_summary(const Case& shown) {
+  if (!shown.soak) return {};
+  const Soak& soak = *shown.soak;
+  Lines lines;
+  double whole = 0;
+  double timed = 0;
+  for (const SoakInterval& interval : soak.intervals) {
+    whole += interval.seconds;
+    timed += interval.timed_seconds;
+  }
+  if (const auto& worst = soak.worst) {
+    lines.push_back(fmt::format(
+        "{} intervals in {:.1f} s, {} of it timed; the worst had {}, from {:.1f} s to {:.1f} s.",
+        soak.intervals.size(), whole, format_percent(timed / whole), rate_text(shown, *worst),
+        worst->start_seconds, worst->start_seconds + worst->seconds));
+  }
+  if (soak.outages.empty()) return lines;
+  double lost = 0;
+  const Outage* slowest = &soak.outages.front();
+  for (const Outage& outage : soak.outages) {
+    lost += outage.seconds;
+    if (outage.recovery_seconds > slowest->recovery_seconds) slowest = &outage;
+  }
+  lines.push_back(fmt::format("{} outage{}, {:.1f} s in all; the slowest recovery: {}.",
+                              soak.outages.size(), soak.outages.size() == 1 ? "" : "s", lost,
+                              outage_text(*slowest)));
+  return lines;
 }
 
 }  // namespace psbench::results

@@ -1,8 +1,6 @@
 // The words and small tables that describe a case, for every page.
 #pragma once
 
-#include <string>
-
 #include "psbench/results/report/report.h"
 
 namespace psbench::results {
@@ -40,13 +38,14 @@ std::string outage_text(const Outage& outage);
 /// Describes a soak's worst interval and its outages. It is empty for any other case.
 Lines soak_summary(const Case& shown);
 
+/// Adds a row for the system, and one for each setting and library, of a host.
+void add_software_rows(Table& table, const Host& host);
+
 /// Gives the command line that made a file, ready to paste.
 Parts how_to_reproduce(const Context& context);
 
 /// Shows the rate of each worker with each server. It has no rows if there are too many.
 Table link_table(const Case& shown);
-/// Holds the link tables. If they are many, it unfolds only those with something slow in them.
-Section link_section(const Report& report);
 /// Lists the hosts, as "a, b". It is empty for cases that ran on this host without a launcher.
 std::string hosts_of(const Entries& entries);
 std::string hosts_of(const Case& shown);

@@ -49,11 +49,11 @@ def sweep(tmp_path):
 def test_the_conclusion_says_what_won_at_which_sizes_and_why(sweep, form):
     text = words(f"report {sweep}", form)
     assert (
-        "64 B to 1 KiB: ucx over shared memory is fastest, at 2.00x to 3.00x tcp (DISTURBED), with "
-        "up to 300 MB/s (2.40 Gbit/s). Both are limited by the cost of each message."
+        "64 B to 1 KiB: ucx over shared memory is fastest, at 2.00x to 3.00x tcp (DISTURBED), and "
+        "reaches 300 MB/s (2.40 Gbit/s). Both are limited by the cost of each message."
     ) in text
     assert (
-        "64 KiB to 1 MiB: tcp is fastest, at 2.00x to 4.00x ucx over shared memory, with up to "
+        "64 KiB to 1 MiB: tcp is fastest, at 2.00x to 4.00x ucx over shared memory, and reaches "
         "6000 MB/s (48.0 Gbit/s). Both are limited by copying, then by the add."
     ) in text
     assert text.count("Diagnosis of tcp as messages") == text.count("A neighbour was busy") == 1
@@ -110,7 +110,7 @@ def test_a_run_and_its_progress_are_readable_and_lead_with_busbw():
 def test_a_check_gives_bit_rates_and_opens_with_its_findings(form):
     text = words(f"report {RELEASED}/check.json", form)
     assert re.search(r"h2 \w+ slowly: [\d.]+ Mbit/s, \d+% of [^.]* [\d.]+ Mbit/s", text)
-    assert text.index("slowly") < text.index("Mbit/s to") and "Gbit/s" not in text
+    assert text.index("slowly") < text.index("the median of 12") and "Gbit/s" not in text
 
 
 def test_an_emulated_check_says_so_in_its_exports(tmp_path):
@@ -140,10 +140,16 @@ def test_people_see_a_collectives_busbw(form, tmp_path):
     text = words(f"report {file}", form)
     assert "busbw" in text and "375" in text and not re.search(r"\b(1000|2000)\b", text)
     if form != "svg":
-        assert "with busbw 375 MB/s (3.00 Gbit/s)" in text and "374-376" in text
+        assert "reaches busbw 375 MB/s (3.00 Gbit/s)" in text and "374-376" in text
         assert "of the add (busbw 750 MB/s)" in text
     row = next(csv.DictReader(io.StringIO(psbench(f"report {file} --format csv").stdout)))
     assert (row["mb_per_s"], row["busbw_mb_per_s"]) == ("1000", "375")
+
+
+def test_a_file_without_busbw_is_ranked_on_equal_terms(tmp_path):
+    params = {"transport": "shm", "strategy": "allreduce", "ps": 0, "workers": 8}
+    file = save(tmp_path / "r.json", collective(QUIET), case(scaled(QUIET, 0.5), params=params))
+    assert "tcp is fastest, at 2.00x shm" in words(f"report {file}", "table")
 
 
 @pytest.mark.parametrize("form", FORMS)

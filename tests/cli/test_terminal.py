@@ -46,7 +46,7 @@ def test_stored_files_and_comparisons_fit_too():
 def test_what_is_shared_is_said_once_and_the_winner_last():
     text = psbench(f"{QUICK} --transport all --strategy push,pull --size 1M").stdout
     assert text.startswith("ps=1, workers=1, 1 MiB, iters=2; ") and text.count("workers=1") == 1
-    assert re.search(r"^strategy +transport +(over +)?MB/s +(\S+ +)?bit rate", text, re.M)
+    assert re.search(r"^strategy +transport +MB/s +(\S+ +)?bit rate", text, re.M)
     unusable = re.findall(r"^(\S+): cannot run here", psbench("info").stdout, re.M)
     for transport in unusable:
         assert len([line for line in text.splitlines() if transport in line]) == 1
