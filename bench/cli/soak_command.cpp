@@ -13,7 +13,6 @@
 #include "psbench/bench/study/make_job.h"
 #include "psbench/bench/study/sampling.h"
 #include "psbench/bench/study/soak.h"
-#include "psbench/results/report/marks.h"
 #include "psbench/results/report/tensorboard.h"
 #include "psbench/results/report/text.h"
 

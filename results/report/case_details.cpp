@@ -104,8 +104,8 @@ Page details_page(const Case& shown) {
   for (const double rate : measured ? shown.worker_mb_per_s : std::vector<double>{})
     workers.push_back(fmt::format("worker {} done: {:.2f} MB per second", workers.size(), rate));
   const bool dry = !measured && shown.status == status::kPlanned && !shown.soak;
-  const bool uses_nics = std::any_of(shown.tasks.begin(), shown.tasks.end(),
-                                     [](const Task& task) { return task.nic; });
+  const bool uses_nics =
+      std::ranges::any_of(shown.tasks, [](const Task& task) { return task.nic.has_value(); });
   Parts details;
   if (measured) details = {role_table(shown), Paragraph{"in force: " + settings_in_force(shown)}};
   if (dry || (measured && uses_nics)) details.emplace_back(placement_table(shown));

@@ -216,8 +216,8 @@ std::string rail_summary(const Rail& rail, const std::string& date) {
   const std::string alone = medians_of(rail.pairs);
   const std::string loaded = medians_of(rail.loaded);
   if (alone.empty()) return rail.name + ": no pair has a rate.";
-  const auto rated = std::count_if(rail.pairs.begin(), rail.pairs.end(),
-                                   [](const PairFigures& pair) { return pair.mb_per_s; });
+  const auto rated = std::ranges::count_if(
+      rail.pairs, [](const PairFigures& pair) { return pair.mb_per_s.has_value(); });
   return fmt::format("{}: the median of {} pairs has {}.{}{}", rail.name, rated, alone,
                      loaded.empty() ? "" : " With all hosts at once, it has " + loaded + ".",
                      age_of_kept_pairs(rail, date));

@@ -4,7 +4,6 @@
 
 #include "psbench/results/report/check_findings.h"
 #include "psbench/results/report/formats.h"
-#include "psbench/results/report/junit.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -25,7 +24,7 @@ Table rate_matrix(const Rail& rail, const Lines& hosts) {
   if (hosts.size() > kMostHosts || rail.pairs.empty()) return {};
   // Long names would not fit above the columns.
   const bool numbered =
-      std::any_of(hosts.begin(), hosts.end(), [](const auto& name) { return name.size() > 6; });
+      std::ranges::any_of(hosts, [](const auto& name) { return name.size() > 6; });
   const BitUnit unit = unit_for(rail);
   Table table{.columns = {{fmt::format("{} to", unit.name)}}};
   for (std::size_t i = 0; i < hosts.size(); ++i) {
@@ -34,8 +33,8 @@ Table rate_matrix(const Rail& rail, const Lines& hosts) {
         numbered ? fmt::format("#{} {}", i + 1, hosts[i]) : hosts[i];
   }
   for (const PairFigures& pair : rail.pairs) {
-    const auto from = std::find(hosts.begin(), hosts.end(), pair.from);
-    const auto to = std::find(hosts.begin(), hosts.end(), pair.to);
+    const auto from = std::ranges::find(hosts, pair.from);
+    const auto to = std::ranges::find(hosts, pair.to);
     if (from == hosts.end() || to == hosts.end()) continue;
     const std::string rate = pair.mb_per_s ? unit.figure(*pair.mb_per_s) : "?";
     table.rows[from - hosts.begin()][to - hosts.begin() + 1] = pair.failure ? "failed" : rate;

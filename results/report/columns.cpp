@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "psbench/results/report/marks.h"
 #include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 
@@ -167,8 +166,7 @@ const std::vector<CaseColumn>& case_columns() {
 // clang-format on
 
 const CaseColumn* find_column(const std::string& key) {
-  const auto found = std::find_if(case_columns().begin(), case_columns().end(),
-                                  [&](const CaseColumn& column) { return column.key == key; });
+  const auto found = std::ranges::find(case_columns(), key, &CaseColumn::key);
   return found == case_columns().end() ? nullptr : &*found;
 }
 
@@ -206,7 +204,7 @@ std::string cases_csv(const Report& report) {
   for (const Entry* entry : report.all()) {
     Facts& row = rows.emplace_back();
     for (const auto& [key, field] : parameter_fields(entry->result->params)) {
-      if (std::find(keys.begin(), keys.end(), key) == keys.end()) keys.push_back(key);
+      if (std::ranges::count(keys, key) == 0) keys.push_back(key);
       row[key] = field;
     }
     for (const CaseColumn& column : case_columns()) {

@@ -5,7 +5,6 @@
 
 #include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/findings.h"
-#include "psbench/results/report/marks.h"
 #include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 
@@ -169,9 +168,8 @@ Lines conclusion_lines(const Report& report, const RowLabels& labels) {
   if (lines.empty()) lines = highest_rate_line(report, labels);
   for (const auto& [title, points] : size_curves(report)) {
     const Entry* peak = highest(points);
-    const Entry* half = *std::find_if(points.begin(), points.end(), [&](const Entry* point) {
-      return 2 * median_of(point) >= median_of(peak);
-    });
+    const Entry* half = *std::ranges::find_if(
+        points, [&](const Entry* point) { return 2 * median_of(point) >= median_of(peak); });
     lines.push_back(headed(
         labels.phrase(*peak, {RowLabels::kSize}),
         fmt::format("The peak{} is {}, at {}. Half of the peak is {} reached at {}.",

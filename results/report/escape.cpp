@@ -8,13 +8,12 @@
 namespace psbench::results {
 
 std::string printable(const std::string& text) {
-  if (std::all_of(text.begin(), text.end(), [](char c) { return c >= 0x20 && c < 0x7F; }))
-    return text;
+  if (std::ranges::all_of(text, [](char c) { return c >= 0x20 && c < 0x7F; })) return text;
   std::u32string characters = boost::locale::conv::utf_to_utf<char32_t>(text);
   const auto is_control = [](char32_t c) {
     return c < 0x20 || (c >= 0x7F && c < 0xA0) || c == 0xFFFE || c == 0xFFFF;
   };
-  std::replace_if(characters.begin(), characters.end(), is_control, U' ');
+  std::ranges::replace_if(characters, is_control, U' ');
   return boost::locale::conv::utf_to_utf<char>(characters);
 }
 
@@ -60,7 +59,7 @@ std::string shell_command(const std::vector<std::string>& words) {
   };
   std::string line;
   for (const std::string& word : words) {
-    const bool plain = !word.empty() && std::all_of(word.begin(), word.end(), is_plain);
+    const bool plain = !word.empty() && std::ranges::all_of(word, is_plain);
     line += line.empty() ? "" : " ";
     line += plain ? word : "'" + boost::replace_all_copy(word, "'", R"('\'')") + "'";
   }

@@ -13,17 +13,9 @@
 namespace psbench::results {
 namespace {
 
-const char* ceiling_name(Ceiling::Kind kind) {
-  switch (kind) {
-    case Ceiling::Kind::InProcessAdd:
-      return "the in-process add";
-    case Ceiling::Kind::WithoutAdd:
-      return "the same link without the add";
-    case Ceiling::Kind::NicRate:
-      break;
-  }
-  return "the NIC's rate";
-}
+// These are in the order of Ceiling::Kind.
+constexpr std::array kCeilingNames{"the in-process add", "the same link without the add",
+                                   "the NIC's rate"};
 
 struct CauseName {
   const char* key;
@@ -42,10 +34,6 @@ constexpr std::array<CauseName, 11> kCauseNames{{{"wire", "the wire"},
                                                  {"quota", "a CPU quota"},
                                                  {"neighbour", "a busy neighbour"},
                                                  {"unknown", ""}}};
-
-const CauseName& name_of(const Finding& found) {
-  return kCauseNames.at(static_cast<std::size_t>(cause_of(found)));
-}
 
 // Says what was observed, for each kind of finding.
 class Observation {
@@ -202,19 +190,17 @@ class Observation {
 }  // namespace
 
 Limit limit_of(const Diagnosis& diagnosis, const Case& measured) {
-  const CauseName& name = name_of(diagnosis.finding);
-  Limit limit{.cause = name.key,
-              .sentence = fmt::format("{}: {}",
-                                      cause_of(diagnosis.finding) == Cause::Unknown
-                                          ? "The limit is unknown"
-                                          : std::string("Limited by ") + name.in_words,
-                                      std::visit(Observation(measured), diagnosis.finding))};
+  const Cause cause = cause_of(diagnosis.finding);
+  const CauseName& name = kCauseNames.at(static_cast<std::size_t>(cause));
+  const std::string verdict = cause == Cause::Unknown ? "The limit is unknown"
+                                                      : fmt::format("Limited by {}", name.in_words);
+  Limit limit{name.key, verdict + ": " + std::visit(Observation(measured), diagnosis.finding)};
   if (const std::string advice = advice_for(diagnosis.finding, measured); !advice.empty())
     limit.sentence += " " + advice;
   const auto record = [&](const std::string& key, double value) { limit.evidence[key] = value; };
   std::visit([&](const auto& found) { for_each_field(found, record); }, diagnosis.finding);
   if (const auto& ceiling = diagnosis.ceiling) {
-    limit.ceiling = ceiling_name(ceiling->kind);
+    limit.ceiling = kCeilingNames.at(static_cast<std::size_t>(ceiling->kind));
     limit.ceiling_mb_per_s = ceiling->mb_per_s;
     limit.share = ceiling->share;
     limit.sentence += ceiling_sentence(limit, measured);

@@ -1,9 +1,112 @@
+// Other programs read the exports in this file, so their rate is always `mb_per_s`.
 #include "psbench/results/report/formats.h"
+
+#include <fmt/format.h>
+
+#include <boost/algorithm/string/replace.hpp>
 
 #include "psbench/base/json.h"
 #include "psbench/results/format/file.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::results {
+namespace {
+
+template <class Visit>
+void for_each_finished(const Report& report, Visit visit) {
+  for (const Entry* entry : report.rated()) {
+    const Case& shown = *entry->result;
+    // An emulated figure must never continue the history of a real one.
+    const std::string name = entry->name + (shown.emulated ? " (emulated)" : "");
+    if (shown.verified) visit(name, shown, total_rate(shown));
+  }
+}
+
+// Some formats have one field of free text, which gets this.
+std::string export_label(const Case& shown) {
+  const std::string hosts = hosts_of(shown);
+  return outcome_text(shown) + (hosts.empty() ? "" : ", on " + hosts) +
+         (shown.warnings.empty() ? "" : ". " + sentences_of(shown.warnings));
+}
+
+// compare.py compares times, so these are for one operation, whatever the number of iterations.
+// It prints them as whole numbers, so they are in nanoseconds.
+std::string render_gbench(const Report& report) {
+  Json rows = Json::array();
+  for_each_finished(report, [&](const std::string& name, const Case& shown, const Estimate&) {
+    const double megabytes = operation_mb(shown) * shown.params.workers;
+    for (std::size_t index = 0; const Repetition& repetition : shown.repetitions) {
+      rows.push_back({{"name", name},
+                      {"run_name", name},
+                      {"run_type", "iteration"},
+                      {"repetitions", shown.repetitions.size()},
+                      {"repetition_index", index++},
+                      {"iterations", shown.params.iters},
+                      {"real_time", 1e9 * megabytes / repetition.mb_per_s},
+                      {"cpu_time", 1e6 * cpu_seconds_per_gb(repetition.roles) * megabytes},
+                      {"time_unit", "ns"},
+                      {"bytes_per_second", repetition.mb_per_s * kBytesPerMb},
+                      {"label", export_label(shown)}});
+    }
+  });
+  const Context& context = report.sources().front().document.context;
+  return dump({{"context", {{"date", context.date}, {"executable", "psbench " + context.psbench}}},
+               {"benchmarks", rows}},
+              1) +
+         "\n";
+}
+
+std::string render_github(const Report& report) {
+  Json rows = Json::array();
+  for_each_finished(report, [&](const std::string& name, const Case& shown, const Estimate& rate) {
+    rows.push_back(
+        {{"name", name},
+         {"unit", "MB/s"},
+         {"value", rate.median},
+         {"range", "± " + format_figure((rate.ci_high - rate.ci_low) / 2)},
+         {"extra", fmt::format("median of {} launches; interval {}; {}", shown.repetitions.size(),
+                               format_interval(rate), export_label(shown))}});
+  });
+  return dump(rows, 1) + "\n";
+}
+
+std::string render_bencher(const Report& report) {
+  // A sorted map is quicker, since inserting into ordered JSON takes time in proportion to its
+  // size.
+  std::map<std::string, Json> cases;
+  for_each_finished(report, [&](const std::string& name, const Case& shown, const Estimate& rate) {
+    Json& measures = cases[name];
+    measures["mb-per-s"] = {
+        {"value", rate.median}, {"lower_value", rate.ci_low}, {"upper_value", rate.ci_high}};
+    if (shown.latency_us) measures["p99-us"] = {{"value", shown.latency_us->p99}};
+    if (!shown.roles.empty())
+      measures["cpu-seconds-per-gb"] = {{"value", cpu_seconds_per_gb(shown.roles)}};
+    // This format holds numbers only.
+    for (const Warning& each : shown.warnings)
+      measures["warning-" + boost::replace_all_copy(each.kind, "_", "-")] = {{"value", 1}};
+  });
+  return dump(cases, 1) + "\n";
+}
+
+}  // namespace
+
+std::string junit_suite(const std::string& class_name, const std::vector<JunitCase>& cases) {
+  std::map<std::string, int> counts;
+  std::string body;
+  for (const JunitCase& each : cases) {
+    ++counts[each.element];
+    const std::string message = escape_xml(each.message);
+    body += fmt::format("  <testcase classname=\"{0}\" name=\"{1}\"><{2}{3}>{4}</{2}></testcase>\n",
+                        escape_xml(class_name), escape_xml(each.name), each.element,
+                        each.element == "system-out" ? "" : fmt::format(" message=\"{}\"", message),
+                        message);
+  }
+  return fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+      "<testsuite name=\"psbench\" tests=\"{}\" failures=\"{}\" errors=\"{}\" "
+      "skipped=\"{}\">\n{}</testsuite>\n",
+      cases.size(), counts["failure"], counts["error"], counts["skipped"], body);
+}
 
 const std::vector<Format>& formats() {
   static const std::vector<Format> all{

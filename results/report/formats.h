@@ -34,6 +34,13 @@ Page page_of(const CheckReport& report);
 Page page_of(const ComparisonReport& report);
 Page page_of(const TrendReport& report);
 
+struct JunitCase {
+  std::string name;
+  std::string element = "system-out";  ///< It may also be "failure", "error" or "skipped".
+  std::string message;
+};
+
+std::string junit_suite(const std::string& class_name, const std::vector<JunitCase>& cases);
 /// Writes a test for each host, and one for the fabric between them.
 std::string check_junit(const CheckReport& report);
 std::string check_csv(const CheckReport& report);

@@ -53,8 +53,8 @@ class HeatMap {
   [[nodiscard]] std::string svg(std::vector<FleetFinding> findings) const {
     std::erase_if(findings, [this](const FleetFinding& each) {
       return each.rail.value_or(rail_.name) != rail_.name || each.hosts.size() > 2 ||
-             !std::all_of(each.hosts.begin(), each.hosts.end(),
-                          [this](const auto& host) { return positions_.contains(host); });
+             !std::ranges::all_of(each.hosts,
+                                  [this](const auto& host) { return positions_.contains(host); });
     });
     const double side = place(hosts_.size()) + kLineHeight;
     return fmt::format(

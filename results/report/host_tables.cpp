@@ -8,7 +8,6 @@
 #include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/check_findings.h"
-#include "psbench/results/report/marks.h"
 #include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 

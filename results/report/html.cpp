@@ -93,9 +93,8 @@ std::string html_of(const Parts& parts, std::size_t begin = 0, std::size_t end =
 
 std::string section_html(const Section& section, std::size_t id) {
   const Parts& parts = section.parts;
-  const bool only_paragraphs = std::all_of(parts.begin(), parts.end(), [](const Part& part) {
-    return std::holds_alternative<Paragraph>(part);
-  });
+  const bool only_paragraphs = std::ranges::all_of(
+      parts, [](const Part& part) { return std::holds_alternative<Paragraph>(part); });
   const std::size_t count = only_paragraphs ? parts.size() : std::min(parts.size(), kMostParts);
   const std::size_t unfolded = std::min(section.unfolded, count);
   // Two sections that have one chart each stand side by side.

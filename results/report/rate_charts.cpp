@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "psbench/results/analysis/warnings.h"
-#include "psbench/results/report/marks.h"
 #include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 

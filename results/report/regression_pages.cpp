@@ -7,8 +7,7 @@
 
 #include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/formats.h"
-#include "psbench/results/report/junit.h"
-#include "psbench/results/report/marks.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {

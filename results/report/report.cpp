@@ -148,7 +148,7 @@ std::string describe_workload(const Case& result, const Lines& without) {
   const Params& params = result.params;
   Lines parts;
   const auto mention = [&](const std::string& key, const std::string& text) {
-    if (std::find(without.begin(), without.end(), key) == without.end()) parts.push_back(text);
+    if (std::ranges::count(without, key) == 0) parts.push_back(text);
   };
   mention("strategy", params.strategy);
   if (params.ps > 0) mention("ps", fmt::format("ps={}", params.ps));

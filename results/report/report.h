@@ -94,9 +94,6 @@ Page page_of(const Report& report);
 Page reproduction_page(const Report& report);
 
 std::string cases_csv(const Report& report);
-std::string render_gbench(const Report& report);
-std::string render_github(const Report& report);
-std::string render_bencher(const Report& report);
 /// Writes the collectives in the layout of nccl-tests.
 std::string render_nccl(const Report& report);
 

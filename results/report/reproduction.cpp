@@ -4,7 +4,6 @@
 
 #include "original.h"
 #include "psbench/base/json.h"
-#include "psbench/results/report/marks.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -39,8 +38,7 @@ struct Column {
 std::vector<Column> gather_columns(const Report& report) {
   std::vector<Column> columns;
   const auto add = [&](const Figure& figure, bool published) {
-    auto found = std::find_if(columns.begin(), columns.end(),
-                              [&](const Column& c) { return c.title == figure.machine; });
+    auto found = std::ranges::find(columns, figure.machine, &Column::title);
     Column& column =
         found != columns.end() ? *found : columns.emplace_back(Column{figure.machine, published});
     column.figures.emplace(Point(figure.ps, figure.data_mb), figure);
@@ -77,8 +75,7 @@ std::string shape_cell(const Column& column, Point point, Point first) {
 // has each column's shape.
 Parts experiment(const std::string& caption, const std::vector<Column>& all,
                  const std::string& reference, bool by_size) {
-  const Column& base =
-      *std::find_if(all.begin(), all.end(), [&](const Column& c) { return c.title == reference; });
+  const Column& base = *std::ranges::find(all, reference, &Column::title);
   Table rates = Table::with_columns({by_size ? "MB" : "ps"}, caption);
   Table shape{"The shape, relative to the first row:", rates.columns};
   for (const Column& column : all) {

@@ -30,7 +30,7 @@ void add_phrase(std::string& text, const std::string& key, const std::string& va
 }
 
 bool is_among(const std::string& key, const Lines& keys) {
-  return std::find(keys.begin(), keys.end(), key) != keys.end();
+  return std::ranges::count(keys, key) > 0;
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <tuple>
 
-#include "psbench/results/report/marks.h"
 #include "psbench/results/report/sections.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {
@@ -30,8 +30,7 @@ std::string way_of(const Case& shown) {
   std::string way = shown.params.strategy;
   if (has_servers(shown)) way += fmt::format(", ps={}", shown.params.ps);
   for (const auto& [key, value] : unusual_settings(shown)) {
-    if (std::count(keys_of_a_way().begin(), keys_of_a_way().end(), key) > 0)
-      way += fmt::format(", {}={}", key, value);
+    if (std::ranges::count(keys_of_a_way(), key) > 0) way += fmt::format(", {}={}", key, value);
   }
   return way;
 }

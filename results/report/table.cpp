@@ -8,7 +8,7 @@ namespace psbench::results {
 namespace {
 
 std::size_t code_points(const std::string& text) {
-  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
+  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
 }
 
 constexpr std::size_t kGap = 2;
@@ -83,9 +83,7 @@ Lines take_column(Table& table, std::size_t index) {
 Table narrowed(Table table) {
   table.drop_empty_columns(false);
   while (is_too_wide(table)) {
-    const auto next = std::max_element(
-        table.columns.begin(), table.columns.end(),
-        [](const auto& a, const auto& b) { return a.dispensable < b.dispensable; });
+    const auto next = std::ranges::max_element(table.columns, {}, &Table::Column::dispensable);
     if (next->dispensable == 0) break;
     take_column(table, next - table.columns.begin());
   }
@@ -128,7 +126,7 @@ void Table::drop_empty_columns(bool keep_html) {
     const auto is_empty = [&](const std::vector<Cell>& row) {
       return row[i].text.empty() && (!keep_html || row[i].html.empty());
     };
-    if (std::all_of(rows.begin(), rows.end(), is_empty)) take_column(*this, i);
+    if (std::ranges::all_of(rows, is_empty)) take_column(*this, i);
   }
 }
 
