@@ -73,9 +73,8 @@ Page page_of(const CheckReport& report) {
     page.sections.push_back(
         {"Pairs on " + rail.name, "", {Paragraph{rail_summary(rail, context.date)}, matrix}});
   }
-  Lines notes;
-  for (const std::string& note : check.notes) notes.push_back("note: " + note);
-  page.sections.push_back({"Notes", "", paragraphs(notes)});
+  page.sections.push_back(
+      {"Notes", "", paragraphs(check.notes, Paragraph::Style::Plain, "note: ")});
   return page;
 }
 

@@ -134,7 +134,7 @@ std::string render_html(const Page& page) {
 )",
                      escape_xml(page.title), chart_style(), kPageStyle,
                      html_of(paragraphs({page.headline})), html_of(page.conclusion),
-                     html_of(paragraphs(page.warnings, Paragraph::Style::Alert)),
+                     html_of(paragraphs(page.warnings, Paragraph::Style::Alert, "Warning: ")),
                      html_of(page.origin), links, sections);
 }
 

@@ -52,17 +52,12 @@ std::string markdown_paragraph(const Paragraph& paragraph) {
   return (paragraph.style == Style::Command ? "  " : "- ") + escaped + "\n";
 }
 
-Parts prefixed(const std::string& prefix, Lines lines) {
-  for (std::string& line : lines) line.insert(0, prefix);
-  return paragraphs(lines);
-}
-
 }  // namespace
 
-Parts paragraphs(const Lines& lines, Style style) {
+Parts paragraphs(const Lines& lines, Style style, const std::string& prefix) {
   Parts parts;
   for (const std::string& line : lines) {
-    if (!line.empty()) parts.emplace_back(Paragraph{line, style});
+    if (!line.empty()) parts.emplace_back(Paragraph{prefix + line, style});
   }
   return parts;
 }
@@ -73,8 +68,9 @@ std::string render_text(const Page& page) {
   };
   Lines blocks{text(paragraphs({page.headline}))};
   for (const Section& section : page.sections) blocks.push_back(text(brief_parts(section)));
-  blocks.insert(page.terminal_opens_with_conclusion ? blocks.begin() + 1 : blocks.end(),
-                {text(prefixed("warning: ", page.warnings)), text(page.conclusion)});
+  blocks.insert(
+      page.terminal_opens_with_conclusion ? blocks.begin() + 1 : blocks.end(),
+      {text(paragraphs(page.warnings, Style::Alert, "warning: ")), text(page.conclusion)});
   return with_blank_lines(blocks);
 }
 
@@ -83,7 +79,7 @@ std::string render_markdown(const Page& page) {
     return lay_out(parts, markdown_paragraph, &Table::markdown);
   };
   Parts opening = page.conclusion;
-  append(opening, prefixed("Warning: ", page.warnings));
+  append(opening, paragraphs(page.warnings, Style::Alert, "Warning: "));
   append(opening, page.origin);
   Lines blocks{"### " + escape_markdown(page.title) + "\n",
                page.headline.empty() ? "" : escape_markdown(page.headline) + "\n",

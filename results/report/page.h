@@ -45,8 +45,9 @@ struct Page {
   std::vector<Section> sections;
 };
 
-/// Makes a paragraph of each line that is not empty.
-Parts paragraphs(const Lines& lines, Paragraph::Style style = Paragraph::Style::Plain);
+/// Makes a paragraph of each line that is not empty, after the prefix.
+Parts paragraphs(const Lines& lines, Paragraph::Style style = Paragraph::Style::Plain,
+                 const std::string& prefix = "");
 
 template <class Item>
 void append(std::vector<Item>& items, const std::vector<Item>& more) {

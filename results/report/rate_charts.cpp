@@ -40,6 +40,7 @@ const Dimension kTransport{"", "transport",
 // A quantity is a figure that can be a chart's vertical axis. It is 0 for a case that lacks it.
 struct Quantity {
   std::string title;
+  std::string axis;  // A rate has no fixed name, since it may be a busbw.
   std::string explanation;
   std::string (*label)(double value);
   Estimate (*of)(const Case& result);
@@ -54,19 +55,20 @@ Estimate message_rate(const Case& shown) {
   return scaled_by(total_rate(shown), shown.messages_per_s.value_or(0) / total_rate(shown).median);
 }
 
-const Quantity kRate{"Rate", "Each point is a median, and its bar is its interval.",
+const Quantity kRate{"Rate", "", "Each point is a median, and its bar is its interval.",
                      format_byte_rate, shown_rate};
-const Quantity kLatency{"Latency",
+const Quantity kLatency{"Latency", "latency",
                         "Each point is one operation's median time, and its bar ends at p99.",
                         format_duration_us, latency_range};
-const Quantity kMessages{"Messages", "These are the chunks that all tasks receive in a second.",
-                         format_count, message_rate};
+const Quantity kMessages{"Messages", "messages a second",
+                         "These are the chunks that all tasks receive.", format_count,
+                         message_rate};
 
 Chart chart_of(Group group, const Quantity& quantity, const Dimension& dimension) {
   const auto x_of = [&](const Entry* entry) { return dimension.value(*entry); };
   std::ranges::sort(group.entries, {}, x_of);
-  Chart chart{group.title, dimension.title, quantity.title, quantity.label};
-  if (&quantity == &kRate) chart.y_title = rate_name(*group.entries.front()->result);
+  Chart chart{group.title, dimension.title, quantity.axis, quantity.label};
+  if (quantity.axis.empty()) chart.y_title = rate_name(*group.entries.front()->result);
   std::map<std::size_t, Chart::Line> lines;
   std::vector<Warning> warnings;
   for (const Entry* entry : group.entries) {
@@ -187,9 +189,10 @@ std::vector<Section> chart_sections(const Report& report) {
                                 charts_by(report, kRate, kChunk),
                                 charts_by(report, kMessages, kChunk),
                                 charts_by(report, kRate, kWorkers)};
-  // The table's bars show the same, so a page folds these away. `--format svg` draws them.
+  // A chart of one point is folded away. It is there for `--format svg`.
   if (std::ranges::all_of(sections, [](const Section& each) { return each.parts.empty(); }))
-    sections.emplace_back(charts_by(report, kRate, kTransport)).unfolded = 0;
+    sections.emplace_back(charts_by(report, kRate, kTransport)).unfolded =
+        report.rated().size() > 1 ? 4 : 0;
   sections.push_back({"Servers and chunk", "The figures are MB/s. A stronger colour is faster.",
                       server_and_chunk_maps(report), 4, true});
   return sections;
