@@ -1,19 +1,19 @@
 #include "psbench/results/report/escape.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/locale/encoding_utf.hpp>
 #include <string_view>
 
 namespace psbench::results {
 
 std::string printable(const std::string& text) {
-  if (std::all_of(text.begin(), text.end(), [](char c) { return c >= 0x20 && c < 0x7F; }))
-    return text;
+  if (std::ranges::all_of(text, [](char c) { return c >= 0x20 && c < 0x7F; })) return text;
   std::u32string characters = boost::locale::conv::utf_to_utf<char32_t>(text);
   const auto is_control = [](char32_t c) {
     return c < 0x20 || (c >= 0x7F && c < 0xA0) || c == 0xFFFE || c == 0xFFFF;
   };
-  std::replace_if(characters.begin(), characters.end(), is_control, U' ');
+  std::ranges::replace_if(characters, is_control, U' ');
   return boost::locale::conv::utf_to_utf<char>(characters);
 }
 
@@ -50,6 +50,20 @@ std::string escape_csv(const std::string& text) {
   std::string escaped = formula ? "\"'" : "\"";
   for (const char c : plain) escaped.append(c == '"' ? 2 : 1, c);
   return escaped + '"';
+}
+
+std::string shell_command(const std::vector<std::string>& words) {
+  const auto is_plain = [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("-_=.,:/@").find(c) != std::string::npos;
+  };
+  std::string line;
+  for (const std::string& word : words) {
+    const bool plain = !word.empty() && std::ranges::all_of(word, is_plain);
+    line += line.empty() ? "" : " ";
+    line += plain ? word : "'" + boost::replace_all_copy(word, "'", R"('\'')") + "'";
+  }
+  return line;
 }
 
 }  // namespace psbench::results

@@ -8,29 +8,21 @@
 #include <vector>
 
 #include "psbench/results/report/advice.h"
-#include "psbench/results/report/table.h"
+#include "psbench/results/report/report.h"
 
 namespace psbench::results {
 namespace {
 
-const char* ceiling_name(Ceiling::Kind kind) {
-  switch (kind) {
-    case Ceiling::Kind::InProcessAdd:
-      return "the in-process add";
-    case Ceiling::Kind::WithoutAdd:
-      return "the same link without the add";
-    case Ceiling::Kind::NicRate:
-      break;
-  }
-  return "the NIC's rate";
-}
+// These are in the order of Ceiling::Kind.
+constexpr std::array kCeilingNames{"the in-process add", "the same link without the add",
+                                   "the NIC's rate"};
 
 struct CauseName {
   const char* key;
   const char* in_words;
 };
 
-// In the order of Cause.
+// These are in the order of Cause.
 constexpr std::array<CauseName, 11> kCauseNames{{{"wire", "the wire"},
                                                  {"loss", "packet loss"},
                                                  {"window", "the window"},
@@ -43,11 +35,7 @@ constexpr std::array<CauseName, 11> kCauseNames{{{"wire", "the wire"},
                                                  {"neighbour", "a busy neighbour"},
                                                  {"unknown", ""}}};
 
-const CauseName& name_of(const Finding& found) {
-  return kCauseNames.at(static_cast<std::size_t>(cause_of(found)));
-}
-
-// For each finding, what was observed.
+// Says what was observed, for each kind of finding.
 class Observation {
  public:
   explicit Observation(const Case& measured) : measured_(measured) {}
@@ -72,20 +60,20 @@ class Observation {
 
   std::string operator()(const finding::StandingQueue& found) const {
     return fmt::format(
-        "a standing queue raises the round trip from {} to {}, while the receiver waits for {} of "
+        "a standing queue raises the RTT from {} to {}, while the receiver waits for {} of "
         "its time.",
         format_duration_us(found.min_rtt_us), format_duration_us(found.rtt_us),
         format_percent(found.waiting_share));
   }
 
   std::string operator()(const finding::Backpressure& found) const {
-    return fmt::format("the path pushes back, with {} counts a second of {}{}.",
+    return fmt::format("the path signals backpressure, with {} counts a second of {}{}.",
                        format_count(found.signals_per_s), found.counter, on(found.host));
   }
 
   std::string operator()(const finding::Retransmissions& found) const {
     return fmt::format(
-        "{:.2f}% of TCP's segments were lost, at a round trip of {}, and the receiver waits for {} "
+        "{:.2f}% of TCP's segments were lost, at an RTT of {}, and the receiver waits for {} "
         "of its time.",
         100 * found.lost_share, format_duration_us(found.rtt_us),
         format_percent(found.waiting_share));
@@ -96,12 +84,12 @@ class Observation {
   }
 
   std::string operator()(const finding::ReceiveWindow& found) const {
-    return fmt::format("TCP's receive window was full for {} of the time, at a round trip of {}.",
+    return fmt::format("TCP's receive window was full for {} of the time, at an RTT of {}.",
                        format_percent(found.limited_share), format_duration_us(found.rtt_us));
   }
 
   std::string operator()(const finding::SendBuffer& found) const {
-    return fmt::format("TCP's send buffer holds only {}, at a round trip of {}.",
+    return fmt::format("TCP's send buffer holds only {}, at an RTT of {}.",
                        format_rough_size(found.buffer_bytes), format_duration_us(found.rtt_us));
   }
 
@@ -114,7 +102,7 @@ class Observation {
   }
 
   std::string operator()(const finding::RoundTrips& found) const {
-    return fmt::format("each operation takes {}, of which {} is the bare round trip.",
+    return fmt::format("each operation takes {}, of which {} is the base RTT.",
                        format_duration_us(found.latency_us), format_duration_us(found.min_rtt_us));
   }
 
@@ -155,9 +143,8 @@ class Observation {
 
   std::string operator()(const finding::UnclearQueue& found) const {
     return fmt::format(
-        "the receiver waits for {} of its time, and the round trip has risen from {} to {}, give "
-        "or "
-        "take {}. A full link or late acknowledgements could each cause that.",
+        "the receiver waits for {} of its time, and the RTT has risen from {} to {}, with a "
+        "deviation of {}. A full link or delayed ACKs could each cause that.",
         format_percent(found.waiting_share), format_duration_us(found.min_rtt_us),
         format_duration_us(found.rtt_us), format_duration_us(found.rtt_deviation_us));
   }
@@ -182,7 +169,7 @@ class Observation {
     return role == "ps" ? "servers" : "workers";
   }
 
-  // Such as ", 20% adding and 5% verifying", without the shares that round to nothing.
+  // Gives ", 20% adding and 5% verifying", without the shares that round to nothing.
   static std::string beside(std::initializer_list<std::pair<double, const char*>> activities) {
     std::vector<std::string> parts;
     for (const auto& [share, activity] : activities) {
@@ -203,25 +190,30 @@ class Observation {
 }  // namespace
 
 Limit limit_of(const Diagnosis& diagnosis, const Case& measured) {
-  const CauseName& name = name_of(diagnosis.finding);
-  Limit limit{.cause = name.key,
-              .sentence = fmt::format("{}: {}",
-                                      cause_of(diagnosis.finding) == Cause::Unknown
-                                          ? "The limit is unknown"
-                                          : std::string("Limited by ") + name.in_words,
-                                      std::visit(Observation(measured), diagnosis.finding))};
+  const Cause cause = cause_of(diagnosis.finding);
+  const CauseName& name = kCauseNames.at(static_cast<std::size_t>(cause));
+  const std::string verdict = cause == Cause::Unknown ? "The limit is unknown"
+                                                      : fmt::format("Limited by {}", name.in_words);
+  Limit limit{name.key, verdict + ": " + std::visit(Observation(measured), diagnosis.finding)};
   if (const std::string advice = advice_for(diagnosis.finding, measured); !advice.empty())
     limit.sentence += " " + advice;
   const auto record = [&](const std::string& key, double value) { limit.evidence[key] = value; };
   std::visit([&](const auto& found) { for_each_field(found, record); }, diagnosis.finding);
   if (const auto& ceiling = diagnosis.ceiling) {
-    limit.ceiling = ceiling_name(ceiling->kind);
+    limit.ceiling = kCeilingNames.at(static_cast<std::size_t>(ceiling->kind));
     limit.ceiling_mb_per_s = ceiling->mb_per_s;
     limit.share = ceiling->share;
-    limit.sentence += fmt::format(" It reaches {:.0f}% of {} ({} MB/s).", 100 * ceiling->share,
-                                  ceiling_name(ceiling->kind), format_figure(ceiling->mb_per_s));
+    limit.sentence += ceiling_sentence(limit, measured);
   }
   return limit;
+}
+
+std::string ceiling_sentence(const Limit& limit, const Case& measured) {
+  if (!limit.share || *limit.share > 1 || !limit.ceiling || !limit.ceiling_mb_per_s) return "";
+  return fmt::format(" It reaches {} of {} ({}{}).",
+                     *limit.share < 0.005 ? "under 1%" : format_percent(*limit.share),
+                     *limit.ceiling, measured.busbw_mb_per_s ? "busbw " : "",
+                     format_byte_rate(*limit.ceiling_mb_per_s * busbw_factor(measured)));
 }
 
 std::string cause_in_words(const std::string& cause) {
@@ -232,17 +224,15 @@ std::string cause_in_words(const std::string& cause) {
 }
 
 std::string slow_sentence(const SlowPart& part) {
-  const std::string rate = fmt::format("{} MB/s ({} Mbit/s)", format_figure(part.mb_per_s),
-                                       format_figure(8 * part.mb_per_s));
-  const std::string usual = format_figure(part.usual_mb_per_s);
+  const std::string rate = format_rate(part.mb_per_s);
+  const std::string usual = format_rate(part.usual_mb_per_s);
   if (part.hosts.size() == 2) {
     return fmt::format(
-        "The link between {} and {} is slow: it carries {}, and other pairs of hosts {} MB/s each.",
+        "The link between {} and {} is slow: it carries {}, and other pairs of hosts {} each.",
         part.hosts[0], part.hosts[1], rate, usual);
   }
   return fmt::format(
-      "Host {} is slow: its {} links carry {} together, and those of the fastest such host {} "
-      "MB/s.",
+      "Host {} is slow: its {} links carry {} together, and those of the fastest such host {}.",
       fmt::join(part.hosts, ", "), part.links, rate, usual);
 }
 

@@ -4,17 +4,19 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 #include <unordered_map>
+
 #include "psbench/results/analysis/warnings.h"
-#include "psbench/results/report/figures.h"
+#include "psbench/results/report/text.h"
 
 namespace psbench::results {
 namespace {
 
-// What a case has that tells it from its rivals on the same workload.
-std::string series_of(const Case& result) {
-  std::string name = result.params.transport;
+// Names what tells a case from its rivals on the same workload.
+std::string series_of(const Case& result, const std::string& route = "") {
+  std::string name = result.params.transport + (route.empty() ? "" : " over " + route);
   if (result.params.memory != "host") name += " " + result.params.memory;
   if (!result.params.gpus.empty()) name += " gpus=" + result.params.gpus;
   for (const auto& [key, value] : result.params.options) {
@@ -24,32 +26,33 @@ std::string series_of(const Case& result) {
   return result.emulated ? name + " (emulated)" : name;
 }
 
-void rank(std::vector<Entry>& entries) {
-  for (const Group& contest : contests_in(entries)) {
-    const std::vector<std::string> standings = standings_of(
-        contest.entries, [](const Case& each) { return each.mb_per_s.value_or(Estimate{}); });
-    for (std::size_t i = 0; i < standings.size(); ++i)
-      entries[contest.entries[i] - entries.data()].standing = standings[i];
-  }
-  for (Entry& entry : entries) {
-    if (entry.result->mb_per_s && !may_be_ranked(*entry.result)) entry.standing = kNotRanked;
-  }
-}
-
 }  // namespace
 
-double median_of(const Entry* entry) { return entry->result->mb_per_s.value_or(Estimate{}).median; }
+Estimate total_rate(const Case& shown) { return shown.mb_per_s.value_or(Estimate{}); }
 
-std::vector<Group> contests_in(const std::vector<Entry>& entries) {
+double busbw_factor(const Case& shown) {
+  const double rate = total_rate(shown).median;
+  return shown.busbw_mb_per_s > 0 && rate > 0 ? shown.busbw_mb_per_s.value_or(0) / rate : 1;
+}
+
+const char* rate_name(const Case& shown) { return shown.busbw_mb_per_s ? "busbw" : "rate"; }
+
+Estimate scaled_by(const Estimate& estimate, double factor) {
+  return {factor * estimate.median, factor * estimate.ci_low, factor * estimate.ci_high,
+          estimate.confidence};
+}
+
+Estimate shown_rate(const Case& shown) { return scaled_by(total_rate(shown), busbw_factor(shown)); }
+
+double median_of(const Entry* entry) { return shown_rate(*entry->result).median; }
+
+std::vector<Group> contests_in(const Entries& entries) {
   std::vector<Group> groups = group_by(entries, [](const Entry& entry) {
     return may_be_ranked(*entry.result) ? entry.workload : "";
   });
   std::erase_if(groups, [](const Group& group) { return group.entries.size() < 2; });
-  for (Group& group : groups) {
-    std::sort(group.entries.begin(), group.entries.end(), [](const Entry* a, const Entry* b) {
-      return std::pair(-median_of(a), a) < std::pair(-median_of(b), b);
-    });
-  }
+  const auto place = [](const Entry* e) { return std::pair(-total_rate(*e->result).median, e); };
+  for (Group& group : groups) std::ranges::sort(group.entries, {}, place);
   return groups;
 }
 
@@ -57,34 +60,26 @@ bool may_be_ranked(const Case& shown) {
   return shown.mb_per_s && !has_warning(shown, warning::kBypassed);
 }
 
-bool enough_launches_to_rank(const Case& one, const Case& other) {
-  return std::min(one.repetitions.size(), other.repetitions.size()) >= 3;
+Outcome outcome_of(const Case& best, const Case& other, FigureOf figure_of) {
+  if (std::min(best.repetitions.size(), other.repetitions.size()) < 3)
+    return Outcome::TooFewLaunches;
+  return figure_of(other).ci_high < figure_of(best).ci_low ? Outcome::Lead : Outcome::Tie;
 }
 
-bool clearly_below(const Case& one, const Case& other) {
-  return enough_launches_to_rank(one, other) && one.mb_per_s && other.mb_per_s &&
-         one.mb_per_s->ci_high < other.mb_per_s->ci_low;
-}
-
-std::vector<std::string> standings_of(const std::vector<const Entry*>& rivals,
-                                      const std::function<Estimate(const Case&)>& figure_of) {
-  std::vector<std::string> standings;
+Lines standings_of(const Entries& rivals, FigureOf figure_of) {
+  constexpr std::array kSuffixes{"", " (tie)", " (too few launches)"};  // These follow Outcome.
+  Lines standings;
   for (const Entry* rival : rivals) {
     const Case& best = *rivals.front()->result;
-    const Estimate own = figure_of(*rival->result);
-    const double ratio = own.median / figure_of(best).median;
-    std::string standing =
-        ratio >= 0.01 ? fmt::format("{:.2f}x", ratio) : format_figure(ratio) + "x";
     const bool is_best = rival == rivals.front();
-    const Entry* opponent = is_best && rivals.size() > 1 ? rivals[1] : rivals.front();
-    if (!enough_launches_to_rank(*rival->result, *opponent->result)) {
-      standing += " (too few launches)";
-    } else if (is_best) {
-      standing = "fastest";
-    } else if (own.ci_high >= figure_of(best).ci_low) {
-      standing += " (tie)";
-    }
-    standings.push_back(standing);
+    const Entry* other = is_best && rivals.size() > 1 ? rivals[1] : rival;
+    const Outcome outcome = outcome_of(best, *other->result, figure_of);
+    const double ratio = figure_of(*rival->result).median / figure_of(best).median;
+    const std::string times =
+        ratio >= 0.01 ? fmt::format("{:.2f}x", ratio) : format_figure(ratio) + "x";
+    standings.push_back(is_best && outcome != Outcome::TooFewLaunches
+                            ? "fastest"
+                            : times + kSuffixes.at(static_cast<std::size_t>(outcome)));
   }
   return standings;
 }
@@ -97,48 +92,63 @@ Report::Report(const std::vector<Source>& sources) : sources_(sources) {
       names_clash = !names.insert(result.name).second || names_clash;
   }
   std::set<std::string> labels;
-  std::set<std::string> known_series;
   for (const Source& source : sources) {
     std::string file = names_clash ? source.label : "";
     if (names_clash && !labels.insert(file).second)
       file += fmt::format(" #{}", &source - sources.data() + 1);
     const std::string suffix = names_clash ? fmt::format(" [{}]", file) : "";
     for (const Case& result : source.document.cases) {
-      const Entry& entry =
-          entries_.emplace_back(Entry{&result, result.name + suffix, series_of(result) + suffix,
-                                      describe_workload(result), file});
-      if (result.mb_per_s && known_series.insert(entry.series).second)
-        series_.push_back(entry.series);
+      entries_.push_back({&result, result.name + suffix, series_of(result) + suffix,
+                          series_of(result, route_of(result)) + suffix, describe_workload(result),
+                          file});
     }
   }
-  rank(entries_);
+  rank();
 }
 
-std::vector<const Entry*> Report::all() const {
-  std::vector<const Entry*> pointers;
-  for (const Entry& entry : entries_) pointers.push_back(&entry);
-  return pointers;
+void Report::rank() {
+  std::map<std::string, std::size_t> styles;
+  for (Entry& entry : entries_) {
+    all_.push_back(&entry);
+    if (!entry.result->mb_per_s) continue;
+    rated_.push_back(&entry);
+    entry.style = styles.emplace(entry.legend, styles.size()).first->second;
+    if (!may_be_ranked(*entry.result)) entry.standing = kNotRanked;
+  }
+  for (const Group& contest : contests_in(rated_)) {
+    const Lines standings = standings_of(contest.entries);
+    for (std::size_t i = 0; i < standings.size(); ++i)
+      entries_[contest.entries[i] - entries_.data()].standing = standings[i];
+  }
+  // A bar compares rivals. Where a report has only one legend, it compares all cases.
+  for (const Group& group :
+       group_by(rated_, [&](const Entry& e) { return styles.size() > 1 ? e.workload : "all"; })) {
+    double most = 0;
+    for (const Entry* each : group.entries)
+      most = std::max(most, shown_rate(*each->result).ci_high);
+    for (const Entry* each : group.entries) entries_[each - entries_.data()].full_bar = most;
+  }
 }
 
-std::vector<Group> group_by(const std::vector<Entry>& entries,
+std::vector<Group> group_by(const Entries& entries,
                             const std::function<std::string(const Entry&)>& key) {
   std::vector<Group> groups;
   std::unordered_map<std::string, std::size_t> index;
-  for (const Entry& entry : entries) {
-    const std::string title = key(entry);
+  for (const Entry* entry : entries) {
+    const std::string title = key(*entry);
     if (title.empty()) continue;
     const auto [place, is_new] = index.emplace(title, groups.size());
     if (is_new) groups.push_back({title});
-    groups[place->second].entries.push_back(&entry);
+    groups[place->second].entries.push_back(entry);
   }
   return groups;
 }
 
-std::string describe_workload(const Case& result, const std::vector<std::string>& without) {
+std::string describe_workload(const Case& result, const Lines& without) {
   const Params& params = result.params;
-  std::vector<std::string> parts;
+  Lines parts;
   const auto mention = [&](const std::string& key, const std::string& text) {
-    if (std::find(without.begin(), without.end(), key) == without.end()) parts.push_back(text);
+    if (std::ranges::count(without, key) == 0) parts.push_back(text);
   };
   mention("strategy", params.strategy);
   if (params.ps > 0) mention("ps", fmt::format("ps={}", params.ps));
@@ -148,15 +158,6 @@ std::string describe_workload(const Case& result, const std::vector<std::string>
     if (key != "memory" && key != "gpus") mention(key, fmt::format("{}={}", key, value));
   }
   return fmt::format("{}", fmt::join(parts, ", "));
-}
-
-const std::vector<Format>& formats() {
-  static const std::vector<Format> all{
-      {"table", render_table},   {"markdown", render_markdown}, {"csv", render_csv},
-      {"html", render_html},     {"svg", render_svg},           {"gbench", render_gbench},
-      {"github", render_github}, {"bencher", render_bencher},   {"original", render_reproduction},
-      {"nccl", render_nccl}};
-  return all;
 }
 
 }  // namespace psbench::results

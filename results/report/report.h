@@ -2,16 +2,14 @@
 #pragma once
 
 #include <functional>
-#include <optional>
-#include <string>
-#include <vector>
 
 #include "psbench/results/format/document.h"
+#include "psbench/results/report/page.h"
 
 namespace psbench::results {
 
 struct Source {
-  std::string label;  ///< Tells its cases from other files' cases of the same name.
+  std::string label;  ///< The label tells its cases from other files' cases of the same name.
   Document document;
 };
 
@@ -19,79 +17,84 @@ constexpr const char* kNotRanked = "not ranked";
 
 struct Entry {
   const Case* result = nullptr;
-  std::string name;      ///< Unique in the report.
-  std::string series;    ///< The transport, its options and perhaps the file.
-  std::string workload;  ///< All other parameters. Entries that share it are compared.
-  std::string file;      ///< Its label, where names clash.
-  std::string standing;  ///< Such as "fastest", "0.52x" or "0.97x (tie)"; empty without a rival.
+  std::string name;      ///< The name is unique in the report.
+  std::string series;    ///< The series is the transport, its options and perhaps the file.
+  std::string legend;    ///< The legend adds what the data went over to the series.
+  std::string workload;  ///< This holds all other parameters. Entries that share it are rivals.
+  std::string file;      ///< The file's label is set only where names clash.
+  std::string standing;  ///< This is "fastest", "0.52x" or "0.97x (tie)", or empty without a rival.
+  std::size_t style = 0;  ///< Each legend has a style of its own in charts and bars.
+  double full_bar = 1;    ///< A bar of full length stands for this rate.
 };
 
-/// The sources must outlive it.
+using Entries = std::vector<const Entry*>;
+
+/// The sources must outlive the report.
 class Report {
  public:
   explicit Report(const std::vector<Source>& sources);
+  Report(const Report&) = delete;
+  Report& operator=(const Report&) = delete;
 
   [[nodiscard]] const std::vector<Source>& sources() const { return sources_; }
-  [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
-  [[nodiscard]] std::vector<const Entry*> all() const;
-  /// In the order of their first appearance, which fixes their colours.
-  [[nodiscard]] const std::vector<std::string>& series() const { return series_; }
+  [[nodiscard]] const Entries& all() const { return all_; }
+  /// Lists the entries that have a rate.
+  [[nodiscard]] const Entries& rated() const { return rated_; }
 
  private:
+  void rank();
+
   const std::vector<Source>& sources_;
   std::vector<Entry> entries_;
-  std::vector<std::string> series_;
+  Entries all_;
+  Entries rated_;
 };
 
-/// 0 without a rate.
+/// People see a collective's busbw, and any other case's `mb_per_s`. This factor turns `mb_per_s`,
+/// or an interval's or a ceiling's figure in the same terms, into the rate that they see.
+double busbw_factor(const Case& shown);
+/// Gives "busbw" or "rate".
+const char* rate_name(const Case& shown);
+/// These two give the rate that people see, or 0 for a case without one.
+Estimate shown_rate(const Case& shown);
 double median_of(const Entry* entry);
+Estimate scaled_by(const Estimate& estimate, double factor);
 
 /// A rate that did not come over the network in question cannot compete with those that did.
 bool may_be_ranked(const Case& shown);
 
-/// Fewer than three repetitions give no idea of the noise, and so show neither a lead nor a tie.
-bool enough_launches_to_rank(const Case& one, const Case& other);
+/// Rivals are ranked by `mb_per_s`, because a file from another program may lack busbw.
+Estimate total_rate(const Case& shown);
 
-/// Whether there are enough launches, and their intervals show it.
-bool clearly_below(const Case& one, const Case& other);
-
-/// The standing of each of `rivals`, which begin with the best. `figure_of` gives what is ranked.
-std::vector<std::string> standings_of(const std::vector<const Entry*>& rivals,
-                                      const std::function<Estimate(const Case&)>& figure_of);
+/// Fewer than three launches give no idea of the noise, and so show neither a lead nor a tie.
+enum class Outcome : std::uint8_t { Lead, Tie, TooFewLaunches };
+using FigureOf = Estimate (*)(const Case& shown);
+/// The best case leads if its interval lies wholly above the other's.
+Outcome outcome_of(const Case& best, const Case& other, FigureOf figure_of = total_rate);
+/// Gives the standing of each rival. The best must be first.
+Lines standings_of(const Entries& rivals, FigureOf figure_of = total_rate);
 
 struct Group {
   std::string title;
-  std::vector<const Entry*> entries;
+  Entries entries;
 };
 
-/// Entries with the same key, in the order of first appearance. An empty key leaves one out.
-std::vector<Group> group_by(const std::vector<Entry>& entries,
+/// Groups the entries by a key, in the order of first appearance. An empty key leaves one out.
+std::vector<Group> group_by(const Entries& entries,
                             const std::function<std::string(const Entry&)>& key);
 
-/// The workloads that have several entries that may be ranked, each with its fastest entry first.
-std::vector<Group> contests_in(const std::vector<Entry>& entries);
+/// Finds the workloads with several entries that may be ranked, and sorts each from the fastest.
+std::vector<Group> contests_in(const Entries& entries);
 
-/// "push, ps=1, workers=1, 128 MB" and whatever is not at its default, less the named parameters.
-std::string describe_workload(const Case& result, const std::vector<std::string>& without = {});
+/// Gives "push, ps=1, workers=1, 128 MB" and whatever is not at its default, but for `without`.
+std::string describe_workload(const Case& result, const Lines& without = {});
 
-struct Format {
-  std::string name;
-  std::string (*render)(const Report& report);
-};
+Page page_of(const Report& report);
+/// Shows the original benchmark's experiments beside its published figures.
+Page reproduction_page(const Report& report);
 
-const std::vector<Format>& formats();
-
-std::string render_table(const Report& report);
-std::string render_markdown(const Report& report);
-std::string render_csv(const Report& report);
-std::string render_html(const Report& report);
-std::string render_svg(const Report& report);
-std::string render_gbench(const Report& report);
-std::string render_github(const Report& report);
-std::string render_bencher(const Report& report);
-/// The collectives, in the layout of nccl-tests.
+std::string cases_csv(const Report& report);
+/// Writes the collectives in the layout of nccl-tests.
 std::string render_nccl(const Report& report);
-/// The original benchmark's experiments, with its published figures.
-std::string render_reproduction(const Report& report);
 
 }  // namespace psbench::results

@@ -8,7 +8,7 @@ namespace psbench::results {
 namespace {
 
 std::size_t code_points(const std::string& text) {
-  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
+  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
 }
 
 constexpr std::size_t kGap = 2;
@@ -18,22 +18,30 @@ std::vector<std::size_t> widths_of(const Table& table) {
   for (const Table::Column& column : table.columns) widths.push_back(code_points(column.title));
   for (const auto& row : table.rows) {
     for (std::size_t i = 0; i < row.size(); ++i)
-      widths[i] = std::max(widths[i], code_points(row[i]));
+      widths[i] = std::max(widths[i], code_points(row[i].text));
   }
   return widths;
 }
 
-std::string aligned(const Table& table, const std::vector<std::size_t>& widths,
-                    const std::vector<std::string>& cells) {
-  std::string text;
-  for (std::size_t i = 0; i < cells.size(); ++i) {
-    const std::string padding(widths[i] - code_points(cells[i]), ' ');
-    text += (table.columns[i].numeric ? padding + cells[i] : cells[i] + padding).append(kGap, ' ');
+// Gives the line of titles, and then a line for each row.
+Lines aligned(const Table& table) {
+  const std::vector<std::size_t> widths = widths_of(table);
+  Lines lines(table.rows.size() + 1);
+  for (std::size_t column = 0; column < widths.size(); ++column) {
+    const bool numeric = table.is_numeric(column);
+    for (std::size_t i = 0; i < lines.size(); ++i) {
+      const std::string& cell =
+          i == 0 ? table.columns[column].title : table.rows[i - 1][column].text;
+      const std::string padding(widths[column] - code_points(cell), ' ');
+      lines[i] += (numeric ? padding + cell : cell + padding).append(kGap, ' ');
+    }
   }
-  return printable(text.substr(0, text.find_last_not_of(' ') + 1)) + "\n";
+  for (std::string& line : lines)
+    line = printable(line.substr(0, line.find_last_not_of(' ') + 1)) + "\n";
+  return lines;
 }
 
-// Each begins with the first column.
+// Splits a table into blocks that fit the terminal. Each block repeats the first column.
 std::vector<Table> blocks_of(const Table& table) {
   if (table.columns.size() < 2) return {table};
   const std::vector<std::size_t> widths = widths_of(table);
@@ -54,83 +62,114 @@ std::vector<Table> blocks_of(const Table& table) {
   return blocks;
 }
 
-}  // namespace
-
-std::size_t Table::width() const {
+bool is_too_wide(const Table& table) {
   std::size_t sum = 0;
-  for (const std::size_t each : widths_of(*this)) sum += each + kGap;
-  return sum - std::min(sum, kGap);
+  for (const std::size_t each : widths_of(table)) sum += each + kGap;
+  return table.columns.size() > 1 && sum > kTerminalWidth + kGap;
 }
 
-std::vector<std::string> Table::take_column(std::size_t index) {
+// Removes a column, and returns its texts.
+Lines take_column(Table& table, std::size_t index) {
   const auto at = static_cast<std::ptrdiff_t>(index);
-  std::vector<std::string> cells;
-  columns.erase(columns.begin() + at);
-  for (auto& row : rows) {
-    cells.push_back(std::move(row[index]));
+  Lines texts;
+  table.columns.erase(table.columns.begin() + at);
+  for (auto& row : table.rows) {
+    texts.push_back(std::move(row[index].text));
     row.erase(row.begin() + at);
   }
-  return cells;
+  return texts;
 }
 
-void Table::drop_empty_columns() {
-  for (std::size_t i = columns.size(); i-- > 1;) {
-    if (std::all_of(rows.begin(), rows.end(), [&](const auto& row) { return row[i].empty(); }))
-      take_column(i);
+Table narrowed(Table table) {
+  table.drop_empty_columns(false);
+  while (is_too_wide(table)) {
+    const auto next = std::ranges::max_element(table.columns, {}, &Table::Column::dispensable);
+    if (next->dispensable == 0) break;
+    take_column(table, next - table.columns.begin());
   }
+  return table;
 }
 
-void Table::drop_dispensable_columns() {
-  while (width() > kTerminalWidth) {
-    const auto next = std::max_element(
-        columns.begin(), columns.end(),
-        [](const Column& a, const Column& b) { return a.dispensable < b.dispensable; });
-    if (next->dispensable == 0) return;
-    take_column(next - columns.begin());
+}  // namespace
+
+Table Table::with_columns(const Lines& titles, const std::string& caption) {
+  Table table{caption};
+  for (const std::string& title : titles) table.columns.push_back({title});
+  return table;
+}
+
+void Table::set(const std::string& row, const std::string& column, const std::string& text) {
+  std::size_t x = 1;
+  while (x < columns.size() && columns[x].title != column) ++x;
+  if (x == columns.size()) columns.push_back({column});
+  std::size_t y = 0;
+  while (y < rows.size() && rows[y][0].text != row) ++y;
+  if (y == rows.size()) rows.push_back({row});
+  for (std::vector<Cell>& cells : rows) cells.resize(columns.size());
+  rows[y][x] = text;
+}
+
+// A column is numeric if at least half of its texts begin like a number.
+bool Table::is_numeric(std::size_t column) const {
+  int lead = 0;
+  for (const std::vector<Cell>& row : rows) {
+    const std::string& text = row[column].text;
+    if (!text.empty()) lead += text.find_first_of("0123456789+-") == 0 ? 1 : -1;
+  }
+  return lead >= 0;
+}
+
+bool Table::fits_terminal() const { return !is_too_wide(narrowed(*this)); }
+
+void Table::drop_empty_columns(bool keep_html) {
+  for (std::size_t i = columns.size(); i-- > 1;) {
+    const auto is_empty = [&](const std::vector<Cell>& row) {
+      return row[i].text.empty() && (!keep_html || row[i].html.empty());
+    };
+    if (std::ranges::all_of(rows, is_empty)) take_column(*this, i);
   }
 }
 
 std::string Table::markdown() const {
-  std::string text = "|";
+  Table table = *this;
+  table.drop_empty_columns(false);
+  std::string text = caption.empty() ? "|" : escape_markdown(caption) + "\n\n|";
   std::string rule = "|";
-  for (const Column& column : columns) {
-    text += " " + escape_markdown(column.title) + " |";
-    rule += column.numeric ? "--:|" : "---|";
+  for (std::size_t i = 0; i < table.columns.size(); ++i) {
+    text += " " + escape_markdown(table.columns[i].title) + " |";
+    rule += table.is_numeric(i) ? "--:|" : "---|";
   }
   text += "\n" + rule + "\n";
-  for (const auto& row : rows) {
-    for (const std::string& cell : row) text += "| " + escape_markdown(cell) + " ";
+  for (const auto& row : table.rows) {
+    for (const Cell& cell : row) text += "| " + escape_markdown(cell.text) + " ";
     text += "|\n";
   }
   return text;
 }
 
 std::string Table::text() const {
-  Table table = *this;
-  table.drop_dispensable_columns();
-  const auto too_wide = [&] { return table.columns.size() > 1 && table.width() > kTerminalWidth; };
-  std::vector<std::string> above(rows.size());
-  std::vector<std::string> below(rows.size());
-  if (too_wide() && !table.columns.back().numeric)
-    below = table.take_column(table.columns.size() - 1);
-  if (too_wide() && widths_of(table).front() > kTerminalWidth / 4) {
+  Table table = narrowed(*this);
+  Lines above(rows.size());
+  Lines below(rows.size());
+  if (is_too_wide(table) && !table.is_numeric(table.columns.size() - 1))
+    below = take_column(table, table.columns.size() - 1);
+  if (is_too_wide(table) && widths_of(table).front() > kTerminalWidth / 4) {
     table.columns.front().title.clear();
-    for (std::size_t i = 0; i < rows.size(); ++i) above[i] = std::exchange(table.rows[i][0], "");
+    for (std::size_t i = 0; i < rows.size(); ++i)
+      above[i] = std::exchange(table.rows[i][0].text, "");
   }
   std::string text;
   for (const Table& block : blocks_of(table)) {
-    const std::vector<std::size_t> widths = widths_of(block);
-    std::vector<std::string> titles;
-    for (const Column& column : block.columns) titles.push_back(column.title);
-    text += (text.empty() ? "" : "\n") + aligned(block, widths, titles);
+    const Lines lines = aligned(block);
+    text += (text.empty() ? "" : "\n") + lines.front();
     for (std::size_t i = 0; i < rows.size(); ++i) {
       if (!above[i].empty()) text += wrap(above[i]);
-      text += aligned(block, widths, block.rows[i]);
+      text += lines[i + 1];
       if (!below[i].empty())
         text += "    " + wrap(std::exchange(below[i], ""), 4, kTerminalWidth - 4);
     }
   }
-  return text;
+  return (caption.empty() ? "" : wrap(caption)) + text;
 }
 
 std::string wrap(const std::string& text, std::size_t indent, std::size_t width) {
