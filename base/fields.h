@@ -17,9 +17,6 @@ namespace psbench {
 
 using Scalar = std::variant<bool, std::uint64_t, double, std::string>;
 
-/// A member of this type, named `others`, holds the keys that have no member of their own.
-using OtherFields = std::map<std::string, Scalar>;
-
 /// Calls visit(name, member) for each member that PSBENCH_FIELDS lists.
 template <class T, class Visit>
 void for_each_field(T& object, [[maybe_unused]] Visit visit) {

@@ -1,5 +1,5 @@
 // JSON for structs with PSBENCH_FIELDS. An empty optional is left out; a key that is missing
-// keeps the member's default; an unknown key is ignored, unless there are OtherFields.
+// keeps the member's default; an unknown key is ignored.
 #pragma once
 
 #include <cmath>
@@ -68,16 +68,19 @@ inline Json json_of(const Scalar& scalar) {
   return std::visit([](const auto& value) { return Json(value); }, scalar);
 }
 
-/// Stores the scalar keys that match no member of the struct in `object.others`.
+/// Reads one key of an object, unless it is missing or null. Throws FieldError.
 template <class T>
-void read_other_fields(const Json& json, T& object) {
-  for (const auto& [key, value] : json.items()) {
-    if (value.is_boolean()) object.others[key] = value.template get<bool>();
-    if (value.is_number_unsigned()) object.others[key] = value.template get<std::uint64_t>();
-    if (value.is_number_float()) object.others[key] = value.template get<double>();
-    if (value.is_string()) object.others[key] = value.template get<std::string>();
+void read_member(const Json& object, const std::string& name, T& value) {
+  const auto& members = object.get_ref<const Json::object_t&>();
+  const auto found = members.find(name);
+  if (found == members.end() || found->second.is_null()) return;
+  try {
+    read_field(found->second, value);
+  } catch (const Json::exception&) {
+    throw FieldError('"' + name + "\" holds the wrong kind of value");
+  } catch (const FieldError& inner) {
+    throw FieldError('"' + name + "\" " + inner.what());
   }
-  for_each_field(object, [&](const std::string& name, const auto&) { object.others.erase(name); });
 }
 
 struct JsonError : std::runtime_error {
@@ -105,25 +108,12 @@ struct adl_serializer<T, void> {
     psbench::for_each_field(object, [&](const std::string& name, const auto& value) {
       psbench::write_field(json, name, value);
     });
-    if constexpr (requires { object.others; }) {
-      for (const auto& [key, value] : object.others) json[key] = psbench::json_of(value);
-    }
   }
 
   static void from_json(const ordered_json& json, T& object) {
-    const auto& members = json.get_ref<const ordered_json::object_t&>();
     psbench::for_each_field(object, [&](const std::string& name, auto& value) {
-      const auto found = members.find(name);
-      if (found == members.end() || found->second.is_null()) return;
-      try {
-        psbench::read_field(found->second, value);
-      } catch (const ordered_json::exception&) {
-        throw psbench::FieldError('"' + name + "\" holds the wrong kind of value");
-      } catch (const psbench::FieldError& inner) {
-        throw psbench::FieldError('"' + name + "\" " + inner.what());
-      }
+      psbench::read_member(json, name, value);
     });
-    if constexpr (requires { object.others; }) psbench::read_other_fields(json, object);
   }
 };
 

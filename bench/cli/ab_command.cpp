@@ -156,12 +156,12 @@ class AbTest {
     sample_pair(index);
     // The row is named for what the baseline really ran, which its own flags may have changed.
     results::Params ran = side_case(0, index).params;
-    if (side_case(0, index).status != status::kOk) ran.iters = wanted_[index].iters;
-    if (min_seconds_ > 0 || !timing_on(0, index).starts_with("iters")) ran.iters = CaseSpec().iters;
-    // A sweep over both kinds of verification tells them apart by a suffix.
-    const results::Case asked = case_of(wanted_[index]);
-    side_case(0, index).name = side_case(1, index).name =
-        case_name(ran) + asked.name.substr(case_name(asked.params).size());
+    if (side_case(0, index).status != status::kOk) ran.set("iters", wanted_[index].iters);
+    if (min_seconds_ > 0 || !timing_on(0, index).starts_with("iters"))
+      ran.set("iters", CaseSpec().iters);
+    ran.set("verify", params_of(wanted_[index]).text("verify"));
+    for (const std::size_t side : {0, 1})
+      name_case(side_case(side, index), ran, wanted_[index].verification_varies);
     if (!wanted_[index].iters_fixed) share_iterations(index);
   }
 
@@ -174,9 +174,9 @@ class AbTest {
       const results::Case& measured = side_case(side, index);
       if (measured.status != status::kOk) return;
       if (timing_on(side, index).starts_with("auto")) {
-        chosen = std::min(chosen.value_or(UINT64_MAX), measured.params.iters);
+        chosen = std::min(chosen.value_or(UINT64_MAX), measured.params.iters());
       } else if (!measured.timing && timing_on(side, index) == "iters" &&
-                 measured.params.iters == CaseSpec().iters) {
+                 measured.params.iters() == CaseSpec().iters) {
         one_took_ten = true;
       } else {
         return;

@@ -33,7 +33,7 @@ int exit_status_of(const results::Document& document, const CaseChoice& choice) 
   for (const results::Case& each : document.cases) {
     failed = failed || each.status == status::kFailed;
     if (each.status == status::kSkipped &&
-        !choice.optional_transports.contains(each.params.transport))
+        !choice.optional_transports.contains(each.params.transport()))
       unavailable.insert(each.reason.value_or(""));
   }
   for (const std::string& reason : unavailable) std::cerr << "psbench: " << reason << "\n";
@@ -57,6 +57,10 @@ void check_outputs(const Arguments& arguments, const CaseChoice& choice) {
   for (const std::string& name : models) {
     if (name.empty()) continue;
     for (const std::string& file : find_model(name).files) taken.push_back(file);
+  }
+  for (const CaseSpec& spec : choice.cases) {
+    if (!spec.matrix.empty() && std::ranges::count(taken, spec.matrix) == 0)
+      taken.push_back(spec.matrix);
   }
   for (const char* flag : {"with", "file", "hosts", "cluster", "topology"}) {
     for (const std::string& file : arguments.all(flag)) taken.push_back(file);

@@ -37,7 +37,7 @@ StepRange traced_steps(const Arguments& arguments, std::uint64_t iters) {
 void trace(Runner& runner, CaseSpec spec, results::Case measured, StepRange steps,
            OutputFile& file) {
   if (measured.status != results::status::kOk) return;
-  spec.iters = measured.params.iters;  // They may have been chosen by trials.
+  spec.iters = measured.params.iters();  // They may have been chosen by trials.
   runner.deploy(spec, measured, [&](Coordinator& coordinator, Deployment deployment) {
     deployment.job.workload.traced = steps;
     const TraceFile traced =

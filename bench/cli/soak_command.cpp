@@ -65,8 +65,10 @@ SoakSettings read_soak_flags(const Arguments& arguments, const CaseSpec& spec) {
         throw UsageError(fmt::format("--kill comes for {} before it joins", kill.task.name()));
     }
   }
-  workload.workers -= settings.joins.size();
-  make_pattern(workload);  // Refuses a start with too few.
+  for (std::size_t absent = 1; absent <= settings.joins.size(); ++absent) {
+    workload.workers = spec.workers - absent;
+    make_pattern(workload);  // It refuses a number of workers that it cannot run with.
+  }
   return settings;
 }
 

@@ -39,9 +39,9 @@ struct Candidates {
 
   [[nodiscard]] CaseSpec spec_of(const results::Params& trial) const {
     CaseSpec spec = base;
-    spec.servers = trial.ps;
+    spec.servers = trial.ps();
     for (const Chunk chunk : chunks) {
-      if (chunk_name(chunk) == trial.chunk) spec.chunk = chunk;
+      if (chunk_name(chunk) == trial.text("chunk")) spec.chunk = chunk;
     }
     return spec;
   }
@@ -85,7 +85,8 @@ std::string verdict_on(const std::vector<const results::Case*>& ranked) {
     if (outcome == results::Outcome::TooFewLaunches)
       return "There were too few launches to rank these; raise --budget. To run the first";
     if (outcome == results::Outcome::Tie)
-      tied.push_back(fmt::format("ps={} chunk={}", rival->params.ps, rival->params.chunk));
+      tied.push_back(
+          fmt::format("ps={} chunk={}", rival->params.ps(), rival->params.text("chunk")));
   }
   if (tied.size() == 1) return "The fastest on fresh runs";
   return fmt::format("These tie on fresh runs: {}. To run the first", fmt::join(tied, "; "));
@@ -124,8 +125,8 @@ void conduct_tuning(TuningSettings settings, const Candidates& candidates, Runne
     try {
       if (trial.repetitions.empty()) runner.plan(spec, trial);
     } catch (const UsageError& error) {
-      std::cerr << fmt::format("ps={} chunk={}: {}\n", trial.params.ps, trial.params.chunk,
-                               error.what());
+      std::cerr << fmt::format("ps={} chunk={}: {}\n", trial.params.ps(),
+                               trial.params.text("chunk"), error.what());
       return false;
     }
     if (trial.status == results::status::kPlanned) runner.measure(spec, trial);

@@ -6,7 +6,6 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "psbench/base/errors.h"
-#include "psbench/base/json.h"
 #include "psbench/bench/spec/value_types.h"
 
 namespace psbench::bench {
@@ -190,36 +189,37 @@ const Parameter& parameter_named(const std::string& name) {
 }
 
 results::Params params_of(const CaseSpec& spec) {
-  Json record;
+  results::Params params;
   for (const Parameter& parameter : parameters()) {
-    if (parameter.alias_of.empty()) record[parameter.key()] = json_of(parameter.value(spec));
+    if (parameter.alias_of.empty()) params.set(parameter.key(), parameter.value(spec));
   }
-  auto params = record.get<results::Params>();
   params.options = spec.options;
   return params;
 }
 
-std::string case_name(const results::Params& params) {
+void name_case(results::Case& named, const results::Params& params, bool verification_varies) {
   static const results::Params defaults = params_of({});
-  std::string name = fmt::format("{}/{}/ps={}/workers={}/{}MB", params.transport, params.strategy,
-                                 params.ps, params.workers, params.data_mb);
-  for (const auto& [key, value] : results::unusual_settings(params, defaults)) {
+  named.name = fmt::format("{}/{}/ps={}/workers={}/{}MB", params.transport(), params.strategy(),
+                           params.ps(), params.workers(), params.data_mb());
+  std::vector<std::string>& keys = named.named_params.emplace();
+  std::string suffix;
+  for (const auto& [key, value] : params.differences_from(defaults)) {
     // The traffic is the same either way, and so the case can be compared with earlier ones.
-    if (key != "verify") name += fmt::format("/{}={}", key, value);
+    if (key == "verify" && !verification_varies) continue;
+    (key == "verify" ? suffix : named.name) += fmt::format("/{}={}", key, value);
+    keys.push_back(key);
   }
-  for (const auto& [key, value] : params.options) name += fmt::format("/{}={}", key, value);
-  return name;
+  for (const auto& [key, value] : params.options) named.name += fmt::format("/{}={}", key, value);
+  named.name += suffix;
 }
 
 results::Case case_of(const CaseSpec& spec) {
-  results::Params params = params_of(spec);
-  const std::string verification = parameter_named("verify").text(spec);
-  const bool named = spec.verification_varies && spec.verification != CaseSpec().verification;
-  return {.name = case_name(params) + (named ? "/verify=" + verification : ""),
-          .params = std::move(params),
-          .reason = "not run",
-          .verification = verification,
-          .pattern = find_strategy(spec.strategy).traits};
+  results::Case made{.params = params_of(spec),
+                     .reason = "not run",
+                     .verification = parameter_named("verify").text(spec),
+                     .pattern = find_strategy(spec.strategy).traits};
+  name_case(made, made.params, spec.verification_varies);
+  return made;
 }
 
 std::vector<std::string> flags_for(const CaseSpec& spec, const std::set<std::string>& given_keys) {

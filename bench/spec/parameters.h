@@ -21,7 +21,7 @@ constexpr const char* kCpus = "CPUs";
 
 /// Where a parameter has an effect. Elsewhere it is put back to its default.
 struct Scope {
-  bool (*contains)(const CaseSpec& spec) = nullptr;  ///< Null for everywhere.
+  bool (*contains)(const CaseSpec& spec) = nullptr;  ///< It is null if the scope is everywhere.
   /// Follows the flag in the error if it is given, and has no effect on any case.
   const char* complaint = "";
 };
@@ -35,13 +35,13 @@ struct Parameter {
   bool has_commas = false;
   std::uint64_t range_unit = 1;
   Scope scope;
-  /// For another way to write a parameter, that one's name. Results know only that.
+  /// If this is another spelling of a parameter, results know only that one's name.
   std::string alias_of;
   std::function<void(CaseSpec&, const std::string&)> parse;
   std::function<Scalar(const CaseSpec&)> value;
   std::function<void(CaseSpec&)> reset;
 
-  /// parse(), with the flag and the text in front of the error.
+  /// Calls parse(), and puts the flag and the text in front of its error.
   void set(CaseSpec& spec, const std::string& text) const;
   /// The value in its one spelling.
   [[nodiscard]] std::string text(const CaseSpec& spec) const;
@@ -49,7 +49,7 @@ struct Parameter {
     return scope.contains == nullptr || scope.contains(spec);
   }
   [[nodiscard]] const std::string& main_name() const { return alias_of.empty() ? name : alias_of; }
-  /// In result files.
+  /// The parameter's name in result files.
   [[nodiscard]] std::string key() const;
 };
 
@@ -61,8 +61,9 @@ const Parameter& parameter_named(const std::string& name);
 
 results::Params params_of(const CaseSpec& spec);
 
-/// The five main parameters, then each other one that is not at its default.
-std::string case_name(const results::Params& params);
+/// A name has the five main parameters, and then each other one that is not at its default.
+void name_case(results::Case& named, const results::Params& params,
+               bool verification_varies = false);
 
 /// A case that has not been planned yet.
 results::Case case_of(const CaseSpec& spec);

@@ -42,7 +42,7 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
   double iteration_before = 0;
   Trial long_before;  // It has no iterations if there is none.
   for (double tried = least;;) {
-    sized.params.iters = spec.iters = static_cast<std::uint64_t>(tried);
+    sized.params.set("iters", spec.iters = static_cast<std::uint64_t>(tried));
     results::Case trial = sized;
     measure(trial);
     if (trial.status != results::status::kPlanned || trial.repetitions.empty()) {
@@ -71,7 +71,7 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
     if (tried <= wanted && tried * iteration >= seconds) {
       sized = trial;
     } else {
-      sized.params.iters = spec.iters = static_cast<std::uint64_t>(wanted);
+      sized.params.set("iters", spec.iters = static_cast<std::uint64_t>(wanted));
     }
     return;
   }

@@ -121,6 +121,7 @@ void OtherPsbench::measure(const CaseSpec& wanted, results::Case& measured) {
   results::Case& latest = document.cases.front();
   if (latest.name.empty()) latest.params = measured.params;  // It never got as far as a case.
   latest.name = measured.name;
+  latest.named_params = measured.named_params;
   add_earlier_launches(measured, document.context, latest);
   measured = std::move(latest);
 }

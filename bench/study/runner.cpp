@@ -25,7 +25,7 @@ namespace {
 
 std::nullopt_t skip(results::Case& skipped, const std::string& where, const std::string& why) {
   skipped.status = results::status::kSkipped;
-  skipped.reason = fmt::format("{} cannot run {}: {}", skipped.params.transport, where, why);
+  skipped.reason = fmt::format("{} cannot run {}: {}", skipped.params.transport(), where, why);
   skipped.tasks.clear();
   return std::nullopt;
 }
@@ -44,7 +44,7 @@ CaseSpec probed_part(const CaseSpec& spec) {
 }
 
 std::pair<std::string, bool> probe_key(const CaseSpec& spec, bool one_host) {
-  return {case_name(params_of(probed_part(spec))), one_host};
+  return {case_of(probed_part(spec)).name, one_host};
 }
 
 std::string timing_of(const std::string& length, const Deployment& deployment) {
@@ -239,7 +239,7 @@ void Runner::measure(CaseSpec spec, results::Case& measured, double min_seconds)
                     [&](results::Case& trial) { repeat(spec, length, trial); });
     if (measured.status != results::status::kPlanned || !measured.repetitions.empty()) return;
   }
-  spec.iters = measured.params.iters;
+  spec.iters = measured.params.iters();
   repeat(spec, length, measured);
 }
 
@@ -307,6 +307,7 @@ void Runner::fail(results::Case& failed, const std::string& reason, bool corrupt
   const auto shared = coordinator_ ? coordinator_->shared_subnet() : std::nullopt;
   failed = {.name = failed.name,
             .params = failed.params,
+            .named_params = failed.named_params,
             .status = results::status::kFailed,
             .reason = shared ? fmt::format("{}; note that {}, which needs the sysctls "
                                            "net.ipv4.conf.all.arp_ignore=1 and rp_filter=2",

@@ -60,7 +60,7 @@ class Sampler {
 
   void advance(CaseSpec spec, results::Case& next) {
     if (!has_enough(next)) runner_.measure(spec, next, settings_.min_seconds);
-    spec.iters = next.params.iters;  // The ceilings are measured with the same number.
+    spec.iters = next.params.iters();  // The ceilings are measured with the same number.
     spec.iters_fixed = true;
     if (is_open(next)) {
       next.reason = fmt::format("unfinished, after {} repetitions", next.repetitions.size());

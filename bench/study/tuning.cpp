@@ -60,9 +60,9 @@ class Tuner {
   // 0 if the case cannot run.
   double rate_with(std::uint32_t count, const std::string& chunk, double share) {
     results::Case trial{.params = base_};
-    trial.params.ps = count;
-    trial.params.chunk = chunk;
-    trial.name = case_name(trial.params);
+    trial.params.set("ps", std::uint64_t{count});
+    trial.params.set("chunk", chunk);
+    name_case(trial, trial.params);
     for (const results::Case& known : tried_) {
       if (known.name == trial.name) return rate_of(known);
     }
@@ -92,7 +92,7 @@ class Tuner {
     std::map<std::uint32_t, double> seconds;
     walk(settings_.counts, 0, kForCounts, [&](std::uint32_t count) {
       const double rate = rate_with(count, settings_.first_chunk, kForCounts);
-      if (rate > 0) seconds[count] = results::operation_mb(tried_.front()) * base_.workers / rate;
+      if (rate > 0) seconds[count] = results::operation_mb(tried_.front()) * base_.workers() / rate;
       return rate;
     });
     const auto fit = ScalingFit::of(seconds);
@@ -108,7 +108,7 @@ class Tuner {
 
   void search_chunks() {
     if (tried_.empty()) return;
-    const std::uint32_t count = tried_.front().params.ps;
+    const std::uint32_t count = tried_.front().params.ps();
     const double start = rate_of(tried_.front());
     const std::vector<std::string>& all = settings_.chunks;
     const auto first = std::find(all.begin(), all.end(), settings_.first_chunk);

@@ -56,7 +56,7 @@ std::optional<Ceiling> nic_ceiling(const Case& measured, double mb_per_s) {
   }
   if (seconds == 0) return std::nullopt;
   return unless_beaten(Ceiling::Kind::NicRate,
-                       operation_mb(measured) * measured.params.workers / seconds, mb_per_s);
+                       operation_mb(measured) * measured.params.workers() / seconds, mb_per_s);
 }
 
 std::optional<Ceiling> lowest_ceiling(const Case& measured, double mb_per_s, bool mostly_adding) {

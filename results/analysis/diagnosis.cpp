@@ -33,7 +33,7 @@ bool mostly_adding(const Evidence& evidence) {
   const Case& measured = evidence.measured;
   const bool within_one_gpu =
       all_tasks_have(measured, "gpu.path", "ipc") && measured.shared_gpu.value_or(false);
-  if (measured.params.memory == "cuda" && !within_one_gpu) return false;
+  if (measured.params.text("memory") == "cuda" && !within_one_gpu) return false;
   return evidence.receiver.adding_share >= kMostlyAdding;
 }
 
@@ -91,7 +91,7 @@ std::optional<Finding> find_busy_end(const Evidence& evidence) {
   const Case& measured = evidence.measured;
   if (mostly_adding(evidence)) return finding::Adding{evidence.receiver.adding_share};
   if (evidence.busiest_share < kWorking) return std::nullopt;
-  if (measured.params.memory == "cuda") {
+  if (measured.params.text("memory") == "cuda") {
     if (!all_tasks_have(measured, "gpu.path", "staging")) return std::nullopt;
     return finding::GpuStaging{evidence.busiest_share};
   }
@@ -155,7 +155,8 @@ std::size_t count_disturbed(const Case& measured) {
 std::optional<Diagnosis> diagnose(const Case& measured) {
   if (!measured.mb_per_s || !measured.roles.contains(measured.receiver.value_or("")))
     return std::nullopt;
-  if (!measured.params.straggler.empty()) return std::nullopt;  // The user has set the limit.
+  if (!measured.params.text("straggler").empty())
+    return std::nullopt;  // The user has set the limit.
   const Evidence evidence(measured);
   return Diagnosis{first_finding(evidence),
                    lowest_ceiling(measured, measured.mb_per_s->median, mostly_adding(evidence))};

@@ -27,10 +27,9 @@ Facts traits_of(const Case& measured, const Case& other, bool sized) {
   Facts traits{{"emulated", measured.emulated.value_or("no")},
                {"tunnelled", measured.tunnelled.value_or(false) ? "yes" : "no"},
                {"chunk_bytes", std::to_string(measured.chunk_bytes)}};
-  for (const auto& [key, value] : settings_of(measured.params)) traits["--" + key] = value;
-  // A release that has no such parameter says nothing of it.
-  for (const auto& [key, value] : measured.params.others) {
-    if (!other.params.others.contains(key)) traits.erase("--" + key);
+  for (const auto& [key, value] : measured.params.texts()) {
+    // A release that has no such parameter says nothing of it.
+    if (other.params.has(key)) traits["--" + key] = value;
   }
   traits["the MB in an operation"] = fmt::format("{}", operation_mb(measured));
   if (measured.algorithm && other.algorithm) traits["the algorithm"] = *measured.algorithm;
@@ -77,7 +76,7 @@ std::vector<Warning> method_differences(const CaseInRun& before, const CaseInRun
   const TimingMethod to(after);
   // Two rules that came to the same number of iterations timed the same thing.
   const bool same_length =
-      from.length == to.length || before.measured->params.iters == after.measured->params.iters;
+      from.length == to.length || before.measured->params.iters() == after.measured->params.iters();
   if (!same_length || from.start != to.start)
     warn(warning::kTimingDiffers, "timed", from.length + from.start, to.length + to.start);
   return warnings;

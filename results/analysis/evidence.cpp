@@ -18,7 +18,8 @@ constexpr double kFullCpus = 0.8;
 constexpr double kMostlyWaiting = 0.8;
 
 double median_operation_in(const Repetition& repetition, const Case& measured) {
-  const double operations = static_cast<double>(std::max<std::uint64_t>(1, measured.params.iters));
+  const double operations =
+      static_cast<double>(std::max<std::uint64_t>(1, measured.params.iters()));
   return (1 - repetition.stalled_share.value_or(0)) * repetition.seconds * 1e6 / operations;
 }
 

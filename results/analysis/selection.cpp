@@ -15,7 +15,7 @@ constexpr const char* kWholeName = "name";
 
 Facts selectable_settings(const Case& each) {
   Facts settings = each.params.options;
-  for (const auto& [key, value] : settings_of(each.params)) settings[key] = value;
+  for (const auto& [key, value] : each.params.texts()) settings[key] = value;
   return settings;
 }
 
@@ -53,7 +53,7 @@ bool meets(const Case& each, const Facts& conditions) {
     const std::string wanted = lower_case(condition.second);
     const auto found = settings.find(condition.first);
     if (found == settings.end())
-      return wanted == "default" && condition.first.starts_with(each.params.transport + ".");
+      return wanted == "default" && condition.first.starts_with(each.params.transport() + ".");
     return lower_case(found->second) == wanted ||
            (parse_bytes(wanted) && parse_bytes(wanted) == parse_bytes(found->second));
   });
@@ -63,15 +63,15 @@ bool meets(const Case& each, const Facts& conditions) {
 Facts common_ground(const Case& each, const std::set<std::string>& named) {
   if (named.contains(kWholeName)) return {};
   const Params& params = each.params;
-  Facts settings{{"strategy", params.strategy},
-                 {"ps", std::to_string(params.ps)},
-                 {"workers", std::to_string(params.workers)},
-                 {"data_mb", fmt::format("{}", params.data_mb)}};
-  for (const auto& [key, value] : unusual_settings(each)) settings[key] = value;
+  Facts settings{{"strategy", params.strategy()},
+                 {"ps", std::to_string(params.ps())},
+                 {"workers", std::to_string(params.workers())},
+                 {"data_mb", fmt::format("{}", params.data_mb())}};
+  for (const auto& [key, value] : named_params_of(each)) settings[key] = value;
   // Another transport has other options.
   if (!named.contains("transport")) {
     settings.insert(params.options.begin(), params.options.end());
-    settings["transport"] = params.transport;
+    settings["transport"] = params.transport();
   }
   for (const std::string& key : named) settings.erase(key);
   return settings;
@@ -115,9 +115,10 @@ std::array<Document, 2> pair_cases(const Selection& baseline, const Selection& c
          {&sides[0].cases.emplace_back(first), &sides[1].cases.emplace_back(*seconds.at(common))}) {
       each->name = fmt::format("{} -> {}", first.name, candidate.selector);
       // That their settings differ is the point, and needs no warning.
-      const std::uint64_t iters = each->params.iters;
+      const std::uint64_t iters = each->params.iters();
       each->params = first.params;
-      if (each->timing != first.timing) each->params.iters = iters;
+      each->named_params = first.named_params;
+      if (each->timing != first.timing) each->params.set("iters", iters);
       each->chunk_bytes = first.chunk_bytes;
       each->algorithm.reset();
       each->tasks.clear();

@@ -114,14 +114,15 @@ bool spans_hosts(const Case& measured) {
 }
 
 std::vector<SlowPart> find_slow_parts(const Case& measured) {
-  if (!measured.params.straggler.empty()) return {};  // It holds links back on purpose.
+  if (!measured.params.text("straggler").empty()) return {};  // It holds links back on purpose.
   // Those links wait for each other, or share a port with the other role's.
-  if (measured.params.sync || measured.link_mb_per_s.empty() ||
+  if (measured.params.is_on("sync") || measured.link_mb_per_s.empty() ||
       (has_colocated_roles(measured) && !measured.links.empty()))
     return slowest_first(find_blocking_parts(measured));
   // The servers' sizes do not say how much of a model's sparse tensors moves.
   const Params& params = measured.params;
-  if (measured.blocks && !params.model.empty() && params.placement != "partitioned") return {};
+  if (measured.blocks && !params.text("model").empty() && params.text("placement") != "partitioned")
+    return {};
   if (!spans_hosts(measured)) return {};
   std::vector<LinkEnds> links = comparable_links(measured);
   if (links.empty()) return {};

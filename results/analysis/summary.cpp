@@ -113,7 +113,7 @@ void summarise(Case& measured) {
     measured.soak->worst = worst_interval(*measured.soak);
   } else {
     measured.steps_per_s =
-        measured.mb_per_s->median / operation_mb(measured) / measured.params.workers;
+        measured.mb_per_s->median / operation_mb(measured) / measured.params.workers();
   }
 
   std::vector<std::vector<double>> worker_rates;

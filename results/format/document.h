@@ -11,6 +11,7 @@
 #include "psbench/base/units.h"
 #include "psbench/results/format/check.h"
 #include "psbench/results/format/counters.h"
+#include "psbench/results/format/params.h"
 #include "psbench/results/format/pattern_traits.h"
 
 namespace psbench::results {
@@ -33,34 +34,6 @@ constexpr const char* kLast = "last";
 using Facts = std::map<std::string, std::string>;
 /// A row for each worker, and in it an entry for each server.
 using RateMatrix = std::vector<std::vector<double>>;
-
-/// What the user asked for, as the file records it. The defaults are what a missing key means.
-struct Params {
-  std::string transport;
-  std::string strategy;
-  std::uint32_t ps = 1;
-  std::uint32_t workers = 1;
-  double data_mb = 128;
-  std::uint64_t iters = 10;
-  std::string chunk = "auto";
-  std::string op = "add";
-  std::string dtype = "int32";
-  std::string pin = "auto";
-  std::string ps_cpus;
-  std::string worker_cpus;
-  std::string wait = "auto";
-  std::string memory = "host";
-  std::string gpus;
-  std::string model;
-  std::string placement = "partitioned";
-  std::string fuse = "off";
-  bool sync = false;
-  std::string straggler;
-  Facts options;
-  OtherFields others;  ///< The parameters that only the measuring commands interpret.
-  PSBENCH_FIELDS(transport, strategy, ps, workers, data_mb, iters, chunk, op, dtype, pin, ps_cpus,
-                 worker_cpus, wait, memory, gpus, model, placement, fuse, sync, straggler, options)
-};
 
 struct Host {
   std::string name;
@@ -298,6 +271,8 @@ struct Warning {
 struct Case {
   std::string name;
   Params params;
+  /// The keys of the parameters that the name has beyond the five main ones.
+  std::optional<std::vector<std::string>> named_params;
   std::string status = status::kPlanned;
   std::optional<std::string> reason;
   bool verified = false;
@@ -340,12 +315,13 @@ struct Case {
   std::optional<std::vector<SlowPart>> slow_when_reversed;
   std::optional<Soak> soak;
   std::vector<Repetition> repetitions;
-  PSBENCH_FIELDS(name, params, status, reason, verified, corrupt, verification, pattern, timing,
-                 warnings, emulated, shared_gpu, tunnelled, host_count, chunk_bytes, warmup_iters,
-                 memory_needed_bytes, notes, model, algorithm, blocks, operation_bytes,
-                 busiest_host, tasks, fact_keys, receiver, mb_per_s, algbw_mb_per_s, busbw_mb_per_s,
-                 steps_per_s, messages_per_s, worker_mb_per_s, link_mb_per_s, links, latency_us,
-                 roles, ceilings, counters, limit, slow, slow_when_reversed, soak, repetitions)
+  PSBENCH_FIELDS(name, params, named_params, status, reason, verified, corrupt, verification,
+                 pattern, timing, warnings, emulated, shared_gpu, tunnelled, host_count,
+                 chunk_bytes, warmup_iters, memory_needed_bytes, notes, model, algorithm, blocks,
+                 operation_bytes, busiest_host, tasks, fact_keys, receiver, mb_per_s,
+                 algbw_mb_per_s, busbw_mb_per_s, steps_per_s, messages_per_s, worker_mb_per_s,
+                 link_mb_per_s, links, latency_us, roles, ceilings, counters, limit, slow,
+                 slow_when_reversed, soak, repetitions)
 };
 
 struct Document {
@@ -359,16 +335,8 @@ struct Document {
   PSBENCH_FIELDS(format, version, error, context, findings, check, cases)
 };
 
-using Settings = std::vector<std::pair<std::string, std::string>>;
-
-/// Every parameter but the options, as text. The five main ones come first.
-Settings settings_of(const Params& params);
-
-/// The parameters, beyond the five main ones and the options, that are not at these defaults.
-Settings unusual_settings(const Params& params, const Params& defaults);
-
-/// The same for a case from any file, whose name tells which of the `others` are unusual.
-Settings unusual_settings(const Case& shown);
+/// The parameters, beyond the five main ones and the options, that set the case apart by name.
+ParamTexts named_params_of(const Case& shown);
 
 /// Empty if the task has no such fact.
 std::string fact_of(const Task& task, const std::string& key);

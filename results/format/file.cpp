@@ -114,17 +114,17 @@ class Reader {
     read_number_in_text(required(params, "data_mb", where), "mb");
 
     Case read = convert<Case>(json, where);
-    for (std::string* word :
-         {&read.status, &read.verification, &read.params.transport, &read.params.strategy,
-          &read.params.op, &read.params.dtype, &read.params.pin, &read.params.memory}) {
-      *word = boost::to_lower_copy(boost::trim_copy(*word));
-    }
+    const auto tidied = [](const std::string& word) { return lower_case(boost::trim_copy(word)); };
+    read.status = tidied(read.status);
+    read.verification = tidied(read.verification);
+    for (const char* key : {"transport", "strategy", "op", "dtype", "pin", "memory"})
+      read.params.set(key, tidied(read.params.text(key)));
     check_choice(read.status, {status::kOk, status::kSkipped, status::kFailed, status::kPlanned},
                  "status", where);
     check_choice(read.verification, {verification::kAll, verification::kLast}, "verification",
                  where);
-    if (read.params.workers == 0 ||
-        !(read.params.data_mb > 1e-9 && read.params.data_mb < kLargestFigure)) {
+    if (read.params.workers() == 0 ||
+        !(read.params.data_mb() > 1e-9 && read.params.data_mb() < kLargestFigure)) {
       throw FileError(fmt::format("in {}, workers and data_mb must be above zero", where));
     }
     if (read.status == status::kOk && required(json, "repetitions", where).empty()) {

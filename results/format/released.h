@@ -1,6 +1,8 @@
 // What files from earlier releases leave unsaid.
 #pragma once
 
+#include <algorithm>
+
 #include "psbench/results/format/document.h"
 
 namespace psbench::results {
@@ -14,10 +16,18 @@ inline const FactKeys& fact_keys_of(const Case& any) {
   return any.fact_keys ? *any.fact_keys : implied;
 }
 
+/// Up to 0.3.0 only a case's name told whether a parameter of a later release was at its default,
+/// and whether the user had fixed the iterations.
+inline bool is_named(const Case& any, const std::string& key) {
+  if (any.named_params) return std::ranges::count(*any.named_params, key) > 0;
+  return (key != "iters" && Params().has(key)) ||
+         any.name.find("/" + key + "=") != std::string::npos;
+}
+
 /// Up to 0.3.0 a case did not describe its pattern, and there were only these strategies.
 inline PatternTraits pattern_of(const Case& any) {
   if (any.pattern) return *any.pattern;
-  const std::string& name = any.params.strategy;
+  const std::string& name = any.params.strategy();
   const bool sums_everywhere = name == "allreduce" || name == "hybrid";
   const bool uncut = name == "broadcast" || any.algorithm == "doubling";
   return {.pushes = name == "push" || name == "both" || name == "hybrid",
@@ -25,7 +35,7 @@ inline PatternTraits pattern_of(const Case& any) {
           .reduces = sums_everywhere || name == "reduce-scatter",
           .rooted = name == "broadcast",
           .whole_vector = sums_everywhere || name == "broadcast",
-          .segments = uncut ? 1 : any.params.workers};
+          .segments = uncut ? 1 : any.params.workers()};
 }
 
 /// Up to 0.3.0 a case did not record its `timing`, which then follows from how it was asked for.

@@ -87,24 +87,24 @@ class Adviser {
 
   std::string operator()(const finding::SmallMessages& /*found*/) const {
     if (measured_.blocks)
-      return params_.model.empty() ? larger_blocks()
-                                   : "Each row of a sparse tensor is one of them.";
+      return params_.text("model").empty() ? larger_blocks()
+                                           : "Each row of a sparse tensor is one of them.";
     if (!larger_chunks().empty()) return one_of({larger_chunks()});
-    if (params_.fuse == "off" && measured_.model && measured_.model->tensors > 2 * servers() + 1 &&
-        !has_small_chunks())
+    if (params_.text("fuse") == "off" && measured_.model &&
+        measured_.model->tensors > 2 * servers() + 1 && !has_small_chunks())
       return "Try --fuse 4MiB, which joins the small tensors.";
     return larger_operations();
   }
 
   std::string operator()(const finding::Crowded& /*found*/) const {
     const std::uint32_t fewest_workers = measured_.algorithm ? 2 : 1;
-    return one_of({only_if(servers() > 1 && servers() == params_.ps, "lower --ps"),
-                   only_if(params_.workers > fewest_workers, "lower --workers"),
+    return one_of({only_if(servers() > 1 && servers() == params_.ps(), "lower --ps"),
+                   only_if(params_.workers() > fewest_workers, "lower --workers"),
                    only_if(can_cross_hosts(), spread_tasks("")), "give the tasks more CPUs"});
   }
 
   std::string operator()(const finding::Adding& /*found*/) const {
-    const bool can_assign = params_.op == "add" && only_servers();
+    const bool can_assign = params_.text("op") == "add" && only_servers();
     if (!can_assign) return one_of({more_threads()});
     return more_threads().empty() ? "Try --op assign, which leaves the add out."
                                   : one_of({more_threads() + "; --op assign leaves the add out"});
@@ -147,32 +147,24 @@ class Adviser {
   }
 
   // A hybrid step has servers too, but always adds, and mostly on the workers.
-  [[nodiscard]] bool only_servers() const { return params_.ps > 0 && params_.strategy != "hybrid"; }
-
-  [[nodiscard]] std::string setting(const std::string& key) const {
-    for (const auto& [name, value] : settings_of(params_)) {
-      if (name == key) return value;
-    }
-    return "";
-  }
+  [[nodiscard]] bool only_servers() const { return pattern_of(measured_).only_servers(); }
 
   // Gives the transport's option for parallel streams and its value, if it has one.
   [[nodiscard]] std::pair<std::string, double> streams() const {
-    const std::string key = params_.transport + ".streams";
+    const std::string key = params_.transport() + ".streams";
     const auto count = parse_count(fact_of(measured_.tasks.at(0), key));
     return {count ? key : "", static_cast<double>(count.value_or(1))};
   }
 
   // Gives the bytes that one link sends at a time, before they are cut into chunks.
   [[nodiscard]] double transfer_bytes() const {
-    const bool uncut = params_.strategy == "broadcast" || measured_.algorithm == "doubling";
-    const std::uint32_t segments = uncut ? 1 : params_.workers;
+    const std::uint32_t segments = std::max(1U, pattern_of(measured_).segments);
     return operation_mb(measured_) * kBytesPerMb / streams().second /
            (only_servers() ? std::max(1U, servers()) : segments);
   }
 
   [[nodiscard]] double given_chunk() const {
-    return static_cast<double>(parse_bytes(params_.chunk).value_or(UINT64_MAX));
+    return static_cast<double>(parse_bytes(params_.text("chunk")).value_or(UINT64_MAX));
   }
 
   [[nodiscard]] bool has_small_chunks() const { return given_chunk() < kLargeChunk; }
@@ -190,24 +182,25 @@ class Adviser {
 
   [[nodiscard]] std::string larger_blocks() const {
     const bool has_room = measured_.blocks.value_or(Blocks{}).count >=
-                          2 * static_cast<std::uint64_t>(params_.ps * streams().second);
+                          2 * static_cast<std::uint64_t>(params_.ps() * streams().second);
     return fmt::format("Raise --block{}{}.", only_if(!has_room, " and raise --size"),
                        only_if(has_small_chunks(), " and drop --chunk"));
   }
 
   [[nodiscard]] std::string overlap() const {
     constexpr std::uint64_t kDeepQueue = 1024;
-    const bool one_way = params_.strategy == "push" || params_.strategy == "pull";
-    return only_if(one_way && !params_.sync && !measured_.blocks &&
-                       parse_count(setting("in_flight")).value_or(1) < kDeepQueue,
+    return only_if(pattern_of(measured_).one_way() && !params_.is_on("sync") && !measured_.blocks &&
+                       parse_count(params_.text("in_flight")).value_or(1) < kDeepQueue,
                    "raise --in-flight to overlap operations");
   }
 
   [[nodiscard]] std::string more_threads() const {
-    if (params_.memory == "cuda" || measured_.blocks || transfer_bytes() < kLargeChunk) return "";
-    const bool divides = params_.model.empty() || params_.placement == "partitioned";
+    if (params_.text("memory") == "cuda" || measured_.blocks || transfer_bytes() < kLargeChunk)
+      return "";
+    const bool divides =
+        params_.text("model").empty() || params_.text("placement") == "partitioned";
     if (only_servers() && divides) return "with idle cores, raise --ps";
-    if (streams().first.empty() || parse_count(setting("threads"))) return "";
+    if (streams().first.empty() || parse_count(params_.text("threads"))) return "";
     return fmt::format("with idle cores, raise --set {}", streams().first);
   }
 
@@ -226,7 +219,7 @@ class Adviser {
   // Advises spreading the tasks of the named host, or of any host if the name is empty. With
   // --colocate, a server and a worker stay together.
   [[nodiscard]] std::string spread_tasks(const std::string& host) const {
-    const bool colocated = setting("colocate") == "true";
+    const bool colocated = params_.text("colocate") == "true";
     std::map<std::pair<std::string, std::string>, int> tasks;
     for (const Task& task : measured_.tasks) {
       if ((host.empty() || task.host == host) &&

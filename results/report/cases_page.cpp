@@ -111,7 +111,7 @@ Parts limits_of(const Rows& rows) {
     const Case& shown = *row->result;
     if (shown.limit)
       limits.add(rows.labels.phrase(*row), limit_text(shown),
-                 shown.params.transport + " " + shown.limit->cause);
+                 shown.params.transport() + " " + shown.limit->cause);
   }
   return paragraphs(limits.lines());
 }
@@ -144,7 +144,7 @@ Parts without_a_rate(const Rows& rows) {
     const std::size_t remedy = text.find("; ");
     if (text.size() > kTerminalWidth && remedy != std::string::npos)
       text = text.substr(0, remedy) + "; see `psbench info`";
-    const bool names_itself = text.find(entry->result->params.transport) != std::string::npos;
+    const bool names_itself = text.find(entry->result->params.transport()) != std::string::npos;
     skips.add(names_itself ? "" : with_readable_sizes(entry->name), text);
   }
   Parts parts =

@@ -131,7 +131,7 @@ std::string draw_line(const Chart& chart, std::size_t index, const VerticalScale
                     escape_xml(tooltip), x, scale.at(point.low), scale.at(point.high),
                     marker(line.style, x, scale.at(point.y)));
     if (!point.marks.empty())
-      marks += fmt::format(R"(<circle class="ring" cx="{:.1f}" cy="{:.1f}" r="8"/>)", x,
+      marks += fmt::format(R"(<circle class="halo" cx="{:.1f}" cy="{:.1f}" r="8"/>)", x,
                            scale.at(point.y));
   }
   const char* dashes = line.style / kColours % 2 == 1 ? " dashed" : "";
@@ -180,7 +180,7 @@ std::string chart_style() {
 .paper{fill:var(--paper)}
 .chart text{fill:var(--faint);font:12px system-ui,sans-serif}
 .chart .title{fill:var(--ink);font-size:13px;font-weight:600}
-.chart .marks{fill:var(--alert)}.chart .ring{fill:none;stroke:var(--alert);stroke-width:1.5}
+.chart .marks{fill:var(--alert)}.chart .halo{fill:none;stroke:var(--alert);stroke-width:1.5}
 .chart .grid{stroke:var(--rule)}
 .chart .line{fill:none;stroke:var(--series);stroke-width:2}
 .chart .dashed{stroke-dasharray:6 4}

@@ -171,8 +171,8 @@ const CaseColumn* find_column(const std::string& key) {
 }
 
 // A parameter whose key is taken by a result, as `algorithm` is by the one that ran, gets a prefix.
-Settings parameter_fields(const Params& params) {
-  Settings fields = settings_of(params);
+ParamTexts parameter_fields(const Params& params) {
+  ParamTexts fields = params.texts();
   fields.insert(fields.end(), params.options.begin(), params.options.end());
   for (auto& [key, value] : fields) {
     if (const CaseColumn* taken = find_column(key); taken != nullptr && taken->field)

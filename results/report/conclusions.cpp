@@ -17,7 +17,7 @@ constexpr std::size_t kMostWorkloads = 8;
 constexpr std::size_t kMostStreaks = 16;
 constexpr const char* kMoreLaunches = "use --repetitions 3 or more";
 
-double megabytes_of(const Entry* entry) { return entry->result->params.data_mb; }
+double megabytes_of(const Entry* entry) { return entry->result->params.data_mb(); }
 std::string size_of(const Entry* entry) { return format_size(megabytes_of(entry) * kBytesPerMb); }
 
 std::string range_of(const std::string& first, const std::string& last) {

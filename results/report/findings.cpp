@@ -226,6 +226,17 @@ std::string cause_in_words(const std::string& cause) {
 std::string slow_sentence(const SlowPart& part) {
   const std::string rate = format_rate(part.mb_per_s);
   const std::string usual = format_rate(part.usual_mb_per_s);
+  if (part.blocked_share) {
+    const std::string verb = part.direction == direction::kIn ? "receives" : "sends";
+    return fmt::format(
+        "{}{}: {}. Data waited for the network there for at least {} of the run, and on a typical "
+        "link for {}.",
+        part.hosts.size() == 2 ? "The hop from " : "",
+        fmt::format("{} {}", fmt::join(part.hosts, " to "),
+                    part.direction ? verb + " slowly" : "is slow"),
+        format_bit_rate(part.mb_per_s), format_percent(*part.blocked_share),
+        format_percent(part.usual_blocked_share.value_or(0)));
+  }
   if (part.hosts.size() == 2) {
     return fmt::format(
         "The link between {} and {} is slow: it carries {}, and other pairs of hosts {} each.",

@@ -34,14 +34,14 @@ std::string export_label(const Case& shown) {
 std::string render_gbench(const Report& report) {
   Json rows = Json::array();
   for_each_finished(report, [&](const std::string& name, const Case& shown, const Estimate&) {
-    const double megabytes = operation_mb(shown) * shown.params.workers;
+    const double megabytes = operation_mb(shown) * shown.params.workers();
     for (std::size_t index = 0; const Repetition& repetition : shown.repetitions) {
       rows.push_back({{"name", name},
                       {"run_name", name},
                       {"run_type", "iteration"},
                       {"repetitions", shown.repetitions.size()},
                       {"repetition_index", index++},
-                      {"iterations", shown.params.iters},
+                      {"iterations", shown.params.iters()},
                       {"real_time", 1e9 * megabytes / repetition.mb_per_s},
                       {"cpu_time", 1e6 * cpu_seconds_per_gb(repetition.roles) * megabytes},
                       {"time_unit", "ns"},

@@ -16,18 +16,24 @@ namespace psbench::results {
 Table link_table(const Case& shown) {
   // A larger matrix is for programs to read.
   constexpr std::size_t kMostShown = 32;
-  std::map<std::pair<std::string, std::size_t>, std::string> hosts;
-  for (const Task& task : shown.tasks) hosts[{task.role, task.index}] = task.host;
-  const auto label = [&](const std::string& role, std::size_t index) {
-    return fmt::format("{}:{} {}", role, index, hosts[{role, index}]);
+  if (shown.params.workers() > kMostShown || shown.params.ps() > kMostShown) return {};
+  std::map<std::string, std::string> hosts;
+  for (const Task& task : shown.tasks) hosts[task.name()] = task.host;
+  Table table{.columns = {{"MB/s"}}, .heat = true};
+  const auto show = [&](const std::string& row, const std::string& column, double rate) {
+    table.set(row + " " + hosts[row], column + " " + hosts[column], format_figure(rate));
   };
   const RateMatrix& rates = shown.link_mb_per_s;
-  if (rates.empty() || rates.size() > kMostShown || rates.front().size() > kMostShown) return {};
-  Table table{.columns = {{"MB/s"}}, .heat = true};
-  for (std::size_t worker = 0; worker < rates.size(); ++worker) {
+  for (std::size_t worker = 0; worker < std::min(rates.size(), kMostShown); ++worker) {
     for (std::size_t server = 0; server < std::min(rates[worker].size(), kMostShown); ++server)
-      table.set(label("worker", worker), label("ps", server), format_figure(rates[worker][server]));
+      show(fmt::format("worker:{}", worker), fmt::format("ps:{}", server), rates[worker][server]);
   }
+  if (!rates.empty()) return table;
+  for (const Task& task : shown.tasks) {
+    if (std::ranges::count(shown.links, task.name(), &Link::to) > 0)
+      table.columns.push_back({task.name() + " " + task.host});
+  }
+  for (const Link& link : shown.links) show(link.from, link.to, link.mb_per_s);
   return table;
 }
 
@@ -45,8 +51,10 @@ Section link_section(const Report& report) {
   const std::size_t unfolded =
       report.all().size() <= kMostUnfolded ? kMostUnfolded : std::min(slow.size(), kMostUnfolded);
   append(slow, others);
-  return {"Links", "This is the rate of each worker with each server. All start together.", slow,
-          unfolded};
+  return {"Links",
+          "This is the rate of each worker with each server, or from each row's rank to each "
+          "column's. All start together.",
+          slow, unfolded};
 }
 
 std::string short_gpu_name(const Task& task) {
@@ -61,9 +69,9 @@ Table placement_table(const Case& shown) {
   const bool names_hosts = spans_hosts(shown);
   for (const Task& task : shown.tasks) {
     if (table.rows.size() == kMostShown) break;
-    table.rows.push_back({fmt::format("{}:{}", task.role, task.index), names_hosts ? task.host : "",
-                          format_list(task.cpus), format_list(task.memory_nodes),
-                          task.nic.value_or(""), short_gpu_name(task), task.gpu_pci.value_or(""),
+    table.rows.push_back({task.name(), names_hosts ? task.host : "", format_list(task.cpus),
+                          format_list(task.memory_nodes), task.nic.value_or(""),
+                          short_gpu_name(task), task.gpu_pci.value_or(""),
                           task.gpu_nic_path.value_or("")});
   }
   if (shown.tasks.size() > kMostShown)

@@ -23,31 +23,29 @@ std::string nccl_comment(const std::string& text) { return "# " + printable(text
 // Another program's file may have only the rate, from which the two bandwidths follow.
 double algbw_of(const Case& shown) {
   return shown.algbw_mb_per_s.value_or(shown.mb_per_s.value_or(Estimate{}).median /
-                                       shown.params.workers);
+                                       shown.params.workers());
 }
 
 double busbw_of(const Case& shown) {
-  const double ranks = shown.params.workers;
-  double factor = (ranks - 1) / ranks;
-  if (shown.params.strategy == "allreduce") factor *= 2;
-  if (shown.params.strategy == "broadcast") factor = 1;
+  const double ranks = shown.params.workers();
+  const PatternTraits pattern = pattern_of(shown);
+  const double factor = pattern.rooted ? 1 : (pattern.whole_vector ? 2 : 1) * (ranks - 1) / ranks;
   return shown.busbw_mb_per_s.value_or(factor * algbw_of(shown));
 }
 
 std::string nccl_row(const Case& shown) {
   const Params& params = shown.params;
-  const std::string& kind = params.strategy;
-  const double bytes = std::round(params.data_mb * kBytesPerMb);
+  const PatternTraits pattern = pattern_of(shown);
+  const double bytes = std::round(params.data_mb() * kBytesPerMb);
   // Where each rank has a part of the array, the count is of one part.
-  const bool whole = kind == "allreduce" || kind == "broadcast";
-  const double count = bytes / (params.dtype == "bfloat16" ? 2 : 4) / (whole ? 1 : params.workers);
+  const double parts = pattern.whole_vector ? 1 : std::max(1U, pattern.segments);
+  const double count = bytes / (params.text("dtype") == "bfloat16" ? 2 : 4) / parts;
   const bool checked = shown.verified && shown.verification == verification::kAll;
   return nccl_line(
       fmt::format(kNcclOperation, ' ', fmt::format("{:.0f}", bytes),
                   fmt::format("{:.0f}", std::ceil(count)),
-                  params.dtype == "float32" ? "float" : printable(params.dtype),
-                  kind == "allreduce" || kind == "reduce-scatter" ? "sum" : "none",
-                  kind == "broadcast" ? 0 : -1),
+                  params.text("dtype") == "float32" ? "float" : printable(params.text("dtype")),
+                  pattern.reduces ? "sum" : "none", pattern.rooted ? 0 : -1),
       fmt::format(kNcclFigures, fmt::format("{:.2f}", bytes / algbw_of(shown)),
                   fmt::format("{:.2f}", algbw_of(shown) / 1000),
                   fmt::format("{:.2f}", busbw_of(shown) / 1000), checked ? "0" : "N/A"));
@@ -86,7 +84,7 @@ std::string nccl_comments(const Group& series, std::size_t rows) {
 
 std::string nccl_table(Group series) {
   std::sort(series.entries.begin(), series.entries.end(), [](const Entry* a, const Entry* b) {
-    return std::pair(a->result->params.data_mb, a) < std::pair(b->result->params.data_mb, b);
+    return std::pair(a->result->params.data_mb(), a) < std::pair(b->result->params.data_mb(), b);
   });
   std::string body;
   std::size_t rows = 0;
@@ -113,7 +111,7 @@ std::string nccl_table(Group series) {
 std::string render_nccl(const Report& report) {
   const std::vector<Group> all = group_by(report.all(), [](const Entry& entry) -> std::string {
     const Case& shown = *entry.result;
-    if (shown.params.ps > 0 || shown.status == status::kSkipped) return "";
+    if (shown.params.ps() > 0 || shown.status == status::kSkipped) return "";
     return fmt::format("{}, {}", entry.legend, describe_workload(shown, {"data_mb"}));
   });
   if (all.empty()) {

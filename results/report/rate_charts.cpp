@@ -22,16 +22,17 @@ struct Dimension {
 std::string whole(double value) { return fmt::format("{:.0f}", value); }
 
 const Dimension kServers{"ps", "servers",
-                         [](const Entry& e) -> double { return e.result->params.ps; }, whole};
+                         [](const Entry& e) -> double { return e.result->params.ps(); }, whole};
 const Dimension kSize{
     "data_mb", "size",
-    [](const Entry& e) { return std::round(e.result->params.data_mb * kBytesPerMb); },
+    [](const Entry& e) { return std::round(e.result->params.data_mb() * kBytesPerMb); },
     format_rough_size};
 const Dimension kChunk{"chunk", "chunk",
                        [](const Entry& e) { return static_cast<double>(e.result->chunk_bytes); },
                        format_rough_size};
 const Dimension kWorkers{"workers", "workers",
-                         [](const Entry& e) -> double { return e.result->params.workers; }, whole};
+                         [](const Entry& e) -> double { return e.result->params.workers(); },
+                         whole};
 // This dimension has no key and no labels: the legend names its points, which stand apart.
 const Dimension kTransport{"", "transport",
                            [](const Entry& e) { return 1.0 + static_cast<double>(e.style); },
@@ -112,12 +113,12 @@ Parts server_and_chunk_maps(const Report& report) {
          return e.legend + ": " + describe_workload(*e.result, {"ps", "chunk"});
        })) {
     std::ranges::sort(entries, {}, [](const Entry* e) {
-      return std::tuple(e->result->params.ps, e->result->chunk_bytes, e);
+      return std::tuple(e->result->params.ps(), e->result->chunk_bytes, e);
     });
     Table table{.caption = title, .columns = {{"ps"}}, .heat = true};
     for (const Entry* entry : entries) {
       const Params& params = entry->result->params;
-      table.set(std::to_string(params.ps), params.chunk, format_figure(median_of(entry)));
+      table.set(std::to_string(params.ps()), params.text("chunk"), format_figure(median_of(entry)));
     }
     if (table.rows.size() > 1 && table.columns.size() > 2) maps.emplace_back(table);
   }

@@ -16,9 +16,9 @@ namespace {
 
 // Names what tells a case from its rivals on the same workload.
 std::string series_of(const Case& result, const std::string& route = "") {
-  std::string name = result.params.transport + (route.empty() ? "" : " over " + route);
-  if (result.params.memory != "host") name += " " + result.params.memory;
-  if (!result.params.gpus.empty()) name += " gpus=" + result.params.gpus;
+  std::string name = result.params.transport() + (route.empty() ? "" : " over " + route);
+  if (result.params.text("memory") != "host") name += " " + result.params.text("memory");
+  if (!result.params.text("gpus").empty()) name += " gpus=" + result.params.text("gpus");
   for (const auto& [key, value] : result.params.options) {
     name += fmt::format(" {}={}", key.substr(key.find('.') + 1), value);
   }
@@ -150,11 +150,11 @@ std::string describe_workload(const Case& result, const Lines& without) {
   const auto mention = [&](const std::string& key, const std::string& text) {
     if (std::ranges::count(without, key) == 0) parts.push_back(text);
   };
-  mention("strategy", params.strategy);
-  if (params.ps > 0) mention("ps", fmt::format("ps={}", params.ps));
-  mention("workers", fmt::format("workers={}", params.workers));
-  mention("data_mb", format_size(params.data_mb * kBytesPerMb));
-  for (const auto& [key, value] : unusual_settings(result)) {
+  mention("strategy", params.strategy());
+  if (params.ps() > 0) mention("ps", fmt::format("ps={}", params.ps()));
+  mention("workers", fmt::format("workers={}", params.workers()));
+  mention("data_mb", format_size(params.data_mb() * kBytesPerMb));
+  for (const auto& [key, value] : named_params_of(result)) {
     if (key != "memory" && key != "gpus") mention(key, fmt::format("{}={}", key, value));
   }
   return fmt::format("{}", fmt::join(parts, ", "));

@@ -4,6 +4,7 @@
 
 #include "original.h"
 #include "psbench/base/json.h"
+#include "psbench/results/format/released.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -11,8 +12,8 @@ namespace {
 
 bool is_original_workload(const Case& each) {
   const Params& params = each.params;
-  return params.strategy == "push" && params.workers == 1 && params.op == "add" &&
-         params.model.empty() && !each.blocks;
+  return pattern_of(each).pushes && pattern_of(each).one_way() && params.workers() == 1 &&
+         params.text("op") == "add" && params.text("model").empty() && !each.blocks;
 }
 
 struct Figure {
@@ -49,7 +50,7 @@ std::vector<Column> gather_columns(const Report& report) {
     const Case& shown = *entry->result;
     const double rate = median_of(entry);
     if (is_original_workload(shown))
-      add({entry->legend, shown.params.ps, shown.params.data_mb, rate, rate, shown.warnings},
+      add({entry->legend, shown.params.ps(), shown.params.data_mb(), rate, rate, shown.warnings},
           false);
   }
   return columns;
@@ -110,7 +111,7 @@ Lines caveats(const Report& report) {
     std::uint32_t crowded = UINT32_MAX;
     for (const Entry* entry : report.all()) {
       if (is_original_workload(*entry->result) && is_crowded(*entry->result, host))
-        crowded = std::min(crowded, entry->result->params.ps);
+        crowded = std::min(crowded, entry->result->params.ps());
     }
     if (crowded <= 16) {
       lines.push_back(

@@ -11,13 +11,13 @@ namespace {
 Facts all_settings_of(const Entry& entry) {
   const Params& params = entry.result->params;
   Facts settings = params.options;
-  for (const auto& [key, value] : settings_of(params)) settings[key] = value;
-  settings[RowLabels::kSize] = format_size(params.data_mb * kBytesPerMb);
+  for (const auto& [key, value] : params.texts()) settings[key] = value;
+  settings[RowLabels::kSize] = format_size(params.data_mb() * kBytesPerMb);
   if (const std::string route = route_of(*entry.result); !route.empty())
     settings["transport"] += " over " + route;
   settings["file"] = entry.file;
   settings["case"] = with_readable_sizes(entry.result->name);
-  if (params.ps == 0) settings.erase("ps");
+  if (params.ps() == 0) settings.erase("ps");
   return settings;
 }
 
@@ -42,7 +42,7 @@ RowLabels::RowLabels(const Entries& entries, bool series_first) : series_keys_{"
     if (!is_among(key, keys)) keys.push_back(key);
   };
   for (const Entry* entry : entries) {
-    for (const auto& [key, value] : unusual_settings(*entry->result))
+    for (const auto& [key, value] : named_params_of(*entry->result))
       mention(key == "memory" || key == "gpus" ? series_keys_ : order, key);
     for (const auto& [key, value] : entry->result->params.options) mention(series_keys_, key);
     settings.push_back(all_settings_of(*entry));
@@ -63,14 +63,14 @@ RowLabels::RowLabels(const Entries& entries, bool series_first) : series_keys_{"
 }
 
 Lines RowLabels::values(const Entry& entry) const {
-  Facts settings = all_settings_of(entry);
+  Facts settings = all_entry.texts();
   Lines cells;
   for (const std::string& key : keys_) cells.push_back(settings[key]);
   return cells;
 }
 
 std::string RowLabels::phrase(const Entry& entry, const Lines& without) const {
-  Facts settings = all_settings_of(entry);
+  Facts settings = all_entry.texts();
   std::string text;
   for (const std::string& key : keys_) {
     if (!is_among(key, without)) add_phrase(text, key, settings[key]);

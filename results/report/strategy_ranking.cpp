@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "psbench/results/format/released.h"
 #include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 
@@ -18,18 +19,17 @@ const Lines& keys_of_a_way() {
 
 std::string step_of(const Entry& entry) {
   const Case& shown = *entry.result;
-  const std::string& strategy = shown.params.strategy;
-  const bool whole_step = strategy == "both" || strategy == "allreduce" || strategy == "hybrid";
-  if (!whole_step || !shown.params.sync || !shown.steps_per_s) return "";
+  if (!pattern_of(shown).is_training_step() || !shown.params.is_on("sync") || !shown.steps_per_s)
+    return "";
   Lines without = keys_of_a_way();
   without.emplace_back("strategy");
   return fmt::format("One step on {}, {}", entry.legend, describe_workload(shown, without));
 }
 
 std::string way_of(const Case& shown) {
-  std::string way = shown.params.strategy;
-  if (has_servers(shown)) way += fmt::format(", ps={}", shown.params.ps);
-  for (const auto& [key, value] : unusual_settings(shown)) {
+  std::string way = shown.params.strategy();
+  if (has_servers(shown)) way += fmt::format(", ps={}", shown.params.ps());
+  for (const auto& [key, value] : named_params_of(shown)) {
     if (std::ranges::count(keys_of_a_way(), key) > 0) way += fmt::format(", {}={}", key, value);
   }
   return way;
@@ -39,7 +39,7 @@ double steps_of(const Entry* entry) { return entry->result->steps_per_s.value_or
 
 // Their rates count different payloads, so they are compared as steps.
 Estimate step_rate_of(const Case& shown) {
-  return scaled_by(total_rate(shown), 1 / (operation_mb(shown) * shown.params.workers));
+  return scaled_by(total_rate(shown), 1 / (operation_mb(shown) * shown.params.workers()));
 }
 
 Table ranking_of(const Group& step) {
@@ -71,7 +71,7 @@ Table ranking_of(const Group& step) {
 Parts strategy_rankings(const Report& report) {
   Parts tables;
   for (const Group& step : group_by(report.all(), step_of)) {
-    const auto strategy = [](const Entry& way) { return way.result->params.strategy; };
+    const auto strategy = [](const Entry& way) { return way.result->params.strategy(); };
     if (group_by(step.entries, strategy).size() > 1) tables.emplace_back(ranking_of(step));
   }
   return tables;

@@ -86,7 +86,8 @@ void add_software_rows(Table& table, const Host& host);
 /// Gives the command line that made a file, ready to paste.
 Parts how_to_reproduce(const Context& context);
 
-/// Shows the rate of each worker with each server. It has no rows if there are too many.
+/// Shows the rate of each worker with each server, or among ranks. It has no rows if there are too
+/// many.
 Table link_table(const Case& shown);
 /// Lists the hosts, as "a, b". It is empty for cases that ran on this host without a launcher.
 std::string hosts_of(const Entries& entries);

@@ -69,7 +69,7 @@ def test_a_page_opens_with_the_conclusion_and_ends_with_what_was_skipped(sweep, 
 
 
 def test_a_chart_names_the_route_and_rings_the_point_in_doubt(sweep):
-    assert psbench(f"report {sweep} --format svg").stdout.count('class="ring"') == 1
+    assert psbench(f"report {sweep} --format svg").stdout.count('class="halo"') == 1
     text = words(f"report {sweep}", "svg")
     assert "Warning: DISTURBED" in text and "ucx over shared memory" in text
 

@@ -120,10 +120,10 @@ TEST(Diagnosis, CallsALinkDisturbedIfItLayIdleWhileSomeOperationsStalled) {
 
 TEST(Diagnosis, BlamesNoNeighbourThatDelayedNoOperation) {
   Case measured = with_neighbour(recorded("messages.small-chunks"));
-  measured.params.iters = 1'000'000;
+  measured.params.set("iters", std::uint64_t{1'000'000});
   EXPECT_FALSE(find_disturbance(with_stalls(measured, 0.05)));
   EXPECT_TRUE(find_disturbance(with_stalls(measured, 0.5)));
-  measured.params.iters = 1;
+  measured.params.set("iters", std::uint64_t{1});
   EXPECT_TRUE(find_disturbance(with_stalls(measured, 0.05))) << "all long operations are delayed";
 }
 

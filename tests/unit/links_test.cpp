@@ -16,8 +16,8 @@ using OfPair = std::function<double(std::uint32_t from, std::uint32_t to)>;
 Case collective_case(std::uint32_t ranks, std::uint32_t ranks_on_a_host, const OfPair& bytes,
                      const OfPair& blocked) {
   Case made{.fact_keys = FactKeys{.link_rate = "rate"}};
-  made.params.workers = ranks;
-  made.params.data_mb = 1;
+  made.params.set("workers", std::uint64_t{ranks});
+  made.params.set("data_mb", 1.0);
   Repetition& repetition = made.repetitions.emplace_back(Repetition{.mb_per_s = 1});
   for (std::uint32_t from = 0; from < ranks; ++from) {
     made.tasks.push_back({.role = "worker",

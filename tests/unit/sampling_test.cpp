@@ -19,7 +19,7 @@ double iterations_by(const std::function<double(int, double)>& seconds_of) {
     trial.repetitions.emplace_back().seconds =
         seconds_of(trials++, static_cast<double>(spec.iters));
   });
-  return static_cast<double>(sized.params.iters);
+  return static_cast<double>(sized.params.iters());
 }
 
 TEST(Sizing, AHiccupInOneTrialDoesNotShortenTheRepetitions) {
@@ -56,7 +56,7 @@ struct DefaultSizing {
     });
   }
 
-  [[nodiscard]] double iterations() const { return static_cast<double>(sized.params.iters); }
+  [[nodiscard]] double iterations() const { return static_cast<double>(sized.params.iters()); }
 };
 
 TEST(Sizing, ByDefaultARepetitionHasTenOperationsAndATenthOfASecond) {

@@ -30,8 +30,8 @@ struct Machine {
   double clock = 0;
 
   [[nodiscard]] double true_rate(const results::Params& params) const {
-    const double seconds = best_count * best_count / params.ps + params.ps - 1 + 4;
-    return 1000 / seconds / (1 + 0.2 * std::abs(std::stod(params.chunk) - best_chunk));
+    const double seconds = best_count * best_count / params.ps() + params.ps() - 1 + 4;
+    return 1000 / seconds / (1 + 0.2 * std::abs(std::stod(params.text("chunk")) - best_chunk));
   }
 
   results::Params tuned(double budget) {
