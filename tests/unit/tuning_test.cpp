@@ -62,7 +62,10 @@ TEST(Tuning, FindsTheOptimumInAThirdOfASweepsLaunches) {
     const std::uint32_t count = 1 + trial % 24;
     machine.best_count = count;
     machine.best_chunk = trial % 5;
-    const double best = machine.true_rate({.ps = count, .chunk = std::to_string(trial % 5)});
+    results::Params ideal;
+    ideal.set("ps", std::uint64_t{count});
+    ideal.set("chunk", std::to_string(trial % 5));
+    const double best = machine.true_rate(ideal);
     near += machine.true_rate(machine.tuned(1000)) >= 0.9 * best ? 1 : 0;
     EXPECT_LE(machine.clock, 7 * 6 * 6 / 3);
   }
