@@ -98,20 +98,21 @@ Parts side_by_side(const Rows& rows) {
              rows.verified_alike ? "marks" : "verification_and_marks"};
   append(keys, {"bit_rate", "bar", "interval", "repetitions", "algbw_mb_per_s", "chosen",
                 "standing", "training_steps", "shard_imbalance", "p50_us", "p99_us",
-                "messages_per_s", "cpu_seconds_per_gb", "limit"});
+                "messages_per_s", "cpu_seconds_per_gb", "ceiling", "limit"});
   if (rows.by_launches.size() < 2) std::erase(keys, "repetitions");
   if (!rows.curves && !small_chunks) std::erase(keys, "messages_per_s");
   return rows.table(rows.entries, keys);
 }
 
-// The table names every row's limit, so a sentence for each transport and cause is enough.
+// The table names every row's limit, so one sentence for each diagnosis is enough. Diagnoses that
+// share a cause, such as TCP's receive window and a window of credits, differ in their evidence.
 Parts limits_of(const Rows& rows) {
   Remarks limits;
   for (const Entry* row : rows.entries) {
-    const Case& shown = *row->result;
-    if (shown.limit)
-      limits.add(rows.labels.phrase(*row), limit_text(shown),
-                 shown.params.transport + " " + shown.limit->cause);
+    const Limit limit = row->result->limit.value_or(Limit{});
+    std::string diagnosis = limit.cause;
+    for (const auto& [key, figure] : limit.evidence) diagnosis += " " + key;
+    limits.add(rows.labels.phrase(*row), limit_text(*row->result), diagnosis);
   }
   return paragraphs(limits.lines());
 }
@@ -200,7 +201,7 @@ Page page_of(const Report& report) {
   add("Servers or all-reduce", "These are the ways to take one step.", strategy_rankings(report));
   page.sections.push_back(link_section(report));
   add("Placement", "", placements_of(rows.entries));
-  add("What limits it", "Each cause has the figures of its first case.", limits_of(rows));
+  add("What limits it", "Each diagnosis has the figures of its first case.", limits_of(rows));
   add("Notes", "", rows.remarks(notes_on));
   add("Latency, CPU and time",
       "Latency is for one operation on one shard, or on one rank of a collective. In a bar, blue "

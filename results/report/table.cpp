@@ -109,11 +109,13 @@ void Table::set(const std::string& row, const std::string& column, const std::st
   rows[y][x] = text;
 }
 
-// A column is numeric if at least half of its texts begin like a number.
+// A column is numeric if none of its texts is long, and at least half begin like a number.
 bool Table::is_numeric(std::size_t column) const {
+  constexpr std::size_t kLongestFigure = 24;
   int lead = 0;
   for (const std::vector<Cell>& row : rows) {
     const std::string& text = row[column].text;
+    if (text.size() > kLongestFigure) return false;
     if (!text.empty()) lead += text.find_first_of("0123456789+-") == 0 ? 1 : -1;
   }
   return lead >= 0;

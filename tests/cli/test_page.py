@@ -56,7 +56,7 @@ def test_the_conclusion_says_what_won_at_which_sizes_and_why(sweep, form):
         "64 KiB to 1 MiB: tcp is fastest, at 2.00x to 4.00x ucx over shared memory, and reaches "
         "6000 MB/s (48.0 Gbit/s). Both are limited by copying, then by the add."
     ) in text
-    assert text.count("Diagnosis of tcp as messages") == text.count("A neighbour was busy") == 1
+    assert text.count("as messages") == text.count("A neighbour was busy") == 1
 
 
 @pytest.mark.parametrize("form", ["markdown", "html"])
