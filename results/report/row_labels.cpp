@@ -63,14 +63,14 @@ RowLabels::RowLabels(const Entries& entries, bool series_first) : series_keys_{"
 }
 
 Lines RowLabels::values(const Entry& entry) const {
-  Facts settings = all_entry.texts();
+  Facts settings = all_settings_of(entry);
   Lines cells;
   for (const std::string& key : keys_) cells.push_back(settings[key]);
   return cells;
 }
 
 std::string RowLabels::phrase(const Entry& entry, const Lines& without) const {
-  Facts settings = all_entry.texts();
+  Facts settings = all_settings_of(entry);
   std::string text;
   for (const std::string& key : keys_) {
     if (!is_among(key, without)) add_phrase(text, key, settings[key]);
