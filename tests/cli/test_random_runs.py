@@ -16,10 +16,10 @@ SEEDS = range(FIRST, FIRST + int(os.environ.get("PSBENCH_RANDOM_RUNS", 12)))
 # Dealt out by the seed, so that even a few runs have every command.
 COMMANDS = "run sweep soak run tune run check sweep run remote reproduce run".split()
 COLLECTIVES = {
-    "allreduce": ["ring", "doubling", "direct"],
+    "allreduce": ["ring", "doubling", "direct", "tree"],
     "reduce-scatter": ["ring"],
     "allgather": ["ring"],
-    "broadcast": [],
+    "broadcast": ["ring", "direct", "tree"],
     "alltoall": [],
     "sendrecv": [],
 }

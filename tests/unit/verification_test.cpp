@@ -208,6 +208,7 @@ TEST(Verification, BFloat16AllReducesOver256Ranks) {
   for (const auto& [algorithm, ranks] : {std::pair<std::string, std::uint32_t>("ring", 256),
                                          {"doubling", 256},
                                          {"doubling", 255},
+                                         {"tree", 256},
                                          {"direct", 24}}) {
     const Workload workload{.strategy = "allreduce",
                             .dtype = kernels::DType::BFloat16,

@@ -57,10 +57,10 @@ struct Algorithm {
 };
 
 /// Each is defined in a file of its own.
-extern const Algorithm kRing, kDoubling, kDirect;
+extern const Algorithm kRing, kDoubling, kDirect, kTree;
 
 /// The first one that can do a collective is its default.
-inline std::vector<const Algorithm*> algorithms() { return {&kRing, &kDoubling, &kDirect}; }
+inline std::vector<const Algorithm*> algorithms() { return {&kRing, &kDoubling, &kDirect, &kTree}; }
 
 /// Throws UsageError.
 const Algorithm& find_algorithm(const std::string& name);
