@@ -128,7 +128,9 @@ Event PlanBuilder::add_event() {
 LinkEnd PlanBuilder::connect(Pipeline& pipeline, const LinkRequest& request) {
   const std::uint64_t tasks = workload_.servers + workload_.workers;
   const std::uint64_t listener = workload_.position_of(request.listens ? task_ : request.peer);
-  const std::uint64_t caller = workload_.position_of(request.listens ? request.peer : task_);
+  // Workers count first among the callers, so that the first worker's links begin at 0.
+  const std::uint64_t caller =
+      (workload_.position_of(request.listens ? request.peer : task_) + workload_.workers) % tasks;
   const LinkPlan& leader = plan_.links[pipeline.leader.index_];
   LinkPlan link{
       .id = (links_with_[{request.peer, request.listens}]++ * tasks + caller) * tasks + listener,

@@ -1,16 +1,19 @@
 #include "psbench/results/analysis/blocked_links.h"
 
 #include <algorithm>
-#include <functional>
 #include <map>
 #include <set>
 
 namespace psbench::results {
 namespace {
 
-// A slow hop blocks its ends for this share of the run, and this many times as long as most hops.
-constexpr double kLeastBlocked = 0.2;
-constexpr double kTimesTheUsual = 2;
+// A slow hop is blocked for this share of the run, and this many times as long as the median hop.
+constexpr double kLeastBlocked = 0.35;
+constexpr double kSlowHop = 2;
+// Flows share a port unevenly, but the mean of a port's hops is steady, and needs less of a lead:
+// this much over the median hop, and this much over the upper quartile of the other hosts' ports.
+constexpr double kSlowPort = 1.5;
+constexpr double kPortStandsOut = 1.35;
 // A queue also delays the ACKs of the opposite direction, which then looks slow, but less so.
 constexpr double kNearTheWorst = 0.75;
 // Hops are compared only if their bytes, and those of their busier port, are near the largest.
@@ -27,28 +30,30 @@ struct Hop {
 };
 using Hops = std::vector<Hop>;
 
-double lower_median(std::vector<double> values) {
+double quantile_of(std::vector<double> values, double share) {
+  if (values.empty()) return 0;
   std::ranges::sort(values);
-  return values.at((values.size() - 1) / 2);
+  return values.at(static_cast<std::size_t>(share * static_cast<double>(values.size() - 1)));
+}
+
+double median_of(const Hops& hops, double Hop::* figure) {
+  std::vector<double> values;
+  for (const Hop& hop : hops) values.push_back(hop.*figure);
+  return quantile_of(values, 0.5);
 }
 
 Hops hops_of(const Case& measured) {
   std::map<std::string, std::string> host_of;
   for (const Task& task : measured.tasks) host_of[task.name()] = task.host;
   std::map<std::pair<std::string, std::string>, Hop> by_hosts;
-  for (std::size_t i = 0; i < measured.links.size(); ++i) {
-    const Link& link = measured.links[i];
-    std::vector<double> shares;
-    for (const Repetition& each : measured.repetitions) {
-      if (each.describes(measured.links)) shares.push_back(each.link_blocked_shares[i]);
-    }
+  for (const Link& link : measured.links) {
     const std::string& from = host_of[link.from];
     const std::string& to = host_of[link.to];
-    if (from == to || shares.empty()) continue;
+    if (from == to) continue;
     Hop& hop = by_hosts.try_emplace({from, to}, Hop{from, to}).first->second;
     hop.bytes += static_cast<double>(link.bytes);
     hop.mb_per_s += link.mb_per_s;
-    hop.blocked_share = std::max(hop.blocked_share, lower_median(shares));
+    hop.blocked_share = std::max(hop.blocked_share, link.blocked_share);
     ++hop.links;
   }
   Hops hops;
@@ -74,45 +79,30 @@ Hops comparable(Hops hops) {
   return hops;
 }
 
-template <class Wanted>
-Hops those_of(Hops hops, Wanted wanted) {
-  std::erase_if(hops, std::not_fn(wanted));
-  return hops;
-}
-
 double mean_share(const Hops& hops) {
   double sum = 0;
   for (const Hop& hop : hops) sum += hop.blocked_share;
   return hops.empty() ? 0 : sum / static_cast<double>(hops.size());
 }
 
-class Judge {
+class SlowPartFinder {
  public:
-  explicit Judge(const Case& measured)
+  explicit SlowPartFinder(const Case& measured)
       : hops_(comparable(hops_of(measured))),
-        reversed_(measured.slow_when_reversed.value_or(std::vector<SlowPart>{})) {
-    std::vector<double> shares;
-    std::vector<double> rates;
+        reversed_(measured.slow_when_reversed.value_or(std::vector<SlowPart>{})),
+        usual_share_(median_of(hops_, &Hop::blocked_share)) {
     for (const Hop& hop : hops_) {
-      shares.push_back(hop.blocked_share);
-      rates.push_back(hop.mb_per_s);
+      ports_[hop.to].in.push_back(hop);
+      ports_[hop.from].out.push_back(hop);
+      worst_share_ = std::max(worst_share_, hop.blocked_share);
     }
-    if (hops_.empty()) return;
-    usual_share_ = lower_median(shares);
-    usual_rate_ = lower_median(rates);
-    bar_ = std::max(kLeastBlocked, kTimesTheUsual * usual_share_);
-    worst_ = std::ranges::max(shares);
   }
 
   [[nodiscard]] std::vector<SlowPart> parts() const {
-    std::set<std::string> hosts;
-    for (const Hop& hop : hops_) {
-      if (is_slow(hop)) hosts.insert({hop.from, hop.to});
-    }
     std::vector<SlowPart> parts;
     std::set<std::string> named;
-    for (const std::string& host : hosts) {
-      if (const auto part = slow_host(host)) {
+    for (const auto& [host, port] : ports_) {
+      if (const auto part = slow_host(host, port)) {
         parts.push_back(*part);
         named.insert(host);
       }
@@ -125,32 +115,42 @@ class Judge {
   }
 
  private:
+  struct Port {
+    Hops in;
+    Hops out;
+  };
+
+  // It must stand out from the hops that share a port with it, too.
   [[nodiscard]] bool is_slow(const Hop& hop) const {
-    return hop.blocked_share >= std::max(bar_, kNearTheWorst * worst_);
+    const auto is_rival = [&](const Hop& other) {
+      return (other.from != hop.from || other.to != hop.to) &&
+             kSlowHop * other.blocked_share > hop.blocked_share;
+    };
+    return hop.blocked_share >=
+               std::max({kLeastBlocked, kSlowHop * usual_share_, kNearTheWorst * worst_share_}) &&
+           std::ranges::none_of(ports_.at(hop.from).out, is_rival) &&
+           std::ranges::none_of(ports_.at(hop.to).in, is_rival);
   }
 
-  [[nodiscard]] SlowPart part_of(std::vector<std::string> hosts, const Hops& hops) const {
-    SlowPart part{.hosts = std::move(hosts),
-                  .usual_mb_per_s = usual_rate_ * static_cast<double>(hops.size()),
-                  .blocked_share = mean_share(hops),
-                  .usual_blocked_share = usual_share_};
-    for (const Hop& hop : hops) {
-      part.mb_per_s += hop.mb_per_s;
-      part.links += hop.links;
+  [[nodiscard]] bool are_slow_together(const std::string& host, const Hops& hops) const {
+    if (mean_share(hops) < kLeastBlocked ||
+        median_of(hops, &Hop::blocked_share) < kSlowPort * usual_share_)
+      return false;
+    std::vector<double> others;
+    for (const auto& [other, port] : ports_) {
+      if (other != host) others.push_back(std::max(mean_share(port.in), mean_share(port.out)));
     }
-    return part;
+    return mean_share(hops) >= kPortStandsOut * quantile_of(others, 0.75);
   }
 
   // The partners that the host was slow with in one direction, with the ranks in either order.
-  [[nodiscard]] std::set<std::string> slow_partners(const std::string& host, const Hops& own,
+  [[nodiscard]] std::set<std::string> slow_partners(const std::string& host, const Hops& hops,
                                                     bool receiving) const {
     std::set<std::string> partners;
-    for (const Hop& hop : own) {
-      // Flows share a full port unevenly, so with several of them each need only pass the bar.
-      if (own.size() > 1 ? hop.blocked_share >= bar_ : is_slow(hop))
-        partners.insert(receiving ? hop.from : hop.to);
+    const bool all_slow = hops.size() > 1 && are_slow_together(host, hops);
+    for (const Hop& hop : hops) {
+      if (all_slow || is_slow(hop)) partners.insert(receiving ? hop.from : hop.to);
     }
-    if (2 * partners.size() <= own.size()) partners.clear();
     for (const SlowPart& part : reversed_) {
       if (part.hosts.size() == 2 && part.hosts[receiving ? 1 : 0] == host)
         partners.insert(part.hosts[receiving ? 0 : 1]);
@@ -158,32 +158,44 @@ class Judge {
     return partners;
   }
 
-  // A host is to blame if it is slow with most of its partners, and with more than one.
-  [[nodiscard]] std::optional<SlowPart> slow_host(const std::string& host) const {
-    const Hops in = those_of(hops_, [&](const Hop& hop) { return hop.to == host; });
-    const Hops out = those_of(hops_, [&](const Hop& hop) { return hop.from == host; });
-    std::set<std::string> partners = slow_partners(host, in, true);
-    const double in_share = partners.empty() ? 0 : mean_share(in);
-    const std::set<std::string> receivers = slow_partners(host, out, false);
-    const double out_share = receivers.empty() ? 0 : mean_share(out);
+  // A host is to blame if it is slow with more than one partner.
+  [[nodiscard]] std::optional<SlowPart> slow_host(const std::string& host, const Port& port) const {
+    std::set<std::string> partners = slow_partners(host, port.in, true);
+    const double in = partners.empty() ? 0 : mean_share(port.in);
+    const std::set<std::string> receivers = slow_partners(host, port.out, false);
+    const double out = receivers.empty() ? 0 : mean_share(port.out);
     partners.insert(receivers.begin(), receivers.end());
-    if (partners.size() < 2) return std::nullopt;
-    SlowPart part = part_of({host}, in_share > out_share ? in : out);
-    if (std::min(in_share, out_share) < kNearTheWorst * std::max(in_share, out_share))
-      part.direction = in_share > out_share ? direction::kIn : direction::kOut;
+    if (partners.size() < 2 || std::max(in, out) < kLeastBlocked) return std::nullopt;
+    SlowPart part = part_of({host}, in > out ? port.in : port.out);
+    if (std::min(in, out) < kNearTheWorst * std::max(in, out))
+      part.direction = in > out ? direction::kIn : direction::kOut;
+    return part;
+  }
+
+  [[nodiscard]] SlowPart part_of(std::vector<std::string> hosts, const Hops& hops) const {
+    SlowPart part{
+        .hosts = std::move(hosts),
+        .usual_mb_per_s = median_of(hops_, &Hop::mb_per_s) * static_cast<double>(hops.size()),
+        .blocked_share = mean_share(hops),
+        .usual_blocked_share = usual_share_};
+    for (const Hop& hop : hops) {
+      part.mb_per_s += hop.mb_per_s;
+      part.links += hop.links;
+    }
     return part;
   }
 
   Hops hops_;
   std::vector<SlowPart> reversed_;
-  double usual_share_ = 0;
-  double usual_rate_ = 0;
-  double bar_ = 0;
-  double worst_ = 0;
+  double usual_share_;
+  double worst_share_ = 0;
+  std::map<std::string, Port> ports_;
 };
 
 }  // namespace
 
-std::vector<SlowPart> find_blocking_parts(const Case& measured) { return Judge(measured).parts(); }
+std::vector<SlowPart> find_blocking_parts(const Case& measured) {
+  return SlowPartFinder(measured).parts();
+}
 
 }  // namespace psbench::results

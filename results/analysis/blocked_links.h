@@ -1,5 +1,5 @@
 // Finds the slow host or hop where tasks wait for each other, so that all links end up at the same
-// rate. Both ends of a slow link wait for it, while any other link lacks data for much of the time.
+// rate. Data waits on a slow link, while any other link lacks data for much of the time.
 #pragma once
 
 #include <vector>

@@ -5,15 +5,16 @@ import re
 import pytest
 from harness import WITH_DOUBLES, assert_verified, measure
 
-SHAPE = "--transport faulty --ps 2 --data-mb 0.04 --chunk 4096 --set faulty.offset=8192"
+SHAPE = (
+    "--transport faulty --ps 2 --data-mb 0.04 --chunk 4096 "
+    "--set faulty.link=1 --set faulty.offset=8192"
+)
 WHOLE_CHUNK_FAULTS = ["drop", "repeat", "misplace", "stale", "drop-message", "repeat-message"]
 PATHS = [("push", "ps"), ("pull", "worker"), ("both", "ps"), ("both", "worker")]
 
 
-def spoil(faults, flags, workers=1):
-    # The link from worker:0, which is the third task, to ps:1.
-    settings = f"--workers {workers} --set faulty.link={2 * (2 + workers) + 1} "
-    settings += " ".join(f"--set faulty.fault={fault}" for fault in faults)
+def spoil(faults, flags):
+    settings = " ".join(f"--set faulty.fault={fault}" for fault in faults)
     cases = measure(f"{SHAPE} {settings} {flags}", env=WITH_DOUBLES, status=1).cases
     offsets = []
     for case in cases:
@@ -74,9 +75,8 @@ def test_a_top_bit_flipped_in_every_round_does_not_cancel(strategy, at):
 def test_float32_with_several_workers(strategy, at):
     offsets = spoil(
         ["drop", "misplace", "stale"],
-        f"--strategy {strategy} --dtype float32 "
+        f"--strategy {strategy} --dtype float32 --workers 3 "
         f"--iters 100 --set faulty.at={at} --set faulty.round=70",
-        workers=3,
     )
     # In `both`, whichever worker reads next finds its own stamp spoilt.
     assert len(offsets) == 3 and set(offsets) <= {8192, 8196, 8200}
