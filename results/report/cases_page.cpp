@@ -40,10 +40,11 @@ struct Rows {
 
   // Collects what `texts_of` says about each row, and says each thing once.
   [[nodiscard]] Parts remarks(Lines (*texts_of)(const Case&)) const {
+    const bool has_rivals = group_by(entries, &Entry::series).size() > 1;
     Remarks all;
     for (const Entry* row : entries) {
       for (const std::string& text : texts_of(*row->result))
-        all.add(labels.phrase(*row), text, "", row->series);
+        all.add(labels.phrase(*row), text, "", has_rivals ? row->series : "");
     }
     return paragraphs(all.lines(entries.size()));
   }
@@ -98,7 +99,7 @@ Parts side_by_side(const Rows& rows) {
              rows.verified_alike ? "marks" : "verification_and_marks"};
   append(keys, {"bit_rate", "bar", "interval", "repetitions", "algbw_mb_per_s", "chosen",
                 "standing", "training_steps", "shard_imbalance", "p50_us", "p99_us",
-                "messages_per_s", "cpu_seconds_per_gb", "ceiling", "limit"});
+                "messages_per_s", "cpu_seconds_per_gb", "limit"});
   if (rows.by_launches.size() < 2) std::erase(keys, "repetitions");
   if (!rows.curves && !small_chunks) std::erase(keys, "messages_per_s");
   return rows.table(rows.entries, keys);

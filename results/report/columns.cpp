@@ -72,12 +72,6 @@ std::string verification_and_marks(const Case& c) {
   return with_marks(verified_text(c) == "verified" ? "" : verified_text(c), c.warnings, ", ");
 }
 
-// Release 0.2.0 recorded a ceiling even if the case beat it.
-std::string share_of_ceiling(const Case& c) {
-  const Number share = c.limit ? c.limit->share : std::nullopt;
-  return share && *share <= 1 ? format_percent(*share) : "";
-}
-
 Number cpu_cost(const Case& c) {
   return c.roles.empty() ? std::nullopt : Number(cpu_seconds_per_gb(c.roles));
 }
@@ -127,9 +121,9 @@ const std::vector<CaseColumn>& case_columns() {
       number_column("ci_low", within(&Case::mb_per_s, &Estimate::ci_low)),
       number_column("ci_high", within(&Case::mb_per_s, &Estimate::ci_high)),
       number_column("p50_us", within(&Case::latency_us, &Latency::p50), {"latency", 2}, format_duration_us),
-      number_column("p99_us", within(&Case::latency_us, &Latency::p99), {"p99", 8}, format_duration_us),
+      number_column("p99_us", within(&Case::latency_us, &Latency::p99), {"p99", 7}, format_duration_us),
       number_column("max_us", within(&Case::latency_us, &Latency::max), {"max"}, format_duration_us),
-      number_column("cpu_seconds_per_gb", cpu_cost, {"CPU s/GB", 7}),
+      number_column("cpu_seconds_per_gb", cpu_cost, {"CPU s/GB", 6}),
       text_column("limit", [](const Case& c) { return c.limit.value_or(Limit{}).cause; }, {"limit"}),
       number_column("share_of_ceiling", within(&Case::limit, &Limit::share)),
       text_column("host", [](const Case& c) { return c.tasks.empty() ? "" : c.tasks.front().host; }),
@@ -159,7 +153,6 @@ const std::vector<CaseColumn>& case_columns() {
       display_column("chosen", chosen_algorithm, {"chosen", 2}),
       display_column("training_steps", steps_text, {"steps/s", 1}),
       display_column("shard_imbalance", imbalance_text, {"imbalance", 5}),
-      display_column("ceiling", share_of_ceiling, {"of ceiling", 6}),
       display_column("peak_memory", peak_memory, {"peak memory"}),
       display_column("ps_time", [](const Case& c) { return time_bar(c, "ps"); }, {"servers' time"}),
       display_column("worker_time", [](const Case& c) { return time_bar(c, "worker"); }, {"workers' time"}),
