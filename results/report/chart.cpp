@@ -157,7 +157,7 @@ std::string Chart::svg(int& top) const {
   int legend_row = kLegendTop;
   for (std::size_t i = 0; i < lines.size(); ++i, legend_row += kTextRow) {
     body += fmt::format(R"(<g class="{}">{}{}</g>{})", series_class(lines[i].style),
-                        draw_line(*this, i, scale), marker(lines[i].style, 12, legend_row - 4),
+                        marker(lines[i].style, 12, legend_row - 4), draw_line(*this, i, scale),
                         text_at(22, legend_row, "start", lines[i].name));
   }
   const int height = heading_height + legend_row;
