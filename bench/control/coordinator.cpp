@@ -72,9 +72,10 @@ double Coordinator::time_adds(const Job& job,
   std::vector<std::size_t> due(supervisor_.size());
   for (const auto& [agent, trial] : trials) {
     due[agent] = 1;
-    supervisor_.send(
-        agent, protocol::Launch{
-                   .job = job, .local_tasks = {LocalTask{}}, .probe = true, .add_trial = trial});
+    supervisor_.send(agent, protocol::Launch{.job = job,
+                                             .local_tasks = {{job.workload.tasks().front()}},
+                                             .probe = true,
+                                             .add_trial = trial});
   }
   double sum = 0;
   for (const auto& [agent, answer] : supervisor_.gather<protocol::Probed>(due, "timing the add"))

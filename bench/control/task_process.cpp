@@ -49,9 +49,7 @@ class TaskProcess {
         libraries_(libraries),
         assignment_(std::move(assignment)),
         id_(assignment_.task) {
-    // Timing the add is no task of the plan.
-    const std::size_t links =
-        assignment_.add_trial ? 0 : make_pattern(job().workload)->plan(id_).links.size();
+    const std::size_t links = make_pattern(job().workload)->plan(id_).links.size();
     while (waiters_.size() < links) waiters_.emplace_back(assignment_.may_spin);
     heartbeat_ = std::make_unique<TaskHeartbeat>(agent_, commands_, waiters_);
   }

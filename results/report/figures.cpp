@@ -86,7 +86,9 @@ std::string with_readable_sizes(const std::string& text) {
     if (*next++ != '/') continue;
     double megabytes = 0;
     const char* unit = std::from_chars(next, end, megabytes).ptr;
-    if (megabytes > 0 && std::string_view(unit, end).starts_with("MB")) {
+    // Whole megabytes read well already, and the name can then be pasted.
+    if (megabytes != std::floor(megabytes) && megabytes > 0 &&
+        std::string_view(unit, end).starts_with("MB")) {
       readable += format_size(megabytes * kBytesPerMb);
       next = unit + 2;
     }

@@ -137,7 +137,7 @@ def test_a_sweep_has_its_ceiling_and_every_report_opens_it(tmp_path):
 def test_ab_and_tune_take_it():
     sides = f"--baseline {PSBENCH} --candidate {PSBENCH}"
     said = psbench(f"ab {sides} {ALLREDUCE} --data-mb 1 {ANY_SPEED}").stdout
-    assert "tcp/allreduce/ps=0/workers=2/1 MB" in said and "(busbw)" in said
+    assert "tcp/allreduce/ps=0/workers=2/1MB" in said and "(busbw)" in said
     said = psbench(f"tune {ALLREDUCE} --data-mb 1 --chunk 64KiB,1MiB --budget 1").stdout
     assert psbench(f"{said.split('psbench ')[-1]} --repetitions 1 --out -").case["verified"]
 
