@@ -11,8 +11,7 @@ Strategy collective(const char* name, results::PatternTraits traits,
                     MakePattern* make = make_vector_collective) {
   Strategy strategy{name, make, traits};
   for (const Algorithm* algorithm : algorithms()) {
-    if (algorithm->function_for(traits) != nullptr)
-      strategy.algorithms.emplace_back(algorithm->name);
+    if (algorithm->can_do(traits)) strategy.algorithms.emplace_back(algorithm->name);
   }
   return strategy;
 }

@@ -123,8 +123,7 @@ ValueType<std::string> strategy_name() {
 }
 
 ValueType<std::string> algorithm_name() {
-  std::vector<std::pair<std::string, std::string>> names;
-  names.emplace_back("auto", "auto");
+  std::vector<std::pair<std::string, std::string>> names{{"auto", "auto"}};
   for (const Algorithm* algorithm : algorithms())
     names.emplace_back(algorithm->name, algorithm->name);
   return choice(names);

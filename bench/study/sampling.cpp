@@ -81,19 +81,22 @@ class Sampler {
            make_pattern(make_job(spec).workload)->accounting().adds_per_payload_byte;
   }
 
-  void sample_add_ceiling(const CaseSpec& spec, results::Case& measured) {
-    results::Case trial = measured;  // A failure here takes nothing from the case.
-    runner_.deploy(spec, trial, [&](Coordinator& coordinator, const Deployment& deployment) {
-      const std::uint64_t pauses = pauses_so_far();
-      const double rate = measure_add_ceiling(coordinator, deployment, measured);
-      if (pauses_so_far() == pauses) measured.ceilings.add_mb_per_s.push_back(rate);
-    });
+  // A failure in a side run takes nothing from the case, and becomes a note.
+  void side_run(const CaseSpec& spec, results::Case& measured, const std::string& what,
+                const std::function<void(Coordinator&, const Deployment&)>& run) {
+    results::Case trial = measured;
+    runner_.deploy(spec, trial, run);
     if (trial.status == status::kFailed)
-      add_note(measured, "timing the add alone failed: " + trial.reason.value_or(""));
+      add_note(measured, what + " failed: " + trial.reason.value_or(""));
   }
 
   void sample_ceilings(CaseSpec spec, results::Case& measured) {
-    if (!spec.on_gpu()) sample_add_ceiling(spec, measured);
+    const auto time_the_add = [&](Coordinator& coordinator, const Deployment& deployment) {
+      LaunchLoop pauses;
+      const double rate = measure_add_ceiling(coordinator, deployment, measured);
+      if (!pauses.was_paused()) measured.ceilings.add_mb_per_s.push_back(rate);
+    };
+    if (!spec.on_gpu()) side_run(spec, measured, "timing the add alone", time_the_add);
     spec.op = Op::Assign;
     results::Case twin = case_of(spec);
     try {
@@ -116,8 +119,7 @@ class Sampler {
   // A hop is slow if its sender's egress is, or its receiver's ingress. With the ranks in reverse
   // order, each of the two hosts has another partner.
   void run_reversed(const CaseSpec& spec, results::Case& measured) {
-    results::Case trial = measured;  // A failure here takes nothing from the case.
-    runner_.deploy(spec, trial, [&](Coordinator& coordinator, Deployment deployment) {
+    side_run(spec, measured, "the reverse order", [&](auto& coordinator, Deployment deployment) {
       std::ranges::reverse(deployment.layout.workers);
       const Timing timing = coordinator.run(deployment);
       if (any_paused(timing.reports)) return;
@@ -126,9 +128,6 @@ class Sampler {
       measured.slow_when_reversed = reversed.slow;
       results::summarise(measured);
     });
-    if (trial.status == status::kFailed)
-      add_note(measured,
-               "with the ranks in reverse order, it failed: " + trial.reason.value_or(""));
   }
 
   void conclude(results::Case& measured) const {

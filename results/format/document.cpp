@@ -5,7 +5,8 @@
 namespace psbench::results {
 
 ParamTexts named_params_of(const Case& shown) {
-  ParamTexts named = shown.params.differences_from({});
+  static const Params first;
+  ParamTexts named = shown.params.differences_from(first);
   std::erase_if(named, [&](const auto& each) { return !is_named(shown, each.first); });
   return named;
 }

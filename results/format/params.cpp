@@ -10,33 +10,18 @@ namespace {
 constexpr std::ptrdiff_t kMainParameters = 5;
 
 // Names of cases are stable, so these keep their order. Later parameters follow alphabetically.
-const std::vector<std::pair<std::string, Scalar>>& first_parameters() {
-  static const std::vector<std::pair<std::string, Scalar>> first{{"transport", ""},
-                                                                 {"strategy", ""},
-                                                                 {"ps", std::uint64_t{1}},
-                                                                 {"workers", std::uint64_t{1}},
-                                                                 {"data_mb", 128.0},
-                                                                 {"iters", std::uint64_t{10}},
-                                                                 {"chunk", "auto"},
-                                                                 {"op", "add"},
-                                                                 {"dtype", "int32"},
-                                                                 {"pin", "auto"},
-                                                                 {"ps_cpus", ""},
-                                                                 {"worker_cpus", ""},
-                                                                 {"wait", "auto"},
-                                                                 {"memory", "host"},
-                                                                 {"gpus", ""},
-                                                                 {"model", ""},
-                                                                 {"placement", "partitioned"},
-                                                                 {"fuse", "off"},
-                                                                 {"sync", false},
-                                                                 {"straggler", ""}};
+const Json& first_parameters() {
+  static const Json first = Json::parse(R"({
+      "transport": "", "strategy": "", "ps": 1, "workers": 1, "data_mb": 128.0, "iters": 10,
+      "chunk": "auto", "op": "add", "dtype": "int32", "pin": "auto", "ps_cpus": "",
+      "worker_cpus": "", "wait": "auto", "memory": "host", "gpus": "", "model": "",
+      "placement": "partitioned", "fuse": "off", "sync": false, "straggler": ""})");
   return first;
 }
 
 }  // namespace
 
-Params::Params() : values_(first_parameters().begin(), first_parameters().end()) {}
+Params::Params() { from_json(first_parameters(), *this); }
 
 std::string Params::text(const std::string& key) const {
   const auto found = values_.find(key);
@@ -45,11 +30,10 @@ std::string Params::text(const std::string& key) const {
 }
 
 ParamTexts Params::texts() const {
-  static const Params first;
   ParamTexts all;
-  for (const auto& [key, usual] : first_parameters()) all.emplace_back(key, text(key));
+  for (const auto& [key, usual] : first_parameters().items()) all.emplace_back(key, text(key));
   for (const auto& [key, value] : values_) {
-    if (!first.has(key)) all.emplace_back(key, text(key));
+    if (!first_parameters().contains(key)) all.emplace_back(key, text(key));
   }
   return all;
 }

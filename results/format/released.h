@@ -20,8 +20,8 @@ inline const FactKeys& fact_keys_of(const Case& any) {
 /// and whether the user had fixed the iterations.
 inline bool is_named(const Case& any, const std::string& key) {
   if (any.named_params) return std::ranges::count(*any.named_params, key) > 0;
-  return (key != "iters" && Params().has(key)) ||
-         any.name.find("/" + key + "=") != std::string::npos;
+  static const Params first;
+  return (key != "iters" && first.has(key)) || any.name.find("/" + key + "=") != std::string::npos;
 }
 
 /// Up to 0.3.0 a case did not describe its pattern, and there were only these strategies.

@@ -262,9 +262,10 @@ class ReduceThenBroadcast final : public Pattern {
         operation.add_input(shard, weights_.contents(weights_.of(ranks.rank())));
     const TensorRef sum = operation.add_output("sum", shard);
     const TensorRef result = operation.add_output("result", shard);
-    first_.all_reduce(operation, ranks,
-                      {input, sum, slices, first_.scatters ? kRanks : 1, weights_});
-    second_.broadcast(operation, reversed, {sum, result, slices, 1, weights_});
+    const Operands summed{input, sum, slices, first_.scatters ? kRanks : 1, weights_};
+    first_.reduce(operation, ranks, summed, true);
+    first_.gather(operation, ranks, summed, true);
+    second_.gather(operation, reversed, {sum, result, slices, 1, weights_}, false);
     operation.end();
   }
   [[nodiscard]] Accounting accounting() const override { return {}; }
@@ -291,7 +292,7 @@ TEST(Patterns, AlgorithmsRunInTurnOnAnyGroupOfRanks) {
                           .group_stride = 2};
   for (const Algorithm* first : algorithms()) {
     for (const Algorithm* second : algorithms()) {
-      if (first->copies > 1 || second->broadcast == nullptr) continue;
+      if (first->gather == nullptr || second->gather == nullptr) continue;
       const ReduceThenBroadcast pattern(workload, *first, *second);
       for (std::uint32_t seed = 0; seed < 8; ++seed) {
         PlanModel model(workload, pattern, {seed % 3, seed % 2 == 0, seed < 4}, seed);

@@ -36,23 +36,22 @@ struct Operands {
   }
 };
 
-/// A value of --algorithm. Its functions are null for the collectives that it cannot do.
+/// A value of --algorithm. An all-reduce is its reduce phase and then its gather phase. By itself,
+/// the first is a reduce-scatter, and the second an all-gather, or with one owner a broadcast.
 struct Algorithm {
-  using Function = void (*)(Operation& operation, const Group& ranks, const Operands& data);
+  using Phase = void (*)(Operation& operation, const Group& ranks, const Operands& data,
+                         bool in_all_reduce);
 
   const char* name = "";
-  Function all_reduce = nullptr;
-  Function reduce_scatter = nullptr;
-  Function all_gather = nullptr;
-  Function broadcast = nullptr;
-  bool scatters = false;     ///< Whether each rank owns a segment of each slice.
+  Phase reduce = nullptr;
+  Phase gather = nullptr;    ///< It is null if `reduce` leaves the sum on every rank.
+  bool scatters = false;     ///< Whether each rank can own a segment of each slice.
   std::uint32_t copies = 1;  ///< Successive rounds alternate among this many copies of each tensor.
   /// How many vectors the ranks add in all, if that is more than one for each rank but the first.
   std::uint32_t (*additions)(std::uint32_t ranks) = nullptr;
 
-  [[nodiscard]] Function function_for(const results::PatternTraits& traits) const {
-    if (traits.reduces) return traits.whole_vector ? all_reduce : reduce_scatter;
-    return traits.rooted ? broadcast : all_gather;
+  [[nodiscard]] bool can_do(const results::PatternTraits& traits) const {
+    return traits.whole_vector ? traits.reduces || gather != nullptr : scatters;
   }
 };
 

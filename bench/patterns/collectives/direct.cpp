@@ -7,8 +7,11 @@ namespace {
 
 // Every rank sends each segment to its owner, which adds them to its own in turn.
 void reduce_at_owners(Operation& operation, const Group& ranks, const Operands& data,
-                      Handshake handshake) {
-  const Flow flow{"reduce-scatter", {data.input}, false, handshake};
+                      bool in_all_reduce) {
+  const Flow flow{"reduce-scatter",
+                  {data.input},
+                  false,
+                  in_all_reduce ? Handshake::None : Handshake::Acknowledge};
   for (std::uint32_t distance = 1; distance < ranks.size(); ++distance) {
     const std::uint32_t owner = ranks.after(distance);
     const std::uint32_t sender = ranks.before(distance);
@@ -25,46 +28,29 @@ void reduce_at_owners(Operation& operation, const Group& ranks, const Operands& 
 
 // Every owner sends its segments to every other rank.
 void gather_from_owners(Operation& operation, const Group& ranks, const Operands& data,
-                        bool reduced) {
+                        bool in_all_reduce) {
   const Flow flow{"all-gather", {data.result}, true, Handshake::Acknowledge};
   for (std::uint32_t distance = 1; distance < ranks.size(); ++distance) {
     if (ranks.rank() < data.owners) {
       const LinkEnd out = operation.link_to(ranks[ranks.after(distance)], flow);
       for (const kernels::Range slice : data.slices) {
         const kernels::Range own = data.segment(slice, ranks.rank());
-        if (distance == 1 && !reduced) out.copy(data.input[own], data.result);
+        if (distance == 1 && !in_all_reduce) out.copy(data.input[own], data.result);
         out.send(data.result[own]);
       }
     }
     if (const std::uint32_t owner = ranks.before(distance); owner < data.owners) {
       const LinkEnd in = operation.link_from(ranks[owner], flow);
-      const Arrival due = reduced ? data.sum_of(0, ranks.size()) : data.sum_of(owner);
+      const Arrival due = in_all_reduce ? data.sum_of(0, ranks.size()) : data.sum_of(owner);
       for (const kernels::Range slice : data.slices)
         in.receive(data.result[data.segment(slice, owner)], due);
     }
   }
 }
 
-void direct_reduce_scatter(Operation& operation, const Group& ranks, const Operands& data) {
-  reduce_at_owners(operation, ranks, data, Handshake::Acknowledge);
-}
-
-void direct_all_gather(Operation& operation, const Group& ranks, const Operands& data) {
-  gather_from_owners(operation, ranks, data, false);
-}
-
-void direct_all_reduce(Operation& operation, const Group& ranks, const Operands& data) {
-  reduce_at_owners(operation, ranks, data, Handshake::None);
-  gather_from_owners(operation, ranks, data, true);
-}
-
 }  // namespace
 
-const Algorithm kDirect{.name = "direct",
-                        .all_reduce = direct_all_reduce,
-                        .reduce_scatter = direct_reduce_scatter,
-                        .all_gather = direct_all_gather,
-                        .broadcast = direct_all_gather,
-                        .scatters = true};
+const Algorithm kDirect{
+    .name = "direct", .reduce = reduce_at_owners, .gather = gather_from_owners, .scatters = true};
 
 }  // namespace psbench::bench

@@ -22,7 +22,8 @@ Arrival sum_before(std::uint32_t bit, std::uint32_t rank, const Group& ranks,
       data.weights.contents(data.weights.of(first, bit) + data.weights.of(first_beyond, beyond))};
 }
 
-void doubling_all_reduce(Operation& operation, const Group& ranks, const Operands& data) {
+void doubling_all_reduce(Operation& operation, const Group& ranks, const Operands& data,
+                         bool /*in_all_reduce*/) {
   const std::uint32_t rank = ranks.rank();
   const std::uint32_t core = std::bit_floor(ranks.size());
   if (rank >= core) {
@@ -62,7 +63,7 @@ std::uint32_t doubling_additions(std::uint32_t ranks) {
 }  // namespace
 
 const Algorithm kDoubling{.name = "doubling",
-                          .all_reduce = doubling_all_reduce,
+                          .reduce = doubling_all_reduce,
                           .copies = 2,
                           .additions = doubling_additions};
 

@@ -19,9 +19,12 @@ void for_each_hop(const Group& ranks, const Operands& data, Visit visit) {
 }
 
 // A segment makes n - 1 hops that end at its owner, and gains an input at each.
-void reduce_around(Operation& operation, const Group& ranks, const Operands& data,
-                   Handshake handshake) {
-  const Flow flow{"reduce-scatter", {data.input, data.result}, false, handshake};
+void ring_reduce_scatter(Operation& operation, const Group& ranks, const Operands& data,
+                         bool in_all_reduce) {
+  const Flow flow{"reduce-scatter",
+                  {data.input, data.result},
+                  false,
+                  in_all_reduce ? Handshake::None : Handshake::Acknowledge};
   const LinkEnd next = operation.link_to(ranks[ranks.after(1)], flow);
   const LinkEnd previous = operation.link_from(ranks[ranks.before(1)], flow);
   for_each_hop(ranks, data, [&](std::uint32_t hop, kernels::Range slice) {
@@ -33,12 +36,13 @@ void reduce_around(Operation& operation, const Group& ranks, const Operands& dat
 }
 
 // A segment makes n - 1 hops from its owner. With one owner, the ring is a pipelined chain.
-void gather_around(Operation& operation, const Group& ranks, const Operands& data, bool reduced) {
+void ring_all_gather(Operation& operation, const Group& ranks, const Operands& data,
+                     bool in_all_reduce) {
   // A new sum needs the receiver's new input, so it cannot arrive early. A mere copy could.
   const Flow flow{"all-gather",
                   {data.result},
                   true,
-                  reduced || ranks.size() == 2 ? Handshake::Acknowledge : Handshake::Request};
+                  in_all_reduce || ranks.size() == 2 ? Handshake::Acknowledge : Handshake::Request};
   const bool chain = data.owners == 1;
   std::optional<LinkEnd> next;
   std::optional<LinkEnd> previous;
@@ -46,36 +50,19 @@ void gather_around(Operation& operation, const Group& ranks, const Operands& dat
   if (!chain || ranks.rank() != 0) previous = operation.link_from(ranks[ranks.before(1)], flow);
   for_each_hop(ranks, data, [&](std::uint32_t hop, kernels::Range slice) {
     const kernels::Range sent = data.segment(slice, ranks.before(hop - 1));
-    if (next && hop == 1 && !reduced) next->copy(data.input[sent], data.result);
+    if (next && hop == 1 && !in_all_reduce) next->copy(data.input[sent], data.result);
     if (next) next->send(data.result[sent]);
     const std::uint32_t owner = ranks.before(hop);
     if (previous) {
       previous->receive(data.result[data.segment(slice, owner)],
-                        reduced ? data.sum_of(0, ranks.size()) : data.sum_of(owner));
+                        in_all_reduce ? data.sum_of(0, ranks.size()) : data.sum_of(owner));
     }
   });
 }
 
-void ring_reduce_scatter(Operation& operation, const Group& ranks, const Operands& data) {
-  reduce_around(operation, ranks, data, Handshake::Acknowledge);
-}
-
-void ring_all_gather(Operation& operation, const Group& ranks, const Operands& data) {
-  gather_around(operation, ranks, data, false);
-}
-
-void ring_all_reduce(Operation& operation, const Group& ranks, const Operands& data) {
-  reduce_around(operation, ranks, data, Handshake::None);
-  gather_around(operation, ranks, data, true);
-}
-
 }  // namespace
 
-const Algorithm kRing{.name = "ring",
-                      .all_reduce = ring_all_reduce,
-                      .reduce_scatter = ring_reduce_scatter,
-                      .all_gather = ring_all_gather,
-                      .broadcast = ring_all_gather,
-                      .scatters = true};
+const Algorithm kRing{
+    .name = "ring", .reduce = ring_reduce_scatter, .gather = ring_all_gather, .scatters = true};
 
 }  // namespace psbench::bench

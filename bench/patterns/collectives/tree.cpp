@@ -35,7 +35,8 @@ Neighbours neighbours_in(const Group& ranks) {
 }
 
 // Each rank adds its children's sums to its input, and sends that to its parent.
-void reduce_to_root(Operation& operation, const Group& ranks, const Operands& data) {
+void reduce_to_root(Operation& operation, const Group& ranks, const Operands& data,
+                    bool /*in_all_reduce*/) {
   const auto [parent, children] = neighbours_in(ranks);
   const TensorRef* sum = &data.input;
   for (const Subtree child : children) {
@@ -51,21 +52,22 @@ void reduce_to_root(Operation& operation, const Group& ranks, const Operands& da
 }
 
 // Each rank receives the result from its parent, and passes it on to its children.
-void send_from_root(Operation& operation, const Group& ranks, const Operands& data, bool reduced) {
+void send_from_root(Operation& operation, const Group& ranks, const Operands& data,
+                    bool in_all_reduce) {
   const auto [parent, children] = neighbours_in(ranks);
   // A new sum needs the receiver's new input, so it cannot arrive early. A mere copy could.
   const auto flow_to = [&](bool forwards) {
     return Flow{"broadcast",
                 {data.result},
                 true,
-                forwards && !reduced ? Handshake::Request : Handshake::Acknowledge};
+                forwards && !in_all_reduce ? Handshake::Request : Handshake::Acknowledge};
   };
   if (parent) {
     const LinkEnd in = operation.link_from(*parent, flow_to(!children.empty()));
     for (const kernels::Range slice : data.slices)
-      in.receive(data.result[slice], data.sum_of(0, reduced ? ranks.size() : 1));
+      in.receive(data.result[slice], data.sum_of(0, in_all_reduce ? ranks.size() : 1));
   }
-  bool has_result = parent || reduced;
+  bool has_result = parent || in_all_reduce;
   for (const Subtree child : children) {
     const LinkEnd out = operation.link_to(ranks[child.root], flow_to(child.size > 1));
     for (const kernels::Range slice : data.slices) {
@@ -76,17 +78,8 @@ void send_from_root(Operation& operation, const Group& ranks, const Operands& da
   }
 }
 
-void tree_broadcast(Operation& operation, const Group& ranks, const Operands& data) {
-  send_from_root(operation, ranks, data, false);
-}
-
-void tree_all_reduce(Operation& operation, const Group& ranks, const Operands& data) {
-  reduce_to_root(operation, ranks, data);
-  send_from_root(operation, ranks, data, true);
-}
-
 }  // namespace
 
-const Algorithm kTree{.name = "tree", .all_reduce = tree_all_reduce, .broadcast = tree_broadcast};
+const Algorithm kTree{.name = "tree", .reduce = reduce_to_root, .gather = send_from_root};
 
 }  // namespace psbench::bench

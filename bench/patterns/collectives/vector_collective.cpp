@@ -38,13 +38,15 @@ class VectorCollective final : public Collective {
                     std::uint32_t stream) const override {
     const Shard stripe = unique_to(ranks[0], stripes_[stream]);
     const ContentsByRound own = weights_.contents(weights_.of(ranks.rank()));
-    const Operands data{
-        operation.add_input(stripe, own, algorithm_.copies),
-        operation.add_output("result", stripe, algorithm_.copies),
-        std::span(slices_[stream]).first(plan.wants_steps() ? slices_[stream].size() : 0), owners_,
-        weights_};
-    algorithm_.function_for(traits_)(operation, ranks, data);
-    plan.expect_steps(kStepsForATransfer * slices_[stream].size() *
+    const std::span slices = slices_[stream];
+    const Operands data{operation.add_input(stripe, own, algorithm_.copies),
+                        operation.add_output("result", stripe, algorithm_.copies),
+                        slices.first(plan.wants_steps() ? slices.size() : 0), owners_, weights_};
+    const bool all_reduce = traits_.reduces && traits_.whole_vector;
+    if (traits_.reduces) algorithm_.reduce(operation, ranks, data, all_reduce);
+    if ((all_reduce || !traits_.reduces) && algorithm_.gather != nullptr)
+      algorithm_.gather(operation, ranks, data, all_reduce);
+    plan.expect_steps(kStepsForATransfer * slices.size() *
                       std::max<std::uint64_t>(operation.links(), 4ULL * owners_));
     if (plan.wants_steps()) expect_result(operation, ranks, data);
   }
