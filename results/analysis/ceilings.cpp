@@ -43,7 +43,7 @@ std::optional<Ceiling> nic_ceiling(const Case& measured, double mb_per_s) {
     if (!port_of_task.contains(link.from) || !port_of_task.contains(link.to)) continue;
     Port& from = *port_of_task.at(link.from);
     Port& to = *port_of_task.at(link.to);
-    // Traffic within a host may turn round in the NIC, or go through shared memory.
+    // Traffic within a host may loop back in the NIC, or go through shared memory.
     if (&from == &to || (several_hosts && from.host == to.host)) continue;
     from.bytes_out += static_cast<double>(link.bytes);
     to.bytes_in += static_cast<double>(link.bytes);
@@ -61,7 +61,7 @@ std::optional<Ceiling> nic_ceiling(const Case& measured, double mb_per_s) {
 
 std::optional<Ceiling> lowest_ceiling(const Case& measured, double mb_per_s, bool mostly_adding) {
   std::optional<Ceiling> lowest = nic_ceiling(measured, mb_per_s);
-  // Noise only ever slows a sample down.
+  // Noise only ever slows a sample down, so the fastest sample is the ceiling.
   const auto consider = [&](Ceiling::Kind kind, const std::vector<double>& samples) {
     if (samples.empty()) return;
     const auto ceiling =

@@ -14,12 +14,13 @@ namespace {
 constexpr double kMostSamples = 100'000;
 // Drift on a shared virtual machine stays below this, so the rule adds hardly any false alarms.
 constexpr double kBeyondDrift = 1.9;
-// An unsettled case that looks this many times worse must not pass. Pairs cancel drift, and `ab`
-// takes more of them first. Stored runs can do neither, and so need a larger factor.
+// An inconclusive case that looks this many times worse must not pass. Paired runs cancel drift,
+// and `ab` can add pairs before it gives up. Stored runs can do neither, and so need a larger
+// factor.
 constexpr double kSuspectFactorInPairs = 1 / 0.7;
 constexpr double kSuspectFactorInRuns = 3;
 
-// The interval's radius if each side had this many samples like those so far.
+// Gives the half-width of the confidence interval if each side had this many samples.
 using Radius = std::function<std::optional<double>(double samples)>;
 
 std::string judge(double change, std::optional<double> radius, const Criteria& criteria) {
@@ -59,7 +60,7 @@ CaseComparison assess(const std::string& name, const Moments& base, const Moment
   return result;
 }
 
-std::string trouble_with(const Case* measured, const Metric& metric) {
+std::string why_no_result(const Case* measured, const Metric& metric) {
   if (measured == nullptr) return "absent";
   if (measured->status == status::kOk && !measured->verified) return "not verified";
   if (measured->status == status::kOk) return fmt::format("no {} was recorded", metric.name);
@@ -75,7 +76,7 @@ std::optional<CaseComparison> incomparable(const std::string& name, const Case* 
   if (has_old && has_new) return std::nullopt;
   if (has_new)
     return CaseComparison{name, verdict::kInconclusive,
-                          "baseline: " + trouble_with(baseline, metric)};
+                          "baseline: " + why_no_result(baseline, metric)};
 
   const auto was_skipped = [](const Case* measured) {
     return measured == nullptr || measured->status == status::kSkipped;
@@ -85,7 +86,7 @@ std::optional<CaseComparison> incomparable(const std::string& name, const Case* 
   if (candidate != nullptr && (candidate->status == status::kFailed ||
                                (candidate->status == status::kOk && !candidate->verified)))
     outcome = verdict::kFailed;
-  return CaseComparison{name, outcome, "new side: " + trouble_with(candidate, metric)};
+  return CaseComparison{name, outcome, "new side: " + why_no_result(candidate, metric)};
 }
 
 Comparison begin_comparison(const Document& baseline, const Document& candidate,
@@ -134,8 +135,8 @@ void add_warnings_of_sides(const CaseInRun& baseline, const CaseInRun& candidate
   }
 }
 
-// Noisy launches make the usual interval too wide to show even a collapse. Two sets that do not
-// overlap show it without assuming anything about their noise.
+// Noisy repetitions can make the confidence interval too wide to show even a collapse. Two samples
+// that do not overlap show it without any assumption about the distribution of the noise.
 void judge_by_separation(const std::vector<double>& before, const std::vector<double>& after,
                          const std::optional<RunNoise>& noise, const Criteria& criteria,
                          CaseComparison& result) {
@@ -143,7 +144,7 @@ void judge_by_separation(const std::vector<double>& before, const std::vector<do
   const auto [least_after, most_after] = std::minmax_element(after.begin(), after.end());
   const double low = *least_after - *most_before;
   const double high = *most_after - *least_before;
-  double chance = 2;  // That one of two like sets lies wholly beyond the other.
+  double chance = 2;  // The probability that two samples of one distribution do not overlap.
   for (std::size_t i = 1; i <= before.size(); ++i)
     chance *= static_cast<double>(i) / static_cast<double>(after.size() + i);
   const double change = mean(after) - mean(before);

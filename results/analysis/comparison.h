@@ -15,13 +15,13 @@ constexpr const char* kRegressed = "regressed";
 constexpr const char* kImproved = "improved";
 constexpr const char* kUnchanged = "unchanged";
 constexpr const char* kInconclusive = "inconclusive";
-// For a case that has no figure on the new side.
+// These verdicts apply to a case that has no result on the new side.
 constexpr const char* kFailed = "failed";
 constexpr const char* kMissing = "missing";
 constexpr const char* kSkipped = "skipped";
 }  // namespace verdict
 
-/// Changes are of the metric itself: -0.2 is 20% less.
+/// The verdict on one case. Changes are relative: -0.2 means that the metric fell by 20%.
 struct CaseComparison {
   std::string name;
   std::string verdict;
@@ -31,18 +31,18 @@ struct CaseComparison {
   std::optional<double> change;
   std::optional<double> change_low;
   std::optional<double> change_high;
-  std::uint64_t samples = 0;  ///< On the side that has fewer.
+  std::uint64_t samples = 0;  ///< The number of samples on the side that has fewer.
   std::optional<std::uint64_t> more_samples;
   /// The two sides' `limit.cause`, if they differ.
   std::optional<std::string> baseline_limit;
   std::optional<std::string> candidate_limit;
-  /// Those of either side, and those of the comparison itself.
+  /// The warnings of both sides, and those of the comparison itself.
   std::vector<Warning> warnings;
   PSBENCH_FIELDS(name, verdict, detail, baseline, candidate, change, change_low, change_high,
                  samples, more_samples, baseline_limit, candidate_limit, warnings)
 };
 
-/// Whether it regressed or is suspected to have; with `strict`, also if it is inconclusive.
+/// Whether the case is a confirmed or suspected regression or, with `strict`, inconclusive.
 bool fails_as_regression(const CaseComparison& compared, bool strict);
 
 struct Comparison {
@@ -51,7 +51,7 @@ struct Comparison {
   std::string metric;
   std::string unit;
   double threshold = 0;
-  double confidence = 0;  ///< Of all the intervals together.
+  double confidence = 0;  ///< The joint confidence of all the intervals.
   std::vector<std::string> warnings;
   std::vector<CaseComparison> cases;
   PSBENCH_FIELDS(format, version, metric, unit, threshold, confidence, warnings, cases)
@@ -59,25 +59,27 @@ struct Comparison {
   [[nodiscard]] std::size_t count(const std::string& verdict) const;
 };
 
-/// One of `suite_size` cases whose repetitions were taken in pairs. It may be asked after every
-/// pair.
+/// Compares one of `suite_size` cases whose repetitions were taken in pairs. The test is
+/// sequential, so it stays valid if it is called after every pair.
 CaseComparison compare_pairs(const Case& baseline, const Case& candidate, const Criteria& criteria,
                              std::size_t suite_size);
 
-/// Documents with the same cases in the same order, whose repetitions were taken in pairs.
+/// Compares documents whose repetitions were taken in pairs. They must have the same cases in the
+/// same order.
 Comparison compare_paired(const Document& baseline, const Document& candidate,
                           const Criteria& criteria);
 
-/// Runs from different times. `history` holds earlier runs, the oldest first.
+/// Compares runs from different times. `history` holds earlier runs, the oldest first.
 Comparison compare_stored(const Document& baseline, const Document& candidate,
                           const Criteria& criteria, const std::vector<Document>& history);
 
-/// Documents with the same cases in the same order, which took turns within one run and so met
-/// the same drift.
+/// Compares documents whose repetitions were interleaved in one run, and so saw the same drift.
+/// They must have the same cases in the same order.
 Comparison compare_interleaved(const Document& baseline, const Document& candidate,
                                const Criteria& criteria);
 
-/// Whether both were diagnosed from counters, which release 0.2.0 did not do, and differently.
+/// Whether the two cases have different limits. Cases without counters, as from release 0.2.0,
+/// never differ.
 bool limits_differ(const Case& baseline, const Case& candidate);
 
 /// The ways in which two runs' hosts and settings differ.
@@ -95,10 +97,10 @@ struct CaseInRun {
   const Context* context = nullptr;
 };
 
-/// Warns if the two were verified or timed differently, which by itself can change a figure.
+/// Warns if the two cases were verified or timed differently, which alone can change a result.
 std::vector<Warning> method_differences(const CaseInRun& before, const CaseInRun& after);
 
-/// The cases by name. The document must outlive this.
+/// Indexes the cases by name. The document must outlive the index.
 std::map<std::string, const Case*> index_cases(const Document& document);
 
 }  // namespace psbench::results

@@ -12,15 +12,15 @@ constexpr double kBusyCpus = 0.7;
 constexpr double kMostlyAdding = 0.5;
 // Two ends that take turns are each busy for about half of the time.
 constexpr double kWorking = 0.4;
-// Any core copies a message this small in less time than it takes to hand it over.
+// For a message this small, the per-message overhead exceeds the copy on any core.
 constexpr double kTinyMessage = 1 << 10;
 constexpr double kSmallMessage = 16 << 10;
-// A third of what one core copies: a thread that is slower spends its time on something else.
+// This is a third of one core's copy rate. A slower thread spends its time on something else.
 constexpr double kSlowThreadMbPerS = 3000;
 
-// Ends that both wait longer than this are waiting for something other than each other.
+// If both ends are busy for less than this share, they wait for something other than each other.
 constexpr double kHardlyWorking = 0.1;
-// A NIC that carries this much of its rate leaves a shortage of CPU little to explain.
+// If a NIC runs at this share of line rate, a shortage of CPU cannot have cost much.
 constexpr double kUndisturbedNic = 0.9;
 
 bool all_tasks_have(const Case& measured, const std::string& key, const std::string& value) {
@@ -28,7 +28,7 @@ bool all_tasks_have(const Case& measured, const std::string& key, const std::str
                      [&](const Task& task) { return fact_of(task, key) == value; });
 }
 
-// On a GPU the time of copies counts as adding too, so the link's kind has to decide.
+// On a GPU, copies are timed as adding too, so the share is trusted only within a single GPU.
 bool mostly_adding(const Evidence& evidence) {
   const Case& measured = evidence.measured;
   const bool within_one_gpu =
@@ -54,7 +54,7 @@ std::optional<Finding> find_small_messages(const Evidence& evidence) {
   }
   threads = std::max(1.0, std::min(threads, static_cast<double>(cpus.size())));
   const double mb_per_s_each = bytes * *measured.messages_per_s / kBytesPerMb / threads;
-  // A link takes time over larger messages too, so idle ends prove nothing about their cost.
+  // Larger messages also take time on the wire, so idle ends prove nothing about their CPU cost.
   if (bytes > kTinyMessage &&
       (bytes > kSmallMessage || mb_per_s_each > kSlowThreadMbPerS || evidence.ends_idle()))
     return std::nullopt;
@@ -63,12 +63,12 @@ std::optional<Finding> find_small_messages(const Evidence& evidence) {
 
 std::optional<Finding> find_crowding(const Evidence& evidence) {
   const CpuUse& use = evidence.cpus;
-  // Spinning keeps a CPU busy too, and so would prove nothing.
+  // Busy-polling also keeps a CPU loaded, so it is no evidence that links queue for a thread.
   const bool links_queue = use.links_share_threads && !use.spinning;
   if (use.busy_threads + (links_queue ? 1 : 0) <= use.cpus ||
       (use.load < kBusyCpus && !evidence.cpus_are_full()))
     return std::nullopt;
-  // One server and one worker choose their threads by the cores, and so do not crowd two or more.
+  // A lone server and worker fit their threads to the cores, so they never crowd two or more CPUs.
   if (evidence.measured.tasks.size() == 2 && use.cpus >= 2) return std::nullopt;
   return finding::Crowded{use.busy_threads, use.cpus, use.load};
 }
@@ -104,7 +104,7 @@ std::optional<Finding> find_busy_end(const Evidence& evidence) {
   return std::nullopt;
 }
 
-// Then the tasks have time to spare, and what they lose of it costs no rate.
+// On a saturated link the tasks have CPU time to spare, so losing some does not lower the rate.
 bool link_is_full(const Evidence& evidence) {
   const auto nic = find_full_nic(evidence);
   return (nic && std::get<finding::FullNic>(*nic).nic_load >= kUndisturbedNic) ||

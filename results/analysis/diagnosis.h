@@ -12,15 +12,16 @@ struct Diagnosis {
   std::optional<Ceiling> ceiling;
 };
 
-/// What holds a case back, by the rules in docs/diagnosis.md. Nothing for a case without a rate or
-/// without its roles' costs.
+/// Finds the bottleneck by the rules in docs/diagnosis.md. Returns nothing for a case without a
+/// rate or without its roles' costs.
 std::optional<Diagnosis> diagnose(const Case& measured);
 
-/// A quota or a neighbour that took enough of the median repetition's CPU time to lower its rate.
-/// Nothing if a link is full, or may be, since the tasks then have time to spare.
+/// Finds a quota or a neighbour that took enough of the median repetition's CPU time to lower its
+/// rate. Returns nothing if a link is or may be saturated, since the tasks then have time to spare.
 std::optional<Finding> find_disturbance(const Case& measured);
 
-/// The repetitions that were short of CPU, however few. They count as none while a link is full.
+/// Counts the repetitions that were short of CPU, even a minority. Returns 0 if a link is
+/// saturated.
 std::size_t count_disturbed(const Case& measured);
 
 }  // namespace psbench::results

@@ -28,13 +28,13 @@ Facts traits_of(const Case& measured, const Case& other, bool sized) {
                {"tunnelled", measured.tunnelled.value_or(false) ? "yes" : "no"},
                {"chunk_bytes", std::to_string(measured.chunk_bytes)}};
   for (const auto& [key, value] : measured.params.texts()) {
-    // A release that has no such parameter says nothing of it.
+    // The other file may come from a release that lacks this parameter, which is not a difference.
     if (other.params.has(key)) traits["--" + key] = value;
   }
   traits["the MB in an operation"] = fmt::format("{}", operation_mb(measured));
   if (measured.algorithm && other.algorithm) traits["the algorithm"] = *measured.algorithm;
   if (sized) traits.erase("--iters");
-  traits.erase("--verify");  // This has a warning of its own, beside the verdict.
+  traits.erase("--verify");  // method_differences() warns about this flag.
   for (const Task& task : measured.tasks) traits.insert(task.in_force.begin(), task.in_force.end());
   for (const std::string& key : fact_keys_of(measured).varying) traits.erase(key);
   return traits;
@@ -51,7 +51,7 @@ struct TimingMethod {
       length += "=" + seconds->second;
   }
 
-  // If so, their number differs from run to run.
+  // Whether psbench chose the number of iterations, which then differs from run to run.
   [[nodiscard]] bool chooses_iterations() const { return length != "iters"; }
 
   std::string length;
@@ -74,7 +74,7 @@ std::vector<Warning> method_differences(const CaseInRun& before, const CaseInRun
   }
   const TimingMethod from(before);
   const TimingMethod to(after);
-  // Two rules that came to the same number of iterations timed the same thing.
+  // Two methods that arrived at the same number of iterations timed the same thing.
   const bool same_length =
       from.length == to.length || before.measured->params.iters() == after.measured->params.iters();
   if (!same_length || from.start != to.start)

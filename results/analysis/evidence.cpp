@@ -11,7 +11,7 @@
 namespace psbench::results {
 namespace {
 
-// While the ends are busier than this, a queue or a closed window may be their own doing.
+// Ends that are busier than this may themselves be the cause of a queue or a closed window.
 constexpr double kBusyEnds = 0.7;
 constexpr double kIdleEnd = 0.4;
 constexpr double kFullCpus = 0.8;
@@ -30,7 +30,7 @@ CpuUse cpu_use_on(const std::set<std::string>& hosts, const Case& measured, doub
     if (!hosts.contains(task.host)) continue;
     cpus.insert(task.cpus.begin(), task.cpus.end());
     use.spinning = use.spinning || fact_of(task, "wait") != "block";
-    // A sender that only hands over its pages needs no core of its own.
+    // A zero-copy sender mostly waits, and needs no core of its own.
     const auto own = measured.roles.find(task.role);
     if (task.role != measured.receiver && own != measured.roles.end() &&
         own->second.waiting_share > kMostlyWaiting)
@@ -49,7 +49,7 @@ CpuUse cpu_use_on(const std::set<std::string>& hosts, const Case& measured, doub
 }
 
 CpuUse busiest_cpus(const Case& measured, double seconds) {
-  // Hosts by their machine's number, or by their own name if they have it to themselves.
+  // Group the hosts by machine. The key is a shared machine's number, or else the host's name.
   std::map<std::pair<double, std::string>, std::set<std::string>> machines;
   for (const auto& [host, counters] : measured.counters) {
     const auto shared = find_counter(counters, "cpu/min_shared_machine");
@@ -67,8 +67,8 @@ CpuUse busiest_cpus(const Case& measured, double seconds) {
 
 Disturbance disturbance_in(const Repetition& repetition, const Case& measured) {
   Disturbance shares = repetition.disturbance.value_or(Disturbance{});
-  // An operation that is shorter than a time slice has not waited for one. So where most are that
-  // short, the stalls of the others are all that a neighbour can have cost.
+  // An operation that is shorter than a time slice was not preempted. If the median one is that
+  // short, a neighbour can have cost no more than the stalls of the remaining operations.
   const bool cost_nothing = repetition.stalled_share.value_or(1) < kTakenShare &&
                             median_operation_in(repetition, measured) < kTimeSliceUs;
   if (cost_nothing || measured.emulated || measured.tunnelled.value_or(false))
@@ -107,7 +107,7 @@ Evidence::Evidence(const Case& of) : measured(of) {
     busiest_share = std::max(busiest_share, 1 - cost.waiting_share);
     working_share += 1 - cost.waiting_share;
   }
-  // Its one role is the mean of ranks that send and ranks that receive.
+  // A rooted collective has one role, whose share is the mean over its senders and receivers.
   if (pattern_of(of).rooted) working_share *= 2;
 }
 

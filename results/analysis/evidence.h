@@ -19,7 +19,7 @@ struct CpuUse {
   double cpus = 0;
   double busy_threads = 0;
   bool links_share_threads = false;
-  bool spinning = false;  ///< Then the load includes time spent waiting.
+  bool spinning = false;  ///< If set, the load includes busy-polling.
   double load = 0;        ///< The share of those CPUs' time in which the tasks ran.
   double queued = 0;      ///< The mean number of threads that wait for each CPU.
 };
@@ -30,18 +30,19 @@ constexpr double kTakenShare = 0.2;
 /// Linux lets a process run for at least this long before it preempts it, given two CPUs.
 constexpr double kTimeSliceUs = 1500;
 
-/// Omits the neighbours of a software device or an ssh tunnel, which do the case's own work, and
-/// those that delayed no operation.
+/// Returns the CPU time that a repetition lost. Neighbours are ignored if they delayed no
+/// operation, and with an emulated device or an ssh tunnel, where other processes do the case's own
+/// work.
 Disturbance disturbance_in(const Repetition& repetition, const Case& measured);
 
-/// A measured case's figures and counters, as the diagnosis asks for them. The case must outlive
-/// it.
+/// The figures and counters of a measured case, in the form that the diagnosis needs. The case must
+/// outlive this object.
 struct Evidence {
   explicit Evidence(const Case& of);
 
-  /// Over all hosts. What is absent gives no evidence, and so counts as 0 here.
+  /// Returns a counter's total over all hosts, or 0 if it is absent.
   [[nodiscard]] double total(const std::string& key) const;
-  /// Of all hosts' counters whose keys are wanted.
+  /// Returns the largest counter, on any host, whose key satisfies `wanted`.
   [[nodiscard]] HostCounter largest(const std::function<bool(const std::string&)>& wanted) const;
   [[nodiscard]] HostCounter largest_of(const std::string& key) const {
     return largest([&](const std::string& each) { return each == key; });
@@ -64,19 +65,20 @@ struct Evidence {
   Counters totals;
   double seconds = 0;
   double wire_bytes = 0;
-  double link_ends = 0;  ///< Of all launches together.
+  double link_ends = 0;  ///< The number of link ends, summed over all launches.
   RoleCost receiver;
   /// The share of its time in which the busier role was not waiting.
   double busiest_share = 0;
-  /// The sum of the roles' such shares. Well below 1, there is time in which neither end works.
+  /// The sum of the roles' busy shares. Well below 1, there is time in which neither end works.
   double working_share = 0;
-  /// The sum of all tasks' such shares. Below 1, their work would fit even one task at a time.
+  /// The sum of all tasks' busy shares. Below 1, their work would fit even if it ran serially.
   double serial_work = 0;
-  CpuUse cpus;  ///< On the machine with the highest load.
-  /// The shares of the median launch's time that a quota, and that neighbours, took.
+  CpuUse cpus;  ///< The CPUs of the machine with the highest load.
+  /// The median shares of a launch's time that were lost to a CPU quota and to neighbours.
   double throttled_share = 0;
   double taken_share = 0;
-  /// These describe the link that finished last, in the median launch.
+  /// The stalled share and the median operation time of the last link to finish, as medians over
+  /// the launches.
   double stalled_share = 0;
   double median_operation_us = 0;
 };

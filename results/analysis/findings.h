@@ -1,5 +1,5 @@
-// What may hold a case back, each with the figures that show it. Times and shares are of all of a
-// case's repetitions together.
+// Each struct is a possible bottleneck, with the figures that show it. Times and shares cover all
+// of a case's repetitions.
 #pragma once
 
 #include <cstdint>
@@ -47,7 +47,7 @@ struct CpuTaken {
 struct FullNic {
   static constexpr Cause kCause = Cause::Wire;
   double nic_load = 0;
-  std::string nic;  ///< Empty for all of the servers' together.
+  std::string nic;  ///< Empty if the load comes from nic_ceiling(), not from a counter.
   std::string host;
   PSBENCH_FIELDS(nic_load)
 };
@@ -161,7 +161,7 @@ struct GpuStaging {
   PSBENCH_FIELDS(busy_share)
 };
 
-/// The ends wait, and the RTT is raised in a way that fits both a queue and a late receiver.
+/// The ends wait and the RTT is raised, either by a queue or by a receiver that ACKs late.
 struct UnclearQueue {
   static constexpr Cause kCause = Cause::Unknown;
   double rtt_us = 0;
@@ -180,7 +180,7 @@ struct UnseenPath {
   PSBENCH_FIELDS(waiting_share)
 };
 
-/// The receiver's shares.
+/// No rule matched. The members say how the receiver spent its time.
 struct Nothing {
   static constexpr Cause kCause = Cause::Unknown;
   double moving_share = 0;

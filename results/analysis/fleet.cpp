@@ -66,7 +66,7 @@ std::vector<std::string> hosts_at_fault(const Document& document) {
   std::set<std::string> names;
   for (const FleetFinding& finding : document.findings.value_or(std::vector<FleetFinding>{})) {
     if (finding.hosts.size() != 1) continue;
-    // Hosts of one name are told apart in parentheses, and one that never came is "rank 3".
+    // Hosts with the same name get a suffix in parentheses, and one that never joined is "rank 3".
     const std::string name = finding.hosts.front().substr(0, finding.hosts.front().find(" ("));
     if (name.find(' ') == std::string::npos) names.insert(name);
   }

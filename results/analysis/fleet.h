@@ -10,7 +10,7 @@ namespace psbench::results {
 
 using PairFigure = std::optional<double> PairFigures::*;
 
-/// By nearest rank, among the pairs that have the figure; nothing if none has.
+/// Returns the nearest-rank quantile over the pairs that have the figure, or nothing if none has.
 std::optional<double> quantile_of(const std::vector<PairFigures>& pairs, PairFigure figure,
                                   double share = 0.5);
 
@@ -18,7 +18,7 @@ std::optional<double> quantile_of(const std::vector<PairFigures>& pairs, PairFig
 std::vector<HostDifference> differences_among(const std::vector<Host>& hosts,
                                               const std::vector<Rail>& rails);
 
-/// Those that a finding blames alone, and that have a real name.
+/// Returns the hosts that a finding blames on their own, except those whose name is unknown.
 std::vector<std::string> hosts_at_fault(const Document& document);
 
 }  // namespace psbench::results

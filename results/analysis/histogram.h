@@ -29,8 +29,8 @@ class Histogram {
   /// The smallest duration that this share of the values does not exceed, to within 0.4%.
   [[nodiscard]] double quantile(double share) const;
   [[nodiscard]] Latency latency_us() const;
-  /// The share of the total duration by which it exceeds that of as many median values. Nothing
-  /// if there are no values.
+  /// Returns 1 - median / mean, the share of the total time that is due to slow outliers. Returns
+  /// nothing if there are no values.
   [[nodiscard]] std::optional<double> stalled_share() const;
 
  private:

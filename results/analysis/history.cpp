@@ -21,7 +21,7 @@ History read_history(const std::string& folder, const std::string& except) {
   }
   if (error)
     throw FileError(fmt::format("cannot read the folder '{}': {}", folder, error.message()));
-  // So that run-9 comes before run-10.
+  // Sort by version, so that run-9 comes before run-10.
   std::sort(files.begin(), files.end(), [](const fs::path& a, const fs::path& b) {
     return ::strverscmp(a.c_str(), b.c_str()) < 0;
   });

@@ -8,13 +8,13 @@
 namespace psbench::results {
 
 struct History {
-  std::vector<Document>
-      runs;  ///< By date, then file name. Each has a label: by default its file's name.
-  std::vector<std::string> warnings;  ///< For the files that could not be read.
-  std::vector<std::string> files;     ///< Those that were read.
+  /// The runs are sorted by date, then by file name. A run's label defaults to its file's name.
+  std::vector<Document> runs;
+  std::vector<std::string> warnings;  ///< One warning for each unreadable file.
+  std::vector<std::string> files;     ///< The files that were read.
 };
 
-/// Reads a folder's .json files, but for `except`. Throws FileError if none is a result file.
+/// Reads a folder's .json files other than `except`. Throws FileError if none is a result file.
 History read_history(const std::string& folder, const std::string& except = "");
 
 }  // namespace psbench::results

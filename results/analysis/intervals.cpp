@@ -9,13 +9,14 @@
 namespace psbench::results {
 namespace {
 
-// The mixture's precision. 2 makes the test keenest on changes of about 0.7 standard deviations.
+// The mixture's precision. With 2, the test is most sensitive to about 0.7 standard deviations.
 constexpr double kMixturePrecision = 2;
 // No machine is steadier than this from one run to the next.
 constexpr double kLeastDrift = 0.01;
 constexpr std::size_t kFewestRuns = 5;
-// Over the median difference of runs, which is 0.67 standard deviations of that difference.
-constexpr double kStepFactor = 8;
+// A jump between runs of this many times the median jump is a change point, not noise. The median
+// jump is 0.67 standard deviations of the jumps.
+constexpr double kChangePointFactor = 8;
 
 }  // namespace
 
@@ -31,8 +32,9 @@ double critical_t(double degrees_of_freedom, double error_rate) {
   return quantile(complement(boost::math::students_t(degrees_of_freedom), error_rate / 2));
 }
 
-// The means that the t test's likelihood ratio, mixed over normally distributed effect sizes,
-// has not raised to 1 / error_rate. That ratio is a martingale, so Ville's inequality applies.
+// The interval holds every mean for which the t test's likelihood ratio, mixed over normally
+// distributed effect sizes, is below 1 / error_rate. That ratio is a martingale, so Ville's
+// inequality bounds the error.
 std::optional<double> sequential_radius(const Moments& differences, double error_rate) {
   const double n = differences.count;
   if (n < 2) return std::nullopt;
@@ -48,7 +50,7 @@ std::optional<RunNoise> RunNoise::of(const std::vector<double>& run_means) {
   std::vector<double> jumps;
   for (std::size_t i = 1; i < run_means.size(); ++i)
     jumps.push_back(std::abs(run_means[i] - run_means[i - 1]));
-  const double step = kStepFactor * std::max(median(jumps), kLeastDrift);
+  const double step = kChangePointFactor * std::max(median(jumps), kLeastDrift);
   std::erase_if(jumps, [&](double jump) { return jump > step; });
   for (double& jump : jumps) jump = jump * jump / 2;
   // Successive differences overlap, which leaves each worth two thirds of an independent one.
@@ -68,8 +70,8 @@ std::optional<double> two_run_radius(const Moments& base, const Moments& next,
     estimated = std::max(2 * history->variance, sampling);
     if (estimated > sampling || freedom < 1) freedom = history->degrees_of_freedom;
   }
-  // Each part keeps its own critical value, or a few launches that happen to agree would pass for
-  // certainty.
+  // The estimated noise and the least drift each get their own critical value. Otherwise a few
+  // launches that happen to agree would give too narrow an interval.
   return std::hypot(critical_t(freedom, error_rate) * std::sqrt(estimated),
                     critical_t(HUGE_VAL, error_rate) * std::numbers::sqrt2 * kLeastDrift);
 }

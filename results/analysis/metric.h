@@ -18,14 +18,14 @@ struct Metric {
   [[nodiscard]] std::vector<double> logs_of(const Case& measured) const;
 };
 
-/// The rate comes first.
+/// Lists the metrics. The first is the rate, which is the default.
 const std::vector<Metric>& metrics();
 
 /// What counts as a change.
 struct Criteria {
   Metric metric = metrics().front();
   double threshold = 0.05;
-  /// The chance of any false finding, among all the cases together.
+  /// The probability of any false positive, over all cases together.
   double error_rate = 0.01;
 
   /// Whether a ratio, given as its logarithm, lies further from 1 than the threshold.

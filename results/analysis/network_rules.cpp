@@ -9,19 +9,19 @@ namespace psbench::results {
 namespace {
 
 constexpr double kLineRate = 0.8;
-// A port that counts more than this has made its rate up, as some virtual NICs do.
+// A load above this means that the port reports a false line rate, as some virtual NICs do.
 constexpr double kImpossibleLoad = 1.1;
 constexpr double kSometimes = 0.1;
 constexpr double kOftenStalled = 0.3;
 constexpr double kSaturated = 0.9;
-// Too small for one 64 KiB burst, so that the ends are kept busy with scraps.
+// A smaller buffer cannot hold one 64 KiB burst, so it keeps the ends busy with small transfers.
 constexpr double kSmallBuffer = 100'000;
 constexpr double kLossy = 0.001;
 constexpr double kFewestEvents = 10;
-// RDMA resends all that followed a lost packet, so rare losses already cost rate.
+// RDMA retransmits everything after a lost packet (go-back-N), so even rare losses cost rate.
 constexpr double kBytesForARetry = 50e6;
 constexpr double kSignalsPerSecond = 100;
-// 400 Gbit/s carries this in 20 us, so a larger window that is full is waiting in some queue.
+// 400 Gbit/s carries this in 20 us. If a larger window fills up, a queue is the cause.
 constexpr double kSmallWindow = 1 << 20;
 // Some drivers fetch their counters from the NIC only every two seconds.
 constexpr double kCounterLagSeconds = 4;
@@ -34,7 +34,7 @@ struct NicCounters {
   std::optional<double> gbit_per_s;
 };
 
-// Those that count bytes.
+// Returns the NICs that have byte counters.
 std::vector<NicCounters> nics_in(const Counters& counters) {
   std::vector<NicCounters> nics;
   for (const auto& [key, value] : counters) {
@@ -54,8 +54,8 @@ bool mentions(const std::string& key, std::initializer_list<const char*> words) 
   });
 }
 
-// Pause frames and congestion notices that came in, and packets that EC2's shaper held back. Each
-// driver has its own names.
+// Whether a counter counts received pause frames, received congestion notifications (CNPs), or
+// packets that EC2's shaper held back. Each driver has its own names.
 bool counts_backpressure(const std::string& key) {
   if (mentions(key, {"bw_in_allowance_exceeded", "bw_out_allowance_exceeded", "rp_cnp_handled"}))
     return true;
@@ -105,7 +105,7 @@ std::optional<Finding> find_credit_window(const Evidence& evidence) {
   const double window = evidence.total("credit/min_window_bytes");
   const double stalled = evidence.total("credit/stalled_seconds") / evidence.seconds;
   const bool idles_both = evidence.ends_wait() && window < kSmallWindow && stalled >= kOftenStalled;
-  // Then the ends are kept busy by passing credit back and forth.
+  // A window of half a chunk or less keeps the ends busy with returning credit.
   const bool splits_chunks = window < kSmallBuffer &&
                              2 * window <= static_cast<double>(evidence.measured.chunk_bytes) &&
                              stalled > 0;
@@ -148,10 +148,11 @@ std::optional<Bypass> find_bypass(const Case& measured, const std::string& host,
 
 bool fills_small_send_buffer(const Evidence& evidence) {
   const double buffer = evidence.total("tcp/mean_send_buffer_bytes");
-  // A buffer that the kernel sizes outgrows the congestion window as soon as a send fills it.
+  // An autotuned buffer outgrows the congestion window as soon as a send fills it.
   const bool is_capped = buffer < static_cast<double>(evidence.measured.chunk_bytes) &&
                          buffer < evidence.total("tcp/mean_congestion_window_bytes");
-  // The kernel reports twice the room for data, and counts no limit while any of it is unsent.
+  // The kernel reports twice the usable size, and counts no buffer-limited time while data is
+  // unsent.
   return buffer < kSmallBuffer && (is_capped || bytes_in_flight(evidence) >= buffer / 4);
 }
 
@@ -186,7 +187,7 @@ double lost_segments(const Counters& counters, double unacknowledged) {
   const double bytes = count("tcp/bytes_transmitted");
   // A segment that arrived twice was not lost.
   const double resent = count("tcp/segments_retransmitted") - count("tcp/segments_duplicated");
-  // What the sender's own host drops is sent again without counting as a retransmission.
+  // A segment that the sender's own host drops is resent without counting as a retransmission.
   const double refused = bytes - count("tcp/bytes_retransmitted") - count("tcp/bytes_sent");
   const double dropped = refused > 0 ? refused / bytes * count("tcp/segments_sent") : 0;
   return std::max(0.0, resent + std::max(0.0, dropped - unacknowledged));
@@ -225,7 +226,7 @@ std::optional<Finding> find_loss(const Evidence& evidence) {
   if (evidence.seconds <= 0) return std::nullopt;
   if (!evidence.over_tcp()) return find_rdma_retries(evidence);
   const double lost = lost_share(evidence);
-  // A full link drops packets too.
+  // A saturated link drops packets too, so blame loss only if there is no sign of a queue.
   if (lost == 0 || evidence.busiest_share >= kSaturated ||
       find_queueing(evidence).kind != Queueing::Kind::None)
     return std::nullopt;

@@ -1,4 +1,4 @@
-// The rules that blame the network: its rate, its losses, or the window against its round trip.
+// These rules blame the network: its line rate, its packet loss, or a window too small for its RTT.
 #pragma once
 
 #include <optional>
@@ -10,15 +10,16 @@
 namespace psbench::results {
 
 std::optional<Finding> find_full_nic(const Evidence& evidence);
-/// A full link whose rate is not known, shown by its queue or by its flow control.
+/// Finds a saturated link of unknown line rate, from a standing queue or from flow control.
 std::optional<Finding> find_full_path(const Evidence& evidence);
-/// The ends wait, and the evidence neither shows a full link nor excludes one.
+/// Matches if the ends wait, and the evidence neither shows nor excludes a saturated link.
 std::optional<Finding> find_unclear_path(const Evidence& evidence);
 std::optional<Finding> find_loss(const Evidence& evidence);
 std::optional<Finding> find_full_window(const Evidence& evidence);
 std::optional<Finding> find_round_trips(const Evidence& evidence);
 
-/// `unacknowledged` segments may just not have been answered when the counters were read.
+/// Estimates how many TCP segments were lost. It allows for `unacknowledged` segments that may
+/// still have been in flight when the counters were read.
 double lost_segments(const Counters& counters, double unacknowledged);
 
 /// The share of TCP's segments that were lost, or 0 if they were too few to matter.
@@ -30,7 +31,7 @@ bool fills_small_send_buffer(const Evidence& evidence);
 /// Whether a counter's key is that of an RDMA port's sequence errors or timeouts.
 bool counts_rdma_retries(const std::string& key);
 
-/// A host whose NICs counted too little to have brought it its payload.
+/// A host whose NICs received too few bytes to have carried its payload.
 struct Bypass {
   std::string host;
   std::vector<std::string> nics;

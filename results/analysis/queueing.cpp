@@ -12,12 +12,12 @@ namespace {
 constexpr double kLongQueueUs = 300;
 // Those delays are part of the minimum RTT too, so on a shorter path they add less.
 constexpr double kShortQueueInMinRtts = 8;
-// An operation that lasts more RTTs than this has the data to build a long queue.
+// An operation that lasts more RTTs than this has enough data to build a long queue.
 constexpr double kRttsInASmallOperation = 20;
-// Shares of the RTT by which it varies.
+// These thresholds apply to the RTT's deviation, as a share of its mean.
 constexpr double kSteadyRtt = 0.5;
 constexpr double kSpikyRtt = 1;
-// A lone segment's ACK may be delayed until the reply.
+// A queue needs more than one segment in flight, since a lone segment's ACK may just be delayed.
 constexpr double kSegmentsInAQueue = 1.5;
 // Two hosts that take turns each have data outstanding for half of the time.
 constexpr double kSending = 1.0 / 3;
@@ -42,8 +42,9 @@ double segments_in_flight(const Counters& counters) {
          find_counter(counters, "tcp/busy_seconds").value_or(1);
 }
 
-// A receiver delays its ACK until a second segment comes, for which a small buffer may have no
-// room. That happens either now and then, or to every segment.
+// A receiver delays its ACK until a second segment arrives, and a small send buffer may have no
+// room for one. If that is occasional the RTT is unsteady; if not, fewer than two segments are in
+// flight.
 bool delayed_acks_explain(const Queueing& found, const Counters& counters,
                           const Evidence& evidence) {
   return evidence.median_operation_us > kDelayedAckUs && fills_small_send_buffer(evidence) &&
@@ -52,24 +53,24 @@ bool delayed_acks_explain(const Queueing& found, const Counters& counters,
 
 // Whether retransmission timeouts, and not a full link, raised the RTT.
 bool timeouts_explain(const Queueing& found, const Evidence& evidence) {
-  // The link carried the median operation, so it has at least that rate. Connections that share
-  // it may each have used it while the slowest one was stalled.
+  // The link's rate is at least that of the median operation, so long stalls mean that it was idle.
+  // But other connections may have used it while the slowest one was stalled.
   const double connections = std::max(1.0, evidence.total("tcp/busy_seconds") / evidence.seconds);
   if (connections * (1 - evidence.stalled_share) < kHalfIdleLink) return true;
   if (!is_steady(found) && evidence.stalled_share > kMostlyStalled) return true;
-  // An RTT can vary by more than its mean only if most samples are far below that mean, so no
-  // queue stands. This also holds where every operation is long enough to meet a timeout.
+  // The RTT's deviation can exceed its mean only if most samples are far below that mean, which
+  // excludes a standing queue. This test works even if every operation includes a timeout.
   return !evidence.is_short_of_cpu() && found.deviation_us > kSpikyRtt * found.rtt_us;
 }
 
-// A shaper lets operations catch up after a stall, but those take less than the queue's RTT.
+// A shaper's burst also makes operations fast after a stall, but then they take less than the RTT.
 bool preemption_idled_the_link(const Queueing& found, const Evidence& evidence) {
   return evidence.is_short_of_cpu() && evidence.stalled_share > kSomeStalls &&
          evidence.median_operation_us >= found.rtt_us;
 }
 
-// Whether operations take a time that only the path can have spent: they are alike, too short for
-// a delayed ACK's timer, and longer than all tasks' work or a trip through all tasks and back.
+// Whether only the network can account for the operations' time. They must be uniform, shorter than
+// the delayed-ACK timer, and longer than both all tasks' work and a round trip through all tasks.
 bool only_the_path_explains(const Queueing& found, const Evidence& evidence) {
   const double hops = 2 * static_cast<double>(evidence.measured.tasks.size());
   return evidence.stalled_share < kSomeStalls && evidence.serial_work < kTimeToSpare &&
@@ -77,13 +78,14 @@ bool only_the_path_explains(const Queueing& found, const Evidence& evidence) {
          evidence.median_operation_us > hops * (found.min_rtt_us + kWakeUpUs);
 }
 
-// Whether the raised RTT is a queue's, if nothing else explains it.
-bool stands(const Queueing& found, const Counters& counters, const Evidence& evidence, bool lossy) {
+// Whether the raised RTT shows a standing queue, once the other causes have been excluded.
+bool is_standing_queue(const Queueing& found, const Counters& counters, const Evidence& evidence,
+                       bool lossy) {
   const bool is_long = has_long_delay(found);
   if (is_long && !lossy && only_the_path_explains(found, evidence)) return true;
   if (segments_in_flight(counters) < kSegmentsInAQueue) return false;
-  // Late readers and timeouts raise the mean RTT too, but by spikes. Where either is at work, only
-  // a long and steady delay is a queue.
+  // Slow readers and retransmission timeouts also raise the mean RTT, but in spikes. With loss or a
+  // shortage of CPU, therefore, require a long and steady delay.
   if (lossy || evidence.is_short_of_cpu()) return is_long && is_steady(found);
   return is_steady(found) || (is_long && evidence.cpus.queued < kWaitingForCpus);
 }
@@ -99,9 +101,9 @@ Queueing::Kind kind_of(const Queueing& found, const Counters& counters, const Ev
   if (!lossy && preemption_idled_the_link(found, evidence))
     return evidence.stalled_share > kHalfIdleLink ? Kind::None : Kind::Unclear;
   if (delayed_acks_explain(found, counters, evidence)) return Kind::None;
-  if (!stands(found, counters, evidence, lossy))
+  if (!is_standing_queue(found, counters, evidence, lossy))
     return evidence.ends_idle() ? Kind::Unclear : Kind::None;
-  // A busy receiver that waits for a CPU has a backlog of its own, which lasts for a time slice.
+  // A busy receiver that is preempted builds its own backlog, which lasts for up to a time slice.
   const bool may_be_backlog =
       evidence.is_short_of_cpu() && !evidence.ends_idle() && found.rtt_us < kTimeSliceUs;
   return may_be_backlog ? Kind::Unclear : Kind::Standing;
@@ -115,7 +117,7 @@ Queueing find_queueing(const Evidence& evidence) {
       evidence.cpus_are_full())
     return strongest;
   const auto& hosts = evidence.measured.counters;
-  // A host that sends only requests and replies has its ACKs delayed.
+  // Skip hosts that send only requests and replies, since delayed ACKs inflate their RTT.
   const double least_bytes =
       evidence.total("tcp/bytes_sent") / static_cast<double>(hosts.size()) / 10;
   for (const auto& [host, counters] : hosts) {

@@ -10,7 +10,7 @@ namespace psbench::results {
 
 /// What one sending host's connections show.
 struct Queueing {
-  /// In ascending order of evidence for a full link.
+  /// The kinds are in ascending order of evidence for a saturated link.
   enum class Kind : std::uint8_t {
     None,     ///< The RTT is near its minimum, or the ends or stalls explain why it is not.
     Unclear,  ///< The RTT is raised, by a queue or by a receiver that acknowledges late.
@@ -23,7 +23,7 @@ struct Queueing {
   double deviation_us = 0;
 };
 
-/// The strongest evidence among the hosts, since one full link holds back a whole pattern.
+/// Returns the strongest evidence from any host, since one saturated link slows a whole pattern.
 Queueing find_queueing(const Evidence& evidence);
 
 }  // namespace psbench::results

@@ -19,7 +19,7 @@ Facts selectable_settings(const Case& each) {
   return settings;
 }
 
-// As flags and sweep files spell them, too.
+// Parses one condition of a selector. It accepts the spellings of flags and sweep files too.
 std::pair<std::string, std::string> read_condition(const std::string& item) {
   const std::size_t equals = item.find('=');
   if (equals == std::string::npos) return {"transport", item};
@@ -59,8 +59,8 @@ bool meets(const Case& each, const Facts& conditions) {
   });
 }
 
-// What a case must have in common with its partner.
-Facts common_ground(const Case& each, const std::set<std::string>& named) {
+// Returns the settings that a case must share with the case that it is compared to.
+Facts settings_to_match(const Case& each, const std::set<std::string>& named) {
   if (named.contains(kWholeName)) return {};
   const Params& params = each.params;
   Facts settings{{"strategy", params.strategy()},
@@ -68,7 +68,7 @@ Facts common_ground(const Case& each, const std::set<std::string>& named) {
                  {"workers", std::to_string(params.workers())},
                  {"data_mb", fmt::format("{}", params.data_mb())}};
   for (const auto& [key, value] : named_params_of(each)) settings[key] = value;
-  // Another transport has other options.
+  // Different transports have different options, so options must match only within one transport.
   if (!named.contains("transport")) {
     settings.insert(params.options.begin(), params.options.end());
     settings["transport"] = params.transport();
@@ -82,7 +82,8 @@ std::map<Facts, const Case*> select(const Selection& side, const std::set<std::s
   const Facts conditions = conditions_of(side);
   for (const Case& each : side.document.cases) {
     if (!meets(each, conditions)) continue;
-    if (const auto [other, is_new] = selected.emplace(common_ground(each, named), &each); !is_new) {
+    if (const auto [other, is_new] = selected.emplace(settings_to_match(each, named), &each);
+        !is_new) {
       throw UsageError(
           fmt::format("'{}' fits both {} and {}; add the setting that tells them apart",
                       side.selector, other->second->name, each.name));
@@ -108,13 +109,13 @@ std::array<Document, 2> pair_cases(const Selection& baseline, const Selection& c
   std::array<Document, 2> sides{Document{.context = baseline.document.context},
                                 Document{.context = candidate.document.context}};
   for (const Case& first : baseline.document.cases) {
-    const Facts common = common_ground(first, named);
+    const Facts common = settings_to_match(first, named);
     if (!firsts.contains(common) || firsts.at(common) != &first || !seconds.contains(common))
       continue;
     for (Case* each :
          {&sides[0].cases.emplace_back(first), &sides[1].cases.emplace_back(*seconds.at(common))}) {
       each->name = fmt::format("{} -> {}", first.name, candidate.selector);
-      // That their settings differ is the point, and needs no warning.
+      // The settings differ on purpose, so make them equal to avoid warnings.
       const std::uint64_t iters = each->params.iters();
       each->params = first.params;
       each->named_params = first.named_params;

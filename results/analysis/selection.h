@@ -1,4 +1,4 @@
-// Sets cases against each other that differ in a transport, an option or a parameter.
+// Pairs up cases that differ in a transport, an option or a parameter, for comparison.
 #pragma once
 
 #include <array>
@@ -14,8 +14,9 @@ struct Selection {
   std::string selector;
 };
 
-/// The selected cases that are alike in all that the selectors do not name, as two documents with
-/// the same names in the same order. Throws UsageError if there are none, or they pair in two ways.
+/// Pairs the selected cases that agree in every setting which the selectors do not name. Returns
+/// two documents with the same names in the same order. Throws UsageError if there is no pair, or
+/// if the pairing is ambiguous.
 std::array<Document, 2> pair_cases(const Selection& baseline, const Selection& candidate);
 
 }  // namespace psbench::results

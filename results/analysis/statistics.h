@@ -1,4 +1,4 @@
-// None of these takes an empty sample.
+// The sample must not be empty in any of these functions.
 #pragma once
 
 #include <vector>
@@ -10,9 +10,9 @@ namespace psbench::results {
 double mean(const std::vector<double>& sample);
 double median(std::vector<double> sample);
 
-/// The median, between the closest pair of order statistics that covers the true median with
-/// at least 95% confidence, whatever the distribution. Fewer than six values cannot reach that:
-/// they give their range, and the confidence that it has.
+/// Returns the median with a distribution-free confidence interval: the closest pair of order
+/// statistics that gives at least 95%. Fewer than six values cannot reach 95%, so they give their
+/// range and its actual confidence.
 Estimate estimate_median(std::vector<double> sample);
 
 }  // namespace psbench::results

@@ -26,7 +26,7 @@ Value largest(const std::vector<Item>& items, Value Item::* member) {
   return most;
 }
 
-// Rows that are shorter than others lack their last entries.
+// A short row contributes nothing to the columns beyond its end.
 std::vector<double> medians_of_columns(const std::vector<std::vector<double>>& rows) {
   std::vector<std::vector<double>> columns;
   for (const std::vector<double>& row : rows) {
@@ -75,7 +75,7 @@ void summarise_links(Case& measured) {
   }
 }
 
-// Outages are reported by themselves, and a sliver of time is mostly noise.
+// Outages are reported separately, and a very short interval is mostly noise.
 std::optional<SoakInterval> worst_interval(const Soak& soak) {
   const auto rank = [&](const SoakInterval& each) {
     return std::pair(each.seconds < soak.interval_seconds / 2, each.mb_per_s);

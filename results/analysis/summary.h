@@ -1,4 +1,4 @@
-// A case's figures always follow from its repetitions.
+// Computes a case's figures from its repetitions.
 #pragma once
 
 #include <string>
@@ -9,8 +9,8 @@ namespace psbench::results {
 
 void summarise(Case& measured);
 
-/// These two throw FileError, which begins with the name. They summarise every case that has not
-/// failed, whatever figures the file gave it, and add the warnings that it lacks.
+/// Both functions recompute the figures of every case that has not failed, and add any missing
+/// warnings. They throw FileError, whose message begins with the file's name.
 Document parse_document(const std::string& text, const std::string& name);
 Document read_document(const std::string& file);
 

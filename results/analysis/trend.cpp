@@ -56,7 +56,7 @@ bool ends_off_its_level(std::vector<double> level, const Criteria& criteria,
   return std::abs(last - earlier.mean) > reach && criteria.matters(last - earlier.mean);
 }
 
-// Shared among all places where a step could have been found.
+// Divides the error rate among all possible change points (the Bonferroni correction).
 double error_rate_for_a_step(const Criteria& criteria, std::size_t suite_size, std::size_t runs) {
   return criteria.error_rate / static_cast<double>(suite_size * runs);
 }
@@ -156,8 +156,8 @@ std::vector<std::size_t> find_steps(const std::vector<double>& logs, const Crite
       ++i;
     }
   }
-  // An early split was placed with other steps still in view, so each is judged again between its
-  // neighbours.
+  // An early split was chosen while its range still held other change points, so test each split
+  // again between its neighbours.
   for (std::size_t i = 1; i + 1 < edges.size();) {
     if (const auto split = best_split(logs, edges[i - 1], edges[i + 1], criteria, error_rate)) {
       edges[i++] = *split;
@@ -201,7 +201,7 @@ Trend find_trend(const History& history, const Criteria& criteria) {
     each.warnings = warnings_among(runs, 0, runs.size());
     for (Step& step : each.steps) {
       step.differences = differences_at(runs[step.index - 1], runs[step.index]);
-      // Noise can move a step by a run or two from the change that caused it.
+      // Noise can shift a change point by a run or two from the change that caused it.
       step.warnings =
           warnings_among(runs, step.index - kShortestLevel, step.index + kShortestLevel);
     }

@@ -8,7 +8,7 @@
 
 namespace psbench::results {
 
-/// The indexes at which a new level begins, in a series of logarithms that is one of `suite_size`.
+/// Returns the indexes at which a new level begins. `logs` is one of `suite_size` series.
 std::vector<std::size_t> find_steps(const std::vector<double>& logs, const Criteria& criteria,
                                     std::size_t suite_size);
 
@@ -16,19 +16,19 @@ struct TrendPoint {
   std::string label;
   std::string date;
   double value = 0;
-  double level = 0;  ///< Of the runs between the steps around it.
+  double level = 0;  ///< The geometric mean of the runs between the surrounding change points.
   PSBENCH_FIELDS(label, date, value, level)
 };
 
 struct Step {
-  std::size_t index = 0;  ///< Of the first point at the new level.
+  std::size_t index = 0;  ///< The index of the first point at the new level.
   std::string label;
   double change = 0;
   std::string verdict;
   double change_low = 0;
   double change_high = 0;
-  std::vector<std::string> differences;  ///< Between the last run before it and the first after.
-  std::vector<Warning> warnings;         ///< Those of the runs around it.
+  std::vector<std::string> differences;  ///< What differs between the runs on either side.
+  std::vector<Warning> warnings;         ///< The warnings of the nearby runs.
   PSBENCH_FIELDS(index, label, change, change_low, change_high, verdict, differences, warnings)
 };
 
@@ -36,7 +36,7 @@ struct CaseTrend {
   std::string name;
   std::vector<Step> steps;
   std::vector<TrendPoint> points;
-  std::vector<Warning> warnings;  ///< Those of all its runs.
+  std::vector<Warning> warnings;  ///< The warnings of all of the case's runs.
   PSBENCH_FIELDS(name, warnings, steps, points)
 };
 

@@ -48,7 +48,7 @@ void warn_of_network(const Case& measured, std::vector<Warning>& warnings) {
 
 void warn_of_setup(const Case& measured, const Context& context, std::vector<Warning>& warnings) {
   const bool one_host = measured.host_count ? *measured.host_count == 1 : !spans_hosts(measured);
-  // Whoever starts a run without a launcher expects no network.
+  // A run without a launcher is local on purpose, and needs no warning.
   if (context.launcher && !measured.tasks.empty() && one_host) {
     warnings.push_back(
         {warning::kOneHost,

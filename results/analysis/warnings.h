@@ -1,4 +1,5 @@
-// What a reader must know before trusting a figure. Every output shows these, and derives none.
+// Warnings say what a reader must know before trusting a figure. All output formats show the same
+// ones, and none derives its own.
 #pragma once
 
 #include <string>

@@ -24,7 +24,7 @@ constexpr const char* kUnstable = "unstable";
 namespace direction {
 constexpr const char* kIn = "in";
 constexpr const char* kOut = "out";
-constexpr const char* kBoth = "both";  // Not a strategy.
+constexpr const char* kBoth = "both";  // Here "both" is a direction, not the strategy.
 }  // namespace direction
 
 namespace pair_end {
@@ -38,18 +38,19 @@ struct PairFigures {
   std::string to;
   std::optional<double> mb_per_s;
   std::optional<double> latency_us;  ///< The median round trip of a small message.
-  /// Shares of the sender's packets: with too little in flight to fill a queue, and at full rate.
+  /// The shares of the sender's packets that were lost. `loss` is measured with too little in
+  /// flight to fill a queue.
   std::optional<double> loss;
   std::optional<double> full_rate_loss;
-  std::optional<std::uint64_t> lost_packets;  ///< Behind `loss`, if any.
+  std::optional<std::uint64_t> lost_packets;  ///< The count behind `loss`, unless it is 0.
   std::optional<std::uint64_t> lost_replies;
   std::optional<std::string> failure;
   std::optional<bool> corrupt;
   std::optional<bool> short_of_cpu;
-  std::optional<std::uint32_t> pairing;  ///< Under load: those of one number ran together.
+  std::optional<std::uint32_t> pairing;  ///< Under load, pairs with the same number ran together.
   std::optional<double> min_latency_us;
   std::optional<std::uint64_t> packets;  ///< The size of the sample behind `loss`.
-  /// With `short_of_cpu`: the share of the time in which waiting for a CPU held the traffic up.
+  /// The share of the time in which the traffic waited for a CPU. It is set with `short_of_cpu`.
   std::optional<double> cpu_wait;
   std::optional<bool> stalled;            ///< The failure is a timeout.
   std::optional<std::string> crashed;     ///< The end whose task died.
@@ -65,9 +66,9 @@ struct PairFigures {
 /// One NIC of each host.
 struct Rail {
   std::string name;
-  std::map<std::string, std::string> nics;  ///< By host.
+  std::map<std::string, std::string> nics;  ///< The key is the host's name.
   std::uint64_t vector_bytes = 0;
-  std::vector<PairFigures> pairs;  ///< Each with its best rate and latency alone.
+  std::vector<PairFigures> pairs;  ///< Each pair's best rate and latency without load.
   std::vector<PairFigures> retests;
   std::vector<PairFigures> loaded;
   std::vector<PairFigures> failures;       ///< Every measurement that failed, in order.
@@ -80,7 +81,7 @@ struct FleetFinding {
   std::vector<std::string> hosts;
   std::string direction = direction::kBoth;
   std::optional<std::string> nic;
-  std::optional<std::string> rail;  ///< If there are several, and it is not on all.
+  std::optional<std::string> rail;  ///< Set if the fault is on only some of several rails.
   std::optional<std::vector<std::vector<std::string>>> groups;
   std::map<std::string, double> evidence;
   std::optional<std::string> reason;
@@ -88,7 +89,7 @@ struct FleetFinding {
   PSBENCH_FIELDS(kind, hosts, direction, nic, rail, groups, evidence, reason, sentence)
 };
 
-/// Hosts that have another value than the majority.
+/// Hosts that differ from the majority in one property.
 struct HostDifference {
   std::string property;
   std::string value;

@@ -7,14 +7,15 @@
 
 namespace psbench::results {
 
-/// A key is a path, such as "net/eth0/rx_bytes". What could not be read is absent. Most are
-/// counts, but a name that begins with "min_" or "mean_" is a gauge.
+/// A key is a path, such as "net/eth0/rx_bytes". A counter that could not be read is absent. Most
+/// are cumulative, but a name that begins with "min_" or "mean_" is a gauge.
 using Counters = std::map<std::string, double>;
 
-/// The counts' growth, and the later gauges. A count that fell was reset, and is left out.
+/// Returns how much each count grew, and each gauge's later value. A count that fell was reset, and
+/// is left out.
 Counters counted_between(const Counters& before, const Counters& after);
 
-/// Adds counts, keeps the lesser "min_", and weighs each "mean_" by the "bytes_sent" beside it.
+/// Adds counts, keeps the lesser "min_", and weights each "mean_" by the "bytes_sent" beside it.
 void accumulate(Counters& total, const Counters& more);
 
 std::optional<double> find_counter(const Counters& counters, const std::string& key);

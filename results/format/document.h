@@ -50,7 +50,8 @@ struct Host {
   Facts libraries;
   std::optional<std::string> address;
   std::optional<std::string> interface;
-  std::optional<std::map<std::string, Facts>> nics;  ///< In a check: interfaces and RDMA ports.
+  /// A check lists the interfaces and RDMA ports here.
+  std::optional<std::map<std::string, Facts>> nics;
   PSBENCH_FIELDS(name, cpu, kernel, os, cores, numa_nodes, cpus, cpu_quota, memory_bytes,
                  available_memory_bytes, settings, libraries, address, interface, nics)
 };
@@ -109,7 +110,7 @@ struct RoleCost {
                  peak_memory_bytes, peak_rss_bytes)
 };
 
-/// Shares of the time around a timed part, each on the host or CPU that was worst off.
+/// The shares of CPU time that were lost around a timed part, each on the worst host or CPU.
 struct Disturbance {
   std::optional<double> throttled_share;
   std::optional<double> neighbour_share;
@@ -123,7 +124,7 @@ struct Link {
   std::uint64_t bytes = 0;  ///< The bytes of one operation.
   double mb_per_s = 0;
   double blocked_share =
-      0;  ///< The least share of the run in which its data waited for the network.
+      0;  ///< A lower bound on the share of the run in which the data waited for the network.
   PSBENCH_FIELDS(from, to, bytes, mb_per_s, blocked_share)
 };
 
@@ -142,7 +143,7 @@ struct Repetition {
   std::optional<Disturbance> disturbance;
   /// One minus the median operation's time over the mean's, on the link that finished last.
   std::optional<double> stalled_share;
-  /// These have an entry for each of the case's links.
+  /// Both vectors have an entry for each of the case's links.
   std::vector<double> link_rates;
   std::vector<double> link_blocked_shares;
   PSBENCH_FIELDS(mb_per_s, algbw_mb_per_s, busbw_mb_per_s, seconds, payload_bytes, wire_bytes,
@@ -180,13 +181,13 @@ struct Limit {
   PSBENCH_FIELDS(cause, sentence, ceiling, ceiling_mb_per_s, share, evidence)
 };
 
-/// A host, or the link between two.
+/// A slow host, or a slow link between two hosts.
 struct SlowPart {
   std::vector<std::string> hosts;
   double mb_per_s = 0;
   std::uint64_t links = 0;
   double usual_mb_per_s = 0;  ///< The rate of the fastest host of its role, or of usual pairs.
-  /// These are set where the waits, and not the rates, show that it is slow.
+  /// The next three are set if blocked time, rather than the rate, shows that the part is slow.
   std::optional<std::string> direction;
   std::optional<double> blocked_share;
   std::optional<double> usual_blocked_share;
@@ -195,7 +196,7 @@ struct SlowPart {
                  usual_blocked_share, sentence)
 };
 
-/// Which keys of the tasks' `in_force` have a meaning for reports, as the transport says.
+/// The keys of the tasks' `in_force` that reports interpret. The transport declares them.
 struct FactKeys {
   std::string route;
   std::string link_rate;
@@ -208,7 +209,7 @@ struct FactKeys {
 struct ModelPlan {
   std::uint64_t tensors = 0;
   std::uint64_t elements = 0;
-  std::uint64_t messages = 0;  ///< In one worker's push or read of it all.
+  std::uint64_t messages = 0;  ///< The messages in one worker's push or read of the model.
   double imbalance = 0;        ///< The largest shard over the mean, less one.
   PSBENCH_FIELDS(tensors, elements, messages, imbalance)
 };
@@ -216,12 +217,12 @@ struct ModelPlan {
 /// The scattered blocks of the vector, or the rows of a model's sparse tensors.
 struct Blocks {
   std::uint64_t count = 0;
-  std::uint64_t touched = 0;          ///< By one operation.
+  std::uint64_t touched = 0;          ///< The blocks that one operation moves.
   std::optional<std::string> method;  ///< "gathered" in place, "packed" first, or both.
   PSBENCH_FIELDS(count, touched, method)
 };
 
-/// In one step.
+/// The traffic of one host in one step.
 struct HostTraffic {
   std::string name;
   std::uint64_t bytes_in = 0;
@@ -271,13 +272,14 @@ struct Warning {
 struct Case {
   std::string name;
   Params params;
-  /// The keys of the parameters that the name has beyond the five main ones.
+  /// The parameters that appear in the case's name, besides the five main ones.
   std::optional<std::vector<std::string>> named_params;
   std::string status = status::kPlanned;
   std::optional<std::string> reason;
   bool verified = false;
   std::optional<bool> corrupt;  ///< For a failed case: whether wrong data was the cause.
-  std::string verification = verification::kLast;  ///< Files without the key checked that way.
+  /// Files without this key verified only the last round.
+  std::string verification = verification::kLast;
   std::optional<PatternTraits> pattern;
   std::optional<std::string> timing;  ///< How a repetition's length was chosen and measured.
   std::vector<Warning> warnings;
@@ -287,7 +289,8 @@ struct Case {
   std::optional<std::uint32_t> host_count;  ///< A host that has two names counts once.
   std::uint64_t chunk_bytes = 0;
   std::uint64_t warmup_iters = 0;
-  std::optional<std::uint64_t> memory_needed_bytes;  ///< On the machine that needs most.
+  /// The most memory that any one machine needs.
+  std::optional<std::uint64_t> memory_needed_bytes;
   std::vector<std::string> notes;
   std::optional<ModelPlan> model;
   std::optional<std::string> algorithm;
@@ -308,10 +311,10 @@ struct Case {
   std::optional<Latency> latency_us;
   std::map<std::string, RoleCost> roles;
   Ceilings ceilings;
-  std::map<std::string, Counters> counters;  ///< By host.
+  std::map<std::string, Counters> counters;  ///< The key is the host's name.
   std::optional<Limit> limit;
   std::vector<SlowPart> slow;
-  /// What one more launch found, with the ranks in reverse order.
+  /// The slow parts that an extra launch found, with the ranks in reverse order.
   std::optional<std::vector<SlowPart>> slow_when_reversed;
   std::optional<Soak> soak;
   std::vector<Repetition> repetitions;
@@ -335,10 +338,10 @@ struct Document {
   PSBENCH_FIELDS(format, version, error, context, findings, check, cases)
 };
 
-/// The parameters, beyond the five main ones and the options, that set the case apart by name.
+/// Returns the parameters in the case's name, other than the five main ones and the options.
 ParamTexts named_params_of(const Case& shown);
 
-/// Empty if the task has no such fact.
+/// Returns an empty string if the task has no such fact.
 std::string fact_of(const Task& task, const std::string& key);
 
 /// One worker's payload in one operation.
@@ -346,7 +349,7 @@ double operation_mb(const Case& measured);
 
 bool has_servers(const Case& measured);
 
-/// Of all roles together.
+/// Returns the sum over all roles.
 double cpu_seconds_per_gb(const std::map<std::string, RoleCost>& roles);
 
 }  // namespace psbench::results

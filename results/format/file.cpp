@@ -17,7 +17,7 @@
 namespace psbench::results {
 namespace {
 
-// Far beyond any machine, and far from overflowing when squared.
+// No real figure comes near this, and its square does not overflow.
 constexpr double kLargestFigure = 1e30;
 
 class Reader {
@@ -87,7 +87,7 @@ class Reader {
     }
   }
 
-  // People write "128 MB" and "4".
+  // Hand-written files may have strings such as "128 MB" and "4" in place of numbers.
   static void read_number_in_text(Json& value, const std::string& unit) {
     if (!value.is_string()) return;
     const std::string text = boost::to_lower_copy(boost::trim_copy(value.get<std::string>()));

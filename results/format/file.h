@@ -8,12 +8,13 @@ namespace psbench::results {
 
 std::string to_json_text(const Document& document);
 
-/// The same text from the cases' own, so that one that has not changed need not be written anew.
+/// These overloads serialise each case separately, so that the text of an unchanged one can be
+/// reused.
 std::string to_json_text(const Case& one);
 std::string to_json_text(const Document& document, const std::vector<std::string>& cases);
 
-/// Throws FileError, which begins with `name`. The cases come without their rates, which are
-/// worked out anew from the repetitions.
+/// Throws FileError, whose message begins with `name`. The cases' rates are left empty, since they
+/// are recomputed from the repetitions.
 Document from_json_text(const std::string& text, const std::string& name);
 
 }  // namespace psbench::results
