@@ -9,12 +9,12 @@
 
 namespace psbench::bench {
 
-/// How a task's links wait for each other, on one thread or several.
+/// A counter through which a task's links wait for each other, on one thread or several.
 class alignas(64) Counter {
   using Wakers = std::multimap<std::uint64_t, const FibreScheduler::Waker*>;
 
  public:
-  /// While it lives, the calling fibre is woken when the counter reaches the target.
+  /// While a Watch exists, the fibre that created it is woken when the counter reaches the target.
   class Watch {
    public:
     Watch(Counter& counter, std::uint64_t target, FibreScheduler& scheduler)
@@ -48,7 +48,7 @@ class alignas(64) Counter {
       next->second->wake();
   }
 
-  /// Only while no link is running.
+  /// No link may be running during this call.
   void reset() { value_ = 0; }
 
  private:

@@ -15,7 +15,8 @@ struct FibreScheduler::Fibre {
   enum class State : std::uint8_t { Runnable, Sleeping, Finished };
 
   std::unique_ptr<FibreStack> stack;
-  boost::context::fiber suspended;  // Itself while the scheduler runs, and the other way round.
+  // Holds the fibre's context while the scheduler runs, and the scheduler's while the fibre runs.
+  boost::context::fiber suspended;
   State state = State::Finished;
   std::span<pollfd> watched;
   Clock::time_point deadline;
@@ -35,7 +36,8 @@ FibreScheduler::Waker::~Waker() {
   fibre_.woken.store(false, std::memory_order_relaxed);
 }
 
-// The scheduler sets blocked_ and then looks at woken, so one of the two sees the other.
+// This sets `woken` and then reads `blocked_`, and the scheduler does the reverse, so no wake-up is
+// lost.
 void FibreScheduler::Waker::wake() const {
   fibre_.woken = true;
   if (scheduler_.blocked_ && scheduler_.blocked_.exchange(false))
@@ -80,7 +82,7 @@ void FibreScheduler::run_fibres(const std::function<void(std::size_t)>& body) {
   }
   while (unfinished_ > 0) {
     for (const std::unique_ptr<Fibre>& fibre : fibres_) {
-      take_wake_up(*fibre);  // The fibre before may just have woken it.
+      take_wake_up(*fibre);  // The previous fibre may just have woken this one.
       if (fibre->state != Fibre::State::Runnable) continue;
       current_ = fibre.get();
       fibre->stack->visit([&] { fibre->suspended = std::move(fibre->suspended).resume(); });
@@ -104,7 +106,8 @@ void FibreScheduler::sleep_on(std::span<pollfd> watched, std::chrono::nanosecond
   fibre.state = Fibre::State::Sleeping;
   ++sleepers_;
   let_others_run();
-  while (fibre.state == Fibre::State::Sleeping) wake_sleepers();  // A lone one does that itself.
+  // A lone fibre has no scheduler loop, so it polls for itself.
+  while (fibre.state == Fibre::State::Sleeping) wake_sleepers();
 }
 
 void FibreScheduler::wake_sleepers_on(int fd) {
@@ -125,8 +128,8 @@ void FibreScheduler::wake_sleepers() {
 }
 
 void FibreScheduler::poll_sleepers(bool may_block) {
-  // A descriptor takes about a tenth of this to poll, which so stays a small part of a busy thread.
-  constexpr std::chrono::nanoseconds kPauseForEach{500};
+  // Polling one descriptor takes about a tenth of this, which bounds the cost to a busy thread.
+  constexpr std::chrono::nanoseconds kPollIntervalPerFd{500};
   watched_.clear();
   Clock::time_point deadline = Clock::time_point::max();
   for (const std::unique_ptr<Fibre>& fibre : fibres_) {
@@ -154,7 +157,7 @@ void FibreScheduler::poll_sleepers(bool may_block) {
   }
 
   const Clock::time_point now = Clock::now();
-  next_poll_ = now + kPauseForEach * watched_.size();
+  next_poll_ = now + kPollIntervalPerFd * watched_.size();
   auto result = watched_.begin();
   for (const std::unique_ptr<Fibre>& fibre : fibres_) {
     if (fibre->state != Fibre::State::Sleeping) continue;

@@ -10,23 +10,23 @@
 
 namespace psbench::bench {
 
-/// Runs several blocking bodies on one thread, each on a stack of its own. They take turns wherever
-/// one waits, so a link stays straight-line code. A lone body runs on the thread's own stack.
+/// Runs several blocking functions on one thread, each on its own stack. It switches whenever one
+/// waits, so a link's code stays sequential. A single function runs on the thread's own stack.
 class FibreScheduler final : public transport::Scheduler {
   struct Fibre;
 
  public:
-  /// While it lives, any thread can end the sleeps of the fibre that made it.
+  /// While a Waker exists, any thread can use it to wake the fibre that created it.
   class Waker {
    public:
-    /// No sleep lasts past the alarm.
+    /// The fibre never sleeps past `alarm`.
     explicit Waker(FibreScheduler& scheduler,
                    transport::Clock::time_point alarm = transport::Clock::time_point::max());
     Waker(const Waker&) = delete;
     Waker& operator=(const Waker&) = delete;
     ~Waker();
 
-    /// Ends the present sleep, or else the next.
+    /// Ends the fibre's current sleep or, if it is awake, its next one.
     void wake() const;
 
    private:
@@ -51,7 +51,7 @@ class FibreScheduler final : public transport::Scheduler {
   void run_fibres(const std::function<void(std::size_t)>& body);
   void wake_sleepers();
   void poll_sleepers(bool may_block);
-  /// True if there were any.
+  /// Makes the woken fibres runnable, and returns true if there were any.
   bool take_wake_ups();
   void take_wake_up(Fibre& fibre);
   void make_runnable(Fibre& fibre);

@@ -12,7 +12,7 @@
 
 namespace psbench::bench {
 
-/// It outlasts its fibres, so that no page of it is mapped or unmapped in a timed part.
+/// A stack outlives its fibres, so that none of its pages is mapped or unmapped in a timed part.
 class FibreStack {
  public:
   /// Lends the stack to a boost::context::fiber.
@@ -68,7 +68,7 @@ class FibreStack {
 
   [[nodiscard]] char* bottom() const { return static_cast<char*>(stack_.sp) - stack_.size; }
 
-  // A fibre's first frame never returns.
+  // A fibre's first frame never returns, so AddressSanitizer would keep it poisoned.
   void forget_frames() const {
 #ifdef __SANITIZE_ADDRESS__
     __asan_unpoison_memory_region(bottom(), stack_.size);

@@ -20,12 +20,12 @@ constexpr std::uint64_t kLastRoundBit = 1ULL << 31;
 // A link that never has to wait still gives the thread's other links a turn: after this many
 // bytes, or 64 small messages.
 constexpr std::uint64_t kBytesInATurn = 256 << 10;
-constexpr std::uint64_t kLeastCharge = kBytesInATurn / 64;
+constexpr std::uint64_t kLeastBytesPerMessage = kBytesInATurn / 64;
 
 // A checksum travels in the upper half of a tag.
 constexpr int kChecksumShift = 32;
 
-// `--batch auto` gathers scattered blocks into as much as a dense tensor's chunk on tcp.
+// `--batch auto` gathers scattered blocks up to the size of a dense tensor's chunk on tcp.
 constexpr std::uint64_t kBytesInAnAutoBatch = 1 << 20;
 constexpr std::uint64_t kMostInAnAutoBatch = 256;
 
@@ -54,7 +54,7 @@ LinkRunner::LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& pla
       copies_payloads_(copies_payloads),
       last_round_(task.last_rounds[plan.pipeline].round) {
   if (!plan.needs_progress) return;
-  // A plain link offers only flush() for this, which may cost a round trip.
+  // A link that is not cooperative can make progress only in flush(), which may cost a round trip.
   flushes_each_transfer_ = !task.cooperative;
   if (task.cooperative) moves_during_waits_ = dynamic_cast<transport::AsyncLink*>(link_.get());
 }
@@ -71,7 +71,7 @@ void LinkRunner::run_timed(Clock::time_point start) {
   const std::uint64_t first = workload.warmup();
   const std::uint64_t end = workload.rounds();
   const Clock::duration waited_before = waiter_.waited();
-  held_up_ = idle_ = {};
+  yielded_ = idle_ = {};
   Verifier::Times& times = verifier_.times() = {};
   received_bytes_ = received_chunks_ = 0;
   const Clock::time_point began = Clock::now();
@@ -93,8 +93,8 @@ void LinkRunner::run_timed(Clock::time_point start) {
   totals_.elapsed = ended - start;
   const Clock::duration waited = waiter_.waited() - waited_before;
   totals_.blocked = waited - idle_;
-  totals_.working = ended - began - waited - held_up_ - times.locked_out;
-  // A sample in which the thread was preempted stands for more time than there was.
+  totals_.working = ended - began - waited - yielded_ - times.locked_out;
+  // Preemption during a sampled call inflates the estimate, so scale it down to the working time.
   const Clock::duration sampled = times.adding.total() + times.verifying.total();
   const double scale =
       sampled > totals_.working ? in_seconds(totals_.working) / in_seconds(sampled) : 1;
@@ -140,7 +140,7 @@ std::size_t LinkRunner::batch_for(const Shard& shard) const {
                                    kMostInAnAutoBatch);
 }
 
-// A batch waits only for the transfer's next chunk, which is ready already.
+// Batching adds no delay, since it gathers only chunks of this transfer, which are all ready.
 void LinkRunner::take(const step::Send& send) {
   const std::size_t most = batch_for(tensor(send.tensor).shard());
   const std::uint64_t mark = round_ == last_round_ ? kLastRoundBit : 0;
@@ -274,7 +274,7 @@ void LinkRunner::take(const step::Wait& wait) {
   const std::uint64_t target = wait.target_in(round_);
   timeline_.record(Activity::Wait, [&] {
     if (counter.reached(target)) return 0;
-    // Most waits end while they still spin, and need no waking.
+    // Most waits end while they still spin, so the watch is created only when it is needed.
     std::optional<Counter::Watch> watch;
     idle_until([&counter, target] { return counter.reached(target); },
                [&] { watch.emplace(counter, target, scheduler_); });
@@ -374,15 +374,16 @@ void LinkRunner::end_transfer() {
   if (flushes_each_transfer_) link_->flush();
 }
 
-// Comes before a message rather than after it, so that a Post in between is not held back.
+// Yields to the thread's other links when this one's turn is over. It is called before a message
+// rather than after it, so that a Post that follows the message is not delayed.
 void LinkRunner::share_thread(std::uint64_t bytes) {
   if (bytes_in_turn_ >= kBytesInATurn && scheduler_.shares_thread()) {
     const Clock::time_point start = Clock::now();
     scheduler_.let_others_run();
-    held_up_ += Clock::now() - start;
+    yielded_ += Clock::now() - start;
     bytes_in_turn_ = 0;
   }
-  bytes_in_turn_ += std::max(bytes, kLeastCharge);
+  bytes_in_turn_ += std::max(bytes, kLeastBytesPerMessage);
 }
 
 }  // namespace psbench::bench

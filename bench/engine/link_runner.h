@@ -21,7 +21,7 @@ constexpr std::uint64_t tag_of(MessageKind kind, std::uint64_t round) {
   return round << kKindBits | static_cast<std::uint64_t>(kind);
 }
 
-/// When each of a link's operations in flight began, for the link that sees them finish.
+/// The start times of a link's operations in flight. The link that sees them finish reads these.
 class StartTimes {
  public:
   explicit StartTimes(std::size_t in_flight) : times_(std::bit_ceil(in_flight)) {}
@@ -34,13 +34,13 @@ class StartTimes {
   }
 
  private:
-  // Padded, since each link's thread writes one in every operation.
+  // Each entry has its own cache line, since each link's thread writes one in every operation.
   struct alignas(64) Time : std::atomic<transport::Clock::time_point> {};
 
   std::vector<Time> times_;
 };
 
-/// Of a timed part that ends by the clock, once that is known.
+/// The last round of a timed part that has a time limit. It is UINT64_MAX until it is known.
 struct LastRound {
   std::atomic<std::uint64_t> round = UINT64_MAX;
 };
@@ -51,20 +51,20 @@ struct TaskState {
   const Pattern& pattern;
   kernels::Kernels& kernels;
   bool on_gpu = false;
-  bool cooperative = false;  ///< The transport's trait.
+  bool cooperative = false;  ///< This is copied from the transport's traits.
   std::vector<std::unique_ptr<Tensor>> tensors;
   std::vector<Counter> counters;
-  std::vector<StartTimes> starts;      ///< For each link.
-  std::vector<LastRound> last_rounds;  ///< For each pipeline.
+  std::vector<StartTimes> starts;      ///< One entry per link.
+  std::vector<LastRound> last_rounds;  ///< One entry per pipeline.
 };
 
 /// What one link's timed rounds took.
 struct LinkTotals {
-  transport::Clock::duration elapsed{};  ///< From the common start.
-  transport::Clock::duration working{};  ///< The part of that in which it had its thread, and work.
+  transport::Clock::duration elapsed{};  ///< The time since the common start.
+  transport::Clock::duration working{};  ///< The time in which the link ran, not waiting.
   transport::Clock::duration adding{};   ///< Adding and verifying both count within `working`.
   transport::Clock::duration verifying{};
-  /// The time in which it waited to send, to receive or for an acknowledgement.
+  /// The time in which the link waited to send, to receive or for an acknowledgement.
   transport::Clock::duration blocked{};
   std::uint64_t received_bytes = 0;
   std::uint64_t received_chunks = 0;
@@ -76,13 +76,13 @@ struct LinkTotals {
 /// VerificationError is thrown. Its methods must run in a fibre of its scheduler.
 class LinkRunner {
  public:
-  /// The timeline can hold `spans`.
-  /// With `copies_payloads`, the link was given no inbox, and lends what the plan lands.
+  /// `spans` is the capacity of the timeline. With `copies_payloads`, the link has no inbox, so the
+  /// runner borrows each payload and copies it to its destination.
   LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& plan, Program program,
              bool copies_payloads, std::unique_ptr<transport::Link> link, transport::Waiter& waiter,
              FibreScheduler& scheduler, std::size_t spans);
 
-  /// These two also forget the latencies so far.
+  /// fill() and refill() also discard the latencies recorded so far.
   void fill() { prepare(program_.fill, 0); }
   void refill() { prepare(program_.refill, task_.workload.warmup()); }
   void warm_up();
@@ -123,7 +123,7 @@ class LinkRunner {
   void send(const transport::Message& message);
   void send_batch(bool more);
   transport::Message receive();
-  /// `word` of the shard is where a fault is said to be.
+  /// `word` is the position in the shard that an error message reports.
   void check_header(transport::Message message, const transport::Message& due, std::uint64_t word);
   void expect(const transport::Message& due, std::uint64_t word) {
     check_header(receive(), due, word);
@@ -151,7 +151,7 @@ class LinkRunner {
   Timeline timeline_;
   Verifier verifier_;
   bool copies_payloads_;
-  const Shard* shard_ = nullptr;  // Of its latest transfer.
+  const Shard* shard_ = nullptr;  // The shard of the latest transfer.
 
   std::atomic<std::uint64_t>& last_round_;
   transport::Clock::time_point deadline_ = transport::Clock::time_point::max();
@@ -160,8 +160,9 @@ class LinkRunner {
   std::uint64_t received_bytes_ = 0;
   std::uint64_t received_chunks_ = 0;
   std::uint64_t bytes_in_turn_ = 0;
-  transport::Clock::duration held_up_{};  // Waits that the waiter does not count.
-  transport::Clock::duration idle_{};     // Waits with nothing to send or receive.
+  // The time yielded to other fibres, which the waiter does not count.
+  transport::Clock::duration yielded_{};
+  transport::Clock::duration idle_{};  // The time spent waiting with nothing to send or receive.
   LinkTotals totals_;
 };
 

@@ -26,7 +26,7 @@ struct Measurement {
   double cpu_seconds = 0;
   std::uint64_t received_chunks = 0;
   results::Histogram::Sparse latency;
-  /// It comes from the slowest of the links that time operations.
+  /// The stalled share of the slowest link that times operations.
   std::optional<double> stalled_share;
   std::vector<LinkTrace> traces;  ///< One for each link, if any operations were traced.
   PSBENCH_FIELDS(links, thread_seconds, adding_seconds, verifying_seconds, waiting_seconds,

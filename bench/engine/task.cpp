@@ -12,7 +12,7 @@
 namespace psbench::bench {
 namespace {
 
-// Of all tasks together, which makes a trace of about 20 MB at most.
+// This limit covers all tasks together, and keeps a trace to about 20 MB.
 constexpr std::uint64_t kMostSpans = 200'000;
 
 constexpr std::uint64_t kLeastStreamedInbox = 32 << 20;
@@ -107,7 +107,8 @@ void Task::make_runner(Thread& thread, std::uint32_t link) {
   };
   const LinkPlan& planned = plan_.links[link];
   transport::Waiter& waiter = resources_.waiters[link];
-  // Such a transport copies a large inbox past the cache, and a check would have to read it back.
+  // A transport that lends the sender's memory fills a large inbox with non-temporal stores, and
+  // verification would have to read it back. So the engine copies and checks in one pass instead.
   const bool copies_payloads = resources_.lends_senders_memory && !resources_.on_gpu &&
                                workload_.verification == Verification::All &&
                                planned.inbox().size >= kLeastStreamedInbox &&
@@ -141,7 +142,7 @@ std::vector<std::string> Task::prepare() {
 }
 
 void Task::connect_and_warm_up(const std::vector<std::string>& peer_addresses) {
-  // Apart, or a link that still has to connect would wait behind its thread's traffic.
+  // All links connect before any warms up, so that no handshake waits behind its thread's traffic.
   on_each_link([&](Thread&, std::uint32_t link) {
     runners_[link]->link().connect(peer_addresses.at(link));
     resources_.waiters[link].note_progress();
@@ -150,8 +151,8 @@ void Task::connect_and_warm_up(const std::vector<std::string>& peer_addresses) {
   on_each_link([this](Thread&, std::uint32_t link) { runners_[link]->refill(); });
 }
 
-// A task ends a round only when all of its peers have begun it, so each round carries the news of
-// the last arrival one link further.
+// A task ends a round only when all of its peers have begun it. So after n rounds, every task
+// within n links has reached the barrier.
 Clock::time_point Task::pass_barrier() {
   constexpr std::chrono::milliseconds kTimeToWakeThreads{2};
   constexpr transport::Message kArrived{.tag = 0x7FFFFFFF};

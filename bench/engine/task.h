@@ -13,7 +13,7 @@
 
 namespace psbench::bench {
 
-/// The fact that gives the most chunks which a task sent in one call, where that was at issue.
+/// This fact gives the most chunks that a task sent in one call. It is set if batching applies.
 constexpr const char* kBatchFact = "batch";
 
 /// What a task runs on. All of it must outlive the task.
@@ -21,15 +21,15 @@ struct TaskResources {
   transport::Endpoint& endpoint;
   kernels::Kernels& kernels;
   std::deque<transport::Waiter>& waiters;  ///< One for each link.
-  /// At most one for each link, and exactly that unless the transport is cooperative.
+  /// There is at most one thread per link, and exactly one unless the transport is cooperative.
   std::uint32_t threads = 1;
   bool cooperative = false;
   bool on_gpu = false;
-  bool lends_senders_memory = false;  ///< The transport's trait.
+  bool lends_senders_memory = false;  ///< This is copied from the transport's traits.
 };
 
-/// Runs one task's part of any pattern, with its links dealt out to a few threads.
-/// The phases are called in the order given here, each once every task has ended the one before.
+/// Runs one task's part of any pattern, with its links distributed over a few threads. Call the
+/// phases in the order given here, each only after every task has ended the previous one.
 class Task {
  public:
   Task(Workload workload, TaskId id, const TaskResources& resources);
@@ -44,13 +44,13 @@ class Task {
   void connect_and_warm_up(const std::vector<std::string>& peer_addresses);
   void run(transport::Clock::time_point start);
   void verify();
-  /// After verify(): makes ready for another run, of this many operations.
+  /// Prepares another run of `iters` operations. Call it after verify().
   void rewind(std::uint64_t iters);
 
   [[nodiscard]] Measurement measurement() const;
   [[nodiscard]] bool listens() const;
   [[nodiscard]] transport::Facts facts() const;
-  /// What its links have counted so far.
+  /// Returns the links' counters so far.
   [[nodiscard]] results::Counters counters() const;
   [[nodiscard]] std::vector<const transport::Region*> regions() const;
 
@@ -66,7 +66,8 @@ class Task {
   /// Calls work(thread, link) in each link's fibre. The first failure cancels the other links, and
   /// is rethrown once they have all stopped.
   void on_each_link(const std::function<void(Thread&, std::uint32_t)>& work);
-  /// Returns the common start, once every task that the links lead to has arrived.
+  /// Waits until every task that is reachable over the links has arrived, and returns the start
+  /// time.
   transport::Clock::time_point pass_barrier();
   void allocate_buffers();
   void make_runner(Thread& thread, std::uint32_t link);
@@ -79,7 +80,8 @@ class Task {
   std::vector<std::unique_ptr<transport::Region>> buffers_;
   TaskState state_;
   std::vector<Thread> threads_;
-  std::vector<std::unique_ptr<LinkRunner>> runners_;  // After the buffers, which their links use.
+  // The runners are destroyed before the buffers, which their links use.
+  std::vector<std::unique_ptr<LinkRunner>> runners_;
   transport::Clock::duration cpu_time_{};
   ThreadPool pool_;
 };

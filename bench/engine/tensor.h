@@ -12,8 +12,8 @@
 
 namespace psbench::bench {
 
-/// A planned tensor, in a transport's region. Methods that take a round act on that round's copy,
-/// and those that take an owner on its stamps.
+/// A planned tensor, in a transport's region. A `round` argument selects that round's copy of the
+/// tensor, and an `owner` argument selects that owner's stamps.
 class Tensor {
  public:
   Tensor(const TensorPlan& plan, const transport::Region& buffer, kernels::Kernels& kernels,
@@ -27,7 +27,7 @@ class Tensor {
     return data_ + copy * padded(shard().bytes()) + word * kernels::kWordBytes;
   }
 
-  /// `test_data` has the type, the shift and the origin of the whole vector's test values.
+  /// `test_data` describes the test values of the whole vector, not only of this shard.
   void fill(std::uint64_t round, const kernels::TestValues& test_data, const step::Fill& fill,
             transport::Waiter& progress);
   [[nodiscard]] const Contents& filled() const { return filled_; }
@@ -36,7 +36,7 @@ class Tensor {
   void stamp(std::uint64_t round, const step::Stamp& stamp);
   void copy(std::uint64_t round, const Tensor& source, kernels::Range range);
 
-  /// The words that these contents stand for.
+  /// Returns the bit patterns that the tensor must hold if it has these contents.
   [[nodiscard]] kernels::Expectation expectation(const Contents& contents,
                                                  std::uint32_t owner) const;
   [[nodiscard]] kernels::Runs blocks(const Scatter::Run& run) const {

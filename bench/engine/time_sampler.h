@@ -7,16 +7,16 @@
 
 namespace psbench::bench {
 
-/// Adds up the time of many calls. Reading the clock costs as much as a small call, so beyond the
-/// first few only a sample of those is timed.
+/// Adds up the time of many calls. Reading the clock costs as much as a small call, so after the
+/// first few small calls it times only a sample of them.
 class TimeSampler {
   using Clock = transport::Clock;
 
  public:
-  /// Calls work(), which deals with this many bytes and returns the time that is not to count.
+  /// Times work(), which processes `bytes` and returns any time that should be excluded.
   template <class Work>
   void time(std::uint64_t bytes, Work work) {
-    // The first calls are slow, since the caches are cold, and must not stand for later ones.
+    // The first calls are slow, since the caches are cold, so they must not be extrapolated.
     const bool sampled = bytes < kSmallCall && ++small_calls_ > kCallsInASample;
     if (sampled && small_calls_ % kCallsInASample != 0) {
       work();

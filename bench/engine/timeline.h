@@ -10,7 +10,7 @@ namespace psbench::bench {
 
 enum class Activity : std::uint8_t { Operation, Send, Receive, Add, Wait };
 
-/// Nanoseconds count from the start on the task's own host.
+/// One interval of a trace. Times count from the start of the timed part, on the task's own host.
 struct Span {
   Activity activity = Activity::Operation;
   std::int64_t begin_ns = 0;
@@ -25,7 +25,7 @@ struct LinkTrace {
   PSBENCH_FIELDS(spans, dropped)
 };
 
-/// What one end of a link did. While it is off, it reads no clock and costs one branch.
+/// Records what one end of a link does. While it is off, it reads no clock and costs one branch.
 class Timeline {
  public:
   Timeline(const transport::Waiter& waiter, std::size_t capacity)
@@ -39,8 +39,8 @@ class Timeline {
   }
   void switch_off() { on_ = false; }
 
-  /// Calls work(), which returns the amount. Waits within a transfer are drawn as one, at its
-  /// start.
+  /// Calls work(), which returns the span's amount. All waits within a transfer are recorded as one
+  /// span at the transfer's start.
   template <class Work>
   void record(Activity activity, Work work) {
     if (!on_) {

@@ -13,11 +13,11 @@ using kernels::kWordBytes;
 using kernels::Runs;
 using kernels::Selection;
 
-// Enough to spread the cost of a call, and still in the L2 cache when it is checked.
+// This is enough to amortise a call, and little enough to be still in the L2 cache when checked.
 constexpr std::uint64_t kWordsCheckedTogether = (64 << 10) / kWordBytes;
 
-// The add of a larger tensor waits for memory, and the check can use that time. For a smaller one
-// it is a pass of its own, so that its cost is known.
+// Adding a larger tensor is memory-bound, so checking it in the same pass uses time that is spare.
+// A smaller one is checked in a separate pass, so that the cost can be measured.
 constexpr std::uint64_t kBytesBeyondTheCache = 16 << 20;
 
 Selection part_of(const Chunk& chunk, std::uint64_t begin, std::uint64_t end) {
@@ -83,7 +83,8 @@ void Verifier::landed(const Tensor& tensor, const step::Land& land, const Chunk&
     check_landed(tensor, land);
     unchecked_ = chunk;
   }
-  // After a short chunk, the stamps' places count from a new start. A GPU prefers few launches.
+  // Stamp positions restart after a short chunk, so it ends the batch. Otherwise a GPU checks the
+  // whole transfer at once, to save kernel launches.
   const bool short_chunk = chunk.end - chunk.begin < tensor.shard().chunk;
   if (short_chunk || (!on_gpu_ && unchecked_.end - unchecked_.begin >= kWordsCheckedTogether)) {
     if (!on_gpu_ || chunk.end < land.end) check_landed(tensor, land);

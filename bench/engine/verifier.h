@@ -18,8 +18,8 @@ struct Chunk {
   std::uint64_t end = 0;
 };
 
-/// Takes in what one link receives, and checks it. It throws VerificationError, naming the place,
-/// at the latest when a transfer or a step ends.
+/// Copies or adds what one link receives, and checks it. It throws VerificationError, with the
+/// position of the fault, no later than the end of the transfer or step.
 class Verifier {
  public:
   Verifier(Verification verification, kernels::Kernels& kernels, bool on_gpu,
@@ -46,7 +46,7 @@ class Verifier {
   void spot_check(const Tensor& tensor, std::uint64_t round, const step::SpotCheck& check);
   void verify(const Tensor& tensor, StepRange timed, const step::Verify& check);
 
-  /// Where one pass both adds and checks, it counts as adding.
+  /// A pass that both adds and checks counts as adding.
   struct Times {
     TimeSampler adding;
     TimeSampler verifying;
@@ -66,7 +66,8 @@ class Verifier {
   void check_runs(const Tensor& tensor, std::uint64_t round, const kernels::Runs& runs,
                   const kernels::Expectation& expected);
   void verify_blocks(const Tensor& tensor, std::uint64_t rounds, const step::Verify& check);
-  /// `round` is left out of the message if it is not known when the damage was done.
+  /// Throws if the checker found a mismatch. `round` is empty if the round of the damage is
+  /// unknown.
   void collect(const Tensor& tensor, std::optional<std::uint64_t> round);
 
   bool checks_all_;
@@ -77,7 +78,7 @@ class Verifier {
   Times times_;
 
   std::uint64_t round_ = 0;
-  Chunk unchecked_;  // Neighbours that have landed, and are checked together.
+  Chunk unchecked_;  // Adjacent chunks that have arrived, and will be checked together.
   std::optional<std::uint64_t> expected_pass_;
   kernels::Expectation expected_;
   std::uint32_t checksum_ = 0;
