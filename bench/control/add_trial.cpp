@@ -10,7 +10,7 @@
 namespace psbench::bench {
 namespace {
 
-// Larger tensors are no further out of cache.
+// A tensor of this size is already far beyond the cache, so a larger one adds at the same rate.
 constexpr std::uint64_t kLargestTensor = 512'000'000;
 constexpr std::uint64_t kBytesForEachThread = 400'000'000;
 

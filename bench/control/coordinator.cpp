@@ -133,7 +133,7 @@ void Coordinator::launch(const Deployment& deployment) {
   } catch (const UsageError& error) {
     throw RunFailure(fmt::format("cannot start the tasks: {}", error.what()));
   }
-  // Agents in containers or MPI ranks may have the same CPUs, which they must share out alike.
+  // Agents in containers or MPI ranks may share their CPUs, and must then all divide them alike.
   const auto cpus_of = [&](std::size_t agent) {
     return std::pair(agent_infos()[agent].where.machine, agent_infos()[agent].host.cpus);
   };
@@ -209,7 +209,7 @@ std::map<std::size_t, protocol::Counted> Coordinator::count() {
 }
 
 Timing Coordinator::time_and_verify(const std::function<void()>& while_timing) {
-  // Time for every thread to hear of the start. One that hears late only lowers the rate.
+  // This delay lets the start order reach every thread. A thread that is late only lowers the rate.
   const std::chrono::nanoseconds notice =
       std::chrono::milliseconds(2) + std::chrono::microseconds(100 * most_threads_);
   std::map<std::size_t, protocol::Counted> before = count();
@@ -217,7 +217,8 @@ Timing Coordinator::time_and_verify(const std::function<void()>& while_timing) {
   std::vector<AgentCounts> counts;
   for (auto& [agent, after] : count())
     counts.push_back({&agent_infos()[agent], std::move(before[agent]), std::move(after)});
-  // Only now, or a task that finished early would take CPU time from those still being timed.
+  // Verification starts only now, or a task that finished early would take CPU time from the
+  // others.
   supervisor_.broadcast(protocol::Proceed{.phase = Phase::Verify});
   std::vector<protocol::Report> reports;
   for (auto& [agent, report] : supervisor_.gather<protocol::Report>(tasks_under_, "verifying")) {

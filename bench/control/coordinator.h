@@ -10,22 +10,21 @@
 
 namespace psbench::bench {
 
-/// A timed part that was verified.
+/// The outcome of one timed and verified part.
 struct Timing {
   std::vector<protocol::Report> reports;  ///< One for each task, in the order of their ids.
-  std::map<std::string, results::Counters> counters;  ///< By host.
+  std::map<std::string, results::Counters> counters;  ///< The key is the host's name.
 };
 
 /// Leads the agents' tasks through a repetition. Methods throw Interrupted, and RunFailure, after
 /// which abandon() or close_links() must be called.
 class Coordinator {
  public:
-  /// `interfaces` has the one that the user chose for each agent, or "". Throws LaunchFailure and
-  /// UsageError.
+  /// `interfaces` has the user's choice for each agent, or "". Throws LaunchFailure and UsageError.
   Coordinator(std::unique_ptr<Agents> agents, double timeout_seconds,
               std::vector<std::string> interfaces, Absences absences);
 
-  /// These have one entry for each agent.
+  /// Both vectors have one entry for each agent.
   [[nodiscard]] const std::vector<protocol::Welcome>& agent_infos() const {
     return supervisor_.agent_infos();
   }
@@ -36,10 +35,10 @@ class Coordinator {
 
   [[nodiscard]] Supervisor& supervisor() { return supervisor_; }
 
-  /// Keeps the data to these, one for each agent, as if the user had chosen them.
+  /// Restricts the data to these interfaces, one per agent, as if the user had chosen them.
   void use_interfaces(std::vector<Interface> interfaces);
 
-  /// Says where, if a chosen interface has a rival that the kernel's routes may prefer.
+  /// Describes a chosen interface that shares its subnet with another, which routing may prefer.
   [[nodiscard]] std::optional<std::string> shared_subnet() const;
 
   /// Tries the job's transport in a fresh process under each agent.
@@ -50,18 +49,18 @@ class Coordinator {
 
   Timing run(const Deployment& deployment);
 
-  /// The steps of run(), for those that time the same tasks again and again.
+  /// These are the steps of run(), for callers that time the same tasks repeatedly.
   void start(const Deployment& deployment, const std::function<void()>& while_warming_up = {});
   Timing time_and_verify(const std::function<void()>& while_timing = {});
   void rewind(std::uint64_t iters);
   void finish();
 
   void kill(std::size_t agent, TaskId task) { supervisor_.send(agent, protocol::Kill{task}); }
-  /// Has the living tasks close their links. start() then reuses them, and replaces the dead.
+  /// Makes the surviving tasks close their links. start() then reuses them, and replaces dead ones.
   void close_links() { supervisor_.halt({.keep = true}); }
 
-  /// Kills the tasks. If an agent is lost, it says how, and this object is of no further use. Where
-  /// absences are tolerated, it goes on with the others instead.
+  /// Kills the tasks. If an agent is lost, it returns the reason, and this object is of no further
+  /// use. If absences are tolerated, it continues with the other agents instead.
   std::optional<std::string> abandon(const RunFailure& failure);
 
  private:
@@ -79,9 +78,9 @@ class Coordinator {
   Absences absences_;
   std::vector<Interface> data_addresses_;
   std::vector<std::string> interfaces_;
-  std::vector<std::size_t> tasks_under_;  ///< Each agent.
+  std::vector<std::size_t> tasks_under_;  ///< The number of tasks under each agent.
   std::vector<NicNames> nics_under_;
-  std::uint64_t most_threads_ = 0;  ///< On one machine.
+  std::uint64_t most_threads_ = 0;  ///< The most threads on any one machine.
 };
 
 }  // namespace psbench::bench

@@ -24,7 +24,7 @@ std::vector<TaskDevices> Deployment::devices(
         .cpus = job.cpus_of(task.role).empty() ? &agent.host.cpus : &job.cpus_of(task.role),
         .on_gpu = job.on_gpu && !devices.gpus.empty(),
         .nic = location.nic};
-    // Those that --gpus lists are taken in turn, in its order.
+    // The GPUs that --gpus lists are assigned round-robin, in that order.
     if (demand.on_gpu) {
       demand.gpu = location.gpu;
       if (!job.gpus.empty()) demand.gpu = demands.size() % devices.gpus.size();

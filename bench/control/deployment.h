@@ -12,8 +12,8 @@ struct Deployment {
   Layout layout;
   std::vector<protocol::Probed> probe_by_agent;
 
-  /// Each task's GPU and NIC, in the order of the workload's tasks. Agents on one machine share its
-  /// devices out, however their launcher has bound them. Throws UsageError.
+  /// Returns each task's GPU and NIC, in the order of the workload's tasks. Agents on one machine
+  /// divide its devices between them, however their launcher has bound them. Throws UsageError.
   [[nodiscard]] std::vector<TaskDevices> devices(
       const std::vector<protocol::Welcome>& agent_infos) const;
 };

@@ -16,7 +16,7 @@ std::uint32_t Job::threads_for(const TaskPlan& task, std::uint32_t cores) const 
 
 PinPlan Job::plan(const std::vector<LocalTask>& local_tasks, const std::vector<Cpu>& cpus,
                   std::optional<double> quota) const {
-  // Often only one role is busy, so each may use all of the cores. Its tasks share them.
+  // Often only one role is busy at a time, so each role divides all of the cores among its tasks.
   const auto cores_for = [&](Role role) {
     double cores =
         cpus_of(role).empty() ? count_cores(cpus) : static_cast<double>(cpus_of(role).size());

@@ -17,7 +17,7 @@ struct LocalTask {
   TaskId task;
   std::uint16_t port = 0;
   TaskDevices devices;
-  bool here = true;  ///< Or else under another agent, and only to be left room for.
+  bool here = true;  ///< If false, another agent runs the task, and this one only leaves it CPUs.
   PSBENCH_FIELDS(task, port, devices, here)
 };
 
@@ -39,7 +39,7 @@ struct Job {
   std::vector<int> server_cpus;
   std::vector<int> worker_cpus;
   WaitPolicy wait = WaitPolicy::Auto;
-  std::optional<std::uint32_t> threads;  ///< The most for a task, if the user has said.
+  std::optional<std::uint32_t> threads;  ///< The user's limit on a task's threads, if any.
   bool cooperative = false;              ///< Whether the transport's links can share a thread.
 
   bool on_gpu = false;
@@ -52,10 +52,10 @@ struct Job {
     return role == Role::Server ? server_cpus : worker_cpus;
   }
 
-  /// For a task that can count on this many cores.
+  /// Returns the number of threads for a task that has this many cores.
   [[nodiscard]] std::uint32_t threads_for(const TaskPlan& task, std::uint32_t cores) const;
 
-  /// Places some of the tasks on one host's CPUs, each beside its device.
+  /// Pins the tasks of one host to its CPUs, each near its GPU or NIC.
   [[nodiscard]] PinPlan plan(const std::vector<LocalTask>& local_tasks,
                              const std::vector<Cpu>& cpus, std::optional<double> quota) const;
 };

@@ -10,9 +10,9 @@ namespace psbench::bench {
 
 /// Where one task runs.
 struct TaskLocation {
-  std::size_t agent = 0;   ///< By its position among the agents.
-  std::uint16_t port = 0;  ///< Where it listens; 0 takes any.
-  /// By their positions among its host's, if they are not to be chosen.
+  std::size_t agent = 0;   ///< The index of the task's agent.
+  std::uint16_t port = 0;  ///< The port to listen on; 0 means any.
+  /// The indexes of the task's devices on its host. If they are empty, psbench chooses.
   std::optional<std::uint32_t> gpu;
   std::optional<std::uint32_t> nic;
 

@@ -23,13 +23,14 @@ namespace psbench::bench::protocol {
 constexpr int kVersion = 3;
 constexpr std::chrono::milliseconds kHeartbeatInterval{100};
 
-/// Coordinator to agent, first of all. This and Failed only ever gain members.
+/// The coordinator's first message to an agent. Hello and Failed may gain members, but never lose
+/// any.
 struct Hello {
   static constexpr std::string_view kType = "hello";
   int version = kVersion;
   std::string token;
   double silence_seconds = 0;   ///< How long a task may go without a Heartbeat.
-  double patience_seconds = 0;  ///< How long the coordinator may; 0 is for ever.
+  double patience_seconds = 0;  ///< How long the coordinator may be silent; 0 is no limit.
   PSBENCH_FIELDS(version, token, silence_seconds, patience_seconds)
 };
 
@@ -40,16 +41,16 @@ struct Welcome {
   HostIdentity where;
   std::string reached_at;  ///< The address that control traffic uses, if it is known.
   std::vector<MemoryPool> memory_pools;
-  std::uint32_t machine_cpus = 0;  ///< Those that are online, whether or not it may use them.
+  std::uint32_t machine_cpus = 0;  ///< The online CPUs, even those that the agent may not use.
   std::map<std::string, results::Facts> nics;
   std::string scheduler_name;           ///< What the batch scheduler calls this host, if it says.
-  std::vector<std::string> rdma_ports;  ///< The active ones that sysfs lists.
-  std::vector<std::string> inaccessible_rdma_ports;  ///< Those of them that cannot be opened.
+  std::vector<std::string> rdma_ports;  ///< The active ports that sysfs lists.
+  std::vector<std::string> inaccessible_rdma_ports;  ///< The active ports that cannot be opened.
   PSBENCH_FIELDS(psbench, host, where, reached_at, memory_pools, machine_cpus, nics, scheduler_name,
                  rdma_ports, inaccessible_rdma_ports)
 };
 
-/// Adds of two vectors of this size, shared out among the CPUs, with no transport.
+/// Measures the add alone, with no transport. Two vectors of `bytes` are divided among the CPUs.
 struct AddTrial {
   std::vector<int> cpus;
   std::uint64_t bytes = 0;
@@ -67,7 +68,7 @@ struct Launch {
   PSBENCH_FIELDS(job, local_tasks, probe, network, add_trial)
 };
 
-/// Agent to task, first of all.
+/// An agent's first message to a task.
 struct Assignment {
   static constexpr std::string_view kType = "assignment";
   Job job;
@@ -96,7 +97,7 @@ struct Probed {
   PSBENCH_FIELDS(unavailable, facts, devices, add_mb_per_s, link_downs)
 };
 
-/// From a task, its links' addresses; to a task, its peers'. In hexadecimal.
+/// A task sends its links' addresses in this, and receives its peers'. They are in hexadecimal.
 struct Addresses {
   static constexpr std::string_view kType = "addresses";
   TaskId task;
@@ -106,30 +107,30 @@ struct Addresses {
 
 enum class Phase : std::uint8_t { Run, Verify, Rewind, Disconnect, Exit };
 
-/// To every task. The coordinator gives the start as a delay, and each agent adds its own host's
-/// monotonic clock to that, so no two hosts' clocks ever meet.
+/// Orders every task into the next phase. The coordinator gives the start as a delay, and each
+/// agent adds its own monotonic clock, so the hosts' clocks need not be synchronised.
 struct Proceed {
   static constexpr std::string_view kType = "proceed";
   Phase phase = Phase::Run;
   std::int64_t start_ns = 0;
-  std::uint64_t iters = 0;  ///< For Rewind.
+  std::uint64_t iters = 0;  ///< Only Rewind uses this.
   PSBENCH_FIELDS(phase, start_ns, iters)
 };
 
 struct Done {
   static constexpr std::string_view kType = "done";
-  NicNames nics;  ///< Those that its links use, once they are connected.
+  NicNames nics;  ///< The NICs that the task's links use, once they are connected.
   PSBENCH_FIELDS(nics)
 };
 
-/// Coordinator to agent, on either side of a timed part.
+/// Coordinator to agent, before and after a timed part: read the counters.
 struct Count {
   static constexpr std::string_view kType = "count";
   NicNames nics;
   PSBENCH_FIELDS(nics)
 };
 
-/// Totals so far.
+/// An agent's answer to Count, with the totals so far.
 struct Counted {
   static constexpr std::string_view kType = "counted";
   results::Counters counters;
@@ -163,12 +164,12 @@ struct Idle {
 /// Coordinator to agent: stop the tasks, whatever they are doing.
 struct Halt {
   static constexpr std::string_view kType = "halt";
-  /// They close their links and stay for the next Launch. Otherwise they are killed.
+  /// If set, the tasks close their links and wait for the next Launch. Otherwise they are killed.
   bool keep = false;
   PSBENCH_FIELDS(keep)
 };
 
-/// Coordinator to agent: stage this task's death.
+/// Coordinator to agent: kill this task, to inject a failure.
 struct Kill {
   static constexpr std::string_view kType = "kill";
   TaskId task;
@@ -187,7 +188,7 @@ struct Heartbeat {
   PSBENCH_FIELDS(progress)
 };
 
-/// How far a failure can be taken for the cause, from the most to the least.
+/// How likely a failure is to be the root cause, from the most likely to the least.
 enum class Blame : std::uint8_t {
   Cause,
   Unclear,  ///< Libraries may fail in any way, or abort, when a peer dies mid-transfer.
@@ -200,7 +201,7 @@ struct Failed {
   Blame blame = Blame::Cause;
   std::optional<TaskId> died;
   bool corrupt = false;        ///< Data did not arrive as it was sent.
-  std::optional<TaskId> task;  ///< The one that failed. The agent adds this.
+  std::optional<TaskId> task;  ///< The task that failed. The agent adds this.
   bool crashed = false;        ///< Its process ended by itself or was killed, and did not abort.
   PSBENCH_FIELDS(reason, blame, died, corrupt, task, crashed)
 };

@@ -17,7 +17,8 @@ bool needs_start_barrier(const Layout& layout) {
   return agents.size() > 1;
 }
 
-// A breadth-first search of each connected group. Any two of its tasks are joined through its root.
+// This searches each connected component breadth-first. Any two of its tasks are joined through the
+// root, so twice the depth bounds the diameter.
 std::uint32_t start_barrier_rounds(const Workload& workload) {
   const std::unique_ptr<Pattern> pattern = make_pattern(workload);
   std::map<TaskId, std::size_t> hops;

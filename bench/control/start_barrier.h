@@ -1,5 +1,5 @@
-// The order to start reaches each agent after that agent's own delay. So tasks under several agents
-// first pass a barrier over their data links, and the control network is in no one's time.
+// The start order reaches each agent with a different delay. So tasks under several agents first
+// pass a barrier over their data links, which keeps the control network out of the timing.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +10,7 @@ namespace psbench::bench {
 
 bool needs_start_barrier(const Layout& layout);
 
-/// At least as many as there are links on the shortest path between any two connected tasks.
+/// Returns an upper bound on the diameter, in links, of the graph of tasks.
 std::uint32_t start_barrier_rounds(const Workload& workload);
 
 }  // namespace psbench::bench

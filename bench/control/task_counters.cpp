@@ -8,7 +8,7 @@
 namespace psbench::bench {
 namespace {
 
-// A task's links each name theirs, and Task::facts() joins them with bars.
+// Each link names its own devices, and Task::facts() joins the names with '|'.
 std::set<std::string> names_in(const transport::Facts& facts, const std::string& key) {
   if (!facts.contains(key)) return {};
   std::string list = facts.at(key);

@@ -7,7 +7,7 @@
 
 namespace psbench::bench {
 
-/// What only a task's own process can count: its sockets and its links, from construction on.
+/// Counts a task's sockets and links from construction on. Only the task's own process can do so.
 class TaskCounters {
  public:
   explicit TaskCounters(const Task& task) : task_(&task), links_(task.counters()) {}

@@ -30,7 +30,7 @@ std::uint64_t count_descriptors() {
   return std::distance(begin(listing), end(listing));
 }
 
-// A GPU that the module has no code for shows that only when a kernel is launched.
+// A module that has no code for this GPU fails only when a kernel is launched.
 void try_kernels(const transport::Gpu& gpu) {
   try {
     make_kernels(&gpu);
@@ -90,7 +90,7 @@ class TaskProcess {
   }
 
   void run() {
-    // First, so that the threads which libraries start stay on this task's CPUs.
+    // Bind first, so that the threads which libraries start inherit this task's CPUs.
     if (pinned()) topology_.bind_thread(assignment_.binding.cpus);
     const transport::Transport& chosen = transport::find_transport(job().transport);
     if (job().on_gpu)
@@ -117,10 +117,10 @@ class TaskProcess {
     if (gpu_) task.on_each_thread([this](std::uint32_t) { gpu_->attach_thread(); });
 
     const std::vector<std::string> addresses = task.prepare();
-    own_shared_ = shared_mappings();  // Before any peer's are among them.
+    own_shared_ = shared_mappings();  // Read these before any peer's memory is mapped.
     task.connect_and_warm_up(trade_addresses(addresses));
     TaskCounters counters(task);
-    // From before the order to run, since that has the start in it.
+    // Count pauses from before the order to run arrives, since that order fixes the start time.
     std::uint64_t pauses = heartbeat_->pauses();
     agent_.send(protocol::Done{nics_in_use(task.facts(), assignment_.network)});
     for (;;) {
@@ -210,7 +210,7 @@ class TaskProcess {
     record.memory_nodes.assign(nodes.begin(), nodes.end());
   }
 
-  // A library may use another NIC than it was given, or none.
+  // A library may use a different NIC from the one that it was given, or none.
   void read_devices_back(results::Task& record) const {
     const TaskDevices& given = assignment_.devices;
     const auto used = record.in_force.find(given.drives_nic ? transport::kRdmaPortsFact
@@ -295,7 +295,8 @@ class TaskProcess {
 
 void run_task_process(Channel& agent) {
   CommandQueue commands(agent);
-  const Topology topology = Topology::here();  // Before this thread is bound to a part of it.
+  // Read it before this thread is bound to a subset of the CPUs.
+  const Topology topology = Topology::here();
   const LoadedLibraries libraries;
   for (protocol::Message next = commands.next();;) {
     const auto assignment = protocol::as<protocol::Assignment>(next);
@@ -310,9 +311,9 @@ void run_task_process(Channel& agent) {
                            .blame = process.blame_for(error),
                            .corrupt = dynamic_cast<const VerificationError*>(&error) != nullptr});
     }
-    // Closing the links any sooner would give the peers failures of their own.
+    // Wait for Halt, since closing the links any sooner would make the peers fail too.
     while (!std::holds_alternative<protocol::Halt>(next)) next = commands.next();
-    // The memory stays until the next assignment, by when no peer is reading it.
+    // The memory stays mapped until the next assignment, when no peer can still be reading it.
     for (; std::holds_alternative<protocol::Halt>(next); next = commands.next()) {
       process.disconnect();
       agent.send(protocol::Halted{});

@@ -4,8 +4,7 @@
 
 namespace psbench::bench {
 
-/// The life of a server or worker process: one repetition or a soak, step by step as its agent
-/// says.
+/// Runs a server or worker process through one repetition or a soak, as its agent directs.
 void run_task_process(Channel& agent);
 
 }  // namespace psbench::bench
