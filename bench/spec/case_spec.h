@@ -28,7 +28,7 @@ struct CaseSpec {
   std::string model;
   std::uint64_t bytes = 128'000'000;
   std::uint64_t iters = 10;
-  bool iters_fixed = false;  ///< Otherwise they are raised until a repetition is long enough.
+  bool iters_fixed = false;  ///< If false, `iters` grows until a repetition is long enough.
   std::optional<std::uint64_t> chunk;
   Op op = Op::Add;
   kernels::DType dtype = kernels::DType::Int32;
@@ -53,7 +53,7 @@ struct CaseSpec {
   double touch_percent = 100;
   std::optional<std::uint32_t> batch;
   Verification verification = Verification::All;
-  bool verification_varies = false;  ///< Only then is it part of the case's name.
+  bool verification_varies = false;  ///< If set, the verification is part of the case's name.
   transport::OptionValues options;
 
   [[nodiscard]] bool has_servers() const { return find_strategy(strategy).has_servers(); }

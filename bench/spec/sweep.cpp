@@ -71,7 +71,7 @@ std::vector<CaseSpec> vary(const std::vector<CaseSpec>& cases, const Axis& axis)
   return varied;
 }
 
-// Repeats count too. It is a double so that no product overflows.
+// The count includes duplicates. It is a double so that no product overflows.
 double count_cases(const Grid& grid) {
   double cases = 1;
   std::vector<std::string> transports{CaseSpec().transport};
@@ -96,7 +96,7 @@ void check_case_count(double cases, std::size_t most = kMaxCases) {
     throw UsageError(fmt::format("the sweep has more than {} cases; shorten its lists", most));
 }
 
-// A transport for GPU memory alone has that by default, and no case in host memory.
+// A GPU-only transport defaults to GPU memory, and its cases in host memory are dropped.
 void imply_memory(const Grid& grid, std::vector<CaseSpec>& cases) {
   std::map<std::string, bool> gpu_only;
   for (const CaseSpec& spec : cases) {
@@ -112,7 +112,7 @@ void imply_memory(const Grid& grid, std::vector<CaseSpec>& cases) {
   }
 }
 
-// Ways to take one synchronous step can be ranked only if they have the same workers.
+// Whether the grid compares several synchronous strategies, which need equal numbers of workers.
 bool compares_steps(const Grid& grid) {
   bool synchronous = has_axis(grid, "sync");
   bool collective = false;
@@ -143,7 +143,7 @@ void imply_matrix_strategy(const Grid& grid, std::vector<CaseSpec>& cases) {
   }
 }
 
-// There are at least enough ranks for one group at each place in a stride.
+// The default has at least enough ranks for one group at each offset within the stride.
 std::uint32_t default_ranks(const CaseSpec& spec, std::uint32_t suggested) {
   if (spec.matrix.empty())
     return std::max(suggested, spec.group_size.value_or(2) * spec.group_stride);

@@ -1,4 +1,4 @@
-// From lists of values to cases.
+// Expands lists of parameter values into cases.
 #pragma once
 
 #include <string>
@@ -16,14 +16,14 @@ struct Axis {
   std::vector<std::string> values;
 
   [[nodiscard]] bool is_option() const { return key.find('.') != std::string::npos; }
-  /// The same for all ways to write a parameter.
+  /// Returns the canonical key, which is the same for all aliases of a parameter.
   [[nodiscard]] std::string main_key() const;
 };
 
 /// Axes whose every combination is a case.
 using Grid = std::vector<Axis>;
 
-/// Under any of its names.
+/// Whether the grid has an axis for this canonical key, under any alias.
 bool has_axis(const Grid& grid, const std::string& key);
 
 /// Replaces the axis of the same key, or adds it.
@@ -35,17 +35,17 @@ std::vector<std::string> expand(const Axis& axis);
 /// Throws UsageError or transport::BadOption if the key or a value could not be valid in any case.
 void check_axis(const Axis& axis);
 
-/// The numbers of tasks for a grid that does not give them, which the hosts may suggest.
+/// The default numbers of tasks, for a grid that does not give them. They may depend on the hosts.
 struct TaskCounts {
   std::uint32_t servers = 1;
   std::uint32_t workers = 1;
   std::uint32_t ranks = 2;  ///< The workers of a collective.
   std::uint32_t hosts = 1;
-  bool from_roles = false;  ///< Whether a cluster file gave the first two.
+  bool from_roles = false;  ///< Whether a cluster file gave `servers` and `workers`.
 };
 
-/// The cases of all grids, without repeats. Too many are refused before any is made.
-/// An option varies only its own transport's cases.
+/// Returns the cases of all grids, without duplicates. It refuses more than `most` before it makes
+/// any. A transport's option varies only that transport's cases.
 std::vector<CaseSpec> combine(const std::vector<Grid>& grids, const TaskCounts& counts = {},
                               std::size_t most = kMaxCases);
 

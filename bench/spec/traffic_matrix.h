@@ -12,13 +12,13 @@ struct TrafficMatrix {
   std::vector<std::vector<std::uint64_t>> words;
   bool rounded = false;  ///< Whether some size was not a whole number of words.
 
-  /// What the mean rank sends, rounded up.
+  /// Returns the mean number of words that a rank sends, rounded up.
   [[nodiscard]] std::uint64_t mean_words() const;
-  /// The same proportions with another mean. An entry above zero stays so.
+  /// Scales the matrix to another mean. An entry above zero stays above zero.
   [[nodiscard]] TrafficMatrix scaled_to(std::uint64_t mean) const;
 };
 
-/// Both functions throw UsageError. The second reads each file only once.
+/// Both functions throw UsageError. find_matrix() reads each file only once.
 TrafficMatrix parse_matrix(const std::string& text);
 const TrafficMatrix& find_matrix(const std::string& file);
 
