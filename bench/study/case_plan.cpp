@@ -26,7 +26,7 @@ std::set<std::string> distinct_places(const Layout& layout,
   return places;
 }
 
-// Whether --dtype moves the checkpoint's own bytes.
+// Returns a note if --dtype makes the model larger or smaller than its checkpoint.
 std::optional<std::string> stored_type_note(const CaseSpec& spec, const Model& model) {
   std::uint64_t stored = 0;
   std::vector<std::string> types;

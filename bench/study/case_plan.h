@@ -1,4 +1,4 @@
-// What a case says of itself before it runs.
+// Describes a case in the result file before it runs.
 #pragma once
 
 #include "psbench/bench/control/job.h"
@@ -9,15 +9,15 @@
 
 namespace psbench::bench {
 
-/// An agent's host. One that has not been reached yet has only a name, and no memory.
+/// Describes an agent's host. A host that has not been contacted has only a name, and 0 memory.
 using AgentInfo = protocol::Welcome;
 
-/// Unless the case has it already.
+/// Adds the note unless the case already has it.
 void add_note(results::Case& measured, const std::string& note);
 
 bool on_one_host(const Layout& layout, const std::vector<AgentInfo>& agent_infos);
 
-/// A note, if on some host the agents together may use no more than half of the CPUs.
+/// Returns a note if the agents on some host may together use only half of its CPUs, or fewer.
 std::optional<std::string> few_cpus_note(const std::vector<AgentInfo>& agent_infos);
 
 /// Fills in what is known of a case before it runs.

@@ -13,9 +13,10 @@
 namespace psbench::bench {
 namespace {
 
-// On a GPU, a task needs host memory only to stage, for each link and direction.
+// A task on a GPU needs host buffers only for staging, one for each link and direction.
 std::uint64_t host_bytes(const Job& job, const TaskPlan& plan, bool stages) {
-  std::uint64_t bytes = 2 * plan.steps * sizeof(Step);  // Twice, while they are being made.
+  // Building the steps briefly takes twice their size.
+  std::uint64_t bytes = 2 * plan.steps * sizeof(Step);
   if (!job.on_gpu) {
     for (const std::uint64_t buffer : plan.buffer_sizes()) bytes += buffer;
   } else if (stages) {
@@ -24,7 +25,7 @@ std::uint64_t host_bytes(const Job& job, const TaskPlan& plan, bool stages) {
   return bytes;
 }
 
-// A host that has not been reached yet is taken for a machine of its own.
+// A host that has not been contacted yet is assumed to be a separate machine.
 const std::string& machine_of(const AgentInfo& agent) {
   return agent.where.machine.empty() ? agent.where.host : agent.where.machine;
 }
@@ -38,7 +39,7 @@ bool has_rdma_port(const AgentInfo& agent) {
 std::string further_fix(const Workload& workload) {
   if (workload.in_flight > 1) return ", or --in-flight";
   if (const auto leaner = leaner_algorithm(workload)) return ", or use --algorithm " + *leaner;
-  // A collective's plan has steps for each bucket, and this many outweigh the rest.
+  // A collective's plan has steps for each bucket, and with this many they dominate its memory.
   constexpr std::size_t kManyBuckets = 1000;
   const bool many = !workload.bucket_ends.empty() && workload.bucket_ends[0].size() > kManyBuckets;
   return many && !workload.algorithm.empty() ? ", or use --fuse" : "";
@@ -57,7 +58,7 @@ std::optional<std::string> lack_of_descriptors(std::uint64_t needed, const std::
 }  // namespace
 
 Fit fit_of(const Job& job, const Layout& layout, const std::vector<AgentInfo>& agent_infos) {
-  // Its heap, stacks and page tables. All share the program's own pages.
+  // This covers a process's heap, stacks and page tables. The program's own pages are shared.
   constexpr std::uint64_t kBytesPerProcess = 1'500'000;
   const transport::Traits& traits = transport::find_traits(job.transport);
   const transport::Options options(transport::find_transport(job.transport).describe().options,
@@ -66,7 +67,7 @@ Fit fit_of(const Job& job, const Layout& layout, const std::vector<AgentInfo>& a
   const bool one_host = on_one_host(layout, agent_infos);
   const std::unique_ptr<Pattern> pattern = make_pattern(job.workload);
 
-  // Most links are alike, and there may be a million.
+  // Cache the sizes, since most links are alike and there may be a million.
   std::map<std::tuple<std::uint64_t, std::uint64_t, bool, bool>, std::uint64_t> known_loads;
   const auto bytes_of = [&](const LinkPlan& link, bool rdma) {
     const bool lands = link.lands;

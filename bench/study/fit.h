@@ -1,4 +1,4 @@
-// Whether the hosts have memory and descriptors enough.
+// Estimates whether the hosts have enough memory and file descriptors for a case.
 #pragma once
 
 #include <optional>
@@ -9,9 +9,9 @@
 namespace psbench::bench {
 
 struct Fit {
-  std::uint64_t memory_bytes = 0;  ///< On the machine that needs most.
-  std::uint32_t cpus = 1;          ///< Under the busiest agent, with one for each task and stream.
-  std::optional<std::string> problem;  ///< With its fix.
+  std::uint64_t memory_bytes = 0;  ///< The most memory that any one machine needs.
+  std::uint32_t cpus = 1;  ///< The CPUs that the busiest agent needs: one per task and stream.
+  std::optional<std::string> problem;  ///< Why the case does not fit, and how to fix that.
 };
 
 Fit fit_of(const Job& job, const Layout& layout, const std::vector<AgentInfo>& agent_infos);

@@ -25,7 +25,7 @@ bool had_no_stall(const results::Repetition& trial, double iterations) {
          kMargin * iterations * trial.latency_us->p50 / 1e6 >= trial.seconds;
 }
 
-// A long trial is kept until a short one of as many operations refutes it.
+// Keeps a long trial until a short trial with at least as many operations contradicts it.
 void remember_if_long(Trial latest, bool is_long, Trial& kept) {
   if (latest.iterations >= kept.iterations) kept = {};
   if (is_long) kept = latest;
@@ -40,7 +40,7 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
   if (seconds == 0) seconds = kDefaultSeconds;
   spec.iters_fixed = true;
   double iteration_before = 0;
-  Trial long_before;  // It has no iterations if there is none.
+  Trial long_before;  // Zero iterations mean that there was no long trial.
   for (double tried = least;;) {
     sized.params.set("iters", spec.iters = static_cast<std::uint64_t>(tried));
     results::Case trial = sized;
@@ -51,15 +51,16 @@ void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
     }
     const double took = trial.repetitions.back().seconds;
     const bool is_long = took >= kTrustedShare * seconds;
-    // A stall lengthens one trial, and a shaper's burst shortens the small ones. So a trial counts
-    // if its latencies or the trial before bear it out, and otherwise the faster of two long ones.
+    // A stall lengthens one trial, and a shaper's burst shortens small ones. So a trial is trusted
+    // only if its latencies or the previous trial confirm it. Of two long trials, the faster is
+    // used.
     const bool second_long = is_long && long_before.iterations > 0;
     const double iteration =
         second_long ? std::min(took / tried, long_before.iteration_seconds) : took / tried;
-    const bool borne_out = second_long || had_no_stall(trial.repetitions.back(), tried) ||
+    const bool confirmed = second_long || had_no_stall(trial.repetitions.back(), tried) ||
                            iteration <= kMargin * iteration_before;
     const bool one_is_enough = tried == 1 && took >= seconds;
-    const bool trusted = (is_long && borne_out) || one_is_enough || tried == most;
+    const bool trusted = (is_long && confirmed) || one_is_enough || tried == most;
     const double aim = seconds * (trusted ? kMargin : 3 * kTrustedShare);
     const double wanted = std::clamp(std::ceil(aim / iteration), least, most);
     if (!trusted) {

@@ -8,9 +8,9 @@
 
 namespace psbench::bench {
 
-/// Sets the iters of a spec and its case, by trials, so that a repetition takes `seconds`. With 0,
-/// it takes 0.1 s and has at least the default number. `measure` adds a repetition of the spec, or
-/// else changes the status. The case keeps the last trial if that was a repetition of this length.
+/// Runs trials to choose the iterations of a spec and its case, so that a repetition takes
+/// `seconds`. With 0, it takes 0.1 s and has at least the default number. `measure` must add a
+/// repetition or change the status. The case keeps the last trial if that had a suitable length.
 void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
                      const std::function<void(results::Case&)>& measure);
 

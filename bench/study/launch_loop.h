@@ -25,7 +25,7 @@ class LaunchLoop {
         if (kept) return true;
       } catch (const RunFailure& failure) {
         clean_up(failure);
-        // A pause lets deadlines pass, but it neither damages data nor kills a task.
+        // A pause can cause timeouts, but it neither corrupts data nor kills a task.
         if (!was_paused() || failure.corrupt || failure.crashed) throw;
       }
     }

@@ -95,7 +95,8 @@ std::string algorithm_for(const CaseSpec& spec, const Workload& workload, bool o
                                spec.algorithm, fmt::join(known, ", ")));
 }
 
-// Returns the words that an operation moves of the smallest shard, and how many pieces that has.
+// Returns the fewest words that an operation moves for any shard, and the fewest words or blocks
+// that a shard can divide among streams.
 std::pair<std::uint64_t, std::uint64_t> smallest_shard(const Workload& workload) {
   std::uint64_t words =
       workload.serves_dense() || workload.words == 0 ? UINT64_MAX : workload.words;
@@ -113,7 +114,7 @@ std::pair<std::uint64_t, std::uint64_t> smallest_shard(const Workload& workload)
 std::uint32_t streams_for(const CaseSpec& spec, const Workload& workload,
                           std::uint32_t port_streams) {
   const transport::Description description = transport::find_transport(spec.transport).describe();
-  // Smaller shards are near the cache or come many at a time, and gain little from more threads.
+  // Smaller shards nearly fit the cache or come many at a time, and gain little from more threads.
   constexpr std::uint64_t kWordsForAStream = 2'000'000;
   const transport::Options options(description.options, spec.options);
   const std::string key = transport::streams_key(spec.transport);
@@ -134,7 +135,7 @@ std::uint32_t streams_for(const CaseSpec& spec, const Workload& workload,
   return static_cast<std::uint32_t>(streams);
 }
 
-// Each operation in flight has a copy of the vector. No network holds as much as this at once.
+// Each operation in flight needs a copy of the vector. No network holds 1 GiB in flight.
 std::uint32_t in_flight_for(const CaseSpec& spec) {
   constexpr std::uint64_t kMostBytesInFlight = 1 << 30;
   return std::min<std::uint64_t>(spec.in_flight,
@@ -146,7 +147,7 @@ std::uint32_t in_flight_for(const CaseSpec& spec) {
 void adapt(Workload& workload, const CaseSpec& spec, Surroundings surroundings) {
   workload.streams = 1;
   workload.algorithm = algorithm_for(spec, workload, surroundings.one_host);
-  make_pattern(workload);  // Refuses what it cannot run.
+  make_pattern(workload);  // This throws for a workload that it cannot run.
   workload.streams = streams_for(spec, workload, surroundings.port_streams);
 }
 
@@ -172,7 +173,8 @@ Job make_job(const CaseSpec& spec, Surroundings surroundings) {
                     .group_stride = spec.group_stride};
   lay_out_tensors(spec, workload);
   const transport::Traits& traits = transport::find_traits(spec.transport);
-  // Other links are flushed after each send, which may wait for the peer to receive.
+  // A link that is not cooperative is flushed after each send, which may block until the peer
+  // receives.
   if (traits.cooperative && !spec.on_gpu())
     workload.duplex_bytes = std::min(traits.duplex_bytes, workload.words * kWordBytes);
   adapt(workload, spec, surroundings);

@@ -5,7 +5,7 @@
 
 namespace psbench::bench {
 
-/// What is known only once the tasks have their places.
+/// The facts that are known only once the tasks have been assigned to hosts.
 struct Surroundings {
   bool one_host = false;
   /// Unless the user has set the streams, a large shard gets at least this many.

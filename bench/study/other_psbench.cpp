@@ -17,7 +17,7 @@
 namespace psbench::bench {
 namespace {
 
-// psbench ends its own stalls, so this only catches a command that is something else.
+// psbench times out by itself, so this limit only catches a command that is not psbench.
 constexpr std::chrono::hours kLongestRepetition{1};
 
 // Returns the JSON object that begins at `start`, if it is a result file.
@@ -86,7 +86,7 @@ void add_earlier_launches(const results::Case& earlier, const results::Context& 
     results::accumulate(latest.counters[host], counters);
   results::summarise(latest);
   results::add_new_kinds(latest.warnings, earlier.warnings);
-  // These depend on how many of the launches were affected.
+  // These warnings depend on how many launches were affected, so they are derived again.
   std::erase_if(latest.warnings, [](const results::Warning& each) {
     return each.kind == warning::kDisturbed || each.kind == warning::kPartlyDisturbed ||
            each.kind == warning::kRetransmissions;
@@ -119,7 +119,8 @@ void OtherPsbench::measure(const CaseSpec& wanted, results::Case& measured) {
   results::Document document = read_outcome(outcome);
   if (!document.context.hosts.empty()) context_ = document.context;
   results::Case& latest = document.cases.front();
-  if (latest.name.empty()) latest.params = measured.params;  // It never got as far as a case.
+  // The command failed before it planned a case.
+  if (latest.name.empty()) latest.params = measured.params;
   latest.name = measured.name;
   latest.named_params = measured.named_params;
   add_earlier_launches(measured, document.context, latest);

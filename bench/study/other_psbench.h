@@ -12,8 +12,8 @@ namespace psbench::bench {
 /// A psbench that the user names by a shell command line: another build, or other settings.
 class OtherPsbench {
  public:
-  /// `flags` go to every run. Parameters at their defaults are passed only if they are among
-  /// `given_keys`, so that the command line's own flags stand otherwise.
+  /// `flags` are passed to every run. A parameter at its default is passed only if it is among
+  /// `given_keys`, so that it does not override a flag in `command`.
   OtherPsbench(std::string command, std::vector<std::string> flags,
                std::set<std::string> given_keys)
       : command_(std::move(command)),
@@ -28,7 +28,7 @@ class OtherPsbench {
   /// The words of the command that tell the loader, or psbench, where to find libraries.
   [[nodiscard]] std::vector<std::string> library_settings() const;
 
-  /// Of the latest run.
+  /// Returns the context of the latest run.
   [[nodiscard]] const results::Context& context() const { return context_; }
 
  private:

@@ -48,8 +48,8 @@ std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
     // A push ends when its worker has the acknowledgement.
     const End& last = to.task->task.role == Role::Server ? from : to;
     pair.seconds = std::max(pair.seconds, last.link->seconds);
-    // Two waits that together exceed the run must overlap by the excess. That needs no common
-    // clock.
+    // If the two ends' waits add up to more than the run, both waited at once for at least the
+    // excess. This bound needs no synchronised clocks.
     pair.blocked_seconds =
         std::max(pair.blocked_seconds, from.link->blocked_seconds + to.link->blocked_seconds -
                                            std::max(from.link->seconds, to.link->seconds));

@@ -15,7 +15,7 @@ struct PairTraffic {
   std::uint64_t bytes = 0;
   double seconds = 0;  ///< The time from the start until its last link had finished.
   double blocked_seconds =
-      0;  ///< The least time for which data waited for the network on one link.
+      0;  ///< A lower bound on the time for which one link's data waited for the network.
 
   [[nodiscard]] bool is_local() const { return sender->record.host == receiver->record.host; }
   [[nodiscard]] bool has_server() const {

@@ -47,7 +47,7 @@ std::vector<HostDevice> described_nics(const Topology& machine, const CaseSpec& 
   return nics;
 }
 
-// Which interface has which address is not described, so without a name this takes the fastest.
+// A topology file has no addresses, so without a name this takes the fastest interface.
 std::optional<HostDevice> described_interface(const Topology& machine, const std::string& name) {
   std::vector<HostDevice> all = machine.interfaces();
   if (!name.empty()) std::erase_if(all, [&](const HostDevice& each) { return each.name != name; });

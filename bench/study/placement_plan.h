@@ -13,14 +13,15 @@ namespace psbench::bench {
 protocol::Probed probe_described(const Topology& machine, const CaseSpec& spec, bool one_host,
                                  const std::string& interface);
 
-/// The cores of the host that are beside the device, if that is known, and else all of them.
+/// Counts the host's cores that are near the device, or all of its cores if that is not known.
 std::uint32_t cores_beside(const HostDevice& device, const results::Host& host);
 
-/// The streams for each peer that would fill the port which limits the job.
+/// Returns the number of streams per peer that would saturate the job's bottleneck port.
 std::uint32_t streams_for_ports(const Deployment& deployment,
                                 const std::vector<AgentInfo>& agent_infos);
 
-/// After describe_plan(), where every agent has this topology.
+/// Adds each task's CPUs and devices, assuming that every agent has this topology. Call it after
+/// describe_plan().
 void describe_placement(const Deployment& deployment, const std::vector<AgentInfo>& agent_infos,
                         const Topology& topology, results::Case& planned);
 

@@ -36,8 +36,8 @@ class ReachTrials {
   // Each trial that fails takes seconds.
   [[nodiscard]] bool has_time() const { return seconds_since(began_) < 60; }
 
-  // All at once first, since they usually all do.
-  NicNumbers those_that_reach(const TaskLocation& target, std::size_t agent, NicNumbers nics) {
+  // Tries all NICs at once first, since usually they all reach the target.
+  NicNumbers nics_that_reach(const TaskLocation& target, std::size_t agent, NicNumbers nics) {
     if (reach(target, agent, nics)) return nics;
     if (nics.size() == 1) return {};
     std::erase_if(nics,
@@ -78,7 +78,8 @@ std::set<std::string> names_of(const NicNumbers& numbers, const protocol::Probed
   return names;
 }
 
-// Returns the names of the others. A host that has none of these keeps what it has.
+// Keeps the named NICs, and returns the names of those dropped. A host that has none of the named
+// NICs keeps all of its own.
 std::set<std::string> keep_named(const std::set<std::string>& names,
                                  std::vector<HostDevice>& nics) {
   std::set<std::string> others;
@@ -106,15 +107,15 @@ std::optional<std::string> keep_nics_in_reach(Coordinator& coordinator, const Ca
              std::min(best_here.size(), best_there.size()) &&
          trials.has_time()) {
     NicNumbers here{left_here.front()};
-    const NicNumbers there = trials.those_that_reach(
+    const NicNumbers there = trials.nics_that_reach(
         {.agent = one, .port = port, .nic = here.front()}, other, left_there);
     if (!there.empty()) {
       here = one == other
                  ? there
-                 : trials.those_that_reach({.agent = other, .port = port, .nic = there.front()},
-                                           one, left_here);
+                 : trials.nics_that_reach({.agent = other, .port = port, .nic = there.front()}, one,
+                                          left_here);
     }
-    if (here.empty()) here = {left_here.front()};  // Time ran out, but this one is proven.
+    if (here.empty()) here = {left_here.front()};  // Time ran out, but this NIC is known to work.
     if (std::min(here.size(), there.size()) > std::min(best_here.size(), best_there.size()))
       std::tie(best_here, best_there) = std::tie(here, there);
     left_here.erase(left_here.begin());

@@ -86,7 +86,7 @@ void ResultStore::write(results::Document& document) {
     results::add_warnings(document.cases[index], document.context);
     return results::to_json_text(document.cases[index]);
   };
-  // Texts for all cases are made only now and then, and so do not count towards the wait.
+  // Serialising all cases is rare, so its time does not count towards the wait between saves.
   while (case_texts_.size() < document.cases.size())
     case_texts_.push_back(text_of(case_texts_.size()));
   const Clock::time_point start = Clock::now();

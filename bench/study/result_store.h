@@ -21,14 +21,14 @@ class ResultStore {
   [[nodiscard]] bool holds_measurements() const;
   [[nodiscard]] bool spares_old_file() const { return spares_old_file_; }
   [[nodiscard]] bool has_changed() const { return changed_; }
-  /// A dry run calls this, and so does a run that has taken over what the file held.
+  /// Lets the old file be overwritten. Dry runs and resumed runs call this.
   void allow_replacing() { spares_old_file_ = false; }
 
   /// Saves all of a document at once, unless the output is a stream. Throws WriteError.
   void save(results::Document& document);
   /// Saves if a save is due; call save() first. If writing fails, it warns and the run goes on.
   void note_change(results::Document& document, const results::Case& changed);
-  /// Does the same for a check, which has no cases.
+  /// This overload is for `psbench check`, which has no cases.
   void note_change(results::Document& document);
   /// Saves for the last time, to a stream too. Throws WriteError and Interrupted.
   void close(results::Document& document);

@@ -32,7 +32,7 @@ void restart_moved_cases(const results::Document& now, results::Document& earlie
 
 void resume(const std::string& file, results::Document& document) {
   results::Document earlier = results::read_document(file);
-  // An attempt that never got going has nothing to keep, and may not even know its hosts.
+  // An attempt that measured nothing has nothing to keep, and may not even know its hosts.
   const auto untouched = [](const results::Case& each) {
     return each.repetitions.empty() && each.status != results::status::kFailed;
   };
@@ -54,7 +54,7 @@ void resume(const std::string& file, results::Document& document) {
       refuse(fmt::format("its {} is {}, not {}", key, earlier.context.sweep[key], value));
   }
   const results::Context& now = document.context;
-  const auto has_its_like = [&](const results::Host& host) {
+  const auto matches_earlier_host = [&](const results::Host& host) {
     return std::any_of(earlier.context.hosts.begin(), earlier.context.hosts.end(),
                        [&](const results::Host& old) {
                          return old.cpu == host.cpu && old.cores == host.cores &&
@@ -62,7 +62,7 @@ void resume(const std::string& file, results::Document& document) {
                        });
   };
   if (earlier.context.psbench != now.psbench || earlier.context.launcher != now.launcher ||
-      !std::all_of(now.hosts.begin(), now.hosts.end(), has_its_like)) {
+      !std::all_of(now.hosts.begin(), now.hosts.end(), matches_earlier_host)) {
     refuse("it was measured on another machine or network, or by another version");
   }
   if (now.launcher) restart_moved_cases(document, earlier);

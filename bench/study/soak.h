@@ -16,8 +16,8 @@ struct TaskEvent {
 struct SoakSettings {
   double duration_seconds = 0;
   double interval_seconds = 0;
-  std::vector<TaskEvent> kills;  ///< Both in the order of their times.
-  std::vector<TaskEvent> joins;  ///< Of the last workers, in the order of their numbers too.
+  std::vector<TaskEvent> kills;  ///< Kills and joins are both sorted by time.
+  std::vector<TaskEvent> joins;  ///< Only the last workers join, in the order of their numbers.
   /// Called when the case has gained an interval.
   std::function<void(const results::Soak&)> recorded;
 };

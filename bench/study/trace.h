@@ -12,7 +12,7 @@ struct TraceFile {
   std::uint64_t dropped = 0;
 };
 
-/// A process for each task, and a thread for each of its links.
+/// Makes a trace that shows each task as a process, and each of its links as a thread.
 TraceFile make_trace_file(const Workload& workload, const std::vector<protocol::Report>& reports);
 
 }  // namespace psbench::bench

@@ -14,13 +14,13 @@
 namespace psbench::bench {
 namespace {
 
-// Shares of the budget by which the two searches end.
+// The searches for the server count and the chunk size end at these shares of the budget.
 constexpr double kForCounts = 0.35;
 constexpr double kForChunks = 0.65;
 constexpr std::size_t kSamplesInSearch = 3;
 constexpr std::size_t kFinalists = 3;
 constexpr std::size_t kConfirmations = 6;
-// Less than this is no longer noise.
+// A rate below this share of the best is slower by more than noise.
 constexpr double kClearlySlower = 0.85;
 
 double rate_of(const results::Case& tried) { return tried.mb_per_s ? tried.mb_per_s->median : 0; }
@@ -57,7 +57,7 @@ class Tuner {
     return !failure_;
   }
 
-  // 0 if the case cannot run.
+  // Returns the measured rate, or 0 if the case cannot run.
   double rate_with(std::uint32_t count, const std::string& chunk, double share) {
     results::Case trial{.params = base_};
     trial.params.set("ps", std::uint64_t{count});
@@ -136,7 +136,7 @@ class Tuner {
 
   results::Params base_;
   const TuningSettings& settings_;
-  std::vector<results::Case> tried_;  // The fastest first.
+  std::vector<results::Case> tried_;  // The fastest case comes first.
   std::optional<results::Case> failure_;
   double longest_launch_ = 0;
 };

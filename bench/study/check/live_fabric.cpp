@@ -65,7 +65,7 @@ bool LiveFabric::has(std::uint32_t host) const {
 }
 
 template <class Measure>
-void LiveFabric::measure_those_that_work(const Pairing& pairs, Figures& all, Measure measure) {
+void LiveFabric::measure_working_pairs(const Pairing& pairs, Figures& all, Measure measure) {
   Pairing working;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
     if (!all[i].failure) working.push_back(pairs[i]);
@@ -85,7 +85,7 @@ LiveFabric::Figures LiveFabric::measure(const Pairing& pairs, Traffic traffic) {
   if (traffic == Traffic::SmallPackets) return launcher_.run(pairs, {traffic, kPingBytes, seconds});
   if (traffic == Traffic::Trickle) return launcher_.run(pairs, {traffic, kTrickleBytes, seconds});
   if (traffic == Traffic::Load) {
-    // Congested pairs must be let finish.
+    // Allow more overtime, since congested pairs must be able to finish.
     const std::uint64_t bytes = rail_.vector_bytes > 0 ? rail_.vector_bytes : kFirstVector;
     return launcher_.run(pairs, {.traffic = traffic,
                                  .bytes = bytes,
@@ -94,24 +94,24 @@ LiveFabric::Figures LiveFabric::measure(const Pairing& pairs, Traffic traffic) {
   }
   const bool patient = traffic == Traffic::PatientReach;
   Figures all(pairs.size());
-  // Segmentation offload may carry bulk through a virtual link whose MTU is too small.
+  // Test with single packets first, since segmentation offload can hide a virtual link's small MTU.
   if (traffic != Traffic::Bulk) {
     const std::uint64_t mtu = interface_mtu_of(pairs).value_or(kLargestRdmaPacket);
     all = send_lone_packets(pairs, mtu - kFurtherIpv6Overhead, patient);
   }
   if (fastest_ == 0) {
-    measure_those_that_work(pairs, all,
-                            [&](const Pairing& some) { return learn_the_rate(some, patient); });
+    measure_working_pairs(pairs, all,
+                          [&](const Pairing& some) { return learn_the_rate(some, patient); });
   }
-  measure_those_that_work(pairs, all,
-                          [&](const Pairing& some) { return measure_rates(some, patient); });
+  measure_working_pairs(pairs, all,
+                        [&](const Pairing& some) { return measure_rates(some, patient); });
   return all;
 }
 
 LiveFabric::Figures LiveFabric::learn_the_rate(const Pairing& pairs, bool patient) {
   Figures all(pairs.size());
   for (std::uint64_t tried = kFirstVector;;) {
-    measure_those_that_work(pairs, all, [&](const Pairing& some) {
+    measure_working_pairs(pairs, all, [&](const Pairing& some) {
       return launcher_.run(some, {.bytes = tried,
                                   .seconds = 4 * kSecondsForAnOperation,
                                   .overtime_seconds = kLeastOvertimeSeconds,
@@ -125,8 +125,9 @@ LiveFabric::Figures LiveFabric::learn_the_rate(const Pairing& pairs, bool patien
   }
 }
 
-// A pair that runs overtime is cut off, and starts again with small vectors. They grow for as long
-// as they may be what limits it, so that a pair is never slow only for having been taken for slow.
+// A pair that runs overtime is cut off, and starts again with small vectors. The vectors grow for
+// as long as their size may limit the rate, so that small vectors never make a healthy pair look
+// slow.
 LiveFabric::Figures LiveFabric::measure_rates(const Pairing& pairs, bool patient) {
   constexpr int kMostTries = 6;
   Figures all(pairs.size());
@@ -168,7 +169,7 @@ std::uint64_t LiveFabric::small_vector() const {
   return std::min(whole_vector(), kVectorOfASlowPair);
 }
 
-// Returns nothing if the figures, which vectors of this many bytes gave, can stand.
+// Returns nothing if the figures, which were measured with vectors of `bytes`, are final.
 std::optional<std::uint64_t> LiveFabric::vector_to_try_next(const PairFigures& figures,
                                                             std::uint64_t bytes) const {
   if (ran_overtime(figures)) return small_vector();
@@ -184,7 +185,7 @@ void LiveFabric::note_rate(Pair pair, double mb_per_s) {
   best_egress_[pair.from] = std::max(best_egress_[pair.from], mb_per_s);
   best_ingress_[pair.to] = std::max(best_ingress_[pair.to], mb_per_s);
   fastest_ = std::max(fastest_, mb_per_s);
-  // Every pair of the first round may have had a slow host.
+  // The vector may have to grow, since every pair of the first round may have had a slow host.
   const std::uint64_t fitting = vector_for(fastest_, kSmallestVector);
   if (chooses_size_ && fastest_ > 0 && fitting >= 4 * rail_.vector_bytes)
     rail_.vector_bytes = fitting;
@@ -194,8 +195,8 @@ bool LiveFabric::is_far_behind(double mb_per_s) const {
   return mb_per_s > 0 && kFarBehind * mb_per_s < fastest_;
 }
 
-// At the end of its time a pair has vectors in flight, which a pair that is not far behind
-// delivers.
+// When its time ends, a pair still has vectors in flight. The overtime lets it deliver them unless
+// it is far behind the fastest pair.
 double LiveFabric::overtime_for(std::uint64_t bytes) const {
   constexpr double kVectorsLeft = 6;
   const double seconds = fastest_ > 0 ? static_cast<double>(bytes) / kBytesPerMb / fastest_ : 0;
@@ -235,7 +236,7 @@ std::optional<PathMtu> LiveFabric::find_path_mtu(Pair pair) {
   std::uint64_t fits = kPingBytes + kPacketOverhead;
   std::uint64_t too_large = configured.value_or(kLargestRdmaPacket) - kFurtherIpv6Overhead;
   if (!arrives(fits) || arrives(too_large)) return std::nullopt;
-  // A packet that is lost costs a stall, and one that arrives costs little, so it searches upwards.
+  // Search upwards, since a lost packet costs a timeout and a delivered one costs little.
   constexpr std::uint64_t kResolution = 10;
   for (std::uint64_t step : {100 * kResolution, 10 * kResolution, kResolution}) {
     for (std::uint64_t next = (fits / step + 1) * step; next < too_large; next += step)

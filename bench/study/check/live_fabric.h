@@ -11,14 +11,15 @@ struct TrafficTimes {
   double bulk_seconds = 0.3;
 
   [[nodiscard]] double seconds_of(Traffic traffic) const;
-  /// The sample in which a pair must lose nothing, which a shorter time makes smaller.
+  /// The number of packets that a pair must send without loss to pass. A shorter time lowers it.
   [[nodiscard]] std::uint64_t packets_for_a_pass() const;
 };
 
 /// A rail of real hosts. It fits each pair's traffic to the pair's rate.
 class LiveFabric final : public Fabric {
  public:
-  /// The fleet and both records must outlive it. Unless `rail` has a vector's size, it chooses one.
+  /// `fleet`, `check` and `rail` must outlive this object. It chooses `rail.vector_bytes` if that
+  /// is 0.
   LiveFabric(Fleet& fleet, const CaseSpec& spec, TrafficTimes times, RailHosts hosts,
              results::Check& check, results::Rail& rail);
 
@@ -31,7 +32,7 @@ class LiveFabric final : public Fabric {
   using Figures = std::vector<results::PairFigures>;
 
   template <class Measure>
-  static void measure_those_that_work(const Pairing& pairs, Figures& all, Measure measure);
+  static void measure_working_pairs(const Pairing& pairs, Figures& all, Measure measure);
   Figures learn_the_rate(const Pairing& pairs, bool patient);
   Figures measure_rates(const Pairing& pairs, bool patient);
   Figures send_lone_packets(const Pairing& pairs, std::uint64_t packet_bytes, bool patient);
@@ -50,7 +51,7 @@ class LiveFabric final : public Fabric {
   results::Rail& rail_;
   bool chooses_size_;
   PairLauncher launcher_;
-  double fastest_ = 0;  // These are in MB/s, and 0 until a rate is known.
+  double fastest_ = 0;  // The three rates are in MB/s, and 0 until they are known.
   std::vector<double> best_egress_;
   std::vector<double> best_ingress_;
 };

@@ -58,7 +58,7 @@ Packets packets_of(const protocol::Report& task, const Timing& timing) {
   }
   Packets packets;
   for (const auto& [key, value] : timing.counters.at(task.record.host)) {
-    // What came out of sequence was lost on the way in.
+    // Out-of-sequence packets show loss on ingress, which is not this host's sending.
     if (results::counts_rdma_retries(key) && key.find("out_of_seq") == std::string::npos)
       packets.lost += value;
     if (key.ends_with("/port_xmit_packets") || key.ends_with("/sent_pkts") ||
@@ -83,8 +83,8 @@ double share_without_cpu(const Timing& timing, std::size_t pair, double tasks_on
   return seconds / timed_seconds_of(sender_of(timing, pair));
 }
 
-// The share in which TCP had data that only the network held back. The kernel then sends on,
-// whether or not the tasks run.
+// Returns the share of the time in which TCP had data that only the network held back. The kernel
+// keeps sending then, whether or not the tasks run.
 double share_held_by_network(const protocol::Report& sender) {
   const double streams = std::max(1.0, static_cast<double>(sender.record.links) / 2);
   return (counter_or_zero(sender.counters, "tcp/busy_seconds") -
@@ -124,8 +124,8 @@ results::PairFigures figures_of_light_traffic(const Timing& timing, std::size_t 
   return figures;
 }
 
-// At most this much came in through the host's RDMA ports. Some count only packets, and some
-// nothing.
+// Returns an upper bound on the ingress of the host's RDMA ports. Some ports count only packets,
+// and some count nothing.
 std::optional<double> bytes_into_rdma_ports(const results::Counters& counters) {
   std::optional<double> bytes;
   for (const auto& [key, value] : counters) {
@@ -150,8 +150,8 @@ results::PairFigures figures_of_pair(const Timing& timing, std::size_t pair, Tra
                   figures);
     return figures;
   }
-  // With data in both directions, a starved host's late ACKs keep its partners' sockets busy, so
-  // their time says nothing about the network.
+  // With data in both directions, a CPU-starved host's late ACKs keep its partners' sockets busy,
+  // so busy time says nothing about the network.
   constexpr double kTasksUnderLoad = 4;
   note_cpu_wait(share_without_cpu(timing, pair, kTasksUnderLoad), figures);
   figures.latency_us =

@@ -8,8 +8,8 @@
 
 namespace psbench::bench {
 
-// These read a timed part of the `pairs` pattern. Under load, the second half of its pairs are the
-// pings of the first.
+// These functions read a timed part of the `pairs` pattern. Under load, the second half of its
+// pairs carry pings between the same hosts as the first half.
 
 results::PairFigures figures_of_pair(const Timing& timing, std::size_t pair, Traffic traffic);
 
@@ -22,7 +22,7 @@ struct RailNic {
   bool is_rdma_port = false;
 };
 
-/// What the pair's data took in place of the rail's NICs, if it did.
+/// Names the path that the pair's data took, if it bypassed the rail's NICs.
 std::optional<std::string> detour_of(const Timing& timing, std::size_t pair, const RailNic& sender,
                                      const RailNic& receiver, bool one_machine);
 

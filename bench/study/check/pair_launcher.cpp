@@ -18,18 +18,19 @@ namespace {
 
 using results::PairFigures;
 
-// Enough that the link never waits for an acknowledgement, even one that queues behind data.
+// This many keep the link busy, even if an acknowledgement queues behind data.
 constexpr std::uint32_t kOperationsInFlight = 4;
 constexpr std::uint32_t kSmallPacketsInFlight = 16;
-// Longer than TCP takes to repeat a lost SYN, and short enough to try a host during its outage.
+// This exceeds TCP's SYN retransmission timeout, yet is short enough to retry a host during its
+// outage.
 constexpr double kLeastStallSeconds = 1.5;
 
-// The agents whose pairs were cut off by the clock.
+// Names the agents whose pairs were cut off for running overtime.
 struct Overtime : RunFailure {
   using RunFailure::RunFailure;
 };
 
-// Watches one phase of a launch, from the first time that it is called.
+// Watches one phase of a launch for stalls and overtime. Its clock starts at the first call.
 class PhaseWatch {
  public:
   PhaseWatch(const Supervisor& supervisor, double stall_seconds, double most_seconds)
@@ -43,7 +44,7 @@ class PhaseWatch {
       stall.stalled = true;
       throw RunFailure(stall);
     }
-    // A pair that has stopped moving is left to show whether it has stalled.
+    // A pair that makes no progress is not cut off, so that it can be reported as stalled.
     if (most_seconds_ > 0 && seconds() > most_seconds_ &&
         supervisor_.awaited(kLeastStallSeconds / 2).empty())
       throw Overtime(PairLauncher::kOvertime, supervisor_.awaited(0));
@@ -83,7 +84,7 @@ std::vector<PairFigures> PairLauncher::run(const Pairing& pairs, const PairLaunc
   const auto run_pending = [&] {
     pending = still_pending(pending, false);
     present = fleet_.present().size();
-    if (!pending.pairs.empty()) enter_timing(time(pending.pairs, launch), launch.traffic, pending);
+    if (!pending.pairs.empty()) record_timing(time(pending.pairs, launch), launch.traffic, pending);
     return std::ranges::count(pending.settled, false) == 0;  // Only paused pairs are left.
   };
   const auto abandon = [this](const RunFailure& failure) { fleet_.coordinator().abandon(failure); };
@@ -98,12 +99,13 @@ std::vector<PairFigures> PairLauncher::run(const Pairing& pairs, const PairLaunc
         pending.settled[i] = true;
       }
     } catch (const RunFailure& failure) {
-      if (fleet_.present().size() == present || failure.corrupt) enter_failure(failure, pending);
+      if (fleet_.present().size() == present || failure.corrupt) record_failure(failure, pending);
     }
   }
 }
 
-// The pairs of a lost host, and all others once they were paused too often, get their outcome here.
+// Returns the pairs that must run again. It records the outcome of the pairs of a lost host and,
+// with `gives_up`, of those that were paused too often.
 PairLauncher::Pending PairLauncher::still_pending(const Pending& pending, bool gives_up) const {
   Pending left;
   for (std::size_t i = 0; i < pending.pairs.size(); ++i) {
@@ -124,7 +126,7 @@ PairLauncher::Pending PairLauncher::still_pending(const Pending& pending, bool g
 
 Timing PairLauncher::time(const Pairing& pairs, const PairLaunch& launch) {
   Coordinator& coordinator = fleet_.coordinator();
-  // Some libraries take long to connect, and only a launch that worked shows how long.
+  // Some libraries are slow to connect, so the timeout follows the quickest successful launch.
   const double start_up = 4 * quickest_warm_up_.value_or(0);
   const double stall =
       launch.patient || !quickest_warm_up_ ? 0 : std::max(kLeastStallSeconds, start_up);
@@ -141,7 +143,7 @@ Timing PairLauncher::time(const Pairing& pairs, const PairLaunch& launch) {
   return timing;
 }
 
-void PairLauncher::enter_timing(const Timing& timing, Traffic traffic, Pending& pending) {
+void PairLauncher::record_timing(const Timing& timing, Traffic traffic, Pending& pending) {
   const results::Task& first = timing.reports.front().record;
   if (const auto emulator = fact_of(first, transport::kEmulatedFact); !emulator.empty())
     check_.emulated = emulator;
@@ -168,7 +170,8 @@ void PairLauncher::enter_timing(const Timing& timing, Traffic traffic, Pending& 
   }
 }
 
-// Under load a host is in two pairs, and a pair that holds things up does so at both of its ends.
+// Under load a host is in two pairs. A stuck pair blocks both of its ends, so prefer the pairs
+// whose agents are both named.
 std::vector<std::size_t> PairLauncher::pairs_under(const std::vector<std::size_t>& agents,
                                                    const Pairing& pairs) const {
   const std::set<std::size_t> named(agents.begin(), agents.end());
@@ -189,7 +192,7 @@ std::vector<std::size_t> PairLauncher::pairs_under(const std::vector<std::size_t
   return found;
 }
 
-void PairLauncher::enter_failure(const RunFailure& failure, Pending& pending) {
+void PairLauncher::record_failure(const RunFailure& failure, Pending& pending) {
   const std::vector<std::size_t> failed =
       failure.task ? std::vector{failure.task->index % pending.pairs.size()}
                    : pairs_under(failure.agents, pending.pairs);

@@ -23,25 +23,26 @@ struct PairLaunch {
 /// A rail's hosts, as the tasks need them.
 struct RailHosts {
   std::vector<std::optional<RailNic>> nics;  ///< By host; nothing for one that is not on the rail.
-  /// They have only the devices that this rail's tasks are to use.
+  /// Each probe lists only the devices that this rail's tasks are to use.
   std::vector<protocol::Probed> probe_by_agent;
   bool tunnelled = false;
 };
 
-/// Has the agents run the `pairs` pattern, and sorts out whose failure is whose.
+/// Makes the agents run the `pairs` pattern, and attributes each failure to its pair.
 class PairLauncher {
  public:
   /// Why a pair has no figures, if it was cut off.
   static constexpr const char* kOvertime = "the transfer did not end in time";
 
-  /// It notes in `check` what it learns of the transport. All three must outlive it.
+  /// It records in `check` whether the transport is emulated. `fleet`, `hosts` and `check` must
+  /// outlive this object.
   PairLauncher(Fleet& fleet, CaseSpec spec, const RailHosts& hosts, results::Check& check);
 
   /// Throws CheckFailure.
   std::vector<results::PairFigures> run(const Pairing& pairs, const PairLaunch& launch);
 
  private:
-  // The pairs that have no outcome yet, and where each one's goes.
+  // The pairs that have no outcome yet, and where to store each one's outcome.
   struct Pending {
     Pairing pairs;
     std::vector<results::PairFigures*> figures;
@@ -51,8 +52,8 @@ class PairLauncher {
   [[nodiscard]] Deployment deploy(const Pairing& pairs, const PairLaunch& launch) const;
   [[nodiscard]] Pending still_pending(const Pending& pending, bool gives_up) const;
   Timing time(const Pairing& pairs, const PairLaunch& launch);
-  void enter_timing(const Timing& timing, Traffic traffic, Pending& pending);
-  void enter_failure(const RunFailure& failure, Pending& pending);
+  void record_timing(const Timing& timing, Traffic traffic, Pending& pending);
+  void record_failure(const RunFailure& failure, Pending& pending);
   void note_local_error(const RunFailure& failure);
   [[nodiscard]] std::vector<std::size_t> pairs_under(const std::vector<std::size_t>& agents,
                                                      const Pairing& pairs) const;
@@ -62,7 +63,7 @@ class PairLauncher {
   const RailHosts& hosts_;
   results::Check& check_;
   std::uint32_t port_streams_ = 1;
-  std::optional<double> quickest_warm_up_;  // In seconds.
+  std::optional<double> quickest_warm_up_;  // The time is in seconds.
   std::set<std::size_t> agents_with_local_errors_;
 };
 
