@@ -107,7 +107,7 @@ std::vector<Flag> case_flags(bool lists) {
   std::vector<Flag> flags;
   if (lists) {
     flags = {{"file", "FILE", "A YAML sweep file; flags override it", Flag::Kind::Positional},
-             {"group", "NAMES", "Only these groups of the sweep file"}};
+             {"group", "NAMES", "Run only these groups of the sweep file"}};
   }
   for (const Parameter& parameter : parameters())
     flags.push_back({parameter.name, parameter.placeholder, parameter.help,

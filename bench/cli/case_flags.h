@@ -8,13 +8,13 @@
 
 namespace psbench::bench {
 
-/// With `lists`, a sweep file and --group too.
+/// With `lists`, the flags include a sweep file and --group.
 std::vector<Flag> case_flags(bool lists);
 
 struct CaseChoice {
   std::vector<CaseSpec> cases;
   std::set<std::string> given_keys;
-  /// Chosen by "all" alone, and so skipped without complaint if they cannot run.
+  /// Only "all" selected these transports, so it is no error if they cannot run.
   std::set<std::string> optional_transports;
 };
 

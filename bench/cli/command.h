@@ -28,7 +28,7 @@ struct Arguments {
   [[nodiscard]] bool has(const std::string& flag) const { return given.contains(flag); }
   [[nodiscard]] std::vector<std::string> all(const std::string& flag) const;
   [[nodiscard]] std::optional<std::string> text(const std::string& flag) const;
-  /// These two throw UsageError for a value outside [least, most].
+  /// count() and seconds() throw UsageError for a value that is malformed or out of range.
   [[nodiscard]] std::uint64_t count(const std::string& flag, std::uint64_t fallback,
                                     std::uint64_t least, std::uint64_t most) const;
   /// Takes "90", "90s", "250ms", "5m" and "1h".

@@ -1,5 +1,5 @@
-// The manual page, the shell's completion and the parameters' part of the result schema, from the
-// commands' own descriptions.
+// Generates the manual page, the shell completion and the parameters' part of the result schema
+// from the commands' own descriptions.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -26,7 +26,7 @@ std::vector<Command> documented_commands() {
 std::string roff(std::string text) {
   boost::replace_all(text, "\\", "\\e");
   boost::replace_all(text, "-", "\\-");
-  return "\\&" + text;  // So that no line begins as a request does.
+  return "\\&" + text;  // The prefix keeps roff from reading the line as a request.
 }
 
 std::string manual_section(const Command& command) {

@@ -140,8 +140,7 @@ void check_flags_go_together(const Arguments& arguments, const std::optional<Ran
 }
 
 int serve(const RendezvousSettings& rendezvous, std::optional<std::uint32_t> rank) {
-  // The coordinator may wait just as long for a rank that never comes, and only then greet this
-  // one.
+  // The coordinator may wait out the same timeout for a missing rank before it greets this one.
   constexpr double kSecondsToGreet = 30;
   run_agent(*connect_to_coordinator(rendezvous, rank), rendezvous.seconds + kSecondsToGreet);
   return kExitOk;
@@ -156,14 +155,15 @@ std::vector<Flag> host_flags() {
       {"starting-port", "PORT",
        "Server i, or rank i, listens on PORT + i (default: any free port)"},
       {"hosts", "LIST", "Run on these hosts, by ssh: a,b or gpu[01-04], or a hostfile"},
-      {"cluster", "FILE", "The --hosts, from an MPI, Nabu, AutoDist, Parallax or TF_CONFIG file"},
-      {"interface", "NAME|CIDR", "The network for the data (default: the one for control)"},
-      {"ssh-command", "CMD", "In place of ssh, such as 'ssh -J gateway'"},
+      {"cluster", "FILE", "Read the hosts from an MPI, Nabu, AutoDist, Parallax or TF_CONFIG file"},
+      {"interface", "NAME|CIDR", "The network for the data (default: the control network)"},
+      {"ssh-command", "CMD", "The command to use in place of ssh, such as 'ssh -J gateway'"},
       {"remote-program", "PATH", "Where the hosts have psbench (default: where it is here)"},
       {"copy", "", "Send the program and its modules to the hosts", Kind::Switch},
       {"tunnel", "", "Send tcp's data through ssh, by way of this host", Kind::Switch},
       {"condor", "N", "Run on this many HTCondor jobs"},
-      {"condor-line", "LINE", "For the submit file: 'request_cpus = 8'", Kind::Repeated},
+      {"condor-line", "LINE", "A line for the submit file, such as 'request_cpus = 8'",
+       Kind::Repeated},
       {"agents", "N", "Run on this many `psbench agent`, started by hand"},
       {"meet", "FOLDER|HOST:PORT", "Where agents find the coordinator (for ranks: .)"},
       {"start-timeout", "SECONDS", "How long the agents may take to start"}};

@@ -25,7 +25,7 @@
 namespace psbench::bench {
 namespace {
 
-// Started by an agent, which talks to it through its standard input.
+// An agent starts this hidden command, and talks to it through its standard input.
 Command task_command() {
   return {.name = "task",
           .flags = {{"label", "", "", Flag::Kind::Positional}},
@@ -37,7 +37,7 @@ Command task_command() {
 
 constexpr std::size_t kFlagColumn = 30;
 
-std::string beside_its_name(const std::string& help) {
+std::string wrap_flag_help(const std::string& help) {
   std::string lines = results::wrap(help, 0, results::kTerminalWidth - kFlagColumn);
   lines.pop_back();
   return lines;
@@ -48,7 +48,7 @@ void declare(CLI::App& parser, const Flag& flag) {
   CLI::Option* option = flag.kind == Flag::Kind::Switch
                             ? parser.add_flag("--" + flag.name)
                             : parser.add_option((positional ? "" : "--") + flag.name);
-  option->description(beside_its_name(flag.help))->group(flag.group);
+  option->description(wrap_flag_help(flag.help))->group(flag.group);
   if (flag.kind == Flag::Kind::Switch) return;
   option->type_name(flag.value_name);
   if (positional) option->expected(0, CLI::detail::expected_max_vector_size)->allow_extra_args();
@@ -59,8 +59,8 @@ void declare(CLI::App& parser, const Flag& flag) {
   }
 }
 
-// Makes `run` the default, and takes `help` as a command and the original's spelling of flags:
-// --data_mb.
+// Makes `run` the default command, accepts `help` and `version` as commands, and accepts
+// underscores in flags, as in the original benchmark's --data_mb.
 std::vector<std::string> normalised_words(const std::vector<std::string>& command_line) {
   std::vector<std::string> words(command_line.begin() + 1, command_line.end());
   for (std::string& word : words) {
@@ -100,10 +100,10 @@ int dispatch(const std::vector<std::string>& command_line) {
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(kFlagColumn);
   for (const Command& command : commands) {
-    CLI::App* parser = app.add_subcommand(command.name, beside_its_name(command.help));
+    CLI::App* parser = app.add_subcommand(command.name, wrap_flag_help(command.help));
     parser->group("Commands")->footer(examples_text(command.name));
-    parser->set_help_flag();  // It comes again below, so that the common flags are first.
-    parser->allow_extras();   // To explain them better.
+    parser->set_help_flag();  // It is added again below, after the common flags.
+    parser->allow_extras();   // explain_unknown_words() gives a better error than CLI11.
     if (command.help.empty()) parser->group("");
     for (const Flag& flag : in_help_order(command.flags)) declare(*parser, flag);
     parser->set_help_flag("-h,--help", "Print this help");
@@ -144,7 +144,7 @@ int dispatch(const std::vector<std::string>& command_line) {
   throw UsageError("no command given; see --help");
 }
 
-// Whoever reads JSON from standard output gets it on every path, even for a flag that is unknown.
+// A caller that reads JSON from standard output gets it on every path, even for an unknown flag.
 bool wants_json_output(const std::vector<std::string>& words) {
   for (std::size_t i = 0; i < words.size(); ++i) {
     if (words[i].starts_with("--out=") && names_standard_output(words[i].substr(6))) return true;
@@ -153,8 +153,8 @@ bool wants_json_output(const std::vector<std::string>& words) {
   return false;
 }
 
-// Undoes what an unusual parent may have left: closed standard streams, whose numbers sockets
-// would take; ignored children, whose fate could not be told; and the name of /proc/self/exe.
+// Resets what the process may have inherited: closed standard streams, whose numbers sockets would
+// take; an ignored SIGCHLD, which hides the children's exit statuses; and the process name "exe".
 void repair_inheritance() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
     // A write to standard output must still fail.

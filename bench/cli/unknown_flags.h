@@ -7,8 +7,8 @@
 
 namespace psbench::bench {
 
-/// The error for words that the command did not expect. For the flags of iperf3, perftest and
-/// nccl-tests, it gives psbench's own.
+/// Returns the error for words that the command did not expect. For a flag of iperf3, perftest or
+/// nccl-tests, it names psbench's equivalent.
 std::string explain_unknown_words(const std::vector<std::string>& words, const Command& command);
 
 }  // namespace psbench::bench
