@@ -32,7 +32,7 @@ std::optional<double> parse_rate(const std::string& text);
 /// Reads "2.5" and "2.5%", above 0 and up to 100.
 std::optional<double> parse_percent(std::string_view text);
 
-/// These two use Linux's notation, "0-3,8". The CPUs are in ascending order.
+/// Both functions use Linux's notation, "0-3,8". The CPUs are in ascending order.
 std::optional<std::vector<int>> parse_cpu_list(const std::string& text);
 std::string format_list(const std::vector<int>& ascending);
 

@@ -1,4 +1,4 @@
-// What a tensor holds, in a form that sums keep. docs/methodology.md explains the scheme.
+// Describes what a tensor holds, in a form that also fits sums. See docs/methodology.md.
 #pragma once
 
 #include <algorithm>
@@ -11,11 +11,11 @@ namespace psbench::bench {
 
 enum class OtherStamps : std::uint8_t {
   InRange,   ///< From `others_low` to `others_high`.
-  Changing,  ///< Their owners change them meanwhile, so any valid stamp is right.
+  Changing,  ///< Their owners change them concurrently, so any valid stamp is right.
   Unknown,
 };
 
-/// Test values of this weight, with stamps among them that have an owner each.
+/// The test values times `weight`, interleaved with stamps. Each stamp belongs to one owner.
 struct Contents {
   std::uint32_t weight = 0;
   std::uint32_t own_stamp = 0;
@@ -53,11 +53,12 @@ constexpr std::uint32_t sum_of_weights(std::uint32_t workers) {
   return sum;
 }
 
-/// Up to these, the types hold every whole number.
+/// The types represent every integer up to these limits exactly.
 constexpr std::uint64_t kLargestInFloat32 = 1 << 24;
 constexpr std::uint64_t kLargestInBFloat16 = 256;
 
-/// As small as keeps sums of this weight exact, so that most of the mantissa is in use.
+/// Returns the smallest shift that keeps sums of this weight exact, so that the test values use
+/// most of the mantissa.
 constexpr std::uint32_t hash_shift_for(kernels::DType dtype, std::uint64_t heaviest) {
   if (dtype == kernels::DType::Int32) return 0;
   const std::uint64_t largest =
@@ -66,15 +67,15 @@ constexpr std::uint32_t hash_shift_for(kernels::DType dtype, std::uint64_t heavi
   return 33 - static_cast<std::uint32_t>(std::bit_width(hashes));
 }
 
-/// How a sum that is added to again and again stays exact: it grows for `rises` passes, and then
-/// takes the addend away and adds it in turn.
+/// Keeps a running sum exact. The sum grows for `rises` passes, and from then on the addend is
+/// alternately subtracted and added.
 struct Swing {
   std::uint64_t rises = UINT64_MAX;
 
   [[nodiscard]] constexpr kernels::Sign sign_in(std::uint64_t pass) const {
     return pass < rises || (pass - rises) % 2 == 1 ? kernels::Sign::Plus : kernels::Sign::Minus;
   }
-  /// How many addends the sum holds.
+  /// Returns the number of additions minus the number of subtractions.
   [[nodiscard]] constexpr std::uint64_t net_after(std::uint64_t passes) const {
     return passes <= rises ? passes : rises - (passes - rises) % 2;
   }

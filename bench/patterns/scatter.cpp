@@ -8,7 +8,7 @@
 namespace psbench::bench {
 namespace {
 
-// Steps of the golden section spread any number of blocks evenly.
+// A stride of the golden section spreads any number of blocks evenly.
 std::uint64_t golden_part(std::uint64_t whole) {
   return static_cast<std::uint64_t>(0.381966 * static_cast<double>(whole));
 }
@@ -25,7 +25,8 @@ Scatter::Scatter(std::uint64_t block_words, std::uint64_t blocks, double share)
       blocks_(blocks),
       touched_(touched_of(blocks, share)),
       stride_(golden_part(blocks) + 1),
-      // Fewer than the untouched blocks, or a round could take one twice, or repeat the last.
+      // The rotation is less than the number of untouched blocks. Otherwise a round could move a
+      // block twice, or repeat the previous round.
       rotation_(golden_part(blocks - touched_)) {
   if (blocks > (1ULL << 62) / blocks / block_words)
     throw UsageError("a shard has too many blocks; raise --block or --ps, or lower --data-mb");

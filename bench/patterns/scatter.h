@@ -9,10 +9,10 @@
 
 namespace psbench::bench {
 
-/// The rounds take their blocks, one after the other, from passes over the tensor. A pass has each
-/// block once, in steps of about 0.38 of the tensor, and if enough are left untouched, begins at
-/// another block than the pass before. So a block's pass says how often it has moved, as a dense
-/// tensor's round does.
+/// Successive rounds take their blocks from successive passes over the tensor. A pass visits each
+/// block once, with a stride of about 0.38 of the tensor. If enough blocks are untouched, each pass
+/// begins at a different block. A block's pass thus counts its moves, as a dense tensor's round
+/// does.
 class Scatter {
  public:
   /// Blocks that follow each other in a pass.
@@ -22,11 +22,11 @@ class Scatter {
     std::uint64_t count = 0;
   };
 
-  /// The nearest whole number, but at least one if there are any.
+  /// Rounds the share to the nearest number of blocks, which is at least one if there are any.
   static std::uint64_t touched_of(std::uint64_t blocks, double share);
 
   Scatter() = default;
-  /// Throws UsageError for more blocks than it can number.
+  /// Throws UsageError if there are so many blocks that its arithmetic would overflow.
   Scatter(std::uint64_t block_words, std::uint64_t blocks, double share);
 
   /// False for a dense tensor.
@@ -52,7 +52,8 @@ class Scatter {
     std::uint64_t pass = 0;
     std::uint64_t round = 0;
   };
-  /// After this many rounds, for a position in the pass that is then under way.
+  /// Returns the latest move, after `rounds` rounds, of the block at this position in the current
+  /// pass.
   [[nodiscard]] std::optional<Move> latest_move(std::uint64_t rounds, std::uint64_t position) const;
   [[nodiscard]] std::uint64_t pass_after(std::uint64_t rounds) const {
     return rounds * touched_ / blocks_;

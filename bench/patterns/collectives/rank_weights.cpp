@@ -6,8 +6,8 @@
 namespace psbench::bench {
 namespace {
 
-// In bfloat16 only a power of two can be added up that often, and with the other sign a stale one
-// is never rounded away.
+// In bfloat16, only a power of two stays exact when summed over many ranks. The sign alternates so
+// that a stale stamp is never lost in rounding.
 std::uint32_t summed_stamp_in(kernels::DType dtype, std::uint64_t round) {
   const auto phase = static_cast<std::uint32_t>(round % kStampCycle);
   if (dtype != kernels::DType::BFloat16) return 1 + phase;

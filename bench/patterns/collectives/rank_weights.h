@@ -7,14 +7,14 @@
 
 namespace psbench::bench {
 
-/// What a collective's tensors hold. Each rank's input is the test values times a weight of its
-/// own, so that no rank's data, and no partial sum, passes for another's.
+/// Each rank's input to a collective is the test values times that rank's own weight, so that no
+/// rank's data or partial sum can be mistaken for another's.
 class RankWeights {
  public:
   /// `dtype` is the type in which the inputs are added up.
   RankWeights(std::uint32_t ranks, kernels::DType dtype);
 
-  /// Some of the ranks' inputs, added up.
+  /// The sum of some ranks' inputs.
   struct Sum {
     std::int32_t weight = 0;
     std::int32_t stamp_weight = 0;
@@ -24,17 +24,18 @@ class RankWeights {
     }
   };
 
-  /// For `count` ranks from `first` on, around the ring.
+  /// Returns the sum of `count` ranks from `first` on, wrapping around the ring.
   [[nodiscard]] Sum of(std::uint32_t first, std::uint32_t count = 1) const;
   [[nodiscard]] ContentsByRound contents(Sum sum) const;
 
-  /// No sum that an algorithm forms is larger, unless it is even and at most twice as large.
+  /// Bounds the weight of any sum that an algorithm forms. Only an even weight may exceed it, and
+  /// then by a factor of two at most.
   [[nodiscard]] std::uint64_t heaviest() const;
 
  private:
   kernels::DType dtype_;
   bool signed_;
-  std::vector<std::int32_t> sums_before_;  // For each rank, and then the total.
+  std::vector<std::int32_t> sums_before_;  // The prefix sums of the weights. The last is the total.
 };
 
 }  // namespace psbench::bench

@@ -11,8 +11,8 @@ constexpr std::uint32_t kQuickPartners = 3;
 
 std::uint32_t circle_size(std::uint32_t hosts) { return hosts - 1 + hosts % 2; }
 
-// The circle method. With an even number of hosts the last stands outside the circle, and meets
-// the one that would sit out.
+// This is the circle method for round-robin tournaments. With an even number of hosts, the last
+// stays outside the circle and meets the host that would otherwise sit out.
 Pairing circle_round(std::uint32_t hosts, std::uint32_t round) {
   const std::uint32_t circle = circle_size(hosts);
   Pairing pairs;

@@ -9,7 +9,7 @@ namespace psbench::bench {
 
 constexpr std::uint64_t kPingBytes = 64;
 
-/// Hosts, by their positions.
+/// A sender and a receiver, as indexes into the list of hosts.
 struct Pair {
   std::uint32_t from = 0;
   std::uint32_t to = 0;
@@ -21,14 +21,14 @@ struct Pair {
 /// Pairs that run at the same time.
 using Pairing = std::vector<Pair>;
 
-/// Every ordered pair once, with no host twice in a round.
+/// Returns rounds that cover every ordered pair once, with no host twice in a round.
 std::vector<Pairing> rounds_of_all_pairs(std::uint32_t hosts);
 
-/// The same, but with three partners for each host, or four for a few.
+/// Returns fewer rounds, in which each host has three partners, and a few hosts have four.
 std::vector<Pairing> quick_rounds(std::uint32_t hosts);
 
-/// One of an endless series in which every host sends to one and receives from one. The first joins
-/// the two halves of the list, the second joins neighbours, and the rest are random rings.
+/// Returns a pairing in which every host sends to one host and receives from one. Number 0 joins
+/// the two halves of the list, number 1 joins neighbours, and the others are random rings.
 Pairing load_pairing(const std::vector<std::uint32_t>& hosts, std::uint32_t number);
 
 }  // namespace psbench::bench

@@ -26,12 +26,12 @@ std::uint64_t stamps_before(std::uint64_t round) {
   return round / kStampCycle * kSumsOfFirst.back() + kSumsOfFirst[round % kStampCycle];
 }
 
-// The number of rounds is odd, but a block may move an even number of times. Its sum must not be
-// back at the start then, where a fault in every move would have cancelled.
+// The number of rounds is odd, but a block may move an even number of times. Its sum must not then
+// return to its first value, or a fault in every move would cancel out.
 std::uint64_t bfloat16_rises(bool sparse) { return sparse ? 2 : 1; }
 
 Swing swing_of(DType dtype, std::uint64_t growth, bool sparse) {
-  // Longer would narrow the hash further. It keeps two bits at the least.
+  // More rises would leave the test values fewer bits. They always keep at least two.
   constexpr std::uint64_t kMostFloat32Rises = 4096;
   if (dtype == DType::Int32) return {};
   if (dtype == DType::BFloat16) return {bfloat16_rises(sparse)};
@@ -67,7 +67,7 @@ std::uint64_t Expected::heaviest() const {
   return kParamsWeight + std::min(workload_.rounds(), swing_.rises) * growth_;
 }
 
-// Once the sum swings, two cycles of stamps bring it back to where it was.
+// Once the sum alternates, two cycles of stamps bring it back to the same value.
 std::uint32_t Expected::summed_stamps(std::uint64_t rounds) const {
   const std::uint64_t rising = std::min(rounds, swing_.rises);
   std::uint64_t sum = kBlankStamp + stamps_before(rising);
@@ -78,7 +78,7 @@ std::uint32_t Expected::summed_stamps(std::uint64_t rounds) const {
 
 Contents Expected::first_params() const { return stamped_alike(params_weight_, kBlankStamp); }
 
-// Zero in the others' stamps leaves each of the server's stamps to one worker.
+// A worker puts zero in the other workers' stamps, so only one worker changes each of the server's.
 Contents Expected::first_update() const { return {.weight = weight_, .own_stamp = kBlankStamp}; }
 
 Contents Expected::update_sent_in(std::uint64_t round) const {

@@ -31,7 +31,7 @@ class Expected {
   [[nodiscard]] Swing swing() const { return swing_; }
   /// Whether the parameters that a push overwrites are reset after the warm-up.
   [[nodiscard]] bool refills_params() const { return !sparse_ || !reads_; }
-  /// The largest size that any tensor's weight reaches.
+  /// Returns the largest magnitude that any tensor's weight reaches.
   [[nodiscard]] std::uint64_t heaviest() const;
 
  private:
