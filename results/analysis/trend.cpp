@@ -57,12 +57,13 @@ bool ends_off_its_level(std::vector<double> level, const Criteria& criteria,
 }
 
 // Divides the error rate among all possible change points (the Bonferroni correction).
-double error_rate_for_a_step(const Criteria& criteria, std::size_t suite_size, std::size_t runs) {
+double error_rate_per_change_point(const Criteria& criteria, std::size_t suite_size,
+                                   std::size_t runs) {
   return criteria.error_rate / static_cast<double>(suite_size * runs);
 }
 
-Step step_between(const Moments& before, const Moments& after, const Metric& metric,
-                  double error_rate) {
+ChangePoint change_point_between(const Moments& before, const Moments& after, const Metric& metric,
+                                 double error_rate) {
   const double change = after.mean - before.mean;
   const double freedom = before.count + after.count - 2;
   const double scatter =
@@ -85,7 +86,8 @@ void mark_levels(CaseTrend& trend, const std::vector<double>& logs, std::vector<
     const Moments level = Moments::of({logs.data() + begin, logs.data() + end});
     for (std::size_t i = begin; i < end; ++i) trend.points[i].level = std::exp(level.mean);
     if (begin > 0) {
-      Step& step = trend.steps.emplace_back(step_between(previous, level, metric, error_rate));
+      ChangePoint& step =
+          trend.steps.emplace_back(change_point_between(previous, level, metric, error_rate));
       step.index = begin;
       step.label = trend.points[begin].label;
     }
@@ -144,7 +146,7 @@ std::string too_new_to_confirm(const CaseTrend& trend, const std::vector<CaseInR
 
 std::vector<std::size_t> find_steps(const std::vector<double>& logs, const Criteria& criteria,
                                     std::size_t suite_size) {
-  const double error_rate = error_rate_for_a_step(criteria, suite_size, logs.size());
+  const double error_rate = error_rate_per_change_point(criteria, suite_size, logs.size());
   std::vector<std::size_t> edges{0, logs.size()};
   const auto position = [&](std::size_t i) {
     return edges.begin() + static_cast<std::ptrdiff_t>(i);
@@ -196,10 +198,10 @@ Trend find_trend(const History& history, const Criteria& criteria) {
     for (const TrendPoint& point : each.points) logs.push_back(std::log(point.value));
     const std::vector<std::size_t> steps = find_steps(logs, criteria, trend.cases.size());
     mark_levels(each, logs, steps, criteria.metric,
-                error_rate_for_a_step(criteria, trend.cases.size(), logs.size()));
+                error_rate_per_change_point(criteria, trend.cases.size(), logs.size()));
     const std::vector<CaseInRun>& runs = origins[each.name];
     each.warnings = warnings_among(runs, 0, runs.size());
-    for (Step& step : each.steps) {
+    for (ChangePoint& step : each.steps) {
       step.differences = differences_at(runs[step.index - 1], runs[step.index]);
       // Noise can shift a change point by a run or two from the change that caused it.
       step.warnings =

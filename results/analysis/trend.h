@@ -20,7 +20,7 @@ struct TrendPoint {
   PSBENCH_FIELDS(label, date, value, level)
 };
 
-struct Step {
+struct ChangePoint {
   std::size_t index = 0;  ///< The index of the first point at the new level.
   std::string label;
   double change = 0;
@@ -34,7 +34,7 @@ struct Step {
 
 struct CaseTrend {
   std::string name;
-  std::vector<Step> steps;
+  std::vector<ChangePoint> steps;
   std::vector<TrendPoint> points;
   std::vector<Warning> warnings;  ///< The warnings of all of the case's runs.
   PSBENCH_FIELDS(name, warnings, steps, points)

@@ -85,7 +85,7 @@ Chart history_chart(const CaseTrend& trend, const Shown& shown, const std::strin
                             trend.points[i + 1].level != point.level;
     if (ends_level) chart.lines[1].points.push_back(at(point.level));
   }
-  for (const Step& step : trend.steps)
+  for (const ChangePoint& step : trend.steps)
     chart.lines[1].name +=
         fmt::format(", {} at {}", format_change(step.change), step.label.substr(0, kShortHash));
   return chart;
@@ -95,7 +95,7 @@ Chart history_chart(const CaseTrend& trend, const Shown& shown, const std::strin
 void add_trend_rows(Table& table, const CaseTrend& each, const Shown& shown) {
   const std::string runs = std::to_string(each.points.size());
   const std::string latest = shown.figure(each.points.back().value);
-  for (const Step& step : each.steps) {
+  for (const ChangePoint& step : each.steps) {
     const TrendPoint& point = each.points[step.index];
     table.rows.push_back(
         {shown.name, runs, step.label, point.date, shown.figure(each.points[step.index - 1].level),
@@ -169,7 +169,7 @@ Page page_of(const TrendReport& report) {
     (each.steps.empty() ? steady : changed).emplace_back(history_chart(each, shown, trend.unit));
     // A step's warnings come first, since they tell more.
     std::vector<Warning> warnings;
-    for (const Step& step : each.steps) {
+    for (const ChangePoint& step : each.steps) {
       add_new_kinds(warnings, step.warnings);
       changes.push_back(fmt::format("{} {} at {}: {}.", shown.name, step.verdict, step.label,
                                     format_change(step.change)));
