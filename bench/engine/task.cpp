@@ -107,8 +107,8 @@ void Task::make_runner(Thread& thread, std::uint32_t link) {
   };
   const LinkPlan& planned = plan_.links[link];
   transport::Waiter& waiter = resources_.waiters[link];
-  // A transport that lends the sender's memory fills a large inbox with non-temporal stores, and
-  // verification would have to read it back. So the engine copies and checks in one pass instead.
+  // A transport that lends the sender's memory copies a large inbox past the cache, and a check
+  // would have to read it back. So the engine copies and checks it in one pass instead.
   const bool copies_payloads = resources_.lends_senders_memory && !resources_.on_gpu &&
                                workload_.verification == Verification::All &&
                                planned.inbox().size >= kLeastStreamedInbox &&

@@ -15,7 +15,7 @@ constexpr double kMixturePrecision = 2;
 constexpr double kLeastDrift = 0.01;
 constexpr std::size_t kFewestRuns = 5;
 // A jump between runs of this many times the median jump is a change point, not noise. The median
-// jump is 0.67 standard deviations of the jumps.
+// jump is 0.67 standard deviations of the difference between two runs.
 constexpr double kChangePointFactor = 8;
 
 }  // namespace
