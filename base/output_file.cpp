@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <tuple>
 #include <utility>
 
 #include "psbench/base/errors.h"

@@ -32,30 +32,21 @@ std::uint64_t chunk_order(Chunk chunk) {
   return chunk == kWholeShard ? UINT64_MAX : chunk.value_or(0);
 }
 
-// The search chooses among these cases.
-struct Candidates {
-  CaseSpec base;
-  std::vector<Chunk> chunks;
-
-  [[nodiscard]] CaseSpec spec_of(const results::Params& trial) const {
-    CaseSpec spec = base;
-    spec.servers = trial.ps();
-    for (const Chunk chunk : chunks) {
-      if (chunk_name(chunk) == trial.text("chunk")) spec.chunk = chunk;
-    }
-    return spec;
-  }
-};
+CaseSpec spec_of(CaseSpec base, const results::Params& trial) {
+  base.servers = trial.ps();
+  parameter_named("chunk").set(base, trial.text("chunk"));
+  return base;
+}
 
 // The search begins at the transport's own choice, or the nearest below it.
-void order_chunks(Candidates& candidates, bool add_usual, TuningSettings& settings) {
+void order_chunks(const CaseSpec& base, std::vector<Chunk> chunks, bool add_usual,
+                  TuningSettings& settings) {
   Chunk usual;
   try {
-    usual = transport::find_transport(candidates.base.transport).describe().auto_chunk;
+    usual = transport::find_transport(base.transport).describe().auto_chunk;
   } catch (const transport::Unavailable&) {
     return;  // The case will be skipped, with the reason.
   }
-  std::vector<Chunk>& chunks = candidates.chunks;
   if (add_usual && std::find(chunks.begin(), chunks.end(), usual) == chunks.end())
     chunks.push_back(usual);
   std::sort(chunks.begin(), chunks.end(),
@@ -92,7 +83,7 @@ std::string verdict_on(const std::vector<const results::Case*>& ranked) {
   return fmt::format("These tie on fresh runs: {}. To run the first", fmt::join(tied, "; "));
 }
 
-results::Page tuning_page(const results::Report& report, const Candidates& candidates,
+results::Page tuning_page(const results::Report& report, const CaseSpec& base,
                           const std::set<std::string>& given_keys,
                           const std::vector<std::string>& hosts) {
   std::vector<const results::Case*> ranked;
@@ -105,7 +96,7 @@ results::Page tuning_page(const results::Report& report, const Candidates& candi
   if (ranked.empty()) return page;
   const results::Case& winner = *ranked.front();
   std::vector<std::string> words{"psbench", "run"};
-  results::append(words, flags_for(candidates.spec_of(winner.params), given_keys));
+  results::append(words, flags_for(spec_of(base, winner.params), given_keys));
   results::append(words, hosts);
   page.conclusion = {
       results::Paragraph{verdict_on(ranked) + ":"},
@@ -113,7 +104,7 @@ results::Page tuning_page(const results::Report& report, const Candidates& candi
   return page;
 }
 
-void conduct_tuning(TuningSettings settings, const Candidates& candidates, Runner& runner,
+void conduct_tuning(TuningSettings settings, const CaseSpec& base, Runner& runner,
                     results::Document& document, const Measuring::Changed& changed) {
   if (document.cases.front().status != results::status::kPlanned) return;
   const results::Params base = document.cases.front().params;
@@ -121,7 +112,7 @@ void conduct_tuning(TuningSettings settings, const Candidates& candidates, Runne
   settings.elapsed = [start = Clock::now()] { return seconds_since(start); };
   settings.say = [](const std::string& line) { std::cerr << line << "\n"; };
   settings.measure = [&](results::Case& trial) {
-    const CaseSpec spec = candidates.spec_of(trial.params);
+    const CaseSpec spec = spec_of(base, trial.params);
     try {
       if (trial.repetitions.empty()) runner.plan(spec, trial);
     } catch (const UsageError& error) {
@@ -143,29 +134,28 @@ Measuring prepare_tuning(Arguments& arguments, const TaskCounts& counts) {
   for (const CaseSpec& each : take_list(arguments, "ps", servers))
     settings.counts.push_back(each.servers);
   const bool chunks_given = arguments.has("chunk");
-  Candidates candidates;
+  std::vector<Chunk> chunks;
   for (const CaseSpec& each : take_list(arguments, "chunk", "16KiB,64KiB,256KiB,1MiB,4MiB,16MiB"))
-    candidates.chunks.push_back(each.chunk);
+    chunks.push_back(each.chunk);
   std::sort(settings.counts.begin(), settings.counts.end());
   arguments.given["ps"] = {std::to_string(settings.counts.front())};
 
   CaseChoice choice = read_one_case(arguments, counts);
   choice.given_keys.insert("chunk");
-  candidates.base = choice.cases.front();
-  if (!candidates.base.has_servers()) settings.counts = {0};
-  order_chunks(candidates, !chunks_given, settings);
-  return {.choice = choice,
-          .method = {{"tune_budget", fmt::format("{}", settings.budget_seconds)}},
-          .conduct =
-              [settings, candidates](Runner& runner, const auto& /*specs*/,
-                                     results::Document& document, const auto& changed) {
-                conduct_tuning(settings, candidates, runner, document, changed);
-              },
-          .page =
-              [candidates, keys = choice.given_keys,
-               hosts = host_words(arguments)](const results::Report& report) {
-                return tuning_page(report, candidates, keys, hosts);
-              }};
+  const CaseSpec base = choice.cases.front();
+  if (!base.has_servers()) settings.counts = {0};
+  order_chunks(base, chunks, !chunks_given, settings);
+  return {
+      .choice = choice,
+      .method = {{"tune_budget", fmt::format("{}", settings.budget_seconds)}},
+      .conduct =
+          [settings, base](Runner& runner, const auto& /*specs*/, results::Document& document,
+                           const auto& changed) {
+            conduct_tuning(settings, base, runner, document, changed);
+          },
+      .page =
+          [base, keys = choice.given_keys, hosts = host_words(arguments)](
+              const results::Report& report) { return tuning_page(report, base, keys, hosts); }};
 }
 
 }  // namespace

@@ -144,7 +144,7 @@ struct Report {
   TaskId task;
   Measurement measurement;
   ProcessMemory memory;
-  results::Task record;
+  results::TaskRecord record;
   std::vector<std::string> notes;
   int pid = 0;
   std::uint64_t descriptors = 0;

@@ -192,7 +192,7 @@ class TaskProcess {
     return addresses;
   }
 
-  void read_binding_back(Task& task, results::Task& record) {
+  void read_binding_back(Task& task, results::TaskRecord& record) {
     std::vector<std::vector<int>> bindings(assignment_.binding.threads);
     task.on_each_thread(
         [&](std::uint32_t thread) { bindings[thread] = topology_.thread_binding(); });
@@ -211,7 +211,7 @@ class TaskProcess {
   }
 
   // A library may use a different NIC from the one that it was given, or none.
-  void read_devices_back(results::Task& record) const {
+  void read_devices_back(results::TaskRecord& record) const {
     const TaskDevices& given = assignment_.devices;
     const auto used = record.in_force.find(given.drives_nic ? transport::kRdmaPortsFact
                                                             : transport::kInterfaceFact);
@@ -238,7 +238,7 @@ class TaskProcess {
                             .paused = paused_,
                             .counters = std::move(counted.totals),
                             .connections = std::move(counted.connections)};
-    results::Task& record = report.record;
+    results::TaskRecord& record = report.record;
     read_binding_back(task, record);
     if (in_force.port != 0 && task.listens()) record.port = in_force.port;
     record.links = waiters_.size();

@@ -36,7 +36,6 @@ void await_start(Clock::time_point start, bool may_spin) {
 
 Task::Task(Workload workload, TaskId id, const TaskResources& resources)
     : workload_(std::move(workload)),
-      id_(id),
       resources_(resources),
       pattern_(make_pattern(workload_)),
       plan_(pattern_->plan(id, Detail::Programs)),

@@ -73,7 +73,6 @@ class Task {
   void make_runner(Thread& thread, std::uint32_t link);
 
   Workload workload_;
-  TaskId id_;
   TaskResources resources_;
   std::unique_ptr<Pattern> pattern_;
   TaskPlan plan_;

@@ -6,7 +6,6 @@
 #include <net/if.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <array>
 #include <bit>
 

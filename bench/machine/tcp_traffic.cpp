@@ -83,7 +83,7 @@ results::Counters tcp_counted_between(const TcpSample& before, const TcpSample& 
   for (const auto& [fd, counters] : after) {
     if (!before.contains(fd)) continue;
     results::Counters counted = results::counted_between(before.at(fd), counters);
-    const double segments = results::find_counter(counted, "tcp/segments_sent").value_or(0);
+    const double segments = results::counter_or_zero(counted, "tcp/segments_sent");
     const bool sent = segments > 0;
     // Little's law holds for each connection, but not for the means of connections that differ.
     if (const auto rtt_us = results::find_counter(counted, "tcp/mean_rtt_us"))

@@ -8,7 +8,6 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <cstdlib>
 #include <set>
-#include <sstream>
 
 #include "psbench/base/errors.h"
 #include "psbench/base/text_file.h"

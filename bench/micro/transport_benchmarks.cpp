@@ -2,7 +2,6 @@
 // pinned processes and the data is verified. Google Benchmark only chooses the count and reports.
 #include <benchmark/benchmark.h>
 
-#include <algorithm>
 #include <string_view>
 
 #include "psbench/bench/cli/command.h"

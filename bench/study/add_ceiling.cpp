@@ -16,7 +16,7 @@ double measure_add_ceiling(Coordinator& coordinator, const Deployment& deploymen
   const Accounting accounting = make_pattern(workload)->accounting();
   std::map<std::size_t, Adders> by_agent;
   for (std::size_t position = 0; const TaskId id : workload.tasks()) {
-    const results::Task& task = measured.tasks.at(position++);
+    const results::TaskRecord& task = measured.tasks.at(position++);
     if (id.role != accounting.receiver) continue;
     Adders& adders = by_agent[deployment.layout.location_of(id).agent];
     adders.cpus.insert(task.cpus.begin(), task.cpus.end());

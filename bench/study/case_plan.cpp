@@ -177,7 +177,7 @@ void describe_plan(const CaseSpec& spec, const Job& job, const Layout& layout,
 void note_long_paths(results::Case& placed) {
   std::set<std::string> far;
   std::set<std::string> apart;
-  for (const results::Task& task : placed.tasks) {
+  for (const results::TaskRecord& task : placed.tasks) {
     const std::string pair =
         fmt::format("{} to {}", results::short_gpu_name(task), task.nic.value_or(""));
     if (task.gpu_nic_path == name_of(PciPath::Sys)) far.insert(pair);

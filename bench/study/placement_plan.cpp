@@ -61,7 +61,7 @@ std::vector<int> distinct(const std::vector<int>& numbers) {
 }
 
 void describe_task(const TaskDevices& devices, const CpuBinding& binding, const results::Host& host,
-                   results::Task& task) {
+                   results::TaskRecord& task) {
   task.cpus = binding.cpus.empty() ? host.cpus : distinct(binding.cpus);
   task.thread_cpus = binding.cpus;
   task.memory_nodes = distinct(binding.nodes);

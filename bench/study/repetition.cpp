@@ -107,7 +107,7 @@ void record_links(const Workload& workload, const std::vector<PairTraffic>& traf
 void note_batches(const Workload& workload, const Pattern& pattern, results::Case& measured) {
   bool batched = false;
   std::uint64_t largest_packed = 0;
-  for (const results::Task& task : measured.tasks) {
+  for (const results::TaskRecord& task : measured.tasks) {
     batched = batched || parse_count(results::fact_of(task, kBatchFact)) > 1;
     largest_packed = std::max(
         largest_packed, parse_count(results::fact_of(task, transport::kPackedFact)).value_or(0));
@@ -149,7 +149,7 @@ results::Disturbance disturbance_of(const std::map<std::string, results::Counter
     std::optional<double> worst;
     for (const auto& [host, counters] : by_host) {
       const auto lost = results::find_counter(counters, key);
-      const double sampled = results::find_counter(counters, "seconds").value_or(0);
+      const double sampled = results::counter_or_zero(counters, "seconds");
       // Otherwise the counters tell mostly of the time around the timed part.
       if (lost && sampled > 0 && timed_seconds >= sampled / 2)
         worst = std::max(worst.value_or(0), std::min(1.0, *lost / sampled));
@@ -208,7 +208,7 @@ results::Repetition figures_of(const Workload& workload, const Timing& timing) {
 void record_tasks(const Workload& workload, const Timing& timing, results::Case& measured) {
   measured.tasks.clear();
   for (const protocol::Report& report : timing.reports) {
-    results::Task& task = measured.tasks.emplace_back(report.record);
+    results::TaskRecord& task = measured.tasks.emplace_back(report.record);
     task.role = role_name(report.task.role);
     task.index = report.task.index;
     task.bytes = workload.data_bytes(report.task);

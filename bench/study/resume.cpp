@@ -14,7 +14,7 @@ namespace {
 void restart_moved_cases(const results::Document& now, results::Document& earlier) {
   const auto same_host = [](const auto& a, const auto& b) { return a.host == b.host; };
   for (std::size_t i = 0; i < now.cases.size(); ++i) {
-    const std::vector<results::Task>& tasks = now.cases[i].tasks;
+    const std::vector<results::TaskRecord>& tasks = now.cases[i].tasks;
     results::Case& old = earlier.cases[i];
     if (old.status == results::status::kPlanned &&
         !std::equal(tasks.begin(), tasks.end(), old.tasks.begin(), old.tasks.end(), same_host)) {

@@ -44,7 +44,7 @@ double median_of(const Hops& hops, double Hop::* figure) {
 
 Hops hops_of(const Case& measured) {
   std::map<std::string, std::string> host_of;
-  for (const Task& task : measured.tasks) host_of[task.name()] = task.host;
+  for (const TaskRecord& task : measured.tasks) host_of[task.name()] = task.host;
   std::map<std::pair<std::string, std::string>, Hop> by_hosts;
   for (const Link& link : measured.links) {
     const std::string& from = host_of[link.from];

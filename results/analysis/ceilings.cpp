@@ -32,11 +32,12 @@ std::optional<Ceiling> nic_ceiling(const Case& measured, double mb_per_s) {
   const FactKeys& keys = fact_keys_of(measured);
   std::map<std::string, Port> ports;
   std::map<std::string, Port*> port_of_task;
-  for (const Task& task : measured.tasks) {
+  for (const TaskRecord& task : measured.tasks) {
     std::string name = task.host;
     for (const std::string& key : keys.port) name += " " + fact_of(task, key);
     const double gbit = std::strtod(fact_of(task, keys.link_rate).c_str(), nullptr);
-    port_of_task[task.name()] = &(ports[name] = {task.host, gbit * kMbInAGbit});
+    Port& port = *(port_of_task[task.name()] = &ports[name]);
+    port = {task.host, std::max(port.mb_per_s, gbit * kMbInAGbit)};
   }
   const bool several_hosts = spans_hosts(measured);
   for (const Link& link : measured.links) {

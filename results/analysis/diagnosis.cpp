@@ -25,7 +25,7 @@ constexpr double kUndisturbedNic = 0.9;
 
 bool all_tasks_have(const Case& measured, const std::string& key, const std::string& value) {
   return std::all_of(measured.tasks.begin(), measured.tasks.end(),
-                     [&](const Task& task) { return fact_of(task, key) == value; });
+                     [&](const TaskRecord& task) { return fact_of(task, key) == value; });
 }
 
 // On a GPU, copies are timed as adding too, so the share is trusted only within a single GPU.
@@ -47,7 +47,7 @@ std::optional<Finding> find_small_messages(const Evidence& evidence) {
   const double bytes = evidence.wire_bytes / messages;
   std::set<std::pair<std::string, int>> cpus;
   double threads = 0;
-  for (const Task& task : measured.tasks) {
+  for (const TaskRecord& task : measured.tasks) {
     if (task.role != measured.receiver) continue;
     threads += static_cast<double>(task.thread_cpus.size());
     for (const int cpu : task.cpus) cpus.emplace(task.host, cpu);
@@ -122,7 +122,7 @@ std::optional<Finding> find_cpu_shortage(const Evidence& evidence) {
   const auto counters = evidence.measured.counters.find(lost.host);
   const double steal = counters == evidence.measured.counters.end()
                            ? 0
-                           : find_counter(counters->second, "cpu/steal_seconds").value_or(0);
+                           : counter_or_zero(counters->second, "cpu/steal_seconds");
   return finding::CpuTaken{evidence.taken_share, steal, lost.value, lost.host};
 }
 

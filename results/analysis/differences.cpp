@@ -35,7 +35,8 @@ Facts traits_of(const Case& measured, const Case& other, bool sized) {
   if (measured.algorithm && other.algorithm) traits["the algorithm"] = *measured.algorithm;
   if (sized) traits.erase("--iters");
   traits.erase("--verify");  // method_differences() warns about this flag.
-  for (const Task& task : measured.tasks) traits.insert(task.in_force.begin(), task.in_force.end());
+  for (const TaskRecord& task : measured.tasks)
+    traits.insert(task.in_force.begin(), task.in_force.end());
   for (const std::string& key : fact_keys_of(measured).varying) traits.erase(key);
   return traits;
 }

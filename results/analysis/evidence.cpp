@@ -26,7 +26,7 @@ double median_operation_in(const Repetition& repetition, const Case& measured) {
 CpuUse cpu_use_on(const std::set<std::string>& hosts, const Case& measured, double seconds) {
   CpuUse use;
   std::set<int> cpus;
-  for (const Task& task : measured.tasks) {
+  for (const TaskRecord& task : measured.tasks) {
     if (!hosts.contains(task.host)) continue;
     cpus.insert(task.cpus.begin(), task.cpus.end());
     use.spinning = use.spinning || fact_of(task, "wait") != "block";
@@ -42,8 +42,8 @@ CpuUse cpu_use_on(const std::set<std::string>& hosts, const Case& measured, doub
   use.cpus = static_cast<double>(cpus.size());
   for (const std::string& host : hosts) {
     const Counters& counters = measured.counters.at(host);
-    use.load += find_counter(counters, "cpu/running_seconds").value_or(0) / seconds / use.cpus;
-    use.queued += find_counter(counters, "cpu/runnable_seconds").value_or(0) / seconds / use.cpus;
+    use.load += counter_or_zero(counters, "cpu/running_seconds") / seconds / use.cpus;
+    use.queued += counter_or_zero(counters, "cpu/runnable_seconds") / seconds / use.cpus;
   }
   return use;
 }
@@ -98,7 +98,7 @@ Evidence::Evidence(const Case& of) : measured(of) {
     median_operation_us = median(operation_us);
   }
   cpus = busiest_cpus(of, seconds);
-  for (const Task& task : of.tasks) {
+  for (const TaskRecord& task : of.tasks) {
     link_ends += static_cast<double>(task.links * of.repetitions.size());
     if (of.roles.contains(task.role)) serial_work += 1 - of.roles.at(task.role).waiting_share;
   }
@@ -121,9 +121,7 @@ bool Evidence::cpus_are_full() const {
   return !cpus.spinning && cpus.load + taken_share + throttled_share >= kFullCpus;
 }
 
-double Evidence::total(const std::string& key) const {
-  return find_counter(totals, key).value_or(0);
-}
+double Evidence::total(const std::string& key) const { return counter_or_zero(totals, key); }
 
 HostCounter Evidence::largest(const std::function<bool(const std::string&)>& wanted) const {
   HostCounter most;

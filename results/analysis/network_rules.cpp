@@ -42,7 +42,7 @@ std::vector<NicCounters> nics_in(const Counters& counters) {
     if (!key.ends_with("/rx_bytes") || !(rdma || key.starts_with("net/"))) continue;
     const std::string folder = key.substr(0, key.rfind('/'));
     nics.push_back({folder.substr(folder.find('/') + 1), rdma, value,
-                    find_counter(counters, folder + "/tx_bytes").value_or(0),
+                    counter_or_zero(counters, folder + "/tx_bytes"),
                     find_counter(counters, folder + "/min_gbit_per_s")});
   }
   return nics;
@@ -123,18 +123,18 @@ std::optional<Bypass> find_bypass(const Case& measured, const std::string& host,
   // A software port counts no bytes, and may have carried them all.
   if (first_rdma != counters.end() && first_rdma->first.starts_with("rdma/") && !counts_rdma)
     return std::nullopt;
-  const double seconds_each = find_counter(counters, "seconds").value_or(0) /
-                              static_cast<double>(measured.repetitions.size());
+  const double seconds_each =
+      counter_or_zero(counters, "seconds") / static_cast<double>(measured.repetitions.size());
   if (over_tcp && seconds_each < kCounterLagSeconds &&
       has([](const NicCounters& nic) { return !nic.rdma && nic.gbit_per_s; })) {
     return std::nullopt;
   }
   const bool one_host = measured.counters.size() == 1;
   if (one_host && !counts_rdma) return std::nullopt;
-  Bypass found{.host = host,
-               .payload_bytes = find_counter(counters, one_host ? "payload/bytes_from_this_host"
-                                                                : "payload/bytes_from_other_hosts")
-                                    .value_or(0)};
+  Bypass found{
+      .host = host,
+      .payload_bytes = counter_or_zero(
+          counters, one_host ? "payload/bytes_from_this_host" : "payload/bytes_from_other_hosts")};
   for (const NicCounters& nic : nics) {
     if (one_host && !nic.rdma) continue;
     found.nics.push_back(nic.name);
@@ -166,7 +166,7 @@ std::optional<Finding> find_full_nic(const Evidence& evidence) {
   const Case& measured = evidence.measured;
   finding::FullNic fullest;
   for (const auto& [host, counters] : measured.counters) {
-    const double seconds = find_counter(counters, "seconds").value_or(0);
+    const double seconds = counter_or_zero(counters, "seconds");
     for (const NicCounters& nic : nics_in(counters)) {
       if (!nic.gbit_per_s || seconds <= 0) continue;
       const double bytes = takes_turns(measured) ? nic.rx_bytes + nic.tx_bytes
@@ -183,7 +183,7 @@ std::optional<Finding> find_full_nic(const Evidence& evidence) {
 }
 
 double lost_segments(const Counters& counters, double unacknowledged) {
-  const auto count = [&](const char* key) { return find_counter(counters, key).value_or(0); };
+  const auto count = [&](const char* key) { return counter_or_zero(counters, key); };
   const double bytes = count("tcp/bytes_transmitted");
   // A segment that arrived twice was not lost.
   const double resent = count("tcp/segments_retransmitted") - count("tcp/segments_duplicated");

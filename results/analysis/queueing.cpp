@@ -38,7 +38,7 @@ bool has_long_delay(const Queueing& found) {
 bool is_steady(const Queueing& found) { return found.deviation_us < kSteadyRtt * found.rtt_us; }
 
 double segments_in_flight(const Counters& counters) {
-  return find_counter(counters, "tcp/segment_seconds").value_or(0) /
+  return counter_or_zero(counters, "tcp/segment_seconds") /
          find_counter(counters, "tcp/busy_seconds").value_or(1);
 }
 
@@ -121,9 +121,7 @@ Queueing find_queueing(const Evidence& evidence) {
   const double least_bytes =
       evidence.total("tcp/bytes_sent") / static_cast<double>(hosts.size()) / 10;
   for (const auto& [host, counters] : hosts) {
-    const auto count = [&of = counters](const char* key) {
-      return find_counter(of, key).value_or(0);
-    };
+    const auto count = [&of = counters](const char* key) { return counter_or_zero(of, key); };
     if (count("tcp/bytes_sent") < least_bytes ||
         count("tcp/busy_seconds") < kSending * evidence.seconds)
       continue;

@@ -63,10 +63,8 @@ bool meets(const Case& each, const Facts& conditions) {
 Facts settings_to_match(const Case& each, const std::set<std::string>& named) {
   if (named.contains(kWholeName)) return {};
   const Params& params = each.params;
-  Facts settings{{"strategy", params.strategy()},
-                 {"ps", std::to_string(params.ps())},
-                 {"workers", std::to_string(params.workers())},
-                 {"data_mb", fmt::format("{}", params.data_mb())}};
+  Facts settings;
+  for (const char* key : {"strategy", "ps", "workers", "data_mb"}) settings[key] = params.text(key);
   for (const auto& [key, value] : named_params_of(each)) settings[key] = value;
   // Different transports have different options, so options must match only within one transport.
   if (!named.contains("transport")) {

@@ -12,8 +12,8 @@ constexpr double kSlowShare = 0.5;
 constexpr std::size_t kMostNamed = 8;
 
 struct LinkEnds {
-  const Task* worker = nullptr;
-  const Task* server = nullptr;
+  const TaskRecord* worker = nullptr;
+  const TaskRecord* server = nullptr;
   bool slow = true;
 
   [[nodiscard]] double rate_in(const RateMatrix& rates) const {
@@ -28,9 +28,9 @@ bool has_cell(const RateMatrix& rates, const LinkEnds& link) {
 // A link within a host is no yardstick, and nor is one with much less to carry than the others.
 std::vector<LinkEnds> comparable_links(const Case& measured) {
   std::uint64_t largest = 0;
-  std::map<std::size_t, const Task*> servers;
-  std::map<std::size_t, const Task*> workers;
-  for (const Task& task : measured.tasks) {
+  std::map<std::size_t, const TaskRecord*> servers;
+  std::map<std::size_t, const TaskRecord*> workers;
+  for (const TaskRecord& task : measured.tasks) {
     if (task.role == "ps") largest = std::max(largest, task.bytes);
     (task.role == "ps" ? servers : workers)[task.index] = &task;
   }
@@ -93,7 +93,7 @@ void add_slow_pairs(const std::vector<LinkEnds>& links, const RateMatrix& matrix
 
 bool has_colocated_roles(const Case& measured) {
   std::map<std::string, std::string> role_on;
-  return std::ranges::any_of(measured.tasks, [&](const Task& task) {
+  return std::ranges::any_of(measured.tasks, [&](const TaskRecord& task) {
     return role_on.try_emplace(task.host, task.role).first->second != task.role;
   });
 }
@@ -109,8 +109,9 @@ std::vector<SlowPart> slowest_first(std::vector<SlowPart> parts) {
 }  // namespace
 
 bool spans_hosts(const Case& measured) {
-  return std::any_of(measured.tasks.begin(), measured.tasks.end(),
-                     [&](const Task& task) { return task.host != measured.tasks.front().host; });
+  return std::any_of(measured.tasks.begin(), measured.tasks.end(), [&](const TaskRecord& task) {
+    return task.host != measured.tasks.front().host;
+  });
 }
 
 std::vector<SlowPart> find_slow_parts(const Case& measured) {

@@ -19,5 +19,8 @@ Counters counted_between(const Counters& before, const Counters& after);
 void accumulate(Counters& total, const Counters& more);
 
 std::optional<double> find_counter(const Counters& counters, const std::string& key);
+inline double counter_or_zero(const Counters& counters, const std::string& key) {
+  return find_counter(counters, key).value_or(0);
+}
 
 }  // namespace psbench::results

@@ -11,7 +11,7 @@ ParamTexts named_params_of(const Case& shown) {
   return named;
 }
 
-std::string fact_of(const Task& task, const std::string& key) {
+std::string fact_of(const TaskRecord& task, const std::string& key) {
   const auto found = task.in_force.find(key);
   return found == task.in_force.end() ? "" : found->second;
 }

@@ -67,7 +67,7 @@ struct Context {
   PSBENCH_FIELDS(psbench, date, label, command, sweep, launcher, hosts)
 };
 
-struct Task {
+struct TaskRecord {
   std::string role;
   std::uint32_t index = 0;
   std::string host;
@@ -297,7 +297,7 @@ struct Case {
   std::optional<Blocks> blocks;
   std::optional<std::uint64_t> operation_bytes;  ///< A worker's payload, unless that is data_mb.
   std::optional<HostTraffic> busiest_host;
-  std::vector<Task> tasks;
+  std::vector<TaskRecord> tasks;
   std::optional<FactKeys> fact_keys;
   std::optional<std::string> receiver;  ///< The role that adds, or would with `--op add`.
   std::optional<Estimate> mb_per_s;
@@ -342,7 +342,7 @@ struct Document {
 ParamTexts named_params_of(const Case& shown);
 
 /// Returns an empty string if the task has no such fact.
-std::string fact_of(const Task& task, const std::string& key);
+std::string fact_of(const TaskRecord& task, const std::string& key);
 
 /// One worker's payload in one operation.
 double operation_mb(const Case& measured);

@@ -143,7 +143,7 @@ class Adviser {
   // Servers that would hold nothing are not started.
   [[nodiscard]] std::uint32_t servers() const {
     return std::count_if(measured_.tasks.begin(), measured_.tasks.end(),
-                         [](const Task& task) { return task.role == "ps"; });
+                         [](const TaskRecord& task) { return task.role == "ps"; });
   }
 
   // A hybrid step has servers too, but always adds, and mostly on the workers.
@@ -221,7 +221,7 @@ class Adviser {
   [[nodiscard]] std::string spread_tasks(const std::string& host) const {
     const bool colocated = params_.text("colocate") == "true";
     std::map<std::pair<std::string, std::string>, int> tasks;
-    for (const Task& task : measured_.tasks) {
+    for (const TaskRecord& task : measured_.tasks) {
       if ((host.empty() || task.host == host) &&
           ++tasks[{task.host, only_if(colocated, task.role)}] > 1)
         return "spread the tasks over more hosts";

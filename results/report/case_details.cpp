@@ -77,7 +77,7 @@ Lines closing_notes(const Case& shown) {
 
 std::string cpus_of_role(const Case& shown, const std::string& role) {
   std::set<int> cpus;
-  for (const Task& task : shown.tasks) {
+  for (const TaskRecord& task : shown.tasks) {
     if (task.role == role) cpus.insert(task.cpus.begin(), task.cpus.end());
   }
   return format_list({cpus.begin(), cpus.end()});
@@ -85,7 +85,7 @@ std::string cpus_of_role(const Case& shown, const std::string& role) {
 
 std::string settings_in_force(const Case& shown) {
   std::map<std::string, std::set<std::string>> values;
-  for (const Task& task : shown.tasks) {
+  for (const TaskRecord& task : shown.tasks) {
     for (const auto& [key, of_links] : task.in_force) {
       for (const std::string& value : split_trimmed(of_links, '|')) values[key].insert(value);
     }
@@ -105,7 +105,7 @@ Page details_page(const Case& shown) {
     workers.push_back(fmt::format("worker {} done: {:.2f} MB per second", workers.size(), rate));
   const bool dry = !measured && shown.status == status::kPlanned && !shown.soak;
   const bool uses_nics =
-      std::ranges::any_of(shown.tasks, [](const Task& task) { return task.nic.has_value(); });
+      std::ranges::any_of(shown.tasks, [](const TaskRecord& task) { return task.nic.has_value(); });
   Parts details;
   if (measured) details = {role_table(shown), Paragraph{"in force: " + settings_in_force(shown)}};
   if (dry || (measured && uses_nics)) details.emplace_back(placement_table(shown));

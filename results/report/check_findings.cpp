@@ -41,7 +41,7 @@ class Wording {
  private:
   [[nodiscard]] bool has(const std::string& key) const { return finding_.evidence.contains(key); }
   [[nodiscard]] double figure(const std::string& key) const {
-    return find_counter(finding_.evidence, key).value_or(0);
+    return counter_or_zero(finding_.evidence, key);
   }
 
   [[nodiscard]] std::string on_rail() const {

@@ -18,7 +18,7 @@ Table link_table(const Case& shown) {
   constexpr std::size_t kMostShown = 32;
   if (shown.params.workers() > kMostShown || shown.params.ps() > kMostShown) return {};
   std::map<std::string, std::string> hosts;
-  for (const Task& task : shown.tasks) hosts[task.name()] = task.host;
+  for (const TaskRecord& task : shown.tasks) hosts[task.name()] = task.host;
   Table table{.columns = {{"MB/s"}}, .heat = true};
   const auto show = [&](const std::string& row, const std::string& column, double rate) {
     table.set(row + " " + hosts[row], column + " " + hosts[column], format_figure(rate));
@@ -29,7 +29,7 @@ Table link_table(const Case& shown) {
       show(fmt::format("worker:{}", worker), fmt::format("ps:{}", server), rates[worker][server]);
   }
   if (!rates.empty()) return table;
-  for (const Task& task : shown.tasks) {
+  for (const TaskRecord& task : shown.tasks) {
     if (std::ranges::count(shown.links, task.name(), &Link::to) > 0)
       table.columns.push_back({task.name() + " " + task.host});
   }
@@ -57,7 +57,7 @@ Section link_section(const Report& report) {
           slow, unfolded};
 }
 
-std::string short_gpu_name(const Task& task) {
+std::string short_gpu_name(const TaskRecord& task) {
   return task.gpu.value_or("").substr(0, std::string_view("GPU-01234567").size());
 }
 
@@ -67,7 +67,7 @@ Table placement_table(const Case& shown) {
   Table table =
       Table::with_columns({"task", "host", "CPUs", "memory node", "NIC", "GPU", "at", "path"});
   const bool names_hosts = spans_hosts(shown);
-  for (const Task& task : shown.tasks) {
+  for (const TaskRecord& task : shown.tasks) {
     if (table.rows.size() == kMostShown) break;
     table.rows.push_back({task.name(), names_hosts ? task.host : "", format_list(task.cpus),
                           format_list(task.memory_nodes), task.nic.value_or(""),
@@ -88,7 +88,7 @@ std::string hosts_of(const Entries& entries) {
     const Case& shown = *entry->result;
     // With a launcher, one of the two always holds.
     if (!spans_hosts(shown) && !has_warning(shown, warning::kOneHost)) continue;
-    for (const Task& task : shown.tasks) {
+    for (const TaskRecord& task : shown.tasks) {
       if (hosts.insert(task.host).second) named.push_back(task.host);
     }
   }
@@ -103,7 +103,7 @@ std::string hosts_of(const Case& shown) {
 std::string layout_text(const Case& shown) {
   Lines hosts;
   std::map<std::string, Lines> tasks_on;
-  for (const Task& task : shown.tasks) {
+  for (const TaskRecord& task : shown.tasks) {
     if (!tasks_on.contains(task.host)) hosts.push_back(task.host);
     tasks_on[task.host].push_back(fmt::format(
         "{}:{}{}", task.role, task.index, task.port ? fmt::format(" (port {})", *task.port) : ""));

@@ -94,7 +94,7 @@ Parts experiment(const std::string& caption, const std::vector<Column>& all,
 
 bool is_crowded(const Case& measured, const Host& host) {
   double threads = 0;
-  for (const Task& task : measured.tasks) {
+  for (const TaskRecord& task : measured.tasks) {
     if (task.host == host.name) threads += static_cast<double>(task.thread_cpus.size());
   }
   return threads > std::min<double>(host.cores, host.cpu_quota.value_or(host.cores));

@@ -99,7 +99,7 @@ Lines Remarks::lines(std::size_t subjects) const {
 // RDMA.
 std::string route_of(const Case& shown) {
   std::set<std::string> paths;
-  for (const Task& task : shown.tasks) {
+  for (const TaskRecord& task : shown.tasks) {
     for (const std::string& of_link :
          split_trimmed(fact_of(task, fact_keys_of(shown).route), '|')) {
       for (const std::string& path : split_trimmed(of_link, ',')) paths.insert(path_in_words(path));

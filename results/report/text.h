@@ -96,7 +96,7 @@ std::string hosts_of(const Case& shown);
 std::string layout_text(const Case& shown);
 
 /// Gives the first group of the GPU's UUID, which --gpus takes too.
-std::string short_gpu_name(const Task& task);
+std::string short_gpu_name(const TaskRecord& task);
 /// Shows each task's CPUs, memory and devices. It has no rows if those are not known.
 Table placement_table(const Case& shown);
 

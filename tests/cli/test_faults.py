@@ -61,7 +61,9 @@ def test_killing_the_coordinator_leaves_nothing_but_a_valid_file(tmp_path):
         os.kill(run.pid_of("ps:1"), signal.SIGSTOP)
         run.process.kill()
         wait_for(lambda: not run.pids(), 2)
-    assert os.listdir("/dev/shm") == shared_before
+    # Tests that run beside this one have files there too, but only a leaked one stays.
+    new = set(os.listdir("/dev/shm")) - set(shared_before)
+    wait_for(lambda: not new & set(os.listdir("/dev/shm")))
     assert os.listdir(tmp_path) == ["r.json"]
     assert not strict_json((tmp_path / "r.json").read_text())["cases"][0]["verified"]
 

@@ -78,6 +78,7 @@ def test_damaged_data_fails_the_table(tmp_path):
     file = tmp_path / "r.json"
     flags = "--strategy allreduce --algorithm ring --workers 3 --data-mb 36864B --chunk 4096"
     fault = "--set faulty.fault=flip --set faulty.offset=24576 --set faulty.bit=3200"
+    fault += " --set faulty.link=1"
     psbench(f"{flags} --transport faulty {fault} --out {file}", env=WITH_DOUBLES, status=1)
     assert json.loads(file.read_text())["cases"][0]["corrupt"]
     assert table_of(file)[-2].endswith(": 1 FAILED")

@@ -33,7 +33,7 @@ struct AdvisedCase {
     const Layout layout{std::vector<TaskLocation>(job.workload.servers),
                         std::vector<TaskLocation>(job.workload.workers)};
     describe_plan(spec, job, layout, {AgentInfo{}}, planned);
-    for (results::Task& task : planned.tasks)
+    for (results::TaskRecord& task : planned.tasks)
       task.in_force[spec.transport + ".streams"] = std::to_string(job.workload.streams);
   }
 

@@ -77,7 +77,7 @@ TEST(Diagnosis, DoesNotTakeAQueueForTheCpusForOneOnTheWire) {
   Case measured = recorded("wire.shaped");
   Counters& counters = measured.counters.at("a");
   counters["cpu/runnable_seconds"] = counters["cpu/running_seconds"] = 2 * counters.at("seconds");
-  for (Task& task : measured.tasks) task.in_force["wait"] = "block";
+  for (TaskRecord& task : measured.tasks) task.in_force["wait"] = "block";
   EXPECT_NE(limit_for(measured).cause, "wire");
 }
 

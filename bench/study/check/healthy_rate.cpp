@@ -1,8 +1,6 @@
 #include "psbench/bench/study/check/healthy_rate.h"
 
 #include <algorithm>
-#include <functional>
-#include <optional>
 
 namespace psbench::bench {
 namespace {

@@ -86,9 +86,8 @@ LiveFabric::Figures LiveFabric::measure(const Pairing& pairs, Traffic traffic) {
   if (traffic == Traffic::Trickle) return launcher_.run(pairs, {traffic, kTrickleBytes, seconds});
   if (traffic == Traffic::Load) {
     // Allow more overtime, since congested pairs must be able to finish.
-    const std::uint64_t bytes = rail_.vector_bytes > 0 ? rail_.vector_bytes : kFirstVector;
     return launcher_.run(pairs, {.traffic = traffic,
-                                 .bytes = bytes,
+                                 .bytes = whole_vector(),
                                  .seconds = seconds,
                                  .overtime_seconds = 4 * overtime_for(bytes)});
   }

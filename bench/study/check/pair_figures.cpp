@@ -15,10 +15,6 @@ constexpr double kLeastCpuWait = 0.05;
 constexpr double kMostCpuWait = 0.85;
 constexpr double kLargestPacketBytes = 9216;
 
-double counter_or_zero(const results::Counters& counters, const std::string& key) {
-  return results::find_counter(counters, key).value_or(0);
-}
-
 const protocol::Report& receiver_of(const Timing& timing, std::size_t pair) {
   return timing.reports[pair];
 }

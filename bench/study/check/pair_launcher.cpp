@@ -144,7 +144,7 @@ Timing PairLauncher::time(const Pairing& pairs, const PairLaunch& launch) {
 }
 
 void PairLauncher::record_timing(const Timing& timing, Traffic traffic, Pending& pending) {
-  const results::Task& first = timing.reports.front().record;
+  const results::TaskRecord& first = timing.reports.front().record;
   if (const auto emulator = fact_of(first, transport::kEmulatedFact); !emulator.empty())
     check_.emulated = emulator;
   for (std::size_t i = 0; i < pending.pairs.size(); ++i) {
