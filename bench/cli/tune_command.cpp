@@ -107,7 +107,7 @@ results::Page tuning_page(const results::Report& report, const CaseSpec& base,
 void conduct_tuning(TuningSettings settings, const CaseSpec& base, Runner& runner,
                     results::Document& document, const Measuring::Changed& changed) {
   if (document.cases.front().status != results::status::kPlanned) return;
-  const results::Params base = document.cases.front().params;
+  const results::Params first = document.cases.front().params;
 
   settings.elapsed = [start = Clock::now()] { return seconds_since(start); };
   settings.say = [](const std::string& line) { std::cerr << line << "\n"; };
@@ -123,7 +123,7 @@ void conduct_tuning(TuningSettings settings, const CaseSpec& base, Runner& runne
     if (trial.status == results::status::kPlanned) runner.measure(spec, trial);
     return true;
   };
-  document.cases = tune(base, settings);
+  document.cases = tune(first, settings);
   changed(document.cases.front());
 }
 

@@ -231,6 +231,7 @@ void LinkRunner::take(const step::CompareChecksum& compare) {
 
 void LinkRunner::take(const step::Copy& copy) {
   tensor(copy.tensor).copy(round_, tensor(copy.source), {copy.begin, copy.end});
+  task_.kernels.finish();  // The next step may send the copy.
   waiter_.note_progress();
 }
 

@@ -86,8 +86,9 @@ LiveFabric::Figures LiveFabric::measure(const Pairing& pairs, Traffic traffic) {
   if (traffic == Traffic::Trickle) return launcher_.run(pairs, {traffic, kTrickleBytes, seconds});
   if (traffic == Traffic::Load) {
     // Allow more overtime, since congested pairs must be able to finish.
+    const std::uint64_t bytes = whole_vector();
     return launcher_.run(pairs, {.traffic = traffic,
-                                 .bytes = whole_vector(),
+                                 .bytes = bytes,
                                  .seconds = seconds,
                                  .overtime_seconds = 4 * overtime_for(bytes)});
   }

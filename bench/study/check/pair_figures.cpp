@@ -9,6 +9,8 @@
 namespace psbench::bench {
 namespace {
 
+using results::counter_or_zero;
+
 // A shorter wait for a CPU changes a figure less than noise does.
 constexpr double kLeastCpuWait = 0.05;
 // Tasks that wait nearly all the time still get some work done.
