@@ -54,11 +54,12 @@ std::string its_limit(const Entries& entries) {
   return causes_of(entries).empty() ? "" : fmt::format(" It is limited by {}.", causes_of(entries));
 }
 
-// A streak is a range of sizes over which one workload's contest ends the same way.
+// A streak is a range of sizes over which one series leads a workload, or ties for the lead.
 struct Streak {
   Outcome outcome;
   Entries firsts;
   Entries seconds;
+  std::size_t ties = 0;
 
   [[nodiscard]] std::string reasons() const {
     const std::string own = causes_of(firsts);
@@ -76,13 +77,17 @@ struct Streak {
                        total_rate(*seconds[i]->result).median);
     const auto [least, most] = std::ranges::minmax(ratios);
     const char* form = "{0} is fastest, at {1} {2}, and reaches {3}.";
+    if (ties > 0)
+      form =
+          "{0} is fastest, at {1} {2}, and reaches {3}. At {5} of these {6} sizes they tie within "
+          "the noise.";
     if (outcome == Outcome::Tie) form = "{0} ties with {2}: its {1} is within the noise.";
     if (outcome == Outcome::TooFewLaunches)
       form = "{0} ran at {1} {2}, but there are too few launches to rank them; {4}.";
     return fmt::format(fmt::runtime(form), marked_legends(firsts),
                        range_of(fmt::format("{:.2f}x", least), fmt::format("{:.2f}x", most)),
-                       marked_legends(seconds), rate_text(*highest(firsts)->result),
-                       kMoreLaunches) +
+                       marked_legends(seconds), rate_text(*highest(firsts)->result), kMoreLaunches,
+                       ties, firsts.size()) +
            reasons();
   }
 };
@@ -95,11 +100,15 @@ void add_streaks(Entries workload, std::vector<Streak>& all) {
     const Entry* first = contest.entries[0];
     const Entry* second = contest.entries[1];
     const Outcome outcome = outcome_of(*first->result, *second->result);
-    const bool same_outcome = !streaks.empty() && streaks.back().outcome == outcome;
-    const std::string leader = same_outcome ? streaks.back().firsts.front()->legend : "";
-    // Noise decides the order within a tie, so a swap does not end its streak.
-    if (outcome == Outcome::Tie && second->legend == leader) std::swap(first, second);
-    if (!same_outcome || first->legend != leader) streaks.push_back({outcome});
+    const bool joins = !streaks.empty() && (streaks.back().outcome == Outcome::TooFewLaunches) ==
+                                               (outcome == Outcome::TooFewLaunches);
+    const std::string leader = joins ? streaks.back().firsts.front()->legend : "";
+    // Noise decides the order within a tie, so a swap does not end a streak of ties.
+    if (outcome == Outcome::Tie && second->legend == leader && streaks.back().outcome == outcome)
+      std::swap(first, second);
+    if (!joins || first->legend != leader) streaks.push_back({outcome});
+    if (outcome == Outcome::Lead) streaks.back().outcome = outcome;
+    streaks.back().ties += outcome == Outcome::Tie ? 1 : 0;
     streaks.back().firsts.push_back(first);
     streaks.back().seconds.push_back(second);
   }
@@ -110,8 +119,11 @@ Lines counted_wins(const std::vector<Streak>& streaks) {
   std::size_t contests = 0;
   for (const Streak& streak : streaks) contests += streak.firsts.size();
   std::map<std::pair<Outcome, std::string>, std::size_t> counts;
-  for (const auto& [outcome, firsts, seconds] : streaks)
-    counts[{outcome, outcome == Outcome::Lead ? firsts.front()->legend : ""}] += firsts.size();
+  for (const auto& [outcome, firsts, seconds, ties] : streaks) {
+    counts[{outcome, outcome == Outcome::Lead ? firsts.front()->legend : ""}] +=
+        firsts.size() - ties;
+    if (ties > 0) counts[{Outcome::Tie, ""}] += ties;
+  }
   Lines lines;
   for (const auto& [kind, count] : counts) {
     const char* form = "{0} is fastest in {1} of {2} workloads.";

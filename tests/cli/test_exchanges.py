@@ -120,7 +120,10 @@ def test_every_command_takes_them(matrix, tmp_path):
         ("--strategy allgather --workers 6 --group-size 4", "a multiple of 4"),
         ("--strategy allgather --workers 6 --group-size 2 --group-stride 2", "a multiple of 4"),
         ("--strategy sendrecv --workers 3 --group-stride 3", "a multiple of 6"),
-        ("soak --strategy sendrecv --workers 6 --group-size 2 --join worker:4@1s,worker:5@2s", "5 r"),
+        (
+            "soak --strategy sendrecv --workers 6 --group-size 2 --join worker:4@1s,worker:5@2s",
+            "5 r",
+        ),
         ("--bidir", "--strategy sendrecv"),
     ],
 )

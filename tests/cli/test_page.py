@@ -68,6 +68,14 @@ def test_a_page_opens_with_the_conclusion_and_ends_with_what_was_skipped(sweep, 
     assert places == sorted(places) and text.endswith("skipped: verbs needs an RDMA device")
 
 
+def test_ties_do_not_break_up_one_transports_lead(tmp_path):
+    cases = [sized("tcp", size, 1000, "copy") for size in SIZES]
+    cases += [sized("shm", size, rate, "add") for size, rate in zip(SIZES, [1001, 2000] * 2)]
+    text = words(f"report {save(tmp_path / 'r.json', *cases)}", "table")
+    assert "64 B to 1 MiB: shm is fastest, at 1.00x to 2.00x tcp, and reaches" in text
+    assert "At 2 of these 4 sizes they tie within the noise." in text
+
+
 def test_a_chart_names_the_route_and_rings_the_point_in_doubt(sweep):
     assert psbench(f"report {sweep} --format svg").stdout.count('class="halo"') == 1
     text = words(f"report {sweep}", "svg")
