@@ -7,6 +7,7 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <regex>
 
 #include "psbench/base/errors.h"
 #include "psbench/base/text.h"
@@ -45,10 +46,13 @@ std::vector<std::string> cells_of(std::string line) {
 
 // NumPy writes 1.5e+06, and KVBench takes fractions such as 0.3K.
 std::optional<double> bytes_in(const std::string& cell) {
+  static const std::regex kThousands(R"([1-9]\d{0,2}\.\d{3})");
   double number = 0;
   const auto [unit, error] = std::from_chars(cell.data(), cell.data() + cell.size(), number);
   const std::string suffix(unit, cell.data() + cell.size());
   if (error != std::errc() || !(suffix.empty() || is_unit(suffix))) return std::nullopt;
+  // In much of Europe, 4.096 is four thousand and ninety-six.
+  if (std::regex_match(cell, kThousands)) return std::nullopt;
   const double bytes =
       std::floor(number * static_cast<double>(parse_bytes("1" + suffix).value_or(1)));
   return bytes >= 0 && bytes <= kMostBytesInACell ? std::optional(bytes) : std::nullopt;
@@ -64,7 +68,7 @@ void check_square(const TrafficMatrix& matrix, const std::vector<std::size_t>& l
     if (const std::size_t columns = matrix.words[row].size(); columns != ranks) {
       throw error_at(lines[row], std::min(columns, ranks) + 1,
                      fmt::format("the row has {} sizes and the table {} rows; make it square, with "
-                                 "0 where a rank sends nothing",
+                                 "0 where a rank sends nothing, and no thousands separators",
                                  columns, ranks));
     }
   }

@@ -65,9 +65,13 @@ Hops hops_of(const Case& measured) {
 Hops comparable(Hops hops) {
   std::map<std::string, double> egress;
   std::map<std::string, double> ingress;
+  std::map<std::string, int> receivers;
+  std::map<std::string, int> senders;
   for (const Hop& hop : hops) {
     egress[hop.from] += hop.bytes;
     ingress[hop.to] += hop.bytes;
+    ++receivers[hop.from];
+    ++senders[hop.to];
   }
   const auto keep_largest = [&](const auto& size_of) {
     double most = 0;
@@ -76,7 +80,10 @@ Hops comparable(Hops hops) {
   };
   keep_largest([&](const Hop& hop) { return std::max(egress[hop.from], ingress[hop.to]); });
   keep_largest([](const Hop& hop) { return hop.bytes; });
-  return hops;
+  // In a tree, some hops wait longer than others by their place alone.
+  std::set<std::pair<int, int>> places;
+  for (const Hop& hop : hops) places.emplace(receivers[hop.from], senders[hop.to]);
+  return places.size() == 1 ? hops : Hops{};
 }
 
 double mean_share(const Hops& hops) {

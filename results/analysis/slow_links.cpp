@@ -116,10 +116,12 @@ bool spans_hosts(const Case& measured) {
 
 std::vector<SlowPart> find_slow_parts(const Case& measured) {
   if (!measured.params.text("straggler").empty()) return {};  // It holds links back on purpose.
-  // Those links wait for each other, or share a port with the other role's.
-  if (measured.params.is_on("sync") || measured.link_mb_per_s.empty() ||
-      (has_colocated_roles(measured) && !measured.links.empty()))
-    return slowest_first(find_blocking_parts(measured));
+  // The rates say nothing where links wait for each other, and less where both roles share a port.
+  const bool in_lockstep = measured.params.is_on("sync") || measured.link_mb_per_s.empty();
+  if (in_lockstep || has_colocated_roles(measured)) {
+    const std::vector<SlowPart> parts = find_blocking_parts(measured);
+    if (in_lockstep || !parts.empty()) return slowest_first(parts);
+  }
   // The servers' sizes do not say how much of a model's sparse tensors moves.
   const Params& params = measured.params;
   if (measured.blocks && !params.text("model").empty() && params.text("placement") != "partitioned")

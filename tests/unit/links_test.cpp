@@ -84,6 +84,14 @@ TEST(SlowParts, AHostWithMoreToCarryIsNotSlow) {
   EXPECT_EQ(slow_parts_of(collective_case(5, 1, more_senders, into_first)), "");
 }
 
+TEST(SlowParts, TheRootOfATreeIsNotSlow) {
+  const auto tree = [](auto from, auto to) {
+    return std::min(from, to) == std::array{0U, 0U, 1U, 0U, 3U}.at(std::max(from, to)) ? 1e6 : 0;
+  };
+  const auto into_root = [](auto, auto to) { return to == 0 ? 0.9 : 0.3; };
+  EXPECT_EQ(slow_parts_of(collective_case(5, 1, tree, into_root)), "");
+}
+
 TEST(NicCeiling, CountsOnlyTheBytesThatCrossThePort) {
   const auto ceiling = [](std::uint32_t ranks_on_a_host, const OfPair& bytes) {
     const Case made = collective_case(8, ranks_on_a_host, bytes, [](auto, auto) { return 0; });

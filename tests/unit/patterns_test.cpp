@@ -118,6 +118,20 @@ TEST(Patterns, EveryCollectiveVerifiesByEveryAlgorithm) {
   }
 }
 
+TEST(Patterns, NoRankResetsATensorThatAPeerHasYetToRead) {
+  for (const Algorithm* algorithm : algorithms()) {
+    for (std::uint32_t seed = 0; seed < 12; ++seed) {
+      const Workload workload{.strategy = "allreduce",
+                              .servers = 0,
+                              .workers = 3 + seed % 3,
+                              .words = 40,
+                              .iters = 1,
+                              .algorithm = algorithm->name};
+      EXPECT_EQ(run_collective(workload, {.capacity = 16}, seed), "") << algorithm->name;
+    }
+  }
+}
+
 TEST(Patterns, DoublingSwapsOnOneLinkWhereBothEndsMaySendAtOnce) {
   expect_property([] {
     Workload workload{.strategy = "allreduce", .servers = 0, .workers = 1 + any_from_one_to(12)};

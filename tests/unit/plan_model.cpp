@@ -40,6 +40,7 @@ struct PlanModel::ModelTask {
   std::deque<transport::PrivateRegion> buffers;
   std::deque<Tensor> tensors;
   std::vector<std::uint64_t> counters;
+  std::size_t warm_links = 0;
   std::vector<std::uint64_t> started;      // Each link has started this many operations.
   std::vector<std::uint64_t> last_rounds;  // The clock has ended each pipeline with this round.
 
@@ -114,9 +115,9 @@ PlanModel::~PlanModel() = default;
 
 void PlanModel::run() {
   run_phase(&Program::fill, 0, 1);
+  warming_up_ = workload_.warmup() > 0;
   run_phase(&Program::operation, 0, workload_.warmup());
-  if (workload_.warmup() > 0)
-    run_phase(&Program::refill, workload_.warmup(), workload_.warmup() + 1);
+  warming_up_ = false;
   payload_bytes_ = 0;
   run_phase(&Program::operation, workload_.warmup(), workload_.rounds());
   const std::uint64_t timed = payload_bytes_;
@@ -159,17 +160,30 @@ void PlanModel::run_phase(Steps Program::* steps, std::uint64_t first_round,
   }
 }
 
+// As in the engine, a task does not wait for the other tasks to end their warm-up.
+void PlanModel::refill(ModelTask& task) {
+  for (const Program& program : task.plan.programs) {
+    for (const Step& each : program.refill) {
+      const auto& fill = std::get<step::Fill>(each);
+      task.tensors.at(fill.tensor).fill(workload_.warmup(), pattern_.test_data(), fill, waiter_);
+    }
+  }
+}
+
 bool PlanModel::advance(End& end) {
   if (end.finished) return false;
   const bool was_in_call = std::exchange(end.in_call, false);
   const std::uint64_t flushes = end.flushes_begun;
   const bool ends_phase = end.round == end.end_round;
-  if (!(ends_phase ? flush(end) : take(end, end.steps->at(end.step)))) {
+  // A link that needs no calls may end a flush while the peer has yet to read.
+  const bool skips_flush = warming_up_ && !links_.needs_calls;
+  if (!(ends_phase ? skips_flush || flush(end) : take(end, end.steps->at(end.step)))) {
     if (end.in_call != was_in_call || end.flushes_begun != flushes) ++events_;
     return false;
   }
   if (ends_phase) {
     end.finished = true;
+    if (warming_up_ && ++end.task.warm_links == end.task.plan.links.size()) refill(end.task);
   } else if (!end.in_step && ++end.step == end.steps->size()) {
     end.step = 0;
     if (end.round++ == end.last_round()) end.end_round = end.round;

@@ -59,6 +59,7 @@ class PlanModel {
   struct End;
 
   void run_phase(Steps Program::* steps, std::uint64_t first_round, std::uint64_t end_round);
+  void refill(ModelTask& task);
   /// These functions return false if the end has to wait.
   bool advance(End& end);
   bool take(End& end, const Step& step);
@@ -78,6 +79,7 @@ class PlanModel {
   std::map<TaskId, std::unique_ptr<ModelTask>> tasks_;
   std::vector<std::unique_ptr<End>> ends_;
   BytesByPair bytes_by_pair_;
+  bool warming_up_ = false;
   std::uint64_t events_ = 0;
   std::uint64_t payload_bytes_ = 0;
   std::uint64_t most_in_flight_ = 0;

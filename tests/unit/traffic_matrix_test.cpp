@@ -35,6 +35,7 @@ TEST(TrafficMatrix, NamesTheLineAndTheColumnOfAFault) {
            {"0 1e30\n1 0\n", "line 1, column 2: '1e30'"},
            {"0 1Q\n1 0\n", "line 1, column 2: '1Q'"},
            {"0 1,000\n2,000 0\n", "line 1, column 2: '1,000'"},
+           {"0;4.096\n2;0\n", "line 1, column 2: '4.096'"},
            {"0;1,5M\n2;0\n", "line 1, column 2: '1,5M'"},
            {"0,,1\n1,0,1\n1,1,0\n", "line 1, column 2: ''"},
            {"r0 r1\n0 1\n1 0\n", "line 1, column 1: 'r0'"},

@@ -33,8 +33,10 @@ TensorRef Operation::add_input(const Shard& shard, const ContentsByRound& conten
 TensorRef Operation::add_output(const char* name, const Shard& shard, std::uint32_t copies) {
   const TensorRef output =
       plan_.add_tensor(buffer_, {.name = name, .shard = shard, .copies = copies});
-  for (const auto phase : {&Program::fill, &Program::refill})
-    pipeline_.leader.during(phase).append(step::Fill{.tensor = output.index});
+  pipeline_.leader.during(&Program::fill).append(step::Fill{.tensor = output.index});
+  // Copies stand in for acknowledgements, so a peer may still be reading the warm-up's last round.
+  if (copies == 1)
+    pipeline_.leader.during(&Program::refill).append(step::Fill{.tensor = output.index});
   return output;
 }
 
@@ -63,6 +65,8 @@ LinkEnd Operation::link_from(TaskId peer, const Flow& flow) {
 // One link spares a rank the switching between two, and lets TCP's ACKs ride on the data.
 std::pair<LinkEnd, LinkEnd> Operation::swap_with(TaskId peer, const TensorRef& sent,
                                                  const Flow& incoming) {
+  if (incoming.lands)
+    pipeline_.leader.during(&Program::refill).append(step::Fill{incoming.tensors.front().index});
   const Shard& shard = sent.plan.shard;
   if (shard.chunks() > 1 || shard.bytes() > workload_.duplex_bytes)
     return {link_to(peer, {incoming.purpose, {sent}}), link_from(peer, incoming)};
