@@ -1,6 +1,48 @@
-#include "psbench/bench/patterns/pattern.h"
+#include <fmt/format.h>
+
+#include "psbench/base/errors.h"
+#include "psbench/bench/patterns/collectives/algorithm.h"
+#include "psbench/bench/patterns/factories.h"
 
 namespace psbench::bench {
+namespace {
+
+Strategy collective(const char* name, results::PatternTraits traits,
+                    MakePattern* make = make_vector_collective) {
+  Strategy strategy{name, make, traits};
+  for (const Algorithm* algorithm : algorithms()) {
+    if (algorithm->can_do(traits)) strategy.algorithms.emplace_back(algorithm->name);
+  }
+  return strategy;
+}
+
+}  // namespace
+
+const std::vector<Strategy>& strategies() {
+  static const std::vector<Strategy> all{
+      {"push", make_parameter_server, {.pushes = true}},
+      {"pull", make_parameter_server, {.reads = true}},
+      {"both", make_parameter_server, {.pushes = true, .reads = true}},
+      collective("allreduce", {.reduces = true, .whole_vector = true}),
+      collective("reduce-scatter", {.reduces = true}),
+      collective("allgather", {}),
+      collective("broadcast", {.rooted = true, .whole_vector = true}),
+      {"alltoall", make_alltoall, {}, {kDirect.name}, "alltoallv"},
+      {"alltoallv", make_alltoallv, {}, {kDirect.name}, "alltoallv"},
+      {"sendrecv", make_sendrecv, {.whole_vector = true}, {kDirect.name}},
+      collective("hybrid", {.pushes = true, .reads = true, .reduces = true, .whole_vector = true},
+                 make_hybrid),
+      {.name = kPairsStrategy, .make = make_pairs, .traits = {.pushes = true}, .offered = false},
+  };
+  return all;
+}
+
+const Strategy& find_strategy(const std::string& name) {
+  for (const Strategy& strategy : strategies()) {
+    if (strategy.name == name) return strategy;
+  }
+  throw UsageError(fmt::format("unknown strategy '{}'", name));
+}
 
 TaskPlan Pattern::plan(TaskId task, Detail detail) const {
   const std::vector<TaskId> tasks = workload_.tasks();
@@ -8,6 +50,11 @@ TaskPlan Pattern::plan(TaskId task, Detail detail) const {
   PlanBuilder builder(workload_, task, detail);
   build(builder, {{tasks.begin(), first_worker}, task}, {{first_worker, tasks.end()}, task});
   return std::move(builder).finish();
+}
+
+std::unique_ptr<Pattern> make_pattern(const Workload& workload) {
+  const Strategy& strategy = find_strategy(workload.strategy);
+  return strategy.make(workload, strategy);
 }
 
 }  // namespace psbench::bench

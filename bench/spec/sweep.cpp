@@ -180,7 +180,7 @@ void check_axis_applies(const Axis& axis, const std::vector<CaseSpec>& cases) {
     return axis.is_option() ? spec.options.contains(axis.key)
                             : parameter_named(axis.key).applies_to(spec);
   };
-  if (std::any_of(cases.begin(), cases.end(), applies)) return;
+  if (std::ranges::any_of(cases, applies)) return;
   if (!axis.is_option())
     throw UsageError(fmt::format("--{} {}", axis.key, parameter_named(axis.key).scope.complaint));
   throw UsageError(fmt::format(
@@ -208,8 +208,7 @@ std::vector<CaseSpec> combinations_of(const Grid& grid) {
 std::string Axis::main_key() const { return is_option() ? key : parameter_named(key).main_name(); }
 
 bool has_axis(const Grid& grid, const std::string& key) {
-  return std::any_of(grid.begin(), grid.end(),
-                     [&](const Axis& axis) { return axis.main_key() == key; });
+  return std::ranges::any_of(grid, [&](const Axis& axis) { return axis.main_key() == key; });
 }
 
 void set_axis(Grid& grid, const Axis& axis) {

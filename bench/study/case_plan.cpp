@@ -115,8 +115,7 @@ void describe_transport(const CaseSpec& spec, const Job& job, results::Case& pla
 }  // namespace
 
 void add_note(results::Case& measured, const std::string& note) {
-  if (std::find(measured.notes.begin(), measured.notes.end(), note) == measured.notes.end())
-    measured.notes.push_back(note);
+  if (std::ranges::count(measured.notes, note) == 0) measured.notes.push_back(note);
 }
 
 bool on_one_host(const Layout& layout, const std::vector<AgentInfo>& agent_infos) {

@@ -32,8 +32,7 @@ const std::string& machine_of(const AgentInfo& agent) {
 
 // Of a host's NICs, only the interfaces have an MTU among their facts.
 bool has_rdma_port(const AgentInfo& agent) {
-  return std::any_of(agent.nics.begin(), agent.nics.end(),
-                     [](const auto& nic) { return !nic.second.contains("mtu"); });
+  return std::ranges::any_of(agent.nics, [](auto& nic) { return !nic.second.contains("mtu"); });
 }
 
 std::string further_fix(const Workload& workload) {

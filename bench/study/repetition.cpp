@@ -139,10 +139,6 @@ void note_gpu_sharing(const std::vector<PairTraffic>& traffic, results::Case& me
 
 }  // namespace
 
-bool any_paused(const std::vector<protocol::Report>& reports) {
-  return std::any_of(reports.begin(), reports.end(), [](const auto& each) { return each.paused; });
-}
-
 results::Disturbance disturbance_of(const std::map<std::string, results::Counters>& by_host,
                                     double timed_seconds) {
   const auto worst_share = [&](const std::string& key) {
@@ -166,9 +162,7 @@ results::Repetition figures_of(const Workload& workload, const Timing& timing) {
   results::Repetition figures{.payload_bytes = workload.iters * workload.bytes_of_all_workers(),
                               .wire_bytes = wire_bytes_of(workload, traffic),
                               .link_mb_per_s = rates_by_server(workload, traffic)};
-  const bool several_hosts = std::any_of(reports.begin(), reports.end(), [&](const auto& report) {
-    return report.record.host != reports.front().record.host;
-  });
+  const bool several_hosts = !std::ranges::all_of(traffic, &PairTraffic::is_local);
   results::Histogram latency;
   std::uint64_t messages = 0;
   double slowest_worker = 0;

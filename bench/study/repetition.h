@@ -8,8 +8,6 @@
 
 namespace psbench::bench {
 
-bool any_paused(const std::vector<protocol::Report>& reports);
-
 results::Disturbance disturbance_of(const std::map<std::string, results::Counters>& by_host,
                                     double timed_seconds);
 

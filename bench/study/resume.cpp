@@ -23,7 +23,7 @@ void restart_moved_cases(const results::Document& now, results::Document& earlie
   }
   std::vector<results::Host>& known = earlier.context.hosts;
   for (const results::Host& host : now.context.hosts) {
-    if (std::none_of(known.begin(), known.end(), [&](auto& old) { return old.name == host.name; }))
+    if (std::ranges::none_of(known, [&](auto& old) { return old.name == host.name; }))
       known.push_back(host);
   }
 }
@@ -36,7 +36,7 @@ void resume(const std::string& file, results::Document& document) {
   const auto untouched = [](const results::Case& each) {
     return each.repetitions.empty() && each.status != results::status::kFailed;
   };
-  if (std::all_of(earlier.cases.begin(), earlier.cases.end(), untouched)) return;
+  if (std::ranges::all_of(earlier.cases, untouched)) return;
   const auto refuse = [&](const std::string& difference) {
     throw UsageError(
         fmt::format("{} is from another sweep: {}; repeat its command, or choose another --out",
@@ -55,14 +55,13 @@ void resume(const std::string& file, results::Document& document) {
   }
   const results::Context& now = document.context;
   const auto matches_earlier_host = [&](const results::Host& host) {
-    return std::any_of(earlier.context.hosts.begin(), earlier.context.hosts.end(),
-                       [&](const results::Host& old) {
-                         return old.cpu == host.cpu && old.cores == host.cores &&
-                                old.kernel == host.kernel && old.interface == host.interface;
-                       });
+    return std::ranges::any_of(earlier.context.hosts, [&](const results::Host& old) {
+      return old.cpu == host.cpu && old.cores == host.cores && old.kernel == host.kernel &&
+             old.interface == host.interface;
+    });
   };
   if (earlier.context.psbench != now.psbench || earlier.context.launcher != now.launcher ||
-      !std::all_of(now.hosts.begin(), now.hosts.end(), matches_earlier_host)) {
+      !std::ranges::all_of(now.hosts, matches_earlier_host)) {
     refuse("it was measured on another machine or network, or by another version");
   }
   if (now.launcher) restart_moved_cases(document, earlier);

@@ -255,7 +255,7 @@ void Runner::repeat(const CaseSpec& spec, const char* length, results::Case& mea
     const std::optional<Deployment> deployment = prepare(spec, measured);
     if (!deployment) return true;
     const Timing timing = coordinator_->run(*deployment);
-    if (any_paused(timing.reports)) return false;
+    if (std::ranges::any_of(timing.reports, &protocol::Report::paused)) return false;
     measured.timing = timing_of(length, *deployment);
     measured.warmup_iters = deployment->job.workload.warmup();
     add_repetition(deployment->job.workload, timing, measured);

@@ -122,7 +122,7 @@ class Sampler {
     side_run(spec, measured, "the reverse order", [&](auto& coordinator, Deployment deployment) {
       std::ranges::reverse(deployment.layout.workers);
       const Timing timing = coordinator.run(deployment);
-      if (any_paused(timing.reports)) return;
+      if (std::ranges::any_of(timing.reports, &protocol::Report::paused)) return;
       results::Case reversed = case_of(spec);
       add_repetition(deployment.job.workload, timing, reversed);
       measured.slow_when_reversed = reversed.slow;

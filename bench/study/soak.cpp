@@ -131,7 +131,7 @@ class SoakRun {
       add_note(measured_, "a lap was thrown away, because the whole run was paused");
       return false;
     }
-    if (any_paused(timing.reports))
+    if (std::ranges::any_of(timing.reports, &protocol::Report::paused))
       add_note(measured_, "a task was paused, which lowers an interval's rate");
     results::Repetition lap = figures_of(workload_, timing);
     seconds_per_step_ = lap.seconds / static_cast<double>(workload_.iters);
@@ -171,11 +171,11 @@ class SoakRun {
 
   void count(const results::Repetition& lap, const std::vector<protocol::Report>& reports) {
     count_links(lap);
-    open_messages_ += lap.messages.value_or(0);
+    total_.messages = total_.messages.value_or(0) + lap.messages.value_or(0);
     open_.seconds = now() - open_.start_seconds;
     open_.timed_seconds += lap.seconds;
     open_.payload_bytes += lap.payload_bytes;
-    open_wire_bytes_ += lap.wire_bytes;
+    total_.wire_bytes += lap.wire_bytes;
     open_.workers = workload_.workers;
     open_.resident_bytes = open_.descriptors = 0;
     for (const protocol::Report& report : reports) {
@@ -199,8 +199,6 @@ class SoakRun {
       open_.mb_per_s = static_cast<double>(open_.payload_bytes) / kBytesPerMb / open_.timed_seconds;
       total_.seconds += open_.timed_seconds;
       total_.payload_bytes += open_.payload_bytes;
-      total_.wire_bytes += std::exchange(open_wire_bytes_, 0);
-      total_.messages = total_.messages.value_or(0) + std::exchange(open_messages_, 0);
       total_.mb_per_s = static_cast<double>(total_.payload_bytes) / kBytesPerMb / total_.seconds;
       if (algorithm_mb_ > 0) {
         total_.algbw_mb_per_s = algorithm_mb_ / total_.seconds;
@@ -254,8 +252,6 @@ class SoakRun {
   results::Soak& soak_;
   Clock::time_point start_;
   results::SoakInterval open_;
-  std::uint64_t open_wire_bytes_ = 0;
-  std::uint64_t open_messages_ = 0;
   results::Repetition total_;
   // Summed lap by lap, since the number of ranks may change.
   double algorithm_mb_ = 0;

@@ -37,8 +37,7 @@ std::pair<std::string, std::string> read_condition(const std::string& item) {
 
 Facts conditions_of(const Selection& side) {
   const std::vector<Case>& cases = side.document.cases;
-  if (std::any_of(cases.begin(), cases.end(),
-                  [&](const Case& each) { return each.name == side.selector; }))
+  if (std::ranges::any_of(cases, [&](const Case& each) { return each.name == side.selector; }))
     return {{kWholeName, side.selector}};
   Facts conditions;
   for (const std::string& item : split_trimmed(side.selector, ','))
@@ -49,7 +48,7 @@ Facts conditions_of(const Selection& side) {
 bool meets(const Case& each, const Facts& conditions) {
   Facts settings = selectable_settings(each);
   settings[kWholeName] = each.name;
-  return std::all_of(conditions.begin(), conditions.end(), [&](const auto& condition) {
+  return std::ranges::all_of(conditions, [&](const auto& condition) {
     const std::string wanted = lower_case(condition.second);
     const auto found = settings.find(condition.first);
     if (found == settings.end())

@@ -44,8 +44,9 @@ std::vector<LinkEnds> comparable_links(const Case& measured) {
     }
   }
   std::erase_if(links, [&](const LinkEnds& link) {
-    return std::any_of(measured.repetitions.begin(), measured.repetitions.end(),
-                       [&](const Repetition& each) { return !has_cell(each.link_mb_per_s, link); });
+    return std::ranges::any_of(measured.repetitions, [&](const Repetition& each) {
+      return !has_cell(each.link_mb_per_s, link);
+    });
   });
   return links;
 }
@@ -85,7 +86,7 @@ void add_slow_pairs(const std::vector<LinkEnds>& links, const RateMatrix& matrix
   for (const auto& [pair, own] : of_pair) {
     const double rate = joint_rate(own, matrix);
     if (rate < kSlowShare * usual && !blamed.contains(pair[0]) && !blamed.contains(pair[1]) &&
-        std::any_of(own.begin(), own.end(), [](auto* link) { return link->slow; })) {
+        std::ranges::any_of(own, [](auto* link) { return link->slow; })) {
       parts.push_back({pair, rate, own.size(), usual});
     }
   }
@@ -109,7 +110,7 @@ std::vector<SlowPart> slowest_first(std::vector<SlowPart> parts) {
 }  // namespace
 
 bool spans_hosts(const Case& measured) {
-  return std::any_of(measured.tasks.begin(), measured.tasks.end(), [&](const TaskRecord& task) {
+  return std::ranges::any_of(measured.tasks, [&](const TaskRecord& task) {
     return task.host != measured.tasks.front().host;
   });
 }
@@ -151,9 +152,7 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
   for (const auto& [host, own] : of_host) {
     std::set<std::string> involved;
     for (const LinkEnds* link : own) involved.insert({link->worker->host, link->server->host});
-    if (involved.size() < 3 ||
-        !std::all_of(own.begin(), own.end(), [](auto* l) { return l->slow; }))
-      continue;
+    if (involved.size() < 3 || !std::ranges::all_of(own, [](auto* l) { return l->slow; })) continue;
     blamed.insert(host);
     const double rate = joint_rate(own, matrix);
     // One that has more tasks than others shares its NIC among more links.

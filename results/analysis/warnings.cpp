@@ -89,8 +89,7 @@ void add_new_kinds(std::vector<Warning>& warnings, const std::vector<Warning>& m
 }
 
 bool has_warning(const std::vector<Warning>& warnings, const std::string& kind) {
-  return std::any_of(warnings.begin(), warnings.end(),
-                     [&](const Warning& each) { return each.kind == kind; });
+  return std::ranges::any_of(warnings, [&](const Warning& each) { return each.kind == kind; });
 }
 
 bool has_warning(const Case& measured, const std::string& kind) {

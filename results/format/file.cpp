@@ -146,10 +146,8 @@ class Reader {
     }
     read.verified = read.verified && read.status == status::kOk;
     read.mb_per_s.reset();
-    read.steps_per_s.reset();
-    read.messages_per_s.reset();
-    read.algbw_mb_per_s.reset();
-    read.busbw_mb_per_s.reset();
+    read.steps_per_s = read.messages_per_s = read.algbw_mb_per_s = read.busbw_mb_per_s =
+        std::nullopt;
     return read;
   }
 

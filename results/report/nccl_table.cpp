@@ -22,8 +22,7 @@ std::string nccl_comment(const std::string& text) { return "# " + printable(text
 
 // Another program's file may have only the rate, from which the two bandwidths follow.
 double algbw_of(const Case& shown) {
-  return shown.algbw_mb_per_s.value_or(shown.mb_per_s.value_or(Estimate{}).median /
-                                       shown.params.workers());
+  return shown.algbw_mb_per_s.value_or(total_rate(shown).median / shown.params.workers());
 }
 
 double busbw_of(const Case& shown) {

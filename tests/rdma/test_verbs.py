@@ -75,6 +75,17 @@ def test_a_post_list_may_be_longer_than_the_credits():
 
 
 @pytest.mark.long
+def test_exchanges_groups_and_the_tree_verify(tmp_path):
+    (tmp_path / "m.txt").write_text("0 300K 4\n64K 0 0\n0 0 0\n")
+    for flags in (
+        f"--matrix {tmp_path}/m.txt",
+        "--strategy sendrecv --size 256k --group-size 2 --group-stride 2",
+        "--strategy allreduce --algorithm tree --workers 3 --size 256k",
+    ):
+        assert_verified(measure(f"{VERBS} --iters 1 {flags}").cases, 1)
+
+
+@pytest.mark.long
 def test_every_collective_and_the_hybrid_step_verify():
     flags = f"{VERBS} --workers 3 --dtype bfloat16 --iters 1 --model lm1b --data-mb 1"
     kinds = "allreduce,reduce-scatter,allgather,broadcast,alltoall,hybrid"

@@ -69,17 +69,21 @@ TEST(Expected, MatchesAddingRoundByRound) {
   expect_property([] {
     Workload workload = any_workload();
     workload.strategy = "push";
-    Contents sum = Expected(workload, traits_of(workload), 0).first_params();
+    Contents sum =
+        Expected(workload, traits_of(workload).pushes, traits_of(workload).reads, 0).first_params();
     for (std::uint32_t worker = 0; worker < workload.workers; ++worker) {
-      sum.weight +=
-          workload.rounds() * Expected(workload, traits_of(workload), worker).first_update().weight;
+      sum.weight += workload.rounds() * Expected(workload, traits_of(workload).pushes,
+                                                 traits_of(workload).reads, worker)
+                                            .first_update()
+                                            .weight;
     }
     for (std::uint64_t round = 0; round < workload.rounds(); ++round) {
       RC_ASSERT(stamp_in(round) != stamp_in(round + 1));
       sum.own_stamp += stamp_in(round);
     }
     const Contents expected =
-        Expected(workload, traits_of(workload), 0).params_after(workload.rounds() - 1);
+        Expected(workload, traits_of(workload).pushes, traits_of(workload).reads, 0)
+            .params_after(workload.rounds() - 1);
     RC_ASSERT(expected.weight == sum.weight);
     RC_ASSERT(expected.own_stamp == sum.own_stamp);
   });
@@ -104,7 +108,8 @@ TEST(Expected, FloatingPointSumsStayExactForAnyNumberOfRounds) {
     workload.dtype = narrow ? kernels::DType::BFloat16 : kernels::DType::Float32;
     workload.workers = 1 + any_below(narrow ? (sparse ? 127 : 255) : 1024);
     workload.iters = 1 + any_below(1ULL << any_below(28));
-    const Expected expected(workload, traits_of(workload), 7 % workload.workers, sparse);
+    const Expected expected(workload, traits_of(workload).pushes, traits_of(workload).reads,
+                            7 % workload.workers, sparse);
     const std::uint32_t shift = hash_shift_for(workload.dtype, expected.heaviest());
     RC_ASSERT(shift <= (narrow ? 31U : 30U));
     const std::int64_t largest = narrow ? 256 : 1 << 24;

@@ -44,11 +44,11 @@ Contents stamped_alike(std::uint32_t weight, std::uint32_t stamp) {
 
 }  // namespace
 
-Expected::Expected(const Workload& workload, const results::PatternTraits& traits,
-                   std::uint32_t worker, bool sparse)
+Expected::Expected(const Workload& workload, bool pushes, bool reads, std::uint32_t worker,
+                   bool sparse)
     : workload_(workload),
-      pushes_(traits.pushes),
-      reads_(traits.reads),
+      pushes_(pushes),
+      reads_(reads),
       sparse_(sparse),
       weight_(weight_of(worker)),
       growth_(pushes_ ? sum_of_weights(workload.workers) : kParamsWeight) {
@@ -113,10 +113,10 @@ Contents Expected::read_in(std::uint64_t round) const {
   return fresh ? first_params() : update_sent_in(round - 1);
 }
 
-void check_exactness(const Workload& workload, const results::PatternTraits& traits) {
+void check_exactness(const Workload& workload, bool pushes) {
   const bool sparse = !workload.sparse.empty();
   if (workload.dtype != DType::BFloat16 ||
-      Expected(workload, traits, 0, sparse).heaviest() <= kLargestInBFloat16)
+      Expected(workload, pushes, !pushes, 0, sparse).heaviest() <= kLargestInBFloat16)
     return;
   throw UsageError(fmt::format(
       "bfloat16 sums{} stay exact for at most {} workers; lower --workers, or use --dtype float32",

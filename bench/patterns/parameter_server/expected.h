@@ -5,7 +5,6 @@
 
 #include "psbench/bench/patterns/contents.h"
 #include "psbench/bench/patterns/workload.h"
-#include "psbench/results/format/pattern_traits.h"
 
 namespace psbench::bench {
 
@@ -16,7 +15,7 @@ constexpr std::uint32_t kParamsWeight = kWorkerWeights + 1;
 class Expected {
  public:
   /// The workload must outlive it.
-  Expected(const Workload& workload, const results::PatternTraits& traits, std::uint32_t worker,
+  Expected(const Workload& workload, bool pushes, bool reads, std::uint32_t worker,
            bool sparse = false);
 
   [[nodiscard]] Contents first_params() const;
@@ -49,6 +48,6 @@ class Expected {
 };
 
 /// Throws UsageError if the workers are too many for their sums to be exact.
-void check_exactness(const Workload& workload, const results::PatternTraits& traits);
+void check_exactness(const Workload& workload, bool pushes);
 
 }  // namespace psbench::bench

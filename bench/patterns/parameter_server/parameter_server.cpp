@@ -18,7 +18,6 @@ class ParameterServer final : public Pattern {
  public:
   ParameterServer(const Workload& workload, results::PatternTraits traits, double rest_seconds = 0)
       : Pattern(workload),
-        traits_(traits),
         pushes_(traits.pushes),
         reads_(traits.reads),
         assigns_(workload.op == Op::Assign),
@@ -40,8 +39,13 @@ class ParameterServer final : public Pattern {
     if (plan.task().role == Role::Server) return build_server(plan, servers.rank(), workers);
     for (std::uint32_t server = 0; server < servers.size(); ++server) {
       for (std::uint32_t stream = 0; stream < workload_.streams; ++stream) {
-        const End end = connect_worker(plan, servers[server], workers.rank(),
-                                       stripes_on_[server][stream], stream);
+        const std::vector<Shard>& stripes = stripes_on_[server][stream];
+        Pipeline pipeline = plan.add_pipeline(stream);
+        const TensorSet update = add_tensors(plan, pipeline, stripes, "update", reads_are_added());
+        const End end =
+            connect(plan, pipeline, servers[server], workers.rank(), update,
+                    pushes_ && reads_ ? add_tensors(plan, pipeline, stripes, "parameters as read")
+                                      : update);
         if (!plan.wants_steps()) continue;
         plan_worker_operation(end);
         plan_worker_checks(end);
@@ -53,7 +57,7 @@ class ParameterServer final : public Pattern {
     return {.receiver = pushes_ ? Role::Server : Role::Worker, .lockstep = workload_.sync};
   }
   [[nodiscard]] kernels::TestValues test_data() const override {
-    const Expected expected(workload_, traits_, 0, !workload_.sparse.empty());
+    const Expected expected(workload_, pushes_, reads_, 0, !workload_.sparse.empty());
     return {.dtype = workload_.dtype,
             .shift = hash_shift_for(workload_.dtype, expected.heaviest())};
   }
@@ -82,7 +86,7 @@ class ParameterServer final : public Pattern {
   };
 
   void check_workload() const {
-    check_exactness(workload_, traits_);
+    check_exactness(workload_, pushes_);
     if (pipelined() && !workload_.sparse.empty())
       throw UsageError("the blocks of one operation are all in flight already; drop --in-flight");
     if (workload_.sparse.empty() && workload_.servers > workload_.words) {
@@ -155,7 +159,8 @@ class ParameterServer final : public Pattern {
             plan.add_event()};
     for (std::size_t i = 0; i < held.size() && plan.wants_steps(); ++i) {
       const bool sparse = static_cast<bool>(held[i].plan.shard.scatter);
-      end.parts.push_back({held[i], read[i], incoming[i], {workload_, traits_, worker, sparse}});
+      end.parts.push_back(
+          {held[i], read[i], incoming[i], {workload_, pushes_, reads_, worker, sparse}});
     }
     return end;
   }
@@ -253,15 +258,6 @@ class ParameterServer final : public Pattern {
     }
   }
 
-  End connect_worker(PlanBuilder& plan, TaskId server, std::uint32_t worker,
-                     std::span<const Shard> stripes, std::uint32_t stream) const {
-    Pipeline pipeline = plan.add_pipeline(stream);
-    const TensorSet update = add_tensors(plan, pipeline, stripes, "update", reads_are_added());
-    return connect(
-        plan, pipeline, server, worker, update,
-        pushes_ && reads_ ? add_tensors(plan, pipeline, stripes, "parameters as read") : update);
-  }
-
   void receive_read(const End& end, LinkEnd link) const {
     for (const Part& part : end.parts) {
       if (reads_are_added()) {
@@ -325,7 +321,6 @@ class ParameterServer final : public Pattern {
     }
   }
 
-  results::PatternTraits traits_;
   bool pushes_;
   bool reads_;
   bool assigns_;

@@ -177,9 +177,8 @@ class FaultFinder::Investigation {
     if (proven_.contains(side)) return true;
     std::vector<std::uint32_t> partners = partners_for(side, accused);
     partners.resize(std::min(partners.size(), kPartnersToBlame + 1));
-    return std::any_of(partners.begin(), partners.end(), [&](std::uint32_t partner) {
-      return verdict_on(side.with(partner)).good();
-    });
+    return std::ranges::any_of(
+        partners, [&](std::uint32_t partner) { return verdict_on(side.with(partner)).good(); });
   }
 
   void keep_good_partners(HostSide accused, std::vector<std::uint32_t>& partners) {
@@ -296,7 +295,7 @@ void FaultFinder::investigate(const Symptom& symptom, std::size_t retest_budget)
 
 bool FaultFinder::explains(Pair pair, const std::string& symptom) const {
   const bool is_failure = symptom == kind::kUnreachable || symptom == kind::kCorrupt;
-  return std::any_of(faults_.begin(), faults_.end(), [&](const Fault& fault) {
+  return std::ranges::any_of(faults_, [&](const Fault& fault) {
     if (!fault.affects(pair) && !fault.affects(pair.reversed())) return false;
     if (is_failure && fault.kind != kind::kUnreachable && fault.kind != kind::kCorrupt)
       return false;
@@ -307,8 +306,7 @@ bool FaultFinder::explains(Pair pair, const std::string& symptom) const {
 }
 
 bool FaultFinder::blames(std::uint32_t host) const {
-  return std::any_of(faults_.begin(), faults_.end(),
-                     [&](const Fault& fault) { return fault.host() == host; });
+  return std::ranges::any_of(faults_, [&](const Fault& fault) { return fault.host() == host; });
 }
 
 bool FaultFinder::is_open(Pair pair, const Symptom& symptom) const {

@@ -77,12 +77,11 @@ Groups fast_islands(const Flows& flows, const std::vector<std::uint32_t>& hosts)
     const auto crosses = [&](Pair slow) {
       return std::set{root(slow.from), root(slow.to)} == joined;
     };
-    if (joined.size() == 2 && std::none_of(flows.slow.begin(), flows.slow.end(), crosses))
+    if (joined.size() == 2 && std::ranges::none_of(flows.slow, crosses))
       islands.union_set(std::size_t{fast.from}, std::size_t{fast.to});
   }
   const Groups groups = groups_in(islands, hosts);
-  const bool whole =
-      std::none_of(groups.begin(), groups.end(), [](const auto& each) { return each.size() < 2; });
+  const bool whole = std::ranges::none_of(groups, [](const auto& each) { return each.size() < 2; });
   return whole && groups.size() > 1 ? groups : Groups{};
 }
 

@@ -199,10 +199,9 @@ void Ledger::note_failure(Pair pair, const PairFigures& figures) {
     // since. Otherwise both partners may have been down themselves.
     const bool is_its_own =
         history.stalled_with.size() > 2 ||
-        std::any_of(
-            history.stalled_with.begin(), history.stalled_with.end(), [&](std::uint32_t partner) {
-              return partner != ends.to && !histories_[partner].stalled_with.contains(ends.from);
-            });
+        std::ranges::any_of(history.stalled_with, [&](std::uint32_t partner) {
+          return partner != ends.to && !histories_[partner].stalled_with.contains(ends.from);
+        });
     // If nothing else has worked meanwhile, the whole network may be down.
     if (last_success_ >= history.first_stall && is_its_own &&
         history.stalled_with.size() >= history.longest_outage.size())
