@@ -56,7 +56,7 @@ class LinkEnd {
   LinkEnd(PlanBuilder& builder, std::uint32_t index, Steps Program::* phase = &Program::operation)
       : builder_(&builder), index_(index), phase_(phase) {}
 
-  /// The same link, in another phase than the operation.
+  /// Returns a handle that appends to another phase than the operation.
   [[nodiscard]] LinkEnd during(Steps Program::* phase) const { return {*builder_, index_, phase}; }
 
   /// The transfers and the copy do nothing for an empty range.

@@ -164,6 +164,8 @@ void complete(const Grid& grid, const TaskCounts& counts, CaseSpec& spec) {
                        ? std::max(workers, spec.has_collective() ? 2U : 1U)
                        : default_ranks(spec, counts.ranks);
   }
+  if (spec.workers > kMaxTasksPerRole && (spec.group_size || spec.group_stride > 1))
+    throw UsageError("the groups need more than 1024 ranks; lower --group-size or --group-stride");
   spec.iters_fixed = has_axis(grid, "iters");
   spec.sync = spec.sync || find_strategy(spec.strategy).synchronous();
   if (!spec.has_servers()) spec.servers = 0;

@@ -30,7 +30,7 @@ const std::string& machine_of(const AgentInfo& agent) {
   return agent.where.machine.empty() ? agent.where.host : agent.where.machine;
 }
 
-// Of a host's NICs, only the interfaces have an MTU among their facts.
+// Only a network interface has an MTU among its facts.
 bool has_rdma_port(const AgentInfo& agent) {
   return std::ranges::any_of(agent.nics, [](auto& nic) { return !nic.second.contains("mtu"); });
 }

@@ -40,14 +40,15 @@ std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
   }
   PairsByTasks pairs;
   const auto count = [&](const End& from, const End& to) {
-    if (to.link->received_bytes == 0) return;
     PairTraffic& pair = pairs[{from.task->task, to.task->task}];
     pair.sender = from.task;
     pair.receiver = to.task;
     pair.bytes += to.link->received_bytes;
-    // A push ends when its worker has the acknowledgement.
-    const End& last = to.task->task.role == Role::Server ? from : to;
-    pair.seconds = std::max(pair.seconds, last.link->seconds);
+    // A push ends when its worker has the acknowledgement, which may come on a link of its own.
+    if (to.task->task.role == Role::Server)
+      pair.seconds = std::max(pair.seconds, from.link->seconds);
+    if (to.link->received_bytes == 0) return;
+    if (to.task->task.role == Role::Worker) pair.seconds = std::max(pair.seconds, to.link->seconds);
     // If the two ends' waits add up to more than the run, both waited at once for at least the
     // excess. This bound needs no synchronised clocks.
     pair.blocked_seconds =
@@ -58,6 +59,7 @@ std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
     count(ends.at(0), ends.at(1));
     count(ends.at(1), ends.at(0));
   }
+  std::erase_if(pairs, [](const auto& each) { return each.second.bytes == 0; });
   count_tcp_waits(reports, pairs);
   std::vector<PairTraffic> moved;
   for (const auto& [tasks, pair] : pairs) moved.push_back(pair);

@@ -244,16 +244,15 @@ void Runner::measure(CaseSpec spec, results::Case& measured, double min_seconds)
 }
 
 void Runner::repeat(const CaseSpec& spec, const char* length, results::Case& measured) {
-  bool is_retry = false;
+  int tries = 0;
   const auto launch = [&] {
-    if (std::exchange(is_retry, true)) {
-      add_note(measured, "a repetition was thrown away and run again, because the run was paused");
-      if (loss_ && !settings_.relaunches)
-        loss_ = "psbench was paused for longer than --timeout, and its agents left: " + *loss_;
-    }
+    if (++tries > 1 && loss_ && !settings_.relaunches)
+      loss_ = "psbench was paused for longer than --timeout, and its agents left: " + *loss_;
     start();
     const std::optional<Deployment> deployment = prepare(spec, measured);
     if (!deployment) return true;
+    if (tries > 1)
+      add_note(measured, "a repetition was thrown away and run again, because the run was paused");
     const Timing timing = coordinator_->run(*deployment);
     if (std::ranges::any_of(timing.reports, &protocol::Report::paused)) return false;
     measured.timing = timing_of(length, *deployment);

@@ -38,7 +38,9 @@ class SoakRun {
     while (has_time_for_a_lap() || has_events_left()) {
       try {
         if (!staged_ && join_is_due()) admit_workers();
-        launches_.run([this] { return run_lap(); }, [this](const RunFailure&) { broken_ = true; });
+        // Every failure goes to recover(), even after a pause, since it may be a staged kill.
+        launches_.run([this] { return run_lap(); },
+                      [](const RunFailure& any) { throw RunFailure(any); });
       } catch (const RunFailure& failure) {
         recover(failure);
       }
@@ -73,16 +75,11 @@ class SoakRun {
     fresh_ = true;
   }
 
-  void restart_tasks() {
-    coordinator_.close_links();
-    start_tasks();
-    broken_ = false;
-  }
-
   void admit_workers() {
     close_interval();
     for (; join_is_due(); ++joined_) ++workload_.workers;
-    restart_tasks();
+    coordinator_.close_links();
+    start_tasks();
   }
 
   [[nodiscard]] double seconds_left_in_interval() const {
@@ -115,7 +112,6 @@ class SoakRun {
 
   // Returns false if the lap was thrown away.
   bool run_lap() {
-    if (broken_) restart_tasks();
     const double began = now();
     launches_.was_paused();
     if (!std::exchange(fresh_, false)) {
@@ -221,7 +217,8 @@ class SoakRun {
     close_interval();
     for (bool running = false; !running;) {
       try {
-        restart_tasks();
+        coordinator_.close_links();
+        start_tasks();
         running = true;
       } catch (const RunFailure& another) {
         require_curable(another);
@@ -261,7 +258,6 @@ class SoakRun {
   double link_seconds_ = 0;
   LaunchLoop launches_;
   bool fresh_ = false;
-  bool broken_ = false;  // The last lap failed, so the links must be connected again.
   std::size_t joined_ = 0;
   std::size_t killed_ = 0;
   std::optional<TaskEvent> staged_;

@@ -55,7 +55,7 @@ class Report {
 double busbw_factor(const Case& shown);
 /// Gives "busbw" or "rate".
 const char* rate_name(const Case& shown);
-/// These two give the rate that people see, or 0 for a case without one.
+/// Both functions give the rate that people see, or 0 for a case without one.
 Estimate shown_rate(const Case& shown);
 double median_of(const Entry* entry);
 Estimate scaled_by(const Estimate& estimate, double factor);

@@ -65,7 +65,7 @@ std::string rate_text(const Case& shown);
 std::string rate_text(const Repetition& launch);
 std::string rate_text(const Case& shown, const SoakInterval& interval);
 
-/// These two are empty for a case that is not shaped like training.
+/// Both texts are empty for a case that is not shaped like training.
 std::string steps_text(const Case& shown);
 std::string imbalance_text(const Case& shown);
 

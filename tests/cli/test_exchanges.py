@@ -78,6 +78,13 @@ def test_links_add_up_to_the_wire_bytes_of_every_strategy():
             assert by_tasks["worker:2", "ps:1"] == pytest.approx(case["link_mb_per_s"][2][1])
 
 
+@pytest.mark.parametrize("strategy", ["push", "pull"])
+def test_a_link_is_timed_until_its_last_operation_in_flight_has_ended(strategy):
+    case = measure(f"--strategy {strategy} --in-flight 16 --iters 5 --size 4k").case
+    rates = case["links"][0]["mb_per_s"], case["link_mb_per_s"][0][0]
+    assert rates == pytest.approx([case["mb_per_s"]["median"]] * 2, rel=1e-9)
+
+
 def test_a_matrix_implies_its_strategy_and_can_be_scaled_and_repeated(matrix):
     def planned(flags):
         cases = measure(f"--matrix {matrix} --dry-run {flags}").cases
@@ -124,6 +131,7 @@ def test_every_command_takes_them(matrix, tmp_path):
             "soak --strategy sendrecv --workers 6 --group-size 2 --join worker:4@1s,worker:5@2s",
             "5 r",
         ),
+        ("--strategy allreduce --group-size 64 --group-stride 64", "more than 1024 ranks"),
         ("--bidir", "--strategy sendrecv"),
     ],
 )

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from checks import SWEEP, assert_swept_on_four_hosts, busy_run
@@ -18,6 +19,12 @@ TOKEN = {"PSBENCH_TOKEN": "sixteen letters!"}
 SRUN = "srun -N 4".split()
 WHOLE_HOSTS = "salloc -N 4 --exclusive srun --whole --ntasks-per-node=1 --cpu-bind=none"
 SMALL = "--data-mb 1 --iters 2 --repetitions 1 --out -"
+
+
+def outputs_of(processes):
+    """Reads them all at once, since a rank that has filled its pipe holds the others up."""
+    with ThreadPoolExecutor(len(processes)) as pool:
+        return list(pool.map(lambda process: process.communicate(timeout=120)[0], processes))
 
 
 @pytest.fixture(scope="module")
@@ -172,7 +179,7 @@ def test_tf_config_forms_one_run_with_its_roles(lab, secret):
                 stdout=subprocess.PIPE,
                 text=True,
             )
-    printed = {task: process.communicate(timeout=120)[0] for task, process in processes.items()}
+    printed = dict(zip(processes, outputs_of(processes.values())))
     assert [process.returncode for process in processes.values()] == [0] * 5
     outcome = Outcome(0, printed.pop(("chief", 0)), "")
     assert set(printed.values()) == {""}
@@ -199,7 +206,7 @@ def run_pods(lab, style, flags, ranks=range(4)):
         variables = STYLES[style].format(n=n, master="h1" if n else "localhost").split()
         command = [*lab.hosts[n].prefix("/proc"), "env", *variables, PSBENCH, *shlex.split(flags)]
         pods.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
-    printed = [pod.communicate(timeout=120)[0] for pod in pods]
+    printed = outputs_of(pods)
     store.kill()
     assert {(pod.returncode, text) for pod, text in zip(pods[1:], printed[1:])} == {(0, "")}
     return Outcome(pods[0].returncode, printed[0], "")
