@@ -8,8 +8,8 @@ MB_PER_S = 12.5
 pytestmark = pytest.mark.quiet
 
 
-def run_on_four_hosts(lab, flags):
-    sweep = f"sweep {lab.on(4)} --interface eth1 --no-ceilings --repetitions 1 --out -"
+def run_on_four_hosts(lab, flags, launches=1):
+    sweep = f"sweep {lab.on(4)} --interface eth1 --no-ceilings --repetitions {launches} --out -"
     return lab.psbench(f"{sweep} {flags}").case
 
 
@@ -18,14 +18,15 @@ def assert_links_agree_with_the_interfaces(case):
     for host, counters in case["counters"].items():
         for end, counter in ("from", "tx_bytes"), ("to", "rx_bytes"):
             links = [link for link in case["links"] if host_of[link[end]] == host]
-            payload = case["params"]["iters"] * sum(link["bytes"] for link in links)
+            operations = case["params"]["iters"] * len(case["repetitions"])
+            payload = operations * sum(link["bytes"] for link in links)
             # Headers, and the ACKs of the other direction, come on top.
             assert payload <= counters[f"net/eth1/{counter}"] <= 1.08 * payload + 400_000
 
 
 def test_sendrecv_fills_both_directions_at_once(lab):
     with Fleet(lab, 4, mbit=8 * MB_PER_S):
-        case = run_on_four_hosts(lab, "--strategy sendrecv --size 6MB --iters 2")
+        case = run_on_four_hosts(lab, "--strategy sendrecv --size 12MB --iters 1", launches=3)
     print(f"sendrecv: {[link['mb_per_s'] / MB_PER_S for link in case['links']]}")
     assert len(case["links"]) == 4 and case["slow"] == []
     assert min(link["mb_per_s"] for link in case["links"]) >= 0.9 * MB_PER_S
@@ -35,7 +36,7 @@ def test_sendrecv_fills_both_directions_at_once(lab):
 def test_a_matrix_takes_the_time_that_its_busiest_host_needs(lab, tmp_path):
     (tmp_path / "m.txt").write_text("0 3MB 1MB 0\n1MB 0 0 1MB\n0 2MB 0 1MB\n500kB 1MB 0 0\n")
     with Fleet(lab, 4, mbit=8 * MB_PER_S):
-        case = run_on_four_hosts(lab, f"--matrix {tmp_path}/m.txt --iters 2")
+        case = run_on_four_hosts(lab, f"--matrix {tmp_path}/m.txt --iters 2", launches=3)
     slowdown = MB_PER_S / 6 / case["steps_per_s"]
     print(f"matrix: {slowdown}")
     assert 1 < slowdown < 1.15 and case["slow"] == []
