@@ -61,12 +61,12 @@ class Agent {
   /// Returns if the coordinator falls silent.
   void serve() {
     Clock::time_point last_heard = Clock::now();
-    PauseDetector pauses;
-    while (hello_.patience_seconds == 0 || seconds_since(last_heard) < hello_.patience_seconds) {
+    while (hello_.patience_seconds == 0 ||
+           pauses_.seconds_since(last_heard) < hello_.patience_seconds) {
       std::vector<Channel*> channels{&coordinator_};
       for (auto& [id, task] : tasks_) channels.push_back(&task.process.channel());
       Channel::wait_any(channels, protocol::kHeartbeatInterval);
-      if (pauses.look()) {  // The peers may have been paused too, so restart their timeouts.
+      if (pauses_.look()) {  // The peers may have been paused too, so restart their timeouts.
         last_heard = Clock::now();
         for (auto& [id, task] : tasks_) task.last_heard = last_heard;
       }
@@ -215,7 +215,7 @@ class Agent {
       }
       return false;
     }
-    if (seconds_since(task.last_heard) < hello_.silence_seconds) return true;
+    if (pauses_.seconds_since(task.last_heard) < hello_.silence_seconds) return true;
     report(id, fmt::format("stopped responding for {:.1f} s", hello_.silence_seconds), {});
     return false;
   }
@@ -236,6 +236,7 @@ class Agent {
   protocol::Hello hello_;
   Topology topology_ = Topology::here();
   std::map<TaskId, RunningTask> tasks_;
+  PauseDetector pauses_;
   bool exiting_ = false;
   std::uint64_t progress_ = 0;
   Clock::time_point started_ = Clock::now();

@@ -10,7 +10,6 @@
 
 #include "psbench/base/interrupt.h"
 #include "psbench/bench/machine/host.h"
-#include "psbench/bench/system/pauses.h"
 #include "psbench/bench/system/secret.h"
 
 namespace psbench::bench {
@@ -137,6 +136,7 @@ std::vector<From<protocol::Message>> Supervisor::gather_any(const std::vector<st
                                                             const char* activity,
                                                             const std::function<void()>& meanwhile,
                                                             bool drops_failed) {
+  PauseDetector pauses;
   Clock::time_point checked = Clock::now();
   expect(due, drops_failed);
   const auto waiting = [this] {
@@ -144,7 +144,6 @@ std::vector<From<protocol::Message>> Supervisor::gather_any(const std::vector<st
                        [](const AgentState& state) { return state.due > 0; });
   };
   std::vector<From<protocol::Message>> replies;
-  PauseDetector pauses;
   while (waiting()) {
     throw_if_interrupted();
     try {
@@ -152,9 +151,10 @@ std::vector<From<protocol::Message>> Supervisor::gather_any(const std::vector<st
       if (Clock::now() - checked >= protocol::kHeartbeatInterval / 4) {
         checked = Clock::now();
         if (pauses.look()) {  // The agents may have been paused too, so restart their timeouts.
+          symptom_time_ = checked = Clock::now();
           for (AgentState& state : states_) state.heard = state.progressed = checked;
         }
-        check_deadlines(activity);
+        check_deadlines(activity, pauses);
       }
     } catch (const RunFailure& failure) {
       if (!survives(failure, due, drops_failed)) throw;
@@ -239,8 +239,8 @@ void Supervisor::rank_failure(std::size_t agent, protocol::Failed failed) {
   if (!symptom_->reply.died) symptom_->reply.died = failed.died;
 }
 
-void Supervisor::check_deadlines(const char* activity) {
-  if (symptom_ && seconds_since(symptom_time_) > kRootCauseWait * timeout_)
+void Supervisor::check_deadlines(const char* activity, const PauseDetector& pauses) {
+  if (symptom_ && pauses.seconds_since(symptom_time_) > kRootCauseWait * timeout_)
     throw RunFailure(symptom_->reply, symptom_->agent);
   const double most_silence =
       std::max(kAgentSilence * timeout_, tolerant_ ? kMinSilenceSeconds : 0);
@@ -250,18 +250,20 @@ void Supervisor::check_deadlines(const char* activity) {
   for (std::size_t agent = 0; agent < size(); ++agent) {
     const AgentState& state = states_[agent];
     if (state.loss) continue;
-    if (seconds_since(state.heard) > most_silence) lose(agent, "stopped responding", Loss::Silent);
+    if (pauses.seconds_since(state.heard) > most_silence)
+      lose(agent, "stopped responding", Loss::Silent);
     if (state.due == 0) continue;
     // An agent that is starting or halting has no tasks to make progress.
     const bool has_no_tasks = state.halting || agent_infos_[agent].psbench.empty();
-    if (tolerant_ && has_no_tasks && seconds_since(state.progressed) <= most_silence) continue;
-    longest_stall = std::max(longest_stall, seconds_since(state.progressed));
-    if (seconds_since(state.progressed) <= kAgentSilence * timeout_) continue;
+    const double idle = pauses.seconds_since(state.progressed);
+    if (tolerant_ && has_no_tasks && idle <= most_silence) continue;
+    longest_stall = std::max(longest_stall, idle);
+    if (idle <= kAgentSilence * timeout_) continue;
     stalled.push_back(agent);
     stalled_hosts.insert(agent_infos_[agent].host.name);
   }
   for (const AgentState& state : states_) {
-    if (lockstep_) longest_stall = std::min(longest_stall, seconds_since(state.progressed));
+    if (lockstep_) longest_stall = std::min(longest_stall, pauses.seconds_since(state.progressed));
   }
   if (longest_stall <= kStall * timeout_) return;
   RunFailure stall(

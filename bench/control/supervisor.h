@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "psbench/bench/control/agents.h"
+#include "psbench/bench/system/pauses.h"
 #include "psbench/bench/system/ticker.h"
 #include "psbench/bench/system/time.h"
 
@@ -134,7 +135,7 @@ class Supervisor {
   void poll_agents(std::vector<From<protocol::Message>>& replies);
   void receive_from(std::size_t agent, std::vector<From<protocol::Message>>& replies);
   void rank_failure(std::size_t agent, protocol::Failed failed);
-  void check_deadlines(const char* activity);
+  void check_deadlines(const char* activity, const PauseDetector& pauses);
   bool survives(const RunFailure& failure, const std::vector<std::size_t>& due, bool drops_failed);
   void tolerate(std::size_t agent, const RunFailure& failure);
   [[noreturn]] void lose(std::size_t agent, const std::string& what, Loss kind);

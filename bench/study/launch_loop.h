@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <utility>
 
 #include "psbench/bench/control/supervisor.h"
 #include "psbench/bench/system/pauses.h"
@@ -21,25 +20,19 @@ class LaunchLoop {
     for (int tries = 0; tries < kMostTries; ++tries) {
       try {
         const bool kept = launch();
-        was_paused();
+        pauses_.was_paused();  // A pause during this launch excuses no later failure.
         if (kept) return true;
       } catch (const RunFailure& failure) {
         clean_up(failure);
         // A pause can cause timeouts, but it neither corrupts data nor kills a task.
-        if (!was_paused() || failure.corrupt || failure.crashed) throw;
+        if (!pauses_.was_paused() || failure.corrupt || failure.crashed) throw;
       }
     }
     return false;
   }
 
-  /// Whether this process has been paused since the last call or launch.
-  bool was_paused() {
-    const std::uint64_t pauses = pauses_so_far();
-    return std::exchange(pauses_, pauses) != pauses;
-  }
-
  private:
-  std::uint64_t pauses_ = pauses_so_far();
+  PauseWatch pauses_;
 };
 
 }  // namespace psbench::bench

@@ -11,6 +11,7 @@
 #include "psbench/bench/study/add_ceiling.h"
 #include "psbench/bench/study/make_job.h"
 #include "psbench/bench/study/repetition.h"
+#include "psbench/bench/system/pauses.h"
 #include "psbench/results/analysis/summary.h"
 #include "psbench/results/report/findings.h"
 
@@ -92,7 +93,7 @@ class Sampler {
 
   void sample_ceilings(CaseSpec spec, results::Case& measured) {
     const auto time_the_add = [&](Coordinator& coordinator, const Deployment& deployment) {
-      LaunchLoop pauses;
+      PauseWatch pauses;
       const double rate = measure_add_ceiling(coordinator, deployment, measured);
       if (!pauses.was_paused()) measured.ceilings.add_mb_per_s.push_back(rate);
     };

@@ -5,8 +5,8 @@
 #include <map>
 
 #include "psbench/bench/spec/case_spec.h"
-#include "psbench/bench/study/launch_loop.h"
 #include "psbench/bench/study/repetition.h"
+#include "psbench/bench/system/pauses.h"
 #include "psbench/results/analysis/summary.h"
 
 namespace psbench::bench {
@@ -34,13 +34,11 @@ class SoakRun {
 
   void run() {
     start_tasks();
-    start_ = Clock::now();
+    clock_ = {};
     while (has_time_for_a_lap() || has_events_left()) {
       try {
         if (!staged_ && join_is_due()) admit_workers();
-        // Every failure goes to recover(), even after a pause, since it may be a staged kill.
-        launches_.run([this] { return run_lap(); },
-                      [](const RunFailure& any) { throw RunFailure(any); });
+        run_lap();
       } catch (const RunFailure& failure) {
         recover(failure);
       }
@@ -50,7 +48,7 @@ class SoakRun {
   }
 
  private:
-  [[nodiscard]] double now() const { return seconds_since(start_); }
+  [[nodiscard]] double now() const { return clock_.seconds(); }
 
   // A sliver would be mostly start-up, and look like a collapse.
   [[nodiscard]] bool has_time_for_a_lap() const {
@@ -110,10 +108,8 @@ class SoakRun {
     coordinator_.kill(deployment_.layout.location_of(next.task).agent, next.task);
   }
 
-  // Returns false if the lap was thrown away.
-  bool run_lap() {
+  void run_lap() {
     const double began = now();
-    launches_.was_paused();
     if (!std::exchange(fresh_, false)) {
       ++workload_.lap;
       workload_.iters = iterations_that_fit();
@@ -121,18 +117,16 @@ class SoakRun {
     }
     stage_kill();
     const Timing timing = coordinator_.time_and_verify([this] { stage_kill(); });
-    // Nothing ran, so the soak's clock stands still. One task's pause is a finding, and counts.
-    if (launches_.was_paused()) {
-      start_ += duration_of(now() - began);
-      add_note(measured_, "a lap was thrown away, because the whole run was paused");
-      return false;
-    }
+    const double lap_seconds = now() - began;
+    if (pauses_.was_paused())
+      return add_note(measured_, "a lap was thrown away, because the whole run was paused");
+    // One task's pause is a finding, and counts.
     if (std::ranges::any_of(timing.reports, &protocol::Report::paused))
       add_note(measured_, "a task was paused, which lowers an interval's rate");
     results::Repetition lap = figures_of(workload_, timing);
     seconds_per_step_ = lap.seconds / static_cast<double>(workload_.iters);
     // A stall between two timed parts must show in the rate too.
-    const double untimed = now() - began - lap.seconds;
+    const double untimed = lap_seconds - lap.seconds;
     const double stall =
         checking_seconds_ > 0 ? untimed - 3 * checking_seconds_ - kUntimedSlack : 0;
     if (lap.algbw_mb_per_s && lap.busbw_mb_per_s) {
@@ -149,7 +143,6 @@ class SoakRun {
         now() - open_.start_seconds > settings_.interval_seconds / 2) {
       close_interval();
     }
-    return true;
   }
 
   // The links' figures are means over time. They begin again when a worker joins.
@@ -247,7 +240,7 @@ class SoakRun {
   Workload& workload_;
   results::Case& measured_;
   results::Soak& soak_;
-  Clock::time_point start_;
+  mutable Stopwatch clock_;
   results::SoakInterval open_;
   results::Repetition total_;
   // Summed lap by lap, since the number of ranks may change.
@@ -256,7 +249,7 @@ class SoakRun {
   double seconds_per_step_ = 0;
   double checking_seconds_ = 0;
   double link_seconds_ = 0;
-  LaunchLoop launches_;
+  PauseWatch pauses_;
   bool fresh_ = false;
   std::size_t joined_ = 0;
   std::size_t killed_ = 0;

@@ -45,6 +45,17 @@ std::uint64_t pauses_so_far() {
   return stops + silent_pauses;
 }
 
+double Stopwatch::seconds() {
+  // The clock is read first, so that a pause which the reading includes has been seen.
+  const Clock::time_point now = Clock::now();
+  if (pauses_.was_paused()) {
+    last_reading_ = Clock::now();
+  } else {
+    counted_ += now - std::exchange(last_reading_, now);
+  }
+  return in_seconds(counted_);
+}
+
 PauseDetector::PauseDetector(bool on_new_thread)
     : awake_at_last_look_(on_new_thread ? Clock::duration{} : time_awake()) {}
 
@@ -58,8 +69,7 @@ bool PauseDetector::look() {
   const Clock::duration asleep = now - last - (awake - std::exchange(awake_at_last_look_, awake));
   if (asleep > kShortestSilentPause) ++silent_pauses;
   last_look_ = now;
-  const std::uint64_t pauses = pauses_so_far();
-  return std::exchange(pauses_, pauses) != pauses;
+  return pauses_.was_paused();
 }
 
 void PauseDetector::await_look() const {
