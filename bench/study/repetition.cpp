@@ -137,28 +137,9 @@ void note_gpu_sharing(const std::vector<PairTraffic>& traffic, results::Case& me
   }
 }
 
-}  // namespace
-
-results::Disturbance disturbance_of(const std::map<std::string, results::Counters>& by_host,
-                                    double timed_seconds) {
-  const auto worst_share = [&](const std::string& key) {
-    std::optional<double> worst;
-    for (const auto& [host, counters] : by_host) {
-      const auto lost = results::find_counter(counters, key);
-      const double sampled = results::counter_or_zero(counters, "seconds");
-      // Otherwise the counters tell mostly of the time around the timed part.
-      if (lost && sampled > 0 && timed_seconds >= sampled / 2)
-        worst = std::max(worst.value_or(0), std::min(1.0, *lost / sampled));
-    }
-    return worst;
-  };
-  return {worst_share("cgroup/throttled_seconds"), worst_share("cpu/lost_seconds")};
-}
-
-results::Repetition figures_of(const Workload& workload, const Timing& timing) {
+results::Repetition figures_of(const Workload& workload, const Pattern& pattern,
+                               const Timing& timing, const std::vector<PairTraffic>& traffic) {
   const std::vector<protocol::Report>& reports = timing.reports;
-  const std::unique_ptr<Pattern> pattern = make_pattern(workload);
-  const std::vector<PairTraffic> traffic = traffic_by_pair(*pattern, reports);
   results::Repetition figures{.payload_bytes = workload.iters * workload.bytes_of_all_workers(),
                               .wire_bytes = wire_bytes_of(workload, traffic),
                               .link_mb_per_s = rates_by_server(workload, traffic)};
@@ -187,7 +168,7 @@ results::Repetition figures_of(const Workload& workload, const Timing& timing) {
   }
   const auto payload = static_cast<double>(figures.payload_bytes);
   figures.mb_per_s = payload / kBytesPerMb / figures.seconds;
-  if (const auto busbw_per_algbw = pattern->accounting().busbw_per_algbw) {
+  if (const auto busbw_per_algbw = pattern.accounting().busbw_per_algbw) {
     figures.algbw_mb_per_s = figures.mb_per_s / workload.workers;
     figures.busbw_mb_per_s = figures.mb_per_s / workload.workers * *busbw_per_algbw;
   }
@@ -212,20 +193,43 @@ void record_tasks(const Workload& workload, const Timing& timing, results::Case&
     }
     for (const std::string& note : report.notes) add_note(measured, note);
   }
+}
+
+}  // namespace
+
+results::Disturbance disturbance_of(const std::map<std::string, results::Counters>& by_host,
+                                    double timed_seconds) {
+  const auto worst_share = [&](const std::string& key) {
+    std::optional<double> worst;
+    for (const auto& [host, counters] : by_host) {
+      const auto lost = results::find_counter(counters, key);
+      const double sampled = results::counter_or_zero(counters, "seconds");
+      // Otherwise the counters tell mostly of the time around the timed part.
+      if (lost && sampled > 0 && timed_seconds >= sampled / 2)
+        worst = std::max(worst.value_or(0), std::min(1.0, *lost / sampled));
+    }
+    return worst;
+  };
+  return {worst_share("cgroup/throttled_seconds"), worst_share("cpu/lost_seconds")};
+}
+
+results::Repetition record_timing(const Workload& workload, const Timing& timing,
+                                  results::Case& measured) {
   const std::unique_ptr<Pattern> pattern = make_pattern(workload);
+  const std::vector<PairTraffic> traffic = traffic_by_pair(*pattern, timing.reports);
+  record_tasks(workload, timing, measured);
   note_long_paths(measured);
   measured.receiver = role_name(pattern->accounting().receiver);
   for (const auto& [host, counters] : timing.counters)
     results::accumulate(measured.counters[host], counters);
-  const std::vector<PairTraffic> traffic = traffic_by_pair(*pattern, timing.reports);
   record_links(workload, traffic, measured);
   note_batches(workload, *pattern, measured);
   if (measured.tasks.front().in_force.contains("gpu.uuid")) note_gpu_sharing(traffic, measured);
+  return figures_of(workload, *pattern, timing, traffic);
 }
 
 void add_repetition(const Workload& workload, const Timing& timing, results::Case& measured) {
-  measured.repetitions.push_back(figures_of(workload, timing));
-  record_tasks(workload, timing, measured);
+  measured.repetitions.push_back(record_timing(workload, timing, measured));
   results::summarise(measured);
 }
 

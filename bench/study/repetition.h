@@ -11,12 +11,12 @@ namespace psbench::bench {
 results::Disturbance disturbance_of(const std::map<std::string, results::Counters>& by_host,
                                     double timed_seconds);
 
-results::Repetition figures_of(const Workload& workload, const Timing& timing);
+/// Puts what the tasks say about themselves, and what the hosts counted, into the case. Returns the
+/// figures of the timed part.
+results::Repetition record_timing(const Workload& workload, const Timing& timing,
+                                  results::Case& measured);
 
-/// Puts what the tasks say about themselves, and what the hosts counted, into the case.
-void record_tasks(const Workload& workload, const Timing& timing, results::Case& measured);
-
-/// Does both.
+/// Does the same, and adds those figures to the case's repetitions.
 void add_repetition(const Workload& workload, const Timing& timing, results::Case& measured);
 
 }  // namespace psbench::bench

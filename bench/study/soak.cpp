@@ -123,7 +123,7 @@ class SoakRun {
     // One task's pause is a finding, and counts.
     if (std::ranges::any_of(timing.reports, &protocol::Report::paused))
       add_note(measured_, "a task was paused, which lowers an interval's rate");
-    results::Repetition lap = figures_of(workload_, timing);
+    results::Repetition lap = record_timing(workload_, timing, measured_);
     seconds_per_step_ = lap.seconds / static_cast<double>(workload_.iters);
     // A stall between two timed parts must show in the rate too.
     const double untimed = lap_seconds - lap.seconds;
@@ -137,7 +137,6 @@ class SoakRun {
     checking_seconds_ = untimed;
     deaths_in_a_row_ = 0;
     note_restarts(timing.reports);
-    record_tasks(workload_, timing, measured_);
     count(lap, timing.reports);
     if (seconds_left_in_interval() < kShortestLap * settings_.interval_seconds &&
         now() - open_.start_seconds > settings_.interval_seconds / 2) {
