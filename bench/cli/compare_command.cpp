@@ -70,9 +70,8 @@ int show_trend(const Arguments& arguments) {
   const results::Criteria criteria = read_criteria(arguments);
   const results::History history = results::read_history(folders.front());
   Outputs outputs(arguments, results::format_names<results::TrendReport>(), history.files);
-  results::TrendReport report{results::find_trend(history, criteria)};
-  for (const results::Document& run : history.runs)
-    report.factors = busbw_factors(run, std::move(report.factors));
+  const results::TrendReport report{results::find_trend(history, criteria),
+                                    busbw_factors(history.runs)};
   // A terminal gets the history's own warnings on standard error, and so not below the table too.
   results::TrendReport for_terminal = report;
   for (const std::string& warning : std::exchange(for_terminal.trend.warnings, {}))

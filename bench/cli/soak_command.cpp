@@ -42,6 +42,21 @@ std::vector<TaskEvent> read_events(const Arguments& arguments, const std::string
   return events;
 }
 
+// The strategy must be able to run with each number of workers that the soak goes through.
+void check_sizes_before_joins(const std::vector<TaskEvent>& joins, Workload workload) {
+  for (std::size_t i = 0; i < joins.size(); ++i) {
+    if (i > 0 && joins[i].at_seconds == joins[i - 1].at_seconds) continue;
+    workload.workers = joins[i].task.index;
+    try {
+      make_pattern(workload);
+    } catch (const UsageError& error) {
+      const std::string_view message = error.what();
+      throw UsageError(fmt::format("before {} joins, {}; change --join", joins[i].task.name(),
+                                   message.substr(0, message.find(';'))));
+    }
+  }
+}
+
 SoakSettings read_soak_flags(const Arguments& arguments, const CaseSpec& spec) {
   SoakSettings settings{.duration_seconds = arguments.seconds("duration", 60, 0.1),
                         .interval_seconds = arguments.seconds("interval", 1, 0.05)};
@@ -65,10 +80,7 @@ SoakSettings read_soak_flags(const Arguments& arguments, const CaseSpec& spec) {
         throw UsageError(fmt::format("--kill comes for {} before it joins", kill.task.name()));
     }
   }
-  for (std::size_t absent = 1; absent <= settings.joins.size(); ++absent) {
-    workload.workers = spec.workers - absent;
-    make_pattern(workload);  // It refuses a number of workers that it cannot run with.
-  }
+  check_sizes_before_joins(settings.joins, workload);
   return settings;
 }
 
@@ -85,10 +97,10 @@ class LiveOutput {
     const results::SoakInterval& interval = soak.intervals.back();
     const results::Outage* outage = interval.outage ? &soak.outages.back() : nullptr;
     const double end = interval.start_seconds + interval.seconds;
-    std::cerr << fmt::format(
-        "{:8.1f} s  {}\n", end,
-        outage != nullptr ? results::outage_text(*outage)
-                          : results::with_marks(results::rate_text(measured, interval), warnings));
+    std::cerr << fmt::format("{:8.1f} s  {}\n", end,
+                             outage != nullptr
+                                 ? results::outage_text(*outage)
+                                 : results::with_marks(results::rate_text(interval), warnings));
     if (jsonl_) {
       Json line = interval;
       if (outage != nullptr) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <deque>
+#include <filesystem>
+#include <mutex>
 #include <utility>
 
 #include "psbench/bench/control/command_queue.h"
@@ -23,8 +25,17 @@ class TaskHeartbeat {
     return pauses_so_far();
   }
 
+  /// Counts the process's open descriptors between two beats, since a beat opens some for a moment.
+  [[nodiscard]] std::uint64_t count_descriptors() {
+    const std::scoped_lock lock(beating_);
+    std::error_code unreadable;
+    const std::filesystem::directory_iterator listing("/proc/self/fd", unreadable);
+    return std::distance(begin(listing), end(listing));
+  }
+
  private:
   void beat() {
+    const std::scoped_lock lock(beating_);
     detector_.look();
     agent_.send(protocol::Heartbeat{progress()});
     if (!commands_.halt_pending()) return;
@@ -47,6 +58,7 @@ class TaskHeartbeat {
   Channel& agent_;
   CommandQueue& commands_;
   std::deque<transport::Waiter>& waiters_;
+  std::mutex beating_;
   PauseDetector detector_{/*on_new_thread=*/true};
   std::uint64_t calls_ = 0;
   std::uint64_t quiet_beats_ = 0;

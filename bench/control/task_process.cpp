@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/hex.hpp>
-#include <filesystem>
 #include <set>
 
 #include "psbench/base/errors.h"
@@ -23,12 +22,6 @@ namespace psbench::bench {
 namespace {
 
 using Waiters = std::deque<transport::Waiter>;
-
-std::uint64_t count_descriptors() {
-  std::error_code unreadable;
-  const std::filesystem::directory_iterator listing("/proc/self/fd", unreadable);
-  return std::distance(begin(listing), end(listing));
-}
 
 // A module that has no code for this GPU fails only when a kernel is launched.
 void try_kernels(const transport::Gpu& gpu) {
@@ -234,7 +227,7 @@ class TaskProcess {
                             .memory = measure_process_memory(own_shared_),
                             .notes = assignment_.notes,
                             .pid = ::getpid(),
-                            .descriptors = count_descriptors(),
+                            .descriptors = heartbeat_->count_descriptors(),
                             .paused = paused_,
                             .counters = std::move(counted.totals),
                             .connections = std::move(counted.connections)};

@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "psbench/base/errors.h"
+#include "psbench/bench/spec/traffic_matrix.h"
 #include "psbench/bench/spec/value_types.h"
 
 namespace psbench::bench {
@@ -218,6 +219,7 @@ results::Case case_of(const CaseSpec& spec) {
                      .reason = "not run",
                      .verification = parameter_named("verify").text(spec),
                      .pattern = find_strategy(spec.strategy).traits};
+  if (!spec.matrix.empty()) made.matrix_checksum = find_matrix(spec.matrix).checksum();
   name_case(made, made.params, spec.verification_varies);
   return made;
 }

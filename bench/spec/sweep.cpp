@@ -143,12 +143,12 @@ void imply_matrix_strategy(const Grid& grid, std::vector<CaseSpec>& cases) {
   }
 }
 
-// The default has at least enough ranks for one group at each offset within the stride.
+// Each host gets a rank for each offset within the stride, and each group is whole.
 std::uint32_t default_ranks(const CaseSpec& spec, std::uint32_t suggested) {
-  if (spec.matrix.empty())
-    return std::max(suggested, spec.group_size.value_or(2) * spec.group_stride);
-  const std::uint32_t least = find_matrix(spec.matrix).words.size() * spec.group_stride;
-  return spec.group_size ? std::max(suggested, least) : least;
+  const std::uint32_t in_group =
+      spec.matrix.empty() ? spec.group_size.value_or(2) : find_matrix(spec.matrix).words.size();
+  const bool is_fixed = !spec.matrix.empty() && !spec.group_size;
+  return (is_fixed ? in_group : std::max(suggested, in_group)) * spec.group_stride;
 }
 
 // Fills in what follows from other parameters, and clears what has no effect.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <boost/algorithm/string.hpp>
+#include <boost/crc.hpp>
 #include <charconv>
 #include <cmath>
 #include <map>
@@ -85,6 +86,12 @@ std::uint64_t TrafficMatrix::mean_words() const {
   std::uint64_t sum = 0;
   for (const std::vector<std::uint64_t>& row : words) sum += std::reduce(row.begin(), row.end());
   return (sum + words.size() - 1) / words.size();
+}
+
+std::string TrafficMatrix::checksum() const {
+  boost::crc_32_type crc;
+  for (const auto& row : words) crc.process_block(row.data(), row.data() + row.size());
+  return fmt::format("{:08x}", crc.checksum());
 }
 
 TrafficMatrix TrafficMatrix::scaled_to(std::uint64_t mean) const {

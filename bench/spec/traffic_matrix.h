@@ -14,6 +14,8 @@ struct TrafficMatrix {
 
   /// Returns the mean number of words that a rank sends, rounded up.
   [[nodiscard]] std::uint64_t mean_words() const;
+  /// It depends only on the sizes, and not on how the file spells them.
+  [[nodiscard]] std::string checksum() const;
   /// Scales the matrix to another mean. An entry above zero stays above zero.
   [[nodiscard]] TrafficMatrix scaled_to(std::uint64_t mean) const;
 };

@@ -49,6 +49,10 @@ void resume(const std::string& file, results::Document& document) {
                   document.cases.end(), same_name)) {
     refuse("its cases differ");
   }
+  if (!std::ranges::equal(earlier.cases, document.cases, {}, &results::Case::matrix_checksum,
+                          &results::Case::matrix_checksum)) {
+    refuse("the --matrix file has changed");
+  }
   for (const auto& [key, value] : document.context.sweep) {
     if (earlier.context.sweep[key] != value)
       refuse(fmt::format("its {} is {}, not {}", key, earlier.context.sweep[key], value));

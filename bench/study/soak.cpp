@@ -132,6 +132,7 @@ class SoakRun {
     if (lap.algbw_mb_per_s && lap.busbw_mb_per_s) {
       algorithm_mb_ += *lap.algbw_mb_per_s * lap.seconds;
       bus_mb_ += *lap.busbw_mb_per_s * lap.seconds;
+      busbw_factor_ = *lap.busbw_mb_per_s / lap.mb_per_s;
     }
     lap.seconds += std::max(stall, 0.0);
     checking_seconds_ = untimed;
@@ -189,6 +190,7 @@ class SoakRun {
       total_.payload_bytes += open_.payload_bytes;
       total_.mb_per_s = static_cast<double>(total_.payload_bytes) / kBytesPerMb / total_.seconds;
       if (algorithm_mb_ > 0) {
+        open_.busbw_mb_per_s = busbw_factor_ * open_.mb_per_s;
         total_.algbw_mb_per_s = algorithm_mb_ / total_.seconds;
         total_.busbw_mb_per_s = bus_mb_ / total_.seconds;
       }
@@ -216,11 +218,12 @@ class SoakRun {
         require_curable(another);
       }
     }
+    const double recovered = now();
     soak_.outages.push_back({.task = death.task.name(),
                              .reason = staged ? "killed by --kill" : failure.what(),
                              .at_seconds = death.at_seconds,
-                             .seconds = now() - open_.start_seconds,
-                             .recovery_seconds = now() - death.at_seconds});
+                             .seconds = recovered - open_.start_seconds,
+                             .recovery_seconds = recovered - death.at_seconds});
     open_.seconds = soak_.outages.back().seconds;
     open_.outage = true;
     close_interval();
@@ -245,6 +248,7 @@ class SoakRun {
   // Summed lap by lap, since the number of ranks may change.
   double algorithm_mb_ = 0;
   double bus_mb_ = 0;
+  double busbw_factor_ = 0;  ///< It holds for the open interval, since a join ends one.
   double seconds_per_step_ = 0;
   double checking_seconds_ = 0;
   double link_seconds_ = 0;

@@ -4,6 +4,8 @@
 #include <map>
 #include <set>
 
+#include "psbench/base/units.h"
+
 namespace psbench::results {
 namespace {
 
@@ -26,7 +28,7 @@ struct Hop {
   double bytes = 0;
   double mb_per_s = 0;
   double blocked_share = 0;
-  std::uint64_t links = 0;
+  std::vector<const Link*> links;
 };
 using Hops = std::vector<Hop>;
 
@@ -54,7 +56,7 @@ Hops hops_of(const Case& measured) {
     hop.bytes += static_cast<double>(link.bytes);
     hop.mb_per_s += link.mb_per_s;
     hop.blocked_share = std::max(hop.blocked_share, link.blocked_share);
-    ++hop.links;
+    hop.links.push_back(&link);
   }
   Hops hops;
   for (const auto& [hosts, hop] : by_hosts) hops.push_back(hop);
@@ -86,6 +88,11 @@ Hops comparable(Hops hops) {
   return places.size() == 1 ? hops : Hops{};
 }
 
+std::uint64_t count_groups(const Params& params) {
+  const std::uint64_t size = parse_count(params.text("group_size")).value_or(0);
+  return size > 0 ? params.workers() / size : parse_count(params.text("group_stride")).value_or(1);
+}
+
 double mean_share(const Hops& hops) {
   double sum = 0;
   for (const Hop& hop : hops) sum += hop.blocked_share;
@@ -95,7 +102,8 @@ double mean_share(const Hops& hops) {
 class SlowPartFinder {
  public:
   explicit SlowPartFinder(const Case& measured)
-      : hops_(comparable(hops_of(measured))),
+      : has_groups_(count_groups(measured.params) > 1),
+        hops_(comparable(hops_of(measured))),
         reversed_(measured.slow_when_reversed.value_or(std::vector<SlowPart>{})),
         usual_share_(median_of(hops_, &Hop::blocked_share)) {
     for (const Hop& hop : hops_) {
@@ -185,13 +193,27 @@ class SlowPartFinder {
         .usual_mb_per_s = median_of(hops_, &Hop::mb_per_s) * static_cast<double>(hops.size()),
         .blocked_share = mean_share(hops),
         .usual_blocked_share = usual_share_};
+    std::size_t all_links = 0;
+    std::set<std::string> tasks;
     for (const Hop& hop : hops) {
-      part.mb_per_s += hop.mb_per_s;
-      part.links += hop.links;
+      all_links += hop.links.size();
+      for (const Link* link : hop.links) {
+        // Groups do not hold each other back, so those on other rails keep their rate.
+        if (has_groups_ && kSlowHop * link->blocked_share < hop.blocked_share) continue;
+        part.mb_per_s += link->mb_per_s;
+        ++part.links;
+        if (hop.from == part.hosts.front()) tasks.insert(link->from);
+        if (hop.to == part.hosts.back()) tasks.insert(link->to);
+      }
+    }
+    if (part.links < all_links) {
+      part.tasks.emplace(tasks.begin(), tasks.end());
+      part.usual_mb_per_s *= static_cast<double>(part.links) / static_cast<double>(all_links);
     }
     return part;
   }
 
+  bool has_groups_;
   Hops hops_;
   std::vector<SlowPart> reversed_;
   double usual_share_;

@@ -33,6 +33,7 @@ Facts traits_of(const Case& measured, const Case& other, bool sized) {
   }
   traits["the MB in an operation"] = fmt::format("{}", operation_mb(measured));
   if (measured.algorithm && other.algorithm) traits["the algorithm"] = *measured.algorithm;
+  if (measured.matrix_checksum) traits["the checksum of --matrix"] = *measured.matrix_checksum;
   if (sized) traits.erase("--iters");
   traits.erase("--verify");  // method_differences() warns about this flag.
   for (const TaskRecord& task : measured.tasks)

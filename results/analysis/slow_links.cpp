@@ -87,7 +87,8 @@ void add_slow_pairs(const std::vector<LinkEnds>& links, const RateMatrix& matrix
     const double rate = joint_rate(own, matrix);
     if (rate < kSlowShare * usual && !blamed.contains(pair[0]) && !blamed.contains(pair[1]) &&
         std::ranges::any_of(own, [](auto* link) { return link->slow; })) {
-      parts.push_back({pair, rate, own.size(), usual});
+      parts.push_back(
+          {.hosts = pair, .mb_per_s = rate, .links = own.size(), .usual_mb_per_s = usual});
     }
   }
 }
@@ -157,7 +158,9 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
     const double rate = joint_rate(own, matrix);
     // One that has more tasks than others shares its NIC among more links.
     const double best = best_of_role[own.front()->server->host == host];
-    if (rate < kSlowShare * best) parts.push_back({{host}, rate, own.size(), best});
+    if (rate < kSlowShare * best)
+      parts.push_back(
+          {.hosts = {host}, .mb_per_s = rate, .links = own.size(), .usual_mb_per_s = best});
   }
   add_slow_pairs(links, matrix, blamed, parts);
   return slowest_first(parts);

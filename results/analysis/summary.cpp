@@ -87,6 +87,18 @@ std::optional<SoakInterval> worst_interval(const Soak& soak) {
   return worst;
 }
 
+// Up to 0.3.0, only the whole soak had a busbw. Its ratio to the rate holds unless a rank joined.
+void add_busbw_to_intervals(Case& measured) {
+  if (!measured.soak || measured.soak->intervals.empty() || measured.repetitions.empty()) return;
+  std::vector<SoakInterval>& intervals = measured.soak->intervals;
+  const Repetition& whole = measured.repetitions.front();
+  if (!whole.busbw_mb_per_s || intervals.front().workers != intervals.back().workers) return;
+  for (SoakInterval& each : intervals) {
+    if (!each.outage && !each.busbw_mb_per_s)
+      each.busbw_mb_per_s = each.mb_per_s * *whole.busbw_mb_per_s / whole.mb_per_s;
+  }
+}
+
 RoleCost typical_cost(const std::vector<RoleCost>& costs) {
   std::vector<double> verifying;
   for (const RoleCost& cost : costs) {
@@ -144,6 +156,7 @@ void summarise(Case& measured) {
 Document parse_document(const std::string& text, const std::string& name) {
   Document document = from_json_text(text, name);
   for (Case& each : document.cases) {
+    add_busbw_to_intervals(each);
     if (each.status != status::kFailed) summarise(each);
     add_warnings(each, document.context);
   }

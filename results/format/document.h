@@ -184,6 +184,8 @@ struct Limit {
 /// A slow host, or a slow link between two hosts.
 struct SlowPart {
   std::vector<std::string> hosts;
+  /// The ranks on those hosts, if only some of several groups are slow there.
+  std::optional<std::vector<std::string>> tasks;
   double mb_per_s = 0;
   std::uint64_t links = 0;
   double usual_mb_per_s = 0;  ///< The rate of the fastest host of its role, or of usual pairs.
@@ -192,7 +194,7 @@ struct SlowPart {
   std::optional<double> blocked_share;
   std::optional<double> usual_blocked_share;
   std::string sentence;
-  PSBENCH_FIELDS(hosts, mb_per_s, links, usual_mb_per_s, direction, blocked_share,
+  PSBENCH_FIELDS(hosts, tasks, mb_per_s, links, usual_mb_per_s, direction, blocked_share,
                  usual_blocked_share, sentence)
 };
 
@@ -236,12 +238,13 @@ struct SoakInterval {
   double timed_seconds = 0;
   std::uint64_t payload_bytes = 0;
   double mb_per_s = 0;
+  std::optional<double> busbw_mb_per_s;
   bool outage = false;
   std::uint32_t workers = 0;
   std::uint64_t resident_bytes = 0;
   std::uint64_t descriptors = 0;
-  PSBENCH_FIELDS(start_seconds, seconds, timed_seconds, payload_bytes, mb_per_s, outage, workers,
-                 resident_bytes, descriptors)
+  PSBENCH_FIELDS(start_seconds, seconds, timed_seconds, payload_bytes, mb_per_s, busbw_mb_per_s,
+                 outage, workers, resident_bytes, descriptors)
 };
 
 struct Outage {
@@ -293,6 +296,7 @@ struct Case {
   std::optional<std::uint64_t> memory_needed_bytes;
   std::vector<std::string> notes;
   std::optional<ModelPlan> model;
+  std::optional<std::string> matrix_checksum;  ///< It tells an edited --matrix file from the old.
   std::optional<std::string> algorithm;
   std::optional<Blocks> blocks;
   std::optional<std::uint64_t> operation_bytes;  ///< A worker's payload, unless that is data_mb.
@@ -320,11 +324,11 @@ struct Case {
   std::vector<Repetition> repetitions;
   PSBENCH_FIELDS(name, params, named_params, status, reason, verified, corrupt, verification,
                  pattern, timing, warnings, emulated, shared_gpu, tunnelled, host_count,
-                 chunk_bytes, warmup_iters, memory_needed_bytes, notes, model, algorithm, blocks,
-                 operation_bytes, busiest_host, tasks, fact_keys, receiver, mb_per_s,
-                 algbw_mb_per_s, busbw_mb_per_s, steps_per_s, messages_per_s, worker_mb_per_s,
-                 link_mb_per_s, links, latency_us, roles, ceilings, counters, limit, slow,
-                 slow_when_reversed, soak, repetitions)
+                 chunk_bytes, warmup_iters, memory_needed_bytes, notes, model, matrix_checksum,
+                 algorithm, blocks, operation_bytes, busiest_host, tasks, fact_keys, receiver,
+                 mb_per_s, algbw_mb_per_s, busbw_mb_per_s, steps_per_s, messages_per_s,
+                 worker_mb_per_s, link_mb_per_s, links, latency_us, roles, ceilings, counters,
+                 limit, slow, slow_when_reversed, soak, repetitions)
 };
 
 struct Document {

@@ -138,7 +138,8 @@ class Reader {
     }
     const Soak soak = read.soak.value_or(Soak{});
     for (const SoakInterval& interval : soak.intervals) {
-      for (const double figure : {interval.mb_per_s, interval.start_seconds, interval.seconds}) {
+      for (const double figure : {interval.mb_per_s, interval.busbw_mb_per_s.value_or(0),
+                                  interval.start_seconds, interval.seconds}) {
         if (figure < 0 || figure >= kLargestFigure)
           throw FileError(
               fmt::format("{} has an interval with the impossible figure {}", where, figure));

@@ -97,9 +97,8 @@ class Adviser {
   }
 
   std::string operator()(const finding::Crowded& /*found*/) const {
-    const std::uint32_t fewest_workers = measured_.algorithm ? 2 : 1;
     return one_of({only_if(servers() > 1 && servers() == params_.ps(), "lower --ps"),
-                   only_if(params_.workers() > fewest_workers, "lower --workers"),
+                   only_if(params_.workers() > fewest_workers(), "lower --workers"),
                    only_if(can_cross_hosts(), spread_tasks("")), "give the tasks more CPUs"});
   }
 
@@ -144,6 +143,14 @@ class Adviser {
   [[nodiscard]] std::uint32_t servers() const {
     return std::count_if(measured_.tasks.begin(), measured_.tasks.end(),
                          [](const TaskRecord& task) { return task.role == "ps"; });
+  }
+
+  // Groups must stay whole, and without groups a matrix sets the number of ranks.
+  [[nodiscard]] std::uint64_t fewest_workers() const {
+    const std::optional<std::uint64_t> in_group = parse_count(params_.text("group_size"));
+    if (measured_.matrix_checksum && !in_group) return params_.workers();
+    return in_group.value_or(measured_.algorithm ? 2 : 1) *
+           parse_count(params_.text("group_stride")).value_or(1);
   }
 
   // A hybrid step has servers too, but always adds, and mostly on the workers.

@@ -84,6 +84,9 @@ std::string with_readable_sizes(const std::string& text) {
   for (const char* next = text.data(); next != end;) {
     readable += *next;
     if (*next++ != '/') continue;
+    // Only the part after the workers is a size. Others may hold the path of a user's file.
+    const std::size_t before_count = readable.find_last_not_of("0123456789", readable.size() - 2);
+    if (!std::string_view(readable).substr(0, before_count + 1).ends_with("/workers=")) continue;
     double megabytes = 0;
     const char* unit = std::from_chars(next, end, megabytes).ptr;
     // Whole megabytes read well already, and the name can then be pasted.

@@ -232,8 +232,9 @@ std::string slow_sentence(const SlowPart& part) {
         "{}{}: {}. Data waited for the network there for at least {} of the run, and on a typical "
         "link for {}.",
         part.hosts.size() == 2 ? "The hop from " : "",
-        fmt::format("{} {}", fmt::join(part.hosts, " to "),
-                    part.direction ? verb + " slowly" : "is slow"),
+        fmt::format("{} {}{}", fmt::join(part.hosts, " to "),
+                    part.direction ? verb + " slowly" : "is slow",
+                    part.tasks ? fmt::format(" at {}", fmt::join(*part.tasks, ", ")) : ""),
         format_bit_rate(part.mb_per_s), format_percent(*part.blocked_share),
         format_percent(part.usual_blocked_share.value_or(0)));
   }

@@ -16,7 +16,9 @@ struct CheckReport {
 
 /// Holds busbw_factor() for each collective by its name, since verdicts carry only `mb_per_s`.
 using BusbwFactors = std::map<std::string, double>;
-BusbwFactors busbw_factors(const Document& document, BusbwFactors known = {});
+BusbwFactors busbw_factors(const Document& document);
+/// It leaves out a case whose factor differs between the runs, as after an edit of its matrix.
+BusbwFactors busbw_factors(const std::vector<Document>& runs);
 
 struct ComparisonReport {
   Comparison comparison;

@@ -125,10 +125,12 @@ Parts server_and_chunk_maps(const Report& report) {
   return maps;
 }
 
-// An interval that was cut short says little by itself, and so joins the one before it.
+// An interval that was cut short says little by itself, and so joins the one before it. The
+// result's `mb_per_s` is the rate to show, which is busbw where the interval has one.
 std::vector<SoakInterval> without_slivers(const Soak& soak) {
   std::vector<SoakInterval> joined;
-  for (const SoakInterval& next : soak.intervals) {
+  for (SoakInterval next : soak.intervals) {
+    next.mb_per_s = next.busbw_mb_per_s.value_or(next.mb_per_s);
     if (joined.empty() || joined.back().outage || next.outage ||
         next.seconds >= soak.interval_seconds / 2) {
       joined.push_back(next);
@@ -155,15 +157,16 @@ Chart soak_chart(const Entry& entry, const Soak& soak) {
     Chart::Point& point = line.points.emplace_back(Chart::Point{.low = HUGE_VAL});
     const std::size_t end = std::min(all.size(), first + each);
     for (std::size_t i = first; i < end; ++i) {
-      const double rate = all[i].mb_per_s * busbw_factor(shown);
+      const double rate = all[i].mb_per_s;
       point.x = all[i].start_seconds + all[i].seconds;
       point.y += rate / static_cast<double>(end - first);
       point.low = std::min(point.low, rate);
       point.high = std::max(point.high, rate);
     }
   }
-  Chart chart{with_readable_sizes(entry.name), "seconds", rate_name(shown), format_byte_rate,
-              marks_of(shown.warnings)};
+  const bool has_busbw = soak.worst && soak.worst->busbw_mb_per_s;
+  Chart chart{with_readable_sizes(entry.name), "seconds", has_busbw ? "busbw" : "rate",
+              format_byte_rate, marks_of(shown.warnings)};
   chart.lines = {line};
   const double step =
       std::max(1.0, std::ceil(line.points.empty() ? 0 : line.points.back().x / kTicks));

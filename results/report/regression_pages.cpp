@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/formats.h"
@@ -113,12 +114,27 @@ void add_trend_rows(Table& table, const CaseTrend& each, const Shown& shown) {
 
 }  // namespace
 
-BusbwFactors busbw_factors(const Document& document, BusbwFactors known) {
+BusbwFactors busbw_factors(const Document& document) {
+  BusbwFactors known;
   for (const Case& each : document.cases) {
     // A trend keeps an emulated case apart, under a longer name.
     if (each.busbw_mb_per_s)
       known[each.name] = known[each.name + " (emulated)"] = busbw_factor(each);
   }
+  return known;
+}
+
+BusbwFactors busbw_factors(const std::vector<Document>& runs) {
+  constexpr double kRounding = 1e-3;
+  BusbwFactors known;
+  std::set<std::string> varying;
+  for (const Document& run : runs) {
+    for (const auto& [name, factor] : busbw_factors(run)) {
+      if (std::abs(known.try_emplace(name, factor).first->second / factor - 1) > kRounding)
+        varying.insert(name);
+    }
+  }
+  for (const std::string& name : varying) known.erase(name);
   return known;
 }
 

@@ -147,8 +147,9 @@ std::string rate_text(const Repetition& launch) {
                        launch.busbw_mb_per_s.has_value());
 }
 
-std::string rate_text(const Case& shown, const SoakInterval& interval) {
-  return labelled_rate(interval.mb_per_s * busbw_factor(shown), shown.busbw_mb_per_s.has_value());
+std::string rate_text(const SoakInterval& interval) {
+  return labelled_rate(interval.busbw_mb_per_s.value_or(interval.mb_per_s),
+                       interval.busbw_mb_per_s.has_value());
 }
 
 Parts how_to_reproduce(const Context& context) {
@@ -203,7 +204,7 @@ Lines soak_summary(const Case& shown) {
   if (const auto& worst = soak.worst) {
     lines.push_back(fmt::format(
         "{} intervals in {:.1f} s, {} of it timed; the worst had {}, from {:.1f} s to {:.1f} s.",
-        soak.intervals.size(), whole, format_percent(timed / whole), rate_text(shown, *worst),
+        soak.intervals.size(), whole, format_percent(timed / whole), rate_text(*worst),
         worst->start_seconds, worst->start_seconds + worst->seconds));
   }
   if (soak.outages.empty()) return lines;

@@ -63,7 +63,7 @@ bool has_small_messages(const Case& shown);
 /// These give a rate such as "578 MB/s (4.62 Gbit/s)", or a collective's "busbw 578 MB/s (...)".
 std::string rate_text(const Case& shown);
 std::string rate_text(const Repetition& launch);
-std::string rate_text(const Case& shown, const SoakInterval& interval);
+std::string rate_text(const SoakInterval& interval);
 
 /// Both texts are empty for a case that is not shaped like training.
 std::string steps_text(const Case& shown);

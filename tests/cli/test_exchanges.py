@@ -1,6 +1,7 @@
 """sendrecv, traffic matrices and groups of ranks, and the links that every case reports."""
 
 import json
+import re
 
 import pytest
 from harness import (
@@ -113,6 +114,42 @@ def test_every_command_takes_them(matrix, tmp_path):
         psbench(f"ab --baseline {PSBENCH} --candidate {PSBENCH} {ANY_SPEED} {flags} --iters 3")
 
 
+def test_a_soak_gives_each_interval_the_busbw_of_its_own_ranks():
+    flags = "--strategy allreduce --workers 4 --group-size 2 --size 4k --transport shm"
+    joins = "--duration 0.6s --interval 0.1s --join worker:2@0.3s,worker:3@0.3s"
+    outcome = psbench(f"soak {flags} {joins} --out -")
+    assert_fits_schema(outcome.document)
+    intervals = outcome.case["soak"]["intervals"]
+    assert intervals[-1]["workers"] == 4 and all(each["workers"] != 3 for each in intervals)
+    shown = re.findall(r"^ *[\d.]+ s +busbw ([\d.]+) (k?)", outcome.stderr, re.M)
+    assert len(shown) == len(intervals)
+    for each, (rate, kilo) in zip(intervals, shown):
+        assert each["busbw_mb_per_s"] == pytest.approx(each["mb_per_s"] / each["workers"])
+        assert float(rate) / (1e3 if kilo else 1) == pytest.approx(each["busbw_mb_per_s"], rel=0.01)
+
+
+def test_an_edited_matrix_is_not_taken_for_the_old_one(tmp_path):
+    matrix, history = tmp_path / "0.5MB.txt", tmp_path / "history"
+    history.mkdir()
+
+    def sweep(table, name, more="", status=0):
+        matrix.write_text(table)
+        flags = f"--matrix {matrix} --iters 3 --repetitions 1 --no-ceilings {more}"
+        return psbench(f"sweep {flags} --out {history}/{name}.json", status=status)
+
+    ring, fan = "0 4K 0\n0 0 4K\n4K 0 0\n", "0 6K 6K\n0 0 0\n0 0 0\n"
+    sweep(ring, 1)
+    sweep(ring.replace("4K", "4096"), 1, "--resume")
+    assert "--matrix file has changed" in sweep(fan, 1, "--resume", status=2).stderr
+    assert "(busbw)" in psbench(f"trend {history}").stdout
+    sweep(fan, 2)
+    assert "(busbw)" not in psbench(f"trend {history}").stdout
+    files = f"{history}/1.json {history}/2.json"
+    comparison = psbench(f"compare {files} --format markdown", status=(0, 3))
+    assert "the checksum of --matrix differs" in comparison.stdout
+    assert "/0.5MB.txt" in comparison.stdout
+
+
 @pytest.mark.parametrize(
     "flags, cause",
     [
@@ -129,8 +166,9 @@ def test_every_command_takes_them(matrix, tmp_path):
         ("--strategy sendrecv --workers 3 --group-stride 3", "a multiple of 6"),
         (
             "soak --strategy sendrecv --workers 6 --group-size 2 --join worker:4@1s,worker:5@2s",
-            "5 r",
+            "before worker:5 joins, 5 ranks",
         ),
+        ("soak --matrix {0} --join worker:3@1s", "joins, the matrix has 4 ranks, not 3; change"),
         ("--strategy allreduce --group-size 64 --group-stride 64", "more than 1024 ranks"),
         ("--bidir", "--strategy sendrecv"),
     ],

@@ -50,11 +50,10 @@ def test_a_paused_repetition_is_run_again(who, seconds, timeout):
     assert any("paused" in note for note in outcome.case["notes"])
 
 
-def test_a_soak_drops_the_lap_in_which_all_of_it_was_paused(tmp_path):
-    live = tmp_path / "live.jsonl"
+def test_a_soak_drops_the_lap_in_which_all_of_it_was_paused(live_file):
     flags = "--data-mb 1 --duration 2 --interval 0.2 --timeout 2"
-    with Running(f"soak {flags} --jsonl {live} --out -") as run:
-        wait_for(lambda: live.exists() and live.stat().st_size)
+    with Running(f"soak {flags} --jsonl {live_file} --out -") as run:
+        wait_for(lambda: live_file.exists() and live_file.stat().st_size)
         pause(run.pids(), 2.5)
         case = run.finish().case
     assert case["verified"] and case["soak"]["outages"] == []
@@ -78,17 +77,16 @@ def stop_between_two_waits(pid):
 
 
 @pytest.mark.parametrize("who", ["agent", "coordinator"])
-def test_a_pause_may_begin_at_any_moment_of_a_soak(tmp_path, who):
-    live = tmp_path / "live.jsonl"
+def test_a_pause_may_begin_at_any_moment_of_a_soak(live_file, who):
     flags = "--data-mb 0.01 --duration 1h --interval 0.05 --timeout 2"
     began, pauses, seconds = time.monotonic(), 2, 1.7
-    with Running(f"soak {flags} --jsonl {live} --out -") as run:
+    with Running(f"soak {flags} --jsonl {live_file} --out -") as run:
 
         def await_an_interval():
-            size = live.stat().st_size
-            wait_for(lambda: live.stat().st_size > size or run.process.poll() is not None)
+            size = live_file.stat().st_size
+            wait_for(lambda: live_file.stat().st_size > size or run.process.poll() is not None)
 
-        wait_for(live.exists)
+        wait_for(live_file.exists)
         for _ in range(pauses):
             await_an_interval()
             first = run.pid_of(who) if who == "agent" else run.process.pid

@@ -13,7 +13,9 @@ SOAK = "soak --data-mb 2 --ps 2 --workers 2 --interval 0.2"
 
 
 def lines_of(file):
-    return [strict_json(line) for line in file.read_text().splitlines()] if file.exists() else []
+    """The whole lines, since the last may be half written."""
+    lines = file.read_text().split("\n")[:-1] if file.exists() else []
+    return [strict_json(line) for line in lines]
 
 
 @pytest.mark.parametrize(

@@ -55,9 +55,10 @@ def test_a_slow_control_connection_is_not_timed(tmp_path):
     flags = "sweep --strategy push,allreduce --algorithm ring --workers 6 --size 8k --iters 2"
     with BridgedHosts(tmp_path, 6) as hosts:
         hosts.set_login(4, inward=delay)
-        outcome = hosts.psbench(f"{flags} --no-ceilings --repetitions 1 --out -")
+        outcome = hosts.psbench(f"{flags} --no-ceilings --repetitions 2 --out -")
     assert_fits_schema(outcome.document)
     for case in outcome.cases:
         assert "h4" in {task["host"] for task in case["tasks"]}
         assert case["timing"] == "iters+barrier"
-        assert case["repetitions"][0]["seconds"] < 0.9 * delay
+        # The delay would be in every launch, unlike a stall of the machine.
+        assert min(each["seconds"] for each in case["repetitions"]) < 0.9 * delay

@@ -76,7 +76,7 @@ AdvisedCase random_valid_case(std::mt19937& random) {
       {"transport", {"tcp", "shm"}},
       {"strategy",
        {"push", "push", "pull", "both", "allreduce", "reduce-scatter", "allgather", "broadcast",
-        "alltoall", "hybrid"}},
+        "alltoall", "hybrid", "sendrecv"}},
       {"ps", {"", "1", "2", "3"}},
       {"workers", {"", "1", "2", "3"}},
       {"size", {"4", "8", "36", "100", "4k", "64k", "1M"}},
@@ -177,6 +177,11 @@ TEST(Advice, NeverLowersTheFewestTasks) {
     return results::advice_for(results::finding::Crowded{}, AdvisedCase(flags).planned);
   };
   EXPECT_EQ(advice({{"strategy", "allreduce"}}), "Give the tasks more CPUs.");
+  for (const char* key : {"group-size", "group-stride"})
+    EXPECT_EQ(advice({{"strategy", "sendrecv"}, {key, "4"}}), "Give the tasks more CPUs.");
+  EXPECT_EQ(advice({{"strategy", "sendrecv"}, {"group-size", "4"}, {"workers", "8"}}),
+            "Lower --workers, or give the tasks more CPUs.");
+  EXPECT_EQ(advice({{"strategy", "sendrecv"}}), "Give the tasks more CPUs.");
   EXPECT_EQ(advice({{"ps", "1"}, {"workers", "1"}}), "Give the tasks more CPUs.");
   EXPECT_EQ(advice({{"ps", "2"}}), "Lower --ps, or give the tasks more CPUs.");
 }

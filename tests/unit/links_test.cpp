@@ -76,6 +76,27 @@ TEST(SlowParts, ARingNamesTheHopUntilTheReverseOrderShowsWhichEndIsSlow) {
   }
 }
 
+TEST(SlowParts, ASlowRailIsNamedByItsRankAndRate) {
+  constexpr std::uint32_t kRails = 3;
+  const auto on_rails = [](const OfPair& blocked) {
+    const auto same_rail = [](auto from, auto to) {
+      return from % kRails == to % kRails ? 1e6 : 0;
+    };
+    Case rails = collective_case(5 * kRails, kRails, same_rail, blocked);
+    rails.params.set("group_stride", std::uint64_t{kRails});
+    summarise(rails);
+    return rails.slow.at(0);
+  };
+  const SlowPart rail = on_rails([](auto, auto to) { return to == 7 ? 0.9 : 0.1; });
+  EXPECT_EQ(rail.hosts, std::vector<std::string>{"h2"});
+  EXPECT_EQ(rail.tasks, std::vector<std::string>{"worker:7"});
+  EXPECT_DOUBLE_EQ(rail.mb_per_s, 4);
+  EXPECT_DOUBLE_EQ(rail.usual_mb_per_s, 4);
+  const SlowPart host = on_rails([](auto, auto to) { return to / kRails == 2 ? 0.9 : 0.1; });
+  EXPECT_EQ(host.tasks, std::nullopt);
+  EXPECT_DOUBLE_EQ(host.mb_per_s, 4 * kRails);
+}
+
 TEST(SlowParts, AHostWithMoreToCarryIsNotSlow) {
   const auto into_first = [](auto, auto to) { return to == 0 ? 0.95 : 0.1; };
   const auto more_bytes = [](auto, auto to) { return to == 0 ? 3e6 : 1e6; };

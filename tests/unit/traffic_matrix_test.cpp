@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "psbench/base/errors.h"
+#include "psbench/bench/spec/sweep.h"
 
 namespace psbench::bench {
 namespace {
@@ -51,6 +52,17 @@ TEST(TrafficMatrix, NamesTheLineAndTheColumnOfAFault) {
       EXPECT_TRUE(std::string(error.what()).starts_with(cause)) << error.what();
     }
   }
+}
+
+TEST(Groups, AStrideGivesEachHostThatManyRanks) {
+  const auto ranks_on_four_hosts = [](Grid grid) {
+    grid.push_back({"strategy", {"allreduce"}});
+    return combine({grid}, {.ranks = 4, .hosts = 4}).at(0).workers;
+  };
+  EXPECT_EQ(ranks_on_four_hosts({{"group-stride", {"8"}}}), 32);
+  EXPECT_EQ(ranks_on_four_hosts({{"group-stride", {"8"}}, {"group-size", {"2"}}}), 32);
+  EXPECT_EQ(ranks_on_four_hosts({{"group-size", {"2"}}}), 4);
+  EXPECT_EQ(ranks_on_four_hosts({{"group-size", {"8"}}}), 8);
 }
 
 }  // namespace
