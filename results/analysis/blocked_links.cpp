@@ -99,6 +99,19 @@ double mean_share(const Hops& hops) {
   return hops.empty() ? 0 : sum / static_cast<double>(hops.size());
 }
 
+// The tasks on those hosts that have a link about as blocked as its hop.
+std::set<std::string> waiting_tasks(const std::vector<std::string>& hosts, const Hops& hops) {
+  std::set<std::string> tasks;
+  for (const Hop& hop : hops) {
+    for (const Link* link : hop.links) {
+      if (kSlowHop * link->blocked_share < hop.blocked_share) continue;
+      if (hop.from == hosts.front()) tasks.insert(link->from);
+      if (hop.to == hosts.back()) tasks.insert(link->to);
+    }
+  }
+  return tasks;
+}
+
 class SlowPartFinder {
  public:
   explicit SlowPartFinder(const Case& measured)
@@ -193,17 +206,15 @@ class SlowPartFinder {
         .usual_mb_per_s = median_of(hops_, &Hop::mb_per_s) * static_cast<double>(hops.size()),
         .blocked_share = mean_share(hops),
         .usual_blocked_share = usual_share_};
+    const std::set<std::string> tasks = waiting_tasks(part.hosts, hops);
     std::size_t all_links = 0;
-    std::set<std::string> tasks;
     for (const Hop& hop : hops) {
       all_links += hop.links.size();
       for (const Link* link : hop.links) {
         // Groups do not hold each other back, so those on other rails keep their rate.
-        if (has_groups_ && kSlowHop * link->blocked_share < hop.blocked_share) continue;
+        if (has_groups_ && !tasks.contains(link->from) && !tasks.contains(link->to)) continue;
         part.mb_per_s += link->mb_per_s;
         ++part.links;
-        if (hop.from == part.hosts.front()) tasks.insert(link->from);
-        if (hop.to == part.hosts.back()) tasks.insert(link->to);
       }
     }
     if (part.links < all_links) {

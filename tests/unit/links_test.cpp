@@ -92,7 +92,9 @@ TEST(SlowParts, ASlowRailIsNamedByItsRankAndRate) {
   EXPECT_EQ(rail.tasks, std::vector<std::string>{"worker:7"});
   EXPECT_DOUBLE_EQ(rail.mb_per_s, 4);
   EXPECT_DOUBLE_EQ(rail.usual_mb_per_s, 4);
-  const SlowPart host = on_rails([](auto, auto to) { return to / kRails == 2 ? 0.9 : 0.1; });
+  // One flow is lucky on the port that the host's ranks share.
+  const SlowPart host =
+      on_rails([](auto from, auto to) { return to / kRails == 2 && from != 0 ? 0.9 : 0.1; });
   EXPECT_EQ(host.tasks, std::nullopt);
   EXPECT_DOUBLE_EQ(host.mb_per_s, 4 * kRails);
 }
