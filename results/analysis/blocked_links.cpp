@@ -5,6 +5,7 @@
 #include <set>
 
 #include "psbench/base/units.h"
+#include "psbench/results/analysis/joint_rate.h"
 
 namespace psbench::results {
 namespace {
@@ -44,6 +45,12 @@ double median_of(const Hops& hops, double Hop::* figure) {
   return quantile_of(values, 0.5);
 }
 
+double rate_together(const std::vector<const Link*>& links) {
+  JointRate joint;
+  for (const Link* link : links) joint.add(static_cast<double>(link->bytes), link->mb_per_s);
+  return joint.mb_per_s();
+}
+
 Hops hops_of(const Case& measured) {
   std::map<std::string, std::string> host_of;
   for (const TaskRecord& task : measured.tasks) host_of[task.name()] = task.host;
@@ -54,12 +61,14 @@ Hops hops_of(const Case& measured) {
     if (from == to) continue;
     Hop& hop = by_hosts.try_emplace({from, to}, Hop{from, to}).first->second;
     hop.bytes += static_cast<double>(link.bytes);
-    hop.mb_per_s += link.mb_per_s;
     hop.blocked_share = std::max(hop.blocked_share, link.blocked_share);
     hop.links.push_back(&link);
   }
   Hops hops;
-  for (const auto& [hosts, hop] : by_hosts) hops.push_back(hop);
+  for (auto& [hosts, hop] : by_hosts) {
+    hop.mb_per_s = rate_together(hop.links);
+    hops.push_back(hop);
+  }
   return hops;
 }
 
@@ -208,15 +217,17 @@ class SlowPartFinder {
         .usual_blocked_share = usual_share_};
     const std::set<std::string> tasks = waiting_tasks(part.hosts, hops);
     std::size_t all_links = 0;
+    std::vector<const Link*> slow_links;
     for (const Hop& hop : hops) {
       all_links += hop.links.size();
       for (const Link* link : hop.links) {
         // Groups do not hold each other back, so those on other rails keep their rate.
-        if (has_groups_ && !tasks.contains(link->from) && !tasks.contains(link->to)) continue;
-        part.mb_per_s += link->mb_per_s;
-        ++part.links;
+        if (!has_groups_ || tasks.contains(link->from) || tasks.contains(link->to))
+          slow_links.push_back(link);
       }
     }
+    part.mb_per_s = rate_together(slow_links);
+    part.links = slow_links.size();
     if (part.links < all_links) {
       part.tasks.emplace(tasks.begin(), tasks.end());
       part.usual_mb_per_s *= static_cast<double>(part.links) / static_cast<double>(all_links);

@@ -5,6 +5,8 @@
 
 #include "psbench/results/analysis/blocked_links.h"
 
+#include "psbench/results/analysis/joint_rate.h"
+
 namespace psbench::results {
 namespace {
 
@@ -63,16 +65,13 @@ double usual_rate(const std::vector<LinkEnds>& links, const RateMatrix& matrix) 
   return usual_of(rates);
 }
 
-// All that they carried, over the time until the last had finished.
 double joint_rate(const std::vector<const LinkEnds*>& links, const RateMatrix& matrix) {
-  double bytes = 0;
-  double longest = 0;
+  JointRate joint;
   for (const LinkEnds* link : links) {
     const auto shard = static_cast<double>(std::max<std::uint64_t>(link->server->bytes, 1));
-    bytes += shard;
-    longest = std::max(longest, shard / link->rate_in(matrix));
+    joint.add(shard, link->rate_in(matrix));
   }
-  return bytes / longest;
+  return joint.mb_per_s();
 }
 
 void add_slow_pairs(const std::vector<LinkEnds>& links, const RateMatrix& matrix,

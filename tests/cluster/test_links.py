@@ -51,4 +51,5 @@ def test_a_slow_host_is_named_though_its_links_wait_for_each_other(lab, flags, d
         (fleet.slow_way_in if direction == "in" else fleet.slow_way_out)(3, 0.25)
         (slow,) = run_on_four_hosts(lab, f"{flags} --size 3M --iters 1")["slow"]
     assert slow["hosts"] == ["h3"] and slow["direction"] == direction
+    assert slow["mb_per_s"] < 1.05 * 0.25 * MB_PER_S
     assert slow["sentence"].startswith(f"h3 {'receives' if direction == 'in' else 'sends'} slowly")

@@ -76,6 +76,14 @@ TEST(SlowParts, ARingNamesTheHopUntilTheReverseOrderShowsWhichEndIsSlow) {
   }
 }
 
+TEST(SlowParts, ALinkThatEndsEarlyDoesNotRaiseItsPortsRate) {
+  Case made =
+      collective_case(5, 1, to_every_rank, [](auto, auto to) { return to == 1 ? 0.9 : 0.1; });
+  made.repetitions[0].link_rates[0] = 3;
+  summarise(made);
+  EXPECT_DOUBLE_EQ(made.slow.at(0).mb_per_s, 4);
+}
+
 TEST(SlowParts, ASlowRailIsNamedByItsRankAndRate) {
   constexpr std::uint32_t kRails = 3;
   const auto on_rails = [](const OfPair& blocked) {
