@@ -138,10 +138,18 @@ class SlowPartFinder {
   [[nodiscard]] std::vector<SlowPart> parts() const {
     std::vector<SlowPart> parts;
     std::set<std::string> named;
-    for (const auto& [host, port] : ports_) {
-      if (const auto part = slow_host(host, port)) {
-        parts.push_back(*part);
-        named.insert(host);
+    std::map<std::string, Port> unexplained = ports_;
+    while (const std::optional<SlowPart> part = slowest_host(unexplained)) {
+      const std::string& host = part->hosts.front();
+      parts.push_back(*part);
+      named.insert(host);
+      // Its slow hops are no evidence against the hosts at their other ends.
+      unexplained.erase(host);
+      for (auto& [other, port] : unexplained) {
+        if (part->direction != direction::kIn)
+          std::erase_if(port.in, [&](const Hop& hop) { return hop.from == host; });
+        if (part->direction != direction::kOut)
+          std::erase_if(port.out, [&](const Hop& hop) { return hop.to == host; });
       }
     }
     for (const Hop& hop : hops_) {
@@ -156,6 +164,17 @@ class SlowPartFinder {
     Hops in;
     Hops out;
   };
+
+  [[nodiscard]] std::optional<SlowPart> slowest_host(
+      const std::map<std::string, Port>& ports) const {
+    std::optional<SlowPart> slowest;
+    for (const auto& [host, port] : ports) {
+      // Leaving hops out may clear a host, but must not blame one.
+      const auto part = slow_host(host, ports_.at(host)) ? slow_host(host, port) : std::nullopt;
+      if (part && (!slowest || part->blocked_share > slowest->blocked_share)) slowest = part;
+    }
+    return slowest;
+  }
 
   // It must stand out from the hops that share a port with it, too.
   [[nodiscard]] bool is_slow(const Hop& hop) const {

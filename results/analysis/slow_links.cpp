@@ -4,7 +4,6 @@
 #include <set>
 
 #include "psbench/results/analysis/blocked_links.h"
-
 #include "psbench/results/analysis/joint_rate.h"
 
 namespace psbench::results {

@@ -49,7 +49,7 @@ def test_a_matrix_takes_the_time_that_its_busiest_host_needs(lab, tmp_path):
 def test_a_slow_host_is_named_though_its_links_wait_for_each_other(lab, flags, direction):
     with Fleet(lab, 4, mbit=8 * MB_PER_S) as fleet:
         (fleet.slow_way_in if direction == "in" else fleet.slow_way_out)(3, 0.25)
-        (slow,) = run_on_four_hosts(lab, f"{flags} --size 3M --iters 1")["slow"]
+        (slow,) = run_on_four_hosts(lab, f"{flags} --size 3M --iters 1", launches=3)["slow"]
     assert slow["hosts"] == ["h3"] and slow["direction"] == direction
     assert slow["mb_per_s"] < 1.05 * 0.25 * MB_PER_S
     assert slow["sentence"].startswith(f"h3 {'receives' if direction == 'in' else 'sends'} slowly")

@@ -76,6 +76,20 @@ TEST(SlowParts, ARingNamesTheHopUntilTheReverseOrderShowsWhichEndIsSlow) {
   }
 }
 
+TEST(SlowParts, ASlowHostsHopsDoNotCountAgainstItsPartners) {
+  // These were measured with h2's egress shaped to a quarter.
+  const std::vector<std::vector<double>> shares{
+      {0, 0.15, 0.28, 0.18}, {0.39, 0, 0.16, 0.14}, {1, 0.64, 0, 0.37}, {0.11, 0.2, 0.3, 0}};
+  const auto named = [](std::uint32_t hosts, const OfPair& blocked) {
+    return slow_parts_of(collective_case(hosts, 1, to_every_rank, blocked));
+  };
+  EXPECT_EQ(named(4, [&](auto from, auto to) { return shares[from][to]; }), "h2out");
+  EXPECT_EQ(named(4, [&](auto from, auto to) { return shares[to][from]; }), "h2in");
+  EXPECT_EQ(named(8, [](auto from,
+                        auto to) { return std::max(from == 2 ? 0.9 : 0.1, to == 5 ? 0.7 : 0.1); }),
+            "h2out h5in");
+}
+
 TEST(SlowParts, ALinkThatEndsEarlyDoesNotRaiseItsPortsRate) {
   Case made =
       collective_case(5, 1, to_every_rank, [](auto, auto to) { return to == 1 ? 0.9 : 0.1; });
