@@ -126,6 +126,7 @@ class SlowPartFinder {
   explicit SlowPartFinder(const Case& measured)
       : has_groups_(count_groups(measured.params) > 1),
         hops_(comparable(hops_of(measured))),
+        was_reversed_(measured.slow_when_reversed.has_value()),
         reversed_(measured.slow_when_reversed.value_or(std::vector<SlowPart>{})),
         usual_share_(median_of(hops_, &Hop::blocked_share)) {
     for (const Hop& hop : hops_) {
@@ -153,7 +154,7 @@ class SlowPartFinder {
       }
     }
     for (const Hop& hop : hops_) {
-      if (is_slow(hop) && !named.contains(hop.from) && !named.contains(hop.to))
+      if (is_slow(hop) && !is_refuted(hop) && !named.contains(hop.from) && !named.contains(hop.to))
         parts.push_back(part_of({hop.from, hop.to}, {hop}));
     }
     return parts;
@@ -186,6 +187,18 @@ class SlowPartFinder {
                std::max({kLeastBlocked, kSlowHop * usual_share_, kNearTheWorst * worst_share_}) &&
            std::ranges::none_of(ports_.at(hop.from).out, is_rival) &&
            std::ranges::none_of(ports_.at(hop.to).in, is_rival);
+  }
+
+  // Where all hosts send to each other, the reverse order uses every hop again. One that is not
+  // slow then was unlucky, as when the last packets of a burst are dropped and time out.
+  [[nodiscard]] bool is_refuted(const Hop& hop) const {
+    const auto confirms = [&](const SlowPart& part) {
+      return part.hosts.size() == 2
+                 ? part.hosts == std::vector{hop.from, hop.to}
+                 : part.hosts == std::vector{hop.from} || part.hosts == std::vector{hop.to};
+    };
+    return was_reversed_ && hops_.size() == ports_.size() * (ports_.size() - 1) &&
+           std::ranges::none_of(reversed_, confirms);
   }
 
   [[nodiscard]] bool are_slow_together(const std::string& host, const Hops& hops) const {
@@ -256,6 +269,7 @@ class SlowPartFinder {
 
   bool has_groups_;
   Hops hops_;
+  bool was_reversed_;
   std::vector<SlowPart> reversed_;
   double usual_share_;
   double worst_share_ = 0;

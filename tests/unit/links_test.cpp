@@ -90,6 +90,17 @@ TEST(SlowParts, ASlowHostsHopsDoNotCountAgainstItsPartners) {
             "h2out h5in");
 }
 
+TEST(SlowParts, AHopThatTheReverseOrderUsesAgainMustBeSlowAgain) {
+  Case direct = collective_case(
+      5, 1, to_every_rank, [](auto from, auto to) { return from == 4 && to == 3 ? 0.8 : 0.2; });
+  direct.slow_when_reversed.emplace();
+  EXPECT_EQ(slow_parts_of(direct), "");
+  direct.slow_when_reversed = {{.hosts = {"h0", "h1"}}};
+  EXPECT_EQ(slow_parts_of(direct), "");
+  direct.slow_when_reversed = {{.hosts = {"h4", "h3"}}};
+  EXPECT_EQ(slow_parts_of(direct), "h4>h3");
+}
+
 TEST(SlowParts, ALinkThatEndsEarlyDoesNotRaiseItsPortsRate) {
   Case made =
       collective_case(5, 1, to_every_rank, [](auto, auto to) { return to == 1 ? 0.9 : 0.1; });
