@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 
-#include "psbench/base/units.h"
 #include "psbench/results/analysis/joint_rate.h"
 
 namespace psbench::results {
@@ -97,9 +96,9 @@ Hops comparable(Hops hops) {
   return places.size() == 1 ? hops : Hops{};
 }
 
-std::uint64_t count_groups(const Params& params) {
-  const std::uint64_t size = parse_count(params.text("group_size")).value_or(0);
-  return size > 0 ? params.workers() / size : parse_count(params.text("group_stride")).value_or(1);
+bool has_groups(const Params& params) {
+  return params.group_stride() > 1 ||
+         params.group_size().value_or(params.workers()) < params.workers();
 }
 
 double mean_share(const Hops& hops) {
@@ -124,10 +123,9 @@ std::set<std::string> waiting_tasks(const std::vector<std::string>& hosts, const
 class SlowPartFinder {
  public:
   explicit SlowPartFinder(const Case& measured)
-      : has_groups_(count_groups(measured.params) > 1),
+      : has_groups_(has_groups(measured.params)),
         hops_(comparable(hops_of(measured))),
-        was_reversed_(measured.slow_when_reversed.has_value()),
-        reversed_(measured.slow_when_reversed.value_or(std::vector<SlowPart>{})),
+        reversed_(measured.slow_when_reversed),
         usual_share_(median_of(hops_, &Hop::blocked_share)) {
     for (const Hop& hop : hops_) {
       ports_[hop.to].in.push_back(hop);
@@ -197,8 +195,8 @@ class SlowPartFinder {
                  ? part.hosts == std::vector{hop.from, hop.to}
                  : part.hosts == std::vector{hop.from} || part.hosts == std::vector{hop.to};
     };
-    return was_reversed_ && hops_.size() == ports_.size() * (ports_.size() - 1) &&
-           std::ranges::none_of(reversed_, confirms);
+    return reversed_ && hops_.size() == ports_.size() * (ports_.size() - 1) &&
+           std::ranges::none_of(*reversed_, confirms);
   }
 
   [[nodiscard]] bool are_slow_together(const std::string& host, const Hops& hops) const {
@@ -220,7 +218,7 @@ class SlowPartFinder {
     for (const Hop& hop : hops) {
       if (all_slow || is_slow(hop)) partners.insert(receiving ? hop.from : hop.to);
     }
-    for (const SlowPart& part : reversed_) {
+    for (const SlowPart& part : reversed_.value_or(std::vector<SlowPart>{})) {
       if (part.hosts.size() == 2 && part.hosts[receiving ? 1 : 0] == host)
         partners.insert(part.hosts[receiving ? 0 : 1]);
     }
@@ -269,8 +267,7 @@ class SlowPartFinder {
 
   bool has_groups_;
   Hops hops_;
-  bool was_reversed_;
-  std::vector<SlowPart> reversed_;
+  std::optional<std::vector<SlowPart>> reversed_;
   double usual_share_;
   double worst_share_ = 0;
   std::map<std::string, Port> ports_;

@@ -13,6 +13,7 @@ class JointRate {
     if (mb_per_s > 0) longest_ = std::max(longest_, bytes / mb_per_s);
   }
 
+  [[nodiscard]] double bytes() const { return bytes_; }
   [[nodiscard]] double mb_per_s() const { return longest_ > 0 ? bytes_ / longest_ : 0; }
 
  private:

@@ -10,6 +10,8 @@ namespace psbench::results {
 namespace {
 
 constexpr double kSlowShare = 0.5;
+// A link below this share of its fair rate lost more than the contest for a busy port.
+constexpr double kBelowFairRate = 0.7;
 constexpr std::size_t kMostNamed = 8;
 
 struct LinkEnds {
@@ -20,6 +22,7 @@ struct LinkEnds {
   [[nodiscard]] double rate_in(const RateMatrix& rates) const {
     return rates.at(worker->index).at(server->index);
   }
+  [[nodiscard]] double bytes() const { return std::max(static_cast<double>(server->bytes), 1.0); }
 };
 
 bool has_cell(const RateMatrix& rates, const LinkEnds& link) {
@@ -66,12 +69,38 @@ double usual_rate(const std::vector<LinkEnds>& links, const RateMatrix& matrix) 
 
 double joint_rate(const std::vector<const LinkEnds*>& links, const RateMatrix& matrix) {
   JointRate joint;
-  for (const LinkEnds* link : links) {
-    const auto shard = static_cast<double>(std::max<std::uint64_t>(link->server->bytes, 1));
-    joint.add(shard, link->rate_in(matrix));
-  }
+  for (const LinkEnds* link : links) joint.add(link->bytes(), link->rate_in(matrix));
   return joint.mb_per_s();
 }
+
+// Flows share a port unevenly, but even the last one ends when the port has carried them all. So
+// the fair rate of some links is the one at which they end just then.
+class FairRates {
+ public:
+  FairRates(std::vector<LinkEnds> links, const RateMatrix& matrix) {
+    std::ranges::sort(links, {}, [&](auto& link) { return -link.rate_in(matrix) / link.bytes(); });
+    for (const LinkEnds& link : links) {
+      for (JointRate* port : {&of_workers_[link.worker->host], &of_servers_[link.server->host]}) {
+        port->add(link.bytes(), link.rate_in(matrix));
+        port_mb_per_s_ = std::max(port_mb_per_s_, port->mb_per_s());
+      }
+    }
+  }
+
+  /// The links must join the same two hosts.
+  [[nodiscard]] double of(const std::vector<const LinkEnds*>& links) const {
+    double bytes = 0;
+    for (const LinkEnds* link : links) bytes += link->bytes();
+    return port_mb_per_s_ * bytes /
+           std::max(of_workers_.at(links.front()->worker->host).bytes(),
+                    of_servers_.at(links.front()->server->host).bytes());
+  }
+
+ private:
+  std::map<std::string, JointRate> of_workers_;
+  std::map<std::string, JointRate> of_servers_;
+  double port_mb_per_s_ = 0;  // The most that any port had carried by the time a link ended.
+};
 
 void add_slow_pairs(const std::vector<LinkEnds>& links, const RateMatrix& matrix,
                     const std::set<std::string>& blamed, std::vector<SlowPart>& parts) {
@@ -81,9 +110,11 @@ void add_slow_pairs(const std::vector<LinkEnds>& links, const RateMatrix& matrix
   std::vector<double> rates;
   for (const auto& [pair, own] : of_pair) rates.push_back(joint_rate(own, matrix));
   const double usual = usual_of(rates);
+  const FairRates fair(links, matrix);
   for (const auto& [pair, own] : of_pair) {
     const double rate = joint_rate(own, matrix);
-    if (rate < kSlowShare * usual && !blamed.contains(pair[0]) && !blamed.contains(pair[1]) &&
+    if (rate < std::min(kSlowShare * usual, kBelowFairRate * fair.of(own)) &&
+        !blamed.contains(pair[0]) && !blamed.contains(pair[1]) &&
         std::ranges::any_of(own, [](auto* link) { return link->slow; })) {
       parts.push_back(
           {.hosts = pair, .mb_per_s = rate, .links = own.size(), .usual_mb_per_s = usual});

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "psbench/base/json.h"
+#include "psbench/base/units.h"
 
 namespace psbench::results {
 namespace {
@@ -28,6 +29,10 @@ std::string Params::text(const std::string& key) const {
   if (found == values_.end()) return "";
   return std::visit([](const auto& value) { return fmt::format("{}", value); }, found->second);
 }
+
+std::optional<std::uint64_t> Params::group_size() const { return parse_count(text("group_size")); }
+
+std::uint64_t Params::group_stride() const { return parse_count(text("group_stride")).value_or(1); }
 
 ParamTexts Params::texts() const {
   ParamTexts all;

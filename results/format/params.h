@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <nlohmann/json_fwd.hpp>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ class Params {
   [[nodiscard]] std::uint32_t workers() const { return get<std::uint64_t>("workers"); }
   [[nodiscard]] double data_mb() const { return get<double>("data_mb"); }
   [[nodiscard]] std::uint64_t iters() const { return get<std::uint64_t>("iters"); }
+  [[nodiscard]] std::optional<std::uint64_t> group_size() const;
+  [[nodiscard]] std::uint64_t group_stride() const;
 
   /// Lists all parameters in the order of a case's name, which begins with the five main ones.
   [[nodiscard]] ParamTexts texts() const;

@@ -147,10 +147,9 @@ class Adviser {
 
   // Groups must stay whole, and without groups a matrix sets the number of ranks.
   [[nodiscard]] std::uint64_t fewest_workers() const {
-    const std::optional<std::uint64_t> in_group = parse_count(params_.text("group_size"));
+    const std::optional<std::uint64_t> in_group = params_.group_size();
     if (measured_.matrix_checksum && !in_group) return params_.workers();
-    return in_group.value_or(measured_.algorithm ? 2 : 1) *
-           parse_count(params_.text("group_stride")).value_or(1);
+    return in_group.value_or(measured_.algorithm ? 2 : 1) * params_.group_stride();
   }
 
   // A hybrid step has servers too, but always adds, and mostly on the workers.

@@ -15,14 +15,15 @@ def run_on_four_hosts(lab, flags, launches=1):
 
 def assert_links_agree_with_the_interfaces(case):
     host_of = {f"{task['role']}:{task['index']}": task["host"] for task in case["tasks"]}
-    resent = sum(each["tcp/bytes_retransmitted"] for each in case["counters"].values())
+    resent = {host: each["tcp/bytes_retransmitted"] for host, each in case["counters"].items()}
     for host, counters in case["counters"].items():
         for end, counter in ("from", "tx_bytes"), ("to", "rx_bytes"):
             links = [link for link in case["links"] if host_of[link[end]] == host]
             operations = case["params"]["iters"] * len(case["repetitions"])
             payload = operations * sum(link["bytes"] for link in links)
             # Retransmissions, headers, and the ACKs of the other direction come on top.
-            assert payload <= counters[f"net/eth1/{counter}"] <= 1.08 * payload + resent + 400_000
+            again = sum(resent[sender] for sender in {host_of[link["from"]] for link in links})
+            assert payload <= counters[f"net/eth1/{counter}"] <= 1.08 * payload + again + 400_000
 
 
 def test_sendrecv_fills_both_directions_at_once(lab):

@@ -57,6 +57,18 @@ TEST(SlowParts, AHostIsNamedIfAllItsLinksAreSlowAndOtherwiseTheLink) {
   EXPECT_EQ(link[0].hosts, (Names{"w1", "s1"}));
 }
 
+TEST(SlowParts, FlowsThatShareFullPortsUnevenlyAreNotNamed) {
+  // Each port carries 120 MB/s, and gives it to one flow after another.
+  results::RateMatrix rates{
+      {120, 60, 40, 30}, {30, 120, 60, 40}, {40, 30, 120, 60}, {60, 40, 30, 120}};
+  EXPECT_TRUE(slow_parts_of({rates}).empty());
+  EXPECT_TRUE(slow_parts_of({{{120}, {60}, {40}, {30}}}).empty());
+  rates[2][1] = 15;
+  const auto link = slow_parts_of({rates});
+  ASSERT_EQ(link.size(), 1);
+  EXPECT_EQ(link[0].hosts, (std::vector<std::string>{"w2", "s1"}));
+}
+
 TEST(SlowParts, NoiseIsNotNamed) {
   EXPECT_TRUE(slow_parts_of({{{100, 60}, {70, 90}}}).empty());
   EXPECT_TRUE(slow_parts_of({{{100, 10}}, {{100, 10}}, {{100, 90}}}).empty());

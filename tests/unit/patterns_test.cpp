@@ -1,4 +1,5 @@
 #include <array>
+#include <set>
 
 #include "collective_oracle.h"
 #include "plan_model.h"
@@ -219,6 +220,29 @@ TEST(Patterns, ParameterServersEndWithTheRightSums) {
               (both ? 2 : 1) * workload.bytes() * workload.workers * workload.iters);
     RC_ASSERT(model.most_in_flight() <= workload.in_flight);
   });
+}
+
+// Flows that start late lose the contest for a port, so a task that everyone takes last looks slow.
+TEST(Patterns, NoTwoWorkersTakeTheSamePeerInTheSameTurn) {
+  constexpr std::uint32_t kWorkers = 5;
+  for (const auto& [strategy, algorithm] : {std::pair("push", ""),
+                                            {"pull", ""},
+                                            {"both", ""},
+                                            {"allreduce", "direct"},
+                                            {"allgather", "direct"},
+                                            {"alltoall", "direct"}}) {
+    const bool has_servers = *algorithm == '\0';
+    const auto pattern = make_pattern({.strategy = strategy,
+                                       .servers = has_servers ? kWorkers : 0,
+                                       .workers = kWorkers,
+                                       .words = 100,
+                                       .algorithm = algorithm});
+    std::set<std::pair<std::size_t, TaskId>> taken;
+    for (std::uint32_t worker = 0; worker < kWorkers; ++worker) {
+      for (std::size_t turn = 0; const LinkPlan& link : pattern->plan({Role::Worker, worker}).links)
+        EXPECT_TRUE(taken.emplace(turn++, link.peer).second) << strategy;
+    }
+  }
 }
 
 TEST(Patterns, OperationsInFlightOverlapUpToTheLimit) {

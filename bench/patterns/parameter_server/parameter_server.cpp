@@ -37,7 +37,10 @@ class ParameterServer final : public Pattern {
 
   void build(PlanBuilder& plan, const Group& servers, const Group& workers) const override {
     if (plan.task().role == Role::Server) return build_server(plan, servers.rank(), workers);
-    for (std::uint32_t server = 0; server < servers.size(); ++server) {
+    // A flow that starts late gets less of a port. If every worker began with the same server, the
+    // last server would look slow.
+    for (std::uint32_t turn = 0; turn < servers.size(); ++turn) {
+      const std::uint32_t server = (workers.rank() + turn) % servers.size();
       for (std::uint32_t stream = 0; stream < workload_.streams; ++stream) {
         const std::vector<Shard>& stripes = stripes_on_[server][stream];
         Pipeline pipeline = plan.add_pipeline(stream);
