@@ -70,7 +70,7 @@ class Sampler {
         sample_ceilings(spec, next);
       }
       if (has_enough(next)) {
-        if (has_slow_hop(spec, next)) run_reversed(spec, next);
+        if (wants_reverse_order(spec, next)) run_reversed(spec, next);
         conclude(next);
       }
     }
@@ -111,16 +111,17 @@ class Sampler {
       add_note(measured, "with --op assign, it failed: " + twin.reason.value_or(""));
   }
 
-  static bool has_slow_hop(const CaseSpec& spec, const results::Case& measured) {
-    return !spec.has_servers() && spec.matrix.empty() && measured.host_count > 2 &&
-           std::ranges::any_of(measured.slow,
-                               [](const auto& part) { return part.hosts.size() == 2; });
+  static bool wants_reverse_order(const CaseSpec& spec, const results::Case& measured) {
+    return spec.matrix.empty() && measured.host_count > 2 &&
+           std::ranges::any_of(measured.slow, [](const results::SlowPart& part) {
+             return part.hosts.size() == 2 || part.blocked_share;
+           });
   }
 
-  // A hop is slow if its sender's egress is, or its receiver's ingress. With the ranks in reverse
-  // order, each of the two hosts has another partner.
+  // results::ReverseOrder says what this launch shows.
   void run_reversed(const CaseSpec& spec, results::Case& measured) {
     side_run(spec, measured, "the reverse order", [&](auto& coordinator, Deployment deployment) {
+      std::ranges::reverse(deployment.layout.servers);
       std::ranges::reverse(deployment.layout.workers);
       const Timing timing = coordinator.run(deployment);
       if (std::ranges::any_of(timing.reports, &protocol::Report::paused)) return;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "psbench/results/analysis/joint_rate.h"
+#include "psbench/results/analysis/reverse_order.h"
 
 namespace psbench::results {
 namespace {
@@ -125,7 +126,7 @@ class SlowPartFinder {
   explicit SlowPartFinder(const Case& measured)
       : has_groups_(has_groups(measured.params)),
         hops_(comparable(hops_of(measured))),
-        reversed_(measured.slow_when_reversed),
+        reversed_(measured),
         usual_share_(median_of(hops_, &Hop::blocked_share)) {
     for (const Hop& hop : hops_) {
       ports_[hop.to].in.push_back(hop);
@@ -152,7 +153,7 @@ class SlowPartFinder {
       }
     }
     for (const Hop& hop : hops_) {
-      if (is_slow(hop) && !is_refuted(hop) && !named.contains(hop.from) && !named.contains(hop.to))
+      if (stays_slow(hop) && !named.contains(hop.from) && !named.contains(hop.to))
         parts.push_back(part_of({hop.from, hop.to}, {hop}));
     }
     return parts;
@@ -187,16 +188,8 @@ class SlowPartFinder {
            std::ranges::none_of(ports_.at(hop.to).in, is_rival);
   }
 
-  // Where all hosts send to each other, the reverse order uses every hop again. One that is not
-  // slow then was unlucky, as when the last packets of a burst are dropped and time out.
-  [[nodiscard]] bool is_refuted(const Hop& hop) const {
-    const auto confirms = [&](const SlowPart& part) {
-      return part.hosts.size() == 2
-                 ? part.hosts == std::vector{hop.from, hop.to}
-                 : part.hosts == std::vector{hop.from} || part.hosts == std::vector{hop.to};
-    };
-    return reversed_ && hops_.size() == ports_.size() * (ports_.size() - 1) &&
-           std::ranges::none_of(*reversed_, confirms);
+  [[nodiscard]] bool stays_slow(const Hop& hop) const {
+    return is_slow(hop) && !reversed_.refutes(hop.from, hop.to);
   }
 
   [[nodiscard]] bool are_slow_together(const std::string& host, const Hops& hops) const {
@@ -216,23 +209,23 @@ class SlowPartFinder {
     std::set<std::string> partners;
     const bool all_slow = hops.size() > 1 && are_slow_together(host, hops);
     for (const Hop& hop : hops) {
-      if (all_slow || is_slow(hop)) partners.insert(receiving ? hop.from : hop.to);
+      if (all_slow || stays_slow(hop)) partners.insert(receiving ? hop.from : hop.to);
     }
-    for (const SlowPart& part : reversed_.value_or(std::vector<SlowPart>{})) {
-      if (part.hosts.size() == 2 && part.hosts[receiving ? 1 : 0] == host)
-        partners.insert(part.hosts[receiving ? 0 : 1]);
+    for (const auto& [from, to] : reversed_.new_slow_hops()) {
+      if ((receiving ? to : from) == host) partners.insert(receiving ? from : to);
     }
     return partners;
   }
 
-  // A host is to blame if it is slow with more than one partner.
+  // A host is to blame if it is slow with more than one partner, or was named in the reverse order.
   [[nodiscard]] std::optional<SlowPart> slow_host(const std::string& host, const Port& port) const {
     std::set<std::string> partners = slow_partners(host, port.in, true);
     const double in = partners.empty() ? 0 : mean_share(port.in);
     const std::set<std::string> receivers = slow_partners(host, port.out, false);
     const double out = receivers.empty() ? 0 : mean_share(port.out);
     partners.insert(receivers.begin(), receivers.end());
-    if (partners.size() < 2 || std::max(in, out) < kLeastBlocked) return std::nullopt;
+    if (partners.size() < (reversed_.names({host}) ? 1 : 2) || std::max(in, out) < kLeastBlocked)
+      return std::nullopt;
     SlowPart part = part_of({host}, in > out ? port.in : port.out);
     if (std::min(in, out) < kNearTheWorst * std::max(in, out))
       part.direction = in > out ? direction::kIn : direction::kOut;
@@ -267,7 +260,7 @@ class SlowPartFinder {
 
   bool has_groups_;
   Hops hops_;
-  std::optional<std::vector<SlowPart>> reversed_;
+  ReverseOrder reversed_;
   double usual_share_;
   double worst_share_ = 0;
   std::map<std::string, Port> ports_;

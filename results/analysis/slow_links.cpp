@@ -5,6 +5,7 @@
 
 #include "psbench/results/analysis/blocked_links.h"
 #include "psbench/results/analysis/joint_rate.h"
+#include "psbench/results/analysis/reverse_order.h"
 
 namespace psbench::results {
 namespace {
@@ -192,6 +193,10 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
           {.hosts = {host}, .mb_per_s = rate, .links = own.size(), .usual_mb_per_s = best});
   }
   add_slow_pairs(links, matrix, blamed, parts);
+  const ReverseOrder reversed(measured);
+  std::erase_if(parts, [&](const SlowPart& part) {
+    return part.hosts.size() == 2 && reversed.refutes(part.hosts[0], part.hosts[1]);
+  });
   return slowest_first(parts);
 }
 

@@ -32,13 +32,18 @@ TEST(Layout, EveryLinkCrossesTheNetworkAndNoHostIdlesWhileAnotherIsShared) {
 }
 
 // Each task is on a host of its own name.
-std::vector<results::SlowPart> slow_parts_of(const std::vector<results::RateMatrix>& repetitions) {
-  results::Case measured;
+std::vector<results::SlowPart> slow_parts_of(
+    const std::vector<results::RateMatrix>& repetitions,
+    const std::optional<std::vector<results::SlowPart>>& when_reversed = std::nullopt) {
+  results::Case measured{.slow_when_reversed = when_reversed};
   for (std::uint32_t i = 0; i < repetitions[0][0].size(); ++i)
     measured.tasks.push_back(
         {.role = "ps", .index = i, .host = "s" + std::to_string(i), .bytes = 8});
-  for (std::uint32_t i = 0; i < repetitions[0].size(); ++i)
+  for (std::uint32_t i = 0; i < repetitions[0].size(); ++i) {
     measured.tasks.push_back({.role = "worker", .index = i, .host = "w" + std::to_string(i)});
+    for (std::uint32_t server = 0; server < repetitions[0][0].size(); ++server)
+      measured.links.push_back({measured.tasks.back().name(), measured.tasks[server].name(), 8});
+  }
   for (const results::RateMatrix& rates : repetitions)
     measured.repetitions.push_back({.mb_per_s = 1, .link_mb_per_s = rates});
   results::summarise(measured);
@@ -67,6 +72,12 @@ TEST(SlowParts, FlowsThatShareFullPortsUnevenlyAreNotNamed) {
   const auto link = slow_parts_of({rates});
   ASSERT_EQ(link.size(), 1);
   EXPECT_EQ(link[0].hosts, (std::vector<std::string>{"w2", "s1"}));
+}
+
+TEST(SlowParts, ALinkMustBeSlowInTheReverseOrderToo) {
+  const results::RateMatrix rates{{100, 90}, {95, 10}};
+  EXPECT_EQ(slow_parts_of({rates}, {{{.hosts = {"w1", "s1"}}}}).size(), 1);
+  EXPECT_EQ(slow_parts_of({rates}, {{{.hosts = {"w0", "s1"}}}}).size(), 0);
 }
 
 TEST(SlowParts, NoiseIsNotNamed) {

@@ -74,6 +74,8 @@ TEST(SlowParts, ARingNamesTheHopUntilTheReverseOrderShowsWhichEndIsSlow) {
     ring.slow_when_reversed = {{.hosts = {from, to}}};
     EXPECT_EQ(slow_parts_of(ring), named);
   }
+  ring.slow_when_reversed = {{.hosts = {"h2"}}};
+  EXPECT_EQ(slow_parts_of(ring), "h2in");
 }
 
 TEST(SlowParts, ASlowHostsHopsDoNotCountAgainstItsPartners) {
@@ -99,6 +101,15 @@ TEST(SlowParts, AHopThatTheReverseOrderUsesAgainMustBeSlowAgain) {
   EXPECT_EQ(slow_parts_of(direct), "");
   direct.slow_when_reversed = {{.hosts = {"h4", "h3"}}};
   EXPECT_EQ(slow_parts_of(direct), "h4>h3");
+}
+
+TEST(SlowParts, HopsThatStartedLastInEitherOrderDoNotAddUpToASlowHost) {
+  Case direct = collective_case(6, 1, to_every_rank, [](auto from, auto to) {
+    return from == to + 1 && from < 3 ? 0.9 : 0.25;
+  });
+  EXPECT_NE(slow_parts_of(direct), "");
+  direct.slow_when_reversed = {{.hosts = {"h2", "h3"}}, {.hosts = {"h0", "h1"}}};
+  EXPECT_EQ(slow_parts_of(direct), "");
 }
 
 TEST(SlowParts, ALinkThatEndsEarlyDoesNotRaiseItsPortsRate) {
