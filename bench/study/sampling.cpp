@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <random>
 
@@ -25,6 +26,15 @@ bool is_open(const results::Case& each) { return each.status == status::kPlanned
 
 double spread_of(const results::Estimate& rate) {
   return (rate.ci_high - rate.ci_low) / 2 / rate.median;
+}
+
+bool has_even_shards(const results::Case& measured) {
+  constexpr double kTolerance = 0.02;
+  const auto first = static_cast<double>(measured.tasks.at(0).bytes);
+  return std::ranges::all_of(measured.tasks, [&](const results::TaskRecord& task) {
+    return task.role != role_name(Role::Server) ||
+           std::abs(static_cast<double>(task.bytes) - first) <= kTolerance * first;
+  });
 }
 
 class Sampler {
@@ -111,8 +121,10 @@ class Sampler {
       add_note(measured, "with --op assign, it failed: " + twin.reason.value_or(""));
   }
 
+  // With a matrix or with uneven shards, the hosts would get other loads, and might lack the
+  // memory.
   static bool wants_reverse_order(const CaseSpec& spec, const results::Case& measured) {
-    return spec.matrix.empty() && measured.host_count > 2 &&
+    return spec.matrix.empty() && has_even_shards(measured) && measured.host_count > 2 &&
            std::ranges::any_of(measured.slow, [](const results::SlowPart& part) {
              return part.hosts.size() == 2 || part.blocked_share;
            });

@@ -182,10 +182,13 @@ class SlowPartFinder {
       return (other.from != hop.from || other.to != hop.to) &&
              kSlowHop * other.blocked_share > hop.blocked_share;
     };
+    const Hops& egress = ports_.at(hop.from).out;
+    const Hops& ingress = ports_.at(hop.to).in;
+    // A hop that has both ports to itself, as in a ring, is as steady as a port's mean.
+    const double lead = egress.size() == 1 && ingress.size() == 1 ? kSlowPort : kSlowHop;
     return hop.blocked_share >=
-               std::max({kLeastBlocked, kSlowHop * usual_share_, kNearTheWorst * worst_share_}) &&
-           std::ranges::none_of(ports_.at(hop.from).out, is_rival) &&
-           std::ranges::none_of(ports_.at(hop.to).in, is_rival);
+               std::max({kLeastBlocked, lead * usual_share_, kNearTheWorst * worst_share_}) &&
+           std::ranges::none_of(egress, is_rival) && std::ranges::none_of(ingress, is_rival);
   }
 
   [[nodiscard]] bool stays_slow(const Hop& hop) const {

@@ -1,15 +1,8 @@
 #include "psbench/results/analysis/reverse_order.h"
 
-#include <cmath>
 #include <map>
 
 namespace psbench::results {
-namespace {
-
-// With uneven shards, a hop's load may differ between the orders. Within this share, it is the same.
-constexpr double kSameLoad = 0.2;
-
-}  // namespace
 
 ReverseOrder::ReverseOrder(const Case& measured) {
   if (!measured.slow_when_reversed) return;
@@ -23,15 +16,13 @@ ReverseOrder::ReverseOrder(const Case& measured) {
     reversed_host[task.name()] = hosts_of_role[task.role].back();
     hosts_of_role[task.role].pop_back();
   }
-  std::map<HostPair, double> usual_bytes;
-  std::map<HostPair, double> reversed_bytes;
+  std::set<HostPair> usual;
+  for (const Link& link : measured.links) usual.emplace(usual_host[link.from], usual_host[link.to]);
   for (const Link& link : measured.links) {
-    const auto bytes = static_cast<double>(link.bytes);
-    usual_bytes[{usual_host[link.from], usual_host[link.to]}] += bytes;
-    reversed_bytes[{reversed_host[link.from], reversed_host[link.to]}] += bytes;
-  }
-  for (const auto& [hop, bytes] : usual_bytes) {
-    if (std::abs(reversed_bytes[hop] - bytes) <= kSameLoad * bytes) used_again_.insert(hop);
+    const std::string& from = reversed_host[link.from];
+    const std::string& to = reversed_host[link.to];
+    // A worker's link is named with the worker first, whichever way its data goes.
+    if (usual.contains({from, to})) used_again_.insert({{from, to}, {to, from}});
   }
 }
 

@@ -1,6 +1,6 @@
 // What one more launch, with each role's tasks on the hosts in reverse order, says about a hop. It
-// gives the hosts of a ring new partners. Where it uses the same hops again, it starts those first
-// that started last, and so tells a slow hop from one that lost the contest for a port.
+// gives the hosts of a ring new partners. Where it uses the same hops again, it tells a slow hop
+// from one that was unlucky, or that started last and so lost the contest for a port.
 #pragma once
 
 #include <set>

@@ -6,13 +6,14 @@
 #include "psbench/results/analysis/blocked_links.h"
 #include "psbench/results/analysis/joint_rate.h"
 #include "psbench/results/analysis/reverse_order.h"
+#include "psbench/results/analysis/statistics.h"
 
 namespace psbench::results {
 namespace {
 
 constexpr double kSlowShare = 0.5;
 // A link below this share of its fair rate lost more than the contest for a busy port.
-constexpr double kBelowFairRate = 0.7;
+constexpr double kBelowFairRate = 0.85;
 constexpr std::size_t kMostNamed = 8;
 
 struct LinkEnds {
@@ -81,10 +82,15 @@ class FairRates {
   FairRates(std::vector<LinkEnds> links, const RateMatrix& matrix) {
     std::ranges::sort(links, {}, [&](auto& link) { return -link.rate_in(matrix) / link.bytes(); });
     for (const LinkEnds& link : links) {
-      for (JointRate* port : {&of_workers_[link.worker->host], &of_servers_[link.server->host]}) {
-        port->add(link.bytes(), link.rate_in(matrix));
-        port_mb_per_s_ = std::max(port_mb_per_s_, port->mb_per_s());
+      for (Port* port : {&of_workers_[link.worker->host], &of_servers_[link.server->host]}) {
+        port->carried.add(link.bytes(), link.rate_in(matrix));
+        port->mb_per_s = std::max(port->mb_per_s, port->carried.mb_per_s());
       }
+    }
+    for (const auto* ports : {&of_workers_, &of_servers_}) {
+      std::vector<double> rates;
+      for (const auto& [host, port] : *ports) rates.push_back(port.mb_per_s);
+      port_mb_per_s_ = std::max(port_mb_per_s_, median(rates));
     }
   }
 
@@ -93,14 +99,19 @@ class FairRates {
     double bytes = 0;
     for (const LinkEnds* link : links) bytes += link->bytes();
     return port_mb_per_s_ * bytes /
-           std::max(of_workers_.at(links.front()->worker->host).bytes(),
-                    of_servers_.at(links.front()->server->host).bytes());
+           std::max(of_workers_.at(links.front()->worker->host).carried.bytes(),
+                    of_servers_.at(links.front()->server->host).carried.bytes());
   }
 
  private:
-  std::map<std::string, JointRate> of_workers_;
-  std::map<std::string, JointRate> of_servers_;
-  double port_mb_per_s_ = 0;  // The most that any port had carried by the time a link ended.
+  struct Port {
+    JointRate carried;
+    double mb_per_s = 0;  // The highest rate that it had shown by the time a link ended.
+  };
+
+  std::map<std::string, Port> of_workers_;
+  std::map<std::string, Port> of_servers_;
+  double port_mb_per_s_ = 0;
 };
 
 void add_slow_pairs(const std::vector<LinkEnds>& links, const RateMatrix& matrix,

@@ -318,7 +318,7 @@ struct Case {
   std::map<std::string, Counters> counters;  ///< The key is the host's name.
   std::optional<Limit> limit;
   std::vector<SlowPart> slow;
-  /// The slow parts that an extra launch found, with the ranks in reverse order.
+  /// The slow parts that an extra launch found, with the tasks in reverse order.
   std::optional<std::vector<SlowPart>> slow_when_reversed;
   std::optional<Soak> soak;
   std::vector<Repetition> repetitions;

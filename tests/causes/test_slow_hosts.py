@@ -46,7 +46,8 @@ def test_the_slow_host_alone_is_named(lab):
             print(f"missed: {scenario}: {[part['hosts'] for part in parts]}")
         assert all(host in part["hosts"] for part in parts), f"seed {SEED} #{number}"
     print(f"seed {SEED}: {dict(named)} of {count} in all, {directions} with the right direction")
-    assert named.total() >= 0.9 * count
+    for traffic in SLOWED_TRAFFIC:
+        assert named[traffic] >= 0.9 * (count // len(SLOWED_TRAFFIC)), traffic
 
 
 def test_nobody_is_named_on_healthy_hosts(lab):

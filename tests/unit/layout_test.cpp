@@ -34,15 +34,18 @@ TEST(Layout, EveryLinkCrossesTheNetworkAndNoHostIdlesWhileAnotherIsShared) {
 // Each task is on a host of its own name.
 std::vector<results::SlowPart> slow_parts_of(
     const std::vector<results::RateMatrix>& repetitions,
-    const std::optional<std::vector<results::SlowPart>>& when_reversed = std::nullopt) {
+    const std::optional<std::vector<results::SlowPart>>& when_reversed = std::nullopt,
+    bool pulls = false) {
   results::Case measured{.slow_when_reversed = when_reversed};
   for (std::uint32_t i = 0; i < repetitions[0][0].size(); ++i)
     measured.tasks.push_back(
         {.role = "ps", .index = i, .host = "s" + std::to_string(i), .bytes = 8});
   for (std::uint32_t i = 0; i < repetitions[0].size(); ++i) {
     measured.tasks.push_back({.role = "worker", .index = i, .host = "w" + std::to_string(i)});
-    for (std::uint32_t server = 0; server < repetitions[0][0].size(); ++server)
+    for (std::uint32_t server = 0; server < repetitions[0][0].size(); ++server) {
       measured.links.push_back({measured.tasks.back().name(), measured.tasks[server].name(), 8});
+      if (pulls) std::swap(measured.links.back().from, measured.links.back().to);
+    }
   }
   for (const results::RateMatrix& rates : repetitions)
     measured.repetitions.push_back({.mb_per_s = 1, .link_mb_per_s = rates});
@@ -68,6 +71,8 @@ TEST(SlowParts, FlowsThatShareFullPortsUnevenlyAreNotNamed) {
       {120, 60, 40, 30}, {30, 120, 60, 40}, {40, 30, 120, 60}, {60, 40, 30, 120}};
   EXPECT_TRUE(slow_parts_of({rates}).empty());
   EXPECT_TRUE(slow_parts_of({{{120}, {60}, {40}, {30}}}).empty());
+  // No share of one port is as uneven as a 25 Gbit/s worker beside a 10 Gbit/s one.
+  EXPECT_EQ(slow_parts_of({{{100}, {40}}}).size(), 1);
   rates[2][1] = 15;
   const auto link = slow_parts_of({rates});
   ASSERT_EQ(link.size(), 1);
@@ -76,8 +81,10 @@ TEST(SlowParts, FlowsThatShareFullPortsUnevenlyAreNotNamed) {
 
 TEST(SlowParts, ALinkMustBeSlowInTheReverseOrderToo) {
   const results::RateMatrix rates{{100, 90}, {95, 10}};
-  EXPECT_EQ(slow_parts_of({rates}, {{{.hosts = {"w1", "s1"}}}}).size(), 1);
-  EXPECT_EQ(slow_parts_of({rates}, {{{.hosts = {"w0", "s1"}}}}).size(), 0);
+  for (const bool pulls : {false, true}) {
+    EXPECT_EQ(slow_parts_of({rates}, {{{.hosts = {"w1", "s1"}}}}, pulls).size(), 1);
+    EXPECT_EQ(slow_parts_of({rates}, {{{.hosts = {"w0", "s1"}}}}, pulls).size(), 0);
+  }
 }
 
 TEST(SlowParts, NoiseIsNotNamed) {

@@ -78,6 +78,12 @@ TEST(SlowParts, ARingNamesTheHopUntilTheReverseOrderShowsWhichEndIsSlow) {
   EXPECT_EQ(slow_parts_of(ring), "h2in");
 }
 
+TEST(SlowParts, AHopOfASmallRingIsNamedThoughItsAcksHoldUpTheOthers) {
+  // These were measured in an all-gather, with h2's egress shaped to 40% and a queue of 100 ms.
+  const auto blocked = [](auto from, auto) { return std::array{0.35, 0.6, 0.97, 0.5}.at(from); };
+  EXPECT_EQ(slow_parts_of(collective_case(4, 1, ring_of(4), blocked)), "h2>h3");
+}
+
 TEST(SlowParts, ASlowHostsHopsDoNotCountAgainstItsPartners) {
   // These were measured with h2's egress shaped to a quarter.
   const std::vector<std::vector<double>> shares{
