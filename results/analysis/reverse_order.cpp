@@ -1,11 +1,13 @@
 #include "psbench/results/analysis/reverse_order.h"
 
+#include <algorithm>
 #include <map>
 
 namespace psbench::results {
 
 ReverseOrder::ReverseOrder(const Case& measured) {
   if (!measured.slow_when_reversed) return;
+  is_second_launch_ = measured.repetitions.size() == 1;
   for (const SlowPart& part : *measured.slow_when_reversed) named_.insert(part.hosts);
   std::map<std::string, std::vector<std::string>> hosts_of_role;
   for (const TaskRecord& task : measured.tasks) hosts_of_role[task.role].push_back(task.host);
@@ -28,6 +30,12 @@ ReverseOrder::ReverseOrder(const Case& measured) {
 
 bool ReverseOrder::refutes(const std::string& from, const std::string& to) const {
   return used_again_.contains({from, to}) && !names({from, to}) && !names({from}) && !names({to});
+}
+
+bool ReverseOrder::refutes(const std::string& host) const {
+  return is_second_launch_ && std::ranges::none_of(named_, [&](const auto& hosts) {
+           return hosts.front() == host || hosts.back() == host;
+         });
 }
 
 std::vector<ReverseOrder::HostPair> ReverseOrder::new_slow_hops() const {

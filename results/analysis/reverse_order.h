@@ -23,12 +23,15 @@ class ReverseOrder {
   }
   /// Whether it used the hop again, and named neither the hop nor one of its hosts.
   [[nodiscard]] bool refutes(const std::string& from, const std::string& to) const;
+  /// Whether it named nothing of the host's, when the case itself has just one launch to go by.
+  [[nodiscard]] bool refutes(const std::string& host) const;
   /// The slow hops that the usual order does not use.
   [[nodiscard]] std::vector<HostPair> new_slow_hops() const;
 
  private:
   std::set<std::vector<std::string>> named_;
   std::set<HostPair> used_again_;
+  bool is_second_launch_ = false;
 };
 
 }  // namespace psbench::results

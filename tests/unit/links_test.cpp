@@ -118,6 +118,17 @@ TEST(SlowParts, HopsThatStartedLastInEitherOrderDoNotAddUpToASlowHost) {
   EXPECT_EQ(slow_parts_of(direct), "");
 }
 
+TEST(SlowParts, OneLaunchAloneDoesNotOutweighTheReverseOrder) {
+  Case direct =
+      collective_case(6, 1, to_every_rank, [](auto, auto to) { return to == 0 ? 0.6 : 0.3; });
+  direct.slow_when_reversed = {{.hosts = {"h0"}}};
+  EXPECT_EQ(slow_parts_of(direct), "h0in");
+  direct.slow_when_reversed.emplace();
+  EXPECT_EQ(slow_parts_of(direct), "");
+  direct.repetitions.push_back(direct.repetitions.front());
+  EXPECT_EQ(slow_parts_of(direct), "h0in");
+}
+
 TEST(SlowParts, ALinkThatEndsEarlyDoesNotRaiseItsPortsRate) {
   Case made =
       collective_case(5, 1, to_every_rank, [](auto, auto to) { return to == 1 ? 0.9 : 0.1; });
