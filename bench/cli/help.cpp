@@ -54,8 +54,7 @@ std::vector<Flag> in_help_order(std::vector<Flag> flags) {
                                "ps",       "workers",   "hosts",    "out",       "format"};
   std::vector<Flag> ordered;
   for (const char* name : kCommon) {
-    const auto found = std::find_if(flags.begin(), flags.end(),
-                                    [&](const Flag& flag) { return flag.name == name; });
+    const auto found = std::ranges::find(flags, std::string(name), &Flag::name);
     if (found == flags.end()) continue;
     ordered.emplace_back(*found).group = "Common";
     flags.erase(found);

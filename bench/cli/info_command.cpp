@@ -60,8 +60,7 @@ struct Info {
 
 void add_new(const std::vector<HostDevice>& found, std::vector<HostDevice>& all) {
   for (const HostDevice& device : found) {
-    const auto is_it = [&](const HostDevice& known) { return known.name == device.name; };
-    if (std::none_of(all.begin(), all.end(), is_it)) all.push_back(device);
+    if (std::ranges::count(all, device.name, &HostDevice::name) == 0) all.push_back(device);
   }
 }
 

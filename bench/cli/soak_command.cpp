@@ -36,9 +36,7 @@ std::vector<TaskEvent> read_events(const Arguments& arguments, const std::string
       events.push_back({task, seconds});
     }
   }
-  std::sort(events.begin(), events.end(), [](const TaskEvent& a, const TaskEvent& b) {
-    return std::pair(a.at_seconds, a.task) < std::pair(b.at_seconds, b.task);
-  });
+  std::ranges::sort(events, {}, [](auto& each) { return std::pair(each.at_seconds, each.task); });
   return events;
 }
 

@@ -47,10 +47,8 @@ void order_chunks(const CaseSpec& base, std::vector<Chunk> chunks, bool add_usua
   } catch (const transport::Unavailable&) {
     return;  // The case will be skipped, with the reason.
   }
-  if (add_usual && std::find(chunks.begin(), chunks.end(), usual) == chunks.end())
-    chunks.push_back(usual);
-  std::sort(chunks.begin(), chunks.end(),
-            [](Chunk a, Chunk b) { return chunk_order(a) < chunk_order(b); });
+  if (add_usual && std::ranges::count(chunks, usual) == 0) chunks.push_back(usual);
+  std::ranges::sort(chunks, {}, chunk_order);
   for (const Chunk chunk : chunks) {
     settings.chunks.push_back(chunk_name(chunk));
     if (chunk == chunks.front() || chunk_order(chunk) <= chunk_order(usual))

@@ -1,7 +1,6 @@
 // The ways to start agents. Each may throw LaunchFailure or Interrupted.
 #pragma once
 
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>

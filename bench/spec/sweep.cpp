@@ -214,9 +214,7 @@ bool has_axis(const Grid& grid, const std::string& key) {
 }
 
 void set_axis(Grid& grid, const Axis& axis) {
-  const auto same = std::find_if(grid.begin(), grid.end(), [&](const Axis& known) {
-    return known.main_key() == axis.main_key();
-  });
+  const auto same = std::ranges::find(grid, axis.main_key(), &Axis::main_key);
   (same != grid.end() ? *same : grid.emplace_back()) = axis;
 }
 

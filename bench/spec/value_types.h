@@ -36,9 +36,7 @@ ValueType<Value> choice(const std::vector<std::pair<std::string, Value>>& choice
   for (const auto& [name, value] : choices) names.push_back(name);
   return {"NAME", [=](const std::string& text) { return choices[index_among(names, text)].second; },
           [=](const Value& value) -> Scalar {
-            return std::find_if(choices.begin(), choices.end(),
-                                [&](const auto& each) { return each.second == value; })
-                ->first;
+            return std::ranges::find(choices, value, &std::pair<std::string, Value>::second)->first;
           },
           names};
 }

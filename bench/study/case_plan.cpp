@@ -54,8 +54,7 @@ void describe_model(const CaseSpec& spec, const Workload& workload, const Patter
   Sizes moved{0};
   for (std::uint32_t server = 0; server < workload.servers; ++server)
     moved.push_back(workload.bytes_with(server));
-  if (const auto largest = static_cast<double>(*std::max_element(moved.begin(), moved.end()));
-      largest > 0)
+  if (const auto largest = static_cast<double>(std::ranges::max(moved)); largest > 0)
     plan.imbalance = largest * spec.servers / static_cast<double>(sum_of(moved)) - 1;
   if (plan.elements != model.elements()) {
     planned.notes.push_back(

@@ -14,8 +14,6 @@ namespace {
 
 using transport::Unavailable;
 
-bool is_slower(const HostDevice& a, const HostDevice& b) { return a.gbit_per_s < b.gbit_per_s; }
-
 std::vector<HostDevice> described_gpus(const Topology& machine, const CaseSpec& spec) {
   std::vector<HostDevice> all = machine.gpus();
   if (all.empty()) throw Unavailable("it has no CUDA device; use --memory host");
@@ -42,8 +40,8 @@ std::vector<HostDevice> described_nics(const Topology& machine, const CaseSpec& 
   if (list != "auto" && nics.empty())
     throw Unavailable(fmt::format("it has no active RDMA port {}; change {}", list, key));
   if (list != "auto" || nics.empty()) return nics;
-  const HostDevice fastest = *std::max_element(nics.begin(), nics.end(), is_slower);
-  std::erase_if(nics, [&](const HostDevice& nic) { return is_slower(nic, fastest); });
+  const auto fastest = std::ranges::max(nics, {}, &HostDevice::gbit_per_s).gbit_per_s;
+  std::erase_if(nics, [&](const HostDevice& nic) { return nic.gbit_per_s < fastest; });
   return nics;
 }
 
@@ -52,7 +50,7 @@ std::optional<HostDevice> described_interface(const Topology& machine, const std
   std::vector<HostDevice> all = machine.interfaces();
   if (!name.empty()) std::erase_if(all, [&](const HostDevice& each) { return each.name != name; });
   if (all.empty()) return std::nullopt;
-  return *std::max_element(all.begin(), all.end(), is_slower);
+  return std::ranges::max(all, {}, &HostDevice::gbit_per_s);
 }
 
 std::vector<int> distinct(const std::vector<int>& numbers) {

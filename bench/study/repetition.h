@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "psbench/bench/control/coordinator.h"
 #include "psbench/bench/study/case_plan.h"
 #include "psbench/results/format/document.h"

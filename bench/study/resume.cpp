@@ -42,11 +42,8 @@ void resume(const std::string& file, results::Document& document) {
         fmt::format("{} is from another sweep: {}; repeat its command, or choose another --out",
                     file, difference));
   };
-  const auto same_name = [](const results::Case& a, const results::Case& b) {
-    return a.name == b.name;
-  };
-  if (!std::equal(earlier.cases.begin(), earlier.cases.end(), document.cases.begin(),
-                  document.cases.end(), same_name)) {
+  if (!std::ranges::equal(earlier.cases, document.cases, {}, &results::Case::name,
+                          &results::Case::name)) {
     refuse("its cases differ");
   }
   if (!std::ranges::equal(earlier.cases, document.cases, {}, &results::Case::matrix_checksum,

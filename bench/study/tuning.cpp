@@ -26,8 +26,7 @@ constexpr double kClearlySlower = 0.85;
 double rate_of(const results::Case& tried) { return tried.mb_per_s ? tried.mb_per_s->median : 0; }
 
 void sort_by_rate(std::vector<results::Case>& cases) {
-  std::sort(cases.begin(), cases.end(),
-            [](const auto& a, const auto& b) { return rate_of(a) > rate_of(b); });
+  std::ranges::sort(cases, std::greater(), rate_of);
 }
 
 class Tuner {

@@ -210,7 +210,8 @@ class SlowPartFinder {
   [[nodiscard]] std::set<std::string> slow_partners(const std::string& host, const Hops& hops,
                                                     bool receiving) const {
     std::set<std::string> partners;
-    const bool all_slow = hops.size() > 1 && are_slow_together(host, hops) && !reversed_.refutes(host);
+    const bool all_slow =
+        hops.size() > 1 && are_slow_together(host, hops) && !reversed_.refutes(host);
     for (const Hop& hop : hops) {
       if (all_slow || stays_slow(hop)) partners.insert(receiving ? hop.from : hop.to);
     }

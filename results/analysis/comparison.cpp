@@ -120,9 +120,7 @@ void add_warnings_of_sides(const CaseInRun& baseline, const CaseInRun& candidate
   if (!result.change) return;
   add_new_kinds(result.warnings, method_differences(baseline, candidate));
   const auto has_the_same = [](const CaseInRun& side, const Warning& wanted) {
-    const std::vector<Warning>& own = side.measured->warnings;
-    return std::any_of(own.begin(), own.end(),
-                       [&](const Warning& each) { return each.sentence == wanted.sentence; });
+    return std::ranges::count(side.measured->warnings, wanted.sentence, &Warning::sentence) > 0;
   };
   for (const Warning& each : baseline.measured->warnings) {
     result.warnings.push_back(
@@ -194,8 +192,7 @@ CaseComparison compare_runs(const Case& baseline, const Case& candidate,
 }  // namespace
 
 std::size_t Comparison::count(const std::string& verdict) const {
-  return std::count_if(cases.begin(), cases.end(),
-                       [&](const CaseComparison& each) { return each.verdict == verdict; });
+  return std::ranges::count(cases, verdict, &CaseComparison::verdict);
 }
 
 bool fails_as_regression(const CaseComparison& compared, bool strict) {

@@ -52,9 +52,8 @@ std::vector<HostDifference> differences_among(const std::vector<Host>& hosts,
   }
   std::vector<HostDifference> differences;
   for (const auto& [property, by_value] : hosts_with) {
-    const auto usual = std::max_element(
-        by_value.begin(), by_value.end(),
-        [](const auto& a, const auto& b) { return a.second.size() < b.second.size(); });
+    const auto usual =
+        std::ranges::max_element(by_value, {}, [](const auto& each) { return each.second.size(); });
     for (const auto& [value, names] : by_value) {
       if (value != usual->first) differences.push_back({property, value, usual->first, names});
     }

@@ -13,12 +13,6 @@ namespace {
 
 constexpr const char* kWholeName = "name";
 
-Facts selectable_settings(const Case& each) {
-  Facts settings = each.params.options;
-  for (const auto& [key, value] : each.params.texts()) settings[key] = value;
-  return settings;
-}
-
 // Parses one condition of a selector. It accepts the spellings of flags and sweep files too.
 std::pair<std::string, std::string> read_condition(const std::string& item) {
   const std::size_t equals = item.find('=');
@@ -46,7 +40,8 @@ Facts conditions_of(const Selection& side) {
 }
 
 bool meets(const Case& each, const Facts& conditions) {
-  Facts settings = selectable_settings(each);
+  Facts settings = each.params.options;
+  for (const auto& [key, value] : each.params.texts()) settings[key] = value;
   settings[kWholeName] = each.name;
   return std::ranges::all_of(conditions, [&](const auto& condition) {
     const std::string wanted = lower_case(condition.second);

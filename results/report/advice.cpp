@@ -141,8 +141,7 @@ class Adviser {
 
   // Servers that would hold nothing are not started.
   [[nodiscard]] std::uint32_t servers() const {
-    return std::count_if(measured_.tasks.begin(), measured_.tasks.end(),
-                         [](const TaskRecord& task) { return task.role == "ps"; });
+    return std::ranges::count(measured_.tasks, std::string("ps"), &TaskRecord::role);
   }
 
   // Groups must stay whole, and without groups a matrix sets the number of ranks.

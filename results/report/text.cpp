@@ -209,11 +209,8 @@ Lines soak_summary(const Case& shown) {
   }
   if (soak.outages.empty()) return lines;
   double lost = 0;
-  const Outage* slowest = &soak.outages.front();
-  for (const Outage& outage : soak.outages) {
-    lost += outage.seconds;
-    if (outage.recovery_seconds > slowest->recovery_seconds) slowest = &outage;
-  }
+  for (const Outage& outage : soak.outages) lost += outage.seconds;
+  const auto slowest = std::ranges::max_element(soak.outages, {}, &Outage::recovery_seconds);
   lines.push_back(fmt::format("{} outage{}, {:.1f} s in all; the slowest recovery: {}.",
                               soak.outages.size(), soak.outages.size() == 1 ? "" : "s", lost,
                               outage_text(*slowest)));

@@ -96,8 +96,7 @@ struct Digits {
 bool title_has_word(const std::string& title, const std::set<std::string>& wanted) {
   std::vector<std::string> words;
   boost::split(words, lower_case(title), !boost::is_alnum());
-  return std::any_of(words.begin(), words.end(),
-                     [&](const std::string& word) { return wanted.contains(word); });
+  return std::ranges::any_of(words, [&](const std::string& word) { return wanted.contains(word); });
 }
 
 bool titles_bytes(const std::string& title) {

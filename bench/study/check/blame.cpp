@@ -309,6 +309,11 @@ bool FaultFinder::blames(std::uint32_t host) const {
   return std::ranges::any_of(faults_, [&](const Fault& fault) { return fault.host() == host; });
 }
 
+bool FaultFinder::covers(Pair pair) const {
+  return !ledger_.has(pair) || blames(pair.from) || blames(pair.to) ||
+         explains(pair, kind::kLatency);
+}
+
 bool FaultFinder::is_open(Pair pair, const Symptom& symptom) const {
   const results::PairFigures* entry = ledger_.find(pair);
   if (entry == nullptr || symptom.suspicion(pair, *entry) <= 0 || !ledger_.has(pair)) return false;

@@ -48,6 +48,8 @@ class FaultFinder {
   [[nodiscard]] bool explains(Pair pair, const std::string& symptom) const;
   /// Whether the host's own egress or ingress is at fault.
   [[nodiscard]] bool blames(std::uint32_t host) const;
+  /// Whether a finding covers the pair, so that it needs no verdict of its own.
+  [[nodiscard]] bool covers(Pair pair) const;
   /// Whether the pair is a suspect that has been neither cleared nor explained.
   [[nodiscard]] bool is_open(Pair pair, const Symptom& symptom) const;
 

@@ -103,10 +103,8 @@ bool HealthyRate::retest_a_starved_pair_of_each_host() {
   for (Pairing& pairs : starved) {
     std::erase_if(pairs, [this](Pair pair) { return !ledger_.has(pair); });
     if (pairs.empty()) continue;
-    const Pair pair = *std::min_element(pairs.begin(), pairs.end(), [&](Pair a, Pair b) {
-      return std::pair(retested_.contains(a), uses[a.to]) <
-             std::pair(retested_.contains(b), uses[b.to]);
-    });
+    const Pair pair = std::ranges::min(
+        pairs, {}, [&](Pair each) { return std::pair(retested_.contains(each), uses[each.to]); });
     ++uses[pair.to];
     retested_.insert(pair);
     const results::PairFigures figures = ledger_.retest(pair, Traffic::Bulk);
@@ -124,8 +122,7 @@ void HealthyRate::try_hosts_with_the_fastest_receiver() {
   const std::vector<std::uint32_t> present = ledger_.present_hosts();
   if (present.size() < 2) return;
   std::vector<std::uint32_t> receivers = present;
-  std::sort(receivers.begin(), receivers.end(),
-            [&](std::uint32_t a, std::uint32_t b) { return bests.ingress[a] > bests.ingress[b]; });
+  std::ranges::sort(receivers, {}, [&](std::uint32_t host) { return -bests.ingress[host]; });
   const double faster = reached_by_half(bests) / (1 - limits_.tolerance);
   int fruitless = 0;
   for (const std::uint32_t host : present) {

@@ -45,7 +45,7 @@ class IncidentLog {
       if (failed.crashed) {
         const bool sender = failed.crashed == results::pair_end::kSender;
         events_[sender ? pair.from : pair.to].crashes.push_back(reason);
-      } else if (!failed.corrupt && !is_explained(pair)) {
+      } else if (!failed.corrupt && !finder_.covers(pair)) {
         incidents_.push_back({pair, failed.stalled.has_value(), reason});
       }
     }
@@ -64,11 +64,6 @@ class IncidentLog {
   }
 
  private:
-  [[nodiscard]] bool is_explained(Pair pair) const {
-    return !ledger_.has(pair) || finder_.blames(pair.from) || finder_.blames(pair.to) ||
-           finder_.explains(pair, results::kind::kLatency);
-  }
-
   void blame_host(const Fault& fault, std::uint32_t host) {
     found_.faults.push_back(fault);
     std::erase_if(incidents_, [&](const Incident& each) { return each.involves(host); });
@@ -107,9 +102,8 @@ class IncidentLog {
     std::erase_if(by_host,
                   [this](const auto& each) { return !stands_out(each.first, each.second); });
     if (by_host.empty()) return false;
-    const auto& [host, own] = *std::max_element(
-        by_host.begin(), by_host.end(),
-        [](const auto& a, const auto& b) { return a.second.size() < b.second.size(); });
+    const auto& [host, own] =
+        *std::ranges::max_element(by_host, {}, [](const auto& each) { return each.second.size(); });
     blame_host(unstable(host, "failures", own.size(), own.back().reason), host);
     return true;
   }

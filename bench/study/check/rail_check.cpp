@@ -147,18 +147,12 @@ class RailCheck {
     finder_.investigate(latency_, retest_budget_);
     Symptom unsampled = unsampled_loss_symptom(ledger_, limits_);
     unsampled.suspicion = [this, suspicion = unsampled.suspicion](Pair pair, const auto& entry) {
-      return suspicion(pair, entry) > 0 && !is_accounted_for(pair) ? 1 : 0;
+      return suspicion(pair, entry) > 0 && !finder_.covers(pair) ? 1 : 0;
     };
     finder_.investigate(unsampled, retest_budget_);
     // Retests may have lost packets themselves.
     for (int again = 0; again < 2; ++again)
       finder_.investigate(lossy_symptom(ledger_, limits_), kSmallRetestBudget);
-  }
-
-  // Whether a finding covers the pair, so that it needs no verdict of its own.
-  [[nodiscard]] bool is_accounted_for(Pair pair) const {
-    return !ledger_.has(pair) || finder_.blames(pair.from) || finder_.blames(pair.to) ||
-           finder_.explains(pair, results::kind::kLatency);
   }
 
   // The hosts without a fault of their own whose every pair in one direction has a faulty partner.
@@ -187,7 +181,7 @@ class RailCheck {
       for (const std::uint32_t partner : ledger_.present_hosts()) {
         const Pair pair{host, partner};
         if (partner == host || std::binary_search(unpaired.begin(), unpaired.end(), partner) ||
-            is_accounted_for(pair) || !(needs_measuring(pair) || needs_measuring(pair.reversed())))
+            finder_.covers(pair) || !(needs_measuring(pair) || needs_measuring(pair.reversed())))
           continue;
         extra_rounds_.insert(extra_rounds_.end(), {Pairing{pair}, Pairing{pair.reversed()}});
         break;
@@ -228,7 +222,7 @@ class RailCheck {
     for (const Pairing& round : rounds_) {
       for (const Pair pair : round) {
         const std::string reason = why_unchecked(pair, symptoms);
-        if (!reason.empty() && !is_accounted_for(pair)) by_reason[reason].push_back(pair);
+        if (!reason.empty() && !finder_.covers(pair)) by_reason[reason].push_back(pair);
       }
     }
     for (const auto& [reason, pairs] : by_reason) {

@@ -16,8 +16,7 @@ template <class Item>
 Item commonest(const std::vector<Item>& items) {
   std::map<Item, std::size_t> counts;
   for (const Item& item : items) ++counts[item];
-  return *std::max_element(items.begin(), items.end(),
-                           [&](const Item& a, const Item& b) { return counts[a] < counts[b]; });
+  return *std::ranges::max_element(items, {}, [&](const Item& item) { return counts[item]; });
 }
 
 std::vector<std::string> names_on(const RailPlan& rail) {
@@ -134,9 +133,7 @@ std::vector<RailPlan> device_rails(const std::vector<std::vector<HostDevice>>& d
     for (std::size_t host = 0; const std::vector<HostDevice>& own : devices) {
       const auto found = own.size() == names.size()
                              ? own.begin() + std::ssize(rails)
-                             : std::find_if(own.begin(), own.end(), [&](const HostDevice& each) {
-                                 return each.name == name;
-                               });
+                             : std::ranges::find(own, name, &HostDevice::name);
       rail.ends.push_back(found == own.end() ? std::nullopt
                                              : std::optional(RailEnd{usual[host], *found}));
       ++host;
