@@ -114,8 +114,9 @@ class FairRates {
   double port_mb_per_s_ = 0;
 };
 
-void add_slow_pairs(const std::vector<LinkEnds>& links, const RateMatrix& matrix,
+void add_slow_pairs(const Case& measured, const std::vector<LinkEnds>& links,
                     const std::set<std::string>& blamed, std::vector<SlowPart>& parts) {
+  const RateMatrix& matrix = measured.link_mb_per_s;
   std::map<std::vector<std::string>, std::vector<const LinkEnds*>> of_pair;
   for (const LinkEnds& link : links)
     of_pair[{link.worker->host, link.server->host}].push_back(&link);
@@ -123,10 +124,12 @@ void add_slow_pairs(const std::vector<LinkEnds>& links, const RateMatrix& matrix
   for (const auto& [pair, own] : of_pair) rates.push_back(joint_rate(own, matrix));
   const double usual = usual_of(rates);
   const FairRates fair(links, matrix);
+  const ReverseOrder reversed(measured);
   for (const auto& [pair, own] : of_pair) {
+    if (blamed.contains(pair[0]) || blamed.contains(pair[1]) || reversed.refutes(pair[0], pair[1]))
+      continue;
     const double rate = joint_rate(own, matrix);
     if (rate < std::min(kSlowShare * usual, kBelowFairRate * fair.of(own)) &&
-        !blamed.contains(pair[0]) && !blamed.contains(pair[1]) &&
         std::ranges::any_of(own, [](auto* link) { return link->slow; })) {
       parts.push_back(
           {.hosts = pair, .mb_per_s = rate, .links = own.size(), .usual_mb_per_s = usual});
@@ -203,11 +206,7 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
       parts.push_back(
           {.hosts = {host}, .mb_per_s = rate, .links = own.size(), .usual_mb_per_s = best});
   }
-  add_slow_pairs(links, matrix, blamed, parts);
-  const ReverseOrder reversed(measured);
-  std::erase_if(parts, [&](const SlowPart& part) {
-    return part.hosts.size() == 2 && reversed.refutes(part.hosts[0], part.hosts[1]);
-  });
+  add_slow_pairs(measured, links, blamed, parts);
   return slowest_first(parts);
 }
 
