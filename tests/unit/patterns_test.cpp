@@ -232,11 +232,12 @@ TEST(Patterns, NoTwoWorkersTakeTheSamePeerInTheSameTurn) {
                                             {"allgather", "direct"},
                                             {"alltoall", "direct"}}) {
     const bool has_servers = *algorithm == '\0';
-    const auto pattern = make_pattern({.strategy = strategy,
-                                       .servers = has_servers ? kWorkers : 0,
-                                       .workers = kWorkers,
-                                       .words = 100,
-                                       .algorithm = algorithm});
+    const Workload workload{.strategy = strategy,
+                            .servers = has_servers ? kWorkers : 0,
+                            .workers = kWorkers,
+                            .words = 100,
+                            .algorithm = algorithm};
+    const auto pattern = make_pattern(workload);
     std::set<std::pair<std::size_t, TaskId>> taken;
     for (std::uint32_t worker = 0; worker < kWorkers; ++worker) {
       for (std::size_t turn = 0; const LinkPlan& link : pattern->plan({Role::Worker, worker}).links)
