@@ -28,8 +28,9 @@ install(DIRECTORY results/measured results/published DESTINATION ${CMAKE_INSTALL
   FILES_MATCHING PATTERN *.json)
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
-foreach(header error.h file_descriptor.h host_memory.h link.h options.h owned.h region.h scheduler.h
-    traits.h transport.h waiter.h gpu/gpu.h net/dialer.h net/gate.h net/socket.h)
+foreach(header cycle_clock.h error.h file_descriptor.h host_memory.h link.h message.h options.h
+    owned.h region.h scheduler.h traits.h transport.h waiter.h gpu/gpu.h net/dialer.h net/gate.h
+    net/socket.h)
   get_filename_component(folder psbench/transport/${header} DIRECTORY)
   install(FILES transport/${header} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/${folder})
 endforeach()

@@ -29,7 +29,8 @@ if(TARGET psbench-verbs)
 endif()
 
 add_executable(conformance-tests
-  conformance/link_test.cpp conformance/peer.cpp conformance/transports.cpp)
+  conformance/link_test.cpp conformance/optional_test.cpp conformance/peer.cpp
+  conformance/transports.cpp)
 target_link_libraries(conformance-tests PRIVATE psbench_machine GTest::gtest_main)
 
 psbench_module(faulty test-modules doubles/faulty_transport.cpp)

@@ -11,7 +11,6 @@
 namespace psbench::transport {
 namespace {
 
-constexpr std::uint64_t kHugePage = 2 << 20;
 constexpr int kMadviseCollapse = 25;  // Linux 6.1; older C libraries lack the name.
 
 [[noreturn]] void throw_mapping_failure(std::uint64_t bytes) {
@@ -31,13 +30,13 @@ Mapping::Mapping(const FileDescriptor& file, std::uint64_t bytes, bool writable)
 
 std::byte* Mapping::reserve(std::uint64_t bytes) {
   // The unused ends of the reservation stay inaccessible, and so catch overruns.
-  const std::uint64_t reserved = bytes + 2 * kHugePage;
+  const std::uint64_t reserved = bytes + 2 * kHugePageBytes;
   void* base =
       ::mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (base == MAP_FAILED) throw_mapping_failure(bytes);
   reservation_ = {static_cast<std::byte*>(base), reserved};
 
-  return reservation_.data() + kHugePage - reinterpret_cast<std::uintptr_t>(base) % kHugePage;
+  return reservation_.data() + kHugePageBytes - reinterpret_cast<std::uintptr_t>(base) % kHugePageBytes;
 }
 
 void Mapping::map(std::uint64_t bytes, int protection, int flags, int fd) {
@@ -67,15 +66,21 @@ FileDescriptor make_shared_file(std::uint64_t bytes) {
   return file;
 }
 
-void prefer_huge_pages(std::span<std::byte> shared) {
+bool prefer_huge_pages(std::span<std::byte> shared) {
+  bool granted = false;
   // Most systems give shared memory no huge pages on a fault, but will collapse it on request
   // once a page of the range exists.
-  const std::uint64_t past = reinterpret_cast<std::uintptr_t>(shared.data()) % kHugePage;
-  for (std::uint64_t at = (kHugePage - past) % kHugePage; at + kHugePage <= shared.size();
-       at += kHugePage) {
+  const std::uint64_t past = reinterpret_cast<std::uintptr_t>(shared.data()) % kHugePageBytes;
+  for (std::uint64_t at = (kHugePageBytes - past) % kHugePageBytes; at + kHugePageBytes <= shared.size();
+       at += kHugePageBytes) {
     [[maybe_unused]] const std::byte touched = *static_cast<volatile std::byte*>(&shared[at]);
-    if (::madvise(&shared[at], kHugePage, kMadviseCollapse) != 0 && errno == EINVAL) return;
+    if (::madvise(&shared[at], kHugePageBytes, kMadviseCollapse) == 0) {
+      granted = true;
+    } else if (errno == EINVAL) {
+      break;
+    }
   }
+  return granted;
 }
 
 void map_pages_now(std::span<const std::byte> shared) {
@@ -99,8 +104,6 @@ Mapping huge_page_view(std::span<std::byte> shared) {
 }
 
 SharedRegion::SharedRegion(std::uint64_t bytes)
-    : file_(make_shared_file(bytes)), mapping_(file_, bytes, true) {
-  prefer_huge_pages(mapping_.bytes());
-}
+    : file_(make_shared_file(bytes)), mapping_(file_, bytes, true), has_huge_pages_(prefer_huge_pages(mapping_.bytes())) {}
 
 }  // namespace psbench::transport

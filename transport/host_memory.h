@@ -8,6 +8,8 @@
 
 namespace psbench::transport {
 
+constexpr std::uint64_t kHugePageBytes = 2 << 20;
+
 /// An mmap() that is aligned for huge pages, and uses them where the kernel offers them.
 class Mapping {
  public:
@@ -37,7 +39,8 @@ class Mapping {
 FileDescriptor make_shared_file(std::uint64_t bytes);
 
 /// Backs a shared mapping with huge pages if the kernel can, on the calling thread's NUMA node.
-void prefer_huge_pages(std::span<std::byte> shared);
+/// Returns whether it got any.
+bool prefer_huge_pages(std::span<std::byte> shared);
 
 /// Prefaults a peer's memory. A warm-up that touches only scattered blocks would leave these page
 /// faults to the timed part.
@@ -63,10 +66,12 @@ class SharedRegion final : public Region {
   [[nodiscard]] std::span<std::byte> bytes() const override { return mapping_.bytes(); }
   [[nodiscard]] bool shared() const override { return true; }
   [[nodiscard]] const FileDescriptor& file() const { return file_; }
+  [[nodiscard]] bool has_huge_pages() const { return has_huge_pages_; }
 
  private:
   FileDescriptor file_;
   Mapping mapping_;
+  bool has_huge_pages_;
 };
 
 }  // namespace psbench::transport

@@ -75,7 +75,7 @@ void* load_module(const std::string& name) {
   if (version() != kInterfaceVersion) {
     throw Unavailable(
         fmt::format("{} was built for transport interface {}, and this psbench has "
-                    "{}; rebuild it",
+                    "{}; rebuild it against this psbench's headers",
                     file.string(), version(), kInterfaceVersion));
   }
   return module;
@@ -93,9 +93,9 @@ Traits load_traits(const std::string& name) {
   if (name == "shm") return shm::traits();
   find_transport(name);
   Traits traits;
-  if (auto* describe = reinterpret_cast<void (*)(Traits*, std::size_t, SchedulerLookup)>(
+  if (auto* describe = reinterpret_cast<void (*)(Traits*)>(
           ::dlsym(load_module(name), "psbench_transport_traits"))) {
-    describe(&traits, sizeof traits, [] { return thread_scheduler(); });
+    describe(&traits);
   }
   return traits;
 }
@@ -138,8 +138,8 @@ const Transport& find_transport(const std::string& name) {
     if (unknown_names_accepted) throw Unavailable("this psbench has no such module");
     throw BadOption(fmt::format("unknown transport '{}': use {}", name, fmt::join(names, ", ")));
   }
-  return *reinterpret_cast<const Transport* (*)()>(
-      ::dlsym(load_module(name), "psbench_transport"))();
+  return *reinterpret_cast<const Transport* (*)(SchedulerLookup)>(
+      ::dlsym(load_module(name), "psbench_transport"))([] { return thread_scheduler(); });
 }
 
 const Traits& find_traits(const std::string& name) {

@@ -29,6 +29,10 @@ void let_others_run() {
   if (Scheduler* scheduler = current_scheduler()) scheduler->let_others_run();
 }
 
+void take_turns() {
+  if (Scheduler* scheduler = current_scheduler()) scheduler->take_turns();
+}
+
 void sleep_on(std::span<pollfd> watched, std::chrono::nanoseconds limit) {
   Scheduler* scheduler = limit.count() > 0 ? current_scheduler() : nullptr;
   if (scheduler != nullptr) return scheduler->sleep_on(watched, limit);

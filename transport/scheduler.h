@@ -14,6 +14,7 @@ class Scheduler {
  public:
   [[nodiscard]] virtual bool shares_thread() const = 0;
   virtual void let_others_run() = 0;
+  virtual void take_turns() = 0;
   virtual void sleep_on(std::span<pollfd> watched, std::chrono::nanoseconds limit) = 0;
   virtual void wake_sleepers_on(int fd) = 0;
 
@@ -35,6 +36,10 @@ bool shares_thread();
 
 /// Yields to the thread's other links, if there are any.
 void let_others_run();
+
+/// Yields likewise, but only once this link has had the thread for a while. A link calls it between
+/// the messages of a run, since it may have no other reason to wait.
+void take_turns();
 
 /// Waits as poll() does, but may return early. With a limit of zero it does not block.
 void sleep_on(std::span<pollfd> watched, std::chrono::nanoseconds limit);

@@ -3,12 +3,9 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <map>
 #include <string>
 #include <vector>
 
-#include "psbench/transport/scheduler.h"
 #include "psbench/transport/transport.h"
 
 namespace psbench::transport {
@@ -36,10 +33,9 @@ struct LinkLoad {
   [[nodiscard]] bool borrows() const { return incoming_extent > 0 && !lands; }
 };
 
-/// New members go at the end, so that older modules leave them at their defaults.
 struct Traits {
   /// Its links sleep only through scheduler.h, and those that make progress only during their calls
-  /// are AsyncLinks. Links may then share threads; otherwise each has its own.
+  /// override progress_until(). Links may then share threads; otherwise each has its own.
   bool cooperative = false;
   /// A link is one TCP connection to the listener's packed net::Address, which ssh can forward.
   bool can_tunnel = false;
@@ -78,51 +74,12 @@ struct Traits {
   /// borrow() returns the sender's own memory, so receiving into an inbox is only a copy by the
   /// receiver's CPU. psbench may then make that copy itself, and verify the data in the same pass.
   bool lends_senders_memory = false;
+  /// Its links carry a message's displacement, and land each payload at its destination().
+  bool lands_at_destination = false;
 };
-
-/// A link whose sends may need further progress at this end before they arrive.
-class AsyncLink : public Link {
- public:
-  /// Drives progress while the caller waits for something else. It returns once done() is true, or
-  /// sooner if nothing more needs this end.
-  virtual void progress_until(const std::function<bool()>& done) = 0;
-};
-
-/// A second base class for a cooperative link that can send several messages at the cost of one.
-class BatchSender {
- public:
-  /// Acts as send() for each message, all of which have payloads. With `more`, another batch
-  /// follows at once, and this one may be held back for it.
-  virtual void send_batch(std::span<const Message> messages, bool more) = 0;
-
- protected:
-  ~BatchSender() = default;
-};
-
-/// A second base class for a link with counters of its own. psbench reads them before and after
-/// each timed part, while the link is idle, and adds the increase to its host's `counters`.
-class LinkCounters {
- public:
-  /// Totals so far, under keys such as "mine/retries". A name that begins with "min_" is a gauge.
-  [[nodiscard]] virtual std::map<std::string, double> counters() const = 0;
-
- protected:
-  ~LinkCounters() = default;
-};
-
-/// Returns the link's counters, or an empty map if it has none.
-inline std::map<std::string, double> counters_of(const Link& link) {
-  const auto* counting = dynamic_cast<const LinkCounters*>(&link);
-  return counting != nullptr ? counting->counters() : std::map<std::string, double>{};
-}
 
 }  // namespace psbench::transport
 
 /// Use this beside PSBENCH_TRANSPORT_MODULE. `describe` is a function that fills in a Traits&.
-#define PSBENCH_TRANSPORT_TRAITS(describe)                                                       \
-  extern "C" void psbench_transport_traits(psbench::transport::Traits* traits, std::size_t size, \
-                                           psbench::transport::SchedulerLookup lookup) {         \
-    if (size < sizeof *traits) return; /* An older program has no room for them. */              \
-    psbench::transport::set_scheduler_lookup(lookup);                                            \
-    describe(*traits);                                                                           \
-  }
+#define PSBENCH_TRANSPORT_TRAITS(describe) \
+  extern "C" void psbench_transport_traits(psbench::transport::Traits* traits) { describe(*traits); }

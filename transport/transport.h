@@ -13,7 +13,7 @@
 namespace psbench::transport {
 
 /// Changes whenever a module built against older headers would misbehave.
-constexpr int kInterfaceVersion = 2;
+constexpr int kInterfaceVersion = 3;
 
 struct Settings {
   Options options;
@@ -26,6 +26,8 @@ struct Settings {
   std::string device;              ///< The probed device nearest to this task, if any.
   Gpu* gpu = nullptr;              ///< The GPU that regions must be on, or null for host memory.
   bool may_spin = false;
+  /// The bytes of a core's own cache that one link's buffers can count on, or 0 if that is unknown.
+  std::uint64_t cache_bytes = 0;
 
   [[nodiscard]] bool is_local_run() const { return one_host && host == "127.0.0.1"; }
 };
@@ -85,7 +87,9 @@ class Transport {
 /// Makes a shared object named psbench-<name>.so a transport module.
 #define PSBENCH_TRANSPORT_MODULE(TransportClass)                                               \
   extern "C" int psbench_interface_version() { return psbench::transport::kInterfaceVersion; } \
-  extern "C" const psbench::transport::Transport* psbench_transport() {                        \
-    static const TransportClass instance;                                                      \
-    return &instance;                                                                          \
+  extern "C" const psbench::transport::Transport* psbench_transport( \
+      psbench::transport::SchedulerLookup lookup) { \
+    psbench::transport::set_scheduler_lookup(lookup); \
+    static const TransportClass instance; \
+    return &instance; \
   }

@@ -4,12 +4,11 @@
 #include <chrono>
 #include <cstdint>
 
+#include "psbench/transport/cycle_clock.h"
 #include "psbench/transport/error.h"
 #include "psbench/transport/scheduler.h"
 
 namespace psbench::transport {
-
-using Clock = std::chrono::steady_clock;
 
 /// Every wait of a link goes through its Waiter. The Waiter chooses between spinning and sleeping,
 /// times the waits so that they are reported apart from transfer time, and lets another thread
@@ -28,8 +27,8 @@ class alignas(64) Waiter {
   template <class Ready, class Nap>
   void until(Ready ready, Nap nap) {
     if (ready()) return;
-    const Clock::time_point start = Clock::now();
-    Clock::time_point now = start;
+    const CycleClock::Time start = clock_.now();
+    CycleClock::Time now = start;
     do {
       if (cancelled()) throw Cancelled();
       if (!may_spin_ || now - start > kSpinLimit) {
@@ -37,7 +36,7 @@ class alignas(64) Waiter {
       } else {
         let_others_run();
       }
-      now = Clock::now();
+      now = clock_.now();
     } while (!ready());
     waited_ += now - start;
   }
@@ -50,6 +49,7 @@ class alignas(64) Waiter {
     progress_.store(progress_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 
+  [[nodiscard]] const CycleClock& clock() const { return clock_; }
   [[nodiscard]] bool may_spin() const { return may_spin_; }
   [[nodiscard]] Clock::duration waited() const { return waited_; }
 
@@ -59,6 +59,7 @@ class alignas(64) Waiter {
   [[nodiscard]] std::uint64_t progress() const { return progress_.load(std::memory_order_relaxed); }
 
  private:
+  CycleClock clock_;
   bool may_spin_;
   Clock::duration waited_{};
   std::atomic<bool> cancelled_{false};

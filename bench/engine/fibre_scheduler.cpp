@@ -21,6 +21,8 @@ struct FibreScheduler::Fibre {
   std::span<pollfd> watched;
   Clock::time_point deadline;
   Clock::time_point alarm = Clock::time_point::max();
+  transport::CycleClock::Time turn_began;
+  Clock::duration yielded{};
   std::atomic<bool> woken = false;
 };
 
@@ -97,6 +99,22 @@ void FibreScheduler::let_others_run() {
   fibre.suspended = std::move(fibre.suspended).resume();
 }
 
+void FibreScheduler::take_turns() {
+  // A turn of every other fibre costs about a hundredth of this, if they only poll.
+  constexpr std::chrono::microseconds kTurn{25};
+  if (shares_thread() && clock_.now() - current_->turn_began >= kTurn) end_turn();
+}
+
+void FibreScheduler::end_turn() {
+  Fibre& fibre = *current_;
+  const transport::CycleClock::Time start = clock_.now();
+  let_others_run();
+  fibre.turn_began = clock_.now();
+  fibre.yielded += fibre.turn_began - start;
+}
+
+Clock::duration FibreScheduler::yielded() const { return current_->yielded; }
+
 void FibreScheduler::sleep_on(std::span<pollfd> watched, std::chrono::nanoseconds limit) {
   if (!shares_thread() && wakers_ == 0) return transport::block_on(watched, limit);
   Fibre& fibre = *current_;
@@ -124,7 +142,7 @@ void FibreScheduler::wake_sleepers() {
   if (sleepers_ == 0) return;
   take_wake_ups();
   if (sleepers_ == unfinished_) return poll_sleepers(true);
-  if (sleepers_ > 0 && Clock::now() >= next_poll_) poll_sleepers(false);
+  if (sleepers_ > 0 && clock_.now() >= next_poll_) poll_sleepers(false);
 }
 
 void FibreScheduler::poll_sleepers(bool may_block) {
@@ -157,7 +175,7 @@ void FibreScheduler::poll_sleepers(bool may_block) {
   }
 
   const Clock::time_point now = Clock::now();
-  next_poll_ = now + kPollIntervalPerFd * watched_.size();
+  next_poll_ = clock_.now() + kPollIntervalPerFd * watched_.size();
   auto result = watched_.begin();
   for (const std::unique_ptr<Fibre>& fibre : fibres_) {
     if (fibre->state != Fibre::State::Sleeping) continue;

@@ -44,6 +44,10 @@ class FibreScheduler final : public transport::Scheduler {
 
   [[nodiscard]] bool shares_thread() const override { return fibres_.size() > 1; }
   void let_others_run() override;
+  void take_turns() override;
+  /// Yields although the calling fibre has work, and adds the time that it loses to its yielded().
+  void end_turn();
+  [[nodiscard]] transport::Clock::duration yielded() const;
   void sleep_on(std::span<pollfd> watched, std::chrono::nanoseconds limit) override;
   void wake_sleepers_on(int fd) override;
 
@@ -56,13 +60,14 @@ class FibreScheduler final : public transport::Scheduler {
   void take_wake_up(Fibre& fibre);
   void make_runnable(Fibre& fibre);
 
+  transport::CycleClock clock_;
   std::vector<std::unique_ptr<Fibre>> fibres_;
   Fibre* current_ = nullptr;
   std::size_t unfinished_ = 0;
   std::size_t sleepers_ = 0;
   std::size_t wakers_ = 0;
   std::vector<pollfd> watched_;
-  transport::Clock::time_point next_poll_;
+  transport::CycleClock::Time next_poll_;
   transport::FileDescriptor doorbell_;
   std::atomic<bool> blocked_ = false;
 };

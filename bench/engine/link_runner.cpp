@@ -14,6 +14,7 @@ namespace psbench::bench {
 namespace {
 
 using transport::Message;
+using transport::Run;
 
 constexpr std::uint64_t kLastRoundBit = 1ULL << 31;
 
@@ -21,6 +22,13 @@ constexpr std::uint64_t kLastRoundBit = 1ULL << 31;
 // bytes, or 64 small messages.
 constexpr std::uint64_t kBytesInATurn = 256 << 10;
 constexpr std::uint64_t kLeastBytesPerMessage = kBytesInATurn / 64;
+
+// The receiver takes at most this much of a run at a time, so that it is checked while in cache.
+constexpr std::uint64_t kBytesReceivedAtOnce = 256 << 10;
+// The target of one-sided writes learns of a run only at its end. The first limit lets it check one
+// run while the next is written. The second lets it tell a slow link from a stalled one.
+constexpr std::uint64_t kLongestCheckedRun = 1 << 20;
+constexpr std::uint64_t kLongestUncheckedRun = 8 << 20;
 
 // A checksum travels in the upper half of a tag.
 constexpr int kChecksumShift = 32;
@@ -36,6 +44,12 @@ std::string describe_message(const Message& message) {
                      message.offset);
 }
 
+// Returns how many of the run's messages fit in `bytes`, but at least one.
+std::uint64_t messages_within(const Run& run, std::uint64_t bytes) {
+  if (run.count == 1 || run.bytes() <= bytes) return run.count;
+  return std::max<std::uint64_t>(bytes / run.first.size, 1);
+}
+
 }  // namespace
 
 LinkRunner::LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& plan, Program program,
@@ -45,23 +59,19 @@ LinkRunner::LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& pla
       index_(index),
       program_(std::move(program)),
       link_(std::move(link)),
-      batch_sender_(task.cooperative ? dynamic_cast<transport::BatchSender*>(link_.get())
-                                     : nullptr),
+      moves_during_waits_(plan.needs_progress && task.cooperative),
+      // A link that is not cooperative can make progress only in flush(), which may cost a round trip.
+      flushes_each_transfer_(plan.needs_progress && !task.cooperative),
       waiter_(waiter),
       scheduler_(scheduler),
       timeline_(waiter, spans),
       verifier_(task.workload.verification, task.kernels, task.on_gpu, waiter),
       copies_payloads_(copies_payloads),
-      last_round_(task.last_rounds[plan.pipeline].round) {
-  if (!plan.needs_progress) return;
-  // A link that is not cooperative can make progress only in flush(), which may cost a round trip.
-  flushes_each_transfer_ = !task.cooperative;
-  if (task.cooperative) moves_during_waits_ = dynamic_cast<transport::AsyncLink*>(link_.get());
-}
+      last_round_(task.last_rounds[plan.pipeline].round) {}
 
 void LinkRunner::warm_up() {
   const std::uint64_t rounds = task_.workload.warmup();
-  task_.starts[index_].set(0, Clock::now());
+  task_.starts[index_].set(0, now());
   for (std::uint64_t round = 0; round < rounds; ++round) run(program_.operation, round);
   link_->flush();
 }
@@ -71,10 +81,11 @@ void LinkRunner::run_timed(Clock::time_point start) {
   const std::uint64_t first = workload.warmup();
   const std::uint64_t end = workload.rounds();
   const Clock::duration waited_before = waiter_.waited();
-  yielded_ = idle_ = {};
+  const Clock::duration yielded_before = scheduler_.yielded();
+  idle_ = {};
   Verifier::Times& times = verifier_.times() = {};
   received_bytes_ = received_chunks_ = 0;
-  const Clock::time_point began = Clock::now();
+  const auto began = now();
   task_.starts[index_].set(first, began);
   if (workload.seconds > 0) deadline_ = start + duration_of(workload.seconds);
   std::uint64_t round = first;
@@ -86,14 +97,15 @@ void LinkRunner::run_timed(Clock::time_point start) {
     });
     timeline_.switch_off();
   }
-  const Clock::time_point ended = Clock::now();
+  const auto ended = now();
+  totals_.elapsed = Clock::now() - start;
   timed_rounds_ = {first, round - first};
   totals_.received_bytes = received_bytes_;
   totals_.received_chunks = received_chunks_;
-  totals_.elapsed = ended - start;
   const Clock::duration waited = waiter_.waited() - waited_before;
   totals_.blocked = waited - idle_;
-  totals_.working = ended - began - waited - yielded_ - times.locked_out;
+  const Clock::duration yielded = scheduler_.yielded() - yielded_before;
+  totals_.working = ended - began - waited - yielded - times.locked_out;
   // Preemption during a sampled call inflates the estimate, so scale it down to the working time.
   const Clock::duration sampled = times.adding.total() + times.verifying.total();
   const double scale =
@@ -119,18 +131,16 @@ void LinkRunner::run(const Steps& steps, std::uint64_t round) {
 }
 
 template <class Visit>
-void LinkRunner::for_each_chunk(const Transfer& transfer, Visit visit) {
+void LinkRunner::for_each_run(const Transfer& transfer, Visit visit) {
   const Shard& shard = tensor(transfer.tensor).shard();
   shard_ = &shard;
   const std::uint64_t tag = tag_of(MessageKind::Chunk, round_);
   const std::uint64_t base = transfer.offset_of(0, shard, round_);
-  shard.for_each_chunk(
-      transfer.begin, transfer.end, round_,
-      [&](std::uint64_t begin, std::uint64_t end, std::uint64_t pass) {
-        visit(Message{tag, base + begin * kernels::kWordBytes, (end - begin) * kernels::kWordBytes},
-              Chunk{round_, pass, begin, end});
-        waiter_.note_progress();
-      });
+  shard.for_each_run(transfer.begin, transfer.end, round_, [&](const ChunkRun& chunks) {
+    visit(Run{{tag, base + chunks.begin * kernels::kWordBytes, chunks.words * kernels::kWordBytes},
+              chunks.count},
+          chunks);
+  });
 }
 
 std::size_t LinkRunner::batch_for(const Shard& shard) const {
@@ -140,21 +150,87 @@ std::size_t LinkRunner::batch_for(const Shard& shard) const {
                                    kMostInAnAutoBatch);
 }
 
-// Batching adds no delay, since it gathers only chunks of this transfer, which are all ready.
 void LinkRunner::take(const step::Send& send) {
   const std::size_t most = batch_for(tensor(send.tensor).shard());
   const std::uint64_t mark = round_ == last_round_ ? kLastRoundBit : 0;
-  for_each_chunk(send, [&](Message chunk, const Chunk&) {
-    chunk.tag |= mark;
-    if (batch_.size() == most) send_batch(true);
-    if (batch_.empty()) share_thread(chunk.size * (batch_sender_ != nullptr ? most : 1));
-    if (batch_sender_ == nullptr) return this->send(chunk);
-    batch_.push_back(chunk);
-    batch_bytes_ += chunk.size;
-  });
-  if (!batch_.empty()) send_batch(false);
+  if (most == 1) {
+    send_runs(send, mark);
+  } else {
+    send_batches(send, mark, most);
+  }
   totals_.largest_batch = std::max<std::size_t>(totals_.largest_batch, 1);
   end_transfer();
+}
+
+// Each run is sent only when the next is known, since the link must be told whether more follow.
+void LinkRunner::send_runs(const step::Send& send, std::uint64_t mark) {
+  Run previous{.count = 0};
+  for_each_run(send, [&](const Run& run, const ChunkRun&) {
+    if (previous.count > 0) send_run(previous, true);
+    previous = run;
+    previous.first.tag |= mark;
+  });
+  if (previous.count > 0) send_run(previous, false);
+}
+
+void LinkRunner::send_run(Run run, bool more) {
+  std::uint64_t most = run.count;
+  if (run.count > 1 && link_->writes_one_sided()) {
+    const bool checked = task_.workload.verification == Verification::All;
+    most = messages_within(run, checked ? kLongestCheckedRun : kLongestUncheckedRun);
+  }
+  while (run.count > 0) {
+    const Run part = run.take(most);
+    share_thread(part.bytes());
+    timeline_.record(Activity::Send, [&] {
+      link_->send_run(part, more || run.count > 0, waiter_);
+      return part.bytes();
+    });
+    waiter_.note_progress();
+  }
+}
+
+// Batching adds no delay, since it gathers only chunks of this transfer, which are all ready.
+void LinkRunner::send_batches(const step::Send& send, std::uint64_t mark, std::size_t most) {
+  for_each_run(send, [&](Run run, const ChunkRun&) {
+    run.first.tag |= mark;
+    for (std::uint64_t index = 0; index < run.count; ++index) {
+      if (batch_.size() == most) send_batch(true);
+      if (batch_.empty()) share_thread(run.first.size * most);
+      batch_.push_back(run.at(index));
+      batch_bytes_ += run.first.size;
+    }
+  });
+  if (!batch_.empty()) send_batch(false);
+}
+
+template <class Use>
+void LinkRunner::receive_runs(const Transfer& transfer, Use use) {
+  for_each_run(transfer, [&](Run due, const ChunkRun& chunks) {
+    const std::uint64_t at_once = messages_within(due, kBytesReceivedAtOnce);
+    for (std::uint64_t word = chunks.begin; due.count > 0;) {
+      const std::uint64_t most = std::min(at_once, due.count);
+      share_thread(0);
+      Run run;
+      timeline_.record(Activity::Receive, [&] {
+        run = link_->receive_run(most);
+        return run.bytes();
+      });
+      check_header(run.first, due.first, word);
+      if (run.count == 0 || run.count > most) {
+        throw VerificationError(
+            fmt::format("verification failed {}: received {} chunks at once, expected up to {}",
+                        shard_->place_of(word), run.count, most));
+      }
+      due.take(run.count);
+      bytes_in_turn_ += run.bytes();
+      received_bytes_ += run.bytes();
+      received_chunks_ += run.count;
+      const std::uint64_t begin = std::exchange(word, word + run.count * chunks.words);
+      use(Chunk{round_, chunks.pass, begin, word});
+      waiter_.note_progress();
+    }
+  });
 }
 
 template <class Use>
@@ -179,9 +255,7 @@ void LinkRunner::borrow(const Chunk& chunk, Use use) {
 
 void LinkRunner::take(const step::Land& land) {
   const Tensor& landing = tensor(land.tensor);
-  for_each_chunk(land, [&](const Message& message, const Chunk& chunk) {
-    share_thread(message.size);
-    expect(message, chunk.begin);
+  receive_runs(land, [&](const Chunk& chunk) {
     if (!copies_payloads_) return verifier_.landed(landing, land, chunk);
     borrow(chunk, [&](std::uint64_t word, std::span<const std::byte> view) {
       timeline_.record(Activity::Receive, [&] {
@@ -196,9 +270,7 @@ void LinkRunner::take(const step::Land& land) {
 
 void LinkRunner::take(const step::Add& add) {
   Tensor& sum = tensor(add.tensor);
-  for_each_chunk(add, [&](const Message& message, const Chunk& chunk) {
-    share_thread(message.size);
-    expect(message, chunk.begin);
+  receive_runs(add, [&](const Chunk& chunk) {
     borrow(chunk, [&](std::uint64_t word, std::span<const std::byte> view) {
       timeline_.record(Activity::Add, [&] {
         verifier_.add(sum, tensor(add.augend), add, chunk, word, view);
@@ -244,7 +316,7 @@ void LinkRunner::take(const step::Signal& signal) {
 void LinkRunner::take(const step::Await& await) {
   share_thread(0);
   const Clock::duration waited_before = waiter_.waited();
-  expect({.tag = tag_of(await.kind, round_)}, 0);
+  check_header(receive(), {.tag = tag_of(await.kind, round_)}, 0);
   if (await.kind == MessageKind::Request) idle_ += waiter_.waited() - waited_before;
   end_transfer();
 }
@@ -258,10 +330,10 @@ void LinkRunner::take(const step::Post& post) {
 template <class Done, class Arrange>
 void LinkRunner::idle_until(Done done, Arrange arrange_waking) {
   const Clock::duration waited_before = waiter_.waited();
-  bool arranged = moves_during_waits_ != nullptr;
+  bool arranged = moves_during_waits_;
   if (arranged) {
     arrange_waking();
-    moves_during_waits_->progress_until(done);
+    link_->progress_until(done);
   }
   waiter_.until(done, [&] {
     if (!std::exchange(arranged, true)) arrange_waking();
@@ -321,24 +393,26 @@ void LinkRunner::take(const step::Conclude& /*conclude*/) {
 }
 
 void LinkRunner::take(const step::Start& /*start*/) {
-  task_.starts[index_].set(round_, Clock::now());
+  task_.starts[index_].set(round_, now());
 }
 
 void LinkRunner::take(const step::Finish& finish) {
-  const Clock::time_point now = Clock::now();
-  totals_.latency.record(
-      std::chrono::nanoseconds(now - task_.starts[finish.link].of(round_)).count());
-  task_.starts[index_].set(round_ + 1, now);
+  const auto end = now();
+  // Another core may have taken the start, and the two counters agree only to some cycles.
+  const std::chrono::nanoseconds took = end - task_.starts[finish.link].of(round_);
+  totals_.latency.record(std::max<std::int64_t>(took.count(), 0));
+  task_.starts[index_].set(round_ + 1, end);
 }
 
 void LinkRunner::send_batch(bool more) {
-  totals_.largest_batch = std::max(totals_.largest_batch, batch_.size());
   timeline_.record(Activity::Send, [&] {
-    batch_sender_->send_batch(batch_, more);
+    link_->send_batch(batch_, more);
     return batch_bytes_;
   });
+  if (!link_->sent_unbatched()) totals_.largest_batch = std::max(totals_.largest_batch, batch_.size());
   batch_.clear();
   batch_bytes_ = 0;
+  waiter_.note_progress();
 }
 
 void LinkRunner::send(const Message& message) {
@@ -367,8 +441,6 @@ void LinkRunner::check_header(Message message, const Message& due, std::uint64_t
                                         shard_ != nullptr ? " " + shard_->place_of(word) : "",
                                         describe_message(message), describe_message(due)));
   }
-  received_bytes_ += message.size;
-  received_chunks_ += message.size > 0 ? 1 : 0;
 }
 
 void LinkRunner::end_transfer() {
@@ -379,9 +451,7 @@ void LinkRunner::end_transfer() {
 // rather than after it, so that a Post that follows the message is not delayed.
 void LinkRunner::share_thread(std::uint64_t bytes) {
   if (bytes_in_turn_ >= kBytesInATurn && scheduler_.shares_thread()) {
-    const Clock::time_point start = Clock::now();
-    scheduler_.let_others_run();
-    yielded_ += Clock::now() - start;
+    scheduler_.end_turn();
     bytes_in_turn_ = 0;
   }
   bytes_in_turn_ += std::max(bytes, kLeastBytesPerMessage);

@@ -26,16 +26,16 @@ class StartTimes {
  public:
   explicit StartTimes(std::size_t in_flight) : times_(std::bit_ceil(in_flight)) {}
 
-  void set(std::uint64_t round, transport::Clock::time_point time) {
+  void set(std::uint64_t round, transport::CycleClock::Time time) {
     times_[round & (times_.size() - 1)].store(time, std::memory_order_relaxed);
   }
-  [[nodiscard]] transport::Clock::time_point of(std::uint64_t round) const {
+  [[nodiscard]] transport::CycleClock::Time of(std::uint64_t round) const {
     return times_[round & (times_.size() - 1)].load(std::memory_order_relaxed);
   }
 
  private:
   // Each entry has its own cache line, since each link's thread writes one in every operation.
-  struct alignas(64) Time : std::atomic<transport::Clock::time_point> {};
+  struct alignas(64) Time : std::atomic<transport::CycleClock::Time> {};
 
   std::vector<Time> times_;
 };
@@ -118,16 +118,19 @@ class LinkRunner {
   void take(const step::Finish& finish);
 
   template <class Visit>
-  void for_each_chunk(const Transfer& transfer, Visit visit);
+  void for_each_run(const Transfer& transfer, Visit visit);
+  /// Receives a transfer, and calls use(chunk) for each stretch of it that has arrived.
+  template <class Use>
+  void receive_runs(const Transfer& transfer, Use use);
+  void send_runs(const step::Send& send, std::uint64_t mark);
+  void send_run(transport::Run run, bool more);
+  void send_batches(const step::Send& send, std::uint64_t mark, std::size_t most);
   [[nodiscard]] std::size_t batch_for(const Shard& shard) const;
   void send(const transport::Message& message);
   void send_batch(bool more);
   transport::Message receive();
   /// `word` is the position in the shard that an error message reports.
   void check_header(transport::Message message, const transport::Message& due, std::uint64_t word);
-  void expect(const transport::Message& due, std::uint64_t word) {
-    check_header(receive(), due, word);
-  }
   /// Calls use(word, view) for each part of the payload that the link lends.
   template <class Use>
   void borrow(const Chunk& chunk, Use use);
@@ -135,17 +138,17 @@ class LinkRunner {
   void idle_until(Done done, Arrange arrange_waking);
   void end_transfer();
   void share_thread(std::uint64_t bytes);
+  [[nodiscard]] transport::CycleClock::Time now() const { return waiter_.clock().now(); }
   [[nodiscard]] Tensor& tensor(std::uint32_t index) const { return *task_.tensors[index]; }
 
   TaskState& task_;
   std::uint32_t index_;
   Program program_;
   std::unique_ptr<transport::Link> link_;
-  transport::BatchSender* batch_sender_;
   std::vector<transport::Message> batch_;
   std::uint64_t batch_bytes_ = 0;
-  transport::AsyncLink* moves_during_waits_ = nullptr;
-  bool flushes_each_transfer_ = false;
+  bool moves_during_waits_;
+  bool flushes_each_transfer_;
   transport::Waiter& waiter_;
   FibreScheduler& scheduler_;
   Timeline timeline_;
@@ -160,8 +163,6 @@ class LinkRunner {
   std::uint64_t received_bytes_ = 0;
   std::uint64_t received_chunks_ = 0;
   std::uint64_t bytes_in_turn_ = 0;
-  // The time yielded to other fibres, which the waiter does not count.
-  transport::Clock::duration yielded_{};
   transport::Clock::duration idle_{};  // The time spent waiting with nothing to send or receive.
   LinkTotals totals_;
 };

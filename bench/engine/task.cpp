@@ -253,7 +253,7 @@ transport::Facts Task::facts() const {
 results::Counters Task::counters() const {
   results::Counters total;
   for (const std::unique_ptr<LinkRunner>& runner : runners_)
-    results::accumulate(total, transport::counters_of(runner->link()));
+    results::accumulate(total, runner->link().counters());
   return total;
 }
 

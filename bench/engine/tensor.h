@@ -82,9 +82,9 @@ class Tensor {
       if (locks_.empty()) return visit(first, stop);
       std::unique_lock lock(locks_[first / tile_ % locks_.size()].mutex, std::try_to_lock);
       if (!lock) {
-        const auto since = transport::Clock::now();
+        const auto since = progress.clock().now();
         lock.lock();
-        held_up += transport::Clock::now() - since;
+        held_up += progress.clock().now() - since;
       }
       visit(first, stop);
       kernels_.finish();

@@ -22,10 +22,10 @@ class TimeSampler {
       work();
       return;
     }
-    const Clock::time_point before = Clock::now();
-    const Clock::time_point start = sampled ? Clock::now() : before;
+    const auto before = clock_.now();
+    const auto start = sampled ? clock_.now() : before;
     const Clock::duration excluded = work() + (start - before);
-    total_ += std::max(Clock::now() - start - excluded, Clock::duration{}) *
+    total_ += std::max(clock_.now() - start - excluded, Clock::duration{}) *
               (sampled ? kCallsInASample : 1);
   }
 
@@ -35,6 +35,7 @@ class TimeSampler {
   static constexpr std::uint64_t kSmallCall = 16 << 10;
   static constexpr int kCallsInASample = 17;
 
+  transport::CycleClock clock_;
   std::uint64_t small_calls_ = 0;
   Clock::duration total_{};
 };

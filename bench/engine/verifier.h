@@ -9,11 +9,10 @@
 
 namespace psbench::bench {
 
-/// Words of a tensor that travel as one message.
+/// Words of a tensor that travel as one message, or as a run of them.
 struct Chunk {
   std::uint64_t round = 0;
-  std::uint64_t pass =
-      0;  ///< A scattered block has moved this often. For dense data it is the round.
+  std::uint64_t pass = 0;  ///< This is as in a ChunkRun.
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
 };

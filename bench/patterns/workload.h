@@ -37,6 +37,14 @@ inline std::uint64_t start_of_part(std::uint64_t whole, std::uint64_t parts, std
   return whole / parts * index + std::min(index, whole % parts);
 }
 
+/// Adjacent chunks of one size.
+struct ChunkRun {
+  std::uint64_t begin = 0;
+  std::uint64_t words = 0;  ///< The size of each.
+  std::uint64_t count = 0;
+  std::uint64_t pass = 0;  ///< A scattered block has moved this often. For dense data it is the round.
+};
+
 /// One server's part of the vector, or one stream's part of that, which is called a stripe.
 /// Without servers the vector is a single shard. Sizes are in words.
 struct Shard {
@@ -75,13 +83,16 @@ struct Shard {
     }
   }
 
-  /// Calls visit(begin, end, pass) for each chunk of a range, which must begin where a chunk does.
-  /// A sparse shard has those of the round's blocks instead. Otherwise the pass is the round.
+  /// Calls visit(chunks) for the chunks of a range, which must begin where a chunk does. A sparse
+  /// shard has those of the round's blocks instead.
   template <class Visit>
-  void for_each_chunk(std::uint64_t begin, std::uint64_t end, std::uint64_t round,
-                      Visit visit) const {
+  void for_each_run(std::uint64_t begin, std::uint64_t end, std::uint64_t round,
+                    Visit visit) const {
     const auto cut = [&](std::uint64_t first, std::uint64_t stop, std::uint64_t pass) {
-      for (; first < stop; first += chunk) visit(first, std::min(first + chunk, stop), pass);
+      const std::uint64_t whole = stop - first > chunk ? (stop - first) / chunk : 0;
+      if (whole > 0) visit(ChunkRun{first, chunk, whole, pass});
+      first += whole * chunk;
+      if (first < stop) visit(ChunkRun{first, stop - first, 1, pass});
     };
     if (!scatter) {
       return for_each_bucket(

@@ -1,11 +1,10 @@
-// What every transport promises, by transport/link.h.
+// What every transport promises of the required operations in transport/link.h.
 #include <csignal>
 #include <future>
 #include <random>
 #include <thread>
 
-#include "peer.h"
-#include "psbench/transport/traits.h"
+#include "duplex.h"
 
 namespace psbench::conformance {
 namespace {
@@ -13,52 +12,6 @@ namespace {
 using transport::Link;
 using transport::Message;
 using transport::Window;
-
-constexpr std::uint32_t kUnwritten = 77;
-
-// Both directions, each either borrowed or landed.
-struct Duplex {
-  Duplex(Peer& own, std::uint64_t bytes, std::uint64_t max_payload, bool lands)
-      : peer(own),
-        outbox(peer.make_window(bytes, {.outbox = true}, 1)),
-        inbox(lands ? peer.make_window(bytes, {.inbox = true}, kUnwritten) : Window{}),
-        link(peer.connect(outbox, inbox, max_payload)) {}
-
-  void send(std::span<const Message> messages) {
-    auto* batching = batch > 0 ? dynamic_cast<transport::BatchSender*>(&link) : nullptr;
-    if (batching == nullptr) {
-      for (const Message& message : messages) link.send(message);
-      return;
-    }
-    for (; messages.size() > batch; messages = messages.subspan(batch))
-      batching->send_batch(messages.first(batch), true);
-    batching->send_batch(messages, false);
-  }
-
-  // One end sends the messages, with new contents, and the other checks them and replies.
-  void turn(bool sends, const std::vector<Message>& messages, std::uint32_t weight) {
-    if (sends) {
-      peer.fill(outbox, weight);
-      send(messages);
-      peer.expect(link, {.tag = weight}, {}, 0);
-    } else {
-      for (const Message& message : messages) peer.expect(link, message, inbox, weight);
-      link.send({.tag = weight});
-      link.flush();
-    }
-  }
-
-  void turn_each_way(const std::vector<Message>& messages, std::uint32_t weight) {
-    turn(peer.listens(), messages, weight);
-    turn(!peer.listens(), messages, weight + 1);
-  }
-
-  Peer& peer;
-  Window outbox;
-  Window inbox;
-  Link& link;
-  std::size_t batch = 0;  // Where the link takes batches.
-};
 
 // Covers a window with payloads of every size up to `most`, and empty messages among them.
 std::vector<Message> mixed_messages(std::uint64_t bytes, std::uint64_t most) {
@@ -70,16 +23,6 @@ std::vector<Message> mixed_messages(std::uint64_t bytes, std::uint64_t most) {
     offset += size;
   }
   return messages;
-}
-
-template <class Exception, class Action>
-void require_throws(Action action) {
-  try {
-    action();
-  } catch (const Exception&) {
-    return;
-  }
-  require(false, "it throws");
 }
 
 TEST_P(Conformance, MessagesWithoutPayloadsNeedNoWindows) {
@@ -105,34 +48,6 @@ TEST_P(Conformance, PayloadsOfAnySizeArriveFreshEachRound) {
       Duplex duplex(peer, 1'500'004, 300'004, lands);
       for (const std::uint32_t weight : {2, 4})
         duplex.turn_each_way(mixed_messages(1'500'004, 300'004), weight);
-    }
-    peer.close();
-  });
-}
-
-// Stretches of equal neighbours, each of which ends at a gap, at a new size or at a new tag.
-std::vector<Message> stretches(std::uint64_t bytes) {
-  std::vector<Message> messages;
-  Message next{.size = 4};
-  for (std::uint64_t stretch = 0; messages.size() < 300; ++stretch) {
-    for (std::uint64_t i = 0; i < 1 + stretch * stretch; ++i, next.offset += next.size)
-      messages.push_back(next);
-    if (stretch % 3 == 0) next.offset += next.size;
-    if (stretch % 3 == 1) next.size += 20;
-    if (stretch % 3 == 2) ++next.tag;
-  }
-  require(next.offset <= bytes, "the messages fit the window");
-  return messages;
-}
-
-TEST_P(Conformance, BatchesArriveAsTheirMessages) {
-  in_two_processes([](Peer& peer) {
-    for (const bool lands : {false, true}) {
-      Duplex duplex(peer, 30'000, 100, lands);
-      for (const std::uint32_t batch : {1, 50}) {
-        duplex.batch = batch;
-        duplex.turn(peer.listens() == lands, stretches(30'000), 2 + batch);
-      }
     }
     peer.close();
   });
@@ -168,22 +83,6 @@ TEST_P(Conformance, LandingTouchesNothingElse) {
     duplex.turn_each_way(middle, 2);
     peer.expect_values(duplex.inbox.data(), 0, 4004, kUnwritten);
     peer.expect_values(duplex.inbox.data() + 74'004, 74'004, 25'996, kUnwritten);
-    peer.close();
-  });
-}
-
-TEST_P(Conformance, FlushLetsTheSenderLookAway) {
-  in_two_processes([](Peer& peer) {
-    const Message message{.tag = 1, .size = 1 << 20};
-    Duplex duplex(peer, message.size, message.size, false);
-    if (peer.listens()) {
-      duplex.link.send(message);
-      duplex.link.flush();
-    } else {
-      peer.expect(duplex.link, message, {}, 1);
-      duplex.link.flush();
-    }
-    peer.meet();
     peer.close();
   });
 }

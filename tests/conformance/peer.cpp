@@ -109,10 +109,27 @@ void Peer::expect_values(const std::byte* data, std::uint64_t offset, std::uint6
 
 void Peer::expect(Link& link, const Message& due, Window inbox, std::uint32_t weight) const {
   require(link.receive() == due, "message " + std::to_string(due.tag) + " comes next");
-  if (inbox) return expect_values(inbox.data() + due.offset, due.offset, due.size, weight);
-  for (std::uint64_t done = 0; done < due.size;) {
+  expect_payloads(link, {due}, inbox, weight);
+}
+
+void Peer::expect_run(Link& link, Run due, std::uint64_t most, Window inbox,
+                      std::uint32_t weight) const {
+  while (due.count > 0) {
+    const Run run = link.receive_run(std::min(most, due.count));
+    require(run.count > 0 && run.count <= most && run == due.take(run.count),
+            "messages of run " + std::to_string(due.first.tag) + " come next");
+    expect_payloads(link, run, inbox, weight);
+  }
+}
+
+bool Peer::is_waiting_to_meet() const { return poll_one(side_channel_.get(), POLLIN); }
+
+void Peer::expect_payloads(Link& link, const Run& run, Window inbox, std::uint32_t weight) const {
+  const Message& due = run.first;
+  if (inbox) return expect_values(inbox.data() + due.destination(), due.offset, run.bytes(), weight);
+  for (std::uint64_t done = 0; done < run.bytes();) {
     const auto view = link.borrow();
-    require(!view.empty() && view.size() % kGranule == 0 && view.size() <= due.size - done,
+    require(!view.empty() && view.size() % kGranule == 0 && view.size() <= run.bytes() - done,
             "a view is whole elements of the payload");
     expect_values(view.data(), due.offset + done, view.size(), weight);
     link.release();

@@ -14,11 +14,19 @@
 
 namespace psbench::conformance {
 
+/// What is known of how a subject writes a run into an inbox.
+enum class Writes : std::uint8_t {
+  Unknown,
+  OneSided,        ///< The target's library may still have to make progress.
+  ToAnIdleTarget,  ///< It is one-sided, and needs no call at the target.
+};
+
 /// A transport, as configured.
 struct Subject {
   std::string transport;
   transport::OptionValues options;
   bool on_gpu = false;
+  Writes writes = Writes::Unknown;
 };
 
 std::ostream& operator<<(std::ostream& out, const Subject& subject);
@@ -46,7 +54,11 @@ class Peer {
   /// Receives the message, and checks its payload in the inbox or else by borrowing it.
   void expect(transport::Link& link, const transport::Message& due, transport::Window inbox,
               std::uint32_t weight) const;
+  /// Does the same for a run, which it receives in stretches of up to `most` messages.
+  void expect_run(transport::Link& link, transport::Run due, std::uint64_t most,
+                  transport::Window inbox, std::uint32_t weight) const;
 
+  [[nodiscard]] bool is_waiting_to_meet() const;
   /// Waits for the other process, without any call into the transport.
   void meet() { trade(""); }
   /// Flushes, then tears down in the order that psbench does.
@@ -57,6 +69,8 @@ class Peer {
   void attach_thread() const;
 
  private:
+  void expect_payloads(transport::Link& link, const transport::Run& run, transport::Window inbox,
+                       std::uint32_t weight) const;
   std::string trade(const std::string& mine);
 
   bool listens_;
@@ -88,6 +102,9 @@ class Conformance : public testing::TestWithParam<Subject> {
 /// Enters a transport in the suite, with its options as {"key", "value"} pairs.
 #define PSBENCH_CONFORMANCE(label, transport, ...) \
   INSTANTIATE_TEST_SUITE_P(label, Conformance, testing::Values(Subject{transport, {__VA_ARGS__}}))
+#define PSBENCH_WRITE_CONFORMANCE(label, writes, transport, ...) \
+  INSTANTIATE_TEST_SUITE_P(label, Conformance, \
+                           testing::Values(Subject{transport, {__VA_ARGS__}, false, Writes::writes}))
 #define PSBENCH_GPU_CONFORMANCE(label, transport, ...) \
   INSTANTIATE_TEST_SUITE_P(label, Conformance,         \
                            testing::Values(Subject{transport, {__VA_ARGS__}, true}))

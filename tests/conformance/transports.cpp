@@ -22,6 +22,7 @@ std::vector<Subject> subject_from_environment() {
 INSTANTIATE_TEST_SUITE_P(Subject, Conformance, testing::ValuesIn(subject_from_environment()));
 
 PSBENCH_CONFORMANCE(TcpCopy, "tcp", {"tcp.send", "copy"});
+PSBENCH_CONFORMANCE(TcpSendfile, "tcp", {"tcp.send", "sendfile"});
 PSBENCH_CONFORMANCE(TcpSplice, "tcp", {"tcp.send", "splice"});
 PSBENCH_CONFORMANCE(TcpZeroCopy, "tcp", {"tcp.send", "zerocopy"});
 PSBENCH_CONFORMANCE(TcpIpv6, "tcp", {"tcp.family", "ipv6"}, {"tcp.staging", "4099"});
@@ -30,16 +31,18 @@ PSBENCH_CONFORMANCE(Shm, "shm");
 PSBENCH_CONFORMANCE(UcxAm, "ucx", {"ucx.mode", "am"});
 PSBENCH_CONFORMANCE(UcxTag, "ucx", {"ucx.mode", "tag"});
 PSBENCH_CONFORMANCE(UcxRma, "ucx", {"ucx.mode", "rma"});
+PSBENCH_WRITE_CONFORMANCE(UcxPut, ToAnIdleTarget, "ucx", {"ucx.mode", "put"});
 PSBENCH_CONFORMANCE(UcxMapped, "ucx", {"ucx.mode", "mapped"});
 PSBENCH_CONFORMANCE(UcxAmTcp, "ucx", {"ucx.mode", "am"}, {"ucx.tls", "tcp"});
 PSBENCH_CONFORMANCE(UcxTagTcp, "ucx", {"ucx.mode", "tag"}, {"ucx.tls", "tcp"}, {"ucx.depth", "1"});
 PSBENCH_CONFORMANCE(UcxRmaTcp, "ucx", {"ucx.mode", "rma"}, {"ucx.tls", "tcp"});
+PSBENCH_WRITE_CONFORMANCE(UcxPutTcp, OneSided, "ucx", {"ucx.mode", "put"}, {"ucx.tls", "tcp"});
 
 PSBENCH_CONFORMANCE(LibfabricSendTcp, "libfabric", {"libfabric.provider", "tcp"});
-PSBENCH_CONFORMANCE(LibfabricWriteTcp, "libfabric", {"libfabric.provider", "tcp"},
+PSBENCH_WRITE_CONFORMANCE(LibfabricWriteTcp, OneSided, "libfabric", {"libfabric.provider", "tcp"},
                     {"libfabric.mode", "write"});
 PSBENCH_CONFORMANCE(LibfabricSendShm, "libfabric", {"libfabric.provider", "shm"});
-PSBENCH_CONFORMANCE(LibfabricWriteShm, "libfabric", {"libfabric.provider", "shm"},
+PSBENCH_WRITE_CONFORMANCE(LibfabricWriteShm, OneSided, "libfabric", {"libfabric.provider", "shm"},
                     {"libfabric.mode", "write"}, {"libfabric.depth", "1"});
 
 // These need a GPU, or its double, and the scripts know them by their names.
@@ -49,11 +52,11 @@ PSBENCH_GPU_CONFORMANCE(GpuOverTcp, "tcp");
 PSBENCH_GPU_CONFORMANCE(GpuOverShm, "shm");
 
 // These need an RDMA device, and scripts/test knows them by their names.
-PSBENCH_CONFORMANCE(RdmaWrite, "verbs", {"verbs.mode", "write"});
+PSBENCH_WRITE_CONFORMANCE(RdmaWrite, ToAnIdleTarget, "verbs", {"verbs.mode", "write"});
 PSBENCH_CONFORMANCE(RdmaRead, "verbs", {"verbs.mode", "read"}, {"verbs.connect", "cm"});
 PSBENCH_CONFORMANCE(RdmaSend, "verbs", {"verbs.mode", "send"}, {"verbs.depth", "1"});
-PSBENCH_CONFORMANCE(RdmaSoftIwarp, "verbs", {"verbs.device", "siw0"});
-PSBENCH_CONFORMANCE(RdmaLibfabric, "libfabric", {"libfabric.provider", "verbs"},
+PSBENCH_WRITE_CONFORMANCE(RdmaSoftIwarp, ToAnIdleTarget, "verbs", {"verbs.device", "siw0"});
+PSBENCH_WRITE_CONFORMANCE(RdmaLibfabric, OneSided, "libfabric", {"libfabric.provider", "verbs"},
                     {"libfabric.mode", "write"});
 
 }  // namespace psbench::conformance

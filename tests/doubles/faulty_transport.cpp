@@ -13,7 +13,7 @@
 namespace psbench::transport {
 namespace {
 
-class FaultyLink final : public Link, public LinkCounters {
+class FaultyLink final : public Link {
  public:
   FaultyLink(Endpoint& real, const LinkSpec& spec, const Options& options)
       : spec_(spec), options_(options), fault_(options.text("faulty.fault")) {

@@ -47,10 +47,10 @@ struct AdvisedCase {
         for (const Step& each : program.operation) {
           const auto* send = std::get_if<step::Send>(&each);
           if (send == nullptr) continue;
-          plan.tensors[send->tensor].shard.for_each_chunk(
-              send->begin, send->end, 0, [&](std::uint64_t begin, std::uint64_t end, auto...) {
-                words += static_cast<double>(end - begin);
-                ++messages;
+          plan.tensors[send->tensor].shard.for_each_run(
+              send->begin, send->end, 0, [&](const ChunkRun& chunks) {
+                words += static_cast<double>(chunks.words * chunks.count);
+                messages += static_cast<double>(chunks.count);
               });
         }
       }

@@ -65,9 +65,10 @@ class FedLink final : public CreditLink {
   bool progress() override {
     if (pieces_left_ == 0 || fed_ - credit_ == flow().depth) return false;
     --pieces_left_;
-    Piece* piece = accept({.message = {.size = kGranule}, .number = ++fed_, .size = kGranule});
-    piece->data = place_of(piece->frame);
-    piece->ready = true;
+    Received* received =
+        accept({.pieces = {{.size = kGranule}}, .message_size = kGranule, .number = ++fed_});
+    received->data = place_of(received->frame);
+    received->ready = true;
     return true;
   }
 

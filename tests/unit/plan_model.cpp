@@ -230,13 +230,14 @@ bool PlanModel::transfer(End& end, const Step& step) {
   if (!std::exchange(end.in_step, true)) {
     if (const Transfer* moved = transfer_of(step)) {
       const Shard& shard = end.task.tensors.at(moved->tensor).shard();
-      shard.for_each_chunk(moved->begin, moved->end, end.round,
-                           [&](std::uint64_t begin, std::uint64_t stop, std::uint64_t pass) {
-                             end.messages.emplace_back(
-                                 Message{4 * end.round, moved->offset_of(begin, shard, end.round),
-                                         (stop - begin) * kWordBytes},
-                                 begin, pass);
-                           });
+      shard.for_each_run(moved->begin, moved->end, end.round, [&](const ChunkRun& chunks) {
+        for (std::uint64_t index = 0; index < chunks.count; ++index) {
+          const std::uint64_t begin = chunks.begin + index * chunks.words;
+          end.messages.emplace_back(Message{4 * end.round, moved->offset_of(begin, shard, end.round),
+                                            chunks.words * kWordBytes},
+                                    begin, chunks.pass);
+        }
+      });
     } else {
       end.messages.emplace_back(signal_message(kind_of(step), end.round), 0, 0);
       if (std::holds_alternative<step::SendChecksum>(step))

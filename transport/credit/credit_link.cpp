@@ -16,6 +16,8 @@ constexpr std::uint64_t kAutoSlot = 512 << 10;
 constexpr std::uint64_t kAutoBytesInFlight = 4 << 20;
 // Below this size, polling the network costs as much as processing the piece.
 constexpr std::uint64_t kMinOverlapBytes = 8 << 10;
+// The receiver starts on a frame's pieces only once all are there, so they total at most this.
+constexpr std::uint64_t kMaxFrameBytes = 256 << 10;
 constexpr std::chrono::seconds kGreetingLimit{10};
 
 }  // namespace
@@ -40,15 +42,15 @@ void CreditLink::allocate_ring(std::uint64_t slots, std::uint64_t slot_bytes) {
 
 void CreditLink::start(const Flow& flow) {
   flow_ = flow;
-  pieces_.resize(flow.depth);
+  received_.resize(flow.depth);
   if (gpu_ != nullptr) markers_.resize(flow.depth);
 }
 
 bool CreditLink::greet() {
   const Clock::time_point deadline = Clock::now() + kGreetingLimit;
   if (!spec_.listens) send({});
-  await([&] { return piece_numbered(1).ready || Clock::now() > deadline; });
-  if (!piece_numbered(1).ready) return false;
+  await([&] { return received_as(1).ready || Clock::now() > deadline; });
+  if (!received_as(1).ready) return false;
   receive();
   if (spec_.listens) send({});
 
@@ -60,25 +62,41 @@ bool CreditLink::greet() {
   return true;
 }
 
-void CreditLink::send(const Message& message) {
-  check_bounds(message, spec_.outbox.size);
-  std::uint64_t done = 0;
-  do {
-    if (sent_ - credited_ >= flow_.depth) await_credit();
-    const std::uint64_t size = std::min(message.size - done, flow_.send_limit);
-    reported_ = consumed_;
-    transmit({message, ++sent_, consumed_, message.offset + done, size});
-    if (size > 0) last_payload_sent_ = sent_;
-    done += size;
-    spec_.waiter->note_progress();
-  } while (done < message.size);
+void CreditLink::send_run(const Run& run, bool /*more*/, Waiter& waiter) {
+  check_source(run, spec_.outbox.size);
+  for (Run rest = run; rest.count > 0; waiter.note_progress()) {
+    if (rest.count < run.count) take_turns();
+    if (run.first.size > flow_.send_limit) {
+      send_in_parts(rest.take(1).first);
+    } else {
+      send_frame(rest, run.first.size);
+    }
+  }
 }
 
-void CreditLink::await_credit() {
-  const Clock::duration waited = spec_.waiter->waited();
-  await([this] { return sent_ - credited_ < flow_.depth; });
-  ++stalls_;
-  stalled_ += spec_.waiter->waited() - waited;
+void CreditLink::send_in_parts(const Message& message) {
+  for (std::uint64_t done = 0; done < message.size; done += flow_.send_limit) {
+    Run part{{message.tag, message.offset + done, std::min(message.size - done, flow_.send_limit),
+              message.displacement}};
+    send_frame(part, message.size);
+    spec_.waiter->note_progress();
+  }
+}
+
+void CreditLink::send_frame(Run& pieces, std::uint64_t message_size) {
+  await_window([this] { return sent_ - credited_ < flow_.depth; });
+  const std::uint64_t number = sent_ + 1;
+  std::uint64_t count = flow_.writes_one_sided ? pieces.count : 1;
+  if (pieces.count > 1 && flow_.shares_frames && !flow_.writes_one_sided) {
+    // The pieces take neighbouring slots, so they must end with the ring.
+    count = std::min({pieces.count, credit_batch(), flow_.depth - (sent_ - credited_),
+                      flow_.depth - number % flow_.depth,
+                      std::max<std::uint64_t>(kMaxFrameBytes / message_size, 1)});
+  }
+  sent_ += flow_.writes_one_sided ? 1 : count;
+  if (message_size > 0) last_payload_sent_ = sent_;
+  reported_ = consumed_;
+  transmit({pieces.take(count), message_size, number, consumed_});
 }
 
 std::map<std::string, double> CreditLink::counters() const {
@@ -88,70 +106,80 @@ std::map<std::string, double> CreditLink::counters() const {
           {"credit/min_window_bytes", flow_.depth * std::min(flow_.send_limit, spec_.max_payload)}};
 }
 
-CreditLink::Piece* CreditLink::accept(const Frame& frame) {
+CreditLink::Received* CreditLink::accept(const Frame& frame) {
   credited_ = std::max(credited_, frame.consumed);
-  if (frame.number == 0) return nullptr;
-  if (frame.number <= released_ || frame.number - consumed_ > flow_.depth ||
-      frame.size > flow_.receive_limit) {
+  if (frame.pieces.count == 0) return nullptr;
+  const std::uint64_t credits = credits_of(frame);
+  const std::uint64_t slot = frame.number % flow_.depth;
+  if (frame.number <= released_ || credits > flow_.depth - slot ||
+      frame.number - consumed_ > flow_.depth - (credits - 1) ||
+      frame.pieces.first.size > flow_.receive_limit) {
     throw Error("the peer sent a piece that it had no credit for");
   }
-  if (spec_.inbox) check_bounds({.offset = frame.offset, .size = frame.size}, spec_.inbox.size);
-  Piece& piece = piece_numbered(frame.number);
-  piece = {.frame = frame, .ready = frame.size == 0};
-  return &piece;
+  if (spec_.inbox) check_destination(frame.pieces, spec_.inbox.size);
+  return &(received_[slot] = {.frame = frame, .ready = frame.message_size == 0});
 }
 
 std::byte* CreditLink::place_of(const Frame& frame) const {
-  if (spec_.inbox) return spec_.inbox.data() + frame.offset;
+  if (spec_.inbox) return spec_.inbox.data() + frame.pieces.first.destination();
   return ring_->bytes().data() + slot_offset(frame.number);
 }
 
-CreditLink::Piece& CreditLink::next_piece() {
-  Piece& piece = piece_numbered(released_ + 1);
-  await([&] { return piece.ready; });
-  return piece;
+CreditLink::Received& CreditLink::next_frame() {
+  Received& next = received_as(released_ + 1);
+  await([&] { return next.ready; });
+  return next;
 }
 
-Message CreditLink::receive() {
-  const Message message = next_piece().frame.message;
-  if (message.size == 0) release();
-  for (std::uint64_t landed = 0; spec_.inbox && landed < message.size; release()) {
-    const Piece& piece = next_piece();
-    copy_to_inbox(piece);
-    landed += piece.frame.size;
+Run CreditLink::receive_run(std::uint64_t most) {
+  const Frame& frame = next_frame().frame;
+  lent_ = std::min(most, frame.pieces.count - taken_);
+  Run run{frame.pieces.at(taken_), lent_};
+  run.first.size = frame.message_size;
+  if (run.first.size == 0) release();
+  for (std::uint64_t landed = 0; spec_.inbox && landed < run.bytes(); release()) {
+    const Received& next = next_frame();
+    if (taken_ == 0) copy_to_inbox(next);
+    landed += lent_ * next.frame.pieces.first.size;
     spec_.waiter->note_progress();
   }
-  return message;
+  return run;
 }
 
-void CreditLink::copy_to_inbox(const Piece& piece) {
+void CreditLink::copy_to_inbox(const Received& received) {
   if (gpu_ != nullptr) gpu_->see_nic_writes();
-  std::byte* place = place_of(piece.frame);
-  if (piece.data == place) return;
+  std::byte* place = place_of(received.frame);
+  if (received.data == place) return;
   if (gpu_ != nullptr) {
-    gpu_->copy(place, piece.data, piece.frame.size);
+    gpu_->copy(place, received.data, received.frame.pieces.bytes());
   } else {
-    std::memcpy(place, piece.data, piece.frame.size);
+    std::memcpy(place, received.data, received.frame.pieces.bytes());
   }
 }
 
 std::span<const std::byte> CreditLink::borrow() {
-  const Piece& piece = next_piece();
+  const Received& next = next_frame();
   if (gpu_ != nullptr) gpu_->see_nic_writes();
-  return {piece.data, piece.frame.size};
+  const std::uint64_t size = next.frame.pieces.first.size;
+  return {next.data + taken_ * size, lent_ * size};
 }
 
 void CreditLink::release() {
-  Piece& piece = piece_numbered(++released_);
-  piece.ready = false;
-  // The network is not ordered with CUDA streams, so the slot is kept until the GPU has read it.
-  piece.read_by_gpu = gpu_ != nullptr && piece.frame.size > 0 &&
-                      !(spec_.inbox && piece.data == place_of(piece.frame));
-  if (piece.read_by_gpu) marker_of(released_).place();
-  const bool large = piece.frame.size >= kMinOverlapBytes;
+  Received& done = received_as(released_ + 1);
+  const Frame& frame = done.frame;
+  taken_ += lent_;
+  if (taken_ < frame.pieces.count) return;
+  taken_ = 0;
+  released_ += credits_of(frame);
+  done.ready = false;
+  // The network is not ordered with CUDA streams, so the slots are kept until the GPU has read them.
+  done.read_by_gpu =
+      gpu_ != nullptr && frame.message_size > 0 && !(spec_.inbox && done.data == place_of(frame));
+  if (done.read_by_gpu) marker_of(frame.number).place();
+  const bool large = frame.pieces.bytes() >= kMinOverlapBytes;
   retire_released();
   // Progress starts the transfers of later pieces, which overlap the caller's work on the next.
-  if (large && piece_numbered(released_ + 1).ready) progress();
+  if (large && received_as(released_ + 1).ready) progress();
 }
 
 Gpu::Marker& CreditLink::marker_of(std::uint64_t number) {
@@ -163,11 +191,11 @@ Gpu::Marker& CreditLink::marker_of(std::uint64_t number) {
 bool CreditLink::retire_released() {
   const std::uint64_t before = consumed_;
   while (consumed_ < released_) {
-    const Piece& piece = piece_numbered(consumed_ + 1);
-    if (piece.read_by_gpu && !marker_of(consumed_ + 1).reached()) break;
-    ++consumed_;
-    if (piece.frame.size > 0) last_payload_consumed_ = consumed_;
-    retire(piece);
+    const Received& oldest = received_as(consumed_ + 1);
+    if (oldest.read_by_gpu && !marker_of(consumed_ + 1).reached()) break;
+    consumed_ += credits_of(oldest.frame);
+    if (oldest.frame.message_size > 0) last_payload_consumed_ = consumed_;
+    retire(oldest);
   }
   if (consumed_ == before) return false;
   if (consumed_ - reported_ >= credit_batch()) return_credit();

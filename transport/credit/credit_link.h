@@ -11,19 +11,19 @@
 
 namespace psbench::transport {
 
-/// The header that is sent with each piece of a message, or alone to return credit.
+/// Announces pieces of payload, or is sent alone to return credit. A piece is a whole message or a
+/// part of a large one, and travels as one send, write or read.
 struct Frame {
-  Message message;
-  std::uint64_t number = 0;    ///< The piece's sequence number, from 1; 0 for a credit-only frame.
-  std::uint64_t consumed = 0;  ///< The credit: how many of the peer's pieces have been consumed.
-  std::uint64_t offset = 0;    ///< The piece's offset in the sender's outbox.
-  std::uint64_t size = 0;
+  Run pieces{.count = 0};          ///< Whole messages, or one part. A credit-only frame has none.
+  std::uint64_t message_size = 0;  ///< It exceeds the piece's size if that is only a part.
+  std::uint64_t number = 0;        ///< The first piece's sequence number, from 1.
+  std::uint64_t consumed = 0;      ///< The credit: how many of the peer's pieces have been consumed.
 };
 
 /// Credit-based flow control, shared by the asynchronous transports. It splits payloads into
 /// pieces, limits how many are in flight, and lends received pieces from a ring of slots. A TCP
 /// side channel checks the token, carries the set-up data and detects a dead peer.
-class CreditLink : public AsyncLink, public LinkCounters {
+class CreditLink : public Link {
  public:
   /// Returns the ring's slot size and the send window in pieces. Unset values are chosen here.
   static std::pair<std::uint64_t, std::uint64_t> slot_and_depth(std::uint64_t max_payload,
@@ -31,21 +31,24 @@ class CreditLink : public AsyncLink, public LinkCounters {
                                                                 std::optional<std::uint64_t> depth);
 
   std::string address() final { return dialer_.address(spec_); }
-  void send(const Message& message) final;
-  Message receive() final;
+  void send(const Message& message) final { send_run({message}, false, *spec_.waiter); }
+  void send_run(const Run& run, bool more, Waiter& waiter) final;
+  Message receive() final { return receive_run(1).first; }
+  Run receive_run(std::uint64_t most) final;
   std::span<const std::byte> borrow() final;
   void release() final;
+  [[nodiscard]] bool writes_one_sided() const final { return flow_.writes_one_sided; }
   void progress_until(const std::function<bool()>& done) final { await(std::cref(done)); }
   [[nodiscard]] std::map<std::string, double> counters() const final;
 
  protected:
-  /// A piece from the peer, from the arrival of its frame until its credit is returned.
-  struct Piece {
+  /// A frame from the peer, from its arrival until its credit is returned.
+  struct Received {
     Frame frame;
-    const std::byte* data = nullptr;
-    std::uint64_t handle = 0;  ///< The back end's own value, which it gets back in retire().
+    const std::byte* data = nullptr;  ///< Where its pieces are, one after the other.
+    std::uint64_t handle = 0;         ///< The back end's own value, which it gets back in retire().
     bool ready = false;
-    bool read_by_gpu = false;  ///< Queued GPU work reads the piece until its marker is reached.
+    bool read_by_gpu = false;  ///< Queued GPU work reads the data until its marker is reached.
   };
 
   /// The send window and piece sizes. One end's `send_limit` must be the other's `receive_limit`.
@@ -53,19 +56,24 @@ class CreditLink : public AsyncLink, public LinkCounters {
     std::uint64_t depth = 0;
     std::uint64_t send_limit = 0;
     std::uint64_t receive_limit = 0;
+    bool shares_frames = false;  ///< Whether one frame may announce several pieces.
+    /// Pieces that are written into an inbox need no slot, so a whole run is one frame that takes
+    /// one credit. The back end then limits the writes in flight itself, with await_window().
+    bool writes_one_sided = false;
+    bool peer_writes_one_sided = false;
   };
 
   CreditLink(const LinkSpec& spec, Endpoint& endpoint, net::Dialer& dialer, Gpu* gpu)
       : spec_(spec), endpoint_(endpoint), dialer_(dialer), gpu_(gpu) {}
 
-  /// Starts sending the frame, and its piece if it has one.
+  /// Starts sending the frame, and its pieces if it has any.
   virtual void transmit(const Frame& frame) = 0;
   /// Handles what has completed or arrived, without waiting. False if there was nothing.
   virtual bool progress() = 0;
   /// Calls nap_on() to sleep until progress() may have work.
   virtual void nap() = 0;
-  /// Called when the caller is done with the piece, just before its credit is returned.
-  virtual void retire(const Piece& /*piece*/) {}
+  /// Called when the caller is done with the frame, just before its credit is returned.
+  virtual void retire(const Received& /*received*/) {}
 
   void open_side_channel(const std::string& peer_address);
   /// Exchanges set-up data with the peer.
@@ -80,12 +88,17 @@ class CreditLink : public AsyncLink, public LinkCounters {
   /// Sends an empty message each way, the connecting end first. Returns false on a timeout.
   [[nodiscard]] bool greet();
 
-  /// Records an incoming frame; frames may arrive in any order. Returns its piece, which the back
-  /// end must mark ready, or null for a credit-only frame.
-  Piece* accept(const Frame& frame);
-  Piece& piece_numbered(std::uint64_t number) { return pieces_[number % flow_.depth]; }
-  /// The piece's destination: the inbox if there is one, and otherwise its slot of the ring.
+  /// Records an incoming frame; frames may arrive in any order. Returns its record, which the back
+  /// end must mark ready once the pieces are there, or null for a credit-only frame.
+  Received* accept(const Frame& frame);
+  Received& received_as(std::uint64_t number) { return received_[number % flow_.depth]; }
+  /// The pieces' destination: the inbox if there is one, and otherwise their slots of the ring.
   [[nodiscard]] std::byte* place_of(const Frame& frame) const;
+  /// The offset of that place in the peer's inbox or ring, for a frame that this end sends.
+  [[nodiscard]] std::uint64_t place_at_peer(const Frame& frame, bool peer_has_inbox) const {
+    return peer_has_inbox ? frame.pieces.first.destination()
+                          : frame.number % flow_.depth * flow_.send_limit;
+  }
   [[nodiscard]] std::uint64_t slot_offset(std::uint64_t number) const {
     return number % ring_slots_ * slot_bytes_;
   }
@@ -100,6 +113,15 @@ class CreditLink : public AsyncLink, public LinkCounters {
       spec_.waiter->until([&] { return advance() || met(); }, [this] { wait_for_work(); });
     }
   }
+  /// Waits for room in the send window, and counts that as a stall.
+  template <class Condition>
+  void await_window(Condition has_room) {
+    if (has_room()) return;
+    const Clock::duration waited = spec_.waiter->waited();
+    await(has_room);
+    ++stalls_;
+    stalled_ += spec_.waiter->waited() - waited;
+  }
   /// Sleeps on the descriptor, and returns whether it is readable. Throws if the peer is gone.
   bool nap_on(int fd, std::chrono::microseconds limit = Waiter::kNap);
   /// Replaces a sleep when the network reports that it is busy. It may only be waiting for this
@@ -112,6 +134,8 @@ class CreditLink : public AsyncLink, public LinkCounters {
   [[nodiscard]] const Flow& flow() const { return flow_; }
   /// Credit is returned in batches of a quarter window, long before the sender runs out.
   [[nodiscard]] std::uint64_t credit_batch() const { return (flow_.depth + 3) / 4; }
+  /// The peer's pieces up to this number have all been received and released.
+  [[nodiscard]] std::uint64_t released() const { return released_; }
   [[nodiscard]] const FileDescriptor& side_channel() const { return side_; }
   [[nodiscard]] Region* ring() const { return ring_.get(); }
   /// Shares the ring with a network that may still write to it after this link is destroyed.
@@ -120,15 +144,20 @@ class CreditLink : public AsyncLink, public LinkCounters {
  private:
   static constexpr std::chrono::microseconds kShortestNap{20};
 
-  Piece& next_piece();
-  void copy_to_inbox(const Piece& piece);
+  void send_in_parts(const Message& message);
+  /// Waits for credit, and sends as many pieces from the front of the run as one frame can take.
+  void send_frame(Run& pieces, std::uint64_t message_size);
+  [[nodiscard]] std::uint64_t credits_of(const Frame& incoming) const {
+    return flow_.peer_writes_one_sided ? 1 : incoming.pieces.count;
+  }
+  Received& next_frame();
+  void copy_to_inbox(const Received& received);
   Gpu::Marker& marker_of(std::uint64_t number);
   /// Frees the released pieces that the GPU is done with. Returns false if there were none.
   bool retire_released();
   bool advance() { return progress() || retire_released(); }
   void wait_for_work();
   void return_credit();
-  void await_credit();
 
   LinkSpec spec_;
   Endpoint& endpoint_;
@@ -139,7 +168,7 @@ class CreditLink : public AsyncLink, public LinkCounters {
   std::shared_ptr<Region> ring_;
   std::uint64_t ring_slots_ = 1;
   std::uint64_t slot_bytes_ = 0;
-  std::vector<Piece> pieces_;
+  std::vector<Received> received_;
   std::vector<std::unique_ptr<Gpu::Marker>> markers_;  // One for each slot; used only with a GPU.
   std::chrono::microseconds short_nap_ = kShortestNap;
 
@@ -147,6 +176,8 @@ class CreditLink : public AsyncLink, public LinkCounters {
   std::uint64_t last_payload_sent_ = 0;
   std::uint64_t credited_ = 0;  // How many sent pieces the peer has returned credit for.
   std::uint64_t released_ = 0;
+  std::uint64_t taken_ = 0;  // How many of the next frame's pieces have been released.
+  std::uint64_t lent_ = 0;   // How many pieces after those a borrow() covers.
   std::uint64_t consumed_ = 0;  // How many released pieces have been retired.
   std::uint64_t last_payload_consumed_ = 0;
   std::uint64_t reported_ = 0;  // How many consumed pieces the peer has been told of.

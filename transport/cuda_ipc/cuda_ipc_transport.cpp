@@ -66,7 +66,7 @@ class IpcLink final : public shm::MappedLink {
     const auto in_peer = MappedLink::borrow();
     if (!slot_) return in_peer;
     check_bounds({.size = in_peer.size()}, slot_->bytes().size());
-    copy(slot_->bytes().data(), in_peer);
+    gpu_.copy(slot_->bytes().data(), in_peer.data(), in_peer.size());
     return slot_->bytes().first(in_peer.size());
   }
 
@@ -86,7 +86,7 @@ class IpcLink final : public shm::MappedLink {
     return peer_region_.get();
   }
 
-  void copy(std::byte* to, std::span<const std::byte> from) override {
+  void copy(std::byte* to, std::span<const std::byte> from, std::span<const std::byte> /*rest*/) override {
     gpu_.copy(to, from.data(), from.size());
   }
 
@@ -147,6 +147,7 @@ class IpcTransport final : public Transport {
 
 void describe_traits(Traits& traits) {
   traits.cooperative = true;
+  traits.lands_at_destination = true;
   traits.link_bytes = shm::MappedLink::link_bytes;
 }
 

@@ -1,8 +1,7 @@
 #include "psbench/transport/gpu/staging.h"
 
+#include <algorithm>
 #include <array>
-
-#include "psbench/transport/traits.h"
 
 namespace psbench::transport {
 namespace {
@@ -21,12 +20,13 @@ struct StagingBuffer {
   Window window;
 };
 
-class StagedLink final : public AsyncLink, public LinkCounters {
+class StagedLink final : public Link {
  public:
   StagedLink(const LinkSpec& spec, Endpoint& host, Gpu& gpu) : spec_(spec), gpu_(gpu) {
     if (spec.outbox) outgoing_ = StagingBuffer(host, gpu, spec.outbox.size, {.outbox = true});
     if (spec.incoming_extent > 0) {
-      incoming_ = StagingBuffer(host, gpu, spec.incoming_extent, {.inbox = true});
+      const std::uint64_t bytes = std::max(spec.incoming_extent, spec.inbox.size);
+      incoming_ = StagingBuffer(host, gpu, bytes, {.inbox = true});
       if (!spec.inbox) slot_ = gpu.allocate(spec.max_payload);
     }
     for (Download& download : downloads_) download.done = gpu.make_marker();
@@ -58,11 +58,11 @@ class StagedLink final : public AsyncLink, public LinkCounters {
     forward_all();
     const Message message = host_->receive();
     if (message.size == 0) return message;
-    check_bounds(spec_.inbox ? message : Message{.size = message.size},
-                 spec_.inbox ? spec_.inbox.size : spec_.max_payload);
+    if (spec_.inbox) check_destination({message}, spec_.inbox.size);
+    check_bounds({.size = message.size}, spec_.max_payload);
     // One slot is enough: the stream orders this copy after the work on the previous view.
-    std::byte* place = spec_.inbox ? spec_.inbox.data() + message.offset : slot_->bytes().data();
-    gpu_.copy(place, incoming_.window.data() + message.offset, message.size);
+    std::byte* place = spec_.inbox ? spec_.inbox.data() + message.destination() : slot_->bytes().data();
+    gpu_.copy(place, incoming_.window.data() + message.destination(), message.size);
     view_ = {place, message.size};
     return message;
   }
@@ -72,7 +72,7 @@ class StagedLink final : public AsyncLink, public LinkCounters {
 
   void progress_until(const std::function<bool()>& done) override {
     forward_all();
-    if (auto* host = dynamic_cast<AsyncLink*>(host_.get())) host->progress_until(done);
+    host_->progress_until(done);
   }
 
   void flush() override {
@@ -87,7 +87,7 @@ class StagedLink final : public AsyncLink, public LinkCounters {
   }
 
   [[nodiscard]] std::map<std::string, double> counters() const override {
-    return counters_of(*host_);
+    return host_->counters();
   }
 
  private:

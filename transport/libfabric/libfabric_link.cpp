@@ -1,6 +1,7 @@
 // Every frame is an untagged message. A small piece is inlined in its frame. A larger one is a
 // tagged message, or an RMA write whose completion data identifies it. A piece is ready once both
-// it and its frame have arrived, so nothing relies on the provider's delivery order.
+// it and its frame have arrived, so nothing relies on the provider's delivery order. The writes of
+// a longer run raise no completion at the target, and their frame is sent once all are delivered.
 #include "psbench/transport/libfabric/libfabric_link.h"
 
 #include <fmt/format.h>
@@ -37,7 +38,7 @@ struct LinkInfo {
   bool on_gpu = false;
 };
 
-enum class Op : std::uint8_t { SendFrame, ReceiveFrame, SendPiece, ReceivePiece, WritePiece };
+enum class Op : std::uint8_t { SendFrame, ReceiveFrame, SendPiece, ReceivePiece, WritePiece, WriteInRun };
 
 struct Request {
   fi_context2 for_provider{};  // It is first, so that a completion's context is the request.
@@ -46,6 +47,11 @@ struct Request {
   void* descriptor = nullptr;
   std::uint64_t slot = 0;           // The piece's slot.
   std::uint64_t remote_offset = 0;  // Only writes use it.
+};
+
+struct RunInFlight {
+  Request* frame = nullptr;
+  std::uint64_t undelivered = 0;
 };
 
 class LibfabricLink final : public CreditLink {
@@ -116,13 +122,17 @@ class LibfabricLink final : public CreditLink {
         std::min(own.requests, peer_.requests) / kRequestsPerPiece, 1, wanted_depth);
     start({.depth = depth,
            .send_limit = peer_.has_inbox ? max_piece : slot,
-           .receive_limit = own.has_inbox ? max_piece : slot});
+           .receive_limit = own.has_inbox ? max_piece : slot,
+           .shares_frames = writes_,
+           .writes_one_sided = writes_ && own.sends && peer_.has_inbox,
+           .peer_writes_one_sided = writes_ && peer_.sends && own.has_inbox});
     // The frame must not push a piece onto a provider's slower path for large messages.
     const std::uint64_t injected = std::min(own.largest_injected, peer_.largest_injected);
     inline_pieces_ = !writes_ && !own.on_gpu && !peer_.on_gpu && max_piece <= kMaxInlineBytes &&
                      (max_piece > injected || kFrameBytes + max_piece <= injected);
     if (peer_.sends && !own.has_inbox && !inline_pieces_) allocate_ring(depth, slot);
     arrivals_.resize(depth);
+    runs_.resize(depth);
   }
 
   void register_windows() {
@@ -211,29 +221,54 @@ class LibfabricLink final : public CreditLink {
       case Op::WritePiece:
         return fi_writedata(own, data, size, request.descriptor, request.slot, port_.peer(),
                             remote_.address + request.remote_offset, remote_.key, &request);
+      case Op::WriteInRun:
+        return write_until_delivered(request);
     }
     return -FI_EINVAL;
+  }
+
+  ssize_t write_until_delivered(Request& request) {
+    const iovec local{request.bytes.data(), request.bytes.size()};
+    const fi_rma_iov remote{remote_.address + request.remote_offset, local.iov_len, remote_.key};
+    const fi_msg_rma write{&local, &request.descriptor, 1, port_.peer(), &remote, 1, &request, 0};
+    return fi_writemsg(port_.get(), &write, FI_COMPLETION | FI_DELIVERY_COMPLETE);
   }
 
   void transmit(const Frame& frame) override {
     await([this] { return !free_frames_.empty(); });
     Request& header = *free_frames_.back();
     free_frames_.pop_back();
-    const std::span<std::byte> piece(spec().outbox.data() + frame.offset, frame.size);
-    header.bytes = {header.bytes.data(), kFrameBytes + (inline_pieces_ ? frame.size : 0)};
+    const Run& pieces = frame.pieces;
+    const std::span<std::byte> payloads(spec().outbox.data() + pieces.first.offset, pieces.bytes());
+    header.bytes = {header.bytes.data(), kFrameBytes + (inline_pieces_ ? payloads.size() : 0)};
     std::memcpy(header.bytes.data(), &frame, sizeof frame);
-    if (inline_pieces_) std::copy(piece.begin(), piece.end(), header.bytes.data() + kFrameBytes);
-    submit(header);
-    if (piece.empty() || inline_pieces_) return;
+    if (inline_pieces_) std::ranges::copy(payloads, header.bytes.data() + kFrameBytes);
+    // The slot identifies a piece. Unlike its number, it fits any provider's tag or CQ data.
     const std::uint64_t slot = frame.number % flow().depth;
-    const std::uint64_t offset = peer_.has_inbox ? frame.offset : slot * flow().send_limit;
-    if (writes_) check_bounds({.offset = offset, .size = frame.size}, remote_.size);
-    // The slot identifies the piece. Unlike its number, it fits any provider's tag or CQ data.
-    submit_piece({.op = writes_ ? Op::WritePiece : Op::SendPiece,
-                  .bytes = piece,
-                  .descriptor = outbox_descriptor_,
-                  .slot = slot,
-                  .remote_offset = offset});
+    if (pieces.count > 1) {
+      runs_[slot] = {&header, pieces.count};
+    } else {
+      submit(header);
+    }
+    if (payloads.empty() || inline_pieces_) return;
+    if (writes_) return write(frame, payloads, slot);
+    submit_piece(
+        {.op = Op::SendPiece, .bytes = payloads, .descriptor = outbox_descriptor_, .slot = slot});
+  }
+
+  void write(const Frame& frame, std::span<std::byte> payloads, std::uint64_t slot) {
+    const std::uint64_t place = place_at_peer(frame, peer_.has_inbox);
+    const std::uint64_t size = frame.pieces.first.size;
+    check_bounds({.offset = place, .size = payloads.size()}, remote_.size);
+    for_each_message(frame.pieces, *spec().waiter, [&](std::uint64_t index) {
+      await_window([this] { return writes_in_flight_ < flow().depth; });
+      ++writes_in_flight_;
+      submit_piece({.op = frame.pieces.count > 1 ? Op::WriteInRun : Op::WritePiece,
+                    .bytes = payloads.subspan(index * size, size),
+                    .descriptor = outbox_descriptor_,
+                    .slot = slot,
+                    .remote_offset = place + index * size});
+    });
   }
 
   bool progress() override {
@@ -263,31 +298,39 @@ class LibfabricLink final : public CreditLink {
     } else {
       --sends_in_flight_;
     }
+    if (request.op == Op::WritePiece || request.op == Op::WriteInRun) --writes_in_flight_;
+    if (request.op == Op::WriteInRun && --runs_[request.slot].undelivered == 0)
+      submit(*runs_[request.slot].frame);
     (request.op == Op::SendFrame ? free_frames_ : free_pieces_).push_back(&request);
   }
 
   void take_frame(Request& request) {
     Frame frame;
     std::memcpy(&frame, request.bytes.data(), sizeof frame);
-    Piece* piece = accept(frame);
-    if (piece != nullptr && !piece->ready && inline_pieces_) {
-      piece->data = request.bytes.data() + kFrameBytes;
-      piece->handle = reinterpret_cast<std::uintptr_t>(&request);
-      piece->ready = true;
+    Received* received = accept(frame);
+    if (received != nullptr && !received->ready && inline_pieces_) {
+      received->data = request.bytes.data() + kFrameBytes;
+      received->handle = reinterpret_cast<std::uintptr_t>(&request);
+      received->ready = true;
       return;
     }
-    if (piece != nullptr && !piece->ready) expect_piece(*piece);
+    if (received != nullptr && !received->ready) expect_pieces(*received);
     submit(request);
   }
 
-  void expect_piece(Piece& piece) {
-    std::byte* place = place_of(piece.frame);
-    const std::uint64_t slot = piece.frame.number % flow().depth;
-    piece.data = place;
+  void expect_pieces(Received& received) {
+    const Frame& frame = received.frame;
+    std::byte* place = place_of(frame);
+    received.data = place;
+    if (frame.pieces.count > 1) {
+      received.ready = true;
+      return;
+    }
+    const std::uint64_t slot = frame.number % flow().depth;
     note_arrival(slot);
     if (writes_) return;
     submit_piece({.op = Op::ReceivePiece,
-                  .bytes = {place, piece.frame.size},
+                  .bytes = {place, frame.pieces.first.size},
                   .descriptor = target_descriptor_,
                   .slot = slot});
   }
@@ -297,12 +340,12 @@ class LibfabricLink final : public CreditLink {
     if (slot >= arrivals_.size()) throw Error("the peer wrote a piece that it had no credit for");
     if (++arrivals_[slot] < 2) return;
     arrivals_[slot] = 0;
-    piece_numbered(slot).ready = true;
+    received_as(slot).ready = true;
   }
 
-  void retire(const Piece& piece) override {
+  void retire(const Received& received) override {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    if (piece.handle != 0) receives_.push_back(reinterpret_cast<Request*>(piece.handle));
+    if (received.handle != 0) receives_.push_back(reinterpret_cast<Request*>(received.handle));
   }
 
   // The sleep is short: some providers have no wait object, and some do not signal it for their own
@@ -333,7 +376,9 @@ class LibfabricLink final : public CreditLink {
   std::deque<Request*> sends_;  // sends_ and receives_ hold the requests that are not yet posted.
   std::deque<Request*> receives_;
   std::uint64_t sends_in_flight_ = 0;
+  std::uint64_t writes_in_flight_ = 0;
   std::vector<std::uint8_t> arrivals_;
+  std::vector<RunInFlight> runs_;  // By the slot of their frames.
 };
 
 }  // namespace

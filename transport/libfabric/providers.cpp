@@ -28,6 +28,7 @@ Info hints_for(const Settings& settings, bool for_gpu) {
   if (settings.options.text("libfabric.mode") == "write") {
     hints->caps |= FI_RMA | FI_WRITE | FI_REMOTE_WRITE;
     hints->domain_attr->cq_data_size = sizeof(std::uint32_t);
+    hints->tx_attr->op_flags = FI_DELIVERY_COMPLETE;
   }
   if (!settings.one_host) hints->caps |= FI_REMOTE_COMM;
   hints->mode = FI_CONTEXT | FI_CONTEXT2;

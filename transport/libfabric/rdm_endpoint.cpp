@@ -14,6 +14,8 @@ RdmEndpoint::RdmEndpoint(std::shared_ptr<Domain> domain, std::uint64_t requests)
   // Providers allocate by these sizes, whose defaults are meant for thousands of peers.
   const Info info(fi_dupinfo(&domain_->info()));
   if (!info) throw std::bad_alloc();
+  // The provider was chosen for having this, but only the writes that need it should pay for it.
+  info->tx_attr->op_flags &= ~FI_DELIVERY_COMPLETE;
   if (domain_->offer().takes_small_queues()) {
     info->tx_attr->size = std::min(info->tx_attr->size, requests);
     info->rx_attr->size = std::min(info->rx_attr->size, requests);

@@ -16,11 +16,8 @@ constexpr std::uint64_t kSlots = 1024;
 // Slots are handed back in batches, so that a blocked sender is woken once for many.
 constexpr std::uint64_t kReturnEvery = kSlots / 2;
 
-void enclose_payload(const Message& message, const std::byte* outbox,
-                     Mailbox::InlinePayload& inline_payload) {
-  if (message.size > 0 && message.size <= inline_payload.size())
-    std::memcpy(inline_payload.data(), outbox + message.offset, message.size);
-}
+// Sizes are whole granules, so this bit of a slot's size is free.
+constexpr std::uint64_t kInlinedBit = 1;
 
 }  // namespace
 
@@ -61,8 +58,18 @@ struct Mailbox::Ring {
   // The sequence number shares a cache line with the message, so passing it moves one line.
   struct alignas(64) Slot {
     std::atomic<std::uint64_t> number;
-    Message message;
-    InlinePayload inline_payload;
+    std::uint64_t tag;
+    std::uint64_t offset;
+    std::uint64_t size;
+    union {
+      std::int64_t displacement;
+      InlinePayload inline_payload;  // Only a message without a displacement is inlined.
+    };
+
+    [[nodiscard]] bool inlined() const { return (size & kInlinedBit) != 0; }
+    [[nodiscard]] Message message() const {
+      return {tag, offset, size & ~kInlinedBit, inlined() ? 0 : displacement};
+    }
   };
   static_assert(sizeof(Slot) == 64);
 
@@ -97,41 +104,57 @@ void Mailbox::await(Doorbell& bell, Ready ready) {
   });
 }
 
-void Mailbox::send(std::span<const Message> messages, const std::byte* outbox) {
-  for (const Message& message : messages) {
-    if (sent_ == send_limit_) {
-      await(out_->for_sender, [&] {
-        send_limit_ = out_->returned.load() + kSlots;
-        return sent_ < send_limit_;
-      });
-    }
-    Ring::Slot& slot = out_->slots[sent_ % kSlots];
-    slot.message = message;
-    if (outbox != nullptr) enclose_payload(message, outbox, slot.inline_payload);
-    if (++sent_ < send_limit_ && &message != &messages.back()) {
-      slot.number.store(sent_, std::memory_order_release);
-    } else {
-      slot.number.store(sent_);
-      out_->for_receiver.ring(socket_);
-    }
+void Mailbox::post(const Message& message, const std::byte* outbox) {
+  if (sent_ == send_limit_) {
+    wake_receiver();
+    await(out_->for_sender, [&] {
+      send_limit_ = out_->returned.load() + kSlots;
+      return sent_ < send_limit_;
+    });
   }
+  Ring::Slot& slot = out_->slots[sent_ % kSlots];
+  const bool inlined = outbox != nullptr && message.size > 0 &&
+                       message.size <= sizeof(InlinePayload) && message.displacement == 0;
+  if (inlined) {
+    std::memcpy(&slot.inline_payload, outbox + message.offset, message.size);
+  } else {
+    slot.displacement = message.displacement;
+  }
+  slot.tag = message.tag;
+  slot.offset = message.offset;
+  slot.size = message.size | (inlined ? kInlinedBit : 0);
+  slot.number.store(++sent_, std::memory_order_release);
 }
 
-Message Mailbox::receive(InlinePayload& inline_payload) {
+void Mailbox::wake_receiver() {
+  // The peer's answer is fetched while the fence waits for this end's stores.
+  __builtin_prefetch(&in_->slots[received_ % kSlots]);
+  if (sent_ > 0) out_->slots[(sent_ - 1) % kSlots].number.store(sent_);
+  out_->for_receiver.ring(socket_);
+}
+
+std::pair<Message, bool> Mailbox::receive(InlinePayload& inline_payload) {
   const Ring::Slot& slot = in_->slots[received_ % kSlots];
   await(in_->for_receiver, [&] { return slot.number.load() == received_ + 1; });
-  const Message message = slot.message;
-  inline_payload = slot.inline_payload;
-  if (++received_ % kReturnEvery == 0) {
-    in_->returned.store(received_);
-    in_->for_sender.ring(socket_);
-  }
-  return message;
+  const std::pair received(slot.message(), slot.inlined());
+  if (slot.inlined()) inline_payload = slot.inline_payload;
+  free_slot();
+  return received;
+}
+
+void Mailbox::extend(Run& run, std::uint64_t most) {
+  for (; run.count < most && peek() == run.at(run.count); ++run.count) free_slot();
+}
+
+void Mailbox::free_slot() {
+  if (++received_ % kReturnEvery != 0) return;
+  in_->returned.store(received_);
+  in_->for_sender.ring(socket_);
 }
 
 std::optional<Message> Mailbox::peek() const {
   const Ring::Slot& slot = in_->slots[received_ % kSlots];
-  return slot.number.load() == received_ + 1 ? std::optional(slot.message) : std::nullopt;
+  return slot.number.load() == received_ + 1 ? std::optional(slot.message()) : std::nullopt;
 }
 
 }  // namespace psbench::transport::shm

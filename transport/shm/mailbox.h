@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/link.h"
@@ -19,10 +20,15 @@ class Mailbox {
   /// `socket` is a Unix socket to the peer, and `creates` is true at exactly one end.
   Mailbox(FileDescriptor socket, bool creates, Waiter& waiter);
 
-  /// All of this thread's earlier writes are visible to the peer after its receive(). Payloads that
-  /// fit are inlined, unless `outbox` is null.
-  void send(std::span<const Message> messages, const std::byte* outbox);
-  Message receive(InlinePayload& inline_payload);
+  /// All of this thread's earlier writes are visible to the peer after its receive(). A payload
+  /// that fits is inlined, unless `outbox` is null. The peer may sleep on until wake_receiver().
+  void post(const Message& message, const std::byte* outbox);
+  void wake_receiver();
+
+  /// Waits for the next message, and also returns whether its payload was inlined.
+  std::pair<Message, bool> receive(InlinePayload& inline_payload);
+  /// Receives the messages that have arrived and continue the run, until it has `most`.
+  void extend(Run& run, std::uint64_t most);
   /// Returns the next message without consuming it, if it has arrived.
   [[nodiscard]] std::optional<Message> peek() const;
 
@@ -36,6 +42,7 @@ class Mailbox {
 
   template <class Ready>
   void await(Doorbell& bell, Ready ready);
+  void free_slot();
 
   FileDescriptor socket_;
   Waiter& waiter_;

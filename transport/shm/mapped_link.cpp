@@ -17,21 +17,43 @@ void MappedLink::connect(const std::string& peer_address) {
 
 void MappedLink::send_batch(std::span<const Message> messages, bool /*more*/) {
   for (const Message& message : messages) check_bounds(message, spec_.outbox.size);
-  mailbox_->send(messages, inlines_ && spec_.outbox ? spec_.outbox.data() : nullptr);
+  const std::byte* outbox = outbox_to_inline();
+  for (const Message& message : messages) mailbox_->post(message, outbox);
+  mailbox_->wake_receiver();
 }
 
-Message MappedLink::receive() {
-  const Message message = mailbox_->receive(inline_payload_);
-  if (message.size == 0) return message;
-  check_bounds(message, peer_outbox_.size());
-  payload_ = inlines_ && message.size <= inline_payload_.size()
-                 ? std::span<const std::byte>(inline_payload_).first(message.size)
-                 : peer_outbox_.subspan(message.offset, message.size);
-  if (spec_.inbox) {
-    check_bounds(message, spec_.inbox.size);
-    copy(spec_.inbox.data() + message.offset, payload_);
+void MappedLink::send_run(const Run& run, bool /*more*/, Waiter& waiter) {
+  // A sleeping receiver is woken early, so that it works while the rest are posted.
+  constexpr std::uint64_t kWakeEvery = 64;
+  check_source(run, spec_.outbox.size);
+  const std::byte* outbox = outbox_to_inline();
+  for_each_message(run, waiter, [&](std::uint64_t index) {
+    mailbox_->post(run.at(index), outbox);
+    if (index % kWakeEvery == 0 || index + 1 == run.count) mailbox_->wake_receiver();
+  });
+}
+
+Run MappedLink::receive_run(std::uint64_t most) {
+  const auto [first, inlined] = mailbox_->receive(inline_payload_);
+  Run run{first};
+  if (first.size == 0) return run;
+  // On a GPU, a chunk is one copy or one kernel.
+  if (in_host_memory_ && most > 1) mailbox_->extend(run, most);
+  check_source(run, peer_outbox_.size());
+  payload_ = inlined && run.count == 1
+                 ? std::span<const std::byte>(inline_payload_).first(first.size)
+                 : peer_outbox_.subspan(first.offset, run.bytes());
+  if (spec_.inbox) land(run);
+  return run;
+}
+
+void MappedLink::land(const Run& run) {
+  check_destination(run, spec_.inbox.size);
+  std::byte* destination = spec_.inbox.data() + run.first.destination();
+  for (std::uint64_t done = 0; done < payload_.size(); done += run.first.size) {
+    const auto rest = payload_.subspan(done + run.first.size);
+    copy(destination + done, payload_.subspan(done, run.first.size), rest);
   }
-  return message;
 }
 
 std::span<const std::byte> MappedLink::next_payload() const {

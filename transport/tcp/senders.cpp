@@ -3,7 +3,11 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/errqueue.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/uio.h>
 
 #include <algorithm>
@@ -15,6 +19,7 @@
 #include <utility>
 #include <vector>
 
+#include "psbench/transport/host_memory.h"
 #include "psbench/transport/net/socket.h"
 #include "psbench/transport/traits.h"
 
@@ -23,6 +28,8 @@ namespace {
 
 // Below this, pinning pages costs more than copying them.
 constexpr std::uint64_t kMinSpliceBytes = 64 << 10;
+// In a run, sendfile() pays sooner, since the socket is corked only once.
+constexpr std::uint64_t kMinSendfileBytesInRun = 16 << 10;
 // The largest pipe that an unprivileged process gets by default (fs.pipe-max-size).
 constexpr int kPipeBytes = 1 << 20;
 
@@ -30,8 +37,15 @@ constexpr int kPipeBytes = 1 << 20;
 constexpr std::uint64_t kLargestPacked = 1 << 10;
 constexpr std::uint64_t kOnePage = 4096;
 
+// Neither splice() nor sendfile() has MSG_NOSIGNAL.
+void ignore_broken_pipes() { static_cast<void>(std::signal(SIGPIPE, SIG_IGN)); }
+
 std::span<iovec> up_to_iov_max(std::span<iovec> parts) {
   return parts.first(std::min<std::size_t>(parts.size(), IOV_MAX));
+}
+
+std::span<const std::byte> bytes_of(const iovec& part) {
+  return {static_cast<const std::byte*>(part.iov_base), part.iov_len};
 }
 
 class SocketSender : public Sender {
@@ -41,9 +55,7 @@ class SocketSender : public Sender {
  protected:
   // Sends the header, and returns the remaining parts, which are the payloads.
   std::span<iovec> send_header(const Outgoing& outgoing) {
-    const iovec& header = outgoing.parts.front();
-    net::send_all(socket_, {static_cast<const std::byte*>(header.iov_base), header.iov_len},
-                  waiter_, outgoing.payload_bytes > 0 ? MSG_MORE : 0);
+    net::send_all(socket_, bytes_of(outgoing.parts.front()), waiter_, outgoing.payload_bytes > 0 ? MSG_MORE : 0);
     return outgoing.parts.subspan(1);
   }
 
@@ -67,6 +79,8 @@ class CopySender final : public SocketSender {
   void send(Outgoing outgoing) override {
     const int flags = outgoing.more ? MSG_MORE : 0;
     std::span<iovec> parts = outgoing.parts;
+    if (parts.size() == 2 && parts[0].iov_len == 0)
+      return net::send_all(socket_, bytes_of(parts[1]), waiter_, flags);
     if (outgoing.payload_bytes <= kLargestPacked * (parts.size() - 1)) return pack(parts, flags);
     while (!parts.empty()) {
       const msghdr all{.msg_iov = parts.data(), .msg_iovlen = up_to_iov_max(parts).size()};
@@ -116,8 +130,7 @@ class SpliceSender final : public SocketSender {
       throw Unavailable(
           fmt::format("vmsplice is refused here ({}); use tcp.send=copy", errno_text()));
     }
-    // splice() has no MSG_NOSIGNAL.
-    static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+    ignore_broken_pipes();
   }
 
   void send(Outgoing outgoing) override {
@@ -146,6 +159,47 @@ class SpliceSender final : public SocketSender {
   FileDescriptor pipe_in_;
   FileDescriptor pipe_out_;
   int pipe_bytes_ = 0;
+};
+
+// Lends the socket the pages of an outbox that is a file, with one system call for each payload.
+class FileSender final : public SocketSender {
+ public:
+  FileSender(const FileDescriptor& socket, const SharedRegion& outbox, Waiter& waiter)
+      : SocketSender(socket, waiter), outbox_(outbox) {
+    if (off_t start = 0; ::sendfile(socket_.get(), outbox_.file().get(), &start, 0) != 0) {
+      throw Unavailable(
+          fmt::format("sendfile is refused here ({}); use tcp.send=copy", errno_text()));
+    }
+    ignore_broken_pipes();
+  }
+
+  void send(Outgoing outgoing) override {
+    for (const iovec& part : send_header(outgoing)) {
+      off_t offset = static_cast<std::byte*>(part.iov_base) - outbox_.bytes().data();
+      for (std::uint64_t left = part.iov_len; left > 0;) {
+        set_corked(true);
+        const auto sent = net::bytes_moved(
+            ::sendfile(socket_.get(), outbox_.file().get(), &offset, left), "sendfile");
+        if (sent == 0) set_corked(false);  // A send buffer may be smaller than one segment.
+        note_or_wait(sent);
+        left -= sent;
+      }
+    }
+    if (!outgoing.more) set_corked(false);
+  }
+
+  // sendfile() has no MSG_MORE, and without the cork each call would end in a short segment.
+  void set_corked(bool corked) {
+    if (std::exchange(corked_, corked) != corked)
+      net::set_option(socket_, IPPROTO_TCP, TCP_CORK, corked ? 1 : 0, "TCP_CORK");
+  }
+  [[nodiscard]] bool corked() const { return corked_; }
+
+  [[nodiscard]] Facts facts() const override { return {{"tcp.send", "sendfile"}}; }
+
+ private:
+  const SharedRegion& outbox_;
+  bool corked_ = false;
 };
 
 class ZeroCopySender final : public SocketSender {
@@ -239,39 +293,72 @@ class ZeroCopySender final : public SocketSender {
   bool copied_ = false;
 };
 
-// Splices large payloads if the kernel grants a large enough pipe, and copies the rest.
+// Copies small payloads, and lends the pages of large ones: by sendfile() if the outbox is a file
+// and they are contiguous, and otherwise by splicing, if the kernel grants a large enough pipe.
 class AutoSender final : public SocketSender {
  public:
-  AutoSender(const FileDescriptor& socket, Waiter& waiter)
-      : SocketSender(socket, waiter), copier_(socket, waiter) {}
+  AutoSender(const FileDescriptor& socket, const SharedRegion* file, Waiter& waiter)
+      : SocketSender(socket, waiter), copier_(socket, waiter) {
+    if (file != nullptr) try_to_make(file_sender_, socket_, *file, waiter_);
+  }
 
   void send(Outgoing outgoing) override {
+    if (file_sender_ && outgoing.parts.size() == 2) {
+      const bool in_run = outgoing.more || file_sender_->corked();
+      if (outgoing.payload_bytes >= (in_run ? kMinSendfileBytesInRun : kMinSpliceBytes)) {
+        sent_file_ = true;
+        return file_sender_->send(outgoing);
+      }
+    }
+    if (file_sender_) file_sender_->set_corked(false);
     const bool large =
         outgoing.payload_bytes >= std::max(kMinSpliceBytes, kOnePage * (outgoing.parts.size() - 1));
-    if (large && !std::exchange(tried_splicing_, true)) open_pipe();
+    if (large && !std::exchange(tried_splicing_, true)) {
+      try_to_make(splicer_, socket_, waiter_);
+      if (splicer_ && !splicer_->has_large_pipe()) splicer_.reset();
+    }
     if (large && splicer_) return splicer_->send(outgoing);
     copier_.send(outgoing);
   }
 
   [[nodiscard]] Facts facts() const override {
     Facts facts = splicer_ ? splicer_->facts() : Facts{};
+    if (sent_file_) facts["tcp.send"] = splicer_ ? "sendfile|splice" : "sendfile";
     facts.merge(copier_.facts());
     return facts;
   }
 
  private:
-  void open_pipe() {
+  template <class Method, class... Arguments>
+  static void try_to_make(std::optional<Method>& sender, Arguments&... arguments) {
     try {
-      if (!splicer_.emplace(socket_, waiter_).has_large_pipe()) splicer_.reset();
+      sender.emplace(arguments...);
     } catch (const Unavailable&) {
-      return;  // The facts will say "copy".
+      return;  // The facts will name the method that was used.
     }
   }
 
   CopySender copier_;
+  std::optional<FileSender> file_sender_;
   std::optional<SpliceSender> splicer_;
+  bool sent_file_ = false;
   bool tried_splicing_ = false;
 };
+
+// Without huge pages, a file would be slower to send and to add to than private memory is.
+bool files_get_huge_pages() {
+  static const bool granted = [] {
+    // A file that outgrows `ulimit -f` ends the process.
+    rlimit limit{};
+    if (::getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY) return false;
+    try {
+      return SharedRegion(kHugePageBytes).has_huge_pages();
+    } catch (const Error&) {
+      return false;
+    }
+  }();
+  return granted;
+}
 
 }  // namespace
 
@@ -283,12 +370,20 @@ std::span<iovec> skip_bytes(std::span<iovec> parts, std::uint64_t bytes) {
   return parts;
 }
 
+std::unique_ptr<Region> allocate_outbox(const std::string& method, std::uint64_t bytes) {
+  if (method == "sendfile" || (method == "auto" && bytes >= kHugePageBytes && files_get_huge_pages()))
+    return std::make_unique<SharedRegion>(bytes);
+  return std::make_unique<PrivateRegion>(bytes);
+}
+
 std::unique_ptr<Sender> make_sender(const std::string& method, const FileDescriptor& socket,
-                                    Waiter& waiter) {
+                                    const Region* outbox, Waiter& waiter) {
+  if (outbox == nullptr || method == "copy") return std::make_unique<CopySender>(socket, waiter);
   if (method == "zerocopy") return std::make_unique<ZeroCopySender>(socket, waiter);
   if (method == "splice") return std::make_unique<SpliceSender>(socket, waiter);
-  if (method == "copy") return std::make_unique<CopySender>(socket, waiter);
-  return std::make_unique<AutoSender>(socket, waiter);
+  if (method == "sendfile")
+    return std::make_unique<FileSender>(socket, dynamic_cast<const SharedRegion&>(*outbox), waiter);
+  return std::make_unique<AutoSender>(socket, dynamic_cast<const SharedRegion*>(outbox), waiter);
 }
 
 }  // namespace psbench::transport::tcp

@@ -20,7 +20,8 @@ std::span<iovec> skip_bytes(std::span<iovec> parts, std::uint64_t bytes);
 
 /// A header and its payloads.
 struct Outgoing {
-  std::span<iovec> parts;  ///< The header comes first. A sender may modify the parts.
+  /// The header comes first, and is empty within a run. A sender may modify the parts.
+  std::span<iovec> parts;
   std::uint64_t payload_bytes = 0;
   bool more = false;  ///< Whether the last bytes may wait for the next send, as with MSG_MORE.
 };
@@ -36,9 +37,12 @@ class Sender {
   [[nodiscard]] virtual Facts facts() const = 0;
 };
 
-/// The socket and the waiter must outlive the sender. Throws Unavailable if the kernel refuses
-/// a method that was asked for by name.
+/// Allocates an outbox that suits the method, since sendfile() needs it to be a file.
+std::unique_ptr<Region> allocate_outbox(const std::string& method, std::uint64_t bytes);
+
+/// The socket, the outbox and the waiter must outlive the sender. Throws Unavailable if the kernel
+/// refuses a method that was asked for by name.
 std::unique_ptr<Sender> make_sender(const std::string& method, const FileDescriptor& socket,
-                                    Waiter& waiter);
+                                    const Region* outbox, Waiter& waiter);
 
 }  // namespace psbench::transport::tcp

@@ -3,6 +3,8 @@
 #include <poll.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 #include <vector>
 
@@ -20,9 +22,9 @@ constexpr std::uint64_t kReadAhead = 8 << 10;
 // Below this size, the kernel's scatter into place costs more than one extra copy.
 constexpr std::uint64_t kMinScatteredBytes = 1 << 10;
 
-// Messages that differ only in their offsets share a batch header. Its size field has this bit set,
-// and its offset field holds the number of messages. Their offsets follow, then their payloads.
-constexpr std::uint64_t kBatchBit = 1;
+// A header is a Run. If its count has this bit set, the payloads are scattered, and a list of their
+// offsets comes between the header and them.
+constexpr std::uint64_t kScatteredBit = 1ULL << 63;
 constexpr std::size_t kMaxBatchMessages = 1024;
 
 void append(std::vector<iovec>& parts, std::size_t first, std::span<const std::byte> bytes) {
@@ -36,14 +38,13 @@ void append(std::vector<iovec>& parts, std::size_t first, std::span<const std::b
   }
 }
 
-class TcpLink final : public Link, public BatchSender {
+class TcpLink final : public Link {
  public:
   TcpLink(const LinkSpec& spec, const Settings& settings, net::Dialer& dialer)
       : spec_(spec),
         settings_(settings),
-        method_(spec.outbox ? settings.options.text("tcp.send") : "copy"),
         dialer_(dialer),
-        staging_(settings.options.number("tcp.staging").value_or(0) + sizeof(Message)) {}
+        staging_(staging_bytes(settings.options, settings.cache_bytes) + sizeof(Run)) {}
 
   std::string address() override { return dialer_.address(spec_); }
 
@@ -51,39 +52,59 @@ class TcpLink final : public Link, public BatchSender {
     socket_ = dialer_.connect(spec_, peer_address);
     if (!settings_.one_host) interface_ = net::interface_of(socket_);
     if (settings_.interface_chosen) net::check_leaves_by(settings_.interface, interface_);
-    sender_ = make_sender(method_, socket_, *spec_.waiter);
+    sender_ = make_sender(settings_.options.text("tcp.send"), socket_, spec_.outbox.region, *spec_.waiter);
   }
 
-  void send(const Message& message) override { send_under_one_header({&message, 1}, false); }
+  void send(const Message& message) override { send_in_one_call({message}, false); }
+
+  void send_run(const Run& run, bool more, Waiter& waiter) override {
+    check_source(run, spec_.outbox.size);
+    const std::byte* payloads = spec_.outbox.data() + run.first.offset;
+    const std::uint64_t size = run.first.size;
+    for_each_message(run, waiter, [&](std::uint64_t index) {
+      std::array parts{index == 0 ? as_iovec(std::as_bytes(std::span(&run, 1))) : iovec{},
+                       as_iovec({payloads + index * size, size})};
+      sender_->send({parts, size, more || index + 1 < run.count});
+    });
+  }
 
   void send_batch(std::span<const Message> messages, bool more) override {
     while (!messages.empty()) {
+      const Message& first = messages.front();
       std::size_t alike = 1;
       while (alike < std::min(messages.size(), kMaxBatchMessages) &&
-             messages[alike].tag == messages[0].tag && messages[alike].size == messages[0].size)
+             messages[alike] == Message{first.tag, messages[alike].offset, first.size,
+                                        first.displacement})
         ++alike;
-      send_under_one_header(messages.first(alike), more || alike < messages.size());
+      const bool followed = more || alike < messages.size();
+      if (const Run run = leading_run(messages.first(alike)); run.count == alike) {
+        send_in_one_call(run, followed);
+      } else {
+        send_scattered(messages.first(alike), followed);
+      }
       messages = messages.subspan(alike);
     }
   }
 
-  Message receive() override {
-    if (delivered_ == offsets_.size()) {
-      Message message;
-      stage(sizeof message, sizeof message + kReadAhead);
-      std::memcpy(&message, take(sizeof message).data(), sizeof message);
-      if ((message.size & kBatchBit) == 0) {
-        take_payloads(message.size, {&message.offset, 1});
-        return message;
-      }
-      receive_batch(message);
+  Message receive() override { return receive_run(1).first; }
+
+  Run receive_run(std::uint64_t most) override {
+    if (unreturned_.count == 0) receive_header();
+    const bool scattered = !offsets_.empty();
+    if (scattered) unreturned_.first.offset = offsets_[offsets_.size() - unreturned_.count];
+    const Run run = unreturned_.take(scattered ? 1 : most);
+    if (!spec_.inbox) {
+      unborrowed_ = run.bytes();
+    } else if (!scattered && run.first.size > 0) {
+      check_destination(run, spec_.inbox.size);
+      iovec place = as_iovec({spec_.inbox.data() + run.first.destination(), run.bytes()});
+      read_into({&place, 1}, small_payloads_);
     }
-    if (!spec_.inbox) unborrowed_ = batched_.size;
-    return {batched_.tag, offsets_[delivered_++], batched_.size};
+    return run;
   }
 
   std::span<const std::byte> borrow() override {
-    stage(kGranule, unborrowed_ + (offsets_.size() - delivered_) * batched_.size + sizeof(Message));
+    stage(kGranule, unborrowed_ + unreturned_.bytes() + sizeof(Run));
     const auto view =
         take(std::min<std::uint64_t>(staged_.size(), unborrowed_) / kGranule * kGranule);
     unborrowed_ -= view.size();
@@ -104,43 +125,52 @@ class TcpLink final : public Link, public BatchSender {
   }
 
  private:
-  void send_under_one_header(std::span<const Message> messages, bool more) {
-    const Message& first = messages.front();
-    parts_.assign(1, as_iovec(std::as_bytes(messages)));
-    if (messages.size() > 1) {
-      header_ = {first.tag, messages.size(), first.size | kBatchBit};
-      for (const Message& message : messages) header_.push_back(message.offset);
-      parts_[0] = as_iovec(std::as_bytes(std::span(header_)));
-    }
+  void send_in_one_call(const Run& run, bool more) {
+    check_source(run, spec_.outbox.size);
+    parts_.assign(1, as_iovec(std::as_bytes(std::span(&run, 1))));
+    append(parts_, 1, {spec_.outbox.data() + run.first.offset, run.bytes()});
+    sender_->send({parts_, run.bytes(), more});
+  }
+
+  void send_scattered(std::span<const Message> messages, bool more) {
+    const Run header{messages.front(), messages.size() | kScatteredBit};
+    header_.resize(sizeof header / sizeof header_[0]);
+    std::memcpy(header_.data(), &header, sizeof header);
+    for (const Message& message : messages) header_.push_back(message.offset);
+    parts_.assign(1, as_iovec(std::as_bytes(std::span(header_))));
     for (const Message& message : messages) {
       check_bounds(message, spec_.outbox.size);
       append(parts_, 1, {spec_.outbox.data() + message.offset, message.size});
     }
-    sender_->send({parts_, messages.size() * first.size, more});
+    sender_->send({parts_, messages.size() * header.first.size, more});
   }
 
-  void receive_batch(const Message& header) {
-    if (header.offset == 0 || header.offset > kMaxBatchMessages)
-      throw Error("the peer sent a batch of an impossible length");
-    batched_ = {.tag = header.tag, .size = header.size & ~kBatchBit};
-    offsets_.resize(header.offset);
-    delivered_ = 0;
+  void receive_header() {
+    stage(sizeof(Run), sizeof(Run) + kReadAhead);
+    std::memcpy(&unreturned_, take(sizeof(Run)).data(), sizeof(Run));
+    const bool scattered = (unreturned_.count & kScatteredBit) != 0;
+    unreturned_.count &= ~kScatteredBit;
+    const std::uint64_t size = unreturned_.first.size;
+    if (unreturned_.count == 0 || size > spec_.max_payload ||
+        (scattered && unreturned_.count > kMaxBatchMessages))
+      throw Error("a header from the peer is damaged, or bytes before it were lost or repeated");
+    if (size > 0)
+      small_payloads_ = unreturned_.bytes() <= kLargestStaged || (scattered && size < kMinScatteredBytes);
+    offsets_.resize(scattered ? unreturned_.count : 0);
+    if (scattered) receive_scattered();
+  }
+
+  // With an inbox, the whole batch lands at once.
+  void receive_scattered() {
     parts_.assign(1, as_iovec(std::as_bytes(std::span(offsets_))));
     read_into(parts_, true);
-    take_payloads(batched_.size, offsets_);
-  }
-
-  void take_payloads(std::uint64_t size, std::span<const std::uint64_t> offsets) {
-    if (size > 0)
-      small_payloads_ = size * offsets.size() <= kLargestStaged || size < kMinScatteredBytes;
-    if (!spec_.inbox || size == 0) {
-      unborrowed_ = size;
-      return;
-    }
+    if (!spec_.inbox) return;
     parts_.clear();
-    for (const std::uint64_t offset : offsets) {
-      check_bounds({.offset = offset, .size = size}, spec_.inbox.size);
-      append(parts_, 0, {spec_.inbox.data() + offset, size});
+    Message message = unreturned_.first;
+    for (const std::uint64_t offset : offsets_) {
+      message.offset = offset;
+      check_destination({message}, spec_.inbox.size);
+      append(parts_, 0, {spec_.inbox.data() + message.destination(), message.size});
     }
     read_into(parts_, small_payloads_);
   }
@@ -190,7 +220,6 @@ class TcpLink final : public Link, public BatchSender {
   LinkSpec spec_;
   const Settings& settings_;
   std::string interface_;
-  std::string method_;
   net::Dialer& dialer_;
   FileDescriptor socket_;
   std::unique_ptr<Sender> sender_;
@@ -200,12 +229,20 @@ class TcpLink final : public Link, public BatchSender {
   std::uint64_t unborrowed_ = 0;
   std::vector<std::uint64_t> header_;
   std::vector<iovec> parts_;
-  Message batched_;  // The tag and size that the incoming batch's messages share.
-  std::vector<std::uint64_t> offsets_;  // The offsets of the incoming batch's messages.
-  std::size_t delivered_ = 0;           // How many of those messages receive() has returned.
+  Run unreturned_{.count = 0};  // The latest header's messages that are still to be received.
+  std::vector<std::uint64_t> offsets_;  // The offsets of all of its messages, if they are scattered.
 };
 
 }  // namespace
+
+std::uint64_t staging_bytes(const Options& options, std::uint64_t cache_bytes) {
+  // A smaller buffer costs more in system calls than it saves, and a larger one saves nothing.
+  constexpr std::uint64_t kLeast = 128 << 10;
+  constexpr std::uint64_t kMost = 512 << 10;
+  // The socket's pages, the augend and the sum pass through the same cache.
+  const std::uint64_t share = cache_bytes == 0 ? kMost : std::bit_floor(cache_bytes / 4);
+  return options.number("tcp.staging").value_or(std::clamp(share, kLeast, kMost));
+}
 
 std::unique_ptr<Link> make_link(const LinkSpec& spec, const Settings& settings,
                                 net::Dialer& dialer) {

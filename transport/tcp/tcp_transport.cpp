@@ -50,7 +50,7 @@ net::Address local_address(const Settings& settings, std::uint16_t port) {
 
 std::uint64_t link_bytes(const LinkLoad& load) {
   const bool stages = load.borrows() || load.max_payload <= kLargestStaged;
-  const std::uint64_t staging = stages ? load.options.number("tcp.staging").value_or(0) : 0;
+  const std::uint64_t staging = stages ? staging_bytes(load.options, 0) : 0;
   const std::uint64_t buffered = load.options.number("tcp.rcvbuf").value_or(net::kUsualBuffered);
   return (64 << 10) + std::min(staging, load.incoming_extent) +
          std::min(buffered, load.incoming_extent);
@@ -63,7 +63,8 @@ class TcpEndpoint final : public Endpoint {
         dialer_(local_address(settings, settings.port), settings.token,
                 [this](int family) { return make_tuned_socket(family, settings_); }) {}
 
-  std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse /*use*/) override {
+  std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse use) override {
+    if (use.outbox) return allocate_outbox(settings_.options.text("tcp.send"), bytes);
     return std::make_unique<PrivateRegion>(bytes);
   }
 
@@ -86,13 +87,13 @@ class TcpTransport final : public Transport {
                          Kind::Choice,
                          "auto",
                          "how payloads enter the socket",
-                         {"auto", "copy", "splice", "zerocopy"}},
+                         {"auto", "copy", "sendfile", "splice", "zerocopy"}},
                         {"tcp.sndbuf", Kind::Bytes, "auto", "SO_SNDBUF", {}, 4 << 10, 1 << 30},
                         {"tcp.rcvbuf", Kind::Bytes, "auto", "SO_RCVBUF", {}, 4 << 10, 1 << 30},
                         {"tcp.congestion", Kind::Text, "auto", "congestion control, such as cubic"},
                         {"tcp.staging",
                          Kind::Bytes,
-                         "512KiB",
+                         "auto",
                          "the most bytes received before they are reduced",
                          {},
                          4 << 10,
@@ -112,7 +113,8 @@ class TcpTransport final : public Transport {
     const net::Address address = local_address(settings, 0);
     const FileDescriptor socket = make_tuned_socket(address.family(), settings);
     Waiter unused(false);
-    make_sender(settings.options.text("tcp.send"), socket, unused);
+    const std::string& method = settings.options.text("tcp.send");
+    make_sender(method, socket, allocate_outbox(method, kGranule).get(), unused);
     try {
       net::listen_at(socket, address);
     } catch (const Error& error) {
@@ -141,7 +143,8 @@ Traits traits() {
           .varying_facts = {"tcp.sndbuf", "tcp.rcvbuf"},
           .window_options = {"tcp.sndbuf", "tcp.rcvbuf"},
           // The smallest send buffer that the options allow is twice this.
-          .duplex_bytes = 4 << 10};
+          .duplex_bytes = 4 << 10,
+ .lands_at_destination = true};
 }
 
 }  // namespace psbench::transport::tcp

@@ -14,6 +14,7 @@ namespace {
 Mode mode_named(const std::string& name) {
   if (name == "tag") return Mode::Tag;
   if (name == "rma") return Mode::Rma;
+  if (name == "put") return Mode::Put;
   return name == "mapped" ? Mode::Mapped : Mode::ActiveMessage;
 }
 
@@ -27,8 +28,8 @@ std::string devices_for(const Settings& settings) {
   return devices;
 }
 
-// Before UCX 1.16, and with the older protocols, a get ignores the memory type.
-bool get_supports_gpu_memory() {
+// Before UCX 1.16, and with the older protocols, a get or put ignores the memory type.
+bool rma_supports_gpu_memory() {
   unsigned major = 0;
   unsigned minor = 0;
   unsigned release = 0;
@@ -41,10 +42,10 @@ bool get_supports_gpu_memory() {
 void require_cuda_support(ucp_context_h context, Mode mode) {
   if (mode == Mode::Mapped)
     throw Unavailable("ucx.mode=mapped is for host memory; use --transport cuda-ipc");
-  if (mode == Mode::Rma && !get_supports_gpu_memory()) {
+  if ((mode == Mode::Rma || mode == Mode::Put) && !rma_supports_gpu_memory()) {
     throw Unavailable(
-        "ucx.mode=rma on GPU memory needs UCX 1.16 or later, with UCX_PROTO_ENABLE left on; use "
-        "ucx.mode=am or tag");
+        "ucx.mode=rma or put on GPU memory needs UCX 1.16 or later, with UCX_PROTO_ENABLE left on; "
+        "use ucx.mode=am or tag");
   }
   ucp_context_attr_t found{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
   check(ucp_context_query(context, &found), "ucp_context_query");
@@ -90,7 +91,7 @@ Context::Context(const Settings& settings)
     : mode_(mode_named(settings.options.text("ucx.mode"))),
       facts_(variables_with_prefix(kVariablePrefix)) {
   if (mode_ == Mode::Mapped && !settings.one_host)
-    throw Unavailable("ucx.mode=mapped shares memory, which hosts cannot; use am, tag or rma");
+    throw Unavailable("ucx.mode=mapped shares memory, which hosts cannot; use am, tag, rma or put");
   listen_for_unused_variables();
   ucp_config_t* read = nullptr;
   check(ucp_config_read(nullptr, nullptr, &read), "reading the UCX_ variables");
@@ -119,7 +120,7 @@ Context::Context(const Settings& settings)
   // Frames are active messages in every mode.
   std::uint64_t features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
   if (mode_ == Mode::Tag) features |= UCP_FEATURE_TAG;
-  if (mode_ == Mode::Rma || mode_ == Mode::Mapped) features |= UCP_FEATURE_RMA;
+  if (mode_ != Mode::ActiveMessage && mode_ != Mode::Tag) features |= UCP_FEATURE_RMA;
   const ucp_params_t wanted{
       .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED,
       .features = features,

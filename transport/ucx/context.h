@@ -11,7 +11,7 @@
 
 namespace psbench::transport::ucx {
 
-enum class Mode : std::uint8_t { ActiveMessage, Tag, Rma, Mapped };
+enum class Mode : std::uint8_t { ActiveMessage, Tag, Rma, Put, Mapped };
 
 /// Throws Error unless the status is UCS_OK. The call may have needed `shared_bytes` of /dev/shm.
 void check(ucs_status_t status, const char* call, std::uint64_t shared_bytes = 0);

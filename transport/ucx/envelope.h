@@ -1,4 +1,4 @@
-// The header of each active message.
+// The headers of the active messages, which a receiver tells apart by their sizes.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +12,8 @@ struct Envelope {
   std::uint64_t link = 0;  ///< The link's number in the receiver's worker.
 };
 
-/// A shorter header, for a message whose whole payload is the active message's data. With it, 64
-/// bytes of payload still fit in the 100 that UCX's shared-memory lanes send by their fastest path.
+/// A shorter header, for a single message whose whole payload is the active message's data. With it,
+/// 64 bytes of payload still fit in the 100 that UCX's shared-memory lanes send by their fastest path.
 struct [[gnu::packed]] BriefEnvelope {
   std::uint64_t tag;
   std::uint64_t offset;
@@ -21,14 +21,26 @@ struct [[gnu::packed]] BriefEnvelope {
   std::uint32_t consumed;
   std::uint32_t link;
 
+  static bool can_hold(const Frame& frame) {
+    return frame.pieces.first.size == frame.message_size && frame.pieces.first.displacement == 0;
+  }
   static BriefEnvelope of(const Envelope& full) {
-    return {full.frame.message.tag, full.frame.offset,
-            static_cast<std::uint32_t>(full.frame.number),
-            static_cast<std::uint32_t>(full.frame.consumed), static_cast<std::uint32_t>(full.link)};
+    const Frame& frame = full.frame;
+    return {frame.pieces.first.tag, frame.pieces.first.offset,
+            static_cast<std::uint32_t>(frame.number), static_cast<std::uint32_t>(frame.consumed),
+            static_cast<std::uint32_t>(full.link)};
   }
   [[nodiscard]] Envelope with_payload_of(std::uint64_t size) const {
-    return {{{tag, offset, size}, number, consumed, offset, size}, link};
+    return {{{{tag, offset, size}}, size, number, consumed}, link};
   }
+};
+
+/// Says where one piece of a run belongs. UCX may deliver the pieces in any order, and before their
+/// frame.
+struct [[gnu::packed]] PieceAddress {
+  std::uint64_t place;   ///< Its offset in the receiver's inbox, or else in its ring.
+  std::uint32_t number;  ///< The low 32 bits of its frame's number.
+  std::uint32_t link;
 };
 
 /// Restores a counter from its low 32 bits, by choosing the value nearest to a recent one.

@@ -1,6 +1,6 @@
-// Every frame is the header of an active message. Depending on the mode, its piece is that
-// message's data, a tagged message, a get by the receiver, or is read in place from mapped memory.
-// Nothing relies on UCX's delivery order.
+// Every frame is the header of an active message. Depending on the mode, its pieces are active
+// messages, tagged messages, puts before it or gets by the receiver, or are read in place from
+// mapped memory. Nothing relies on UCX's delivery order.
 #include "psbench/transport/ucx/ucx_link.h"
 
 #include <fmt/format.h>
@@ -17,46 +17,31 @@
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/net/route.h"
 #include "psbench/transport/rdma_ports.h"
-#include "psbench/transport/ucx/worker.h"
+#include "psbench/transport/ucx/piece_counts.h"
+#include "psbench/transport/ucx/send_queue.h"
 
 namespace psbench::transport::ucx {
 namespace {
 
-// A piece's handle says whose memory holds it.
+// A frame's handle says whose memory holds it.
 constexpr std::uint64_t kInUcxBuffer = 1;
 constexpr std::uint64_t kInSlot = 2;
+// Beside larger pieces, a frame for each costs nothing, and lets them take whichever slot is cached.
+constexpr std::uint64_t kLargestInSharedFrame = 16 << 10;
 constexpr std::chrono::seconds kCloseLimit{1};
 
-struct WindowInfo {
-  std::uint64_t outbox_address = 0;
-  std::uint64_t outbox_offset = 0;
+struct LinkInfo {
   std::uint64_t outbox_size = 0;
   std::uint64_t inbox_size = 0;
   std::uint64_t link = 0;
 };
 
-// Tells UCX that the memory is registered already, which saves it a look-up.
-ucp_request_param_t params_for(const Region* region) {
-  ucp_request_param_t parameters{.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
-                                 .memory_type = memory_type_of(*region)};
-#if UCP_API_VERSION >= UCP_VERSION(1, 14)
-  parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
-  parameters.memh = MappedRegion::of(region).handle();
-#endif
-  return parameters;
-}
-
-// Forces the eager protocol. A low UCX_RNDV_THRESH would choose rendezvous, which needs the peer's
-// progress.
-ucp_request_param_t eager_params() {
-  return {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_AM_SEND_FLAG_EAGER};
-}
-
-// Links that share a worker share its tag space, so the tag includes the link's number.
-ucp_tag_t tag_of(std::uint64_t link, std::uint64_t piece) {
-  constexpr int kPieceBits = 32;
-  return link << kPieceBits | static_cast<std::uint32_t>(piece);
-}
+// The window that the peer reads, or in put mode writes.
+struct ExposedWindow {
+  std::uint64_t address = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+};
 
 class UcxLink final : public CreditLink, private FrameSink {
  public:
@@ -75,30 +60,29 @@ class UcxLink final : public CreditLink, private FrameSink {
 
   ~UcxLink() override {
     worker_->leave(number_);
-    for (const Incoming& incoming : incoming_) incoming.request.cancel(worker_->get());
-    const bool quiet = incoming_.empty() && outgoing_.empty() && !spec().waiter->cancelled();
-    incoming_.clear();
-    outgoing_.push_back(std::move(next_outgoing_));  // A send that threw may have left a request.
-    for (const std::unique_ptr<Outgoing>& outgoing : outgoing_)
-      *outgoing = {outgoing->envelope, outgoing->brief};
-    if (quiet && endpoint_ != nullptr) {
+    for (const Fetch& fetch : fetches_) fetch.request.cancel(worker_->get());
+    const bool quiet = sends_ && sends_->empty() && fetches_.empty() && !spec().waiter->cancelled();
+    fetches_.clear();
+    if (sends_) sends_->abandon();
+    if (quiet) {
       close_with_peer();
       return;
     }
-    for (std::unique_ptr<Outgoing>& outgoing : outgoing_) worker_->keep(std::move(outgoing));
+    worker_->keep(std::move(sends_));
     worker_->keep(shared_ring());
   }
 
   void connect(const std::string& peer_address) override {
     open_side_channel(peer_address);
-    const Window& outbox = spec().outbox;
-    peer_ = trade_struct(WindowInfo{reinterpret_cast<std::uintptr_t>(outbox.data()), outbox.offset,
-                                    outbox.size, spec().inbox.size, number_});
+    peer_ = trade_struct(LinkInfo{spec().outbox.size, spec().inbox.size, number_});
     plan_flow();
-    const bool one_sided = mode_ == Mode::Rma || mode_ == Mode::Mapped;
-    const std::string key =
-        trade(one_sided && outbox ? MappedRegion::of(outbox.region).packed_key() : "");
+    const Window exposed = window_to_expose();
+    remote_ = trade_struct(ExposedWindow{reinterpret_cast<std::uintptr_t>(exposed.data()),
+                                         exposed.offset, exposed.size});
+    const std::string key = trade(exposed ? MappedRegion::of(exposed.region).packed_key() : "");
     endpoint_ = worker_->connect(trade(worker_->address()));
+    sends_ = std::make_unique<SendQueue>(SendQueue::Peer{endpoint_, peer_.link, peer_.inbox_size > 0},
+                                         spec().outbox, flow().depth);
     for (const std::string& lane : lanes_of(endpoint_))
       lacks_events_ = lacks_events_ || lane.starts_with("srd/");
     // Unpack the key before the greeting, because the first piece may follow that at once.
@@ -115,14 +99,14 @@ class UcxLink final : public CreditLink, private FrameSink {
       interface_ = net::interface_towards(net::Address::of_peer(side_channel()));
     if (settings_.interface_chosen) net::check_leaves_by(settings_.interface, interface_);
     fetching_is_copying_ =
-        !on_gpu_ && std::all_of(lanes.begin(), lanes.end(),
+        !on_gpu_ && !flow().shares_frames && std::all_of(lanes.begin(), lanes.end(),
                                 [](const std::string& lane) { return lane.ends_with("/memory"); });
   }
 
   // A lane may need the sender's progress until the last byte is out, or to serve a get.
   void flush() override {
     settle();
-    await([this] { return outgoing_.empty(); });
+    await([this] { return sends_->empty(); });
   }
 
   [[nodiscard]] Facts facts() const override {
@@ -149,33 +133,47 @@ class UcxLink final : public CreditLink, private FrameSink {
   }
 
  private:
-  struct Outgoing {
-    // UCX reads the header until the send completes.
-    Envelope envelope;
-    BriefEnvelope brief{};
-    Request frame_sent;
-    Request piece_sent;
-
-    [[nodiscard]] bool done() const { return frame_sent.done() && piece_sent.done(); }
+  // A piece that this end must fetch. `descriptor` is that of an active message's rendezvous.
+  struct Wanted {
+    std::uint64_t frame = 0;
+    std::uint64_t index = 0;
+    void* descriptor = nullptr;
+    std::span<std::byte> place;  // It is empty if the frame is to say where the piece belongs.
   };
-  struct Incoming {
-    Piece* piece;
+  struct Fetch {
+    std::uint64_t frame = 0;
     Request request;
   };
 
   void plan_flow() {
     const std::uint64_t max_piece = spec().max_payload;
-    const auto [slot, depth] = slot_and_depth(max_piece, settings_.options.number("ucx.slot"),
-                                              settings_.options.number("ucx.depth"));
+    const auto [slot, depth] = slot_and_depth_for(max_piece, settings_.options);
     const bool into_ring = mode_ != Mode::Mapped && !spec().inbox;
     const bool into_peers_ring = mode_ != Mode::Mapped && peer_.inbox_size == 0;
+    const bool puts = mode_ == Mode::Put;
+    // In mapped mode the frames are all that travels, so each message needs its own.
     start({.depth = depth,
            .send_limit = into_peers_ring ? slot : max_piece,
-           .receive_limit = into_ring ? slot : max_piece});
-    if (!into_ring || peer_.outbox_size == 0) return;
-    allocate_ring(depth, slot);
-    for (std::uint64_t number = 0; number < depth; ++number)
-      free_slots_.push_back(ring()->bytes().data() + slot_offset(number));
+           .receive_limit = into_ring ? slot : max_piece,
+           .shares_frames = puts || (mode_ != Mode::Mapped && max_piece <= kLargestInSharedFrame),
+           .writes_one_sided = puts && spec().outbox && peer_.inbox_size > 0,
+           .peer_writes_one_sided = puts && spec().inbox && peer_.outbox_size > 0});
+    counts_ = PieceCounts(depth);
+    target_ = spec().inbox;
+    if (into_ring && peer_.outbox_size > 0) {
+      allocate_ring(depth, slot);
+      target_ = {ring(), 0, depth * slot};
+      for (std::uint64_t number = 0; number < depth; ++number)
+        free_slots_.push_back(ring()->bytes().data() + slot_offset(number));
+    }
+    if (!target_) return;
+    target_bytes_ = {target_.data(), target_.size};
+    into_target_ = params_for(target_.region);
+  }
+
+  [[nodiscard]] Window window_to_expose() const {
+    if (mode_ == Mode::Put) return target_;
+    return mode_ == Mode::Rma || mode_ == Mode::Mapped ? spec().outbox : Window{};
   }
 
   void unpack_peer_key(const std::string& key) {
@@ -184,12 +182,13 @@ class UcxLink final : public CreditLink, private FrameSink {
     key_.reset(unpacked);
     if (on_gpu_) return;
     void* mapped = nullptr;
-    if (ucp_rkey_ptr(unpacked, peer_.outbox_address, &mapped) == UCS_OK) {
-      peers_outbox_ = static_cast<std::byte*>(mapped);
-      huge_view_ = huge_page_view(
-          {peers_outbox_ - peer_.outbox_offset, peer_.outbox_offset + peer_.outbox_size});
-      if (huge_view_.data() != nullptr) peers_outbox_ = huge_view_.data() + peer_.outbox_offset;
-      map_pages_now({peers_outbox_, peer_.outbox_size});
+    if (ucp_rkey_ptr(unpacked, remote_.address, &mapped) == UCS_OK) {
+      mapped_ = static_cast<std::byte*>(mapped);
+      if (mode_ == Mode::Mapped) {
+        huge_view_ = huge_page_view({mapped_ - remote_.offset, remote_.offset + remote_.size});
+        if (huge_view_.data() != nullptr) mapped_ = huge_view_.data() + remote_.offset;
+      }
+      map_pages_now({mapped_, remote_.size});
     } else if (mode_ == Mode::Mapped) {
       throw Error(
           fmt::format("ucx.mode=mapped needs a shared-memory lane, and this link has {}; run on "
@@ -199,35 +198,44 @@ class UcxLink final : public CreditLink, private FrameSink {
   }
 
   void transmit(const Frame& frame) override {
-    Outgoing& outgoing = *next_outgoing_;
-    const std::byte* data = spec().outbox.data() + frame.offset;
-    const bool in_frame = mode_ == Mode::ActiveMessage && frame.size > 0;
-    ucp_request_param_t parameters = in_frame ? params_for(spec().outbox.region) : eager_params();
-    if (in_frame && on_gpu_) {  // Eager data would arrive in host memory.
-      parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
-      parameters.flags = UCP_AM_SEND_FLAG_RNDV;
+    const bool has_data = frame.message_size > 0;
+    if (has_data && mode_ == Mode::Put) return put(frame);
+    const bool in_frame = has_data && mode_ == Mode::ActiveMessage && frame.pieces.count == 1;
+    sends_->send_frame(frame, in_frame);
+    if (has_data && mode_ == Mode::Tag) {
+      for_each_message(frame.pieces, *spec().waiter, [&](std::uint64_t index) {
+        sends_->send_tagged(frame.pieces.at(index), frame.number + index);
+      });
+    } else if (mode_ == Mode::ActiveMessage && frame.pieces.count > 1) {
+      send_pieces(frame);
     }
-    std::span<const std::byte> header = std::as_bytes(std::span(&outgoing.envelope, 1));
-    if (in_frame && frame.size == frame.message.size) {
-      outgoing.brief = BriefEnvelope::of({frame, peer_.link});
-      header = std::as_bytes(std::span(&outgoing.brief, 1));
-    } else {
-      outgoing.envelope = {frame, peer_.link};
-    }
-    outgoing.frame_sent = {
-        ucp_am_send_nbx(endpoint_, peer_.inbox_size > 0 ? kLandingHandler : kLendingHandler,
-                        header.data(), header.size(), in_frame ? data : nullptr,
-                        in_frame ? frame.size : 0, &parameters),
-        "ucp_am_send_nbx"};
-    if (mode_ == Mode::Tag && frame.size > 0) {
-      const ucp_request_param_t tagged = params_for(spec().outbox.region);
-      outgoing.piece_sent = {
-          ucp_tag_send_nbx(endpoint_, data, frame.size, tag_of(peer_.link, frame.number), &tagged),
-          "ucp_tag_send_nbx"};
-    }
-    if (!outgoing.done())
-      outgoing_.push_back(std::exchange(next_outgoing_, std::make_unique<Outgoing>()));
-    reap_sends();
+    sends_->progress();
+  }
+
+  void send_pieces(const Frame& frame) {
+    const Run pieces = frame.pieces;
+    const std::uint64_t place = place_at_peer(frame, peer_.inbox_size > 0);
+    for_each_message(pieces, *spec().waiter, [&](std::uint64_t index) {
+      sends_->send_piece(pieces.at(index), frame.number + index,
+                         {place + index * pieces.first.size, static_cast<std::uint32_t>(frame.number),
+                          static_cast<std::uint32_t>(peer_.link)});
+    });
+  }
+
+  void put(const Frame& frame) {
+    const Run pieces = frame.pieces;
+    const std::uint64_t place = place_at_peer(frame, peer_.inbox_size > 0);
+    check_bounds({.offset = place, .size = pieces.bytes()}, remote_.size);
+    const std::uint64_t address = remote_.address + place;
+    for_each_message(pieces, *spec().waiter, [&](std::uint64_t index) {
+      await_window([this] { return sends_->pieces_in_flight() < flow().depth; });
+      sends_->put(pieces.at(index), address + index * pieces.first.size, key_.get());
+    });
+    sends_->send_frame_after_puts(frame);
+  }
+
+  [[nodiscard]] bool fits_target(std::uint64_t place, std::uint64_t size) const {
+    return size <= target_bytes_.size() && place <= target_bytes_.size() - size;
   }
 
   bool on_frame(Arrival arrival) noexcept override {
@@ -239,12 +247,27 @@ class UcxLink final : public CreditLink, private FrameSink {
     highest_number_ = std::max(highest_number_, frame.number);
     highest_consumed_ = std::max(highest_consumed_, frame.consumed);
     arrivals_.push_back(arrival);
-    const Window& inbox = spec().inbox;
-    if (arrival.size == 0 || !arrival.eager || !inbox) return arrival.size > 0;
+    if (arrival.size == 0 || !arrival.eager || !spec().inbox) return arrival.size > 0;
     // A piece that is out of bounds is skipped here, and take() throws for it later.
-    if (arrival.size <= inbox.size && frame.offset <= inbox.size - arrival.size)
-      std::memcpy(inbox.data() + frame.offset, arrival.data, arrival.size);
+    if (const std::uint64_t place = frame.pieces.first.destination(); fits_target(place, arrival.size))
+      std::memcpy(&target_bytes_[place], arrival.data, arrival.size);
     return false;
+  }
+
+  bool on_piece(PieceAddress address, void* data, std::uint64_t size,
+                bool eager) noexcept override {
+    const std::uint64_t frame = widen(address.number, released());
+    if (frame <= released() || !fits_target(address.place, size) || (eager && !counts_.add(frame))) {
+      stray_piece_ = true;
+      return false;
+    }
+    const std::span place = target_bytes_.subspan(address.place, size);
+    if (eager) {
+      std::memcpy(place.data(), data, size);
+    } else {
+      wanted_.push_back({.frame = frame, .descriptor = data, .place = place});
+    }
+    return !eager;
   }
 
   bool progress() override {
@@ -252,79 +275,89 @@ class UcxLink final : public CreditLink, private FrameSink {
     for (const Arrival& arrival : arrivals_) take(arrival);
     arrivals_.clear();
     // If this core does the copy, fetching one piece at a time keeps it cached for the reduction.
-    while (!unfetched_.empty() && (!fetching_is_copying_ || incoming_.empty())) {
-      auto [piece, data] = unfetched_.front();
-      unfetched_.pop_front();
-      incoming_.push_back({piece, fetch(*piece, data)});
+    while (!wanted_.empty() && (!fetching_is_copying_ || fetches_.empty())) {
+      const Wanted next = wanted_.front();
+      wanted_.pop_front();
+      fetches_.push_back({next.frame, fetch(next)});
       worked = true;
-      if (incoming_.back().request.done()) break;
+      if (fetches_.back().request.done()) break;
     }
-    for (; !incoming_.empty() && incoming_.front().request.done(); incoming_.pop_front()) {
-      incoming_.front().piece->ready = true;
+    for (; !fetches_.empty() && fetches_.front().request.done(); fetches_.pop_front()) {
+      stray_piece_ = !counts_.add(fetches_.front().frame) || stray_piece_;
       worked = true;
     }
-    reap_sends();
-    return worked;
+    if (stray_piece_) PieceCounts::throw_stray_piece();
+    for (; !incomplete_.empty(); incomplete_.pop_front(), worked = true) {
+      Received& oldest = *incomplete_.front();
+      if (!counts_.completes(oldest.frame.number, oldest.frame.pieces.count)) break;
+      oldest.ready = true;
+    }
+    return sends_->progress() || worked;
   }
 
   void take(const Arrival& arrival) {
-    Piece* piece = accept(arrival.frame);
-    if (piece == nullptr || piece->ready) return;
-    if (mode_ == Mode::ActiveMessage && arrival.eager) {
-      piece->data = spec().inbox ? place_of(arrival.frame) : static_cast<std::byte*>(arrival.data);
-      if (!spec().inbox) piece->handle = kInUcxBuffer;
-      piece->ready = true;
-    } else {
-      unfetched_.emplace_back(piece, arrival.data);
-    }
-  }
-
-  void retire(const Piece& piece) override {
-    auto* data = const_cast<std::byte*>(piece.data);
-    if (piece.handle == kInUcxBuffer) ucp_am_data_release(worker_->get(), data);
-    if (piece.handle == kInSlot) free_slots_.push_back(data);
-  }
-
-  // Takes the most recently freed slot, which is still in cache. Credits ensure that one is free.
-  std::byte* take_slot(Piece& piece) {
-    piece.handle = kInSlot;
-    std::byte* slot = free_slots_.back();
-    free_slots_.pop_back();
-    return slot;
-  }
-
-  Request fetch(Piece& piece, void* active_message) {
-    const Frame& frame = piece.frame;
-    check_bounds({.offset = frame.offset, .size = frame.size}, peer_.outbox_size);
+    Received* received = accept(arrival.frame);
+    if (received == nullptr || received->ready) return;
+    const Frame& frame = received->frame;
+    const bool in_frame = mode_ == Mode::ActiveMessage && frame.pieces.count == 1;
+    if (mode_ != Mode::Put) check_source(frame.pieces, peer_.outbox_size);
     if (mode_ == Mode::Mapped) {
-      piece.data = peers_outbox_ + frame.offset;
-      return {};
+      received->data = mapped_ + frame.pieces.first.offset;
+    } else if (in_frame && arrival.eager && !spec().inbox) {
+      received->data = static_cast<std::byte*>(arrival.data);
+      received->handle = kInUcxBuffer;
+    } else if (spec().inbox || flow().shares_frames) {
+      received->data = place_of(frame);
     }
-    std::byte* place = spec().inbox ? place_of(frame) : take_slot(piece);
-    piece.data = place;
-    const ucp_request_param_t parameters = params_for(spec().inbox ? spec().inbox.region : ring());
+    received->ready = mode_ == Mode::Mapped || mode_ == Mode::Put || (in_frame && arrival.eager);
+    if (received->ready) return;
+    incomplete_.push_back(received);
+    if (mode_ == Mode::ActiveMessage && !in_frame) return;
+    for (std::uint64_t index = 0; index < frame.pieces.count; ++index)
+      wanted_.push_back({frame.number, index, arrival.data});
+  }
+
+  void retire(const Received& received) override {
+    auto* data = const_cast<std::byte*>(received.data);
+    if (received.handle == kInUcxBuffer) ucp_am_data_release(worker_->get(), data);
+    if (received.handle == kInSlot) free_slots_.push_back(data);
+  }
+
+  // A lone piece takes the most recently freed slot, which is still in cache. Credits ensure that
+  // one is free.
+  std::span<std::byte> place_for(Received& received, std::uint64_t index) {
+    if (received.data == nullptr) {
+      received.handle = kInSlot;
+      received.data = free_slots_.back();
+      free_slots_.pop_back();
+    }
+    const std::uint64_t size = received.frame.pieces.first.size;
+    return {const_cast<std::byte*>(received.data) + index * size, size};
+  }
+
+  Request fetch(const Wanted& piece) {
+    Received& received = received_as(piece.frame);
+    const std::span place = piece.place.empty() ? place_for(received, piece.index) : piece.place;
     if (mode_ == Mode::Tag) {
-      return {ucp_tag_recv_nbx(worker_->get(), place, frame.size, tag_of(number_, frame.number),
-                               UINT64_MAX, &parameters),
+      return {ucp_tag_recv_nbx(worker_->get(), place.data(), place.size(),
+                               tag_of(number_, piece.frame + piece.index), UINT64_MAX, &into_target_),
               "ucp_tag_recv_nbx"};
     }
     if (mode_ == Mode::Rma) {
-      return {ucp_get_nbx(endpoint_, place, frame.size, peer_.outbox_address + frame.offset,
-                          key_.get(), &parameters),
+      return {ucp_get_nbx(endpoint_, place.data(), place.size(),
+                          remote_.address + received.frame.pieces.at(piece.index).offset, key_.get(),
+                          &into_target_),
               "ucp_get_nbx"};
     }
-    return {ucp_am_recv_data_nbx(worker_->get(), active_message, place, frame.size, &parameters),
+    return {ucp_am_recv_data_nbx(worker_->get(), piece.descriptor, place.data(), place.size(),
+                                 &into_target_),
             "ucp_am_recv_data_nbx"};
-  }
-
-  void reap_sends() {
-    while (!outgoing_.empty() && outgoing_.front()->done()) outgoing_.pop_front();
   }
 
   void nap() override {
     if (!worker_->arm()) return yield_while_busy();
     // The GPU's lanes finish a transfer without any event, and EFA's has none at all.
-    const bool may_miss = lacks_events_ || !incoming_.empty() || !outgoing_.empty();
+    const bool may_miss = lacks_events_ || !fetches_.empty() || !sends_->empty();
     nap_on(worker_->event_fd(), may_miss ? next_short_nap() : Waiter::kNap);
   }
 
@@ -357,10 +390,12 @@ class UcxLink final : public CreditLink, private FrameSink {
   bool lacks_events_ = false;
   bool fetching_is_copying_ = false;
   Mode mode_;
-  WindowInfo peer_;
-  std::deque<std::unique_ptr<Outgoing>> outgoing_;
-  // Most small sends complete at once, so this object is usually reused.
-  std::unique_ptr<Outgoing> next_outgoing_ = std::make_unique<Outgoing>();
+  LinkInfo peer_;
+  ExposedWindow remote_;
+  Window target_;  // It is the inbox, or else the ring.
+  std::span<std::byte> target_bytes_;
+  ucp_request_param_t into_target_{};
+  std::unique_ptr<SendQueue> sends_;
   std::vector<Arrival> arrivals_;
   std::uint64_t highest_number_ = 0;  // The highest values in the frames received, for widen().
   std::uint64_t highest_consumed_ = 0;
@@ -369,13 +404,26 @@ class UcxLink final : public CreditLink, private FrameSink {
   ucp_ep_h endpoint_ = nullptr;
   Owned<ucp_rkey, ucp_rkey_destroy> key_;
   Mapping huge_view_;
-  std::byte* peers_outbox_ = nullptr;
-  std::deque<std::pair<Piece*, void*>> unfetched_;
-  std::deque<Incoming> incoming_;
+  std::byte* mapped_ = nullptr;  // It is the peer's exposed window, if a lane shares memory.
+  std::deque<Wanted> wanted_;
+  std::deque<Fetch> fetches_;
+  std::deque<Received*> incomplete_;
+  PieceCounts counts_;
+  bool stray_piece_ = false;
   std::vector<std::byte*> free_slots_;
 };
 
 }  // namespace
+
+std::pair<std::uint64_t, std::uint64_t> slot_and_depth_for(std::uint64_t max_payload,
+                                                           const Options& options) {
+  // UCX's queues do not grow with the window, so the smallest pieces can have a longer one.
+  constexpr std::uint64_t kLeastWindowBytes = 256 << 10;
+  constexpr std::uint64_t kMostPieces = 1024;
+  const auto [slot, depth] = CreditLink::slot_and_depth(max_payload, options.number("ucx.slot"), {});
+  return {slot, options.number("ucx.depth")
+                    .value_or(std::clamp(kLeastWindowBytes / slot, depth, kMostPieces))};
+}
 
 std::unique_ptr<Link> make_link(const LinkSpec& spec, Endpoint& endpoint, const Context& context,
                                 std::shared_ptr<Worker> worker, const Settings& settings,

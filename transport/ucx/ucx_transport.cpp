@@ -4,7 +4,6 @@
 #include <mutex>
 #include <thread>
 
-#include "psbench/transport/credit/credit_link.h"
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/net/route.h"
 #include "psbench/transport/rdma_ports.h"
@@ -33,8 +32,8 @@ class UcxEndpoint final : public Endpoint {
   std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse use) override {
     if (settings_.gpu != nullptr)
       return std::make_unique<MappedRegion>(context_, settings_.gpu->allocate(bytes));
-    const bool one_sided = context_.mode() == Mode::Rma || context_.mode() == Mode::Mapped;
-    if (use.outbox && one_sided) return std::make_unique<MappedRegion>(context_, bytes);
+    const bool read = context_.mode() == Mode::Rma || context_.mode() == Mode::Mapped;
+    if ((use.outbox && read) || (use.inbox && context_.mode() == Mode::Put)) return std::make_unique<MappedRegion>(context_, bytes);
     return std::make_unique<MappedRegion>(context_, std::make_unique<PrivateRegion>(bytes));
   }
 
@@ -69,7 +68,7 @@ class UcxTransport final : public Transport {
         .name = "ucx",
         .summary = "UCX, over the lanes that it chooses",
         .options =
-            {{"ucx.mode", Kind::Choice, "am", "how data is sent", {"am", "tag", "rma", "mapped"}},
+            {{"ucx.mode", Kind::Choice, "am", "how data is sent", {"am", "tag", "rma", "put", "mapped"}},
              {"ucx.tls", Kind::Text, "auto", "the UCX transports, as in UCX_TLS"},
              {"ucx.devices", Kind::Text, "auto", "devices, as in UCX_NET_DEVICES"},
              {"ucx.depth", Kind::Count, "auto", "send window, in pieces", {}, 1, 1024},
@@ -125,21 +124,20 @@ std::uint64_t thread_bytes(const LinkLoad& load) {
 }
 
 std::uint64_t link_bytes(const LinkLoad& load) {
-  constexpr std::uint64_t kHugePage = 2 << 20;
   const bool shares = has_shared_memory_lanes(wanted_lanes(load.options.text("ucx.tls")));
-  const auto [slot, depth] = CreditLink::slot_and_depth(
-      load.max_payload, load.options.number("ucx.slot"), load.options.number("ucx.depth"));
+  const auto [slot, depth] = slot_and_depth_for(load.max_payload, load.options);
   const bool has_ring = load.borrows() && load.options.text("ucx.mode") != "mapped";
   const std::uint64_t ring = has_ring ? std::min(depth * slot, load.incoming_extent) : 0;
   // Within a host, a link fetches one piece at a time, and so touches only the ring's first page.
-  const std::uint64_t incoming = shares && load.one_host
-                                     ? std::min(ring, kHugePage)
+  const std::uint64_t incoming = shares && load.one_host && load.options.text("ucx.mode") != "put"
+                                     ? std::min(ring, kHugePageBytes)
                                      : ring + std::min(load.incoming_extent, net::kUsualBuffered);
   return (shares_workers(load.options, load.has_rdma) ? 0 : worker_bytes(load)) + incoming;
 }
 
 void describe_traits(Traits& traits) {
   traits.cooperative = true;
+  traits.lands_at_destination = true;
   traits.keeps_to_interface = true;
   traits.link_bytes = link_bytes;
   traits.variable_prefix = kVariablePrefix;

@@ -15,6 +15,10 @@ namespace {
 // frees what it took, and so may others.
 constexpr std::uint64_t kLittleDevShm = 4 * kDevShmForAWorker;
 
+bool is_eager(const ucp_am_recv_param_t& details) {
+  return (details.recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0;
+}
+
 }  // namespace
 
 #if UCP_API_VERSION >= UCP_VERSION(1, 14)
@@ -57,9 +61,14 @@ std::set<std::string> lanes_of(ucp_ep_h endpoint) {
 
 #endif
 
-Request::Request(ucs_status_ptr_t result, const char* call) : call_(call) {
-  if (UCS_PTR_IS_ERR(result)) check(UCS_PTR_STATUS(result), call);
-  request_.reset(result);  // Null means that it has finished.
+ucp_request_param_t params_for(const Region* region) {
+  ucp_request_param_t parameters{.op_attr_mask = UCP_OP_ATTR_FIELD_MEMORY_TYPE,
+                                 .memory_type = memory_type_of(*region)};
+#if UCP_API_VERSION >= UCP_VERSION(1, 14)
+  parameters.op_attr_mask |= UCP_OP_ATTR_FIELD_MEMH;
+  parameters.memh = MappedRegion::of(region).handle();
+#endif
+  return parameters;
 }
 
 bool Request::done() const {
@@ -81,14 +90,14 @@ Worker::Worker(const Context& context) {
   check(ucp_worker_create(context.get(), &wanted, &worker), "ucp_worker_create", kLittleDevShm);
   worker_.reset(worker);
   check(ucp_worker_get_efd(worker, &event_fd_), "ucp_worker_get_efd");
-  for (const unsigned id : {kLendingHandler, kLandingHandler}) {
+  for (const unsigned id : {kLendingHandler, kLandingHandler, kPieceHandler}) {
     const std::uint32_t lasting = id == kLendingHandler ? UCP_AM_FLAG_PERSISTENT_DATA : 0;
     const ucp_am_handler_param_t handler{
         .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
                       UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
         .id = id,
         .flags = UCP_AM_FLAG_WHOLE_MSG | lasting,
-        .cb = deliver,
+        .cb = id == kPieceHandler ? deliver_piece : deliver,
         .arg = this};
     check(ucp_worker_set_am_recv_handler(worker, &handler), "ucp_worker_set_am_recv_handler");
   }
@@ -104,11 +113,20 @@ ucs_status_t Worker::deliver(void* worker, const void* header, std::size_t heade
   } else {
     std::memcpy(&envelope, header, sizeof envelope);
   }
-  const std::vector<FrameSink*>& sinks = static_cast<Worker*>(worker)->sinks_;
-  if (envelope.link >= sinks.size() || sinks[envelope.link] == nullptr) return UCS_OK;
-  const bool eager = (details->recv_attr & UCP_AM_RECV_ATTR_FLAG_RNDV) == 0;
+  FrameSink* sink = static_cast<Worker*>(worker)->sink_of(envelope.link);
   // Returning UCS_OK drops the data, and the send still succeeds.
-  return sinks[envelope.link]->on_frame({envelope.frame, brief, data, size, eager}) ? UCS_INPROGRESS
+  return sink != nullptr && sink->on_frame({envelope.frame, brief, data, size, is_eager(*details)})
+             ? UCS_INPROGRESS
+             : UCS_OK;
+}
+
+ucs_status_t Worker::deliver_piece(void* worker, const void* header, std::size_t header_size,
+                                   void* data, std::size_t size,
+                                   const ucp_am_recv_param_t* details) noexcept {
+  if (header_size != sizeof(PieceAddress)) return UCS_OK;
+  const PieceAddress address = *static_cast<const PieceAddress*>(header);
+  FrameSink* sink = static_cast<Worker*>(worker)->sink_of(address.link);
+  return sink != nullptr && sink->on_piece(address, data, size, is_eager(*details)) ? UCS_INPROGRESS
                                                                                     : UCS_OK;
 }
 

@@ -10,16 +10,24 @@
 
 namespace psbench::transport::ucx {
 
+/// Tells UCX that the memory is registered already, which saves it a look-up.
+ucp_request_param_t params_for(const Region* region);
+
 /// An operation that may still be running. Its buffers must outlive the Worker.
 class Request {
  public:
   Request() = default;
   /// Takes what an _nbx call returned, and throws if that is an error.
-  Request(ucs_status_ptr_t result, const char* call);
+  Request(ucs_status_ptr_t result, const char* call) : call_(call) {
+    if (UCS_PTR_IS_ERR(result)) check(UCS_PTR_STATUS(result), call);
+    request_.reset(result);
+  }
 
   /// Throws if the operation failed.
   [[nodiscard]] bool done() const;
   void cancel(ucp_worker_h worker) const;
+  /// False if the operation finished within its call.
+  explicit operator bool() const { return request_ != nullptr; }
 
  private:
   Owned<void, ucp_request_free> request_;
@@ -35,21 +43,25 @@ struct Arrival {
   bool eager = false;
 };
 
-/// Receives the frames of one link.
+/// Receives the active messages of one link.
 class FrameSink {
  public:
   /// Runs inside ucp_worker_progress(), so it must not throw or call progress. Returns whether it
   /// keeps the data, which it must then release or fetch.
   virtual bool on_frame(Arrival arrival) noexcept = 0;
+  /// Takes a piece of a run likewise. `data` is as in an Arrival.
+  virtual bool on_piece(PieceAddress address, void* data, std::uint64_t size,
+                        bool eager) noexcept = 0;
 
  protected:
   ~FrameSink() = default;
 };
 
 /// The active message ids. Eager data for kLendingHandler may be kept, for which UCX may have to
-/// copy it. Data for kLandingHandler is valid only during on_frame().
+/// copy it. Eager data for the others is valid only during the sink's call.
 constexpr unsigned kLendingHandler = 0;
 constexpr unsigned kLandingHandler = 1;
+constexpr unsigned kPieceHandler = 2;
 
 /// A UCX worker, for one link or for one thread's links, so that threads share no lock.
 class Worker {
@@ -82,6 +94,12 @@ class Worker {
  private:
   static ucs_status_t deliver(void* worker, const void* header, std::size_t header_size, void* data,
                               std::size_t size, const ucp_am_recv_param_t* details) noexcept;
+  static ucs_status_t deliver_piece(void* worker, const void* header, std::size_t header_size,
+                                    void* data, std::size_t size,
+                                    const ucp_am_recv_param_t* details) noexcept;
+  [[nodiscard]] FrameSink* sink_of(std::uint64_t link) const {
+    return link < sinks_.size() ? sinks_[link] : nullptr;
+  }
 
   std::vector<FrameSink*> sinks_;
   std::vector<std::shared_ptr<void>> kept_;

@@ -1,5 +1,5 @@
-// Every frame is a SEND. Its piece is written before it (WRITE), read after it (READ), or carried
-// in it. The receiver learns of a piece from the frame's completion, never by polling the payload.
+// Every frame is a SEND. Its pieces are written before it (WRITE), read after it (READ), or one is
+// carried in it. The receiver learns of a piece from the frame's completion, never by polling the payload.
 // That is safe under relaxed ordering, and needs no immediate data, which iWARP may lack.
 #include "psbench/transport/verbs/verbs_link.h"
 
@@ -15,7 +15,6 @@
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/verbs/connection.h"
 #include "psbench/transport/verbs/failure.h"
-#include "psbench/transport/verbs/frame_run.h"
 
 namespace psbench::transport::verbs {
 namespace {
@@ -28,10 +27,7 @@ enum class Mode : std::uint8_t { Write, Read, Send };
 constexpr std::uint64_t kReceivesPerPiece = 2;
 constexpr std::uint64_t kSendsPerPiece = 4;
 constexpr int kMaxReads = 16;
-// Written pieces share one SEND until they total this size, at which the SEND's cost is negligible.
-constexpr std::uint64_t kMaxRunBytes = 512 << 10;
-// The handle of a piece whose frame shares a receive with a later one.
-constexpr std::uint64_t kNoReceive = UINT64_MAX;
+static_assert(sizeof(Frame) <= 64, "it must fit the smallest inline limit, soft-iWARP's");
 
 struct RemoteMemory {
   std::uint64_t address = 0;
@@ -83,7 +79,7 @@ RemoteMemory remote_memory_of(const Window& window) {
           RegisteredRegion::keys_of(window.region).rkey};
 }
 
-class VerbsLink final : public CreditLink, public BatchSender {
+class VerbsLink final : public CreditLink {
  public:
   VerbsLink(const LinkSpec& spec, Endpoint& endpoint, const Nic& nic, const Settings& settings,
             net::Dialer& dialer)
@@ -136,11 +132,14 @@ class VerbsLink final : public CreditLink, public BatchSender {
     if (own.port.fabric != Fabric::Iwarp) check_path_mtu(peers_packet);
   }
 
-  void send_batch(std::span<const Message> messages, bool more) override {
+  void send_batch(std::span<const Message> messages, bool /*more*/) override {
     batching_ = true;
-    for (const Message& message : messages) send(message);
+    while (!messages.empty()) {
+      const Run run = leading_run(messages);
+      send_run(run, false, *spec().waiter);
+      messages = messages.subspan(run.count);
+    }
     batching_ = false;
-    if (!more) send_run();
     ring_doorbell();
   }
 
@@ -195,7 +194,7 @@ class VerbsLink final : public CreditLink, public BatchSender {
     const std::uint64_t most =
         std::min<std::uint64_t>(spec().max_payload,
                                 std::min(own.port.max_message, peer_.port.max_message) -
-                                    sizeof(FrameRun) * (mode_ == Mode::Send ? 1 : 0)) /
+                                    sizeof(Frame) * (mode_ == Mode::Send ? 1 : 0)) /
         kGranule * kGranule;
     auto [slot, depth] = slot_and_depth(most, settings_.options.number("verbs.slot"),
                                         settings_.options.number("verbs.depth"));
@@ -205,24 +204,28 @@ class VerbsLink final : public CreditLink, public BatchSender {
     const bool into_peers_ring = mode_ == Mode::Send || !peer_.has_inbox;
     start({.depth = depth,
            .send_limit = into_peers_ring ? slot : most,
-           .receive_limit = into_ring ? slot : most});
+           .receive_limit = into_ring ? slot : most,
+           .shares_frames = mode_ != Mode::Send,
+           .writes_one_sided = mode_ == Mode::Write && own.sends && peer_.has_inbox,
+           .peer_writes_one_sided = mode_ == Mode::Write && peer_.sends && own.has_inbox});
+    write_ids_.resize(depth);
 
     sizes_ = {static_cast<std::uint32_t>(kSendsPerPiece * depth),
-              static_cast<std::uint32_t>(kReceivesPerPiece * depth), sizeof(FrameRun)};
+              static_cast<std::uint32_t>(kReceivesPerPiece * depth), sizeof(Frame)};
     // In send mode any posted receive may get a payload, so each needs a slot.
     if (into_ring) allocate_ring(mode_ == Mode::Send ? sizes_.receives : depth, slot);
     post_list_.reserve(sizes_.sends);
-    frames_ = Mapping((sizes_.receives + sizes_.sends) * sizeof(FrameRun));
+    frames_ = Mapping((sizes_.receives + sizes_.sends) * sizeof(Frame));
     frame_keys_ = nic_.register_memory(frames_.bytes(), 0);
   }
 
-  // The frame buffer holds one run for each receive, and then one for each send queue entry.
-  [[nodiscard]] FrameRun& run_at(std::uint64_t index) const {
-    return reinterpret_cast<FrameRun*>(frames_.data())[index];
+  // The frame buffer holds one frame for each receive, and then one for each send queue entry.
+  [[nodiscard]] Frame& frame_at(std::uint64_t index) const {
+    return reinterpret_cast<Frame*>(frames_.data())[index];
   }
 
   void post_receive(std::uint64_t slot) {
-    std::array<ibv_sge, 2> parts{sge_of(&run_at(slot), sizeof(FrameRun), *frame_keys_)};
+    std::array<ibv_sge, 2> parts{sge_of(&frame_at(slot), sizeof(Frame), *frame_keys_)};
     ibv_recv_wr request{.wr_id = slot, .sg_list = parts.data(), .num_sge = 1};
     if (mode_ == Mode::Send && ring() != nullptr) {
       parts[request.num_sge++] = sge_of(ring()->bytes().data() + slot_offset(slot),
@@ -240,7 +243,7 @@ class VerbsLink final : public CreditLink, public BatchSender {
   // completion is polled, so some must be signalled.
   void add_to_post_list(ibv_send_wr& request) {
     request.wr_id = ++posted_;
-    if (request.opcode == IBV_WR_RDMA_READ || posted_ - signalled_ >= sizes_.sends / 4) {
+    if ((request.send_flags & IBV_SEND_SIGNALED) != 0 || posted_ - signalled_ >= sizes_.sends / 4) {
       request.send_flags |= IBV_SEND_SIGNALED;
       signalled_ = posted_;
     }
@@ -259,45 +262,61 @@ class VerbsLink final : public CreditLink, public BatchSender {
   }
 
   void transmit(const Frame& frame) override {
-    if (!run_.is_continued_by(frame)) send_run();
-    await([this] { return has_room(2); });
-    largest_piece_ = std::max(largest_piece_, frame.size);
-    const bool written = mode_ == Mode::Write && frame.size > 0;
-    if (written) write(frame);
-    run_.append(frame);
-    // A run is at most one credit batch, so that the receiver works while the next is written.
-    const bool may_grow = written && batching_ && run_.count < credit_batch() &&
-                          run_.count * frame.size < kMaxRunBytes;
-    if (!may_grow) send_run();
-    if (!batching_) ring_doorbell();
-  }
-
-  [[nodiscard]] ibv_sge payload_of(const Frame& frame) const {
-    return sge_of(spec().outbox.data() + frame.offset, frame.size,
-                  RegisteredRegion::keys_of(spec().outbox.region));
-  }
-
-  void write(const Frame& frame) {
-    ibv_sge payload = payload_of(frame);
-    ibv_send_wr request{.sg_list = &payload, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
-    set_remote(request,
-               peer_.has_inbox ? frame.offset : frame.number % flow().depth * flow().send_limit,
-               frame.size);
-    add_to_post_list(request);
-  }
-
-  void send_run() {
-    if (run_.count == 0) return;
-    const FrameRun& kept = run_at(sizes_.receives + posted_ % sizes_.sends) =
-        std::exchange(run_, {});
+    const Run& pieces = frame.pieces;
+    largest_piece_ = std::max(largest_piece_, pieces.first.size);
+    if (mode_ == Mode::Write && frame.message_size > 0) write(frame);
+    await([this] { return has_room(1); });
+    const Frame& kept = frame_at(sizes_.receives + posted_ % sizes_.sends) = frame;
     std::array<ibv_sge, 2> parts{sge_of(&kept, sizeof kept, *frame_keys_)};
     ibv_send_wr request{.sg_list = parts.data(), .num_sge = 1, .opcode = IBV_WR_SEND};
-    if (mode_ == Mode::Send && kept.first.size > 0) {
-      parts[request.num_sge++] = payload_of(kept.first);
+    if (mode_ == Mode::Send && frame.message_size > 0) {
+      parts[request.num_sge++] = payload_of(pieces.first);
     } else if (queues_->inline_bytes() > 0) {
       request.send_flags = IBV_SEND_INLINE;
     }
     add_to_post_list(request);
+    if (!batching_) ring_doorbell();
+  }
+
+  [[nodiscard]] ibv_sge payload_of(const Message& piece) const {
+    return sge_of(spec().outbox.data() + piece.offset, piece.size,
+                  RegisteredRegion::keys_of(spec().outbox.region));
+  }
+
+  // The last write shares its doorbell with the frame.
+  void write(const Frame& frame) {
+    const Run& pieces = frame.pieces;
+    ibv_sge payload = payload_of(pieces.first);
+    ibv_send_wr request{.sg_list = &payload, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
+    set_remote(request, place_at_peer(frame, peer_.has_inbox), pieces.bytes());
+    for_each_message(pieces, *spec().waiter, [&](std::uint64_t index) {
+      if (flow().writes_one_sided) {
+        add_within_window(request);
+      } else {
+        await([this] { return has_room(1); });
+        add_to_post_list(request);
+      }
+      if (!batching_ && index + 1 < pieces.count) ring_doorbell();
+      step_to_next_piece(request);
+    });
+  }
+
+  // No credit limits one-sided writes, so their completions do.
+  void add_within_window(ibv_send_wr& request) {
+    await_window([this] { return completed_ >= write_ids_[oldest_write_] && has_room(1); });
+    if (++unsignalled_writes_ == credit_batch()) {
+      unsignalled_writes_ = 0;
+      request.send_flags = IBV_SEND_SIGNALED;
+    }
+    add_to_post_list(request);
+    write_ids_[oldest_write_] = request.wr_id;
+    if (++oldest_write_ == write_ids_.size()) oldest_write_ = 0;
+  }
+
+  static void step_to_next_piece(ibv_send_wr& request) {
+    request.send_flags = 0;
+    request.sg_list->addr += request.sg_list->length;
+    request.wr.rdma.remote_addr += request.sg_list->length;
   }
 
   void set_remote(ibv_send_wr& request, std::uint64_t offset, std::uint64_t size) const {
@@ -308,59 +327,53 @@ class VerbsLink final : public CreditLink, public BatchSender {
 
   bool progress() override {
     // Post whatever is still held back, because the caller may be waiting on its result.
-    send_run();
     ring_doorbell();
     std::array<ibv_wc, 16> buffer;
     const std::span<ibv_wc> completions = queues_->poll(buffer);
     for (const ibv_wc& completion : completions) {
       if (completion.status != IBV_WC_SUCCESS) fail(completion.status);
       if (completion.opcode == IBV_WC_RECV) {
-        take_run(completion.wr_id);
-        continue;
-      }
-      completed_ = completion.wr_id;
-      if (completion.opcode == IBV_WC_RDMA_READ) {
-        reading_.front()->ready = true;
-        reading_.pop_front();
+        take_frame(completion.wr_id);
+      } else {
+        completed_ = completion.wr_id;
       }
     }
-    for (; !unread_.empty() && has_room(1); unread_.pop_front()) read(*unread_.front());
+    for (; !reading_.empty() && reading_.front().first <= completed_; reading_.pop_front())
+      reading_.front().second->ready = true;
+    for (; !unread_.empty() && has_room(unread_.front()->frame.pieces.count); unread_.pop_front())
+      read(*unread_.front());
     ring_doorbell();
     return !completions.empty();
   }
 
-  void take_run(std::uint64_t slot) {
-    const FrameRun run = run_at(slot);
-    for (std::uint64_t index = 0; index < run.count; ++index)
-      take_frame(run.at(index), index + 1 == run.count ? slot : kNoReceive);
-  }
-
-  void take_frame(const Frame& frame, std::uint64_t slot) {
-    Piece* piece = accept(frame);
-    if (piece == nullptr) return post_receive(slot);
-    piece->handle = slot;
-    if (piece->frame.size == 0) return;
-    piece->data =
-        mode_ == Mode::Send ? ring()->bytes().data() + slot_offset(slot) : place_of(piece->frame);
+  void take_frame(std::uint64_t slot) {
+    Received* received = accept(frame_at(slot));
+    if (received == nullptr) return post_receive(slot);
+    received->handle = slot;
+    if (received->ready) return;
+    received->data = mode_ == Mode::Send ? ring()->bytes().data() + slot_offset(slot)
+                                         : place_of(received->frame);
     if (mode_ == Mode::Read) {
-      unread_.push_back(piece);
+      unread_.push_back(received);
     } else {
-      piece->ready = true;
+      received->ready = true;
     }
   }
 
-  void read(Piece& piece) {
-    ibv_sge place = sge_of(piece.data, piece.frame.size,
+  void read(Received& received) {
+    const Run& pieces = received.frame.pieces;
+    ibv_sge place = sge_of(received.data, pieces.first.size,
                            RegisteredRegion::keys_of(spec().inbox ? spec().inbox.region : ring()));
     ibv_send_wr request{.sg_list = &place, .num_sge = 1, .opcode = IBV_WR_RDMA_READ};
-    set_remote(request, piece.frame.offset, piece.frame.size);
-    reading_.push_back(&piece);
-    add_to_post_list(request);
+    set_remote(request, pieces.first.offset, pieces.bytes());
+    for (std::uint64_t left = pieces.count; left > 0; --left, step_to_next_piece(request)) {
+      if (left == 1) request.send_flags = IBV_SEND_SIGNALED;
+      add_to_post_list(request);
+    }
+    reading_.emplace_back(posted_, &received);
   }
 
-  void retire(const Piece& piece) override {
-    if (piece.handle != kNoReceive) post_receive(piece.handle);
-  }
+  void retire(const Received& received) override { post_receive(received.handle); }
 
   // CQ notification is one-shot and misses earlier completions, so poll again after arming.
   void nap() override {
@@ -404,15 +417,17 @@ class VerbsLink final : public CreditLink, public BatchSender {
   };
   std::vector<WorkRequest> post_list_;  // It is reserved in full, so it never reallocates.
   bool batching_ = false;
-  FrameRun run_;  // The frames that are not yet sent. The send queue has room for their SEND.
+  std::vector<std::uint64_t> write_ids_;  // The ids of the latest `depth` one-sided writes.
+  std::size_t oldest_write_ = 0;
+  std::uint64_t unsignalled_writes_ = 0;
 
   std::uint64_t posted_ = 0;
   std::uint64_t signalled_ = 0;
   std::uint64_t completed_ = 0;
   std::uint64_t largest_piece_ = 0;
 
-  std::deque<Piece*> unread_;
-  std::deque<Piece*> reading_;
+  std::deque<Received*> unread_;
+  std::deque<std::pair<std::uint64_t, Received*>> reading_;  // Each has the id of its last READ.
 };
 
 }  // namespace

@@ -188,6 +188,7 @@ std::uint64_t link_bytes(const LinkLoad& load) {
 
 void describe_traits(Traits& traits) {
   traits.cooperative = true;
+  traits.lands_at_destination = true;
   traits.keeps_to_interface = true;
   traits.link_bytes = link_bytes;
   traits.link_rate_fact = "verbs.link_gbit_per_s";
