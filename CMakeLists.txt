@@ -32,7 +32,8 @@ add_subdirectory(bench)
 
 get_property(modules GLOBAL PROPERTY psbench_modules)
 foreach(timed psbench_kernels psbench_transport psbench_patterns psbench_engine ${modules})
-  target_compile_options(${timed} PRIVATE ${PSBENCH_DATA_PATH_FLAGS})
+  # Alignment keeps a change elsewhere in the program from moving the rate of small messages.
+  target_compile_options(${timed} PRIVATE -falign-functions=64 ${PSBENCH_DATA_PATH_FLAGS})
 endforeach()
 
 if(PSBENCH_TESTS)

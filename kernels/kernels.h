@@ -22,6 +22,8 @@ struct Addition {
   const std::byte* augend = nullptr;
   const std::byte* addend = nullptr;
   Sign sign = Sign::Plus;
+  /// The sum would leave the CPU's caches before it is read, so it may be written past them.
+  bool streams = false;
 };
 
 /// Verifies one link's data against its expected values. Its calls take effect in order with the

@@ -43,6 +43,16 @@ HWY_INLINE void store(hn::Vec<D> values, D /*lanes*/, std::byte* tensor, std::ui
   }
 }
 
+// A whole vector that is streamed must be aligned.
+template <bool kStreams, class D>
+HWY_INLINE void write(hn::Vec<D> values, D lanes, std::byte* tensor, std::uint64_t index) {
+  if constexpr (kStreams && !std::is_same_v<D, OneWord>) {
+    hn::Stream(values, lanes, reinterpret_cast<std::uint32_t*>(tensor) + index);
+  } else {
+    store(values, lanes, tensor, index);
+  }
+}
+
 template <Sign kSign, class V>
 HWY_INLINE V plus(V x, V y) {
   if constexpr (kSign == Sign::Plus) return hn::Add(x, y);
@@ -81,6 +91,14 @@ HWY_INLINE hn::Vec<D> sum_of(D lanes, hn::Vec<D> x, hn::Vec<D> y) {
   }
 }
 
+// Software prefetch is needed: the core does not run far enough ahead to hide memory latency, and
+// the hardware prefetchers may stop at the end of a page.
+HWY_INLINE void prefetch_ahead(const std::byte* words, std::uint64_t index) {
+  constexpr std::uintptr_t kDistance = 2 << 10;
+  const auto ahead = reinterpret_cast<std::uintptr_t>(words) + index * kWordBytes + kDistance;
+  __builtin_prefetch(reinterpret_cast<const void*>(ahead));  // NOLINT(performance-no-int-to-ptr)
+}
+
 // Calls visit(lanes, index) for all words, in vectors that are aligned at `written`.
 template <class Visit>
 HWY_INLINE void for_each_vector(const std::byte* written, std::uint64_t count, Visit visit) {
@@ -90,14 +108,7 @@ HWY_INLINE void for_each_vector(const std::byte* written, std::uint64_t count, V
   const std::uint64_t past = reinterpret_cast<std::uintptr_t>(written) / kWordBytes % step;
   for (const std::uint64_t head = HWY_MIN(count, (step - past) % step); index < head; ++index)
     visit(OneWord(), index);
-  // A core's prefetchers keep more loads in flight for several sequential runs than for one.
-  constexpr std::uint64_t kRuns = 4;
-  constexpr std::uint64_t kPageWords = 1024;
-  const std::uint64_t run = (count - index) / kRuns / kPageWords * kPageWords;
-  for (std::uint64_t at = index; at < index + run; at += step) {
-    for (std::uint64_t each = 0; each < kRuns; ++each) visit(Words(), at + each * run);
-  }
-  for (index += kRuns * run; index + step <= count; index += step) visit(Words(), index);
+  for (; index + step <= count; index += step) visit(Words(), index);
   for (; index < count; ++index) visit(OneWord(), index);
 }
 
@@ -109,19 +120,35 @@ HWY_INLINE auto with_type(DType dtype, Work work) {
   return work(std::integral_constant<DType, DType::BFloat16>());
 }
 
-template <DType kType, Sign kSign>
+// Calls work(sign, streams), whose arguments are compile-time constants. Non-temporal stores save
+// reading what the sum overwrites.
+template <class Work>
+HWY_INLINE auto with_kind(const Addition& addition, Work work) {
+  constexpr std::integral_constant<Sign, Sign::Plus> kPlus;
+  if (addition.sign == Sign::Minus)
+    return work(std::integral_constant<Sign, Sign::Minus>(), std::false_type());
+  if (addition.streams && reinterpret_cast<std::uintptr_t>(addition.sum) % kWordBytes == 0)
+    return work(kPlus, std::true_type());
+  return work(kPlus, std::false_type());
+}
+
+template <DType kType, Sign kSign, bool kStreams>
 void add_as(Addition tensors, std::uint64_t count) {
   for_each_vector(tensors.sum, count, [tensors](auto lanes, std::uint64_t index) HWY_ATTR {
-    store(sum_of<kType, kSign>(lanes, load(lanes, tensors.augend, index),
-                               load(lanes, tensors.addend, index)),
-          lanes, tensors.sum, index);
+    prefetch_ahead(tensors.augend, index);
+    prefetch_ahead(tensors.addend, index);
+    write<kStreams>(sum_of<kType, kSign>(lanes, load(lanes, tensors.augend, index),
+                                         load(lanes, tensors.addend, index)),
+                    lanes, tensors.sum, index);
   });
+  if constexpr (kStreams) hwy::FlushStream();
 }
 
 void add_vectors(DType dtype, const Addition& addition, std::uint64_t count) {
   with_type(dtype, [&](auto type) HWY_ATTR {
-    if (addition.sign == Sign::Plus) return add_as<type, Sign::Plus>(addition, count);
-    add_as<type, Sign::Minus>(addition, count);
+    with_kind(addition, [&](auto sign, auto streams) HWY_ATTR {
+      add_as<decltype(type)::value, sign, streams>(addition, count);
+    });
   });
 }
 
@@ -212,14 +239,6 @@ HWY_INLINE std::uint32_t total_of(const std::byte* written, std::uint64_t count,
   return total + hn::GetLane(part(OneWord(), tail, count));
 }
 
-// Software prefetch is needed: the arithmetic keeps the core from running far enough ahead to hide
-// memory latency, and the hardware prefetchers stop at the end of a page.
-HWY_INLINE void prefetch_ahead(const std::byte* words, std::uint64_t index) {
-  constexpr std::uintptr_t kDistance = 2 << 10;
-  const auto ahead = reinterpret_cast<std::uintptr_t>(words) + index * kWordBytes + kDistance;
-  __builtin_prefetch(reinterpret_cast<const void*>(ahead));  // NOLINT(performance-no-int-to-ptr)
-}
-
 // Counts the words that differ from the test values, and calls use(lanes, words, index) for all.
 template <DType kType, class Use>
 HWY_INLINE std::uint32_t count_differences(const std::byte* words, const std::byte* written,
@@ -260,23 +279,25 @@ std::uint32_t compare_vectors(const std::byte* words, std::uint64_t count,
   });
 }
 
-template <DType kType, Sign kSign>
+template <DType kType, Sign kSign, bool kStreams>
 std::uint32_t compare_and_add_as(Addition tensors, std::uint64_t count, const TestValues& values) {
-  return count_differences<kType>(
+  const std::uint32_t differences = count_differences<kType>(
       tensors.addend, tensors.sum, count, values,
       [tensors](auto lanes, auto addend, std::uint64_t index) HWY_ATTR {
         prefetch_ahead(tensors.augend, index);
-        store(sum_of<kType, kSign>(lanes, load(lanes, tensors.augend, index), addend), lanes,
-              tensors.sum, index);
+        write<kStreams>(sum_of<kType, kSign>(lanes, load(lanes, tensors.augend, index), addend),
+                        lanes, tensors.sum, index);
       });
+  if constexpr (kStreams) hwy::FlushStream();
+  return differences;
 }
 
 std::uint32_t compare_and_add_vectors(const Addition& addition, std::uint64_t count,
                                       const TestValues& values) {
   return with_type(values.dtype, [&](auto type) HWY_ATTR {
-    if (addition.sign == Sign::Plus)
-      return compare_and_add_as<type, Sign::Plus>(addition, count, values);
-    return compare_and_add_as<type, Sign::Minus>(addition, count, values);
+    return with_kind(addition, [&](auto sign, auto streams) HWY_ATTR {
+      return compare_and_add_as<decltype(type)::value, sign, streams>(addition, count, values);
+    });
   });
 }
 
@@ -289,11 +310,7 @@ std::uint32_t compare_and_stream_vectors(std::byte* to, const std::byte* from, s
   const std::uint32_t differences = with_type(values.dtype, [&](auto type) HWY_ATTR {
     return count_differences<type>(
         from, to, count, values, [=](auto lanes, auto found, std::uint64_t index) HWY_ATTR {
-          if constexpr (std::is_same_v<decltype(lanes), OneWord>) {
-            store(found, lanes, to, index);
-          } else {
-            hn::Stream(found, lanes, reinterpret_cast<std::uint32_t*>(to) + index);
-          }
+          write<true>(found, lanes, to, index);
         });
   });
   hwy::FlushStream();

@@ -35,7 +35,8 @@ struct Range {
   std::uint64_t wrap = 0;  ///< If it is not 0, indices are taken modulo this, which scatters them.
 
   [[nodiscard]] constexpr std::uint64_t count() const {
-    return begin < end ? (end - begin - 1) / stride + 1 : 0;
+    if (begin >= end) return 0;
+    return end - begin <= stride ? 1 : (end - begin - 1) / stride + 1;
   }
   [[nodiscard]] constexpr std::uint64_t at(std::uint64_t number) const {
     const std::uint64_t index = begin + number * stride;

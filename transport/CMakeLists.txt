@@ -1,6 +1,7 @@
 # It holds base's objects too, so that one installed library is all that a module needs.
 psbench_component(transport USES base SOURCES $<TARGET_OBJECTS:psbench_base>
-  cycle_clock.cpp host_memory.cpp options.cpp rdma_ports.cpp registry.cpp scheduler.cpp waiter.cpp
+  cycle_clock.cpp host_memory.cpp message.cpp options.cpp rdma_ports.cpp registry.cpp
+  scheduler.cpp waiter.cpp
   credit/credit_link.cpp gpu/staging.cpp
   net/gate.cpp net/route.cpp net/socket.cpp
   shm/mailbox.cpp shm/mapped_link.cpp shm/shm_transport.cpp shm/streaming_copy.cpp

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <span>
-#include <string>
 
 #include "psbench/transport/waiter.h"
 
@@ -70,15 +69,13 @@ void for_each_message(const Run& run, Waiter& waiter, Send send) {
   }
 }
 
+[[noreturn]] void throw_out_of_bounds(const Message& message, std::uint64_t limit);
+
 /// Throws unless the payload lies within `limit` bytes. Receivers call it before they use an
 /// offset that came from the peer.
 inline void check_bounds(const Message& message, std::uint64_t limit) {
-  if (message.size == 0 || (message.size <= limit && message.offset <= limit - message.size)) {
-    return;
-  }
-  throw Error("a payload of " + std::to_string(message.size) + " bytes at offset " +
-              std::to_string(message.offset) + " lies outside the link's " + std::to_string(limit) +
-              " bytes");
+  if (message.size > 0 && (message.size > limit || message.offset > limit - message.size))
+    throw_out_of_bounds(message, limit);
 }
 
 /// Throws unless the run's payloads lie within an outbox of `limit` bytes.

@@ -26,8 +26,7 @@ struct Settings {
   std::string device;              ///< The probed device nearest to this task, if any.
   Gpu* gpu = nullptr;              ///< The GPU that regions must be on, or null for host memory.
   bool may_spin = false;
-  /// The bytes of a core's own cache that one link's buffers can count on, or 0 if that is unknown.
-  std::uint64_t cache_bytes = 0;
+  std::uint64_t cache_bytes = 0;  ///< The size of one core's L2 cache, or 0 if that is unknown.
 
   [[nodiscard]] bool is_local_run() const { return one_host && host == "127.0.0.1"; }
 };

@@ -10,6 +10,13 @@
 
 namespace psbench::transport {
 
+/// Tells the CPU that this thread is spinning.
+inline void relax_cpu() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#endif
+}
+
 /// Every wait of a link goes through its Waiter. The Waiter chooses between spinning and sleeping,
 /// times the waits so that they are reported apart from transfer time, and lets another thread
 /// watch the link's progress and cancel its waits.
@@ -19,6 +26,9 @@ class alignas(64) Waiter {
   static constexpr std::chrono::milliseconds kNap{50};
   /// This is several times the cost of a sleep and wake-up. Longer spins only inflate CPU time.
   static constexpr std::chrono::microseconds kSpinLimit{500};
+
+  /// A longer wait is in no hurry, and leaves more of its core to the other hardware thread.
+  static constexpr std::chrono::microseconds kEagerSpin{1};
 
   explicit Waiter(bool may_spin) : may_spin_(may_spin) {}
 
@@ -34,6 +44,7 @@ class alignas(64) Waiter {
       if (!may_spin_ || now - start > kSpinLimit) {
         nap();
       } else {
+        if (now - start > kEagerSpin) relax_cpu();
         let_others_run();
       }
       now = clock_.now();

@@ -173,6 +173,7 @@ class Agent {
                                     .may_spin = job.wait == WaitPolicy::Auto
                                                     ? plan.core_for_each_thread
                                                     : job.wait == WaitPolicy::Spin,
+                                    .crowded = plan.crowded,
                                     .network = request.network,
                                     .add_trial = request.add_trial};
     if (plan.note) assignment.notes.push_back(*plan.note);

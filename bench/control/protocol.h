@@ -77,12 +77,13 @@ struct Assignment {
   std::string token;
   CpuBinding binding;
   bool may_spin = false;
+  bool crowded = false;  ///< This is as in PinPlan.
   std::vector<std::string> notes;
   TaskDevices devices;
   DataNetwork network;
   std::uint16_t port = 0;
   std::optional<AddTrial> add_trial;
-  PSBENCH_FIELDS(job, task, probe, token, binding, may_spin, notes, devices, network, port,
+  PSBENCH_FIELDS(job, task, probe, token, binding, may_spin, crowded, notes, devices, network, port,
                  add_trial)
 };
 

@@ -107,6 +107,8 @@ class TaskProcess {
             .on_gpu = job().on_gpu,
             .lends_senders_memory = transport::find_traits(job().transport).lends_senders_memory});
     bind_threads(task);
+    if (assignment_.crowded && !getenv("NOBATCH"))
+      task.on_each_thread([this](std::uint32_t) { batch_scheduled_ = stop_preempting_others(); });
     if (gpu_) task.on_each_thread([this](std::uint32_t) { gpu_->attach_thread(); });
 
     const std::vector<std::string> addresses = task.prepare();
@@ -165,7 +167,8 @@ class TaskProcess {
             .port = assignment_.port,
             .device = assignment_.devices.drives_nic ? assignment_.devices.nic.name : "",
             .gpu = gpu_.get(),
-            .may_spin = assignment_.may_spin};
+            .may_spin = assignment_.may_spin,
+ .cache_bytes = topology_.cache_bytes_per_core()};
   }
 
   void bind_threads(Task& task) {
@@ -261,10 +264,12 @@ class TaskProcess {
       record.in_force["in_flight"] = std::to_string(job().workload.in_flight);
     record.in_force["kernels"] = kernels_->name();
     record.in_force["wait"] = assignment_.may_spin ? "spin" : "block";
+    if (batch_scheduled_) record.in_force["scheduling_policy"] = "batch";
     record.in_force["memory_policy"] = pinned() && memory_bound_ ? "bound" : "first-touch";
     return report;
   }
 
+  std::atomic<bool> batch_scheduled_ = false;
   Channel& agent_;
   CommandQueue& commands_;
   const Topology& topology_;

@@ -44,6 +44,21 @@ std::string describe_message(const Message& message) {
                      message.offset);
 }
 
+// The steps are inlined whole, so their failures are kept out of line.
+[[noreturn, gnu::noinline]] void throw_unexpected(const Shard* shard, std::uint64_t word,
+                                                  const Message& message, const Message& due) {
+  throw VerificationError(fmt::format("verification failed{}: received {}, expected {}",
+                                      shard != nullptr ? " " + shard->place_of(word) : "",
+                                      describe_message(message), describe_message(due)));
+}
+
+[[noreturn, gnu::noinline]] void throw_bad_length(const Shard& shard, std::uint64_t word,
+                                                  const char* unit, std::uint64_t length,
+                                                  std::uint64_t most) {
+  throw VerificationError(fmt::format("verification failed {}: the transport gave {} {} of {}",
+                                      shard.place_of(word), length, unit, most));
+}
+
 // Returns how many of the run's messages fit in `bytes`, but at least one.
 std::uint64_t messages_within(const Run& run, std::uint64_t bytes) {
   if (run.count == 1 || run.bytes() <= bytes) return run.count;
@@ -127,7 +142,9 @@ void LinkRunner::prepare(const Steps& steps, std::uint64_t round) {
 
 void LinkRunner::run(const Steps& steps, std::uint64_t round) {
   round_ = round;
-  for (const Step& next : steps) std::visit([this](const auto& each) { take(each); }, next);
+  // A small operation takes a few hundred nanoseconds, of which calls would be a sixth.
+  const auto take_inlined = [this](const auto& each) __attribute__((flatten)) { take(each); };
+  for (const Step& next : steps) std::visit(take_inlined, next);
 }
 
 template <class Visit>
@@ -218,9 +235,7 @@ void LinkRunner::receive_runs(const Transfer& transfer, Use use) {
       });
       check_header(run.first, due.first, word);
       if (run.count == 0 || run.count > most) {
-        throw VerificationError(
-            fmt::format("verification failed {}: received {} chunks at once, expected up to {}",
-                        shard_->place_of(word), run.count, most));
+        throw_bad_length(*shard_, word, "chunks", run.count, most);
       }
       due.take(run.count);
       bytes_in_turn_ += run.bytes();
@@ -243,9 +258,7 @@ void LinkRunner::borrow(const Chunk& chunk, Use use) {
       return 0;  // The chunk's bytes are counted with its header.
     });
     if (view.empty() || view.size() > bytes || view.size() % transport::kGranule != 0) {
-      throw VerificationError(
-          fmt::format("verification failed {}: the transport lent {} bytes of {}",
-                      shard_->place_of(word), view.size(), bytes));
+      throw_bad_length(*shard_, word, "bytes", view.size(), bytes);
     }
     use(word, view);
     link_->release();
@@ -436,11 +449,7 @@ void LinkRunner::check_header(Message message, const Message& due, std::uint64_t
     last_round_ = round_;
     message.tag = due.tag;
   }
-  if (message != due) {
-    throw VerificationError(fmt::format("verification failed{}: received {}, expected {}",
-                                        shard_ != nullptr ? " " + shard_->place_of(word) : "",
-                                        describe_message(message), describe_message(due)));
-  }
+  if (message != due) throw_unexpected(shard_, word, message, due);
 }
 
 void LinkRunner::end_transfer() {

@@ -55,6 +55,15 @@ void Tensor::copy(std::uint64_t round, const Tensor& source, kernels::Range rang
   kernels_.copy(at(round, range.begin), source.at(round, range.begin), range.end - range.begin);
 }
 
+transport::Clock::duration Tensor::lock_tile(std::uint64_t word, std::unique_lock<std::mutex>& lock,
+                                             const transport::CycleClock& clock) {
+  lock = std::unique_lock(locks_[word / tile_ % locks_.size()].mutex, std::try_to_lock);
+  if (lock) return {};
+  const auto since = clock.now();
+  lock.lock();
+  return clock.now() - since;
+}
+
 kernels::Expectation Tensor::expectation(const Contents& contents, std::uint32_t owner) const {
   const auto bits = [this](std::uint32_t number) {
     return kernels::encode(test_data_.dtype, number);

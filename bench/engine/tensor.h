@@ -22,8 +22,7 @@ class Tensor {
   [[nodiscard]] const Shard& shard() const { return plan_.shard; }
   [[nodiscard]] kernels::DType dtype() const { return test_data_.dtype; }
   [[nodiscard]] std::byte* at(std::uint64_t round, std::uint64_t word = 0) const {
-    const std::uint64_t copy = plan_.copies == 1 ? 0 : round % plan_.copies;
-    return data_ + copy * padded(shard().bytes()) + word * kernels::kWordBytes;
+    return data_ + copy_in(round, plan_.copies) * padded(shard().bytes()) + word * kernels::kWordBytes;
   }
 
   /// `test_data` describes the test values of the whole vector, not only of this shard.
@@ -64,7 +63,7 @@ class Tensor {
   void for_each_tile(std::uint64_t begin, std::uint64_t end, transport::Waiter& progress,
                      Visit visit) const {
     while (begin < end) {
-      const std::uint64_t stop = std::min(end, (begin / tile_ + 1) * tile_);
+      const std::uint64_t stop = end <= tile_ ? end : std::min(end, (begin / tile_ + 1) * tile_);
       if (progress.cancelled()) throw transport::Cancelled();
       visit(begin, stop);
       progress.note_progress();
@@ -79,15 +78,10 @@ class Tensor {
                                                   transport::Waiter& progress, Visit visit) {
     transport::Clock::duration held_up{};
     for_each_tile(begin, end, progress, [&](std::uint64_t first, std::uint64_t stop) {
-      if (locks_.empty()) return visit(first, stop);
-      std::unique_lock lock(locks_[first / tile_ % locks_.size()].mutex, std::try_to_lock);
-      if (!lock) {
-        const auto since = progress.clock().now();
-        lock.lock();
-        held_up += progress.clock().now() - since;
-      }
+      std::unique_lock<std::mutex> lock;
+      if (!locks_.empty()) held_up += lock_tile(first, lock, progress.clock());
       visit(first, stop);
-      kernels_.finish();
+      if (lock) kernels_.finish();
     });
     return held_up;
   }
@@ -96,6 +90,10 @@ class Tensor {
   struct alignas(64) TileLock {
     std::mutex mutex;
   };
+
+  /// Locks the tile that has this word, and returns how long it had to wait.
+  transport::Clock::duration lock_tile(std::uint64_t word, std::unique_lock<std::mutex>& lock,
+                                       const transport::CycleClock& clock);
 
   TensorPlan plan_;
   std::byte* data_;

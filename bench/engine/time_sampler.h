@@ -18,13 +18,11 @@ class TimeSampler {
   void time(std::uint64_t bytes, Work work) {
     // The first calls are slow, since the caches are cold, so they must not be extrapolated.
     const bool sampled = bytes < kSmallCall && ++small_calls_ > kCallsInASample;
-    if (sampled && small_calls_ % kCallsInASample != 0) {
-      work();
-      return;
-    }
-    const auto before = clock_.now();
-    const auto start = sampled ? clock_.now() : before;
+    const bool timed = !sampled || small_calls_ % kCallsInASample == 0;
+    const auto before = timed ? clock_.now() : transport::CycleClock::Time{};
+    const auto start = timed && sampled ? clock_.now() : before;
     const Clock::duration excluded = work() + (start - before);
+    if (!timed) return;
     total_ += std::max(clock_.now() - start - excluded, Clock::duration{}) *
               (sampled ? kCallsInASample : 1);
   }

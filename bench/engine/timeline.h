@@ -43,17 +43,11 @@ class Timeline {
   /// span at the transfer's start.
   template <class Work>
   void record(Activity activity, Work work) {
-    if (!on_) {
-      work();
-      return;
-    }
+    const bool on = on_;
     const transport::Clock::duration waited_before = waiter_.waited();
-    const std::int64_t begin = now();
+    const std::int64_t begin = on ? now() : 0;
     const std::uint64_t amount = work();
-    add({activity, begin, now(), amount});
-    const std::chrono::nanoseconds waited = waiter_.waited() - waited_before;
-    if (waited.count() > 0 && (activity == Activity::Send || activity == Activity::Receive))
-      add({Activity::Wait, begin, begin + waited.count()});
+    if (on) end_span({activity, begin, now(), amount}, waiter_.waited() - waited_before);
   }
 
   [[nodiscard]] const LinkTrace& trace() const { return trace_; }
@@ -61,6 +55,12 @@ class Timeline {
  private:
   [[nodiscard]] std::int64_t now() const {
     return std::chrono::nanoseconds(transport::Clock::now() - start_).count();
+  }
+
+  [[gnu::noinline]] void end_span(const Span& span, std::chrono::nanoseconds waited) {
+    add(span);
+    if (waited.count() > 0 && (span.activity == Activity::Send || span.activity == Activity::Receive))
+      add({Activity::Wait, span.begin_ns, span.begin_ns + waited.count()});
   }
 
   void add(const Span& span) {

@@ -20,6 +20,9 @@ constexpr std::uint64_t kWordsCheckedTogether = (64 << 10) / kWordBytes;
 // A smaller one is checked in a separate pass, so that the cost can be measured.
 constexpr std::uint64_t kBytesBeyondTheCache = 16 << 20;
 
+// No core can count on this much of any cache.
+constexpr std::uint64_t kLeastStreamedSum = 32 << 20;
+
 Selection part_of(const Chunk& chunk, std::uint64_t begin, std::uint64_t end) {
   return {Runs::one(chunk.begin, chunk.end), begin - chunk.begin, end - chunk.begin, begin};
 }
@@ -42,6 +45,12 @@ std::string describe_mismatch(const Tensor& tensor, const kernels::Mismatch& wro
       shard.offset > 0 ? " of its stripe" : "", tensor.plan().name, wrong.found_bits,
       due.high == due.low ? fmt::format("{:#010x}", due.low)
                           : fmt::format("a stamp from {:#010x} to {:#010x}", due.low, due.high));
+}
+
+[[noreturn, gnu::noinline]] void throw_mismatch(const Tensor& tensor, const kernels::Mismatch& wrong,
+                                                std::optional<std::uint64_t> round) {
+  throw VerificationError(fmt::format("verification failed {}{}", describe_mismatch(tensor, wrong),
+                                      round ? fmt::format(", in round {}", *round) : ""));
 }
 
 }  // namespace
@@ -123,10 +132,11 @@ void Verifier::add(Tensor& tensor, const Tensor& augend, const step::Add& add, c
   const std::uint64_t words = view.size() / kWordBytes;
   const bool checked = checks(add.arrival);
   const bool in_one_pass = checked && (on_gpu_ || tensor.shard().bytes() >= kBytesBeyondTheCache);
+  const bool streams = !tensor.plan().is_augend && tensor.shard().bytes() >= kLeastStreamedSum;
   const auto add_tile = [&](std::uint64_t begin, std::uint64_t end) {
     const kernels::Addition addition{tensor.at(round_, begin), augend.at(round_, begin),
                                      view.data() + (begin - word) * kWordBytes,
-                                     add.swing.sign_in(chunk.pass)};
+                                     add.swing.sign_in(chunk.pass), streams};
     if (!in_one_pass) return kernels_.add_into(tensor.dtype(), addition, end - begin);
     checker_->add(addition, part_of(chunk, begin, end),
                   expectation(tensor, add.arrival, chunk.pass));
@@ -253,10 +263,7 @@ void Verifier::collect(const Tensor& tensor, std::optional<std::uint64_t> round)
   expected_pass_.reset();
   const kernels::Checker::Findings findings = checker_->collect();
   checksum_ += findings.checksum;
-  if (!findings.mismatch) return;
-  throw VerificationError(fmt::format("verification failed {}{}",
-                                      describe_mismatch(tensor, *findings.mismatch),
-                                      round ? fmt::format(", in round {}", *round) : ""));
+  if (findings.mismatch) throw_mismatch(tensor, *findings.mismatch, round);
 }
 
 }  // namespace psbench::bench

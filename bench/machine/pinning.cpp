@@ -1,6 +1,7 @@
 #include "psbench/bench/machine/pinning.h"
 
 #include <fmt/format.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <map>
@@ -99,6 +100,12 @@ std::uint32_t count_cores(const std::vector<Cpu>& cpus) {
   return static_cast<std::uint32_t>(cores.size());
 }
 
+bool stop_preempting_others() {
+  const sched_param no_priority{};
+  return ::sched_getscheduler(0) == SCHED_OTHER &&
+         ::sched_setscheduler(0, SCHED_BATCH, &no_priority) == 0;
+}
+
 PinPlan plan_pinning(const std::vector<Cpu>& cpus, const std::vector<CpuDemand>& demands,
                      PinPolicy policy, std::optional<double> quota) {
   PinPlan plan{.tasks = std::vector<CpuBinding>(demands.size())};
@@ -127,6 +134,7 @@ PinPlan plan_pinning(const std::vector<Cpu>& cpus, const std::vector<CpuDemand>&
     plan.note = "the chosen pinning puts several busy threads on one core";
   }
   plan.core_for_each_thread = !plan.note;
+  plan.crowded = threads > 2ULL * count_cores(cpus);
   return plan;
 }
 

@@ -37,6 +37,8 @@ struct CpuBinding {
 struct PinPlan {
   std::vector<CpuBinding> tasks;
   bool core_for_each_thread = true;
+  /// There are more than two threads for each core, so one that wakes should not preempt another.
+  bool crowded = false;
   std::optional<std::string> note;  ///< The reason, if some thread has no core of its own.
 };
 
@@ -46,5 +48,9 @@ PinPlan plan_pinning(const std::vector<Cpu>& cpus, const std::vector<CpuDemand>&
                      PinPolicy policy, std::optional<double> quota = std::nullopt);
 
 std::uint32_t count_cores(const std::vector<Cpu>& cpus);
+
+/// Gives the calling thread the policy SCHED_BATCH, unless the user has chosen one. When it wakes,
+/// the thread that has its core can then finish what is in that core's cache. Returns whether it did.
+bool stop_preempting_others();
 
 }  // namespace psbench::bench

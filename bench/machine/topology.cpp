@@ -123,6 +123,14 @@ std::vector<Cpu> Topology::cpus() const {
   return cpus;
 }
 
+std::uint64_t Topology::cache_bytes_per_core() const {
+  const hwloc_obj* cache = hwloc_get_obj_by_type(topology_.get(), HWLOC_OBJ_L2CACHE, 0);
+  if (cache == nullptr) return 0;
+  const int cores =
+      hwloc_get_nbobjs_inside_cpuset_by_type(topology_.get(), cache->cpuset, HWLOC_OBJ_CORE);
+  return cache->attr->cache.size / std::max(cores, 1);
+}
+
 std::string Topology::cpu_model() const {
   hwloc_obj_t package = hwloc_get_obj_by_type(topology_.get(), HWLOC_OBJ_PACKAGE, 0);
   const char* model =

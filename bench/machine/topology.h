@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -33,6 +34,8 @@ class Topology {
   /// The allowed CPUs in topology order, so that hardware neighbours are adjacent.
   [[nodiscard]] std::vector<Cpu> cpus() const;
   [[nodiscard]] std::string cpu_model() const;
+  /// The size of the first allowed CPU's L2 cache for each core that shares it, or 0 if unknown.
+  [[nodiscard]] std::uint64_t cache_bytes_per_core() const;
 
   /// Finds a device in the PCI tree. If its address is not there, the result has no locality.
   [[nodiscard]] HostDevice locate(const std::string& name, const std::string& pci_address) const;

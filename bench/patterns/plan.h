@@ -15,6 +15,11 @@ namespace psbench::bench {
 /// Rounded up to a cache line, so that neighbours in a buffer do not share one.
 constexpr std::uint64_t padded(std::uint64_t bytes) { return (bytes + 63) / 64 * 64; }
 
+/// Returns round % copies, without a division in the usual cases.
+constexpr std::uint64_t copy_in(std::uint64_t round, std::uint32_t copies) {
+  return copies <= 2 ? round & (copies - 1) : round % copies;
+}
+
 struct TensorPlan {
   const char* name = "";
   Shard shard;
@@ -24,6 +29,7 @@ struct TensorPlan {
   std::uint64_t offset = 0;  ///< In bytes, within the buffer.
   std::uint32_t link = 0;    ///< This link's thread allocates the buffer.
   bool many_adders = false;
+  bool is_augend = false;  ///< The builder sets this if some step adds to the tensor.
 
   [[nodiscard]] std::uint64_t bytes() const {
     return (copies - 1) * padded(shard.bytes()) + shard.bytes();
@@ -68,8 +74,7 @@ struct Transfer {
   /// The offset of the message that begins with this word.
   [[nodiscard]] std::uint64_t offset_of(std::uint64_t word, const Shard& shard,
                                         std::uint64_t round) const {
-    const std::uint64_t copy = source_copies == 1 ? 0 : round % source_copies;
-    return source_offset + copy * padded(shard.bytes()) + word * kernels::kWordBytes;
+    return source_offset + copy_in(round, source_copies) * padded(shard.bytes()) + word * kernels::kWordBytes;
   }
 };
 
@@ -226,11 +231,13 @@ struct TaskPlan {
           std::max({sizes[tensor.buffer], tensor.offset + tensor.bytes(), padded(1)});
     }
     // The kernel pins and lends part of a huge page much faster than many small pages. The limits
-    // keep the waste to 6 MiB for a task.
+    // keep the waste to 6 MiB for a task, or to an eighth of its memory.
     constexpr std::uint64_t kHugePage = 2 << 20;
     constexpr std::size_t kMostBuffers = 4;
     for (std::uint64_t& size : sizes) {
       if (sizes.size() <= kMostBuffers && size >= kHugePage / 4) size = std::max(size, kHugePage);
+      const std::uint64_t rest = (kHugePage - size % kHugePage) % kHugePage;
+      if (rest <= size / 8) size += rest;
     }
     return sizes;
   }

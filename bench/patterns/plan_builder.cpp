@@ -90,6 +90,7 @@ void LinkEnd::receive_and_add(const TensorRange& incoming, const TensorRef& auge
   before_reading(augend[{incoming.begin, incoming.end}]);
   Transfer transfer = transfer_of(incoming, builder_->plan_.links[index_].incoming);
   transfer.tensor = sum.index;
+  builder_->plan_.tensors[augend.index].is_augend = true;
   append(step::Add{transfer, augend.index, std::move(arrival), swing});
   after_writing(sum.index, incoming);
 }

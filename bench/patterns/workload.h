@@ -89,10 +89,12 @@ struct Shard {
   void for_each_run(std::uint64_t begin, std::uint64_t end, std::uint64_t round,
                     Visit visit) const {
     const auto cut = [&](std::uint64_t first, std::uint64_t stop, std::uint64_t pass) {
-      const std::uint64_t whole = stop - first > chunk ? (stop - first) / chunk : 0;
-      if (whole > 0) visit(ChunkRun{first, chunk, whole, pass});
-      first += whole * chunk;
-      if (first < stop) visit(ChunkRun{first, stop - first, 1, pass});
+      while (first < stop) {
+        const ChunkRun run{first, std::min(chunk, stop - first),
+                           stop - first > chunk ? (stop - first) / chunk : 1, pass};
+        visit(run);
+        first += run.words * run.count;
+      }
     };
     if (!scatter) {
       return for_each_bucket(

@@ -42,7 +42,7 @@ PSBENCH_CONFORMANCE(LibfabricSendTcp, "libfabric", {"libfabric.provider", "tcp"}
 PSBENCH_WRITE_CONFORMANCE(LibfabricWriteTcp, OneSided, "libfabric", {"libfabric.provider", "tcp"},
                     {"libfabric.mode", "write"});
 PSBENCH_CONFORMANCE(LibfabricSendShm, "libfabric", {"libfabric.provider", "shm"});
-PSBENCH_WRITE_CONFORMANCE(LibfabricWriteShm, OneSided, "libfabric", {"libfabric.provider", "shm"},
+PSBENCH_CONFORMANCE(LibfabricWriteShm, "libfabric", {"libfabric.provider", "shm"},
                     {"libfabric.mode", "write"}, {"libfabric.depth", "1"});
 
 // These need a GPU, or its double, and the scripts know them by their names.

@@ -86,7 +86,7 @@ TEST(CreditLink, GivesAGpusSlotsBackByEventsAndRunsAheadOfIt) {
     IdleGpu gpu;
     Waiter waiter(false);
     net::Dialer dialer({}, "");
-    FedLink link({.waiter = &waiter}, gpu, dialer, depth, kPieces);
+    FedLink link({.incoming_extent = kGranule, .waiter = &waiter}, gpu, dialer, depth, kPieces);
     std::uint64_t most_ahead = 0;
     while (gpu.queued < kPieces) {
       link.receive();

@@ -107,6 +107,9 @@ std::map<std::string, double> CreditLink::counters() const {
 }
 
 CreditLink::Received* CreditLink::accept(const Frame& frame) {
+  if (frame.consumed > sent_ || (frame.pieces.count > 1 && !flow_.shares_frames) ||
+      (frame.message_size > 0 && spec_.incoming_extent == 0))
+    throw Error("the peer sent a frame that this link cannot carry");
   credited_ = std::max(credited_, frame.consumed);
   if (frame.pieces.count == 0) return nullptr;
   const std::uint64_t credits = credits_of(frame);

@@ -134,6 +134,11 @@ class CreditLink : public Link {
   [[nodiscard]] const Flow& flow() const { return flow_; }
   /// Credit is returned in batches of a quarter window, long before the sender runs out.
   [[nodiscard]] std::uint64_t credit_batch() const { return (flow_.depth + 3) / 4; }
+  /// The most writes to have in flight if their frames wait for their completion. A frame queues
+  /// behind those writes, and the peer must get it long before its ring is full.
+  [[nodiscard]] std::uint64_t most_unannounced() const {
+    return flow_.writes_one_sided ? flow_.depth : (flow_.depth + 1) / 2;
+  }
   /// The peer's pieces up to this number have all been received and released.
   [[nodiscard]] std::uint64_t released() const { return released_; }
   [[nodiscard]] const FileDescriptor& side_channel() const { return side_; }

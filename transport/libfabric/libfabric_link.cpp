@@ -120,12 +120,13 @@ class LibfabricLink final : public CreditLink {
     const auto [slot, wanted_depth] = slots_for(max_piece, settings_.options);
     const std::uint64_t depth = std::clamp<std::uint64_t>(
         std::min(own.requests, peer_.requests) / kRequestsPerPiece, 1, wanted_depth);
+    const bool in_runs = writes_ && !port_.domain().offer().target_copies_writes();
     start({.depth = depth,
            .send_limit = peer_.has_inbox ? max_piece : slot,
            .receive_limit = own.has_inbox ? max_piece : slot,
-           .shares_frames = writes_,
-           .writes_one_sided = writes_ && own.sends && peer_.has_inbox,
-           .peer_writes_one_sided = writes_ && peer_.sends && own.has_inbox});
+           .shares_frames = in_runs,
+           .writes_one_sided = in_runs && own.sends && peer_.has_inbox,
+           .peer_writes_one_sided = in_runs && peer_.sends && own.has_inbox});
     // The frame must not push a piece onto a provider's slower path for large messages.
     const std::uint64_t injected = std::min(own.largest_injected, peer_.largest_injected);
     inline_pieces_ = !writes_ && !own.on_gpu && !peer_.on_gpu && max_piece <= kMaxInlineBytes &&
@@ -260,8 +261,9 @@ class LibfabricLink final : public CreditLink {
     const std::uint64_t place = place_at_peer(frame, peer_.has_inbox);
     const std::uint64_t size = frame.pieces.first.size;
     check_bounds({.offset = place, .size = payloads.size()}, remote_.size);
+    const std::uint64_t most = frame.pieces.count > 1 ? most_unannounced() : flow().depth;
     for_each_message(frame.pieces, *spec().waiter, [&](std::uint64_t index) {
-      await_window([this] { return writes_in_flight_ < flow().depth; });
+      await_window([&] { return writes_in_flight_ < most; });
       ++writes_in_flight_;
       submit_piece({.op = frame.pieces.count > 1 ? Op::WriteInRun : Op::WritePiece,
                     .bytes = payloads.subspan(index * size, size),
@@ -351,7 +353,12 @@ class LibfabricLink final : public CreditLink {
   // The sleep is short: some providers have no wait object, and some do not signal it for their own
   // timers and connection set-up.
   void nap() override {
-    if (port_.arm()) {
+    // A provider may need this end's progress for each write of a run, and reports none of them. With
+    // no event to end it, a sleep that grew for want of work would hold those writes up.
+    if (flow().shares_frames && peer_.sends && port_.event_fd() < 0) {
+      if (spec().waiter->may_spin()) return yield_while_busy();
+      nap_on(-1, std::chrono::microseconds(20));
+    } else if (port_.arm()) {
       nap_on(port_.event_fd(), next_short_nap());
     } else {
       yield_while_busy();

@@ -121,6 +121,8 @@ std::vector<Offer> one_for_each_nic(const std::vector<Offer>& offers, bool best_
 
 bool Offer::takes_small_queues() const { return nic().name.empty() || core() == "verbs"; }
 
+bool Offer::target_copies_writes() const { return kSharedMemoryProviders.contains(core()); }
+
 Device Offer::nic() const {
   if (const auto port = rdma_port_of(*this)) return {port->name(), port->pci_address()};
   if (kSocketProviders.contains(core()) || kSharedMemoryProviders.contains(core())) return {};

@@ -24,6 +24,8 @@ struct Offer {
   [[nodiscard]] Device nic() const;
   /// Whether a queue's size counts operations. EFA's counts packets, and a small one stalls it.
   [[nodiscard]] bool takes_small_queues() const;
+  /// Whether the target's CPU carries out each write, so that hiding them from it only slows them.
+  [[nodiscard]] bool target_copies_writes() const;
 };
 
 /// The memory that one endpoint uses. `provider` is the value of libfabric.provider.

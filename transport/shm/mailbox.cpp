@@ -106,7 +106,7 @@ void Mailbox::await(Doorbell& bell, Ready ready) {
 
 void Mailbox::post(const Message& message, const std::byte* outbox) {
   if (sent_ == send_limit_) {
-    wake_receiver();
+    if (sent_ > 0) wake_receiver();
     await(out_->for_sender, [&] {
       send_limit_ = out_->returned.load() + kSlots;
       return sent_ < send_limit_;
@@ -129,13 +129,16 @@ void Mailbox::post(const Message& message, const std::byte* outbox) {
 void Mailbox::wake_receiver() {
   // The peer's answer is fetched while the fence waits for this end's stores.
   __builtin_prefetch(&in_->slots[received_ % kSlots]);
-  if (sent_ > 0) out_->slots[(sent_ - 1) % kSlots].number.store(sent_);
+  out_->slots[(sent_ - 1) % kSlots].number.store(sent_);  // This store is that fence.
   out_->for_receiver.ring(socket_);
 }
 
-std::pair<Message, bool> Mailbox::receive(InlinePayload& inline_payload) {
+std::pair<Message, bool> Mailbox::receive(InlinePayload& inline_payload, const std::byte* likely_payload) {
   const Ring::Slot& slot = in_->slots[received_ % kSlots];
-  await(in_->for_receiver, [&] { return slot.number.load() == received_ + 1; });
+  await(in_->for_receiver, [&] {
+    if (likely_payload != nullptr) __builtin_prefetch(likely_payload);
+    return slot.number.load() == received_ + 1;
+  });
   const std::pair received(slot.message(), slot.inlined());
   if (slot.inlined()) inline_payload = slot.inline_payload;
   free_slot();

@@ -25,8 +25,9 @@ class Mailbox {
   void post(const Message& message, const std::byte* outbox);
   void wake_receiver();
 
-  /// Waits for the next message, and also returns whether its payload was inlined.
-  std::pair<Message, bool> receive(InlinePayload& inline_payload);
+  /// Waits for the next message, and also returns whether its payload was inlined. Meanwhile it
+  /// keeps prefetching `likely_payload`, so that the cache misses on the two overlap.
+  std::pair<Message, bool> receive(InlinePayload& inline_payload, const std::byte* likely_payload);
   /// Receives the messages that have arrived and continue the run, until it has `most`.
   void extend(Run& run, std::uint64_t most);
   /// Returns the next message without consuming it, if it has arrived.

@@ -22,7 +22,7 @@ void MappedLink::send_batch(std::span<const Message> messages, bool /*more*/) {
   mailbox_->wake_receiver();
 }
 
-void MappedLink::send_run(const Run& run, bool /*more*/, Waiter& waiter) {
+[[gnu::flatten]] void MappedLink::send_run(const Run& run, bool /*more*/, Waiter& waiter) {
   // A sleeping receiver is woken early, so that it works while the rest are posted.
   constexpr std::uint64_t kWakeEvery = 64;
   check_source(run, spec_.outbox.size);
@@ -33,8 +33,8 @@ void MappedLink::send_run(const Run& run, bool /*more*/, Waiter& waiter) {
   });
 }
 
-Run MappedLink::receive_run(std::uint64_t most) {
-  const auto [first, inlined] = mailbox_->receive(inline_payload_);
+[[gnu::flatten]] Run MappedLink::receive_run(std::uint64_t most) {
+  const auto [first, inlined] = mailbox_->receive(inline_payload_, earlier_payloads_[0]);
   Run run{first};
   if (first.size == 0) return run;
   // On a GPU, a chunk is one copy or one kernel.
@@ -43,6 +43,7 @@ Run MappedLink::receive_run(std::uint64_t most) {
   payload_ = inlined && run.count == 1
                  ? std::span<const std::byte>(inline_payload_).first(first.size)
                  : peer_outbox_.subspan(first.offset, run.bytes());
+  earlier_payloads_ = {earlier_payloads_[1], in_host_memory_ && !inlined ? payload_.data() : nullptr};
   if (spec_.inbox) land(run);
   return run;
 }

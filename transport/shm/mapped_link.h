@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "psbench/transport/net/dialer.h"
@@ -55,6 +56,8 @@ class MappedLink : public Link {
   alignas(std::uint64_t) Mailbox::InlinePayload inline_payload_{};
   std::span<const std::byte> peer_outbox_;
   std::span<const std::byte> payload_;
+  // A small vector alternates between at most two copies, so the first of these is likely next.
+  std::array<const std::byte*, 2> earlier_payloads_{};
 };
 
 }  // namespace psbench::transport::shm

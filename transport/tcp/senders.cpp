@@ -30,6 +30,8 @@ namespace {
 constexpr std::uint64_t kMinSpliceBytes = 64 << 10;
 // In a run, sendfile() pays sooner, since the socket is corked only once.
 constexpr std::uint64_t kMinSendfileBytesInRun = 16 << 10;
+// From this size, splice()'s further system calls cost less than sendfile()'s look-up of each page.
+constexpr std::uint64_t kMaxSendfileBytes = 512 << 10;
 // The largest pipe that an unprivileged process gets by default (fs.pipe-max-size).
 constexpr int kPipeBytes = 1 << 20;
 
@@ -303,7 +305,7 @@ class AutoSender final : public SocketSender {
   }
 
   void send(Outgoing outgoing) override {
-    if (file_sender_ && outgoing.parts.size() == 2) {
+    if (file_sender_ && outgoing.parts.size() == 2 && outgoing.payload_bytes < kMaxSendfileBytes) {
       const bool in_run = outgoing.more || file_sender_->corked();
       if (outgoing.payload_bytes >= (in_run ? kMinSendfileBytesInRun : kMinSpliceBytes)) {
         sent_file_ = true;

@@ -116,6 +116,8 @@ class TcpLink final : public Link {
 
   [[nodiscard]] Facts facts() const override {
     Facts facts = spec_.outbox ? sender_->facts() : Facts{};
+    if (spec_.incoming_extent > 0 && !spec_.inbox)
+      facts["tcp.staging"] = std::to_string(staging_.bytes().size() - sizeof(Run));
     facts["tcp.congestion"] = congestion_control(socket_);
     facts["tcp.sndbuf"] = std::to_string(net::get_option(socket_, SOL_SOCKET, SO_SNDBUF));
     facts["tcp.rcvbuf"] = std::to_string(net::get_option(socket_, SOL_SOCKET, SO_RCVBUF));

@@ -39,17 +39,20 @@ void SendQueue::send_frame(const Frame& frame, bool with_piece) {
 
 void SendQueue::send_frame_after_puts(const Frame& frame) {
   const ucp_request_param_t defaults{};
-  Request flush(ucp_ep_flush_nbx(peer_.endpoint, &defaults), "ucp_ep_flush_nbx");
-  if (flush.done()) return send_frame(frame, false);
-  held_.push_back({frame, std::move(flush)});
+  held_.push_back({frame, {ucp_ep_flush_nbx(peer_.endpoint, &defaults), "ucp_ep_flush_nbx"}, started_});
+  progress();
 }
 
 bool SendQueue::progress() {
   bool worked = false;
-  for (; !pieces_.empty() && pieces_.front().done(); worked = true, --pieces_in_flight_)
+  for (; !pieces_.empty() && pieces_.front().done(); worked = true, ++completed_)
     pieces_.pop_front();
-  for (; !held_.empty() && held_.front().flush.done(); worked = true, held_.pop_front())
-    send_frame(held_.front().frame, false);
+  // Before UCX 1.21, a flush does not wait for the cuda_ipc lane's puts, so they are counted too.
+  for (; !held_.empty(); worked = true, held_.pop_front()) {
+    const HeldFrame& oldest = held_.front();
+    if (completed_ < oldest.pieces_before || !oldest.flush.done()) break;
+    send_frame(oldest.frame, false);
+  }
   while (!frames_.empty() && frames_.front()->request.done()) frames_.pop_front();
   return worked;
 }

@@ -52,7 +52,7 @@ class SendQueue {
 
   /// Forgets what has completed, and sends the frames whose puts have. False if there was nothing.
   bool progress();
-  [[nodiscard]] std::size_t pieces_in_flight() const { return pieces_in_flight_; }
+  [[nodiscard]] std::size_t pieces_in_flight() const { return started_ - completed_; }
   [[nodiscard]] bool empty() const { return frames_.empty() && pieces_.empty() && held_.empty(); }
   /// Frees the requests. The queue itself must then outlive the worker, unless it was empty.
   void abandon();
@@ -66,12 +66,13 @@ class SendQueue {
   struct HeldFrame {
     Frame frame;
     Request flush;
+    std::uint64_t pieces_before = 0;  // How many requests for pieces had been made before it.
   };
 
   void track(ucs_status_ptr_t result, const char* call) {
     if (result == nullptr) return;
     pieces_.emplace_back(result, call);
-    ++pieces_in_flight_;
+    ++started_;
   }
 
   Peer peer_;
@@ -80,7 +81,8 @@ class SendQueue {
   ucp_request_param_t with_data_{};      // These are for an active message that has a piece.
   std::vector<PieceAddress> addresses_;  // Credits keep an entry in use from being overwritten.
   std::deque<Request> pieces_;
-  std::size_t pieces_in_flight_ = 0;  // It is quicker to read than the deque's size.
+  std::uint64_t started_ = 0;  // This and the next count the requests in pieces_.
+  std::uint64_t completed_ = 0;
   std::deque<HeldFrame> held_;
   std::deque<std::unique_ptr<FrameSend>> frames_;
   // Most frames are sent at once, so this object is usually reused.

@@ -28,6 +28,8 @@ constexpr std::uint64_t kInUcxBuffer = 1;
 constexpr std::uint64_t kInSlot = 2;
 // Beside larger pieces, a frame for each costs nothing, and lets them take whichever slot is cached.
 constexpr std::uint64_t kLargestInSharedFrame = 16 << 10;
+// The shared-memory lanes write pieces of up to this size straight into the receiver's queue.
+constexpr std::uint64_t kLargestInQueue = 64;
 constexpr std::chrono::seconds kCloseLimit{1};
 
 struct LinkInfo {
@@ -98,8 +100,7 @@ class UcxLink final : public CreditLink, private FrameSink {
     if (!settings_.one_host && lanes == std::set{"tcp/" + settings_.interface})
       interface_ = net::interface_towards(net::Address::of_peer(side_channel()));
     if (settings_.interface_chosen) net::check_leaves_by(settings_.interface, interface_);
-    fetching_is_copying_ =
-        !on_gpu_ && !flow().shares_frames && std::all_of(lanes.begin(), lanes.end(),
+    shares_memory_ = !on_gpu_ && std::all_of(lanes.begin(), lanes.end(),
                                 [](const std::string& lane) { return lane.ends_with("/memory"); });
   }
 
@@ -219,6 +220,9 @@ class UcxLink final : public CreditLink, private FrameSink {
       sends_->send_piece(pieces.at(index), frame.number + index,
                          {place + index * pieces.first.size, static_cast<std::uint32_t>(frame.number),
                           static_cast<std::uint32_t>(peer_.link)});
+      // Once one piece is queued, UCX queues all later ones, which is slower than waiting for room.
+      if (shares_memory_ && pieces.first.size <= kLargestInQueue)
+        await([this] { return sends_->pieces_in_flight() == 0; });
     });
   }
 
@@ -228,10 +232,11 @@ class UcxLink final : public CreditLink, private FrameSink {
     check_bounds({.offset = place, .size = pieces.bytes()}, remote_.size);
     const std::uint64_t address = remote_.address + place;
     for_each_message(pieces, *spec().waiter, [&](std::uint64_t index) {
-      await_window([this] { return sends_->pieces_in_flight() < flow().depth; });
+      await_window([this] { return sends_->pieces_in_flight() < most_unannounced(); });
       sends_->put(pieces.at(index), address + index * pieces.first.size, key_.get());
     });
     sends_->send_frame_after_puts(frame);
+    if (!sends_->empty()) progress();  // The frames of earlier puts may be due.
   }
 
   [[nodiscard]] bool fits_target(std::uint64_t place, std::uint64_t size) const {
@@ -270,17 +275,32 @@ class UcxLink final : public CreditLink, private FrameSink {
     return !eager;
   }
 
+  // Polling takes from the sender the cache line that it is about to write, so amid a run of tiny
+  // pieces it pays to let a few of them gather.
+  bool poll_worker() {
+    constexpr std::chrono::nanoseconds kPollInterval{250};
+    if (!shares_memory_ || incomplete_.empty() || mode_ != Mode::ActiveMessage ||
+        incomplete_.front()->frame.message_size > kLargestInQueue)
+      return worker_->progress();
+    const CycleClock& clock = spec().waiter->clock();
+    while (clock.now() < next_poll_) relax_cpu();
+    const bool worked = worker_->progress();
+    next_poll_ = clock.now() + kPollInterval;
+    return worked;
+  }
+
   bool progress() override {
-    bool worked = worker_->progress() || !arrivals_.empty();
+    bool worked = poll_worker() || !arrivals_.empty();
     for (const Arrival& arrival : arrivals_) take(arrival);
     arrivals_.clear();
     // If this core does the copy, fetching one piece at a time keeps it cached for the reduction.
-    while (!wanted_.empty() && (!fetching_is_copying_ || fetches_.empty())) {
+    const bool one_at_a_time = shares_memory_ && !flow().shares_frames;
+    while (!wanted_.empty() && (!one_at_a_time || fetches_.empty())) {
       const Wanted next = wanted_.front();
       wanted_.pop_front();
       fetches_.push_back({next.frame, fetch(next)});
       worked = true;
-      if (fetches_.back().request.done()) break;
+      if (!flow().shares_frames && fetches_.back().request.done()) break;
     }
     for (; !fetches_.empty() && fetches_.front().request.done(); fetches_.pop_front()) {
       stray_piece_ = !counts_.add(fetches_.front().frame) || stray_piece_;
@@ -388,7 +408,7 @@ class UcxLink final : public CreditLink, private FrameSink {
   std::string interface_;
   bool on_gpu_;
   bool lacks_events_ = false;
-  bool fetching_is_copying_ = false;
+  bool shares_memory_ = false;
   Mode mode_;
   LinkInfo peer_;
   ExposedWindow remote_;
@@ -410,6 +430,7 @@ class UcxLink final : public CreditLink, private FrameSink {
   std::deque<Received*> incomplete_;
   PieceCounts counts_;
   bool stray_piece_ = false;
+  CycleClock::Time next_poll_;
   std::vector<std::byte*> free_slots_;
 };
 
