@@ -36,6 +36,9 @@ target_link_libraries(conformance-tests PRIVATE psbench_machine GTest::gtest_mai
 psbench_module(faulty test-modules doubles/faulty_transport.cpp)
 psbench_module(spoiling spoiling-module doubles/spoiling_transport.cpp)
 
+add_library(tampered-calls MODULE doubles/tampered_calls.cpp)
+target_link_libraries(tampered-calls PRIVATE ${CMAKE_DL_LIBS})
+
 if(TARGET psbench_libfabric)
   add_library(shuffling-fabric MODULE doubles/shuffling_fabric.cpp)
   target_link_libraries(shuffling-fabric PRIVATE psbench_libfabric -Wl,--wrap=fi_fabric)

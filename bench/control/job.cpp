@@ -31,9 +31,14 @@ PinPlan Job::plan(const std::vector<LocalTask>& local_tasks, const std::vector<C
   std::vector<CpuDemand> demands;
   for (const LocalTask& local_task : local_tasks) {
     const TaskId task = local_task.task;
-    demands.push_back({.threads = threads_for(pattern->plan(task), cores.at(task.role)),
-                       .only = cpus_of(task.role),
-                       .near = local_task.devices.cpus_near()});
+    const TaskPlan planned = pattern->plan(task);
+    CpuDemand demand{.threads = threads_for(planned, cores.at(task.role)),
+                     .only = cpus_of(task.role),
+                     .near = local_task.devices.cpus_near()};
+    demand.links.resize(demand.threads);
+    for (std::uint32_t link = 0; link < planned.links.size(); ++link)
+      demand.links[planned.thread_of(link, demand.threads)].push_back(planned.links[link].id);
+    demands.push_back(std::move(demand));
   }
   return plan_pinning(cpus, demands, pin, quota);
 }

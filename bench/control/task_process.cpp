@@ -107,7 +107,7 @@ class TaskProcess {
             .on_gpu = job().on_gpu,
             .lends_senders_memory = transport::find_traits(job().transport).lends_senders_memory});
     bind_threads(task);
-    if (assignment_.crowded && !getenv("NOBATCH"))
+    if (assignment_.crowded)
       task.on_each_thread([this](std::uint32_t) { batch_scheduled_ = stop_preempting_others(); });
     if (gpu_) task.on_each_thread([this](std::uint32_t) { gpu_->attach_thread(); });
 

@@ -49,11 +49,8 @@ Task::Task(Workload workload, TaskId id, const TaskResources& resources)
       threads_(resources.threads),
       runners_(plan_.links.size()),
       pool_(resources.threads) {
-  // A pipeline stays on one thread, unless there are more threads than pipelines.
-  const bool by_pipeline = threads_.size() <= plan_.pipelines;
   for (std::uint32_t link = 0; link < plan_.links.size(); ++link) {
-    const std::uint32_t unit = by_pipeline ? plan_.links[link].pipeline : link;
-    threads_[unit % threads_.size()].links.push_back(link);
+    threads_[plan_.thread_of(link, resources.threads)].links.push_back(link);
     state_.starts.emplace_back(workload_.in_flight);
   }
   for (Thread& thread : threads_)

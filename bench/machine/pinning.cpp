@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 #include <tuple>
 
 #include "psbench/base/errors.h"
@@ -92,6 +93,28 @@ class CpuAllocator {
   bool shares_a_core_ = false;
 };
 
+// Reorders each task's CPUs, so that threads which must share a core are the ends of the same links.
+// One end then wakes the other without an interrupt, and finds the kernel's buffers in its cache.
+void pair_link_ends(const std::vector<CpuDemand>& demands, std::vector<CpuBinding>& tasks) {
+  std::map<std::uint64_t, int> cpu_of_link;
+  for (std::size_t task = 0; task < tasks.size(); ++task) {
+    std::vector<int>& cpus = tasks[task].cpus;
+    const auto& links = demands[task].links;
+    for (std::size_t thread = 0; thread < std::min(cpus.size(), links.size()); ++thread) {
+      std::map<int, int> peers_on;
+      for (const std::uint64_t link : links[thread]) {
+        if (cpu_of_link.contains(link)) ++peers_on[cpu_of_link[link]];
+      }
+      const auto free = std::span(cpus).subspan(thread);
+      const std::size_t best =
+          thread + (std::ranges::max_element(free, {}, [&](int cpu) { return peers_on[cpu]; }) - free.begin());
+      std::swap(cpus[thread], cpus[best]);
+      std::swap(tasks[task].nodes[thread], tasks[task].nodes[best]);
+      for (const std::uint64_t link : links[thread]) cpu_of_link[link] = cpus[thread];
+    }
+  }
+}
+
 }  // namespace
 
 std::uint32_t count_cores(const std::vector<Cpu>& cpus) {
@@ -120,6 +143,8 @@ PinPlan plan_pinning(const std::vector<Cpu>& cpus, const std::vector<CpuDemand>&
       }
     }
   }
+
+  pair_link_ends(demands, plan.tasks);
 
   std::uint64_t threads = 0;
   for (std::size_t task = 0; task < demands.size(); ++task)

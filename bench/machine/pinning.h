@@ -24,6 +24,8 @@ struct CpuDemand {
   std::uint32_t threads = 1;
   std::vector<int> only;  ///< The user's CPU list for its role, if any. Applies to any policy.
   std::vector<int> near;  ///< The CPUs local to its device, preferred while any is free.
+  /// The ids of each thread's links. Two threads that have the same id are its two ends.
+  std::vector<std::vector<std::uint64_t>> links;
 };
 
 /// A CPU and a memory node for each thread of a task; empty if it is not pinned.

@@ -223,6 +223,11 @@ struct TaskPlan {
   std::uint32_t counters = 0;  ///< The task's links wait for each other through these.
   std::uint64_t steps = 0;     ///< An estimate of the steps that grow with the workload.
 
+  /// A pipeline stays on one thread, unless there are more threads than pipelines.
+  [[nodiscard]] std::uint32_t thread_of(std::uint32_t link, std::uint32_t threads) const {
+    return (threads <= pipelines ? links[link].pipeline : link) % threads;
+  }
+
   [[nodiscard]] std::vector<std::uint64_t> buffer_sizes() const {
     std::vector<std::uint64_t> sizes;
     for (const TensorPlan& tensor : tensors) {

@@ -32,8 +32,8 @@ class UnixLink final : public Link {
     read(std::as_writable_bytes(std::span(&message, 1)));
     unread_ = message.size;
     if (spec_.inbox && message.size > 0) {
-      check_bounds(message, spec_.inbox.size);
-      read({spec_.inbox.data() + message.offset, message.size});
+      check_destination({message}, spec_.inbox.size);
+      read({spec_.inbox.data() + message.destination(), message.size});
     }
     return message;
   }
@@ -106,8 +106,10 @@ class UnixTransport final : public Transport {
   }
 };
 
-// Every wait is in net/socket.h, so several links can share a thread.
-void describe_traits(Traits& traits) { traits.cooperative = true; }
+void describe_traits(Traits& traits) {
+  traits.cooperative = true;  // Every wait is in net/socket.h, so several links can share a thread.
+  traits.lands_at_destination = true;
+}
 
 }  // namespace
 

@@ -19,7 +19,7 @@ from harness import (
     psbench,
     require,
 )
-from old_module import old_example_module
+from released_module import released_example
 
 ALLREDUCE = "--strategy allreduce --algorithm ring"
 # One element, fewer than the ranks, and several slices with a tail.
@@ -53,7 +53,7 @@ def test_it_verifies_in_gpu_memory(transport):
 
 @pytest.mark.unsanitized
 def test_it_verifies_on_a_module_of_the_last_release():
-    cases = measure(f"--transport unix {RANKS_AND_SIZES}", env=old_example_module()).cases
+    cases = measure(f"--transport unix {RANKS_AND_SIZES}", env=released_example("0.2.0")).cases
     assert_verified(cases, 9)
     assert {len(task["thread_cpus"]) for case in cases for task in case["tasks"]} == {4}
 

@@ -17,7 +17,7 @@ from harness import (
     psbench,
     require,
 )
-from old_module import old_example_module
+from released_module import released_example
 
 IN_FLIGHT = "--strategy push,pull --op add,assign --ps 2 --workers 2 --chunk 4000"
 
@@ -26,7 +26,7 @@ def environment_for(transport):
     if "cuda" in transport:
         require((BUILD / "cuda-double").is_dir(), "there was no CUDA toolkit to build with")
         return CUDA_DOUBLE
-    return old_example_module() if transport == "unix" else {}
+    return released_example("0.2.0") if transport == "unix" else {}
 
 
 @pytest.mark.unsanitized
@@ -76,7 +76,7 @@ def test_links_that_share_a_thread_take_turns(tmp_path):
 
 @pytest.mark.unsanitized
 def test_a_module_of_the_last_release_keeps_a_thread_for_each_link():
-    case = measure("--transport unix --ps 5 --data-mb 1 --threads 2", env=old_example_module()).case
+    case = measure("--transport unix --ps 5 --data-mb 1 --threads 2", env=released_example("0.2.0")).case
     assert case["verified"] and len(case["tasks"][-1]["thread_cpus"]) == 5
     assert any("--threads has no effect" in note for note in case["notes"])
 

@@ -2,13 +2,13 @@
 
 import os
 import re
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT, assert_verified, in_namespaces, measure, psbench
+from releases import promised
 
 pytestmark = pytest.mark.unsanitized
 
@@ -77,9 +77,6 @@ def test_the_example_transport_conforms_and_is_swept(prefix, tmp_path):
     assert_verified([case for case in cases if case["params"]["transport"] == "unix"], 2)
 
 
-def test_a_module_for_another_interface_is_refused(prefix, tmp_path):
-    other = shutil.copytree(prefix, tmp_path / "other")
-    header = other / "include/psbench/transport/transport.h"
-    header.write_text(re.sub(r"(kInterfaceVersion = )\d+", r"\g<1>99", header.read_text()))
-    said = psbench("--transport unix", status=4, env=build_example(other, tmp_path / "b")).stderr
-    assert "built for transport interface 99" in said and "rebuild it" in said
+def test_every_released_header_is_still_installed(prefix):
+    headers = promised("0.3.0", "headers.json")
+    assert [name for name in headers if not (prefix / "include/psbench/transport" / name).exists()] == []

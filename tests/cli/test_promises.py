@@ -7,15 +7,15 @@ release may add to them, and may change its wording and layout.
 import re
 import shlex
 import shutil
-import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from harness import BUILD, ROOT, assert_verified, measure, psbench, require
+from harness import BUILD, assert_verified, measure, psbench, require
 from machines import machine
-from old_module import EXAMPLE, HEADERS, RELEASE, compile_cpp, old_example_module
+from released_module import build_module, released_example
 from releases import RELEASED, TINY, figures_of, filled, fresh_outputs, planned, promised, releases
 from releases import typed_paths, without_prose
+from spoiled import SPARSE_MODEL
 
 FILES = [(file.parts[-3], file.stem) for file in sorted(RELEASED.glob("*/results/*.json"))]
 FILES_OF_CASES = [(release, kind) for release, kind in FILES if kind != "check"]
@@ -196,33 +196,30 @@ def test_an_old_check_keeps_its_verdict(release):
 
 
 @pytest.mark.unsanitized
-def test_an_old_binary_module_runs_every_pattern():
-    flags = "--strategy push,pull,both --op add,assign --ps 2 --workers 2 --data-mb 4 --iters 2"
-    assert_verified(measure(f"--transport unix {flags}", env=old_example_module()).cases, 6)
+@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
+def test_a_released_example_compiles_unchanged_and_runs_every_pattern(release, tmp_path):
+    def verify(flags, count):
+        flags = f"--transport unix --workers 3 --size 600k --chunk 10k --iters 2 {flags}"
+        assert_verified(measure(flags, env=released_example(release)).cases, count)
 
-
-def test_every_old_header_is_still_there():
-    headers = [file.relative_to(HEADERS / "psbench") for file in HEADERS.rglob("*.h")]
-    assert headers and [header for header in headers if not (ROOT / header).exists()] == []
-
-
-@pytest.fixture
-def current_headers(tmp_path):
-    (tmp_path / "include/psbench").mkdir(parents=True)
-    (tmp_path / "include/psbench/transport").symlink_to(ROOT / "transport")
-    return tmp_path / "include"
-
-
-@pytest.mark.unsanitized
-def test_an_old_modules_source_still_compiles(current_headers):
-    compile_cpp(current_headers, "-fsyntax-only", EXAMPLE)
+    verify("--strategy push,pull,both --op add,assign --ps 2", 6)
+    verify("--strategy push,pull --in-flight 3 --batch 1,4", 4)
+    verify("--strategy allreduce --algorithm ring,direct,doubling,tree", 4)
+    verify("--strategy reduce-scatter,allgather,broadcast,alltoall,sendrecv", 5)
+    verify("--strategy pull --block 1k --touch 30", 1)
+    (tmp_path / "model.csv").write_text(SPARSE_MODEL)
+    verify(f"--strategy hybrid --model {tmp_path}/model.csv", 1)
+    (tmp_path / "matrix").write_text("0 1000 200\n40 0 0\n8000 4 0\n")
+    verify(f"--matrix {tmp_path}/matrix", 1)
 
 
 @pytest.mark.unsanitized
-def test_shared_types_keep_their_layout(current_headers, tmp_path):
-    def layout(headers):
-        compile_cpp(headers, RELEASE / "layout.cpp", "-o", tmp_path / "layout")
-        return subprocess.check_output([tmp_path / "layout"], text=True).splitlines()
-
-    old = layout(HEADERS)
-    assert old and layout(current_headers) == old
+def test_a_binary_module_of_an_earlier_release_is_refused(tmp_path):
+    (tmp_path / "old.cpp").write_text(
+        'extern "C" int psbench_interface_version() { return 2; }\n'
+        'extern "C" const void* psbench_transport() { __builtin_trap(); }\n'
+        'extern "C" void psbench_transport_traits() { __builtin_trap(); }\n'
+    )
+    build_module(tmp_path / "old.cpp", tmp_path / "psbench-old.so")
+    said = psbench("--transport old", status=4, env={"PSBENCH_MODULE_PATH": str(tmp_path)}).stderr
+    assert "psbench-old.so was built for transport interface 2" in said and "rebuild it" in said

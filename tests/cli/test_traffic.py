@@ -20,7 +20,7 @@ from harness import (
     psbench,
     require,
 )
-from old_module import old_example_module
+from released_module import released_example
 
 COLLECTIVES = "--strategy allreduce,reduce-scatter,allgather,broadcast"
 EVERY_TYPE = "--dtype int32,float32,bfloat16"
@@ -68,9 +68,9 @@ def test_every_pattern_verifies_in_gpu_memory(transport):
 
 @pytest.mark.unsanitized
 def test_every_pattern_verifies_on_a_module_of_the_last_release():
-    verify_every_pattern("--transport unix", FEW_SHAPES, env=old_example_module())
+    verify_every_pattern("--transport unix", FEW_SHAPES, env=released_example("0.2.0"))
     case = measure(
-        "--transport unix --size 64k --chunk 1k --batch 8", env=old_example_module()
+        "--transport unix --size 64k --chunk 1k --batch 8", env=released_example("0.2.0")
     ).case
     assert any("--batch had no effect" in note for note in case["notes"])
 
@@ -131,7 +131,7 @@ def test_only_real_and_touched_bytes_count():
         assert case["steps_per_s"] == pytest.approx(4 / repetition["seconds"])
 
 
-@pytest.mark.parametrize("method", ["auto", "copy", "splice", "zerocopy"])
+@pytest.mark.parametrize("method", ["auto", "copy", "sendfile", "splice", "zerocopy"])
 def test_batches_verify_by_every_way_of_sending(method):
     flags = f"--set tcp.send={method} --size 3000004 --op add,assign --batch 7,1024 --iters 2"
     assert_verified(measure(f"{flags} --block 400,8k --touch 60").cases, 8)

@@ -22,7 +22,7 @@ from harness import (
 )
 
 UCX = "--transport ucx"
-CROSS_HOST_MODES = ["am", "tag", "rma"]
+CROSS_HOST_MODES = ["am", "tag", "rma", "put"]
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_every_workload_verifies_and_names_its_lanes(lanes, mode):
 
 def test_set_up_does_not_race_with_the_first_chunks():
     modes = axis("ucx.mode", *CROSS_HOST_MODES, "mapped")
-    assert_verified(measure(f"{UCX} {modes} --ps 16 --data-mb 1 --chunk 1kB --iters 1").cases, 4)
+    assert_verified(measure(f"{UCX} {modes} --ps 16 --data-mb 1 --chunk 1kB --iters 1").cases, 5)
 
 
 def test_the_default_keeps_the_shared_memory_lanes():

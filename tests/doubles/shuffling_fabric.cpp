@@ -67,6 +67,17 @@ constexpr auto kHolding = [](fid_ep* endpoint, auto... arguments) -> ssize_t {
   return hold(endpoint, [=] { return (Hooked<Table>::real.*Member)(endpoint, arguments...); });
 };
 
+// The caller's descriptions of the write last only for the call.
+ssize_t hold_write(fid_ep* endpoint, const fi_msg_rma* write, std::uint64_t flags) {
+  return hold(endpoint, [=, copy = *write, local = *write->msg_iov, remote = *write->rma_iov,
+                         descriptor = *write->desc]() mutable {
+    copy.msg_iov = &local;
+    copy.rma_iov = &remote;
+    copy.desc = &descriptor;
+    return Hooked<fi_ops_rma>::real.writemsg(endpoint, &copy, flags);
+  });
+}
+
 int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** made, void* context) {
   const int status = Hooked<fi_ops_domain>::real.endpoint(domain, info, made, context);
   if (status != 0) return status;
@@ -79,6 +90,7 @@ int open_endpoint(fid_domain* domain, fi_info* info, fid_ep** made, void* contex
   if ((info->caps & FI_RMA) != 0) {
     Hooked<fi_ops_rma>::install((*made)->rma, [](fi_ops_rma& table) {
       table.writedata = kHolding<fi_ops_rma, &fi_ops_rma::writedata>;
+      table.writemsg = hold_write;
     });
   }
   const std::scoped_lock lock(wires_mutex);

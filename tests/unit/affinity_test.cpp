@@ -31,6 +31,25 @@ TEST(Planner, AutoTakesWholeCoresOfOneNode) {
   EXPECT_FALSE(plan.note);
 }
 
+TEST(Planner, ThreadsThatMustShareACoreAreTheEndsOfTheSameLinks) {
+  for (std::uint32_t servers = 4; servers < 20; ++servers) {
+    std::vector<CpuDemand> demands;
+    CpuDemand worker{.threads = 4, .links = {{}, {}, {}, {}}};
+    for (std::uint64_t link = 0; link < servers; ++link) {
+      demands.push_back({.links = {{link}}});
+      worker.links[link % 4].push_back(link);
+    }
+    demands.push_back(worker);
+    const PinPlan plan = plan_pinning(two_sockets("0-1,4-5"), demands, PinPolicy::Auto);
+    const CpuBinding& sender = plan.tasks.back();
+    for (std::uint32_t server = 0; server < servers; ++server) {
+      EXPECT_EQ(plan.tasks[server].cpus[0], sender.cpus[server % 4]) << servers;
+      EXPECT_EQ(plan.tasks[server].nodes[0], sender.nodes[server % 4]) << servers;
+    }
+    EXPECT_EQ(plan.crowded, servers > 4);
+  }
+}
+
 TEST(Planner, AutoMovesATaskThatWouldStraddleNodes) {
   const PinPlan plan = plan_pinning(two_sockets(), {{3}, {3}}, PinPolicy::Auto);
   EXPECT_EQ(cpus_of(plan), (std::vector<Cpus>{{0, 1, 2}, {4, 5, 6}}));

@@ -84,7 +84,7 @@ TEST_P(EveryInstructionSet, FillsAndAddsAtAnyLengthAndAlignment) {
     kernels_->fill(augend, 0, count, first);
     kernels_->fill(addend.data(), 0, count, second);
     const auto sign = static_cast<Sign>(any_below(2));
-    kernels_->add_into(dtype, {sum.data(), augend, addend.data(), sign}, count);
+    kernels_->add_into(dtype, {sum.data(), augend, addend.data(), sign, any_below(2) == 0}, count);
     for (std::uint64_t i = 0; i < count; ++i) {
       const std::uint32_t a = word_bits(first, i);
       const std::uint32_t b = word_bits(second, i);
