@@ -44,9 +44,10 @@ class CpuChecker final : public Checker {
            const Expectation& expected) override {
     inspect(addition.addend, selection, expected,
             [&](std::uint64_t offset, std::uint64_t count, const TestValues& values) {
-              return simd::compare_and_add({addition.sum + offset, addition.augend + offset,
-                                            addition.addend + offset, addition.sign, addition.streams},
-                                           count, values);
+              return simd::compare_and_add(
+                  {addition.sum + offset, addition.augend + offset, addition.addend + offset,
+                   addition.sign, addition.streams},
+                  count, values);
             });
   }
 

@@ -308,10 +308,9 @@ std::uint32_t compare_and_stream_vectors(std::byte* to, const std::byte* from, s
     return compare_vectors(from, count, values);
   }
   const std::uint32_t differences = with_type(values.dtype, [&](auto type) HWY_ATTR {
-    return count_differences<type>(
-        from, to, count, values, [=](auto lanes, auto found, std::uint64_t index) HWY_ATTR {
-          write<true>(found, lanes, to, index);
-        });
+    return count_differences<type>(from, to, count, values,
+                                   [=](auto lanes, auto found, std::uint64_t index)
+                                       HWY_ATTR { write<true>(found, lanes, to, index); });
   });
   hwy::FlushStream();
   return differences;

@@ -58,7 +58,9 @@ inline void expect_checker_finds_every_fault(
     const std::vector<std::function<void()>> ways{
         [&] { checker->check(view, part, expected); },
         [&] { checker->copy(written, view, part, expected); },
-        [&] { checker->add({written, tensor + 4 * 8200, view, sign, trial % 7 < 3}, part, expected); }};
+        [&] {
+          checker->add({written, tensor + 4 * 8200, view, sign, trial % 7 < 3}, part, expected);
+        }};
     for (std::size_t way = 0; way < ways.size(); ++way) {
       ways[way]();
       ASSERT_FALSE(checker->collect().mismatch) << way;

@@ -36,7 +36,8 @@ std::byte* Mapping::reserve(std::uint64_t bytes) {
   if (base == MAP_FAILED) throw_mapping_failure(bytes);
   reservation_ = {static_cast<std::byte*>(base), reserved};
 
-  return reservation_.data() + kHugePageBytes - reinterpret_cast<std::uintptr_t>(base) % kHugePageBytes;
+  return reservation_.data() + kHugePageBytes -
+         reinterpret_cast<std::uintptr_t>(base) % kHugePageBytes;
 }
 
 void Mapping::map(std::uint64_t bytes, int protection, int flags, int fd) {
@@ -71,8 +72,8 @@ bool prefer_huge_pages(std::span<std::byte> shared) {
   // Most systems give shared memory no huge pages on a fault, but will collapse it on request
   // once a page of the range exists.
   const std::uint64_t past = reinterpret_cast<std::uintptr_t>(shared.data()) % kHugePageBytes;
-  for (std::uint64_t at = (kHugePageBytes - past) % kHugePageBytes; at + kHugePageBytes <= shared.size();
-       at += kHugePageBytes) {
+  for (std::uint64_t at = (kHugePageBytes - past) % kHugePageBytes;
+       at + kHugePageBytes <= shared.size(); at += kHugePageBytes) {
     [[maybe_unused]] const std::byte touched = *static_cast<volatile std::byte*>(&shared[at]);
     if (::madvise(&shared[at], kHugePageBytes, kMadviseCollapse) == 0) {
       granted = true;
@@ -104,6 +105,8 @@ Mapping huge_page_view(std::span<std::byte> shared) {
 }
 
 SharedRegion::SharedRegion(std::uint64_t bytes)
-    : file_(make_shared_file(bytes)), mapping_(file_, bytes, true), has_huge_pages_(prefer_huge_pages(mapping_.bytes())) {}
+    : file_(make_shared_file(bytes)),
+      mapping_(file_, bytes, true),
+      has_huge_pages_(prefer_huge_pages(mapping_.bytes())) {}
 
 }  // namespace psbench::transport

@@ -23,8 +23,8 @@ struct LinkSpec {
   std::uint64_t id = 0;  ///< It is the same at both ends, and unique in the run.
   bool listens = false;  ///< True at exactly one end.
   Window outbox;         ///< The source of outgoing payloads. It is empty if this end sends none.
-  /// The destination of incoming payloads. Each is written at its destination(), at any time after the
-  /// peer's send(). The inbox is empty if this end borrows payloads instead.
+  /// The destination of incoming payloads. Each is written at its destination(), at any time after
+  /// the peer's send(). The inbox is empty if this end borrows payloads instead.
   Window inbox;
   std::uint64_t incoming_extent = 0;  ///< The size of the peer's outbox.
   std::uint64_t max_payload = 0;      ///< The largest payload in bytes, the same at both ends.

@@ -17,7 +17,8 @@ struct Message {
   std::uint64_t tag = 0;
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
-  /// The destination minus the offset. It is 0 unless the transport has Traits::lands_at_destination.
+  /// The destination minus the offset. It is 0 unless the transport has
+  /// Traits::lands_at_destination.
   std::int64_t displacement = 0;
 
   /// The payload's offset in the receiver's inbox.

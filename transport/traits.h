@@ -81,5 +81,7 @@ struct Traits {
 }  // namespace psbench::transport
 
 /// Use this beside PSBENCH_TRANSPORT_MODULE. `describe` is a function that fills in a Traits&.
-#define PSBENCH_TRANSPORT_TRAITS(describe) \
-  extern "C" void psbench_transport_traits(psbench::transport::Traits* traits) { describe(*traits); }
+#define PSBENCH_TRANSPORT_TRAITS(describe)                                       \
+  extern "C" void psbench_transport_traits(psbench::transport::Traits* traits) { \
+    describe(*traits);                                                           \
+  }

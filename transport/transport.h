@@ -86,9 +86,9 @@ class Transport {
 /// Makes a shared object named psbench-<name>.so a transport module.
 #define PSBENCH_TRANSPORT_MODULE(TransportClass)                                               \
   extern "C" int psbench_interface_version() { return psbench::transport::kInterfaceVersion; } \
-  extern "C" const psbench::transport::Transport* psbench_transport( \
-      psbench::transport::SchedulerLookup lookup) { \
-    psbench::transport::set_scheduler_lookup(lookup); \
-    static const TransportClass instance; \
-    return &instance; \
+  extern "C" const psbench::transport::Transport* psbench_transport(                           \
+      psbench::transport::SchedulerLookup lookup) {                                            \
+    psbench::transport::set_scheduler_lookup(lookup);                                          \
+    static const TransportClass instance;                                                      \
+    return &instance;                                                                          \
   }

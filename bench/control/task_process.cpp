@@ -168,7 +168,7 @@ class TaskProcess {
             .device = assignment_.devices.drives_nic ? assignment_.devices.nic.name : "",
             .gpu = gpu_.get(),
             .may_spin = assignment_.may_spin,
- .cache_bytes = topology_.cache_bytes_per_core()};
+            .cache_bytes = topology_.cache_bytes_per_core()};
   }
 
   void bind_threads(Task& task) {

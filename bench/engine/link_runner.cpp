@@ -75,7 +75,8 @@ LinkRunner::LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& pla
       program_(std::move(program)),
       link_(std::move(link)),
       moves_during_waits_(plan.needs_progress && task.cooperative),
-      // A link that is not cooperative can make progress only in flush(), which may cost a round trip.
+      // A link that is not cooperative can make progress only in flush(), which may cost a round
+      // trip.
       flushes_each_transfer_(plan.needs_progress && !task.cooperative),
       waiter_(waiter),
       scheduler_(scheduler),
@@ -196,6 +197,8 @@ void LinkRunner::send_run(Run run, bool more) {
     const bool checked = task_.workload.verification == Verification::All;
     most = messages_within(run, checked ? kLongestCheckedRun : kLongestUncheckedRun);
   }
+  // One span for a long run would not show when its parts left, nor when the link waited.
+  if (timeline_.is_on()) most = messages_within(run, kBytesReceivedAtOnce);
   while (run.count > 0) {
     const Run part = run.take(most);
     share_thread(part.bytes());
@@ -405,9 +408,7 @@ void LinkRunner::take(const step::Conclude& /*conclude*/) {
   if (round_ % 2 == 0 && Clock::now() >= deadline_) last_round_ = round_;
 }
 
-void LinkRunner::take(const step::Start& /*start*/) {
-  task_.starts[index_].set(round_, now());
-}
+void LinkRunner::take(const step::Start& /*start*/) { task_.starts[index_].set(round_, now()); }
 
 void LinkRunner::take(const step::Finish& finish) {
   const auto end = now();
@@ -422,7 +423,8 @@ void LinkRunner::send_batch(bool more) {
     link_->send_batch(batch_, more);
     return batch_bytes_;
   });
-  if (!link_->sent_unbatched()) totals_.largest_batch = std::max(totals_.largest_batch, batch_.size());
+  if (!link_->sent_unbatched())
+    totals_.largest_batch = std::max(totals_.largest_batch, batch_.size());
   batch_.clear();
   batch_bytes_ = 0;
   waiter_.note_progress();

@@ -22,7 +22,8 @@ class Tensor {
   [[nodiscard]] const Shard& shard() const { return plan_.shard; }
   [[nodiscard]] kernels::DType dtype() const { return test_data_.dtype; }
   [[nodiscard]] std::byte* at(std::uint64_t round, std::uint64_t word = 0) const {
-    return data_ + copy_in(round, plan_.copies) * padded(shard().bytes()) + word * kernels::kWordBytes;
+    return data_ + copy_in(round, plan_.copies) * padded(shard().bytes()) +
+           word * kernels::kWordBytes;
   }
 
   /// `test_data` describes the test values of the whole vector, not only of this shard.

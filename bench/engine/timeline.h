@@ -38,6 +38,7 @@ class Timeline {
     start_ = start;
   }
   void switch_off() { on_ = false; }
+  [[nodiscard]] bool is_on() const { return on_; }
 
   /// Calls work(), which returns the span's amount. All waits within a transfer are recorded as one
   /// span at the transfer's start.
@@ -59,7 +60,8 @@ class Timeline {
 
   [[gnu::noinline]] void end_span(const Span& span, std::chrono::nanoseconds waited) {
     add(span);
-    if (waited.count() > 0 && (span.activity == Activity::Send || span.activity == Activity::Receive))
+    if (waited.count() > 0 &&
+        (span.activity == Activity::Send || span.activity == Activity::Receive))
       add({Activity::Wait, span.begin_ns, span.begin_ns + waited.count()});
   }
 

@@ -47,7 +47,8 @@ std::string describe_mismatch(const Tensor& tensor, const kernels::Mismatch& wro
                           : fmt::format("a stamp from {:#010x} to {:#010x}", due.low, due.high));
 }
 
-[[noreturn, gnu::noinline]] void throw_mismatch(const Tensor& tensor, const kernels::Mismatch& wrong,
+[[noreturn, gnu::noinline]] void throw_mismatch(const Tensor& tensor,
+                                                const kernels::Mismatch& wrong,
                                                 std::optional<std::uint64_t> round) {
   throw VerificationError(fmt::format("verification failed {}{}", describe_mismatch(tensor, wrong),
                                       round ? fmt::format(", in round {}", *round) : ""));

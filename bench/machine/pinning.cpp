@@ -93,8 +93,9 @@ class CpuAllocator {
   bool shares_a_core_ = false;
 };
 
-// Reorders each task's CPUs, so that threads which must share a core are the ends of the same links.
-// One end then wakes the other without an interrupt, and finds the kernel's buffers in its cache.
+// Reorders each task's CPUs, so that threads which must share a core are the ends of the same
+// links. One end then wakes the other without an interrupt, and finds the kernel's buffers in its
+// cache.
 void pair_link_ends(const std::vector<CpuDemand>& demands, std::vector<CpuBinding>& tasks) {
   std::map<std::uint64_t, int> cpu_of_link;
   for (std::size_t task = 0; task < tasks.size(); ++task) {
@@ -107,7 +108,8 @@ void pair_link_ends(const std::vector<CpuDemand>& demands, std::vector<CpuBindin
       }
       const auto free = std::span(cpus).subspan(thread);
       const std::size_t best =
-          thread + (std::ranges::max_element(free, {}, [&](int cpu) { return peers_on[cpu]; }) - free.begin());
+          thread + (std::ranges::max_element(free, {}, [&](int cpu) { return peers_on[cpu]; }) -
+                    free.begin());
       std::swap(cpus[thread], cpus[best]);
       std::swap(tasks[task].nodes[thread], tasks[task].nodes[best]);
       for (const std::uint64_t link : links[thread]) cpu_of_link[link] = cpus[thread];

@@ -52,7 +52,8 @@ PinPlan plan_pinning(const std::vector<Cpu>& cpus, const std::vector<CpuDemand>&
 std::uint32_t count_cores(const std::vector<Cpu>& cpus);
 
 /// Gives the calling thread the policy SCHED_BATCH, unless the user has chosen one. When it wakes,
-/// the thread that has its core can then finish what is in that core's cache. Returns whether it did.
+/// the thread that has its core can then finish what is in that core's cache. Returns whether it
+/// did.
 bool stop_preempting_others();
 
 }  // namespace psbench::bench

@@ -74,7 +74,8 @@ struct Transfer {
   /// The offset of the message that begins with this word.
   [[nodiscard]] std::uint64_t offset_of(std::uint64_t word, const Shard& shard,
                                         std::uint64_t round) const {
-    return source_offset + copy_in(round, source_copies) * padded(shard.bytes()) + word * kernels::kWordBytes;
+    return source_offset + copy_in(round, source_copies) * padded(shard.bytes()) +
+           word * kernels::kWordBytes;
   }
 };
 

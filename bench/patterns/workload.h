@@ -42,7 +42,8 @@ struct ChunkRun {
   std::uint64_t begin = 0;
   std::uint64_t words = 0;  ///< The size of each.
   std::uint64_t count = 0;
-  std::uint64_t pass = 0;  ///< A scattered block has moved this often. For dense data it is the round.
+  std::uint64_t pass =
+      0;  ///< A scattered block has moved this often. For dense data it is the round.
 };
 
 /// One server's part of the vector, or one stream's part of that, which is called a stripe.

@@ -67,11 +67,19 @@ def serving(command: Sequence[object], port: int) -> Iterator[None]:
             server.kill()
 
 
-def run_psbench(flags: str) -> Any:
+def run_psbench(flags: str, program: Path = BUILD / "psbench") -> Any:
     # No peer checks its data.
-    words = [*shlex.split(flags), "--verify=last", "--repetitions=1", "--out=-"]
-    command = on_two_cores(BUILD / "psbench", *words)
-    return json.loads(output_of(command))["cases"][0]
+    lightly = [] if "--verify" in flags or program != BUILD / "psbench" else ["--verify=last"]
+    words = [*shlex.split(flags), *lightly, "--repetitions=1", "--out=-"]
+    return json.loads(output_of(on_two_cores(program, *words)))["cases"][0]
+
+
+@functools.cache
+def earlier_psbench(program: Path, flags: str) -> Contestant:
+    return Contestant(
+        f"{output_of([program, '--version']).strip()} {flags}",
+        lambda: float(run_psbench(flags, program)["mb_per_s"]["median"]),
+    )
 
 
 @functools.cache
@@ -102,8 +110,8 @@ def allreduce_operations(transport: str, size: int) -> int:
 
 
 @functools.cache
-def psbench_allreduce(transport: str, size: int) -> Contestant:
-    flags = f"--strategy allreduce --transport {transport} --size {size}"
+def psbench_allreduce(transport: str, size: int, more: str = "") -> Contestant:
+    flags = f"--strategy allreduce --transport {transport} --size {size}{more}"
     iters = f"--iters {allreduce_operations(transport, size)}"
     return Contestant(
         f"psbench {flags}", lambda: float(run_psbench(f"{flags} {iters}")["algbw_mb_per_s"])
@@ -169,6 +177,14 @@ def inprocess_add(cores: int) -> Contestant:
 
 
 @functools.cache
+def bare_put(size: int) -> Contestant:
+    return Contestant(
+        f"bare_put {size}",
+        lambda: float(output_of([compiled("bare_put", "g++", "-pthread"), size, *two_cores()])),
+    )
+
+
+@functools.cache
 def ucx_perftest(lanes: str, test: str, size: int) -> Contestant:
     def measure() -> float:
         port = free_port()
@@ -201,8 +217,10 @@ def ib_write_bw(device: str, size: int, count: int) -> Contestant:
             "-p",
             port,
         ]
-        with serving(program, port):
-            rows = [line.split() for line in output_of([*program, "127.0.0.1"]).splitlines()]
+        receiver, sender = two_cores()
+        with serving(["taskset", "-c", receiver, *program], port):
+            report = output_of(["taskset", "-c", sender, *program, "127.0.0.1"])
+        rows = [line.split() for line in report.splitlines()]
         return next(float(row[3]) for row in rows if row[:1] == [str(size)]) * MIB_IN_MB
 
     return Contestant(f"ib_write_bw {device} {size}", measure)

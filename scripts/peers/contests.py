@@ -2,12 +2,16 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Callable
 
 from contestants import (
     ROOT,
     Contestant,
     add_kernel,
+    bare_put,
+    earlier_psbench,
     fi_pingpong_rate,
     fi_pingpong_round_trip,
     gloo_allreduce,
@@ -32,29 +36,28 @@ TENSORFLOW_PYTHON = Path(os.environ.get("TENSORFLOW_PYTHON", ROOT / "build-tf/bi
 class Contest:
     ours: Contestant
     rivals: list[Contestant]  # The one with the best median counts.
+    fully_verified: Contestant | None = None  # This is `ours` with the default, --verify all.
+
+
+def with_default(ours: Callable[[str], Contestant], rivals: list[Contestant]) -> Contest:
+    """`ours` makes psbench's contestant from further flags."""
+    return Contest(ours(""), rivals, ours(" --verify all"))
 
 
 def pushing_and_pulling(transport: str) -> list[Contestant]:
     return [psbench(f"--transport {transport}{flags}") for flags in ("", " --strategy pull")]
 
 
-def streaming(flags: str, chunk: int) -> Contestant:
+def streaming(flags: str, chunk: int, more: str = "") -> Contestant:
     """One stream without the add, on a working set that stays in cache, as the peers' does."""
     size = max(chunk, 256 << 10)
     shape = f"--op assign --chunk {chunk} --size {size} --in-flight {2 if size > 256 << 10 else 3}"
-    return psbench(f"{flags} {shape}", seconds=0.3)
+    return psbench(f"{flags} {shape}{more}", seconds=0.3)
 
 
 def tcp() -> list[Contest]:
     spliced = [iperf3("-C cubic -l 1048576 -Z")]
     return [
-        *(
-            Contest(
-                streaming("--transport tcp", size),
-                [iperf3(f"-C cubic -l {size}{how}") for how in ("", " -N", " -Z")],
-            )
-            for size in (256, 4 << 10, 64 << 10, 1 << 20)
-        ),
         Contest(
             streaming("--transport tcp --batch 64", 256), [streaming("--transport tcp", 16 << 10)]
         ),
@@ -85,10 +88,7 @@ def pages() -> list[Contest]:
 
 
 def scaling() -> list[Contest]:
-    return [
-        Contest(psbench(f"--transport {name} --ps 16"), [psbench(f"--transport {name}")])
-        for name in ("tcp", "shm", "ucx")
-    ]
+    return [Contest(psbench("--transport shm --ps 16"), [psbench("--transport shm")])]
 
 
 def latency() -> list[Contest]:
@@ -104,6 +104,7 @@ def ucx() -> list[Contest]:
         )
         for lanes in ("sm,self", "tcp")
         for size in (64, 4 << 10, 64 << 10, 1 << 20)
+        if lanes == "tcp" or size > 4 << 10
     ]
 
 
@@ -117,27 +118,87 @@ def libfabric() -> list[Contest]:
     return contests
 
 
-def allreduce() -> list[Contest]:
-    def rivals(transport: str, size: int) -> list[Contestant]:
-        # Recursive doubling for small sizes; the ring, in segments too, and Rabenseifner's.
-        algorithms = (None, 3) if size <= 4 << 10 else (None, 4, 5, 6)
-        return [*(open_mpi_allreduce(transport, n, size) for n in algorithms), gloo_allreduce(size)]
+def allreduce_rivals(transport: str, size: int) -> list[Contestant]:
+    # Recursive doubling for small sizes; the ring, in segments too, and Rabenseifner's.
+    algorithms = (None, 3) if size <= 4 << 10 else (None, 4, 5, 6)
+    rivals = [open_mpi_allreduce(transport, number, size) for number in algorithms]
+    return [*rivals, gloo_allreduce(size)] if transport == "tcp" else rivals
 
+
+def allreduce() -> list[Contest]:
     return [
-        Contest(psbench_allreduce(transport, size), rivals(transport, size))
+        Contest(psbench_allreduce(transport, size), allreduce_rivals(transport, size))
         for transport in ("tcp", "shm")
-        for size in (8, 256, 4 << 10, 64 << 10, 1 << 20, 16 << 20, WHOLE, 10**9)
+        for size in (8, 256, 4 << 10, 64 << 10, 1 << 20, 16 << 20, 10**9)
+        if transport == "tcp" or size > 256
+    ]
+
+
+def ucx_overhead() -> list[Contest]:
+    flags = "--transport ucx --set ucx.tls=sm,self"
+    messages = [
+        with_default(partial(streaming, flags, size), [ucx_perftest("sm,self", "tag_bw", size)])
+        for size in (64, 4 << 10)
+    ]
+    puts = [
+        with_default(
+            partial(streaming, f"{flags} --set ucx.mode=put", size),
+            [ucx_perftest("sm,self", "ucp_put_bw", size)],
+        )
+        for size in (64, 4 << 10, 64 << 10)
+    ]
+    bounds = [
+        Contest(bare_put(size), [ucx_perftest("sm,self", "ucp_put_bw", size)])
+        for size in (4 << 10, 64 << 10)
+    ]
+    return messages + puts + bounds
+
+
+def tcp_overhead() -> list[Contest]:
+    def rivals(size: int) -> list[Contestant]:
+        return [iperf3(f"-C cubic -l {size}{how}") for how in ("", " -N", " -Z")]
+
+    # iperf3 acknowledges nothing, and a long vector comes nearest to that.
+    def long_vector(chunk: int, more: str) -> Contestant:
+        return psbench(f"--transport tcp --op assign --chunk {chunk} --size 4M{more}", seconds=0.3)
+
+    contests = [
+        with_default(partial(long_vector, size), rivals(size))
+        for size in (256, 4 << 10, 64 << 10, 1 << 20)
+    ]
+    return contests + [
+        with_default(partial(streaming, "--transport tcp", size), rivals(size))
+        for size in (64 << 10, 1 << 20)
+    ]
+
+
+def overhead() -> list[Contest]:
+    """The cases in which psbench's own work would show most."""
+    contests = ucx_overhead() + tcp_overhead()
+    if release := os.environ.get("PSBENCH_RELEASE"):
+        flags = "--transport tcp --iters 10"
+        rivals = [earlier_psbench(Path(release), flags)]
+        contests.append(with_default(lambda more: psbench(flags + more), rivals))
+    for flags_of_one in "--transport tcp", "--transport ucx":
+        many = f"{flags_of_one} --ps 16"
+        contests.append(
+            Contest(psbench(many), [psbench(flags_of_one)], psbench(f"{many} --verify all"))
+        )
+    return contests + [
+        with_default(partial(psbench_allreduce, transport, size), allreduce_rivals(transport, size))
+        for transport, size in (("shm", 8), ("shm", 256), ("shm", WHOLE), ("tcp", WHOLE))
     ]
 
 
 def verbs() -> list[Contest]:
     device = os.environ.get("PSBENCH_RDMA_DEVICE", "rxe0")
-    flags = f"--transport verbs --set verbs.device={device} --op assign"
+
+    def ours(size: int, count: int, more: str) -> Contestant:
+        shape = f"--op assign --chunk {size} --size {size * count // 8} --iters 8"
+        return psbench(f"--transport verbs --set verbs.device={device} {shape}{more}")
+
     return [
-        Contest(
-            psbench(f"{flags} --chunk {size} --size {size * count // 8} --iters 8"),
-            [ib_write_bw(device, size, count)],
-        )
+        with_default(partial(ours, size, count), [ib_write_bw(device, size, count)])
         for size, count in ((64, 4096), (4 << 10, 4096), (64 << 10, 512), (512 << 10, 64))
     ]
 
@@ -147,6 +208,7 @@ def against_tensorflow() -> list[Contest]:
 
 
 SUITES = {
+    "overhead": overhead,
     "tcp": tcp,
     "latency": latency,
     "ucx": ucx,

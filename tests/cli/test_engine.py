@@ -76,7 +76,9 @@ def test_links_that_share_a_thread_take_turns(tmp_path):
 
 @pytest.mark.unsanitized
 def test_a_module_of_the_last_release_keeps_a_thread_for_each_link():
-    case = measure("--transport unix --ps 5 --data-mb 1 --threads 2", env=released_example("0.2.0")).case
+    case = measure(
+        "--transport unix --ps 5 --data-mb 1 --threads 2", env=released_example("0.2.0")
+    ).case
     assert case["verified"] and len(case["tasks"][-1]["thread_cpus"]) == 5
     assert any("--threads has no effect" in note for note in case["notes"])
 

@@ -79,4 +79,6 @@ def test_the_example_transport_conforms_and_is_swept(prefix, tmp_path):
 
 def test_every_released_header_is_still_installed(prefix):
     headers = promised("0.3.0", "headers.json")
-    assert [name for name in headers if not (prefix / "include/psbench/transport" / name).exists()] == []
+    assert [
+        name for name in headers if not (prefix / "include/psbench/transport" / name).exists()
+    ] == []

@@ -74,7 +74,7 @@ def test_a_trace_accounts_for_every_byte_of_the_chosen_steps(tmp_path, transport
 
 @pytest.mark.unsanitized
 def test_a_trace_is_bounded(tmp_path):
-    trace = traced(tmp_path, "--transport shm --data-mb 8 --chunk 64 --iters 1")
+    trace = traced(tmp_path, "--transport shm --data-mb 8 --block 64 --batch 1 --iters 1")
     assert len(trace["traceEvents"]) < 200_010 and trace["otherData"]["dropped_events"] > 0
 
 

@@ -122,7 +122,7 @@ def test_signals_do_not_depend_on_the_rendezvous_threshold():
     flags = (
         f"{UCX} {axis('ucx.mode', *CROSS_HOST_MODES)} --set ucx.depth=1 --data-mb 0.1 --timeout 5"
     )
-    assert_verified(measure(flags, env={"UCX_RNDV_THRESH": "0"}).cases, 3)
+    assert_verified(measure(flags, env={"UCX_RNDV_THRESH": "0"}).cases, 4)
 
 
 def test_nothing_falls_back():

@@ -147,7 +147,8 @@ TEST_P(Conformance, PayloadsLandAtTheirDestinations) {
     const Window inbox = peer.make_window(400'000, {.inbox = true}, kUnwritten);
     Link& link = peer.connect(outbox, inbox, 70'000);
     const transport::Run run{{1, 0, 64, far}, 300};
-    const std::vector<Message> batch{{2, 20'000, 8, far}, {2, 30'000, 8, far}, {2, 40'000, 8, -far / 10}};
+    const std::vector<Message> batch{
+        {2, 20'000, 8, far}, {2, 30'000, 8, far}, {2, 40'000, 8, -far / 10}};
     const Message large{3, 80'000, 70'000, far};
     if (peer.listens()) {
       link.send_run(run, true, peer.waiter());
@@ -183,8 +184,8 @@ TEST_P(Conformance, AOneSidedRunIsAnnouncedOnce) {
     if (GetParam().writes != Writes::ToAnIdleTarget) return peer.close();
 
     // The target makes no call until the sender has handed over the whole run.
-    peer.fill(duplex.outbox, 2);
     peer.meet();
+    peer.fill(duplex.outbox, 2);
     if (peer.listens()) duplex.link.send_run(run, false, peer.waiter());
     peer.meet();
     if (!peer.listens()) {
@@ -222,7 +223,8 @@ TEST_P(Conformance, CountersHaveAPrefixAndNeverFall) {
     turn_of_runs(duplex, peer.listens(), mixed_runs(), 1000, 2);
     const std::map<std::string, double> after = duplex.link.counters();
     for (const auto& [key, value] : before)
-      require(key.find("/min_") != std::string::npos || after.at(key) >= value, key + " never falls");
+      require(key.find("/min_") != std::string::npos || after.at(key) >= value,
+              key + " never falls");
     for (const auto& [key, value] : after)
       require(key.find('/') != std::string::npos && value >= 0, key + " is a total with a prefix");
     peer.close();

@@ -126,7 +126,8 @@ bool Peer::is_waiting_to_meet() const { return poll_one(side_channel_.get(), POL
 
 void Peer::expect_payloads(Link& link, const Run& run, Window inbox, std::uint32_t weight) const {
   const Message& due = run.first;
-  if (inbox) return expect_values(inbox.data() + due.destination(), due.offset, run.bytes(), weight);
+  if (inbox)
+    return expect_values(inbox.data() + due.destination(), due.offset, run.bytes(), weight);
   for (std::uint64_t done = 0; done < run.bytes();) {
     const auto view = link.borrow();
     require(!view.empty() && view.size() % kGranule == 0 && view.size() <= run.bytes() - done,

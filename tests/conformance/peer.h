@@ -103,8 +103,9 @@ class Conformance : public testing::TestWithParam<Subject> {
 #define PSBENCH_CONFORMANCE(label, transport, ...) \
   INSTANTIATE_TEST_SUITE_P(label, Conformance, testing::Values(Subject{transport, {__VA_ARGS__}}))
 #define PSBENCH_WRITE_CONFORMANCE(label, writes, transport, ...) \
-  INSTANTIATE_TEST_SUITE_P(label, Conformance, \
-                           testing::Values(Subject{transport, {__VA_ARGS__}, false, Writes::writes}))
+  INSTANTIATE_TEST_SUITE_P(                                      \
+      label, Conformance,                                        \
+      testing::Values(Subject{transport, {__VA_ARGS__}, false, Writes::writes}))
 #define PSBENCH_GPU_CONFORMANCE(label, transport, ...) \
   INSTANTIATE_TEST_SUITE_P(label, Conformance,         \
                            testing::Values(Subject{transport, {__VA_ARGS__}, true}))

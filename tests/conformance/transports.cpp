@@ -40,7 +40,7 @@ PSBENCH_WRITE_CONFORMANCE(UcxPutTcp, OneSided, "ucx", {"ucx.mode", "put"}, {"ucx
 
 PSBENCH_CONFORMANCE(LibfabricSendTcp, "libfabric", {"libfabric.provider", "tcp"});
 PSBENCH_WRITE_CONFORMANCE(LibfabricWriteTcp, OneSided, "libfabric", {"libfabric.provider", "tcp"},
-                    {"libfabric.mode", "write"});
+                          {"libfabric.mode", "write"});
 PSBENCH_CONFORMANCE(LibfabricSendShm, "libfabric", {"libfabric.provider", "shm"});
 PSBENCH_CONFORMANCE(LibfabricWriteShm, "libfabric", {"libfabric.provider", "shm"},
                     {"libfabric.mode", "write"}, {"libfabric.depth", "1"});
@@ -57,6 +57,6 @@ PSBENCH_CONFORMANCE(RdmaRead, "verbs", {"verbs.mode", "read"}, {"verbs.connect",
 PSBENCH_CONFORMANCE(RdmaSend, "verbs", {"verbs.mode", "send"}, {"verbs.depth", "1"});
 PSBENCH_WRITE_CONFORMANCE(RdmaSoftIwarp, ToAnIdleTarget, "verbs", {"verbs.device", "siw0"});
 PSBENCH_WRITE_CONFORMANCE(RdmaLibfabric, OneSided, "libfabric", {"libfabric.provider", "verbs"},
-                    {"libfabric.mode", "write"});
+                          {"libfabric.mode", "write"});
 
 }  // namespace psbench::conformance

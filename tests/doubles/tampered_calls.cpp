@@ -23,7 +23,8 @@ std::string variable(const char* name) {
 std::atomic<std::uint64_t>& calls_of_all_processes() {
   static void* const shared = [] {
     const int file = ::open(variable("PSBENCH_CALL_COUNT").c_str(), O_RDWR | O_CLOEXEC);
-    void* mapped = ::mmap(nullptr, sizeof(std::uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    void* mapped =
+        ::mmap(nullptr, sizeof(std::uint64_t), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     ::close(file);
     return mapped;
   }();

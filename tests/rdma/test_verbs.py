@@ -116,6 +116,19 @@ def test_no_option_is_needed_and_the_choice_is_recorded():
         assert "rxe0" in case["emulated"]
 
 
+@pytest.mark.guest
+def test_each_message_is_one_write_and_a_run_has_one_send():
+    flags = f"{VERBS} --set verbs.device=rxe0 --op assign --chunk 64 --size 64k --iters 3"
+    case = measure(flags).case
+    (counters,) = case["counters"].values()
+    # Soft-RoCE acknowledges each request that is complete in one packet.
+    requests = counters["rdma/rxe0:1/sent_pkts"] / 2
+    assert case["repetitions"][0]["messages"] == 3 * 1024
+    assert 3 * 1024 <= requests <= 3 * 1024 + 10
+    # One frame and one acknowledgement of psbench's end each of the three runs.
+    assert counters["rdma/rxe0:1/rdma_recvs"] == 2 * 3
+
+
 def test_the_ports_counters_are_recorded():
     case = measure(f"{VERBS} --data-mb 4 --iters 2").case
     (counters,), (device,) = case["counters"].values(), in_force(case, "verbs.device")

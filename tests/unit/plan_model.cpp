@@ -233,9 +233,10 @@ bool PlanModel::transfer(End& end, const Step& step) {
       shard.for_each_run(moved->begin, moved->end, end.round, [&](const ChunkRun& chunks) {
         for (std::uint64_t index = 0; index < chunks.count; ++index) {
           const std::uint64_t begin = chunks.begin + index * chunks.words;
-          end.messages.emplace_back(Message{4 * end.round, moved->offset_of(begin, shard, end.round),
-                                            chunks.words * kWordBytes},
-                                    begin, chunks.pass);
+          end.messages.emplace_back(
+              Message{4 * end.round, moved->offset_of(begin, shard, end.round),
+                      chunks.words * kWordBytes},
+              begin, chunks.pass);
         }
       });
     } else {

@@ -175,7 +175,8 @@ void CreditLink::release() {
   taken_ = 0;
   released_ += credits_of(frame);
   done.ready = false;
-  // The network is not ordered with CUDA streams, so the slots are kept until the GPU has read them.
+  // The network is not ordered with CUDA streams, so the slots are kept until the GPU has read
+  // them.
   done.read_by_gpu =
       gpu_ != nullptr && frame.message_size > 0 && !(spec_.inbox && done.data == place_of(frame));
   if (done.read_by_gpu) marker_of(frame.number).place();

@@ -17,7 +17,7 @@ struct Frame {
   Run pieces{.count = 0};          ///< Whole messages, or one part. A credit-only frame has none.
   std::uint64_t message_size = 0;  ///< It exceeds the piece's size if that is only a part.
   std::uint64_t number = 0;        ///< The first piece's sequence number, from 1.
-  std::uint64_t consumed = 0;      ///< The credit: how many of the peer's pieces have been consumed.
+  std::uint64_t consumed = 0;  ///< The credit: how many of the peer's pieces have been consumed.
 };
 
 /// Credit-based flow control, shared by the asynchronous transports. It splits payloads into
@@ -181,8 +181,8 @@ class CreditLink : public Link {
   std::uint64_t last_payload_sent_ = 0;
   std::uint64_t credited_ = 0;  // How many sent pieces the peer has returned credit for.
   std::uint64_t released_ = 0;
-  std::uint64_t taken_ = 0;  // How many of the next frame's pieces have been released.
-  std::uint64_t lent_ = 0;   // How many pieces after those a borrow() covers.
+  std::uint64_t taken_ = 0;     // How many of the next frame's pieces have been released.
+  std::uint64_t lent_ = 0;      // How many pieces after those a borrow() covers.
   std::uint64_t consumed_ = 0;  // How many released pieces have been retired.
   std::uint64_t last_payload_consumed_ = 0;
   std::uint64_t reported_ = 0;  // How many consumed pieces the peer has been told of.

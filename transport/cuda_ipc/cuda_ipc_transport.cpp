@@ -86,7 +86,8 @@ class IpcLink final : public shm::MappedLink {
     return peer_region_.get();
   }
 
-  void copy(std::byte* to, std::span<const std::byte> from, std::span<const std::byte> /*rest*/) override {
+  void copy(std::byte* to, std::span<const std::byte> from,
+            std::span<const std::byte> /*rest*/) override {
     gpu_.copy(to, from.data(), from.size());
   }
 

@@ -61,7 +61,8 @@ class StagedLink final : public Link {
     if (spec_.inbox) check_destination({message}, spec_.inbox.size);
     check_bounds({.size = message.size}, spec_.max_payload);
     // One slot is enough: the stream orders this copy after the work on the previous view.
-    std::byte* place = spec_.inbox ? spec_.inbox.data() + message.destination() : slot_->bytes().data();
+    std::byte* place =
+        spec_.inbox ? spec_.inbox.data() + message.destination() : slot_->bytes().data();
     gpu_.copy(place, incoming_.window.data() + message.destination(), message.size);
     view_ = {place, message.size};
     return message;

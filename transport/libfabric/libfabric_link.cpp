@@ -38,7 +38,14 @@ struct LinkInfo {
   bool on_gpu = false;
 };
 
-enum class Op : std::uint8_t { SendFrame, ReceiveFrame, SendPiece, ReceivePiece, WritePiece, WriteInRun };
+enum class Op : std::uint8_t {
+  SendFrame,
+  ReceiveFrame,
+  SendPiece,
+  ReceivePiece,
+  WritePiece,
+  WriteInRun
+};
 
 struct Request {
   fi_context2 for_provider{};  // It is first, so that a completion's context is the request.
@@ -353,8 +360,8 @@ class LibfabricLink final : public CreditLink {
   // The sleep is short: some providers have no wait object, and some do not signal it for their own
   // timers and connection set-up.
   void nap() override {
-    // A provider may need this end's progress for each write of a run, and reports none of them. With
-    // no event to end it, a sleep that grew for want of work would hold those writes up.
+    // A provider may need this end's progress for each write of a run, and reports none of them.
+    // With no event to end it, a sleep that grew for want of work would hold those writes up.
     if (flow().shares_frames && peer_.sends && port_.event_fd() < 0) {
       if (spec().waiter->may_spin()) return yield_while_busy();
       nap_on(-1, std::chrono::microseconds(20));

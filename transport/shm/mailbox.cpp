@@ -133,7 +133,8 @@ void Mailbox::wake_receiver() {
   out_->for_receiver.ring(socket_);
 }
 
-std::pair<Message, bool> Mailbox::receive(InlinePayload& inline_payload, const std::byte* likely_payload) {
+std::pair<Message, bool> Mailbox::receive(InlinePayload& inline_payload,
+                                          const std::byte* likely_payload) {
   const Ring::Slot& slot = in_->slots[received_ % kSlots];
   await(in_->for_receiver, [&] {
     if (likely_payload != nullptr) __builtin_prefetch(likely_payload);

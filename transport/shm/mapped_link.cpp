@@ -43,7 +43,8 @@ void MappedLink::send_batch(std::span<const Message> messages, bool /*more*/) {
   payload_ = inlined && run.count == 1
                  ? std::span<const std::byte>(inline_payload_).first(first.size)
                  : peer_outbox_.subspan(first.offset, run.bytes());
-  earlier_payloads_ = {earlier_payloads_[1], in_host_memory_ && !inlined ? payload_.data() : nullptr};
+  earlier_payloads_ = {earlier_payloads_[1],
+                       in_host_memory_ && !inlined ? payload_.data() : nullptr};
   if (spec_.inbox) land(run);
   return run;
 }

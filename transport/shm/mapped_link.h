@@ -9,8 +9,9 @@
 
 namespace psbench::transport::shm {
 
-/// A link on one host, whose receiver maps the sender's outbox. The payloads do not travel, so every
-/// message of a run has a slot of its own in the mailbox: that is what its message rate counts.
+/// A link on one host, whose receiver maps the sender's outbox. The payloads do not travel, so
+/// every message of a run has a slot of its own in the mailbox: that is what its message rate
+/// counts.
 class MappedLink : public Link {
  public:
   /// One end uses half of the mailbox, and its share of a thread's memory.

@@ -33,7 +33,8 @@ class ShmLink final : public MappedLink {
     return peer_region_.data();
   }
 
-  void copy(std::byte* to, std::span<const std::byte> from, std::span<const std::byte> rest) override {
+  void copy(std::byte* to, std::span<const std::byte> from,
+            std::span<const std::byte> rest) override {
     if (spec().inbox.size >= kMinInboxToStream && from.size() >= kMinPayloadToStream)
       return streaming_copy(to, from, rest.empty() ? next_payload() : rest);
     std::memcpy(to, from.data(), from.size());
@@ -100,7 +101,7 @@ Traits traits() {
           .link_bytes = MappedLink::link_bytes,
           .duplex_bytes = UINT64_MAX,
           .lends_senders_memory = true,
- .lands_at_destination = true};
+          .lands_at_destination = true};
 }
 
 }  // namespace psbench::transport::shm

@@ -57,7 +57,8 @@ class SocketSender : public Sender {
  protected:
   // Sends the header, and returns the remaining parts, which are the payloads.
   std::span<iovec> send_header(const Outgoing& outgoing) {
-    net::send_all(socket_, bytes_of(outgoing.parts.front()), waiter_, outgoing.payload_bytes > 0 ? MSG_MORE : 0);
+    net::send_all(socket_, bytes_of(outgoing.parts.front()), waiter_,
+                  outgoing.payload_bytes > 0 ? MSG_MORE : 0);
     return outgoing.parts.subspan(1);
   }
 
@@ -373,7 +374,8 @@ std::span<iovec> skip_bytes(std::span<iovec> parts, std::uint64_t bytes) {
 }
 
 std::unique_ptr<Region> allocate_outbox(const std::string& method, std::uint64_t bytes) {
-  if (method == "sendfile" || (method == "auto" && bytes >= kHugePageBytes && files_get_huge_pages()))
+  if (method == "sendfile" ||
+      (method == "auto" && bytes >= kHugePageBytes && files_get_huge_pages()))
     return std::make_unique<SharedRegion>(bytes);
   return std::make_unique<PrivateRegion>(bytes);
 }

@@ -52,7 +52,8 @@ class TcpLink final : public Link {
     socket_ = dialer_.connect(spec_, peer_address);
     if (!settings_.one_host) interface_ = net::interface_of(socket_);
     if (settings_.interface_chosen) net::check_leaves_by(settings_.interface, interface_);
-    sender_ = make_sender(settings_.options.text("tcp.send"), socket_, spec_.outbox.region, *spec_.waiter);
+    sender_ = make_sender(settings_.options.text("tcp.send"), socket_, spec_.outbox.region,
+                          *spec_.waiter);
   }
 
   void send(const Message& message) override { send_in_one_call({message}, false); }
@@ -73,8 +74,8 @@ class TcpLink final : public Link {
       const Message& first = messages.front();
       std::size_t alike = 1;
       while (alike < std::min(messages.size(), kMaxBatchMessages) &&
-             messages[alike] == Message{first.tag, messages[alike].offset, first.size,
-                                        first.displacement})
+             messages[alike] ==
+                 Message{first.tag, messages[alike].offset, first.size, first.displacement})
         ++alike;
       const bool followed = more || alike < messages.size();
       if (const Run run = leading_run(messages.first(alike)); run.count == alike) {
@@ -157,7 +158,8 @@ class TcpLink final : public Link {
         (scattered && unreturned_.count > kMaxBatchMessages))
       throw Error("a header from the peer is damaged, or bytes before it were lost or repeated");
     if (size > 0)
-      small_payloads_ = unreturned_.bytes() <= kLargestStaged || (scattered && size < kMinScatteredBytes);
+      small_payloads_ =
+          unreturned_.bytes() <= kLargestStaged || (scattered && size < kMinScatteredBytes);
     offsets_.resize(scattered ? unreturned_.count : 0);
     if (scattered) receive_scattered();
   }
@@ -232,7 +234,8 @@ class TcpLink final : public Link {
   std::vector<std::uint64_t> header_;
   std::vector<iovec> parts_;
   Run unreturned_{.count = 0};  // The latest header's messages that are still to be received.
-  std::vector<std::uint64_t> offsets_;  // The offsets of all of its messages, if they are scattered.
+  std::vector<std::uint64_t>
+      offsets_;  // The offsets of all of its messages, if they are scattered.
 };
 
 }  // namespace

@@ -144,7 +144,7 @@ Traits traits() {
           .window_options = {"tcp.sndbuf", "tcp.rcvbuf"},
           // The smallest send buffer that the options allow is twice this.
           .duplex_bytes = 4 << 10,
- .lands_at_destination = true};
+          .lands_at_destination = true};
 }
 
 }  // namespace psbench::transport::tcp

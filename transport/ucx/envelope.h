@@ -12,8 +12,9 @@ struct Envelope {
   std::uint64_t link = 0;  ///< The link's number in the receiver's worker.
 };
 
-/// A shorter header, for a single message whose whole payload is the active message's data. With it,
-/// 64 bytes of payload still fit in the 100 that UCX's shared-memory lanes send by their fastest path.
+/// A shorter header, for a single message whose whole payload is the active message's data. With
+/// it, 64 bytes of payload still fit in the 100 that UCX's shared-memory lanes send by their
+/// fastest path.
 struct [[gnu::packed]] BriefEnvelope {
   std::uint64_t tag;
   std::uint64_t offset;

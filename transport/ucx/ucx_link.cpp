@@ -26,7 +26,8 @@ namespace {
 // A frame's handle says whose memory holds it.
 constexpr std::uint64_t kInUcxBuffer = 1;
 constexpr std::uint64_t kInSlot = 2;
-// Beside larger pieces, a frame for each costs nothing, and lets them take whichever slot is cached.
+// Beside larger pieces, a frame for each costs nothing, and lets them take whichever slot is
+// cached.
 constexpr std::uint64_t kLargestInSharedFrame = 16 << 10;
 // The shared-memory lanes write pieces of up to this size straight into the receiver's queue.
 constexpr std::uint64_t kLargestInQueue = 64;
@@ -83,8 +84,8 @@ class UcxLink final : public CreditLink, private FrameSink {
                                          exposed.offset, exposed.size});
     const std::string key = trade(exposed ? MappedRegion::of(exposed.region).packed_key() : "");
     endpoint_ = worker_->connect(trade(worker_->address()));
-    sends_ = std::make_unique<SendQueue>(SendQueue::Peer{endpoint_, peer_.link, peer_.inbox_size > 0},
-                                         spec().outbox, flow().depth);
+    sends_ = std::make_unique<SendQueue>(
+        SendQueue::Peer{endpoint_, peer_.link, peer_.inbox_size > 0}, spec().outbox, flow().depth);
     for (const std::string& lane : lanes_of(endpoint_))
       lacks_events_ = lacks_events_ || lane.starts_with("srd/");
     // Unpack the key before the greeting, because the first piece may follow that at once.
@@ -100,7 +101,8 @@ class UcxLink final : public CreditLink, private FrameSink {
     if (!settings_.one_host && lanes == std::set{"tcp/" + settings_.interface})
       interface_ = net::interface_towards(net::Address::of_peer(side_channel()));
     if (settings_.interface_chosen) net::check_leaves_by(settings_.interface, interface_);
-    shares_memory_ = !on_gpu_ && std::all_of(lanes.begin(), lanes.end(),
+    shares_memory_ =
+        !on_gpu_ && std::all_of(lanes.begin(), lanes.end(),
                                 [](const std::string& lane) { return lane.ends_with("/memory"); });
   }
 
@@ -217,9 +219,10 @@ class UcxLink final : public CreditLink, private FrameSink {
     const Run pieces = frame.pieces;
     const std::uint64_t place = place_at_peer(frame, peer_.inbox_size > 0);
     for_each_message(pieces, *spec().waiter, [&](std::uint64_t index) {
-      sends_->send_piece(pieces.at(index), frame.number + index,
-                         {place + index * pieces.first.size, static_cast<std::uint32_t>(frame.number),
-                          static_cast<std::uint32_t>(peer_.link)});
+      sends_->send_piece(
+          pieces.at(index), frame.number + index,
+          {place + index * pieces.first.size, static_cast<std::uint32_t>(frame.number),
+           static_cast<std::uint32_t>(peer_.link)});
       // Once one piece is queued, UCX queues all later ones, which is slower than waiting for room.
       if (shares_memory_ && pieces.first.size <= kLargestInQueue)
         await([this] { return sends_->pieces_in_flight() == 0; });
@@ -254,7 +257,8 @@ class UcxLink final : public CreditLink, private FrameSink {
     arrivals_.push_back(arrival);
     if (arrival.size == 0 || !arrival.eager || !spec().inbox) return arrival.size > 0;
     // A piece that is out of bounds is skipped here, and take() throws for it later.
-    if (const std::uint64_t place = frame.pieces.first.destination(); fits_target(place, arrival.size))
+    if (const std::uint64_t place = frame.pieces.first.destination();
+        fits_target(place, arrival.size))
       std::memcpy(&target_bytes_[place], arrival.data, arrival.size);
     return false;
   }
@@ -262,7 +266,8 @@ class UcxLink final : public CreditLink, private FrameSink {
   bool on_piece(PieceAddress address, void* data, std::uint64_t size,
                 bool eager) noexcept override {
     const std::uint64_t frame = widen(address.number, released());
-    if (frame <= released() || !fits_target(address.place, size) || (eager && !counts_.add(frame))) {
+    if (frame <= released() || !fits_target(address.place, size) ||
+        (eager && !counts_.add(frame))) {
       stray_piece_ = true;
       return false;
     }
@@ -359,14 +364,15 @@ class UcxLink final : public CreditLink, private FrameSink {
     Received& received = received_as(piece.frame);
     const std::span place = piece.place.empty() ? place_for(received, piece.index) : piece.place;
     if (mode_ == Mode::Tag) {
-      return {ucp_tag_recv_nbx(worker_->get(), place.data(), place.size(),
-                               tag_of(number_, piece.frame + piece.index), UINT64_MAX, &into_target_),
-              "ucp_tag_recv_nbx"};
+      return {
+          ucp_tag_recv_nbx(worker_->get(), place.data(), place.size(),
+                           tag_of(number_, piece.frame + piece.index), UINT64_MAX, &into_target_),
+          "ucp_tag_recv_nbx"};
     }
     if (mode_ == Mode::Rma) {
       return {ucp_get_nbx(endpoint_, place.data(), place.size(),
-                          remote_.address + received.frame.pieces.at(piece.index).offset, key_.get(),
-                          &into_target_),
+                          remote_.address + received.frame.pieces.at(piece.index).offset,
+                          key_.get(), &into_target_),
               "ucp_get_nbx"};
     }
     return {ucp_am_recv_data_nbx(worker_->get(), piece.descriptor, place.data(), place.size(),
@@ -441,7 +447,8 @@ std::pair<std::uint64_t, std::uint64_t> slot_and_depth_for(std::uint64_t max_pay
   // UCX's queues do not grow with the window, so the smallest pieces can have a longer one.
   constexpr std::uint64_t kLeastWindowBytes = 256 << 10;
   constexpr std::uint64_t kMostPieces = 1024;
-  const auto [slot, depth] = CreditLink::slot_and_depth(max_payload, options.number("ucx.slot"), {});
+  const auto [slot, depth] =
+      CreditLink::slot_and_depth(max_payload, options.number("ucx.slot"), {});
   return {slot, options.number("ucx.depth")
                     .value_or(std::clamp(kLeastWindowBytes / slot, depth, kMostPieces))};
 }

@@ -33,7 +33,8 @@ class UcxEndpoint final : public Endpoint {
     if (settings_.gpu != nullptr)
       return std::make_unique<MappedRegion>(context_, settings_.gpu->allocate(bytes));
     const bool read = context_.mode() == Mode::Rma || context_.mode() == Mode::Mapped;
-    if ((use.outbox && read) || (use.inbox && context_.mode() == Mode::Put)) return std::make_unique<MappedRegion>(context_, bytes);
+    if ((use.outbox && read) || (use.inbox && context_.mode() == Mode::Put))
+      return std::make_unique<MappedRegion>(context_, bytes);
     return std::make_unique<MappedRegion>(context_, std::make_unique<PrivateRegion>(bytes));
   }
 
@@ -64,30 +65,32 @@ class UcxTransport final : public Transport {
  public:
   [[nodiscard]] Description describe() const override {
     using Kind = OptionSpec::Kind;
-    return {
-        .name = "ucx",
-        .summary = "UCX, over the lanes that it chooses",
-        .options =
-            {{"ucx.mode", Kind::Choice, "am", "how data is sent", {"am", "tag", "rma", "put", "mapped"}},
-             {"ucx.tls", Kind::Text, "auto", "the UCX transports, as in UCX_TLS"},
-             {"ucx.devices", Kind::Text, "auto", "devices, as in UCX_NET_DEVICES"},
-             {"ucx.depth", Kind::Count, "auto", "send window, in pieces", {}, 1, 1024},
-             {"ucx.slot",
-              Kind::Bytes,
-              "auto",
-              "the size of a slot in the receive ring",
-              {},
-              64,
-              1 << 30},
-             {"ucx.workers",
-              Kind::Choice,
-              "auto",
-              "whether each link or each thread has its own UCX worker",
-              {"auto", "link", "thread"}},
-             streams_option("ucx")},
-        .auto_chunk = 4 << 20,
-        .memory = MemorySupport::Both,
-        .auto_streams = 2};
+    return {.name = "ucx",
+            .summary = "UCX, over the lanes that it chooses",
+            .options = {{"ucx.mode",
+                         Kind::Choice,
+                         "am",
+                         "how data is sent",
+                         {"am", "tag", "rma", "put", "mapped"}},
+                        {"ucx.tls", Kind::Text, "auto", "the UCX transports, as in UCX_TLS"},
+                        {"ucx.devices", Kind::Text, "auto", "devices, as in UCX_NET_DEVICES"},
+                        {"ucx.depth", Kind::Count, "auto", "send window, in pieces", {}, 1, 1024},
+                        {"ucx.slot",
+                         Kind::Bytes,
+                         "auto",
+                         "the size of a slot in the receive ring",
+                         {},
+                         64,
+                         1 << 30},
+                        {"ucx.workers",
+                         Kind::Choice,
+                         "auto",
+                         "whether each link or each thread has its own UCX worker",
+                         {"auto", "link", "thread"}},
+                        streams_option("ucx")},
+            .auto_chunk = 4 << 20,
+            .memory = MemorySupport::Both,
+            .auto_streams = 2};
   }
 
   [[nodiscard]] Probe probe(const Settings& settings) const override {

@@ -1,6 +1,6 @@
 // Every frame is a SEND. Its pieces are written before it (WRITE), read after it (READ), or one is
-// carried in it. The receiver learns of a piece from the frame's completion, never by polling the payload.
-// That is safe under relaxed ordering, and needs no immediate data, which iWARP may lack.
+// carried in it. The receiver learns of a piece from the frame's completion, never by polling the
+// payload. That is safe under relaxed ordering, and needs no immediate data, which iWARP may lack.
 #include "psbench/transport/verbs/verbs_link.h"
 
 #include <fmt/format.h>
