@@ -1,4 +1,4 @@
-"""The example transports of earlier releases, built unchanged against today's headers and library."""
+"""The example transports of earlier releases, built unchanged against today's library."""
 
 import os
 import subprocess

@@ -68,20 +68,16 @@ FileDescriptor make_shared_file(std::uint64_t bytes) {
 }
 
 bool prefer_huge_pages(std::span<std::byte> shared) {
-  bool granted = false;
   // Most systems give shared memory no huge pages on a fault, but will collapse it on request
   // once a page of the range exists.
   const std::uint64_t past = reinterpret_cast<std::uintptr_t>(shared.data()) % kHugePageBytes;
   for (std::uint64_t at = (kHugePageBytes - past) % kHugePageBytes;
        at + kHugePageBytes <= shared.size(); at += kHugePageBytes) {
     [[maybe_unused]] const std::byte touched = *static_cast<volatile std::byte*>(&shared[at]);
-    if (::madvise(&shared[at], kHugePageBytes, kMadviseCollapse) == 0) {
-      granted = true;
-    } else if (errno == EINVAL) {
-      break;
-    }
+    if (::madvise(&shared[at], kHugePageBytes, kMadviseCollapse) != 0 && errno == EINVAL)
+      return false;
   }
-  return granted;
+  return true;
 }
 
 void map_pages_now(std::span<const std::byte> shared) {
@@ -107,6 +103,6 @@ Mapping huge_page_view(std::span<std::byte> shared) {
 SharedRegion::SharedRegion(std::uint64_t bytes)
     : file_(make_shared_file(bytes)),
       mapping_(file_, bytes, true),
-      has_huge_pages_(prefer_huge_pages(mapping_.bytes())) {}
+      may_have_huge_pages_(prefer_huge_pages(mapping_.bytes())) {}
 
 }  // namespace psbench::transport

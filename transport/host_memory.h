@@ -39,7 +39,7 @@ class Mapping {
 FileDescriptor make_shared_file(std::uint64_t bytes);
 
 /// Backs a shared mapping with huge pages if the kernel can, on the calling thread's NUMA node.
-/// Returns whether it got any.
+/// Returns false if the kernel never does so, as opposed to having none to spare now.
 bool prefer_huge_pages(std::span<std::byte> shared);
 
 /// Prefaults a peer's memory. A warm-up that touches only scattered blocks would leave these page
@@ -66,12 +66,12 @@ class SharedRegion final : public Region {
   [[nodiscard]] std::span<std::byte> bytes() const override { return mapping_.bytes(); }
   [[nodiscard]] bool shared() const override { return true; }
   [[nodiscard]] const FileDescriptor& file() const { return file_; }
-  [[nodiscard]] bool has_huge_pages() const { return has_huge_pages_; }
+  [[nodiscard]] bool may_have_huge_pages() const { return may_have_huge_pages_; }
 
  private:
   FileDescriptor file_;
   Mapping mapping_;
-  bool has_huge_pages_;
+  bool may_have_huge_pages_;
 };
 
 }  // namespace psbench::transport

@@ -83,10 +83,10 @@ class Link {
   /// Acts as send() for each message, all of which have payloads, but at the cost of one system
   /// call or doorbell. `more` is as for send_run().
   virtual void send_batch(std::span<const Message> messages, bool /*more*/) {
-    unbatched_ = true;
+    note_unbatched();
     for (const Message& message : messages) send(message);
   }
-  /// Whether the default send_batch() has had to send messages one at a time.
+  /// Whether send_batch() has had to send messages one at a time.
   [[nodiscard]] bool sent_unbatched() const { return unbatched_; }
 
   /// Whether this end writes a run straight into the peer's inbox, and tells the peer only once all
@@ -108,6 +108,10 @@ class Link {
   /// psbench reads them before and after each timed part, while the link is idle, and adds the
   /// increase to its host's `counters`.
   [[nodiscard]] virtual std::map<std::string, double> counters() const { return {}; }
+
+ protected:
+  /// An override of send_batch() calls this if it needs a call for each message after all.
+  void note_unbatched() { unbatched_ = true; }
 
  private:
   bool unbatched_ = false;

@@ -78,7 +78,11 @@ void Task::allocate_buffers() {
   const std::vector<std::uint64_t> sizes = plan_.buffer_sizes();
   std::vector<transport::RegionUse> uses(sizes.size());
   for (const LinkPlan& link : plan_.links) {
-    if (link.outbox.size > 0) uses[link.outbox.buffer].outbox = true;
+    if (link.outbox.size > 0) {
+      transport::RegionUse& use = uses[link.outbox.buffer];
+      use.outbox = true;
+      use.max_payload = std::max(use.max_payload, link.max_payload);
+    }
     if (link.inbox().size > 0) uses[link.incoming.buffer].inbox = true;
   }
   buffers_.resize(sizes.size());

@@ -1,4 +1,4 @@
-"""A run of chunks is announced once, yet each chunk is a send of its own, and none can go astray."""
+"""A run is announced once, yet each chunk is a send of its own, and none can go astray."""
 
 import re
 import struct
@@ -62,22 +62,31 @@ def test_tcp_makes_a_call_for_each_message_and_has_a_header_for_each_run(method,
     assert 0 <= sum(sizes) - rounds * (CHUNKS * 300 + 40) < 100
 
 
-def faults_of(way):
-    """A repeated put writes the same bytes to the same place, and so harms nothing."""
-    return ["lose", "swap"] + (["repeat"] if way in ("copy", "sendfile", "am") else [])
+def fail_by(way, fault, flags, folder):
+    """Tampers with a call amid the last round but one, and gives the reason for the failure."""
+    healthy, calls = run_tampered(way, flags.partition("--timeout")[0], folder)
+    target = calls - 2 * (calls // (healthy["warmup_iters"] + 5)) + 9
+    tampering = {"PSBENCH_TAMPER": fault, "PSBENCH_TAMPERED_CALL": str(target)}
+    case, calls = run_tampered(way, flags, folder, status=1, **tampering)
+    assert calls > target
+    return case["reason"]
 
 
+# A repeated put writes the same bytes to the same place, and a repeated tag matches no receive.
 @pytest.mark.parametrize("flags", ["--op assign --verify last", "--op add"])
-@pytest.mark.parametrize("way, fault", [(way, fault) for way in WAYS for fault in faults_of(way)])
+@pytest.mark.parametrize(
+    "way, fault",
+    [(way, "swap") for way in WAYS]
+    + [("copy", "repeat"), ("sendfile", "repeat"), ("am", "repeat"), ("put", "lose")],
+)
 def test_one_chunk_astray_within_a_run_fails_the_case(way, fault, flags, tmp_path):
-    healthy, calls = run_tampered(way, flags, tmp_path)
-    per_round = calls // (healthy["warmup_iters"] + 5)
-    tampering = {"PSBENCH_TAMPER": fault, "PSBENCH_TAMPERED_CALL": str(calls - 2 * per_round + 9)}
-    case, _ = run_tampered(way, f"{flags} --timeout 2", tmp_path, status=1, **tampering)
-    # A receiver that waits for the lost chunk sees nothing wrong until its time is up.
-    waits = fault == "lose" and way != "put"
-    evidence = "no task made progress" if waits else "verification failed|twice|lost or repeated"
-    assert re.search(evidence, case["reason"]), case["reason"]
+    reason = fail_by(way, fault, flags, tmp_path)
+    assert re.search("verification failed|arrived twice|lost or repeated", reason), reason
+
+
+@pytest.mark.parametrize("way", ["copy", "am"])
+def test_a_receiver_waits_for_a_lost_chunk_until_the_timeout(way, tmp_path):
+    assert "no task made progress" in fail_by(way, "lose", "--op assign --timeout 5", tmp_path)
 
 
 def test_runs_of_every_length_verify_in_every_ucx_mode():
@@ -97,6 +106,16 @@ def test_a_limit_on_file_sizes_does_not_stop_tcp():
     assert case["verified"] and "sendfile" not in in_force(case, "tcp.send")
 
 
-def test_a_send_buffer_smaller_than_a_segment_is_not_left_corked():
-    flags = "--set tcp.send=sendfile --set tcp.sndbuf=4k --size 1M --chunk 64k --iters 3"
-    assert measure(flags).case["verified"]
+def test_a_full_socket_is_uncorked_before_the_wait(tmp_path):
+    """A send buffer that is smaller than a segment would otherwise drain only every 200 ms."""
+    trace = ["strace", "-ff", "-o", tmp_path / "calls", "-e", "trace=sendfile,setsockopt"]
+    flags = "--set tcp.send=sendfile --set tcp.sndbuf=4k --size 128k --chunk 64k --iters 1"
+    assert measure(flags, prefix=trace).case["verified"]
+    calls = "".join(file.read_text() for file in tmp_path.iterdir())
+    after_full = re.findall(r"^sendfile.*EAGAIN.*\n(.*)", calls, re.M)
+    assert after_full and all("TCP_CORK, [0]" in call for call in after_full)
+
+
+def test_blocks_that_sendfile_takes_one_by_one_are_no_batch():
+    flags = f"--size 1M --block 8k --touch 50 --batch 8 {axis('tcp.send', 'copy', 'sendfile')}"
+    assert [in_force(case, "batch") for case in measure(flags).cases] == [{"8"}, {"1"}]

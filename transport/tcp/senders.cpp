@@ -197,6 +197,7 @@ class FileSender final : public SocketSender {
       net::set_option(socket_, IPPROTO_TCP, TCP_CORK, corked ? 1 : 0, "TCP_CORK");
   }
   [[nodiscard]] bool corked() const { return corked_; }
+  [[nodiscard]] bool gathers() const override { return false; }
 
   [[nodiscard]] Facts facts() const override { return {{"tcp.send", "sendfile"}}; }
 
@@ -326,7 +327,7 @@ class AutoSender final : public SocketSender {
 
   [[nodiscard]] Facts facts() const override {
     Facts facts = splicer_ ? splicer_->facts() : Facts{};
-    if (sent_file_) facts["tcp.send"] = splicer_ ? "sendfile|splice" : "sendfile";
+    if (sent_file_) facts["tcp.send"] = splicer_ ? "sendfile,splice" : "sendfile";
     facts.merge(copier_.facts());
     return facts;
   }
@@ -336,7 +337,7 @@ class AutoSender final : public SocketSender {
   static void try_to_make(std::optional<Method>& sender, Arguments&... arguments) {
     try {
       sender.emplace(arguments...);
-    } catch (const Unavailable&) {
+    } catch (const Error&) {
       return;  // The facts will name the method that was used.
     }
   }
@@ -355,7 +356,7 @@ bool files_get_huge_pages() {
     rlimit limit{};
     if (::getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur != RLIM_INFINITY) return false;
     try {
-      return SharedRegion(kHugePageBytes).has_huge_pages();
+      return SharedRegion(kHugePageBytes).may_have_huge_pages();
     } catch (const Error&) {
       return false;
     }
@@ -373,9 +374,14 @@ std::span<iovec> skip_bytes(std::span<iovec> parts, std::uint64_t bytes) {
   return parts;
 }
 
-std::unique_ptr<Region> allocate_outbox(const std::string& method, std::uint64_t bytes) {
-  if (method == "sendfile" ||
-      (method == "auto" && bytes >= kHugePageBytes && files_get_huge_pages()))
+std::unique_ptr<Region> allocate_outbox(const std::string& method, std::uint64_t bytes,
+                                        std::uint64_t max_payload) {
+  // A file gets all of its pages within one call, which must not look like a stall.
+  constexpr std::uint64_t kLargestFile = 1 << 30;
+  const bool suits_sendfile = bytes >= kHugePageBytes && bytes <= kLargestFile &&
+                              max_payload >= kMinSendfileBytesInRun &&
+                              max_payload < kMaxSendfileBytes;
+  if (method == "sendfile" || (method == "auto" && suits_sendfile && files_get_huge_pages()))
     return std::make_unique<SharedRegion>(bytes);
   return std::make_unique<PrivateRegion>(bytes);
 }

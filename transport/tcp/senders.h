@@ -31,6 +31,8 @@ class Sender {
  public:
   virtual ~Sender() = default;
   virtual void send(Outgoing outgoing) = 0;
+  /// Whether scattered payloads take one system call.
+  [[nodiscard]] virtual bool gathers() const { return true; }
   /// Clears the socket's error queue, which would otherwise end every poll() at once.
   virtual void reap() {}
   virtual void flush() {}
@@ -38,7 +40,8 @@ class Sender {
 };
 
 /// Allocates an outbox that suits the method, since sendfile() needs it to be a file.
-std::unique_ptr<Region> allocate_outbox(const std::string& method, std::uint64_t bytes);
+std::unique_ptr<Region> allocate_outbox(const std::string& method, std::uint64_t bytes,
+                                        std::uint64_t max_payload);
 
 /// The socket, the outbox and the waiter must outlive the sender. Throws Unavailable if the kernel
 /// refuses a method that was asked for by name.

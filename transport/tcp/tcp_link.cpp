@@ -136,6 +136,7 @@ class TcpLink final : public Link {
   }
 
   void send_scattered(std::span<const Message> messages, bool more) {
+    if (!sender_->gathers()) note_unbatched();
     const Run header{messages.front(), messages.size() | kScatteredBit};
     header_.resize(sizeof header / sizeof header_[0]);
     std::memcpy(header_.data(), &header, sizeof header);
