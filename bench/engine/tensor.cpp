@@ -37,14 +37,14 @@ void Tensor::fill(std::uint64_t round, const kernels::TestValues& test_data, con
     if (shard().scatter) {
       set_stamps(blocks({.count = shard().scatter.blocks()}), 0);
     } else {
-      for_each_moved(0, std::nullopt, set_stamps);
+      for_each_moved(0, nullptr, set_stamps);
     }
   }
   kernels_.finish();
 }
 
 void Tensor::stamp(std::uint64_t round, const step::Stamp& stamp) {
-  for_each_moved(round, std::nullopt, [&](const kernels::Runs& runs, std::uint64_t pass) {
+  for_each_moved(round, nullptr, [&](const kernels::Runs& runs, std::uint64_t pass) {
     kernels_.stamp(at(round), runs, stamps_, {stamp.owner, stamp.owner + 1},
                    kernels::encode(test_data_.dtype, stamp.contents(pass).own_stamp));
   });

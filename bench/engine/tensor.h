@@ -42,16 +42,16 @@ class Tensor {
     return {shard().scatter.column(run, 0), shard().scatter.block_words()};
   }
 
-  /// Calls visit(runs, pass) for what the round moves.
+  /// Calls visit(runs, pass) for what the round moves, within `parts` unless that is null.
   template <class Visit>
-  void for_each_moved(std::uint64_t round, const std::optional<Parts>& parts, Visit visit) const {
+  void for_each_moved(std::uint64_t round, const Parts* parts, Visit visit) const {
     const auto bucket = [&](std::uint64_t begin, std::uint64_t end) {
       visit(kernels::Runs::one(begin, end), round);
     };
     if (shard().scatter) {
       shard().scatter.for_each_run(round,
                                    [&](const Scatter::Run& run) { visit(blocks(run), run.pass); });
-    } else if (parts) {
+    } else if (parts != nullptr) {
       for (const kernels::Range& part : *parts)
         shard().for_each_bucket(part.begin, part.end, bucket);
     } else {

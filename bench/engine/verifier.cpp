@@ -183,7 +183,7 @@ void Verifier::snapshot(Tensor& tensor, Tensor& source, std::uint64_t round) {
   };
   times_.verifying.time(words_moved(tensor.shard()) * kWordBytes, [&] {
     transport::Clock::duration locked_out{};
-    tensor.for_each_moved(round, std::nullopt, [&](const Runs& runs, std::uint64_t /*pass*/) {
+    tensor.for_each_moved(round, nullptr, [&](const Runs& runs, std::uint64_t /*pass*/) {
       for (std::uint64_t number = 0; number < runs.starts.count(); ++number) {
         const std::uint64_t start = runs.starts.at(number);
         locked_out += source.for_each_locked_tile(start, start + runs.words, progress_, take_tile);
@@ -207,7 +207,8 @@ void Verifier::compare_checksum(const Tensor& tensor, std::uint64_t round, std::
 // A chunk's stamp proves the round, and the word after the stamps its position.
 void Verifier::spot_check(const Tensor& tensor, std::uint64_t round, const step::SpotCheck& check) {
   if (checks_all_ && !check.stamps_only) return;  // Every word was checked as it arrived.
-  tensor.for_each_moved(round, check.parts, [&](const Runs& runs, std::uint64_t pass) {
+  const Parts* parts = check.parts ? &*check.parts : nullptr;
+  tensor.for_each_moved(round, parts, [&](const Runs& runs, std::uint64_t pass) {
     kernels::Expectation expected = tensor.expectation(check.contents(pass), check.owner);
     expected.values_known = !check.stamps_only;
     checker_->spot_check(tensor.at(round), runs, expected);
@@ -219,9 +220,10 @@ void Verifier::verify(const Tensor& tensor, StepRange timed, const step::Verify&
   const std::uint64_t end = timed.first + timed.count + (check.closing_round ? 1 : 0);
   if (tensor.shard().scatter) return verify_blocks(tensor, end, check);
   const std::uint64_t used = std::min<std::uint64_t>(tensor.plan().copies, timed.count);
+  const Parts* parts = check.parts ? &*check.parts : nullptr;
   for (std::uint64_t round = end - used; round < end; ++round) {
     const kernels::Expectation expected = tensor.expectation(check.contents(round), check.owner);
-    tensor.for_each_moved(round, check.parts, [&](const Runs& runs, std::uint64_t /*pass*/) {
+    tensor.for_each_moved(round, parts, [&](const Runs& runs, std::uint64_t /*pass*/) {
       check_runs(tensor, round, runs, expected);
     });
     collect(tensor, std::nullopt);
