@@ -6,6 +6,7 @@
 
 #include "psbench/base/units.h"
 #include "psbench/bench/study/check/symptoms.h"
+#include "psbench/transport/message.h"
 
 namespace psbench::bench {
 namespace {
@@ -22,8 +23,8 @@ constexpr std::uint64_t kTrickleBytes = 4096;
 constexpr double kFarBehind = 8;
 constexpr double kLeastOvertimeSeconds = 1.2;
 
-// What IPv4, TCP with timestamps and a message's own header add to its payload.
-constexpr std::uint64_t kPacketOverhead = 76;
+// What IPv4 and TCP with timestamps, and then a run's own header, add to its payload.
+constexpr std::uint64_t kPacketOverhead = 52 + sizeof(transport::Run);
 constexpr std::uint64_t kFurtherIpv6Overhead = 20;
 constexpr std::uint64_t kLargestRdmaPacket = 4096 + kPacketOverhead + kFurtherIpv6Overhead;
 
