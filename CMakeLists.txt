@@ -32,7 +32,7 @@ add_subdirectory(bench)
 
 get_property(modules GLOBAL PROPERTY psbench_modules)
 foreach(timed psbench_kernels psbench_transport psbench_patterns psbench_engine ${modules})
-  # Alignment keeps a change elsewhere in the program from moving the rate of small messages.
+  # Aligned functions keep their place in a cache line when other code changes.
   target_compile_options(${timed} PRIVATE -falign-functions=64 ${PSBENCH_DATA_PATH_FLAGS})
 endforeach()
 

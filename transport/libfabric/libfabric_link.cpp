@@ -392,7 +392,7 @@ class LibfabricLink final : public CreditLink {
   std::uint64_t sends_in_flight_ = 0;
   std::uint64_t writes_in_flight_ = 0;
   std::vector<std::uint8_t> arrivals_;
-  std::vector<RunInFlight> runs_;  // By the slot of their frames.
+  std::vector<RunInFlight> runs_;  // A run's index is the slot of its frame.
 };
 
 }  // namespace

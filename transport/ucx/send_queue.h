@@ -81,7 +81,8 @@ class SendQueue {
   ucp_request_param_t with_data_{};      // These are for an active message that has a piece.
   std::vector<PieceAddress> addresses_;  // Credits keep an entry in use from being overwritten.
   std::deque<Request> pieces_;
-  std::uint64_t started_ = 0;  // This and the next count the requests in pieces_.
+  // These count the requests that have entered pieces_, and those that have left it.
+  std::uint64_t started_ = 0;
   std::uint64_t completed_ = 0;
   std::deque<HeldFrame> held_;
   std::deque<std::unique_ptr<FrameSend>> frames_;

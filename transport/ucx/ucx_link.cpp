@@ -26,8 +26,7 @@ namespace {
 // A frame's handle says whose memory holds it.
 constexpr std::uint64_t kInUcxBuffer = 1;
 constexpr std::uint64_t kInSlot = 2;
-// Beside larger pieces, a frame for each costs nothing, and lets them take whichever slot is
-// cached.
+// Larger pieces get a frame each. That costs little, and lets each take a slot that is in cache.
 constexpr std::uint64_t kLargestInSharedFrame = 16 << 10;
 // The shared-memory lanes write pieces of up to this size straight into the receiver's queue.
 constexpr std::uint64_t kLargestInQueue = 64;
