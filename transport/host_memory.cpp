@@ -67,17 +67,15 @@ FileDescriptor make_shared_file(std::uint64_t bytes) {
   return file;
 }
 
-bool prefer_huge_pages(std::span<std::byte> shared) {
+void prefer_huge_pages(std::span<std::byte> shared) {
   // Most systems give shared memory no huge pages on a fault, but will collapse it on request
   // once a page of the range exists.
   const std::uint64_t past = reinterpret_cast<std::uintptr_t>(shared.data()) % kHugePageBytes;
   for (std::uint64_t at = (kHugePageBytes - past) % kHugePageBytes;
        at + kHugePageBytes <= shared.size(); at += kHugePageBytes) {
     [[maybe_unused]] const std::byte touched = *static_cast<volatile std::byte*>(&shared[at]);
-    if (::madvise(&shared[at], kHugePageBytes, kMadviseCollapse) != 0 && errno == EINVAL)
-      return false;
+    if (::madvise(&shared[at], kHugePageBytes, kMadviseCollapse) != 0 && errno == EINVAL) return;
   }
-  return true;
 }
 
 void map_pages_now(std::span<const std::byte> shared) {
@@ -101,8 +99,8 @@ Mapping huge_page_view(std::span<std::byte> shared) {
 }
 
 SharedRegion::SharedRegion(std::uint64_t bytes)
-    : file_(make_shared_file(bytes)),
-      mapping_(file_, bytes, true),
-      may_have_huge_pages_(prefer_huge_pages(mapping_.bytes())) {}
+    : file_(make_shared_file(bytes)), mapping_(file_, bytes, true) {
+  prefer_huge_pages(mapping_.bytes());
+}
 
 }  // namespace psbench::transport

@@ -10,6 +10,15 @@ namespace psbench::transport {
 
 constexpr std::uint64_t kHugePageBytes = 2 << 20;
 
+/// No core can count on this much of any cache, so such a buffer gets non-temporal stores.
+constexpr std::uint64_t kMinNonTemporalBuffer = 32 << 20;
+
+/// Whether a copy into the buffer should use non-temporal stores. For a short copy, their fence
+/// costs more than they save.
+constexpr bool bypasses_cache(std::uint64_t buffer_bytes, std::uint64_t copied_bytes) {
+  return buffer_bytes >= kMinNonTemporalBuffer && copied_bytes >= 4 << 10;
+}
+
 /// An mmap() that is aligned for huge pages, and uses them where the kernel offers them.
 class Mapping {
  public:
@@ -39,8 +48,7 @@ class Mapping {
 FileDescriptor make_shared_file(std::uint64_t bytes);
 
 /// Backs a shared mapping with huge pages if the kernel can, on the calling thread's NUMA node.
-/// Returns false if the kernel never does so, as opposed to having none to spare now.
-bool prefer_huge_pages(std::span<std::byte> shared);
+void prefer_huge_pages(std::span<std::byte> shared);
 
 /// Prefaults a peer's memory. A warm-up that touches only scattered blocks would leave these page
 /// faults to the timed part.
@@ -66,12 +74,10 @@ class SharedRegion final : public Region {
   [[nodiscard]] std::span<std::byte> bytes() const override { return mapping_.bytes(); }
   [[nodiscard]] bool shared() const override { return true; }
   [[nodiscard]] const FileDescriptor& file() const { return file_; }
-  [[nodiscard]] bool may_have_huge_pages() const { return may_have_huge_pages_; }
 
  private:
   FileDescriptor file_;
   Mapping mapping_;
-  bool may_have_huge_pages_;
 };
 
 }  // namespace psbench::transport

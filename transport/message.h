@@ -36,6 +36,11 @@ struct Run {
   [[nodiscard]] Message at(std::uint64_t index) const {
     return {first.tag, first.offset + index * first.size, first.size, first.displacement};
   }
+  /// Returns how many of the messages fit in `limit` bytes, but at least one.
+  [[nodiscard]] std::uint64_t messages_within(std::uint64_t limit) const {
+    if (count == 1 || bytes() <= limit) return count;
+    return std::max<std::uint64_t>(limit / first.size, 1);
+  }
   /// Removes up to `most` messages from the front, and returns them.
   Run take(std::uint64_t most) {
     const Run front{first, std::min(most, count)};
@@ -59,9 +64,7 @@ void for_each_message(const Run& run, Waiter& waiter, Send send) {
   constexpr std::uint64_t kMostMessages = 64;
   constexpr std::uint64_t kMostBytes = 256 << 10;
   const std::uint64_t count = run.count;
-  const std::uint64_t stride = run.first.size <= kMostBytes / kMostMessages
-                                   ? kMostMessages
-                                   : std::max<std::uint64_t>(kMostBytes / run.first.size, 1);
+  const std::uint64_t stride = std::min(run.messages_within(kMostBytes), kMostMessages);
   for (std::uint64_t index = 0; index < count;) {
     if (index > 0) take_turns();
     for (const std::uint64_t end = std::min(index + stride, count); index < end; ++index)
@@ -70,12 +73,17 @@ void for_each_message(const Run& run, Waiter& waiter, Send send) {
   }
 }
 
+/// Whether `size` bytes from `offset` lie within `limit` bytes. No sum can overflow.
+constexpr bool lies_within(std::uint64_t offset, std::uint64_t size, std::uint64_t limit) {
+  return size <= limit && offset <= limit - size;
+}
+
 [[noreturn]] void throw_out_of_bounds(const Message& message, std::uint64_t limit);
 
 /// Throws unless the payload lies within `limit` bytes. Receivers call it before they use an
 /// offset that came from the peer.
 inline void check_bounds(const Message& message, std::uint64_t limit) {
-  if (message.size > 0 && (message.size > limit || message.offset > limit - message.size))
+  if (message.size > 0 && !lies_within(message.offset, message.size, limit))
     throw_out_of_bounds(message, limit);
 }
 

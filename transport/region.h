@@ -12,7 +12,6 @@ enum class MemoryKind : std::uint8_t { Host, Cuda };
 struct RegionUse {
   bool outbox = false;
   bool inbox = false;
-  std::uint64_t max_payload = 0;  ///< The largest that is sent from it, or 0 if that is unknown.
 };
 
 /// Memory that an endpoint allocated. It must outlive the links that use it.

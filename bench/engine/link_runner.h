@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "psbench/bench/engine/counter.h"
+#include "psbench/bench/engine/link_io.h"
 #include "psbench/bench/engine/tensor.h"
 #include "psbench/bench/engine/timeline.h"
 #include "psbench/bench/engine/verifier.h"
@@ -14,12 +15,6 @@
 #include "psbench/transport/traits.h"
 
 namespace psbench::bench {
-
-constexpr int kKindBits = 2;
-
-constexpr std::uint64_t tag_of(MessageKind kind, std::uint64_t round) {
-  return round << kKindBits | static_cast<std::uint64_t>(kind);
-}
 
 /// The start times of a link's operations in flight. The link that sees them finish reads these.
 class StartTimes {
@@ -66,14 +61,11 @@ struct LinkTotals {
   transport::Clock::duration verifying{};
   /// The time in which the link waited to send, to receive or for an acknowledgement.
   transport::Clock::duration blocked{};
-  std::uint64_t received_bytes = 0;
-  std::uint64_t received_chunks = 0;
-  std::size_t largest_batch = 0;  ///< The most chunks that it sent in one call.
+  LinkIo::Received received;
   results::Histogram latency;
 };
 
-/// Carries out one link's program. Every message must be exactly the one that is due, or
-/// VerificationError is thrown. Its methods must run in a fibre of its scheduler.
+/// Carries out one link's program. Its methods must run in a fibre of its scheduler.
 class LinkRunner {
  public:
   /// `spans` is the capacity of the timeline. With `copies_payloads`, the link has no inbox, so the
@@ -89,7 +81,8 @@ class LinkRunner {
   void run_timed(transport::Clock::time_point start);
   void verify();
 
-  [[nodiscard]] transport::Link& link() const { return *link_; }
+  [[nodiscard]] transport::Link& link() const { return io_.link(); }
+  [[nodiscard]] std::size_t largest_batch() const { return io_.largest_batch(); }
   [[nodiscard]] const LinkTotals& totals() const { return totals_; }
   [[nodiscard]] const LinkTrace& trace() const { return timeline_.trace(); }
 
@@ -117,36 +110,15 @@ class LinkRunner {
   void take(const step::Start& start);
   void take(const step::Finish& finish);
 
-  template <class Visit>
-  void for_each_run(const Transfer& transfer, Visit visit);
-  /// Receives a transfer, and calls use(chunk) for each stretch of it that has arrived.
-  template <class Use>
-  void receive_runs(const Transfer& transfer, Use use);
-  void send_runs(const step::Send& send, std::uint64_t mark);
-  void send_run(transport::Run run, bool more);
-  void send_batches(const step::Send& send, std::uint64_t mark, std::size_t most);
-  [[nodiscard]] std::size_t batch_for(const Shard& shard) const;
-  void send(const transport::Message& message);
-  void send_batch(bool more);
-  transport::Message receive();
-  /// `word` is the position in the shard that an error message reports.
-  void check_header(transport::Message message, const transport::Message& due, std::uint64_t word);
-  /// Calls use(word, view) for each part of the payload that the link lends.
-  template <class Use>
-  void borrow(const Chunk& chunk, Use use);
   template <class Done, class Arrange>
   void idle_until(Done done, Arrange arrange_waking);
   void end_transfer();
-  void share_thread(std::uint64_t bytes);
   [[nodiscard]] transport::CycleClock::Time now() const { return waiter_.clock().now(); }
   [[nodiscard]] Tensor& tensor(std::uint32_t index) const { return *task_.tensors[index]; }
 
   TaskState& task_;
   std::uint32_t index_;
   Program program_;
-  std::unique_ptr<transport::Link> link_;
-  std::vector<transport::Message> batch_;
-  std::uint64_t batch_bytes_ = 0;
   bool moves_during_waits_;
   bool flushes_each_transfer_;
   transport::Waiter& waiter_;
@@ -154,15 +126,12 @@ class LinkRunner {
   Timeline timeline_;
   Verifier verifier_;
   bool copies_payloads_;
-  const Shard* shard_ = nullptr;  // The shard of the latest transfer.
 
   std::atomic<std::uint64_t>& last_round_;
+  LinkIo io_;
   transport::Clock::time_point deadline_ = transport::Clock::time_point::max();
   StepRange timed_rounds_;
   std::uint64_t round_ = 0;
-  std::uint64_t received_bytes_ = 0;
-  std::uint64_t received_chunks_ = 0;
-  std::uint64_t bytes_in_turn_ = 0;
   transport::Clock::duration idle_{};  // The time spent waiting with nothing to send or receive.
   LinkTotals totals_;
 };

@@ -8,15 +8,13 @@
 
 #include "psbench/base/errors.h"
 #include "psbench/bench/system/time.h"
+#include "psbench/transport/host_memory.h"
 
 namespace psbench::bench {
 namespace {
 
 // This limit covers all tasks together, and keeps a trace to about 20 MB.
 constexpr std::uint64_t kMostSpans = 200'000;
-
-constexpr std::uint64_t kLeastStreamedInbox = 32 << 20;
-constexpr std::uint64_t kLeastStreamedPayload = 4 << 10;
 
 Clock::duration cpu_time(clockid_t clock) {
   timespec time{};
@@ -78,11 +76,7 @@ void Task::allocate_buffers() {
   const std::vector<std::uint64_t> sizes = plan_.buffer_sizes();
   std::vector<transport::RegionUse> uses(sizes.size());
   for (const LinkPlan& link : plan_.links) {
-    if (link.outbox.size > 0) {
-      transport::RegionUse& use = uses[link.outbox.buffer];
-      use.outbox = true;
-      use.max_payload = std::max(use.max_payload, link.max_payload);
-    }
+    if (link.outbox.size > 0) uses[link.outbox.buffer].outbox = true;
     if (link.inbox().size > 0) uses[link.incoming.buffer].inbox = true;
   }
   buffers_.resize(sizes.size());
@@ -111,8 +105,7 @@ void Task::make_runner(Thread& thread, std::uint32_t link) {
   // would have to read it back. So the engine copies and checks it in one pass instead.
   const bool copies_payloads = resources_.lends_senders_memory && !resources_.on_gpu &&
                                workload_.verification == Verification::All &&
-                               planned.inbox().size >= kLeastStreamedInbox &&
-                               planned.max_payload >= kLeastStreamedPayload;
+                               transport::bypasses_cache(planned.inbox().size, planned.max_payload);
   auto made = resources_.endpoint.make_link(
       {.id = planned.id,
        .listens = planned.listens,
@@ -207,10 +200,10 @@ Measurement Task::measurement() const {
       sum.stalled_share = stalled;
     }
     sum.links.push_back(
-        {in_seconds(totals.elapsed), in_seconds(totals.blocked), totals.received_bytes});
+        {in_seconds(totals.elapsed), in_seconds(totals.blocked), totals.received.bytes});
     sum.adding_seconds += in_seconds(totals.adding);
     sum.verifying_seconds += in_seconds(totals.verifying);
-    sum.received_chunks += totals.received_chunks;
+    sum.received_chunks += totals.received.chunks;
     latency.merge(totals.latency.sparse());
     if (workload_.traced.count > 0) sum.traces.push_back(runner->trace());
   }
@@ -245,7 +238,7 @@ transport::Facts Task::facts() const {
   }
   std::size_t batch = 0;
   for (const std::unique_ptr<LinkRunner>& runner : runners_)
-    batch = std::max(batch, runner->totals().largest_batch);
+    batch = std::max(batch, runner->largest_batch());
   const bool sparse = !workload_.sparse.empty();
   if (batch > 0 && (sparse || workload_.batch > 1)) facts[kBatchFact] = std::to_string(batch);
   return facts;

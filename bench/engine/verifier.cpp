@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "psbench/base/errors.h"
+#include "psbench/transport/host_memory.h"
 
 namespace psbench::bench {
 namespace {
@@ -19,9 +20,6 @@ constexpr std::uint64_t kWordsCheckedTogether = (64 << 10) / kWordBytes;
 // Adding a larger tensor is memory-bound, so checking it in the same pass uses time that is spare.
 // A smaller one is checked in a separate pass, so that the cost can be measured.
 constexpr std::uint64_t kBytesBeyondTheCache = 16 << 20;
-
-// No core can count on this much of any cache.
-constexpr std::uint64_t kLeastStreamedSum = 32 << 20;
 
 Selection part_of(const Chunk& chunk, std::uint64_t begin, std::uint64_t end) {
   return {Runs::one(chunk.begin, chunk.end), begin - chunk.begin, end - chunk.begin, begin};
@@ -133,7 +131,8 @@ void Verifier::add(Tensor& tensor, const Tensor& augend, const step::Add& add, c
   const std::uint64_t words = view.size() / kWordBytes;
   const bool checked = checks(add.arrival);
   const bool in_one_pass = checked && (on_gpu_ || tensor.shard().bytes() >= kBytesBeyondTheCache);
-  const bool streams = !tensor.plan().is_augend && tensor.shard().bytes() >= kLeastStreamedSum;
+  const bool streams =
+      !tensor.plan().is_augend && tensor.shard().bytes() >= transport::kMinNonTemporalBuffer;
   const auto add_tile = [&](std::uint64_t begin, std::uint64_t end) {
     const kernels::Addition addition{tensor.at(round_, begin), augend.at(round_, begin),
                                      view.data() + (begin - word) * kWordBytes,

@@ -86,14 +86,13 @@ void CreditLink::send_in_parts(const Message& message) {
 void CreditLink::send_frame(Run& pieces, std::uint64_t message_size) {
   await_window([this] { return sent_ - credited_ < flow_.depth; });
   const std::uint64_t number = sent_ + 1;
-  std::uint64_t count = flow_.writes_one_sided ? pieces.count : 1;
-  if (pieces.count > 1 && flow_.shares_frames && !flow_.writes_one_sided) {
+  std::uint64_t count = writes_one_sided() ? pieces.count : 1;
+  if (pieces.count > 1 && flow_.shares_frames && !writes_one_sided()) {
     // The pieces take neighbouring slots, so they must end with the ring.
-    count = std::min({pieces.count, credit_batch(), flow_.depth - (sent_ - credited_),
-                      flow_.depth - number % flow_.depth,
-                      std::max<std::uint64_t>(kMaxFrameBytes / message_size, 1)});
+    count = std::min({pieces.messages_within(kMaxFrameBytes), credit_batch(),
+                      flow_.depth - (sent_ - credited_), flow_.depth - number % flow_.depth});
   }
-  sent_ += flow_.writes_one_sided ? 1 : count;
+  sent_ += writes_one_sided() ? 1 : count;
   if (message_size > 0) last_payload_sent_ = sent_;
   reported_ = consumed_;
   transmit({pieces.take(count), message_size, number, consumed_});
@@ -106,7 +105,7 @@ std::map<std::string, double> CreditLink::counters() const {
           {"credit/min_window_bytes", flow_.depth * std::min(flow_.send_limit, spec_.max_payload)}};
 }
 
-CreditLink::Received* CreditLink::accept(const Frame& frame) {
+ReceivedFrame* CreditLink::accept(const Frame& frame) {
   if (frame.consumed > sent_ || (frame.pieces.count > 1 && !flow_.shares_frames) ||
       (frame.message_size > 0 && spec_.incoming_extent == 0))
     throw Error("the peer sent a frame that this link cannot carry");
@@ -128,8 +127,8 @@ std::byte* CreditLink::place_of(const Frame& frame) const {
   return ring_->bytes().data() + slot_offset(frame.number);
 }
 
-CreditLink::Received& CreditLink::next_frame() {
-  Received& next = received_as(released_ + 1);
+ReceivedFrame& CreditLink::next_frame() {
+  ReceivedFrame& next = received_as(released_ + 1);
   await([&] { return next.ready; });
   return next;
 }
@@ -141,7 +140,7 @@ Run CreditLink::receive_run(std::uint64_t most) {
   run.first.size = frame.message_size;
   if (run.first.size == 0) release();
   for (std::uint64_t landed = 0; spec_.inbox && landed < run.bytes(); release()) {
-    const Received& next = next_frame();
+    const ReceivedFrame& next = next_frame();
     if (taken_ == 0) copy_to_inbox(next);
     landed += lent_ * next.frame.pieces.first.size;
     spec_.waiter->note_progress();
@@ -149,7 +148,7 @@ Run CreditLink::receive_run(std::uint64_t most) {
   return run;
 }
 
-void CreditLink::copy_to_inbox(const Received& received) {
+void CreditLink::copy_to_inbox(const ReceivedFrame& received) {
   if (gpu_ != nullptr) gpu_->see_nic_writes();
   std::byte* place = place_of(received.frame);
   if (received.data == place) return;
@@ -161,14 +160,14 @@ void CreditLink::copy_to_inbox(const Received& received) {
 }
 
 std::span<const std::byte> CreditLink::borrow() {
-  const Received& next = next_frame();
+  const ReceivedFrame& next = next_frame();
   if (gpu_ != nullptr) gpu_->see_nic_writes();
   const std::uint64_t size = next.frame.pieces.first.size;
   return {next.data + taken_ * size, lent_ * size};
 }
 
 void CreditLink::release() {
-  Received& done = received_as(released_ + 1);
+  ReceivedFrame& done = received_as(released_ + 1);
   const Frame& frame = done.frame;
   taken_ += lent_;
   if (taken_ < frame.pieces.count) return;
@@ -195,7 +194,7 @@ Gpu::Marker& CreditLink::marker_of(std::uint64_t number) {
 bool CreditLink::retire_released() {
   const std::uint64_t before = consumed_;
   while (consumed_ < released_) {
-    const Received& oldest = received_as(consumed_ + 1);
+    const ReceivedFrame& oldest = received_as(consumed_ + 1);
     if (oldest.read_by_gpu && !marker_of(consumed_ + 1).reached()) break;
     consumed_ += credits_of(oldest.frame);
     if (oldest.frame.message_size > 0) last_payload_consumed_ = consumed_;

@@ -20,6 +20,15 @@ struct Frame {
   std::uint64_t consumed = 0;  ///< The credit: how many of the peer's pieces have been consumed.
 };
 
+/// A frame from the peer, from its arrival until its credit is returned.
+struct ReceivedFrame {
+  Frame frame;
+  const std::byte* data = nullptr;  ///< Where its pieces are, one after the other.
+  std::uint64_t handle = 0;         ///< The back end's own value, which it gets back in retire().
+  bool ready = false;
+  bool read_by_gpu = false;  ///< Queued GPU work reads the data until its marker is reached.
+};
+
 /// Credit-based flow control, shared by the asynchronous transports. It splits payloads into
 /// pieces, limits how many are in flight, and lends received pieces from a ring of slots. A TCP
 /// side channel checks the token, carries the set-up data and detects a dead peer.
@@ -37,30 +46,24 @@ class CreditLink : public Link {
   Run receive_run(std::uint64_t most) final;
   std::span<const std::byte> borrow() final;
   void release() final;
-  [[nodiscard]] bool writes_one_sided() const final { return flow_.writes_one_sided; }
+  [[nodiscard]] bool writes_one_sided() const final {
+    return flow_.senders_write && flow_.peer_has_inbox;
+  }
   void progress_until(const std::function<bool()>& done) final { await(std::cref(done)); }
   [[nodiscard]] std::map<std::string, double> counters() const final;
 
  protected:
-  /// A frame from the peer, from its arrival until its credit is returned.
-  struct Received {
-    Frame frame;
-    const std::byte* data = nullptr;  ///< Where its pieces are, one after the other.
-    std::uint64_t handle = 0;         ///< The back end's own value, which it gets back in retire().
-    bool ready = false;
-    bool read_by_gpu = false;  ///< Queued GPU work reads the data until its marker is reached.
-  };
-
   /// The send window and piece sizes. One end's `send_limit` must be the other's `receive_limit`.
   struct Flow {
     std::uint64_t depth = 0;
     std::uint64_t send_limit = 0;
     std::uint64_t receive_limit = 0;
     bool shares_frames = false;  ///< Whether one frame may announce several pieces.
-    /// Pieces that are written into an inbox need no slot, so a whole run is one frame that takes
-    /// one credit. The back end then limits the writes in flight itself, with await_window().
-    bool writes_one_sided = false;
-    bool peer_writes_one_sided = false;
+    /// Whether senders write their pieces into the receiver's memory. Those for an inbox then need
+    /// no slot, so a whole run is one frame that takes one credit. The back end limits such writes
+    /// in flight itself, with await_window().
+    bool senders_write = false;
+    bool peer_has_inbox = false;
   };
 
   CreditLink(const LinkSpec& spec, Endpoint& endpoint, net::Dialer& dialer, Gpu* gpu)
@@ -73,7 +76,7 @@ class CreditLink : public Link {
   /// Calls nap_on() to sleep until progress() may have work.
   virtual void nap() = 0;
   /// Called when the caller is done with the frame, just before its credit is returned.
-  virtual void retire(const Received& /*received*/) {}
+  virtual void retire(const ReceivedFrame& /*received*/) {}
 
   void open_side_channel(const std::string& peer_address);
   /// Exchanges set-up data with the peer.
@@ -90,14 +93,14 @@ class CreditLink : public Link {
 
   /// Records an incoming frame; frames may arrive in any order. Returns its record, which the back
   /// end must mark ready once the pieces are there, or null for a credit-only frame.
-  Received* accept(const Frame& frame);
-  Received& received_as(std::uint64_t number) { return received_[number % flow_.depth]; }
+  ReceivedFrame* accept(const Frame& frame);
+  ReceivedFrame& received_as(std::uint64_t number) { return received_[number % flow_.depth]; }
   /// The pieces' destination: the inbox if there is one, and otherwise their slots of the ring.
   [[nodiscard]] std::byte* place_of(const Frame& frame) const;
   /// The offset of that place in the peer's inbox or ring, for a frame that this end sends.
-  [[nodiscard]] std::uint64_t place_at_peer(const Frame& frame, bool peer_has_inbox) const {
-    return peer_has_inbox ? frame.pieces.first.destination()
-                          : frame.number % flow_.depth * flow_.send_limit;
+  [[nodiscard]] std::uint64_t place_at_peer(const Frame& frame) const {
+    return flow_.peer_has_inbox ? frame.pieces.first.destination()
+                                : frame.number % flow_.depth * flow_.send_limit;
   }
   [[nodiscard]] std::uint64_t slot_offset(std::uint64_t number) const {
     return number % ring_slots_ * slot_bytes_;
@@ -137,10 +140,8 @@ class CreditLink : public Link {
   /// The most writes to have in flight if their frames wait for their completion. A frame queues
   /// behind those writes, and the peer must get it long before its ring is full.
   [[nodiscard]] std::uint64_t most_unannounced() const {
-    return flow_.writes_one_sided ? flow_.depth : (flow_.depth + 1) / 2;
+    return writes_one_sided() ? flow_.depth : (flow_.depth + 1) / 2;
   }
-  /// The peer's pieces up to this number have all been received and released.
-  [[nodiscard]] std::uint64_t released() const { return released_; }
   [[nodiscard]] const FileDescriptor& side_channel() const { return side_; }
   [[nodiscard]] Region* ring() const { return ring_.get(); }
   /// Shares the ring with a network that may still write to it after this link is destroyed.
@@ -153,10 +154,10 @@ class CreditLink : public Link {
   /// Waits for credit, and sends as many pieces from the front of the run as one frame can take.
   void send_frame(Run& pieces, std::uint64_t message_size);
   [[nodiscard]] std::uint64_t credits_of(const Frame& incoming) const {
-    return flow_.peer_writes_one_sided ? 1 : incoming.pieces.count;
+    return flow_.senders_write && spec_.inbox ? 1 : incoming.pieces.count;
   }
-  Received& next_frame();
-  void copy_to_inbox(const Received& received);
+  ReceivedFrame& next_frame();
+  void copy_to_inbox(const ReceivedFrame& received);
   Gpu::Marker& marker_of(std::uint64_t number);
   /// Frees the released pieces that the GPU is done with. Returns false if there were none.
   bool retire_released();
@@ -173,7 +174,7 @@ class CreditLink : public Link {
   std::shared_ptr<Region> ring_;
   std::uint64_t ring_slots_ = 1;
   std::uint64_t slot_bytes_ = 0;
-  std::vector<Received> received_;
+  std::vector<ReceivedFrame> received_;
   std::vector<std::unique_ptr<Gpu::Marker>> markers_;  // One for each slot; used only with a GPU.
   std::chrono::microseconds short_nap_ = kShortestNap;
 

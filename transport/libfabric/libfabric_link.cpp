@@ -132,8 +132,8 @@ class LibfabricLink final : public CreditLink {
            .send_limit = peer_.has_inbox ? max_piece : slot,
            .receive_limit = own.has_inbox ? max_piece : slot,
            .shares_frames = in_runs,
-           .writes_one_sided = in_runs && own.sends && peer_.has_inbox,
-           .peer_writes_one_sided = in_runs && peer_.sends && own.has_inbox});
+           .senders_write = in_runs,
+           .peer_has_inbox = peer_.has_inbox});
     // The frame must not push a piece onto a provider's slower path for large messages.
     const std::uint64_t injected = std::min(own.largest_injected, peer_.largest_injected);
     inline_pieces_ = !writes_ && !own.on_gpu && !peer_.on_gpu && max_piece <= kMaxInlineBytes &&
@@ -265,7 +265,7 @@ class LibfabricLink final : public CreditLink {
   }
 
   void write(const Frame& frame, std::span<std::byte> payloads, std::uint64_t slot) {
-    const std::uint64_t place = place_at_peer(frame, peer_.has_inbox);
+    const std::uint64_t place = place_at_peer(frame);
     const std::uint64_t size = frame.pieces.first.size;
     check_bounds({.offset = place, .size = payloads.size()}, remote_.size);
     const std::uint64_t most = frame.pieces.count > 1 ? most_unannounced() : flow().depth;
@@ -316,7 +316,7 @@ class LibfabricLink final : public CreditLink {
   void take_frame(Request& request) {
     Frame frame;
     std::memcpy(&frame, request.bytes.data(), sizeof frame);
-    Received* received = accept(frame);
+    ReceivedFrame* received = accept(frame);
     if (received != nullptr && !received->ready && inline_pieces_) {
       received->data = request.bytes.data() + kFrameBytes;
       received->handle = reinterpret_cast<std::uintptr_t>(&request);
@@ -327,7 +327,7 @@ class LibfabricLink final : public CreditLink {
     submit(request);
   }
 
-  void expect_pieces(Received& received) {
+  void expect_pieces(ReceivedFrame& received) {
     const Frame& frame = received.frame;
     std::byte* place = place_of(frame);
     received.data = place;
@@ -352,7 +352,7 @@ class LibfabricLink final : public CreditLink {
     received_as(slot).ready = true;
   }
 
-  void retire(const Received& received) override {
+  void retire(const ReceivedFrame& received) override {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
     if (received.handle != 0) receives_.push_back(reinterpret_cast<Request*>(received.handle));
   }

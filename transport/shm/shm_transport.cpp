@@ -11,11 +11,6 @@
 namespace psbench::transport::shm {
 namespace {
 
-// No core can count on this much of any cache, so a larger inbox gets non-temporal stores.
-constexpr std::uint64_t kMinInboxToStream = 32 << 20;
-// Below this size, a non-temporal copy saves less than its fence costs.
-constexpr std::uint64_t kMinPayloadToStream = 4 << 10;
-
 class ShmLink final : public MappedLink {
  public:
   ShmLink(const LinkSpec& spec, net::Dialer& dialer) : MappedLink(spec, dialer, MemoryKind::Host) {}
@@ -35,7 +30,7 @@ class ShmLink final : public MappedLink {
 
   void copy(std::byte* to, std::span<const std::byte> from,
             std::span<const std::byte> rest) override {
-    if (spec().inbox.size >= kMinInboxToStream && from.size() >= kMinPayloadToStream)
+    if (bypasses_cache(spec().inbox.size, from.size()))
       return streaming_copy(to, from, rest.empty() ? next_payload() : rest);
     std::memcpy(to, from.data(), from.size());
   }

@@ -6,8 +6,8 @@
 #include <span>
 #include <string>
 
-#include "psbench/transport/file_descriptor.h"
 #include "psbench/transport/link.h"
+#include "psbench/transport/tcp/socket_writer.h"
 
 namespace psbench::transport::tcp {
 
@@ -30,6 +30,7 @@ struct Outgoing {
 class Sender {
  public:
   virtual ~Sender() = default;
+  /// It may cork the socket, which the caller uncorks after the last send of a transfer.
   virtual void send(Outgoing outgoing) = 0;
   /// Whether scattered payloads take one system call.
   [[nodiscard]] virtual bool gathers() const { return true; }
@@ -40,12 +41,11 @@ class Sender {
 };
 
 /// Allocates an outbox that suits the method, since sendfile() needs it to be a file.
-std::unique_ptr<Region> allocate_outbox(const std::string& method, std::uint64_t bytes,
-                                        std::uint64_t max_payload);
+std::unique_ptr<Region> allocate_outbox(const std::string& method, std::uint64_t bytes);
 
-/// The socket, the outbox and the waiter must outlive the sender. Throws Unavailable if the kernel
+/// The writer and the outbox must outlive the sender. Throws Unavailable if the kernel
 /// refuses a method that was asked for by name.
-std::unique_ptr<Sender> make_sender(const std::string& method, const FileDescriptor& socket,
-                                    const Region* outbox, Waiter& waiter);
+std::unique_ptr<Sender> make_sender(const std::string& method, SocketWriter& writer,
+                                    const Region* outbox);
 
 }  // namespace psbench::transport::tcp

@@ -21,6 +21,8 @@ namespace {
 constexpr std::uint64_t kReadAhead = 8 << 10;
 // Below this size, the kernel's scatter into place costs more than one extra copy.
 constexpr std::uint64_t kMinScatteredBytes = 1 << 10;
+// Below this size, the cork's two system calls cost more than the short segments that it saves.
+constexpr std::uint64_t kMinCorkedBytes = 256 << 10;
 
 // A header is a Run. If its count has this bit set, the payloads are scattered, and a list of their
 // offsets comes between the header and them.
@@ -52,8 +54,7 @@ class TcpLink final : public Link {
     socket_ = dialer_.connect(spec_, peer_address);
     if (!settings_.one_host) interface_ = net::interface_of(socket_);
     if (settings_.interface_chosen) net::check_leaves_by(settings_.interface, interface_);
-    sender_ = make_sender(settings_.options.text("tcp.send"), socket_, spec_.outbox.region,
-                          *spec_.waiter);
+    sender_ = make_sender(settings_.options.text("tcp.send"), writer_, spec_.outbox.region);
   }
 
   void send(const Message& message) override { send_in_one_call({message}, false); }
@@ -65,7 +66,7 @@ class TcpLink final : public Link {
     for_each_message(run, waiter, [&](std::uint64_t index) {
       std::array parts{index == 0 ? as_iovec(std::as_bytes(std::span(&run, 1))) : iovec{},
                        as_iovec({payloads + index * size, size})};
-      sender_->send({parts, size, more || index + 1 < run.count});
+      write({parts, size, more || index + 1 < run.count}, run.bytes());
     });
   }
 
@@ -128,11 +129,18 @@ class TcpLink final : public Link {
   }
 
  private:
+  // `burst` is the size of the run or batch of which this is a part.
+  void write(const Outgoing& outgoing, std::uint64_t burst) {
+    if (burst >= kMinCorkedBytes) writer_.cork();
+    sender_->send(outgoing);
+    if (!outgoing.more) writer_.uncork();
+  }
+
   void send_in_one_call(const Run& run, bool more) {
     check_source(run, spec_.outbox.size);
     parts_.assign(1, as_iovec(std::as_bytes(std::span(&run, 1))));
     append(parts_, 1, {spec_.outbox.data() + run.first.offset, run.bytes()});
-    sender_->send({parts_, run.bytes(), more});
+    write({parts_, run.bytes(), more}, run.bytes());
   }
 
   void send_scattered(std::span<const Message> messages, bool more) {
@@ -146,7 +154,8 @@ class TcpLink final : public Link {
       check_bounds(message, spec_.outbox.size);
       append(parts_, 1, {spec_.outbox.data() + message.offset, message.size});
     }
-    sender_->send({parts_, messages.size() * header.first.size, more});
+    const std::uint64_t bytes = messages.size() * header.first.size;
+    write({parts_, bytes, more}, bytes);
   }
 
   void receive_header() {
@@ -227,6 +236,7 @@ class TcpLink final : public Link {
   std::string interface_;
   net::Dialer& dialer_;
   FileDescriptor socket_;
+  SocketWriter writer_{socket_, *spec_.waiter};
   std::unique_ptr<Sender> sender_;
   Mapping staging_;
   std::span<const std::byte> staged_;

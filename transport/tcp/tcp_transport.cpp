@@ -64,8 +64,7 @@ class TcpEndpoint final : public Endpoint {
                 [this](int family) { return make_tuned_socket(family, settings_); }) {}
 
   std::unique_ptr<Region> allocate(std::uint64_t bytes, RegionUse use) override {
-    if (use.outbox)
-      return allocate_outbox(settings_.options.text("tcp.send"), bytes, use.max_payload);
+    if (use.outbox) return allocate_outbox(settings_.options.text("tcp.send"), bytes);
     return std::make_unique<PrivateRegion>(bytes);
   }
 
@@ -115,7 +114,8 @@ class TcpTransport final : public Transport {
     const FileDescriptor socket = make_tuned_socket(address.family(), settings);
     Waiter unused(false);
     const std::string& method = settings.options.text("tcp.send");
-    make_sender(method, socket, allocate_outbox(method, kGranule, kGranule).get(), unused);
+    SocketWriter writer(socket, unused);
+    make_sender(method, writer, allocate_outbox(method, kGranule).get());
     try {
       net::listen_at(socket, address);
     } catch (const Error& error) {

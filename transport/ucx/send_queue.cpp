@@ -39,8 +39,9 @@ void SendQueue::send_frame(const Frame& frame, bool with_piece) {
 
 void SendQueue::send_frame_after_puts(const Frame& frame) {
   const ucp_request_param_t defaults{};
-  held_.push_back(
-      {frame, {ucp_ep_flush_nbx(peer_.endpoint, &defaults), "ucp_ep_flush_nbx"}, started_});
+  held_.push_back({frame,
+                   {ucp_ep_flush_nbx(peer_.endpoint, &defaults), "ucp_ep_flush_nbx"},
+                   completed_ + pieces_.size()});
   progress();
 }
 

@@ -8,12 +8,6 @@
 
 namespace psbench::transport::ucx {
 
-/// Links that share a worker share its tag space, so a piece's tag includes the link's number.
-constexpr ucp_tag_t tag_of(std::uint64_t link, std::uint64_t piece) {
-  constexpr int kPieceBits = 32;
-  return link << kPieceBits | static_cast<std::uint32_t>(piece);
-}
-
 /// One link's sends that have not completed, and the headers that UCX reads until they have.
 class SendQueue {
  public:
@@ -52,7 +46,7 @@ class SendQueue {
 
   /// Forgets what has completed, and sends the frames whose puts have. False if there was nothing.
   bool progress();
-  [[nodiscard]] std::size_t pieces_in_flight() const { return started_ - completed_; }
+  [[nodiscard]] std::size_t pieces_in_flight() const { return pieces_.size(); }
   [[nodiscard]] bool empty() const { return frames_.empty() && pieces_.empty() && held_.empty(); }
   /// Frees the requests. The queue itself must then outlive the worker, unless it was empty.
   void abandon();
@@ -70,9 +64,7 @@ class SendQueue {
   };
 
   void track(ucs_status_ptr_t result, const char* call) {
-    if (result == nullptr) return;
-    pieces_.emplace_back(result, call);
-    ++started_;
+    if (result != nullptr) pieces_.emplace_back(result, call);
   }
 
   Peer peer_;
@@ -81,9 +73,7 @@ class SendQueue {
   ucp_request_param_t with_data_{};      // These are for an active message that has a piece.
   std::vector<PieceAddress> addresses_;  // Credits keep an entry in use from being overwritten.
   std::deque<Request> pieces_;
-  // These count the requests that have entered pieces_, and those that have left it.
-  std::uint64_t started_ = 0;
-  std::uint64_t completed_ = 0;
+  std::uint64_t completed_ = 0;  // It counts the requests that have left pieces_.
   std::deque<HeldFrame> held_;
   std::deque<std::unique_ptr<FrameSend>> frames_;
   // Most frames are sent at once, so this object is usually reused.

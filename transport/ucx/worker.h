@@ -63,6 +63,15 @@ constexpr unsigned kLendingHandler = 0;
 constexpr unsigned kLandingHandler = 1;
 constexpr unsigned kPieceHandler = 2;
 
+/// Links that share a worker share its tag space, so a piece's tag includes the link's number.
+constexpr ucp_tag_t tag_of(std::uint64_t link, std::uint64_t piece) {
+  constexpr int kPieceBits = 32;
+  return link << kPieceBits | static_cast<std::uint32_t>(piece);
+}
+
+/// The shared-memory lanes write pieces of up to this size straight into the receiver's queue.
+constexpr std::uint64_t kLargestInQueue = 64;
+
 /// A UCX worker, for one link or for one thread's links, so that threads share no lock.
 class Worker {
  public:

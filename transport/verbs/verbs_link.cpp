@@ -206,8 +206,8 @@ class VerbsLink final : public CreditLink {
            .send_limit = into_peers_ring ? slot : most,
            .receive_limit = into_ring ? slot : most,
            .shares_frames = mode_ != Mode::Send,
-           .writes_one_sided = mode_ == Mode::Write && own.sends && peer_.has_inbox,
-           .peer_writes_one_sided = mode_ == Mode::Write && peer_.sends && own.has_inbox});
+           .senders_write = mode_ == Mode::Write,
+           .peer_has_inbox = peer_.has_inbox});
     write_ids_.resize(depth);
 
     sizes_ = {static_cast<std::uint32_t>(kSendsPerPiece * depth),
@@ -288,9 +288,9 @@ class VerbsLink final : public CreditLink {
     const Run& pieces = frame.pieces;
     ibv_sge payload = payload_of(pieces.first);
     ibv_send_wr request{.sg_list = &payload, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
-    set_remote(request, place_at_peer(frame, peer_.has_inbox), pieces.bytes());
+    set_remote(request, place_at_peer(frame), pieces.bytes());
     for_each_message(pieces, *spec().waiter, [&](std::uint64_t index) {
-      if (flow().writes_one_sided) {
+      if (writes_one_sided()) {
         add_within_window(request);
       } else {
         await([this] { return has_room(1); });
@@ -347,7 +347,7 @@ class VerbsLink final : public CreditLink {
   }
 
   void take_frame(std::uint64_t slot) {
-    Received* received = accept(frame_at(slot));
+    ReceivedFrame* received = accept(frame_at(slot));
     if (received == nullptr) return post_receive(slot);
     received->handle = slot;
     if (received->ready) return;
@@ -360,7 +360,7 @@ class VerbsLink final : public CreditLink {
     }
   }
 
-  void read(Received& received) {
+  void read(ReceivedFrame& received) {
     const Run& pieces = received.frame.pieces;
     ibv_sge place = sge_of(received.data, pieces.first.size,
                            RegisteredRegion::keys_of(spec().inbox ? spec().inbox.region : ring()));
@@ -373,7 +373,7 @@ class VerbsLink final : public CreditLink {
     reading_.emplace_back(posted_, &received);
   }
 
-  void retire(const Received& received) override { post_receive(received.handle); }
+  void retire(const ReceivedFrame& received) override { post_receive(received.handle); }
 
   // CQ notification is one-shot and misses earlier completions, so poll again after arming.
   void nap() override {
@@ -426,8 +426,9 @@ class VerbsLink final : public CreditLink {
   std::uint64_t completed_ = 0;
   std::uint64_t largest_piece_ = 0;
 
-  std::deque<Received*> unread_;
-  std::deque<std::pair<std::uint64_t, Received*>> reading_;  // Each has the id of its last READ.
+  std::deque<ReceivedFrame*> unread_;
+  std::deque<std::pair<std::uint64_t, ReceivedFrame*>>
+      reading_;  // Each has the id of its last READ.
 };
 
 }  // namespace
