@@ -1,24 +1,14 @@
 // Times another library's all-reduce as psbench times its own: into a second vector, and checked.
 #pragma once
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cstddef>
 #include <iostream>
-#include <new>
 #include <span>
 #include <stdexcept>
 
-// psbench's tensors get huge pages too.
-inline std::span<int> huge_vector(std::size_t count) {
-  const std::size_t bytes = count * sizeof(int);
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw std::bad_alloc();
-  madvise(memory, bytes, MADV_HUGEPAGE);
-  return {static_cast<int*>(memory), count};
-}
+#include "bare.h"
 
 // Rank r gives r + 1 times this. The period is prime, so that a misplaced segment shows.
 inline int pattern(std::size_t index) { return 1 + static_cast<int>(index % 65521); }
@@ -26,8 +16,8 @@ inline int pattern(std::size_t index) { return 1 + static_cast<int>(index % 6552
 // Rank 0 of the two prints MB/s, as size over time. reduce(mine, sum) is one operation.
 template <class Reduce, class Barrier>
 void time_allreduce(int rank, std::size_t bytes, int operations, Reduce reduce, Barrier barrier) {
-  const auto mine = huge_vector(bytes / sizeof(int));
-  const auto sum = huge_vector(mine.size());
+  const auto mine = huge_vector<int>(bytes / sizeof(int));
+  const auto sum = huge_vector<int>(mine.size());
   for (std::size_t i = 0; i < mine.size(); ++i) mine[i] = (rank + 1) * pattern(i);
   for (int done = 0; done <= std::min(operations / 10, 50); ++done) reduce(mine, sum);
   std::fill(sum.begin(), sum.end(), 0);  // The check must not pass on the warm-up's result.

@@ -177,11 +177,16 @@ def inprocess_add(cores: int) -> Contestant:
 
 
 @functools.cache
-def bare_put(size: int) -> Contestant:
-    return Contestant(
-        f"bare_put {size}",
-        lambda: float(output_of([compiled("bare_put", "g++", "-pthread"), size, *two_cores()])),
-    )
+def bare(command: str) -> Contestant:
+    """Runs one of the bare_*.cpp prototypes, with the command's other words as its arguments."""
+    name, *arguments = command.split()
+    libraries = ["-lucp", "-lucs"] if name == "bare_ucx" else []
+
+    def measure() -> float:
+        program = compiled(name, "g++", "-pthread", *libraries)
+        return float(output_of(on_two_cores(program, *arguments)))
+
+    return Contestant(command, measure)
 
 
 @functools.cache

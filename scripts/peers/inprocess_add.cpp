@@ -1,9 +1,5 @@
 // inprocess_add MEGABYTES THREADS: prints the MB/s of a[i] += b[i] within one process.
 // It shares no code with psbench, and is compiled for this very CPU.
-#include <sched.h>
-#include <sys/mman.h>
-
-#include <algorithm>
 #include <barrier>
 #include <chrono>
 #include <cstdint>
@@ -13,32 +9,15 @@
 #include <thread>
 #include <vector>
 
+#include "bare.h"
+
 namespace {
 
 constexpr int kPasses = 10;
 
-std::span<std::uint32_t> huge_vector(std::size_t count) {
-  void* memory =
-      mmap(nullptr, count * 4, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) throw std::bad_alloc();
-  madvise(memory, count * 4, MADV_HUGEPAGE);
-  const std::span vector(static_cast<std::uint32_t*>(memory), count);
-  std::fill(vector.begin(), vector.end(), 1);
-  return vector;
-}
-
 [[gnu::noipa]] void add(std::uint32_t* __restrict sum, const std::uint32_t* addend,
                         std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) sum[i] += addend[i];
-}
-
-void pin_to_nth_allowed_cpu(int n) {
-  cpu_set_t cpus;
-  sched_getaffinity(0, sizeof cpus, &cpus);
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &cpus) && n-- != 0) CPU_CLR(cpu, &cpus);
-  }
-  sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
 }  // namespace
@@ -55,8 +34,8 @@ int main(int argc, char** argv) {
   for (int index = 0; index < threads; ++index) {
     pool.emplace_back([&, index] {
       pin_to_nth_allowed_cpu(index);
-      const auto sum = huge_vector(count);
-      const auto addend = huge_vector(count);
+      const auto sum = huge_vector<std::uint32_t>(count, 1);
+      const auto addend = huge_vector<std::uint32_t>(count, 1);
       add(sum.data(), addend.data(), count);
       mark.arrive_and_wait();
       for (int pass = 0; pass < kPasses; ++pass) add(sum.data(), addend.data(), count);

@@ -19,11 +19,13 @@ void ReceiveQueue::set_target(const Target& target) {
   target_bytes_ = {target.window.data(), target.window.size};
   into_target_ = params_for(target.window.region);
   for (std::uint64_t slot = 0; !target.is_inbox && slot < target.depth; ++slot)
-    free_slots_.push_back(slot_at(slot));
+    free_slots_.push_back(&target_bytes_[offset_of({.number = slot})]);
 }
 
-std::byte* ReceiveQueue::slot_at(std::uint64_t index) const {
-  return &target_bytes_[index * (target_bytes_.size() / target_.depth)];
+// Returns the place of the frame's first piece in the inbox, or of its own slot in the ring.
+std::uint64_t ReceiveQueue::offset_of(const Frame& frame) const {
+  if (target_.is_inbox) return frame.pieces.first.destination();
+  return frame.number % target_.depth * (target_bytes_.size() / target_.depth);
 }
 
 void ReceiveQueue::abandon() {
@@ -41,6 +43,8 @@ bool ReceiveQueue::on_frame(Arrival arrival) noexcept {
   highest_number_ = std::max(highest_number_, frame.number);
   highest_consumed_ = std::max(highest_consumed_, frame.consumed);
   arrivals_.push_back(arrival);
+  if (frame.pieces.count > 1)
+    next_piece_ = {offset_of(frame), static_cast<std::uint32_t>(frame.number)};
   if (arrival.size == 0 || !arrival.eager || !target_.is_inbox) return arrival.size > 0;
   // A piece that is out of bounds is skipped here, and CreditLink::accept() throws for it later.
   if (const std::uint64_t place = frame.pieces.first.destination();
@@ -49,8 +53,10 @@ bool ReceiveQueue::on_frame(Arrival arrival) noexcept {
   return false;
 }
 
-bool ReceiveQueue::on_piece(PieceAddress address, void* data, std::uint64_t size,
+bool ReceiveQueue::on_piece(const PieceAddress* given, void* data, std::uint64_t size,
                             bool eager) noexcept {
+  const PieceAddress address = given != nullptr ? *given : next_piece_;
+  next_piece_.place += size;
   const std::uint64_t frame = widen(address.number, retired_);
   if (frame <= retired_ || !lies_within(address.place, size, target_bytes_.size()) ||
       (eager && !counts_.add(frame))) {
@@ -85,13 +91,11 @@ void ReceiveQueue::take(const Arrival& arrival, ReceivedFrame& received) {
   if (mode_ != Mode::Put) check_source(frame.pieces, source_.outbox_size);
   if (mode_ == Mode::Mapped) {
     received.data = source_.mapped + frame.pieces.first.offset;
-  } else if (target_.is_inbox) {
-    received.data = &target_bytes_[frame.pieces.first.destination()];
-  } else if (in_frame && arrival.eager) {
+  } else if (in_frame && arrival.eager && !target_.is_inbox) {
     received.data = static_cast<std::byte*>(arrival.data);
     received.handle = kInUcxBuffer;
-  } else if (target_.shares_frames) {
-    received.data = slot_at(frame.number % target_.depth);
+  } else if (target_.is_inbox || target_.shares_frames) {
+    received.data = &target_bytes_[offset_of(frame)];
   }
   received.ready = mode_ == Mode::Mapped || mode_ == Mode::Put || (in_frame && arrival.eager);
   if (received.ready) return;

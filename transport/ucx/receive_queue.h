@@ -76,8 +76,8 @@ class ReceiveQueue final : public FrameSink {
   };
 
   bool on_frame(Arrival arrival) noexcept override;
-  bool on_piece(PieceAddress address, void* data, std::uint64_t size, bool eager) noexcept override;
-  [[nodiscard]] std::byte* slot_at(std::uint64_t index) const;
+  bool on_piece(const PieceAddress* given, void* data, std::uint64_t size, bool eager) noexcept override;
+  [[nodiscard]] std::uint64_t offset_of(const Frame& frame) const;
   bool poll_worker(const CycleClock& clock);
   void take(const Arrival& arrival, ReceivedFrame& received);
   bool gather_pieces();
@@ -96,6 +96,7 @@ class ReceiveQueue final : public FrameSink {
   std::vector<Arrival> arrivals_;
   std::uint64_t highest_number_ = 0;  // The highest values in the frames received, for widen().
   std::uint64_t highest_consumed_ = 0;
+  PieceAddress next_piece_{};  // It is for a piece that has no header.
   std::uint64_t retired_ = 0;  // The number of the latest frame to be retired.
   std::deque<Wanted> wanted_;
   std::deque<Fetch> fetches_;

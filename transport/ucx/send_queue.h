@@ -33,6 +33,12 @@ class SendQueue {
                           piece.size, &with_data_),
           "ucp_am_send_nbx");
   }
+  /// Without a header, the piece belongs to the peer's first link, and follows the piece before it.
+  void send_next_piece(const Message& piece) {
+    track(ucp_am_send_nbx(peer_.endpoint, kPieceHandler, nullptr, 0, outbox_ + piece.offset,
+                          piece.size, &with_data_),
+          "ucp_am_send_nbx");
+  }
   void send_tagged(const Message& piece, std::uint64_t number) {
     track(ucp_tag_send_nbx(peer_.endpoint, outbox_ + piece.offset, piece.size,
                            tag_of(peer_.link, number), &from_outbox_),

@@ -1,6 +1,6 @@
 // Every frame is the header of an active message. Depending on the mode, its pieces are active
 // messages, tagged messages, puts before it or gets by the receiver, or are read in place from
-// mapped memory. Nothing relies on UCX's delivery order.
+// mapped memory. Only small pieces on shared memory rely on the order of delivery.
 #include "psbench/transport/ucx/ucx_link.h"
 
 #include <fmt/format.h>
@@ -23,6 +23,9 @@ namespace {
 
 // Larger pieces get a frame each. That costs little, and lets each take a slot that is in cache.
 constexpr std::uint64_t kLargestInSharedFrame = 16 << 10;
+// A shared-memory lane is a FIFO, and takes a piece of up to this size in one element. Such pieces
+// arrive in order, so they need no header, which would cost a tenth of their rate.
+constexpr std::uint64_t kLargestInOrder = 4 << 10;
 constexpr std::chrono::seconds kCloseLimit{1};
 
 struct LinkInfo {
@@ -194,11 +197,16 @@ class UcxLink final : public CreditLink {
   void send_pieces(const Frame& frame) {
     const Run pieces = frame.pieces;
     const std::uint64_t place = place_at_peer(frame);
+    const bool in_order = shares_memory_ && peer_.link == 0 && pieces.first.size <= kLargestInOrder;
     for_each_message(pieces, *spec().waiter, [&](std::uint64_t index) {
-      sends_->send_piece(
-          pieces.at(index), frame.number + index,
-          {place + index * pieces.first.size, static_cast<std::uint32_t>(frame.number),
-           static_cast<std::uint32_t>(peer_.link)});
+      if (in_order) {
+        sends_->send_next_piece(pieces.at(index));
+      } else {
+        sends_->send_piece(
+            pieces.at(index), frame.number + index,
+            {place + index * pieces.first.size, static_cast<std::uint32_t>(frame.number),
+             static_cast<std::uint32_t>(peer_.link)});
+      }
       // Once one piece is queued, UCX queues all later ones, which is slower than waiting for room.
       if (shares_memory_ && pieces.first.size <= kLargestInQueue)
         await([this] { return sends_->pieces_in_flight() == 0; });

@@ -123,9 +123,9 @@ ucs_status_t Worker::deliver(void* worker, const void* header, std::size_t heade
 ucs_status_t Worker::deliver_piece(void* worker, const void* header, std::size_t header_size,
                                    void* data, std::size_t size,
                                    const ucp_am_recv_param_t* details) noexcept {
-  if (header_size != sizeof(PieceAddress)) return UCS_OK;
-  const PieceAddress address = *static_cast<const PieceAddress*>(header);
-  FrameSink* sink = static_cast<Worker*>(worker)->sink_of(address.link);
+  if (header_size != 0 && header_size != sizeof(PieceAddress)) return UCS_OK;
+  const auto* address = header_size != 0 ? static_cast<const PieceAddress*>(header) : nullptr;
+  FrameSink* sink = static_cast<Worker*>(worker)->sink_of(address != nullptr ? address->link : 0);
   return sink != nullptr && sink->on_piece(address, data, size, is_eager(*details)) ? UCS_INPROGRESS
                                                                                     : UCS_OK;
 }

@@ -49,8 +49,9 @@ class FrameSink {
   /// Runs inside ucp_worker_progress(), so it must not throw or call progress. Returns whether it
   /// keeps the data, which it must then release or fetch.
   virtual bool on_frame(Arrival arrival) noexcept = 0;
-  /// Takes a piece of a run likewise. `data` is as in an Arrival.
-  virtual bool on_piece(PieceAddress address, void* data, std::uint64_t size,
+  /// Takes a piece of a run likewise. `data` is as in an Arrival. With a null address, the piece is
+  /// the next of the latest frame.
+  virtual bool on_piece(const PieceAddress* address, void* data, std::uint64_t size,
                         bool eager) noexcept = 0;
 
  protected:
