@@ -44,8 +44,9 @@ class SendQueue {
                            tag_of(peer_.link, number), &from_outbox_),
           "ucp_tag_send_nbx");
   }
-  void put(const Message& piece, std::uint64_t remote_address, ucp_rkey_h key) {
-    track(ucp_put_nbx(peer_.endpoint, outbox_ + piece.offset, piece.size, remote_address, key,
+  /// Returns whether the put completed within the call.
+  bool put(const Message& piece, std::uint64_t remote_address, ucp_rkey_h key) {
+    return track(ucp_put_nbx(peer_.endpoint, outbox_ + piece.offset, piece.size, remote_address, key,
                       &from_outbox_),
           "ucp_put_nbx");
   }
@@ -69,8 +70,9 @@ class SendQueue {
     std::uint64_t pieces_before = 0;  // How many requests for pieces had been made before it.
   };
 
-  void track(ucs_status_ptr_t result, const char* call) {
+  bool track(ucs_status_ptr_t result, const char* call) {
     if (result != nullptr) pieces_.emplace_back(result, call);
+    return result == nullptr;
   }
 
   Peer peer_;

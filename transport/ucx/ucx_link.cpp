@@ -219,8 +219,8 @@ class UcxLink final : public CreditLink {
     check_bounds({.offset = place, .size = pieces.bytes()}, remote_.size);
     const std::uint64_t address = remote_.address + place;
     for_each_message(pieces, *spec().waiter, [&](std::uint64_t index) {
-      await_window([this] { return sends_->pieces_in_flight() < most_unannounced(); });
-      sends_->put(pieces.at(index), address + index * pieces.first.size, key_.get());
+      if (!sends_->put(pieces.at(index), address + index * pieces.first.size, key_.get()))
+        await_window([this] { return sends_->pieces_in_flight() < most_unannounced(); });
     });
     sends_->send_frame_after_puts(frame);
     if (!sends_->empty()) progress();  // The frames of earlier puts may be due.
