@@ -1,5 +1,7 @@
 #include "psbench/transport/scheduler.h"
 
+#include <sched.h>
+
 #include <atomic>
 
 #include "psbench/transport/error.h"
@@ -31,6 +33,12 @@ void let_others_run() {
 
 void take_turns() {
   if (Scheduler* scheduler = current_scheduler()) scheduler->take_turns();
+}
+
+void yield_core() {
+  let_others_run();
+  const Scheduler* scheduler = current_scheduler();
+  if (scheduler == nullptr || !scheduler->others_have_work()) ::sched_yield();
 }
 
 void sleep_on(std::span<pollfd> watched, std::chrono::nanoseconds limit) {

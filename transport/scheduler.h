@@ -15,6 +15,8 @@ class Scheduler {
   [[nodiscard]] virtual bool shares_thread() const = 0;
   virtual void let_others_run() = 0;
   virtual void take_turns() = 0;
+  /// Whether another link has ended its turn with work left to do.
+  [[nodiscard]] virtual bool others_have_work() const = 0;
   virtual void sleep_on(std::span<pollfd> watched, std::chrono::nanoseconds limit) = 0;
   virtual void wake_sleepers_on(int fd) = 0;
 
@@ -40,6 +42,9 @@ void let_others_run();
 /// Yields likewise, but only once this link has had the thread for a while. A link calls it between
 /// the messages of a run, since it may have no other reason to wait.
 void take_turns();
+
+/// Yields to the thread's other links, and then to other threads unless one of those links has work.
+void yield_core();
 
 /// Waits as poll() does, but may return early. With a limit of zero it does not block.
 void sleep_on(std::span<pollfd> watched, std::chrono::nanoseconds limit);

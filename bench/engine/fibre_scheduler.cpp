@@ -108,7 +108,9 @@ void FibreScheduler::take_turns() {
 void FibreScheduler::end_turn() {
   Fibre& fibre = *current_;
   const transport::CycleClock::Time start = clock_.now();
+  ++awaiting_turn_;
   let_others_run();
+  --awaiting_turn_;
   fibre.turn_began = clock_.now();
   fibre.yielded += fibre.turn_began - start;
 }

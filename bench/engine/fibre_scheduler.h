@@ -45,6 +45,7 @@ class FibreScheduler final : public transport::Scheduler {
   [[nodiscard]] bool shares_thread() const override { return fibres_.size() > 1; }
   void let_others_run() override;
   void take_turns() override;
+  [[nodiscard]] bool others_have_work() const override { return awaiting_turn_ > 0; }
   /// Yields although the calling fibre has work, and adds the time that it loses to its yielded().
   void end_turn();
   [[nodiscard]] transport::Clock::duration yielded() const;
@@ -64,6 +65,7 @@ class FibreScheduler final : public transport::Scheduler {
   std::vector<std::unique_ptr<Fibre>> fibres_;
   Fibre* current_ = nullptr;
   std::size_t unfinished_ = 0;
+  std::size_t awaiting_turn_ = 0;
   std::size_t sleepers_ = 0;
   std::size_t wakers_ = 0;
   std::vector<pollfd> watched_;

@@ -1,7 +1,6 @@
 #include "psbench/transport/credit/credit_link.h"
 
 #include <poll.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <array>
@@ -223,8 +222,7 @@ void CreditLink::settle() {
 }
 
 void CreditLink::yield_while_busy() {
-  let_others_run();
-  ::sched_yield();
+  yield_core();
   nap_on(-1, {});
 }
 

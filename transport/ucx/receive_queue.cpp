@@ -18,14 +18,14 @@ void ReceiveQueue::set_target(const Target& target) {
   if (!target.window) return;
   target_bytes_ = {target.window.data(), target.window.size};
   into_target_ = params_for(target.window.region);
-  for (std::uint64_t slot = 0; !target.is_inbox && slot < target.depth; ++slot)
+  for (std::uint64_t slot = 0; !target.is_inbox && slot < target.slots; ++slot)
     free_slots_.push_back(&target_bytes_[offset_of({.number = slot})]);
 }
 
 // Returns the place of the frame's first piece in the inbox, or of its own slot in the ring.
 std::uint64_t ReceiveQueue::offset_of(const Frame& frame) const {
   if (target_.is_inbox) return frame.pieces.first.destination();
-  return frame.number % target_.depth * (target_bytes_.size() / target_.depth);
+  return frame.number % target_.slots * (target_bytes_.size() / target_.slots);
 }
 
 void ReceiveQueue::abandon() {
@@ -105,11 +105,16 @@ void ReceiveQueue::take(const Arrival& arrival, ReceivedFrame& received) {
     wanted_.push_back({frame.number, arrival.data, {}, &received, index});
 }
 
+bool ReceiveQueue::can_fetch() const {
+  if (target_.shares_frames) return true;
+  // If this core does the copy, fetching one piece at a time keeps it cached for the reduction.
+  if (shares_memory_ && !fetches_.empty()) return false;
+  return target_.is_inbox || !free_slots_.empty();
+}
+
 bool ReceiveQueue::gather_pieces() {
   bool worked = false;
-  // If this core does the copy, fetching one piece at a time keeps it cached for the reduction.
-  const bool one_at_a_time = shares_memory_ && !target_.shares_frames;
-  while (!wanted_.empty() && (!one_at_a_time || fetches_.empty())) {
+  while (!wanted_.empty() && can_fetch()) {
     const Wanted next = wanted_.front();
     wanted_.pop_front();
     fetches_.push_back({next.frame, fetch(next)});
@@ -136,8 +141,7 @@ void ReceiveQueue::retire(const ReceivedFrame& received) {
   if (received.handle == kInSlot) free_slots_.push_back(data);
 }
 
-// A lone piece takes the most recently freed slot, which is still in cache. Credits ensure that
-// one is free.
+// A lone piece takes the most recently freed slot, which is still in cache.
 std::span<std::byte> ReceiveQueue::place_for(ReceivedFrame& received, std::uint64_t index) {
   if (received.data == nullptr) {
     received.handle = kInSlot;

@@ -16,6 +16,7 @@ class ReceiveQueue final : public FrameSink {
   struct Target {
     Window window;  ///< It is the inbox, or else the ring, or empty if no piece needs a place.
     bool is_inbox = false;
+    std::uint64_t slots = 1;  ///< With `shares_frames`, the ring has as many as the depth.
     std::uint64_t depth = 1;
     bool shares_frames = false;
   };
@@ -80,6 +81,7 @@ class ReceiveQueue final : public FrameSink {
   [[nodiscard]] std::uint64_t offset_of(const Frame& frame) const;
   bool poll_worker(const CycleClock& clock);
   void take(const Arrival& arrival, ReceivedFrame& received);
+  [[nodiscard]] bool can_fetch() const;
   bool gather_pieces();
   std::span<std::byte> place_for(ReceivedFrame& received, std::uint64_t index);
   Request fetch(const Wanted& piece);

@@ -132,25 +132,33 @@ class UcxLink final : public CreditLink {
   }
 
  private:
+  // Within a host the receiver fetches large pieces as slots come free, so more can be announced
+  // than the ring holds. A receiver that shares its core then finishes more of them in each turn.
+  [[nodiscard]] bool announces_ahead() const {
+    return settings_.one_host && !settings_.options.number("ucx.depth");
+  }
+
   void plan_flow() {
+    constexpr std::uint64_t kLeastAnnounced = 32;
     const std::uint64_t max_piece = spec().max_payload;
-    const auto [slot, depth] = slot_and_depth_for(max_piece, settings_.options);
+    const auto [slot, slots] = slot_and_depth_for(max_piece, settings_.options);
     const bool into_ring = mode_ != Mode::Mapped && !spec().inbox;
     const bool into_peers_ring = mode_ != Mode::Mapped && peer_.inbox_size == 0;
     const bool puts = mode_ == Mode::Put;
     // In mapped mode the frames are all that travels, so each message needs its own.
-    start({.depth = depth,
+    const bool shares_frames = puts || (mode_ != Mode::Mapped && max_piece <= kLargestInSharedFrame);
+    start({.depth = !shares_frames && announces_ahead() ? std::max(slots, kLeastAnnounced) : slots,
            .send_limit = into_peers_ring ? slot : max_piece,
            .receive_limit = into_ring ? slot : max_piece,
-           .shares_frames = puts || (mode_ != Mode::Mapped && max_piece <= kLargestInSharedFrame),
+           .shares_frames = shares_frames,
            .senders_write = puts,
            .peer_has_inbox = peer_.inbox_size > 0});
     target_ = spec().inbox;
     if (into_ring && peer_.outbox_size > 0) {
-      allocate_ring(depth, slot);
-      target_ = {ring(), 0, depth * slot};
+      allocate_ring(slots, slot);
+      target_ = {ring(), 0, slots * slot};
     }
-    receives_.set_target({target_, static_cast<bool>(spec().inbox), depth, flow().shares_frames});
+    receives_.set_target({target_, static_cast<bool>(spec().inbox), slots, flow().depth, shares_frames});
   }
 
   [[nodiscard]] Window window_to_expose() const {
