@@ -43,7 +43,8 @@ void let_others_run();
 /// the messages of a run, since it may have no other reason to wait.
 void take_turns();
 
-/// Yields to the thread's other links, and then to other threads unless one of those links has work.
+/// Yields to the thread's other links, and then to other threads unless one of those links has
+/// work.
 void yield_core();
 
 /// Waits as poll() does, but may return early. With a limit of zero it does not block.

@@ -83,8 +83,9 @@ void LinkIo::send_run(Run run, bool more) {
     const bool checked = workload_.verification == Verification::All;
     most = run.messages_within(checked ? kLongestCheckedRun : kLongestUncheckedRun);
   }
-  // One span for a long run would not show when its parts left, nor when the link waited.
-  if (timeline_.is_on()) most = run.messages_within(kBytesReceivedAtOnce);
+  // One span for a long run would not show when its parts left, nor when the link waited. The
+  // parts are rounded up, since a link may send a shorter run in another way.
+  if (timeline_.is_on()) most = run.messages_within(kBytesReceivedAtOnce + run.first.size - 1);
   while (run.count > 0) {
     const Run part = run.take(most);
     share_thread(part.bytes());

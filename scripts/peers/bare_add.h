@@ -26,7 +26,3 @@ inline void stream(Words to, Words from) {
     simd::Stream(simd::Load(lanes, &from[at]), lanes, &to[at]);
   hwy::FlushStream();
 }
-
-inline bool all_equal(Words words, std::uint32_t value) {
-  return std::ranges::count(words, value) == std::ssize(words);
-}

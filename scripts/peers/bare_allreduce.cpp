@@ -1,5 +1,5 @@
-// bare_allreduce shm|tcp: prints the algbw of a ring all-reduce of 128 MiB between two threads, with
-// no library and no check until the end.
+// bare_allreduce shm|tcp: prints the algbw of a ring all-reduce of 128 MiB between two threads,
+// with no library and no check until the end.
 #include <array>
 #include <atomic>
 #include <barrier>
@@ -18,7 +18,7 @@ constexpr int kOperations = 4;
 
 struct alignas(128) Rank {
   int number = 0;
-  Words input = huge_vector<std::uint32_t>(kWords, number + 1);
+  Words input = huge_vector(kWords);
   Words result = huge_vector(kWords);
   Words staging = huge_vector(kStagingWords);
   Connection inputs;  // This rank sends on these two.
@@ -47,7 +47,8 @@ void add_received(const Connection& connection, Words sum, Words augend, Words s
   }
 }
 
-// Each of a slice's three steps comes one turn after the last, so that its data has arrived.
+// Each of a slice's three steps comes one turn after the last, so that its data has arrived. The
+// sockets must buffer 2 MiB, as those on loopback do by default.
 void over_tcp(Rank& own, const Rank& peer) {
   for (std::size_t turn = 0; turn < kSlices + 2; ++turn) {
     if (turn < kSlices) own.inputs.send(peer.segment(own.input, turn));
@@ -66,16 +67,22 @@ int main(int argc, char** argv) {
   insist(argc == 2, "usage: bare_allreduce shm|tcp");
   const auto all_reduce = argv[1] == std::string_view("tcp") ? over_tcp : over_shared_memory;
   std::array<Rank, 2> ranks{{{0}, {1}}};
+  for (const Rank& rank : ranks) {
+    for (std::size_t at = 0; at < kWords; ++at) rank.input[at] = (rank.number + 1) * (at + 1);
+  }
   std::barrier both(2);
   const auto take_part = [&](int number) {
     pin_to_nth_allowed_cpu(number);
     all_reduce(ranks[number], ranks[1 - number]);
     both.arrive_and_wait();
+    std::ranges::fill(ranks[number].result, 0);  // The check must not pass on the warm-up's result.
+    both.arrive_and_wait();
     const auto start = std::chrono::steady_clock::now();
     for (int done = 0; done < kOperations; ++done) all_reduce(ranks[number], ranks[1 - number]);
     both.arrive_and_wait();
     if (number == 0) print_rate(4.0 * kWords * kOperations, start);
-    insist(all_equal(ranks[number].result, 3), "the sum is right");
+    for (std::size_t at = 0; at < kWords; ++at)
+      insist(ranks[number].result[at] == 3 * (at + 1), "the sum is right");
   };
   const std::jthread first(take_part, 0);
   const std::jthread second(take_part, 1);

@@ -48,9 +48,11 @@ void serve(const Stream& stream, bool by_cma) {
     stream.connection.acknowledge();
   }
   stream.connection.receive(staging.first(1));  // The check must wait until all have been timed.
-  insist(all_equal(sum, kWarmUps + kOperations), "the sum is right");
+  insist(std::ranges::count(sum, kWarmUps + kOperations) == std::ssize(sum), "the sum is right");
 }
 
+// Sending each stream whole is faster than interleaving their chunks, which psbench must do to keep
+// several hosts busy.
 void push(std::span<const Stream> streams, bool by_cma, std::uint32_t operations) {
   for (std::uint32_t done = 0; done < operations; ++done) {
     for (const Stream& each : streams)
@@ -71,7 +73,8 @@ int main(int argc, char** argv) {
   madvise(source.data(), source.size_bytes(), MADV_DONTFORK);
   prctl(PR_SET_PTRACER, getpid());
   for (std::size_t index = 0; index < streams.size(); ++index) {
-    streams[index].source = source.subspan(index * kWords / streams.size(), kWords / streams.size());
+    streams[index].source =
+        source.subspan(index * kWords / streams.size(), kWords / streams.size());
     if (fork() != 0) continue;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     pin_to_nth_allowed_cpu(index < half ? 0 : 1);

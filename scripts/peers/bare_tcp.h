@@ -1,4 +1,5 @@
-// A blocking loopback connection for the bare prototypes. It splices what it sends, as psbench does.
+// A blocking loopback connection for the bare prototypes. It splices what it sends, as psbench
+// does.
 #pragma once
 
 #include <fcntl.h>
@@ -58,6 +59,8 @@ class Connection {
     const int made = socket(AF_INET, SOCK_STREAM, 0);
     const int on = 1;
     setsockopt(made, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    const timeval limit{.tv_sec = 10};
+    setsockopt(made, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof limit);
     // Reno is always allowed, and cubic replaces it if it is too.
     for (const std::string_view name : {"reno", "cubic"})
       setsockopt(made, IPPROTO_TCP, TCP_CONGESTION, name.data(), name.size());

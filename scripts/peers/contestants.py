@@ -180,7 +180,7 @@ def inprocess_add(cores: int) -> Contestant:
 def bare(command: str) -> Contestant:
     """Runs one of the bare_*.cpp prototypes, with the command's other words as its arguments."""
     name, *arguments = command.split()
-    libraries = ["-lucp", "-lucs"] if name == "bare_ucx" else []
+    libraries = ["-lucp", "-lucs"] if name == "bare_put" else []
 
     def measure() -> float:
         program = compiled(name, "g++", "-pthread", *libraries)

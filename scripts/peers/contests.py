@@ -10,7 +10,7 @@ from contestants import (
     ROOT,
     Contestant,
     add_kernel,
-    bare_put,
+    bare,
     earlier_psbench,
     fi_pingpong_rate,
     fi_pingpong_round_trip,
@@ -147,11 +147,18 @@ def ucx_overhead() -> list[Contest]:
         )
         for size in (64, 4 << 10, 64 << 10)
     ]
-    bounds = [
-        Contest(bare_put(size), [ucx_perftest("sm,self", "ucp_put_bw", size)])
-        for size in (4 << 10, 64 << 10)
-    ]
-    return messages + puts + bounds
+
+    def in_cache(size: int, more: str) -> Contestant:
+        shape = f"--op assign --chunk {size} --size 262144"
+        return psbench(f"{flags} --set ucx.mode=put {shape}{more}", seconds=0.3)
+
+    for size in 4 << 10, 64 << 10:
+        rivals = [ucx_perftest("sm,self", "ucp_put_bw", size)]
+        puts.append(with_default(partial(in_cache, size), rivals))
+        # The first shape is that of streaming(), and the second is the fastest with an L2 cache of 1 MiB.
+        for shape in "262144 3", "196608 2":
+            puts.append(Contest(bare(f"bare_put {size} {shape}"), rivals))
+    return messages + puts
 
 
 def tcp_overhead() -> list[Contest]:
@@ -172,6 +179,29 @@ def tcp_overhead() -> list[Contest]:
     ]
 
 
+def many_servers() -> list[Contest]:
+    contests = []
+    for transport, copying in ("tcp", "tcp"), ("ucx", "cma"):
+        one = f"--transport {transport}"
+        contests += [
+            Contest(
+                psbench(f"{one} --ps 16"), [psbench(one)], psbench(f"{one} --ps 16 --verify all")
+            ),
+            Contest(bare(f"bare_servers {copying} 16"), [bare(f"bare_servers {copying} 2")]),
+        ]
+    return contests
+
+
+def allreduce_overhead() -> list[Contest]:
+    contests = []
+    for transport, size in ("shm", 8), ("shm", 256), ("shm", WHOLE), ("tcp", WHOLE):
+        rivals = allreduce_rivals(transport, size)
+        contests.append(with_default(partial(psbench_allreduce, transport, size), rivals))
+        if size == WHOLE:
+            contests.append(Contest(bare(f"bare_allreduce {transport}"), rivals))
+    return contests
+
+
 def overhead() -> list[Contest]:
     """The cases in which psbench's own work would show most."""
     contests = ucx_overhead() + tcp_overhead()
@@ -179,15 +209,7 @@ def overhead() -> list[Contest]:
         flags = "--transport tcp --iters 10"
         rivals = [earlier_psbench(Path(release), flags)]
         contests.append(with_default(lambda more: psbench(flags + more), rivals))
-    for flags_of_one in "--transport tcp", "--transport ucx":
-        many = f"{flags_of_one} --ps 16"
-        contests.append(
-            Contest(psbench(many), [psbench(flags_of_one)], psbench(f"{many} --verify all"))
-        )
-    return contests + [
-        with_default(partial(psbench_allreduce, transport, size), allreduce_rivals(transport, size))
-        for transport, size in (("shm", 8), ("shm", 256), ("shm", WHOLE), ("tcp", WHOLE))
-    ]
+    return contests + many_servers() + allreduce_overhead()
 
 
 def verbs() -> list[Contest]:

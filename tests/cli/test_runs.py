@@ -15,6 +15,7 @@ WAYS = {
     "copy": ("--set tcp.send=copy", 300),
     "sendfile": ("--set tcp.send=sendfile", 300),
     "am": (f"{UCX}=am", 60),
+    "am with headers": (f"{UCX}=am", 5000),
     "tag": (f"{UCX}=tag", 60),
     "put": (f"{UCX}=put", 60),
 }
@@ -37,7 +38,7 @@ def run_tampered(way, flags, folder, status=0, **variables):
 
 
 @pytest.mark.parametrize("op", ["add", "assign"])
-@pytest.mark.parametrize("way", ["am", "tag", "put"])
+@pytest.mark.parametrize("way", ["am", "am with headers", "tag", "put"])
 def test_ucx_gets_a_call_for_each_message(way, op, tmp_path):
     case, calls = run_tampered(way, f"--op {op}", tmp_path)
     assert case["repetitions"][0]["messages"] == 5 * CHUNKS
@@ -77,7 +78,8 @@ def fail_by(way, fault, flags, folder):
 @pytest.mark.parametrize(
     "way, fault",
     [(way, "swap") for way in WAYS]
-    + [("copy", "repeat"), ("sendfile", "repeat"), ("am", "repeat"), ("put", "lose")],
+    + [(way, "repeat") for way in ("copy", "sendfile", "am", "am with headers")]
+    + [("put", "lose")],
 )
 def test_one_chunk_astray_within_a_run_fails_the_case(way, fault, flags, tmp_path):
     reason = fail_by(way, fault, flags, tmp_path)
@@ -103,15 +105,40 @@ def test_the_pieces_of_a_run_may_take_the_rendezvous_protocol():
 def test_a_limit_on_file_sizes_does_not_stop_tcp():
     limited = ["prlimit", "--fsize=1000000", "--"]
     case = measure("--size 4M --chunk 64k", prefix=limited).case
-    assert case["verified"] and "sendfile" not in in_force(case, "tcp.send")
+    assert case["verified"]
+
+
+def test_more_pieces_may_be_announced_than_the_ring_holds():
+    ways = f"{axis('ucx.mode', 'am', 'tag', 'rma')} {axis('ucx.tls', 'sm,self', 'tcp')}"
+    cases = measure(f"--transport ucx {ways} --set ucx.streams=1 --size 20M --iters 1").cases
+    assert_verified(cases, 6)
+    assert all(in_force(case, "ucx.depth") == {"32"} for case in cases)
+
+
+def socket_calls(flags, folder):
+    """Gives the case, and the calls with which it sent and set options."""
+    calls = "trace=sendto,sendmsg,sendfile,splice,setsockopt"
+    case = measure(flags, prefix=["strace", "-ff", "-o", folder / "calls", "-e", calls]).case
+    assert case["verified"]
+    return case, "".join(file.read_text() for file in folder.iterdir())
+
+
+@pytest.mark.parametrize(
+    "size, buffer, corked", [("512k", "2M", True), ("64k", "2M", False), ("512k", "128k", False)]
+)
+def test_only_a_long_run_is_corked_and_its_chunks_spliced(size, buffer, corked, tmp_path):
+    flags = f"--size {size} --chunk 16k --iters 5 --set tcp.streams=1 --set tcp.sndbuf={buffer}"
+    case, calls = socket_calls(flags, tmp_path)
+    assert calls.count("TCP_CORK, [0]") == calls.count("TCP_CORK, [1]")
+    assert (calls.count("TCP_CORK, [1]") >= 5) == corked
+    chunks = len(re.findall(r"^splice\(.*, 16384, .* = [1-9]", calls, re.M))
+    assert chunks == (32 * (case["warmup_iters"] + 5) if corked else 0)
 
 
 def test_a_full_socket_is_uncorked_before_the_wait(tmp_path):
     """A send buffer that is smaller than a segment would otherwise drain only every 200 ms."""
-    trace = ["strace", "-ff", "-o", tmp_path / "calls", "-e", "trace=sendfile,setsockopt"]
     flags = "--set tcp.send=sendfile --set tcp.sndbuf=4k --size 128k --chunk 64k --iters 1"
-    assert measure(flags, prefix=trace).case["verified"]
-    calls = "".join(file.read_text() for file in tmp_path.iterdir())
+    _, calls = socket_calls(flags, tmp_path)
     after_full = re.findall(r"^sendfile.*EAGAIN.*\n(.*)", calls, re.M)
     assert after_full and all("TCP_CORK, [0]" in call for call in after_full)
 

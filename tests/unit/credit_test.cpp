@@ -65,7 +65,7 @@ class FedLink final : public CreditLink {
   bool progress() override {
     if (pieces_left_ == 0 || fed_ - credit_ == flow().depth) return false;
     --pieces_left_;
-    Received* received =
+    ReceivedFrame* received =
         accept({.pieces = {{.size = kGranule}}, .message_size = kGranule, .number = ++fed_});
     received->data = place_of(received->frame);
     received->ready = true;

@@ -31,6 +31,22 @@ TEST(Fibres, TakeTurnsAndCanRunAgain) {
   EXPECT_EQ(order, "012122012122");
 }
 
+TEST(Fibres, OnlyOneThatEndedItsTurnCountsAsHavingWork) {
+  FibreScheduler scheduler(2);
+  std::vector<bool> seen;
+  scheduler.run([&](std::size_t fibre) {
+    if (fibre == 0) {
+      scheduler.end_turn();
+      transport::let_others_run();
+      return;
+    }
+    seen.push_back(scheduler.others_have_work());
+    transport::let_others_run();
+    seen.push_back(scheduler.others_have_work());
+  });
+  EXPECT_EQ(seen, (std::vector{true, false}));
+}
+
 TEST(Fibres, OneThatNeverWaitsLetsASleeperWake) {
   const auto [ours, theirs] = DescriptorPair::sockets();
   const int reading = ours.get();

@@ -131,7 +131,7 @@ class TcpLink final : public Link {
  private:
   // `burst` is the size of the run or batch of which this is a part.
   void write(const Outgoing& outgoing, std::uint64_t burst) {
-    if (burst >= kMinCorkedBytes) writer_.cork();
+    if (burst >= kMinCorkedBytes && may_cork_) writer_.cork();
     sender_->send(outgoing);
     if (!outgoing.more) writer_.uncork();
   }
@@ -237,6 +237,8 @@ class TcpLink final : public Link {
   net::Dialer& dialer_;
   FileDescriptor socket_;
   SocketWriter writer_{socket_, *spec_.waiter};
+  // In a small send buffer, a cork leaves a lone segment in flight, whose ACK the peer then delays.
+  bool may_cork_ = settings_.options.number("tcp.sndbuf").value_or(UINT64_MAX) >= kMinCorkedBytes;
   std::unique_ptr<Sender> sender_;
   Mapping staging_;
   std::span<const std::byte> staged_;

@@ -101,15 +101,18 @@ void ReceiveQueue::take(const Arrival& arrival, ReceivedFrame& received) {
   if (received.ready) return;
   incomplete_.push_back(&received);
   if (mode_ == Mode::ActiveMessage && !in_frame) return;
-  for (std::uint64_t index = 0; index < frame.pieces.count; ++index)
-    wanted_.push_back({frame.number, arrival.data, {}, &received, index});
+  auto place = wanted_.end();
+  while (place != wanted_.begin() && std::prev(place)->frame > frame.number) --place;
+  for (std::uint64_t index = 0; index < frame.pieces.count; ++index, ++place)
+    place = wanted_.insert(place, {frame.number, arrival.data, {}, &received, index});
 }
 
 bool ReceiveQueue::can_fetch() const {
   if (target_.shares_frames) return true;
   // If this core does the copy, fetching one piece at a time keeps it cached for the reduction.
   if (shares_memory_ && !fetches_.empty()) return false;
-  return target_.is_inbox || !free_slots_.empty();
+  // Later frames must not take every slot, since slots are freed in the order of the frames.
+  return target_.is_inbox || wanted_.front().frame <= retired_ + target_.slots;
 }
 
 bool ReceiveQueue::gather_pieces() {
@@ -141,7 +144,8 @@ void ReceiveQueue::retire(const ReceivedFrame& received) {
   if (received.handle == kInSlot) free_slots_.push_back(data);
 }
 
-// A lone piece takes the most recently freed slot, which is still in cache.
+// A lone piece takes the most recently freed slot, which is still in cache. can_fetch() ensures
+// that one is free.
 std::span<std::byte> ReceiveQueue::place_for(ReceivedFrame& received, std::uint64_t index) {
   if (received.data == nullptr) {
     received.handle = kInSlot;

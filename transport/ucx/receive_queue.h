@@ -77,7 +77,8 @@ class ReceiveQueue final : public FrameSink {
   };
 
   bool on_frame(Arrival arrival) noexcept override;
-  bool on_piece(const PieceAddress* given, void* data, std::uint64_t size, bool eager) noexcept override;
+  bool on_piece(const PieceAddress* given, void* data, std::uint64_t size,
+                bool eager) noexcept override;
   [[nodiscard]] std::uint64_t offset_of(const Frame& frame) const;
   bool poll_worker(const CycleClock& clock);
   void take(const Arrival& arrival, ReceivedFrame& received);
@@ -100,7 +101,7 @@ class ReceiveQueue final : public FrameSink {
   std::uint64_t highest_consumed_ = 0;
   PieceAddress next_piece_{};  // It is for a piece that has no header.
   std::uint64_t retired_ = 0;  // The number of the latest frame to be retired.
-  std::deque<Wanted> wanted_;
+  std::deque<Wanted> wanted_;  // They are in the order of their frames.
   std::deque<Fetch> fetches_;
   std::deque<ReceivedFrame*> incomplete_;
   PieceCounts counts_;

@@ -46,9 +46,9 @@ class SendQueue {
   }
   /// Returns whether the put completed within the call.
   bool put(const Message& piece, std::uint64_t remote_address, ucp_rkey_h key) {
-    return track(ucp_put_nbx(peer_.endpoint, outbox_ + piece.offset, piece.size, remote_address, key,
-                      &from_outbox_),
-          "ucp_put_nbx");
+    return track(ucp_put_nbx(peer_.endpoint, outbox_ + piece.offset, piece.size, remote_address,
+                             key, &from_outbox_),
+                 "ucp_put_nbx");
   }
 
   /// Forgets what has completed, and sends the frames whose puts have. False if there was nothing.

@@ -146,7 +146,8 @@ class UcxLink final : public CreditLink {
     const bool into_peers_ring = mode_ != Mode::Mapped && peer_.inbox_size == 0;
     const bool puts = mode_ == Mode::Put;
     // In mapped mode the frames are all that travels, so each message needs its own.
-    const bool shares_frames = puts || (mode_ != Mode::Mapped && max_piece <= kLargestInSharedFrame);
+    const bool shares_frames =
+        puts || (mode_ != Mode::Mapped && max_piece <= kLargestInSharedFrame);
     start({.depth = !shares_frames && announces_ahead() ? std::max(slots, kLeastAnnounced) : slots,
            .send_limit = into_peers_ring ? slot : max_piece,
            .receive_limit = into_ring ? slot : max_piece,
@@ -158,7 +159,8 @@ class UcxLink final : public CreditLink {
       allocate_ring(slots, slot);
       target_ = {ring(), 0, slots * slot};
     }
-    receives_.set_target({target_, static_cast<bool>(spec().inbox), slots, flow().depth, shares_frames});
+    receives_.set_target(
+        {target_, static_cast<bool>(spec().inbox), slots, flow().depth, shares_frames});
   }
 
   [[nodiscard]] Window window_to_expose() const {

@@ -1,10 +1,8 @@
-// bare_ucx am|put CHUNK_BYTES VECTOR_BYTES IN_FLIGHT: prints the MB/s of the least that a checked
-// transfer over UCX's shared memory must do. One thread stamps a vector and sends it chunk by chunk,
-// each into its own place, with no header. Another reads the stamp of each chunk, and acknowledges
-// the vector with one message. After a vector's puts, a fence and one message announce them.
+// bare_put CHUNK_BYTES VECTOR_BYTES IN_FLIGHT: prints the MB/s of the least that checked puts over
+// UCX's shared memory must do. One thread stamps each chunk of a vector and puts it into its own
+// place, and then sends a fence and one message. Another reads the stamps, and acknowledges.
 #include <ucp/api/ucp.h>
 
-#include <cstring>
 #include <string>
 #include <thread>
 
@@ -13,7 +11,6 @@
 namespace {
 
 struct Shape {
-  bool puts = false;
   std::size_t chunk = 0;  // This and `vector` count words.
   std::size_t vector = 0;
   std::uint32_t in_flight = 0;
@@ -30,8 +27,6 @@ struct alignas(128) End {
   ucp_worker_h worker = nullptr;
   ucp_ep_h endpoint = nullptr;
   Words words;
-  std::size_t next = 0;  // It is the place of the next chunk to arrive.
-  std::uint64_t chunks = 0;
   std::uint32_t signals = 0;
 };
 
@@ -67,15 +62,9 @@ ucp_rkey_h allocate_for_puts(ucp_context_h context, ucp_ep_h endpoint, Words& wo
 }
 
 ucs_status_t on_message(void* argument, const void* /*header*/, std::size_t /*header_size*/,
-                        void* data, std::size_t size, const ucp_am_recv_param_t* /*details*/) {
-  End& end = *static_cast<End*>(argument);
-  if (size == 0) {
-    ++end.signals;
-    return UCS_OK;
-  }
-  std::memcpy(&end.words[end.next], data, size);
-  ++end.chunks;
-  if ((end.next += size / 4) == end.words.size()) end.next = 0;
+                        void* /*data*/, std::size_t /*size*/,
+                        const ucp_am_recv_param_t* /*details*/) {
+  ++static_cast<End*>(argument)->signals;
   return UCS_OK;
 }
 
@@ -98,20 +87,18 @@ void finish(const End& end, void* request) {
   ucp_request_free(request);
 }
 
-void send_message(const End& end, const void* data, std::size_t bytes) {
-  finish(end, ucp_am_send_nbx(end.endpoint, 0, nullptr, 0, data, bytes, &kDefaults));
+void send_signal(const End& end) {
+  finish(end, ucp_am_send_nbx(end.endpoint, 0, nullptr, 0, nullptr, 0, &kDefaults));
 }
 
 void receive(const Shape& shape, End& end) {
   pin_to_nth_allowed_cpu(0);
-  const std::uint64_t chunks = shape.vector / shape.chunk;
   for (std::uint32_t round = 0; round < shape.rounds(); ++round) {
-    while (end.signals <= round && end.chunks < (round + 1) * chunks)
-      ucp_worker_progress(end.worker);
+    while (end.signals <= round) ucp_worker_progress(end.worker);
     const Words vector = end.words.subspan(shape.start_of(round), shape.vector);
     for (std::size_t at = 0; at < vector.size(); at += shape.chunk)
       insist(vector[at] == round + 1, "a stamp is right");
-    send_message(end, nullptr, 0);
+    send_signal(end);
   }
 }
 
@@ -124,16 +111,11 @@ void send(const Shape& shape, End& end, Words target, ucp_rkey_h key) {
     const std::size_t begin = shape.start_of(round);
     for (std::size_t at = begin; at < begin + shape.vector; at += shape.chunk) {
       end.words[at] = round + 1;
-      if (shape.puts) {
-        const auto place = reinterpret_cast<std::uintptr_t>(&target[at]);
-        finish(end, ucp_put_nbx(end.endpoint, &end.words[at], bytes, place, key, &kDefaults));
-      } else {
-        send_message(end, &end.words[at], bytes);
-      }
+      const auto place = reinterpret_cast<std::uintptr_t>(&target[at]);
+      finish(end, ucp_put_nbx(end.endpoint, &end.words[at], bytes, place, key, &kDefaults));
     }
-    if (!shape.puts) continue;
     check(ucp_worker_fence(end.worker));
-    send_message(end, nullptr, 0);
+    send_signal(end);
   }
   while (end.signals < shape.rounds()) ucp_worker_progress(end.worker);
   print_rate(4.0 * shape.rounds() * static_cast<double>(shape.vector), start);
@@ -142,9 +124,9 @@ void send(const Shape& shape, End& end, Words target, ucp_rkey_h key) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  insist(argc == 5, "usage: bare_ucx am|put CHUNK_BYTES VECTOR_BYTES IN_FLIGHT");
-  const Shape shape{argv[1] == std::string_view("put"), std::stoul(argv[2]) / 4,
-                    std::stoul(argv[3]) / 4, static_cast<std::uint32_t>(std::stoul(argv[4]))};
+  insist(argc == 4, "usage: bare_put CHUNK_BYTES VECTOR_BYTES IN_FLIGHT");
+  const Shape shape{std::stoul(argv[1]) / 4, std::stoul(argv[2]) / 4,
+                    static_cast<std::uint32_t>(std::stoul(argv[3]))};
   setenv("UCX_TLS", "sm,self", 1);
   const ucp_params_t wanted{.field_mask = UCP_PARAM_FIELD_FEATURES,
                             .features = UCP_FEATURE_AM | UCP_FEATURE_RMA};
@@ -156,8 +138,7 @@ int main(int argc, char** argv) {
   open(receiver, context, shape);
   sender.endpoint = connect(sender.worker, receiver.worker);
   receiver.endpoint = connect(receiver.worker, sender.worker);
-  ucp_rkey_h key =
-      shape.puts ? allocate_for_puts(context, sender.endpoint, receiver.words) : nullptr;
+  ucp_rkey_h key = allocate_for_puts(context, sender.endpoint, receiver.words);
   const std::jthread receiving([&] { receive(shape, receiver); });
   send(shape, sender, receiver.words, key);
 }
