@@ -215,13 +215,18 @@ def overhead() -> list[Contest]:
 def verbs() -> list[Contest]:
     device = os.environ.get("PSBENCH_RDMA_DEVICE", "rxe0")
 
-    def ours(size: int, count: int, more: str) -> Contestant:
-        shape = f"--op assign --chunk {size} --size {size * count // 8} --iters 8"
-        return psbench(f"--transport verbs --set verbs.device={device} {shape}{more}")
+    def contest(size: int, writes: int, vectors: int) -> Contest:
+        shape = f"--op assign --chunk {size} --size {size * writes // vectors} --iters {vectors}"
+        flags = f"--transport verbs --set verbs.device={device} {shape}"
+        return with_default(lambda more: psbench(flags + more), [ib_write_bw(device, size, writes)])
 
+    # ib_write_bw acknowledges nothing. The second row shows what doing so more often costs.
     return [
-        with_default(partial(ours, size, count), [ib_write_bw(device, size, count)])
-        for size, count in ((64, 4096), (4 << 10, 4096), (64 << 10, 512), (512 << 10, 64))
+        contest(64, 16384, 4),
+        contest(64, 16384, 32),
+        contest(4 << 10, 4096, 8),
+        contest(64 << 10, 512, 8),
+        contest(512 << 10, 64, 8),
     ]
 
 

@@ -239,14 +239,18 @@ class VerbsLink final : public CreditLink {
     return posted_ - completed_ + requests <= sizes_.sends;
   }
 
-  // Adds a request to the post list. An unsignalled request keeps its queue entry until a later
-  // completion is polled, so some must be signalled.
-  void add_to_post_list(ibv_send_wr& request) {
+  // An unsignalled request keeps its queue entry until a later completion is polled, so some must
+  // be signalled.
+  void assign_id(ibv_send_wr& request) {
     request.wr_id = ++posted_;
     if ((request.send_flags & IBV_SEND_SIGNALED) != 0 || posted_ - signalled_ >= sizes_.sends / 4) {
       request.send_flags |= IBV_SEND_SIGNALED;
       signalled_ = posted_;
     }
+  }
+
+  void add_to_post_list(ibv_send_wr& request) {
+    assign_id(request);
     WorkRequest& entry = post_list_.emplace_back(WorkRequest{request});
     std::copy_n(request.sg_list, request.num_sge, entry.parts.begin());
     entry.request.sg_list = entry.parts.data();
@@ -255,10 +259,21 @@ class VerbsLink final : public CreditLink {
 
   void ring_doorbell() {
     if (post_list_.empty()) return;
-    ibv_send_wr* rejected = nullptr;
-    const int status = ibv_post_send(queues_->pair(), &post_list_.front().request, &rejected);
+    const int status = post(post_list_.front().request);
     post_list_.clear();
     check_status(status, "ibv_post_send");
+  }
+
+  // Posts the request by itself, which spares it the copy into the post list.
+  void post_now(ibv_send_wr& request) {
+    ring_doorbell();
+    assign_id(request);
+    check_status(post(request), "ibv_post_send");
+  }
+
+  int post(ibv_send_wr& first) {
+    ibv_send_wr* rejected = nullptr;
+    return ibv_post_send(queues_->pair(), &first, &rejected);
   }
 
   void transmit(const Frame& frame) override {
@@ -289,27 +304,30 @@ class VerbsLink final : public CreditLink {
     ibv_sge payload = payload_of(pieces.first);
     ibv_send_wr request{.sg_list = &payload, .num_sge = 1, .opcode = IBV_WR_RDMA_WRITE};
     set_remote(request, place_at_peer(frame), pieces.bytes());
+    const std::uint64_t posted_alone = batching_ ? 0 : pieces.count - 1;
     for_each_message(pieces, *spec().waiter, [&](std::uint64_t index) {
       if (writes_one_sided()) {
-        add_within_window(request);
+        enter_window(request);
       } else {
         await([this] { return has_room(1); });
+      }
+      if (index < posted_alone) {
+        post_now(request);
+      } else {
         add_to_post_list(request);
       }
-      if (!batching_ && index + 1 < pieces.count) ring_doorbell();
       step_to_next_piece(request);
     });
   }
 
-  // No credit limits one-sided writes, so their completions do.
-  void add_within_window(ibv_send_wr& request) {
+  // No credit limits one-sided writes, so their completions do. The request must be posted next.
+  void enter_window(ibv_send_wr& request) {
     await_window([this] { return completed_ >= write_ids_[oldest_write_] && has_room(1); });
     if (++unsignalled_writes_ == credit_batch()) {
       unsignalled_writes_ = 0;
       request.send_flags = IBV_SEND_SIGNALED;
     }
-    add_to_post_list(request);
-    write_ids_[oldest_write_] = request.wr_id;
+    write_ids_[oldest_write_] = posted_ + 1;
     if (++oldest_write_ == write_ids_.size()) oldest_write_ = 0;
   }
 
