@@ -1,5 +1,5 @@
-// bare_allreduce shm|tcp: prints the algbw of a ring all-reduce of 128 MiB between two threads,
-// with no library and no check until the end.
+// bare_allreduce memory|sockets: prints the algbw of a ring all-reduce of 128 MiB between two
+// threads, with no library and no check until the end.
 #include <array>
 #include <atomic>
 #include <barrier>
@@ -64,8 +64,8 @@ void over_tcp(Rank& own, const Rank& peer) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  insist(argc == 2, "usage: bare_allreduce shm|tcp");
-  const auto all_reduce = argv[1] == std::string_view("tcp") ? over_tcp : over_shared_memory;
+  insist(argc == 2, "usage: bare_allreduce memory|sockets");
+  const auto all_reduce = argv[1] == std::string_view("sockets") ? over_tcp : over_shared_memory;
   std::array<Rank, 2> ranks{{{0}, {1}}};
   for (const Rank& rank : ranks) {
     for (std::size_t at = 0; at < kWords; ++at) rank.input[at] = (rank.number + 1) * (at + 1);

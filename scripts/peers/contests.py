@@ -155,7 +155,7 @@ def ucx_overhead() -> list[Contest]:
     for size in 4 << 10, 64 << 10:
         rivals = [ucx_perftest("sm,self", "ucp_put_bw", size)]
         puts.append(with_default(partial(in_cache, size), rivals))
-        # The first shape is that of streaming(), and the second is the fastest with an L2 cache of 1 MiB.
+        # The first shape is that of streaming(). The second is the fastest in an L2 of 1 MiB.
         for shape in "262144 3", "196608 2":
             puts.append(Contest(bare(f"bare_put {size} {shape}"), rivals))
     return messages + puts
@@ -198,7 +198,8 @@ def allreduce_overhead() -> list[Contest]:
         rivals = allreduce_rivals(transport, size)
         contests.append(with_default(partial(psbench_allreduce, transport, size), rivals))
         if size == WHOLE:
-            contests.append(Contest(bare(f"bare_allreduce {transport}"), rivals))
+            medium = "sockets" if transport == "tcp" else "memory"
+            contests.append(Contest(bare(f"bare_allreduce {medium}"), rivals))
     return contests
 
 
