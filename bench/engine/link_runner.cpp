@@ -236,7 +236,7 @@ void LinkRunner::take(const step::Finish& finish) {
   task_.starts[index_].set(round_ + 1, end);
 }
 
-void LinkRunner::end_transfer() {
+void LinkRunner::end_transfer() const {
   if (flushes_each_transfer_) link().flush();
 }
 

@@ -112,7 +112,7 @@ class LinkRunner {
 
   template <class Done, class Arrange>
   void idle_until(Done done, Arrange arrange_waking);
-  void end_transfer();
+  void end_transfer() const;
   [[nodiscard]] transport::CycleClock::Time now() const { return waiter_.clock().now(); }
   [[nodiscard]] Tensor& tensor(std::uint32_t index) const { return *task_.tensors[index]; }
 
