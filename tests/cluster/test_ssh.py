@@ -50,12 +50,16 @@ def test_a_tunnel_tells_a_listening_worker_from_a_server(lab):
 
 def test_a_tunnel_never_takes_the_port_of_a_task(lab):
     """With so few ports, a choice that ignores the tasks' listeners soon falls on one."""
-    ports = "/proc/sys/net/ipv4/ip_local_port_range"
+    # Sockets in TIME_WAIT would use up the range after a run or two.
+    settings = {"ip_local_port_range": "20000 20011", "tcp_max_tw_buckets": "0"}
     with contextlib.ExitStack() as changes:
         for n in 1, 2, 3:
-            usual = lab.hosts[n - 1].run(f"cat {ports}").strip()
-            narrow = f"echo 20000 20011 >{ports}"
-            changes.enter_context(lab.on_host(n, narrow, f"echo {usual} >{ports}"))
+            for name, value in settings.items():
+                path = f"/proc/sys/net/ipv4/{name}"
+                usual = lab.hosts[n - 1].run(f"cat {path}").strip()
+                changes.enter_context(
+                    lab.on_host(n, f"echo {value} >{path}", f"echo {usual} >{path}")
+                )
         for _ in range(4):
             flags = f"--strategy allreduce {lab.on(3)} {SMALL} --tunnel --timeout 10"
             assert lab.psbench(flags).case["verified"]
