@@ -11,13 +11,13 @@
 namespace {
 
 struct Shape {
-  std::size_t chunk = 0;  // This and `vector` count words.
-  std::size_t vector = 0;
+  std::size_t chunk_words = 0;
+  std::size_t vector_words = 0;
   std::uint32_t in_flight = 0;
 
-  [[nodiscard]] std::uint32_t rounds() const { return (1U << 30) / vector; }
+  [[nodiscard]] std::uint32_t rounds() const { return (1U << 30) / vector_words; }
   [[nodiscard]] std::size_t start_of(std::uint32_t round) const {
-    return round % in_flight * vector;
+    return round % in_flight * vector_words;
   }
 };
 
@@ -77,7 +77,7 @@ void open(End& end, ucp_context_h context, const Shape& shape) {
                                        .cb = on_message,
                                        .arg = &end};
   check(ucp_worker_set_am_recv_handler(end.worker, &handler));
-  end.words = huge_vector(shape.vector * shape.in_flight);
+  end.words = huge_vector(shape.vector_words * shape.in_flight);
 }
 
 void finish(const End& end, void* request) {
@@ -95,8 +95,8 @@ void receive(const Shape& shape, End& end) {
   pin_to_nth_allowed_cpu(0);
   for (std::uint32_t round = 0; round < shape.rounds(); ++round) {
     while (end.signals <= round) ucp_worker_progress(end.worker);
-    const Words vector = end.words.subspan(shape.start_of(round), shape.vector);
-    for (std::size_t at = 0; at < vector.size(); at += shape.chunk)
+    const Words vector = end.words.subspan(shape.start_of(round), shape.vector_words);
+    for (std::size_t at = 0; at < vector.size(); at += shape.chunk_words)
       insist(vector[at] == round + 1, "a stamp is right");
     send_signal(end);
   }
@@ -104,12 +104,12 @@ void receive(const Shape& shape, End& end) {
 
 void send(const Shape& shape, End& end, Words target, ucp_rkey_h key) {
   pin_to_nth_allowed_cpu(1);
-  const std::size_t bytes = shape.chunk * 4;
+  const std::size_t bytes = shape.chunk_words * 4;
   const auto start = std::chrono::steady_clock::now();
   for (std::uint32_t round = 0; round < shape.rounds(); ++round) {
     while (end.signals + shape.in_flight <= round) ucp_worker_progress(end.worker);
     const std::size_t begin = shape.start_of(round);
-    for (std::size_t at = begin; at < begin + shape.vector; at += shape.chunk) {
+    for (std::size_t at = begin; at < begin + shape.vector_words; at += shape.chunk_words) {
       end.words[at] = round + 1;
       const auto place = reinterpret_cast<std::uintptr_t>(&target[at]);
       finish(end, ucp_put_nbx(end.endpoint, &end.words[at], bytes, place, key, &kDefaults));
@@ -118,7 +118,7 @@ void send(const Shape& shape, End& end, Words target, ucp_rkey_h key) {
     send_signal(end);
   }
   while (end.signals < shape.rounds()) ucp_worker_progress(end.worker);
-  print_rate(4.0 * shape.rounds() * static_cast<double>(shape.vector), start);
+  print_rate(4.0 * shape.rounds() * static_cast<double>(shape.vector_words), start);
 }
 
 }  // namespace

@@ -105,7 +105,7 @@ def test_the_pieces_of_a_run_may_take_the_rendezvous_protocol():
 def test_a_limit_on_file_sizes_does_not_stop_tcp():
     limited = ["prlimit", "--fsize=1000000", "--"]
     case = measure("--size 4M --chunk 64k", prefix=limited).case
-    assert case["verified"]
+    assert case["verified"] and "sendfile" not in in_force(case, "tcp.send")
 
 
 def test_more_pieces_may_be_announced_than_the_ring_holds():
