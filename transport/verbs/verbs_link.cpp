@@ -15,6 +15,7 @@
 #include "psbench/transport/host_memory.h"
 #include "psbench/transport/verbs/connection.h"
 #include "psbench/transport/verbs/failure.h"
+#include "psbench/transport/verbs/send_queue.h"
 
 namespace psbench::transport::verbs {
 namespace {
@@ -109,19 +110,10 @@ class VerbsLink final : public CreditLink {
     const RemoteMemory peers_packet = trade_struct(RemoteMemory{
         reinterpret_cast<std::uintptr_t>(packet_.data()), kLargestPacket, packet_keys_->rkey});
 
-    const ConnectionRequest request{nic_,
-                                    settings_,
-                                    spec(),
-                                    side_channel(),
-                                    own.port,
-                                    peer_.port,
-                                    sizes_,
-                                    path_,
-                                    [this](Queues& queues) {
-                                      queues_ = &queues;
-                                      for (std::uint64_t slot = 0; slot < sizes_.receives; ++slot)
-                                        post_receive(slot);
-                                    }};
+    const ConnectionRequest request{
+        nic_,           settings_, spec(),
+        side_channel(), own.port,  peer_.port,
+        sizes_,         path_,     [this](Queues& queues) { adopt(queues); }};
     if (mode_ == Mode::Read && std::min(request.reads_in(), request.reads_out()) == 0) {
       throw Error("this device does not support RDMA reads; use verbs.mode=write");
     }
@@ -140,7 +132,7 @@ class VerbsLink final : public CreditLink {
       messages = messages.subspan(run.count);
     }
     batching_ = false;
-    ring_doorbell();
+    sends_->ring_doorbell();
   }
 
   [[nodiscard]] Facts facts() const override {
@@ -175,11 +167,11 @@ class VerbsLink final : public CreditLink {
                       .send_flags = IBV_SEND_SIGNALED};
     write.wr.rdma = {target.address, static_cast<std::uint32_t>(target.key)};
     checking_mtu_ = true;
-    await([this] { return has_room(1); });
-    add_to_post_list(write);
+    await([this] { return sends_->has_room(1); });
+    sends_->add_to_post_list(write);
     const Clock::time_point deadline = Clock::now() + kLimit;
-    await([&] { return completed_ >= write.wr_id || Clock::now() > deadline; });
-    if (completed_ < write.wr_id) throw_low_mtu("it got no answer");
+    await([&] { return sends_->has_completed(write.wr_id) || Clock::now() > deadline; });
+    if (!sends_->has_completed(write.wr_id)) throw_low_mtu("it got no answer");
     checking_mtu_ = false;
   }
 
@@ -208,15 +200,20 @@ class VerbsLink final : public CreditLink {
            .shares_frames = mode_ != Mode::Send,
            .senders_write = mode_ == Mode::Write,
            .peer_has_inbox = peer_.has_inbox});
-    write_ids_.resize(depth);
 
     sizes_ = {static_cast<std::uint32_t>(kSendsPerPiece * depth),
               static_cast<std::uint32_t>(kReceivesPerPiece * depth), sizeof(Frame)};
     // In send mode any posted receive may get a payload, so each needs a slot.
     if (into_ring) allocate_ring(mode_ == Mode::Send ? sizes_.receives : depth, slot);
-    post_list_.reserve(sizes_.sends);
     frames_ = Mapping((sizes_.receives + sizes_.sends) * sizeof(Frame));
     frame_keys_ = nic_.register_memory(frames_.bytes(), 0);
+  }
+
+  void adopt(Queues& queues) {
+    queues_ = &queues;
+    sends_ = std::make_unique<SendQueue>(queues.pair(), sizes_.sends,
+                                         SendQueue::WriteWindow{flow().depth, credit_batch()});
+    for (std::uint64_t slot = 0; slot < sizes_.receives; ++slot) post_receive(slot);
   }
 
   // The frame buffer holds one frame for each receive, and then one for each send queue entry.
@@ -235,53 +232,12 @@ class VerbsLink final : public CreditLink {
     check_status(ibv_post_recv(queues_->pair(), &request, &rejected), "ibv_post_recv");
   }
 
-  [[nodiscard]] bool has_room(std::uint64_t requests) const {
-    return posted_ - completed_ + requests <= sizes_.sends;
-  }
-
-  // An unsignalled request keeps its queue entry until a later completion is polled, so some must
-  // be signalled.
-  void assign_id(ibv_send_wr& request) {
-    request.wr_id = ++posted_;
-    if ((request.send_flags & IBV_SEND_SIGNALED) != 0 || posted_ - signalled_ >= sizes_.sends / 4) {
-      request.send_flags |= IBV_SEND_SIGNALED;
-      signalled_ = posted_;
-    }
-  }
-
-  void add_to_post_list(ibv_send_wr& request) {
-    assign_id(request);
-    WorkRequest& entry = post_list_.emplace_back(WorkRequest{request});
-    std::copy_n(request.sg_list, request.num_sge, entry.parts.begin());
-    entry.request.sg_list = entry.parts.data();
-    if (post_list_.size() > 1) post_list_[post_list_.size() - 2].request.next = &entry.request;
-  }
-
-  void ring_doorbell() {
-    if (post_list_.empty()) return;
-    const int status = post(post_list_.front().request);
-    post_list_.clear();
-    check_status(status, "ibv_post_send");
-  }
-
-  // Posts the request by itself, which spares it the copy into the post list.
-  void post_now(ibv_send_wr& request) {
-    ring_doorbell();
-    assign_id(request);
-    check_status(post(request), "ibv_post_send");
-  }
-
-  int post(ibv_send_wr& first) {
-    ibv_send_wr* rejected = nullptr;
-    return ibv_post_send(queues_->pair(), &first, &rejected);
-  }
-
   void transmit(const Frame& frame) override {
     const Run& pieces = frame.pieces;
     largest_piece_ = std::max(largest_piece_, pieces.first.size);
     if (mode_ == Mode::Write && frame.message_size > 0) write(frame);
-    await([this] { return has_room(1); });
-    const Frame& kept = frame_at(sizes_.receives + posted_ % sizes_.sends) = frame;
+    await([this] { return sends_->has_room(1); });
+    const Frame& kept = frame_at(sizes_.receives + sends_->latest_id() % sizes_.sends) = frame;
     std::array<ibv_sge, 2> parts{sge_of(&kept, sizeof kept, *frame_keys_)};
     ibv_send_wr request{.sg_list = parts.data(), .num_sge = 1, .opcode = IBV_WR_SEND};
     if (mode_ == Mode::Send && frame.message_size > 0) {
@@ -289,8 +245,8 @@ class VerbsLink final : public CreditLink {
     } else if (queues_->inline_bytes() > 0) {
       request.send_flags = IBV_SEND_INLINE;
     }
-    add_to_post_list(request);
-    if (!batching_) ring_doorbell();
+    sends_->add_to_post_list(request);
+    if (!batching_) sends_->ring_doorbell();
   }
 
   [[nodiscard]] ibv_sge payload_of(const Message& piece) const {
@@ -307,28 +263,18 @@ class VerbsLink final : public CreditLink {
     const std::uint64_t posted_alone = batching_ ? 0 : pieces.count - 1;
     for_each_message(pieces, *spec().waiter, [&](std::uint64_t index) {
       if (writes_one_sided()) {
-        enter_window(request);
+        await_window([this] { return sends_->window_is_open(); });
+        sends_->enter_window(request);
       } else {
-        await([this] { return has_room(1); });
+        await([this] { return sends_->has_room(1); });
       }
       if (index < posted_alone) {
-        post_now(request);
+        sends_->post_now(request);
       } else {
-        add_to_post_list(request);
+        sends_->add_to_post_list(request);
       }
       step_to_next_piece(request);
     });
-  }
-
-  // No credit limits one-sided writes, so their completions do. The request must be posted next.
-  void enter_window(ibv_send_wr& request) {
-    await_window([this] { return completed_ >= write_ids_[oldest_write_] && has_room(1); });
-    if (++unsignalled_writes_ == credit_batch()) {
-      unsignalled_writes_ = 0;
-      request.send_flags = IBV_SEND_SIGNALED;
-    }
-    write_ids_[oldest_write_] = posted_ + 1;
-    if (++oldest_write_ == write_ids_.size()) oldest_write_ = 0;
   }
 
   static void step_to_next_piece(ibv_send_wr& request) {
@@ -345,7 +291,7 @@ class VerbsLink final : public CreditLink {
 
   bool progress() override {
     // Post whatever is still held back, because the caller may be waiting on its result.
-    ring_doorbell();
+    sends_->ring_doorbell();
     std::array<ibv_wc, 16> buffer;
     const std::span<ibv_wc> completions = queues_->poll(buffer);
     for (const ibv_wc& completion : completions) {
@@ -353,14 +299,15 @@ class VerbsLink final : public CreditLink {
       if (completion.opcode == IBV_WC_RECV) {
         take_frame(completion.wr_id);
       } else {
-        completed_ = completion.wr_id;
+        sends_->note_completion(completion.wr_id);
       }
     }
-    for (; !reading_.empty() && reading_.front().first <= completed_; reading_.pop_front())
+    for (; !reading_.empty() && sends_->has_completed(reading_.front().first); reading_.pop_front())
       reading_.front().second->ready = true;
-    for (; !unread_.empty() && has_room(unread_.front()->frame.pieces.count); unread_.pop_front())
+    for (; !unread_.empty() && sends_->has_room(unread_.front()->frame.pieces.count);
+         unread_.pop_front())
       read(*unread_.front());
-    ring_doorbell();
+    sends_->ring_doorbell();
     return !completions.empty();
   }
 
@@ -386,9 +333,9 @@ class VerbsLink final : public CreditLink {
     set_remote(request, pieces.first.offset, pieces.bytes());
     for (std::uint64_t left = pieces.count; left > 0; --left, step_to_next_piece(request)) {
       if (left == 1) request.send_flags = IBV_SEND_SIGNALED;
-      add_to_post_list(request);
+      sends_->add_to_post_list(request);
     }
-    reading_.emplace_back(posted_, &received);
+    reading_.emplace_back(sends_->latest_id(), &received);
   }
 
   void retire(const ReceivedFrame& received) override { post_receive(received.handle); }
@@ -426,27 +373,16 @@ class VerbsLink final : public CreditLink {
   MemoryRegistration packet_keys_;
   std::unique_ptr<Connection> connection_;  // It must be destroyed before the memory above.
   Queues* queues_ = nullptr;
+  std::unique_ptr<SendQueue> sends_;
   bool greeted_ = false;
   bool checking_mtu_ = false;
 
-  struct WorkRequest {
-    ibv_send_wr request;
-    std::array<ibv_sge, 2> parts{};
-  };
-  std::vector<WorkRequest> post_list_;  // It is reserved in full, so it never reallocates.
   bool batching_ = false;
-  std::vector<std::uint64_t> write_ids_;  // The ids of the latest `depth` one-sided writes.
-  std::size_t oldest_write_ = 0;
-  std::uint64_t unsignalled_writes_ = 0;
-
-  std::uint64_t posted_ = 0;
-  std::uint64_t signalled_ = 0;
-  std::uint64_t completed_ = 0;
   std::uint64_t largest_piece_ = 0;
 
   std::deque<ReceivedFrame*> unread_;
-  std::deque<std::pair<std::uint64_t, ReceivedFrame*>>
-      reading_;  // Each has the id of its last READ.
+  // Each frame is paired with the id of its last READ.
+  std::deque<std::pair<std::uint64_t, ReceivedFrame*>> reading_;
 };
 
 }  // namespace
