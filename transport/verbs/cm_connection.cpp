@@ -125,7 +125,7 @@ class CmConnector {
                   "setting verbs.timeout");
     }
     connection_->queues = std::make_unique<Queues>(request_.nic, request_.sizes, id());
-    request_.post_receives(*connection_->queues);
+    request_.on_queues_created(*connection_->queues);
   }
 
   [[nodiscard]] rdma_conn_param connection_parameters() const {

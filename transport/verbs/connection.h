@@ -33,7 +33,7 @@ struct ConnectionRequest {
   QueueSizes sizes;
   std::string path;  ///< Names both ends, for errors.
   /// Called as soon as receives can be posted, which is before the peer can send.
-  std::function<void(Queues&)> post_receives;
+  std::function<void(Queues&)> on_queues_created;
 
   [[nodiscard]] std::uint8_t timeout_exponent() const {
     return static_cast<std::uint8_t>(settings.options.number("verbs.timeout").value_or(0));

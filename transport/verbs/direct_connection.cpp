@@ -107,7 +107,7 @@ std::unique_ptr<Connection> connect_directly(const ConnectionRequest& request) {
   connection->queues = std::make_unique<Queues>(request.nic, request.sizes, nullptr);
   ibv_qp* pair = connection->queues->pair();
   initialise(pair, request);
-  request.post_receives(*connection->queues);
+  request.on_queues_created(*connection->queues);
 
   // The first PSN is random, so that a late packet for an earlier QP with this number is rejected.
   const QueuePairInfo own{.number = pair->qp_num, .first_psn = std::random_device()() & 0xFFFFFFU};
