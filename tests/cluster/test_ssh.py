@@ -136,6 +136,12 @@ def test_a_tunnel_joins_hosts_that_cannot_reach_each_other(lab):
     assert all("--tunnel" in case["reason"] for case in cases[2:])
 
 
+def programs_of_tasks(host):
+    """Returns None if one has just ended, as the task that probes the transports soon does."""
+    with contextlib.suppress(OSError):
+        return [Path(f"/proc/{task}/exe").readlink() for task in host.tasks()]
+
+
 def test_the_program_and_its_modules_are_copied_and_removed(lab, tmp_path):
     scratch = tmp_path / "a b'; $(x) \"c"
     scratch.mkdir()
@@ -147,8 +153,8 @@ def test_the_program_and_its_modules_are_copied_and_removed(lab, tmp_path):
         wait_for(
             lambda: lab.bytes_into(1, 0) and len(list(scratch.glob("*/modules/*faulty*"))) == 2
         )
-        (task,) = wait_for(lab.hosts[0].tasks)
-        assert scratch in Path(os.readlink(f"/proc/{task}/exe")).parents
+        (program,) = wait_for(lambda: programs_of_tasks(lab.hosts[0]))
+        assert scratch in program.parents
         run.process.kill()
     wait_for(lambda: not list(scratch.iterdir()))
     assert lab.psbench(f"{flags} --transport ucx --set ucx.tls=tcp {SMALL}").case["verified"]

@@ -57,6 +57,8 @@ Function* real(Function* /*wrapper*/, const char* library, const char* name) {
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 extern "C" ssize_t send(int socket, const void* data, std::size_t size, int flags) {
   static const auto next = real(send, "libc.so.6", "send");
+  // Only control messages have this flag, and one of them may be as long as a chunk.
+  if ((flags & MSG_DONTWAIT) != 0) return next(socket, data, size, flags);
   return tamper<ssize_t>(size, static_cast<ssize_t>(size), [&](std::ptrdiff_t distance) {
     return next(socket, static_cast<const char*>(data) + distance, size, flags);
   });

@@ -119,7 +119,8 @@ def test_no_option_is_needed_and_the_choice_is_recorded():
 @pytest.mark.guest
 def test_each_message_is_one_write_and_a_run_has_one_send():
     flags = f"{VERBS} --set verbs.device=rxe0 --op assign --chunk 64 --size 64k --iters 3"
-    case = measure(flags).case
+    # With the default timeout, a stall of the guest would add retransmissions to the count.
+    case = measure(f"{flags} --set verbs.timeout=22").case
     (counters,) = case["counters"].values()
     # Soft-RoCE acknowledges each request that is complete in one packet.
     requests = counters["rdma/rxe0:1/sent_pkts"] / 2
