@@ -164,5 +164,16 @@ class Lab:
         finally:
             self.hosts[n - 1].run(undo)
 
+    @contextlib.contextmanager
+    def ipv4_sysctls(self, n, **values):
+        with contextlib.ExitStack() as changes:
+            for name, value in values.items():
+                path = f"/proc/sys/net/ipv4/{name}"
+                usual = self.hosts[n - 1].run(f"cat {path}").strip()
+                changes.enter_context(
+                    self.on_host(n, f"echo {value} >{path}", f"echo {usual} >{path}")
+                )
+            yield
+
     def bytes_into(self, n, net):
         return int(self.hosts[n - 1].run(f"cat /sys/class/net/eth{net}/statistics/rx_bytes"))

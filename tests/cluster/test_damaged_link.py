@@ -13,14 +13,13 @@ table ip damage {
 }
 END"""
 
-# A veth device reorders packets between CPUs, which TCP takes for losses. Damage to a needless
-# retransmission would be discarded with it, so the sender is told to tolerate any reordering.
-RECOVERY = "ip tcp_metrics flush; cd /proc/sys/net/ipv4; echo {} >tcp_sack; echo {} >tcp_reordering"
-NO_RETRANSMISSIONS = RECOVERY.format(0, 300), RECOVERY.format(1, 3)
-
 
 def run_damaged(lab, flags, status):
-    with lab.on_host(1, *NO_RETRANSMISSIONS), lab.on_host(2, DAMAGE, "nft delete table ip damage"):
+    # A veth device reorders packets between CPUs, which TCP takes for losses. Damage to a needless
+    # retransmission would be discarded with it, so the sender is told to tolerate any reordering.
+    tolerance = lab.ipv4_sysctls(1, tcp_sack=0, tcp_reordering=300)
+    lab.hosts[0].run("ip tcp_metrics flush")  # A cached value would override the sysctl.
+    with tolerance, lab.on_host(2, DAMAGE, "nft delete table ip damage"):
         flags += " --size 1M --iters 100 --repetitions 1"
         case = lab.psbench(f"{lab.on(2)} --interface eth1 {flags} --out -", status=status).case
         assert "counter packets 1 " in lab.hosts[1].run("nft list table ip damage")

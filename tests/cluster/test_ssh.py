@@ -54,12 +54,7 @@ def test_a_tunnel_never_takes_the_port_of_a_task(lab):
     settings = {"ip_local_port_range": "20000 20011", "tcp_max_tw_buckets": "0"}
     with contextlib.ExitStack() as changes:
         for n in 1, 2, 3:
-            for name, value in settings.items():
-                path = f"/proc/sys/net/ipv4/{name}"
-                usual = lab.hosts[n - 1].run(f"cat {path}").strip()
-                changes.enter_context(
-                    lab.on_host(n, f"echo {value} >{path}", f"echo {usual} >{path}")
-                )
+            changes.enter_context(lab.ipv4_sysctls(n, **settings))
         for _ in range(4):
             flags = f"--strategy allreduce {lab.on(3)} {SMALL} --tunnel --timeout 10"
             assert lab.psbench(flags).case["verified"]
