@@ -29,19 +29,28 @@ std::optional<std::string> suspect_switch(const FleetFinding& finding,
   return switch_of(*host, finding, rails);
 }
 
-// A host that is missing from a rail, or has a fault of another kind, cannot speak for its port.
-bool is_whole_switch(const std::vector<FleetFinding>& alike, const std::string& name,
-                     const std::vector<FleetFinding>& all, const std::vector<Rail>& rails) {
+// Counts the switch's hosts that lack this kind of finding. One that is unreachable cannot speak
+// for its port.
+std::size_t hosts_spared(const FleetFinding& sample, const std::string& name,
+                         const std::vector<FleetFinding>& all, const std::vector<Rail>& rails) {
+  std::set<std::string> spared;
   for (const Rail& rail : rails) {
     for (const auto& [host, port] : rail.switches) {
       const auto blames_it = [&, host = host](const FleetFinding& each) {
         return each.host_at_fault() == host &&
-               (each.kind == alike.front().kind || each.kind == kind::kUnreachable);
+               (each.kind == sample.kind || each.kind == kind::kUnreachable);
       };
-      if (switch_of(host, alike.front(), rails) == name && std::ranges::none_of(all, blames_it))
-        return false;
+      if (switch_of(host, sample, rails) == name && std::ranges::none_of(all, blames_it))
+        spared.insert(host);
     }
   }
+  return spared.size();
+}
+
+bool is_whole_switch(const std::vector<FleetFinding>& alike, std::size_t spared) {
+  // On a large leaf, an intermittent fault spares a few ports, and a busy host stays unchecked.
+  constexpr std::size_t kFaultyHostsForEachSpared = 5;
+  if (alike.size() < kFaultyHostsForEachSpared * spared) return false;
   const auto has = [&](const char* way) {
     return std::ranges::count(alike, way, &FleetFinding::direction) > 0;
   };
@@ -103,10 +112,13 @@ void blame_switches(std::vector<FleetFinding>& findings, const std::vector<Rail>
   const std::vector<FleetFinding> before = findings;
   for (auto& [key, alike] : groups) {
     const std::string& name = std::get<0>(key);
-    if (name.empty() || !is_whole_switch(alike, name, before, rails)) continue;
+    if (name.empty()) continue;
+    const std::size_t spared = hosts_spared(alike.front(), name, before, rails);
+    if (!is_whole_switch(alike, spared)) continue;
     std::erase_if(findings,
                   [&, key = key](const FleetFinding& each) { return key_of(each) == key; });
-    const FleetFinding whole = merged(alike, name, rails);
+    FleetFinding whole = merged(alike, name, rails);
+    if (spared > 0) whole.evidence["other_hosts"] = static_cast<double>(spared);
     // An intermittent fault in the ports may have been taken for one in the uplink at first.
     std::erase_if(findings, [&](const FleetFinding& each) {
       return each.switch_ == whole.switch_ && each.kind == whole.kind && each.rail == whole.rail &&

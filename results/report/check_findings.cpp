@@ -71,8 +71,10 @@ class Wording {
   [[nodiscard]] std::string subject() const {
     const std::vector<std::string>& hosts = finding_.hosts;
     const bool both = finding_.direction == direction::kBoth;
-    if (is_of_ports())
-      return fmt::format("Every host of the switch {}{}", switch_names(), on_rail());
+    if (is_of_ports()) {
+      return fmt::format("{} host of the switch {}{}",
+                         has("other_hosts") ? "Nearly every" : "Every", switch_names(), on_rail());
+    }
     if (finding_.switches)
       return fmt::format("The path between the switches {}{}", switch_names(), on_rail());
     if (finding_.switch_) {

@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "psbench/bench/study/check/congestion.h"
 #include "psbench/bench/study/check/fleet_check.h"
 #include "psbench/results/analysis/fleet.h"
 #include "simulated_fabric.h"
@@ -181,6 +182,23 @@ TEST(Check, NamesTheSwitchesOnEitherSideOfAThinTrunk) {
       EXPECT_EQ(findings_on(fabric, quick), Lines{"congested both " + groups}) << quick;
     }
   }
+}
+
+TEST(Check, CongestionLeavesOutTheHostsThatStayFast) {
+  SimulatedFabric fabric(1000);
+  for (int host = 0; host < 8; ++host) fabric.hosts[host].switch_number = 1 + host / 2;
+  std::vector<std::string> names;
+  while (names.size() < fabric.hosts.size()) names.push_back(std::to_string(names.size()));
+  results::Rail rail;
+  Ledger ledger(fabric, names, rail);
+  const SwitchTree tree;
+  FaultFinder finder(ledger, tree);
+  const auto same_pairs = [](const Pairing&) {
+    return Pairing{{0, 2}, {1, 3}, {4, 6}, {5, 7}, {998, 999}};
+  };
+  const LoadOutcome outcome = load_fabric(ledger, finder, 100, {}, same_pairs, [] {});
+  EXPECT_EQ(outcome.congestion.value_or(Congestion{}).hosts,
+            (std::vector<std::uint32_t>{0, 1, 2, 3, 4, 5, 6, 7}));
 }
 
 TEST(Check, JudgesAgainstWhatHealthyHostsReach) {

@@ -218,8 +218,9 @@ RandomFleet::RandomFleet(std::uint32_t seed, std::uint32_t fewest_hosts, std::ui
   FaultPlanter(*this, seed).plant();
 }
 
-RandomFleet RandomFleet::with_switches(std::uint32_t seed) {
-  RandomFleet fleet(seed, size_for(seed, 9, 48));
+RandomFleet RandomFleet::with_switches(std::uint32_t seed, std::uint32_t fewest_hosts,
+                                       std::uint32_t most_hosts) {
+  RandomFleet fleet(seed, size_for(seed, fewest_hosts, most_hosts));
   FaultPlanter(fleet, seed).plant_under_switches();
   return fleet;
 }

@@ -12,10 +12,11 @@ namespace psbench::bench {
 /// pairs and at least two good partners. Half of the fleets have competing CPU load.
 struct RandomFleet {
   RandomFleet(std::uint32_t seed, std::uint32_t fewest_hosts, std::uint32_t most_hosts);
-  /// Makes 9 to 48 hosts under one or two tiers of switches, which may be oversubscribed by design.
-  /// One switch may have a fault in its uplink or in all of its ports, and two hosts may have
-  /// theirs.
-  static RandomFleet with_switches(std::uint32_t seed);
+  /// Makes at least 9 hosts under one or two tiers of switches, which may be oversubscribed by
+  /// design. One switch may have a fault in its uplink or in all of its ports, and two hosts may
+  /// have theirs.
+  static RandomFleet with_switches(std::uint32_t seed, std::uint32_t fewest_hosts,
+                                   std::uint32_t most_hosts);
 
   SimulatedFabric fabric;
   std::set<std::uint32_t> faulty_hosts;

@@ -114,6 +114,43 @@ TEST(Switches, ALeafWhosePortsAreAllSlowIsOneFinding) {
   }
 }
 
+TEST(Switches, ALargeLeafIsOneFindingToo) {
+  for (const std::uint32_t size : {9, 16}) {
+    expect_blamed({size, size, size},
+                  [&](auto& fabric) {
+                    limit_uplinks(fabric, 100 * size / 3.0);
+                    limit_ports(fabric, 1, 70);
+                  },
+                  {"slow both ports s1"}, {.oversubscription = 3});
+  }
+}
+
+TEST(Switches, ALeafIsBlamedIfNearlyAllOfItsPortsAreSlow) {
+  SimulatedFabric fabric = under_leaves({8, 8, 8});
+  limit_ports(fabric, 1, 50);
+  fabric.hosts[15].mb_per_s = 100;
+  const results::Document verdict = fabric.check();
+  EXPECT_EQ(blamed_in(verdict), Blamed{"slow both ports s1"});
+  EXPECT_EQ(findings_of(verdict).at(0).hosts.size(), 7);
+  EXPECT_TRUE(findings_of(verdict).at(0).sentence.starts_with("Nearly every host of the switch"));
+}
+
+TEST(Switches, ADeadUplinkBesideADeadHostBlamesNothingElse) {
+  for (std::uint32_t host = 6; host < 18; ++host) {
+    for (const int dead : {0, 6}) {
+      expect_blamed(
+          {3, 3, 3, 3, 3, 3},
+          [&](auto& fabric) {
+            add_a_tier(fabric);
+            fabric.switches[dead].egress.impairment.blocked = true;
+            fabric.hosts[host].egress.blocked = true;
+          },
+          {fmt::format("unreachable both uplink s{}", dead),
+           fmt::format("unreachable both host {}", host), fmt::format("bad hosts {}", host)});
+    }
+  }
+}
+
 TEST(Switches, AreNotBlamedForSlowHosts) {
   for (const LeafSizes& sizes : {LeafSizes{4, 4, 4}, {6, 4, 3}, {3, 5, 8, 2}, {6, 6}, {5, 1, 4}}) {
     expect_blamed(sizes, [](auto& fabric) { fabric.hosts[5].mb_per_s = 40; },

@@ -37,6 +37,18 @@ struct Fault {
   }
 };
 
+/// A host's egress or ingress.
+struct HostSide {
+  std::uint32_t host = 0;
+  bool egress = true;
+
+  [[nodiscard]] Pair with(std::uint32_t partner) const {
+    return egress ? Pair{host, partner} : Pair{partner, host};
+  }
+  [[nodiscard]] HostSide facing(std::uint32_t partner) const { return {partner, !egress}; }
+  auto operator<=>(const HostSide&) const = default;
+};
+
 /// Locates a rail's faults by retesting, and remembers the suspects that it has cleared.
 class FaultFinder {
  public:

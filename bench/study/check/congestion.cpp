@@ -70,7 +70,10 @@ Groups two_sides(const Flows& flows, const std::vector<std::uint32_t>& hosts) {
 
 // If there is no single trunk, hosts that stay fast with each other under load share a switch.
 Groups fast_islands(const Flows& flows, const std::vector<std::uint32_t>& hosts) {
-  Partition islands(hosts.back() + 1);
+  // A fast pair may have hosts that were never slow, and so are not in `hosts`.
+  std::uint32_t last = hosts.back();
+  for (const Pair fast : flows.fast) last = std::max({last, fast.from, fast.to});
+  Partition islands(last + 1);
   const auto root = [&](std::uint32_t host) { return islands.find_set(std::size_t{host}); };
   for (const Pair fast : flows.fast) {
     const std::set joined{root(fast.from), root(fast.to)};

@@ -80,9 +80,7 @@ class RailCheck {
         !congestion.uplinks.empty() && figure("uplink_mb_per_s") < limits_.min_mb_per_s;
     if (limits_.oversubscription)
       congestion.evidence["max_oversubscription"] = *limits_.oversubscription;
-    congestion.is_by_design =
-        !below_min_rate &&
-        (1 - limits_.tolerance) * figure("oversubscription") <= limits_.oversubscription;
+    congestion.is_by_design = !below_min_rate && limits_.allows(figure("oversubscription"));
     outcome_.congestion.push_back(std::move(congestion));
   }
 

@@ -19,6 +19,11 @@ struct CheckLimits {
   std::optional<double> port_mb_per_s;  ///< The rate of the rail's ports, if a pair should near it.
   /// A path with 0.5% loss delivers this many packets in a row only once in 20,000 tries.
   std::uint64_t packets_for_a_pass = 2000;
+
+  /// Whether the fabric has so much oversubscription by design.
+  [[nodiscard]] bool allows(double ratio) const {
+    return (1 - tolerance) * ratio <= oversubscription;
+  }
 };
 
 /// With fewer hosts, one bad host is in most of the pairs, and so sets the median.

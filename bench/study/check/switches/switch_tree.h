@@ -49,6 +49,9 @@ class SwitchTree {
   [[nodiscard]] std::optional<std::size_t> leaf_of(std::uint32_t host) const {
     return host < leaves_.size() ? leaves_[host] : std::nullopt;
   }
+  [[nodiscard]] bool share_a_leaf(Pair pair) const {
+    return leaf_of(pair.from) && leaf_of(pair.from) == leaf_of(pair.to);
+  }
   [[nodiscard]] std::vector<std::uint32_t> hosts_outside(std::size_t of_switch) const;
 
   /// The uplinks that the pair's data crosses, the lowest first.

@@ -8,7 +8,9 @@ namespace psbench::bench {
 namespace {
 
 // Each try has other partners, so that one slow pair cannot make an uplink look full.
-constexpr std::size_t kTriesAcrossAnUplink = 3;
+constexpr std::size_t kProofs = 2;
+// A try that was short of CPU time gives too low a rate, so further ones follow it.
+constexpr std::size_t kTriesAcrossAnUplink = 5;
 constexpr std::size_t kFirstTurnWithFarPartners = 2;
 
 const char* direction_of(Uplink uplink) {
@@ -60,26 +62,43 @@ Pairing UplinkLoad::pairs_across(Uplink uplink, std::size_t turn) const {
   return pairs;
 }
 
-UplinkLoad::Load UplinkLoad::send_across(Uplink uplink, std::size_t turn) {
-  const Pairing pairs = pairs_across(uplink, turn);
-  if (pairs.size() < 2) return {};
+UplinkLoad::Flows UplinkLoad::flows_of(const Pairing& pairs) const {
   Flows flows;
   for (const Pair pair : pairs) {
     for (const Uplink each : tree_.crossed_by(pair)) ++flows[each];
   }
+  return flows;
+}
+
+double UplinkLoad::expected_of(const Pairing& pairs) const {
+  Flows flows = flows_of(pairs);
+  double expected = 0;
+  // A host that was short of CPU time in its rounds may yet prove slow itself.
+  for (const Pair pair : pairs)
+    expected += std::min(rate_of_hosts(pair), share_on(tree_.crossed_by(pair), flows, 0));
+  return expected;
+}
+
+UplinkLoad::Load UplinkLoad::send_across(Uplink uplink, std::size_t turn) {
+  const Pairing pairs = pairs_across(uplink, turn);
+  if (pairs.size() < 2) return {};
+  const Flows flows = flows_of(pairs);
   // If all pairs also share an uplink of a lower tier, they would measure only that one.
   for (const auto& [other, count] : flows) {
     if (level_of(other) < level_of(uplink) && count == flows.at(uplink)) return {};
   }
-  Load load{.flows = static_cast<double>(pairs.size())};
+  Load load{.expected = expected_of(pairs),
+            .flows = static_cast<double>(pairs.size()),
+            .last_pairs = pairs};
   double megabytes = 0;
   double seconds = 0;
   for (std::size_t i = 0; const results::PairFigures& figures : ledger_.measure_crossing(pairs)) {
-    // A host that was short of CPU time in its rounds may yet prove slow itself.
     const Pair pair = pairs[i++];
-    load.expected += std::min(rate_of_hosts(pair), share_on(tree_.crossed_by(pair), flows, 0));
+    load.of_hosts += rate_of_hosts(pair);
     // A pair without a rate may have taken any share of the uplink, so that try proves nothing.
     load.ceiling += figures.mb_per_s ? rate_ceiling(figures) : HUGE_VAL;
+    if (figures.crashed)
+      leave_out(figures.crashed == results::pair_end::kSender ? pair.from : pair.to);
     load.xmit_wait = std::max(load.xmit_wait, figures.xmit_wait.value_or(0));
     // The last pairs to finish have the uplink to themselves, so the rates must not simply be
     // added.
@@ -90,28 +109,62 @@ UplinkLoad::Load UplinkLoad::send_across(Uplink uplink, std::size_t turn) {
   return load;
 }
 
-void UplinkLoad::settle(Uplink uplink) {
+// Returns how many tries prove that the uplink is full, and lowers its ceiling to theirs. A try
+// that another one has clearly beaten was held back by something else.
+std::size_t UplinkLoad::weigh(const std::vector<Load>& tries, Load& best) const {
   const double least = 1 - limits_.tolerance;
-  Load& load = loads_[uplink];
   std::size_t proofs = 0;
-  for (std::size_t turn = 1; turn <= kTriesAcrossAnUplink && proofs < 2; ++turn) {
-    const Load next = send_across(uplink, turn);
+  for (const Load& each : tries) {
+    if (each.ceiling >= least * each.expected || each.ceiling < least * best.mb_per_s) continue;
+    ++proofs;
+    best.ceiling = std::clamp(each.ceiling, best.mb_per_s, std::max(best.ceiling, best.mb_per_s));
+  }
+  return proofs;
+}
+
+void UplinkLoad::settle(Uplink uplink) {
+  const double nearly = 1 - limits_.tolerance / 2;
+  Load& load = loads_[uplink];
+  std::vector<Load> tries;
+  std::size_t proofs = 0;
+  while (tries.size() < kTriesAcrossAnUplink &&
+         (proofs < kProofs || load.mb_per_s < nearly * load.ceiling)) {
+    const Load next = tries.emplace_back(send_across(uplink, tries.size() + 1));
     if (next.flows == 0) return;
     if (next.mb_per_s > load.mb_per_s) load = next;
-    if (load.mb_per_s >= least * next.expected) {
-      load.may_be_full = load.mb_per_s < (1 - limits_.tolerance / 2) * next.expected;
+    load.last_pairs = next.last_pairs;
+    if (load.mb_per_s >= (1 - limits_.tolerance) * next.expected) {
+      load.may_be_full = load.mb_per_s < nearly * next.expected;
       return;
     }
-    proofs += next.ceiling < least * next.expected ? 1 : 0;
+    proofs = weigh(tries, load);
   }
   const std::vector<std::uint32_t>& hosts = tree_.switches()[uplink.of_switch].hosts;
   load.may_be_full = true;
-  if (proofs < 2) return unjudged_.insert(hosts.begin(), hosts.end());
+  // With more CPU time, its ratio might have been one that the user allows.
+  const bool may_be_allowed = !limits_.allows(ratio_of(uplink)) &&
+                              limits_.allows(ratio_of(uplink) * load.mb_per_s / load.ceiling);
+  if (proofs < kProofs || may_be_allowed) return unjudged_.insert(hosts.begin(), hosts.end());
   load.full = true;
   const Pairing pairs = pairs_across(uplink, 0);
   if (load.mb_per_s >= healthy_ || pairs.empty()) return;
   const double alone = ledger_.retest(pairs.front(), Traffic::Bulk).mb_per_s.value_or(0);
   load.mb_per_s = std::max(load.mb_per_s, alone);
+}
+
+// An uplink only seems full if others on its pairs' paths are, which may not have been known when
+// it was settled.
+void UplinkLoad::reconsider(Uplink uplink) {
+  Load& load = loads_.at(uplink);
+  if (load.full) {
+    load.full = load.may_be_full = false;
+    const bool stands = level_of(uplink) == 0 &&
+                        load.mb_per_s < (1 - limits_.tolerance) * expected_of(load.last_pairs);
+    load.full = load.may_be_full = stands;
+    if (!stands) settle(uplink);
+  }
+  // One that others held back may carry no more than it has shown, so it can explain the next tier.
+  if (load.mb_per_s < (1 - limits_.tolerance / 2) * load.of_hosts) load.may_be_full = true;
 }
 
 void UplinkLoad::measure(const HealthyRate& rates) {
@@ -120,8 +173,7 @@ void UplinkLoad::measure(const HealthyRate& rates) {
   if (healthy_ == 0) return;
   host_rates_ = rates.rates_of_healthy_hosts();
   for (std::uint32_t host = 0; host < ledger_.hosts().size(); ++host) {
-    if (!ledger_.has(host) || finder_.blames(host))
-      host_rates_.egress[host] = host_rates_.ingress[host] = 0;
+    if (!ledger_.has(host) || finder_.blames(host)) leave_out(host);
   }
   std::vector<std::pair<double, Uplink>> suspects;
   for (std::size_t i = 0; i < tree_.switches().size(); ++i) {
@@ -136,12 +188,7 @@ void UplinkLoad::measure(const HealthyRate& rates) {
   // A thin uplink holds back those that were measured through it, so the thinnest is settled first.
   std::ranges::sort(suspects);
   for (const auto& [share, uplink] : suspects) settle(uplink);
-  // An upper tier only seems full if the uplinks below it are, which may not have been known then.
-  for (auto& [uplink, load] : loads_) {
-    if (!load.full || level_of(uplink) == 0) continue;
-    load.full = load.may_be_full = false;
-    settle(uplink);
-  }
+  for (const auto& [uplink, load] : loads_) reconsider(uplink);
   record_loads();
 }
 
@@ -177,13 +224,13 @@ Pairing UplinkLoad::take_what_fits(Pairing& pairs, bool disjoint) const {
 }
 
 void UplinkLoad::retest_suspects(const Symptom& slow) {
-  const auto is_full = [this](Uplink each) {
-    return loads_.contains(each) && loads_.at(each).full;
+  const auto may_be_full = [this](Uplink each) {
+    return loads_.contains(each) && loads_.at(each).may_be_full;
   };
   Pairing suspects;
   for (const Pair pair : ledger_.pairs()) {
     // A slow host's pairs are left to the search for that host.
-    if (finder_.is_open(pair, slow) && std::ranges::any_of(tree_.crossed_by(pair), is_full) &&
+    if (finder_.is_open(pair, slow) && std::ranges::any_of(tree_.crossed_by(pair), may_be_full) &&
         rate_of_hosts(pair) > 0)
       suspects.push_back(pair);
   }

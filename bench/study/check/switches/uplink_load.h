@@ -38,7 +38,9 @@ class UplinkLoad {
     double mb_per_s = 0;  // What all of the pairs moved together.
     double ceiling = 0;   // The most that they could have moved with enough CPU time.
     double expected = 0;  // What the hosts and the other uplinks would have allowed.
+    double of_hosts = 0;  // What the hosts alone would have allowed.
     double flows = 0;
+    Pairing last_pairs;
     double xmit_wait = 0;
     bool full = false;
     bool may_be_full = false;  // It is full, nearly full, or could not be judged.
@@ -53,8 +55,13 @@ class UplinkLoad {
     return std::min(host_rates_.egress[pair.from], host_rates_.ingress[pair.to]);
   }
   [[nodiscard]] Pairing pairs_across(Uplink uplink, std::size_t turn) const;
+  [[nodiscard]] Flows flows_of(const Pairing& pairs) const;
+  [[nodiscard]] double expected_of(const Pairing& pairs) const;
   Load send_across(Uplink uplink, std::size_t turn);
+  void leave_out(std::uint32_t host) { host_rates_.egress[host] = host_rates_.ingress[host] = 0; }
+  std::size_t weigh(const std::vector<Load>& tries, Load& best) const;
   void settle(Uplink uplink);
+  void reconsider(Uplink uplink);
   void record_loads();
   [[nodiscard]] double ratio_of(Uplink uplink) const;
   [[nodiscard]] bool is_thin(Uplink uplink) const;

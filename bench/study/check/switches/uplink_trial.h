@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <vector>
 
 #include "psbench/bench/study/check/switches/switch_tree.h"
@@ -25,8 +26,10 @@ class UplinkTrial {
 
  private:
   [[nodiscard]] bool can_try(Pair pair) const { return ledger_.has(pair) && !is_explained_(pair); }
-  [[nodiscard]] Pairing sample_across(Uplink uplink) const;
+  [[nodiscard]] Pairing sample_across(Uplink uplink,
+                                      const std::set<std::uint32_t>& without = {}) const;
   [[nodiscard]] bool is_good_within_its_leaf(std::uint32_t host, bool sends) const;
+  [[nodiscard]] bool is_bad_for_sound_hosts(Uplink suspect) const;
   [[nodiscard]] bool rest_of_fabric_is_bad(Uplink suspect) const;
 
   const Ledger& ledger_;
