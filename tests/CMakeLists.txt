@@ -47,7 +47,8 @@ if(TARGET psbench_libfabric)
   set_target_properties(shuffling-fabric PROPERTIES
     PREFIX "" OUTPUT_NAME psbench-libfabric LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/shuffling)
 
-  add_library(fabric-personalities MODULE doubles/fabric_personalities.cpp)
+  add_library(fabric-personalities MODULE
+    doubles/personalities/offers.cpp doubles/personalities/rules.cpp)
   target_link_libraries(fabric-personalities PRIVATE psbench_libfabric
     -Wl,--wrap=fi_fabric,--wrap=fi_getinfo,--wrap=fi_version)
   set_target_properties(fabric-personalities PROPERTIES PREFIX "" OUTPUT_NAME psbench-libfabric

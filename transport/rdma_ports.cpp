@@ -13,6 +13,7 @@
 #include "psbench/base/text.h"
 #include "psbench/transport/error.h"
 #include "psbench/transport/file_descriptor.h"
+#include "psbench/transport/net/route.h"
 #include "psbench/transport/owned.h"
 
 namespace psbench::transport {
@@ -56,9 +57,8 @@ bool is_own_gid(const void* bytes, const std::string& interface) {
   check_errno(::getifaddrs(&first), "getifaddrs");
   const Owned<ifaddrs, ::freeifaddrs> owner(first);
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    const std::string_view label = entry->ifa_name;  // A label such as eth0:1 names its device.
     if (entry->ifa_addr != nullptr &&
-        (interface.empty() || label.substr(0, label.find(':')) == interface) &&
+        (interface.empty() || net::interface_of_label(entry->ifa_name) == interface) &&
         is_address_in(gid, *entry->ifa_addr))
       return true;
   }
@@ -190,6 +190,11 @@ bool SysfsPort::carries(const std::string& interface) const {
   }
   return fs::exists(net / "device/infiniband" / device().filename(), absent) &&
          folder.filename() == std::to_string(leading_number(net / "dev_port") + 1);
+}
+
+std::vector<fs::path> cxi_nics(const fs::path& root) {
+  std::error_code absent;
+  return {fs::directory_iterator(root / kCxiClass, absent), fs::directory_iterator()};
 }
 
 std::vector<SysfsPort> rdma_ports(const fs::path& root) {

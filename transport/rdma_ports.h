@@ -25,6 +25,8 @@ std::vector<std::filesystem::path> interfaces_beside(const std::filesystem::path
 
 /// Slingshot's NICs are no InfiniBand devices, and have this class of their own.
 constexpr const char* kCxiClass = "sys/class/cxi";
+/// The sysfs folders of all Slingshot NICs. `root` is where /sys is.
+std::vector<std::filesystem::path> cxi_nics(const std::filesystem::path& root = "/");
 
 /// The PCI address of the card behind a sysfs folder's `device` link, or "" if there is none.
 std::string pci_address_behind(const std::filesystem::path& folder);

@@ -72,7 +72,7 @@ std::vector<Interface> local_interfaces(bool running) {
       if (family == AF_PACKET && !running) found.push_back({each->ifa_name});
       if (family == AF_PACKET || each->ifa_netmask == nullptr) continue;
       const std::string label = each->ifa_name;
-      Interface interface{label.substr(0, label.find(':')), numeric_text(each->ifa_addr)};
+      Interface interface{transport::net::interface_of_label(label), numeric_text(each->ifa_addr)};
       if (label != interface.name) interface.label = label;
       interface.routed = transport::net::only_holds_addresses(interface.name);
       if (interface.address.find('%') != std::string::npos) continue;

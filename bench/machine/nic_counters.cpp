@@ -178,7 +178,7 @@ LinkEvents count_link_events(const fs::path& root) {
   std::error_code absent;
   for (const fs::path& interface : fs::directory_iterator(root / "sys/class/net", absent))
     add_carrier(interface.filename(), interface);
-  for (const fs::path& nic : fs::directory_iterator(root / transport::kCxiClass, absent)) {
+  for (const fs::path& nic : transport::cxi_nics(root)) {
     for (const fs::path& interface : transport::interfaces_beside(nic))
       add_carrier(nic.filename(), interface);
   }

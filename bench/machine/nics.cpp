@@ -96,8 +96,7 @@ bool is_virtual_function(const std::string& pci_address) {
 // The file is 1 or 0 (shs-cxi-driver, cass_sysfs.c).
 std::vector<transport::Device> cxi_nics_without_link() {
   std::vector<transport::Device> down;
-  std::error_code absent;
-  for (const fs::path& nic : fs::directory_iterator(fs::path("/") / transport::kCxiClass, absent)) {
+  for (const fs::path& nic : transport::cxi_nics()) {
     if (read_number(nic / "device/properties/link") == 0U)
       down.push_back({nic.filename(), transport::pci_address_behind(nic)});
   }
@@ -184,8 +183,7 @@ std::map<std::string, results::Facts> describe_nics(const std::vector<Interface>
   }
   for (const transport::SysfsPort& port : transport::rdma_ports(root))
     nics[port.name()] = facts_of_port(port, interfaces);
-  std::error_code absent;
-  for (const fs::path& nic : fs::directory_iterator(root / transport::kCxiClass, absent)) {
+  for (const fs::path& nic : transport::cxi_nics(root)) {
     results::Facts& facts = nics[nic.filename()] = facts_of_card(nic);
     for (const fs::path& interface : transport::interfaces_beside(nic)) {
       add_addresses(interface, interfaces, facts);

@@ -1,6 +1,6 @@
 """The libfabric transport on doubles of the cxi, EFA and verbs providers.
 
-doubles/fabric_personalities.cpp enforces rules that were read in each provider's source. These
+doubles/personalities/ enforces rules that were read in each provider's source. These
 tests show that psbench keeps those rules, and say nothing of rates or of a real NIC.
 """
 

@@ -166,8 +166,7 @@ class SysfsNicTransport final : public Transport {
     Probe found;
     for (const SysfsPort& port : active_rdma_ports())
       found.devices.push_back({port.name(), port.pci_address()});
-    std::error_code absent;
-    for (const fs::path& nic : fs::directory_iterator(fs::path("/") / kCxiClass, absent)) {
+    for (const fs::path& nic : cxi_nics()) {
       if (leading_number(nic / "device/properties/link") == 0) continue;
       found.devices.push_back({nic.filename(), pci_address_behind(nic),
                                leading_number(nic / "device/properties/speed") / 1000.0});

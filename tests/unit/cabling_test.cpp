@@ -6,6 +6,7 @@
 
 #include "psbench/base/errors.h"
 #include "psbench/base/text_file.h"
+#include "psbench/bench/study/check/switches/switch_ports.h"
 #include "psbench/bench/study/check/switches/switch_tree.h"
 
 namespace psbench::bench {

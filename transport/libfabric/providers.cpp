@@ -44,9 +44,7 @@ Info hints_for(const Settings& settings, bool for_gpu) {
 
 bool may_choose_cxi(const Settings& settings) {
   const std::string& wanted = settings.options.text("libfabric.provider");
-  std::error_code absent;
-  return wanted == "cxi" ||
-         (wanted == "auto" && !fs::is_empty(fs::path("/") / kCxiClass, absent) && !absent);
+  return wanted == "cxi" || (wanted == "auto" && !cxi_nics().empty());
 }
 
 // Values that the user has set are kept. Providers read these variables once, as they start.

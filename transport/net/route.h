@@ -11,6 +11,11 @@ namespace psbench::transport::net {
 /// The kernel's buffer memory for a busy TCP connection, as measured with many on one host.
 constexpr std::uint64_t kUsualBuffered = 5 << 18;
 
+/// The interface that an address's label, such as eth0:1, belongs to.
+inline std::string interface_of_label(const std::string& label) {
+  return label.substr(0, label.find(':'));
+}
+
 /// Whether it is the loopback or a dummy interface. A routed fabric keeps the host's address on
 /// one, and the routes choose the egress interface. The functions below leave that choice to them.
 bool only_holds_addresses(const std::string& interface);

@@ -4,14 +4,15 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <boost/algorithm/string/trim.hpp>
 #include <set>
 
 #include "psbench/base/errors.h"
 #include "psbench/bench/study/check/all_rails.h"
+#include "psbench/bench/study/check/lost_hosts.h"
 #include "psbench/bench/study/check/rail_findings.h"
 #include "psbench/bench/study/check/rail_nics.h"
 #include "psbench/bench/study/check/rails.h"
+#include "psbench/bench/study/check/switches/switch_ports.h"
 #include "psbench/bench/study/check/transport_choice.h"
 #include "psbench/results/analysis/fleet.h"
 #include "psbench/results/analysis/switch_blame.h"
@@ -48,7 +49,7 @@ class FleetCheck {
     check_.transport = spec_.transport;
     for (const RailPlan& plan : plans) check_.rails.push_back(record_for(plan, earlier));
     check_.differences = results::differences_among(document_.context.hosts, check_.rails);
-    if (settings_.cabling) find_switches(*settings_.cabling);
+    if (settings_.cabling) plug_into_switches(*settings_.cabling, document_.context.hosts, check_);
     add_notes_on_fleet();
     const std::vector<Pairing> rounds = rounds_for(names_.size(), settings_.quick);
     total_steps_ = plans.size() * (rounds.size() + kLoadPairings);
@@ -281,73 +282,8 @@ class FleetCheck {
     return findings;
   }
 
-  void find_switches(const Cabling& cabling) {
-    bool found_any = check_.rails.empty();
-    for (results::Rail& rail : check_.rails) {
-      rail.switches = find_switch_ports(cabling, document_.context.hosts, rail);
-      found_any = found_any || !rail.switches.empty();
-      std::vector<std::string> unlisted = names_;
-      std::erase_if(unlisted,
-                    [&](const std::string& host) { return rail.switches.contains(host); });
-      if (unlisted.empty()) continue;
-      check_.notes.push_back(fmt::format("--switches does not say where {} of {} is plugged in",
-                                         rail.name, results::some_names(unlisted)));
-    }
-    if (found_any) return;
-    const Cable& first = cabling.cables.front();
-    throw UsageError(fmt::format(
-        "--switches lists none of the checked NICs: it has '{}', and the check has {} on {}; spell "
-        "them alike",
-        boost::trim_copy(first.host + " " + first.nic), check_.rails.front().name, names_.front()));
-  }
-
-  // Returns the reason why a lost host is not at fault, if there is one.
-  [[nodiscard]] std::optional<std::string> reason_not_at_fault(std::uint32_t host,
-                                                               bool most_are_silent) const {
-    const Supervisor& supervisor = coordinator_.supervisor();
-    const Loss kind = supervisor.kind_of_loss(fleet_.agent_of(host));
-    if (kind == Loss::Incompatible) return "psbench could not work there";
-    if (supervisor.outlasted_patience())
-      return "psbench was paused for so long that its agents left, and --resume goes on from here";
-    if (kind == Loss::Silent && most_are_silent)
-      return "Most agents fell silent, so the fault may be the coordinator's or its network's";
-    return std::nullopt;
-  }
-
-  void report_lost_hosts(std::vector<results::FleetFinding>& findings) {
-    std::vector<std::uint32_t> lost;
-    std::size_t silent = 0;
-    for (std::uint32_t host = 0; host < names_.size(); ++host) {
-      if (!fleet_.loss_of(host)) continue;
-      lost.push_back(host);
-      silent +=
-          coordinator_.supervisor().kind_of_loss(fleet_.agent_of(host)) == Loss::Silent ? 1 : 0;
-    }
-    std::vector<results::FleetFinding> unreachable;
-    std::map<std::string, results::Unchecked> excused;
-    for (const std::uint32_t host : lost) {
-      const std::vector only{names_[host]};
-      const auto excuse = reason_not_at_fault(host, 2 * silent > names_.size());
-      // An excused host keeps the findings from before it was lost.
-      std::erase_if(findings, [&](const auto& each) {
-        return each.host_at_fault() == only.front() &&
-               (!excuse || each.kind == results::kind::kUnreachable);
-      });
-      if (excuse) {
-        excused[*excuse].hosts.push_back(names_[host]);
-        excused[*excuse].sentence =
-            fmt::format("{}: {}.", *excuse, fleet_.loss_of(host).value_or(""));
-      } else {
-        unreachable.push_back(
-            {.kind = results::kind::kUnreachable, .hosts = only, .reason = fleet_.loss_of(host)});
-      }
-    }
-    findings.insert(findings.begin(), unreachable.begin(), unreachable.end());
-    for (const auto& [excuse, unchecked] : excused) check_.unchecked.push_back(unchecked);
-  }
-
   void conclude(std::vector<results::FleetFinding> findings) {
-    report_lost_hosts(findings);
+    report_lost_hosts(fleet_, findings, check_);
     if (const std::vector<std::uint32_t> left = fleet_.present();
         check_.rails.empty() && !left.empty())
       check_.unchecked.push_back(

@@ -11,11 +11,6 @@
 
 namespace psbench::bench {
 
-/// Finds where each host's NIC on the rail is plugged in: by its GUID, or else by the host's name
-/// or address. The result's key is the host's name.
-std::map<std::string, results::SwitchPort> find_switch_ports(
-    const Cabling& cabling, const std::vector<results::Host>& hosts, const results::Rail& rail);
-
 /// One direction of the links from a switch to the rest of the fabric.
 struct Uplink {
   std::size_t of_switch = 0;

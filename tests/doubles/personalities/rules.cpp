@@ -1,11 +1,4 @@
-// Linked with the libfabric module's code, this offers the NICs in sysfs as a hardware provider
-// would, and enforces that provider's rules. The tcp provider carries the data, so no rate means
-// anything. The files named are libfabric's, unless they are said to be a driver's.
-//
-//   PSBENCH_PROVIDER         cxi, efa or verbs
-//   PSBENCH_LIBRARY_VERSION  what fi_version() returns, by default 2.5
-//   PSBENCH_CXI_DOMAINS      how many domains a process may open on a cxi NIC, by default 255
-//   PSBENCH_PROVIDER_LOG     a file that gets a line for each event that a test may look for
+// The providers' rules for registration, transfers, completions and domains.
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <rdma/fi_domain.h>
@@ -19,63 +12,29 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cstdlib>
 #include <cstring>
 #include <deque>
-#include <filesystem>
-#include <fstream>
-#include <map>
 #include <set>
 #include <thread>
 #include <utility>
 #include <vector>
 
-#include "hooked.h"
+#include "../hooked.h"
+#include "../sysfs_counter.h"
+#include "personality.h"
 #include "psbench/transport/file_descriptor.h"
 #include "psbench/transport/libfabric/handles.h"
-#include "sysfs_counter.h"
 
-// The linker's --wrap gives these their names.
+// The linker's --wrap gives this its name.
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 extern "C" int __real_fi_fabric(fi_fabric_attr* wanted, fid_fabric** made, void* context);
-extern "C" int __real_fi_getinfo(std::uint32_t version, const char* node, const char* service,
-                                 std::uint64_t flags, const fi_info* hints, fi_info** found);
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
 
+namespace personality {
 namespace {
 
-namespace fs = std::filesystem;
 using psbench::transport::libfabric::Fid;
-using psbench::transport::libfabric::Info;
 using Clock = std::chrono::steady_clock;
-
-constexpr std::uint32_t kHeaders = FI_VERSION(FI_MAJOR_VERSION, FI_MINOR_VERSION);
-// psbench marks the results of a provider with this version as emulated.
-constexpr std::uint32_t kEmulated = UINT32_MAX;
-
-std::string variable(const char* name, const char* otherwise = "") {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : otherwise;
-}
-
-bool plays(const char* provider) { return variable("PSBENCH_PROVIDER") == provider; }
-
-std::uint32_t library_version() {
-  const std::string text = variable("PSBENCH_LIBRARY_VERSION", "2.5");
-  return FI_VERSION(std::stoul(text), std::stoul(text.substr(text.find('.') + 1)));
-}
-
-void record(const std::string& event) {
-  std::ofstream(variable("PSBENCH_PROVIDER_LOG"), std::ios::app) << event + "\n";
-}
-
-struct Library {
-  std::mutex mutex;
-  Info carrier;  // The software provider's offer.
-  std::uint32_t api = 0;
-  std::uint64_t universe = 0;
-  std::map<std::string, std::uint64_t> domains_on;
-} library;
 
 // Each object's context, which psbench leaves unused, points to one of these.
 struct DomainState {
@@ -120,139 +79,6 @@ template <class State>
 int close_with_state(fid* object) {
   const std::unique_ptr<State> state(&state_of<State>(*object));
   return Hooked<fi_ops, State>::real.close(object);
-}
-
-// Offers
-
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::error_code absent;
-  std::vector<fs::path> entries{fs::directory_iterator(folder, absent), fs::directory_iterator()};
-  std::ranges::sort(entries);
-  return entries;
-}
-
-struct Nic {
-  fid_nic handle{};
-  fi_bus_attr bus{.bus_type = FI_BUS_PCI};
-  fi_link_attr link{.state = FI_LINK_UP};
-};
-
-// The description lives as long as the process, so every copy of an offer shares it.
-fid_nic* describe_nic(const fs::path& folder, std::uint64_t mbit) {
-  static fi_ops shared{.size = sizeof(fi_ops),
-                       .close = [](fid*) { return 0; },
-                       .control =
-                           [](fid* nic, int /*command*/, void* copy) {
-                             *static_cast<fid**>(copy) = nic;
-                             return 0;
-                           }};
-  static std::deque<Nic> all;
-  Nic& nic = all.emplace_back();
-  const std::string address = fs::canonical(folder / "device").filename();
-  const auto field = [&](std::size_t at) { return std::stoul(address.substr(at), nullptr, 16); };
-  nic.bus.attr.pci = {static_cast<std::uint16_t>(field(0)), static_cast<std::uint8_t>(field(5)),
-                      static_cast<std::uint8_t>(field(8)), static_cast<std::uint8_t>(field(11))};
-  nic.link.speed = mbit * 1'000'000;
-  nic.handle = {.fid = {.ops = &shared}, .bus_attr = &nic.bus, .link_attr = &nic.link};
-  return &nic.handle;
-}
-
-Info offer_of(const char* provider, const std::string& domain, int mr_mode) {
-  Info offer(fi_dupinfo(library.carrier.get()));
-  std::free(std::exchange(offer->fabric_attr->prov_name, ::strdup(provider)));
-  std::free(std::exchange(offer->domain_attr->name, ::strdup(domain.c_str())));
-  offer->fabric_attr->prov_version = kEmulated;
-  offer->domain_attr->mr_mode = mr_mode | FI_MR_ALLOCATED | FI_MR_PROV_KEY;
-  offer->tx_attr->size = offer->rx_attr->size = 1024;
-  if (offer->nic != nullptr) fi_close(&std::exchange(offer->nic, nullptr)->fid);
-  return offer;
-}
-
-// cxi offers each NIC that has a network interface, at that interface's rate (cxip_if.c,
-// cxip_nic.c). Its regions belong to an endpoint and are addressed by offset (cxip_info.c).
-std::vector<Info> cxi_offers() {
-  std::vector<Info> offers;
-  for (const fs::path& nic : entries_of("/sys/class/cxi")) {
-    for (const fs::path& interface : entries_of(nic / "device/net")) {
-      std::uint64_t mbit = 0;
-      std::ifstream(interface / "speed") >> mbit;
-      fi_info& offer = *offers.emplace_back(offer_of("cxi", nic.filename(), FI_MR_ENDPOINT));
-      offer.addr_format = FI_ADDR_CXI;
-      offer.tx_attr->inject_size = 192;
-      offer.nic = describe_nic(nic, mbit);
-    }
-  }
-  return offers;
-}
-
-// EFA adds a suffix to the device's name (efa_prov_info.c). Older drivers report 100 Gbit/s for
-// every device (the driver's efa_verbs.c).
-std::vector<Info> efa_offers() {
-  std::vector<Info> offers;
-  for (const fs::path& nic : entries_of("/sys/class/infiniband")) {
-    fi_info& offer = *offers.emplace_back(
-        offer_of("efa", nic.filename().string() + "-rdm", FI_MR_LOCAL | FI_MR_VIRT_ADDR));
-    offer.addr_format = FI_ADDR_EFA;
-    offer.nic = describe_nic(nic, 100'000);
-  }
-  return offers;
-}
-
-// FI_VERBS_IFACE filters the connected endpoints, on which rxm runs, and leaves every device's
-// datagram endpoints, on which rxd runs (verbs_info.c).
-std::vector<Info> verbs_offers() {
-  constexpr int kMode = FI_MR_LOCAL | FI_MR_VIRT_ADDR;
-  const std::vector<fs::path> nics = entries_of("/sys/class/infiniband");
-  std::vector<Info> offers;
-  for (const fs::path& nic : nics) {
-    for (const fs::path& interface : entries_of(nic / "device/net")) {
-      if (interface.filename().string().starts_with(variable("FI_VERBS_IFACE")))
-        offers.push_back(offer_of("verbs;ofi_rxm", nic.filename(), kMode));
-    }
-  }
-  for (const fs::path& nic : nics)
-    offers.push_back(offer_of("verbs;ofi_rxd", nic.filename().string() + "-dgram", kMode));
-  return offers;
-}
-
-// The library reads FI_UNIVERSE_SIZE once, as it starts (common.c). The carrier is told that it has
-// few peers whatever psbench chose, because it would otherwise take 85 MB for an endpoint.
-void start_library() {
-  const std::string chosen = variable("FI_UNIVERSE_SIZE");
-  library.universe = chosen.empty() ? 1024 : std::stoul(chosen);
-  ::setenv("FI_UNIVERSE_SIZE", "8", 1);
-  fi_info* found = nullptr;
-  __real_fi_getinfo(kHeaders, nullptr, nullptr, FI_PROV_ATTR_ONLY, nullptr, &found);
-  fi_freeinfo(found);
-  if (chosen.empty()) ::unsetenv("FI_UNIVERSE_SIZE");
-  if (!chosen.empty()) ::setenv("FI_UNIVERSE_SIZE", chosen.c_str(), 1);
-}
-
-// Within one host, the carrier keeps to the loopback interface.
-Info find_carrier(const fi_info& hints) {
-  const Info wanted(fi_dupinfo(&hints));
-  wanted->fabric_attr->prov_name = ::strdup("tcp;ofi_rxm");
-  wanted->addr_format = FI_SOCKADDR_IN;
-  wanted->domain_attr->mr_mode = 0;
-  const bool one_host = (hints.caps & FI_REMOTE_COMM) == 0;
-  fi_info* found = nullptr;
-  __real_fi_getinfo(kHeaders, one_host ? "127.0.0.1" : nullptr, nullptr, one_host ? FI_SOURCE : 0,
-                    wanted.get(), &found);
-  return Info(found);
-}
-
-void put_offers_first(const fi_info& hints, fi_info** list) {
-  if (!library.carrier) library.carrier = find_carrier(hints);
-  if (!library.carrier) return;
-  std::vector<Info> offers = plays("cxi")   ? cxi_offers()
-                             : plays("efa") ? efa_offers()
-                                            : verbs_offers();
-  for (; !offers.empty(); offers.pop_back()) {
-    // A provider is left out if the caller cannot keep its rules for registration (util_attr.c).
-    if ((offers.back()->domain_attr->mr_mode & ~hints.domain_attr->mr_mode) != 0) continue;
-    offers.back()->next = *list;
-    *list = offers.back().release();
-  }
 }
 
 // Registration
@@ -527,22 +353,6 @@ int open_domain(fid_fabric* fabric, fi_info* info, fid_domain** made, void* /*co
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
-extern "C" std::uint32_t __wrap_fi_version() { return library_version(); }
-
-extern "C" int __wrap_fi_getinfo(std::uint32_t version, const char* node, const char* service,
-                                 std::uint64_t flags, const fi_info* hints, fi_info** found) {
-  // A library refuses an API that is newer than itself (fabric.c).
-  if (version > library_version()) return -FI_ENOSYS;
-  const std::scoped_lock lock(library.mutex);
-  if (library.api == 0) start_library();
-  library.api = version;
-  record(fmt::format("api {}.{}", FI_MAJOR(version), FI_MINOR(version)));
-  *found = nullptr;
-  __real_fi_getinfo(kHeaders, node, service, flags, hints, found);
-  if ((hints->caps & FI_HMEM) == 0) put_offers_first(*hints, found);
-  return *found != nullptr ? 0 : -FI_ENODATA;
-}
-
 extern "C" int __wrap_fi_fabric(fi_fabric_attr* wanted, fid_fabric** made, void* context) {
   if (wanted->prov_version != kEmulated) return __real_fi_fabric(wanted, made, context);
   if (const int status = __real_fi_fabric(library.carrier->fabric_attr, made, context))
@@ -554,3 +364,5 @@ extern "C" int __wrap_fi_fabric(fi_fabric_attr* wanted, fid_fabric** made, void*
   return 0;
 }
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,readability-identifier-naming)
+
+}  // namespace personality
