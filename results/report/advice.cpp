@@ -59,8 +59,8 @@ class Adviser {
   }
 
   std::string operator()(const finding::RdmaRetries& /*found*/) const {
-    return "Watch `rdma statistic`, and check the cables and, on RoCE, that the traffic class is "
-           "lossless.";
+    return "Check the cables and, on RoCE, that the traffic class is lossless. On InfiniBand and "
+           "RoCE, `rdma statistic` shows the counters.";
   }
 
   std::string operator()(const finding::LinkErrors& /*found*/) const {

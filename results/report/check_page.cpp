@@ -54,10 +54,11 @@ Table uplink_table(const Rail& rail) {
   return table;
 }
 
-Section section_for(const Rail& rail, const Document& document) {
+// The hosts are in the order of their switches on `cabled`.
+Section section_for(const Rail& rail, const Rail& cabled, const Document& document) {
   Lines hosts;
   for (const Host& host : document.context.hosts) hosts.push_back(host.name);
-  hosts = in_order_of_switches(hosts, rail);
+  hosts = in_order_of_switches(hosts, cabled);
   const std::vector<FleetFinding> findings = findings_in(document);
   Table matrix = rate_matrix(rail, hosts);
   matrix.drawing = heat_map(rail, HeatView::Alone, hosts, findings);
@@ -118,8 +119,9 @@ Page page_of(const CheckReport& report) {
   for (const HostDifference& each : check.differences)
     differences.push_back("differs in " + sentence_of(each));
   page.sections.push_back({"Differences", "These alone are no failure.", paragraphs(differences)});
-  for (const Rail& rail : check.rails) page.sections.push_back(section_for(rail, document));
-  if (check.all_rails) page.sections.push_back(section_for(*check.all_rails, document));
+  for (const Rail& rail : check.rails) page.sections.push_back(section_for(rail, rail, document));
+  if (check.all_rails && !check.rails.empty())
+    page.sections.push_back(section_for(*check.all_rails, check.rails.front(), document));
   page.sections.push_back(
       {"Notes", "", paragraphs(check.notes, Paragraph::Style::Plain, "note: ")});
   return page;

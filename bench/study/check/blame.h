@@ -30,6 +30,9 @@ struct Fault {
       return std::ranges::any_of(uplinks, [&](Uplink each) { return tree.crosses(pair, each); });
     return from.value_or(pair.from) == pair.from && to.value_or(pair.to) == pair.to;
   }
+  [[nodiscard]] bool shows_in(Pair pair, const SwitchTree& tree) const {
+    return affects(pair, tree) || (both_ways && affects(pair.reversed(), tree));
+  }
   /// The one host that it blames, if any.
   [[nodiscard]] std::optional<std::uint32_t> host() const {
     if (from && to) return std::nullopt;

@@ -242,20 +242,21 @@ class FaultFinder::Investigation {
 
   void replace_pair_faults_by(const Fault& fault) {
     std::erase_if(finder_.faults_, [&](const Fault& old) {
-      if (old.kind != fault.kind || !old.from || !old.to) return false;
-      const Pair pair{*old.from, *old.to};
-      return fault.affects(pair, finder_.tree_) ||
-             (fault.both_ways && fault.affects(pair.reversed(), finder_.tree_));
+      return is_pair_fault(old) && fault.shows_in(old.example, finder_.tree_);
     });
     finder_.faults_.push_back(fault);
   }
 
+  // Tries each uplink on the pair's path that has not yet been tried.
   bool is_an_uplinks_fault(Pair pair) {
-    const std::vector<Uplink> path = finder_.tree_.crossed_by(pair);
-    return std::ranges::any_of(path, [&](Uplink each) {
-      return (tried_uplinks_.insert(each).second && try_uplink(each, pair)) ||
-             faulty_uplinks_.contains(each);
-    });
+    const auto explains_it = [&](const Fault& fault) {
+      return fault.kind == symptom_.kind && !fault.uplinks.empty() &&
+             fault.shows_in(pair, finder_.tree_);
+    };
+    return std::ranges::any_of(finder_.faults_, explains_it) ||
+           std::ranges::any_of(finder_.tree_.crossed_by(pair), [&](Uplink each) {
+             return tried_uplinks_.insert(each).second && try_uplink(each, pair);
+           });
   }
 
   bool try_uplink(Uplink uplink, Pair pair) {
@@ -267,9 +268,6 @@ class FaultFinder::Investigation {
     if (!fault) return false;
     fault->from = fault->to = std::nullopt;
     fault->uplinks = at_fault;
-    for (const Uplink each : at_fault) {
-      faulty_uplinks_.insert({each, {each.of_switch, each.egress != fault->both_ways}});
-    }
     replace_pair_faults_by(*fault);
     return true;
   }
@@ -335,7 +333,6 @@ class FaultFinder::Investigation {
   std::map<Pair, PairVerdict> verdicts_;
   std::set<HostSide> proven_;  // The sides that were good in a retest.
   std::set<Uplink> tried_uplinks_;
-  std::set<Uplink> faulty_uplinks_;
 };
 
 void FaultFinder::investigate(const Symptom& symptom, std::size_t retest_budget) {

@@ -111,13 +111,13 @@ UplinkLoad::Load UplinkLoad::send_across(Uplink uplink, std::size_t turn) {
 
 // Returns how many tries prove that the uplink is full, and lowers its ceiling to theirs. A try
 // that another one has clearly beaten was held back by something else.
-std::size_t UplinkLoad::weigh(const std::vector<Load>& tries, Load& best) const {
+std::size_t UplinkLoad::count_proofs(const std::vector<Load>& tries, Load& best) const {
   const double least = 1 - limits_.tolerance;
   std::size_t proofs = 0;
   for (const Load& each : tries) {
     if (each.ceiling >= least * each.expected || each.ceiling < least * best.mb_per_s) continue;
     ++proofs;
-    best.ceiling = std::clamp(each.ceiling, best.mb_per_s, std::max(best.ceiling, best.mb_per_s));
+    best.ceiling = std::max(best.mb_per_s, std::min(best.ceiling, each.ceiling));
   }
   return proofs;
 }
@@ -137,7 +137,7 @@ void UplinkLoad::settle(Uplink uplink) {
       load.may_be_full = load.mb_per_s < nearly * next.expected;
       return;
     }
-    proofs = weigh(tries, load);
+    proofs = count_proofs(tries, load);
   }
   const std::vector<std::uint32_t>& hosts = tree_.switches()[uplink.of_switch].hosts;
   load.may_be_full = true;

@@ -59,7 +59,7 @@ class UplinkLoad {
   [[nodiscard]] double expected_of(const Pairing& pairs) const;
   Load send_across(Uplink uplink, std::size_t turn);
   void leave_out(std::uint32_t host) { host_rates_.egress[host] = host_rates_.ingress[host] = 0; }
-  std::size_t weigh(const std::vector<Load>& tries, Load& best) const;
+  std::size_t count_proofs(const std::vector<Load>& tries, Load& best) const;
   void settle(Uplink uplink);
   void reconsider(Uplink uplink);
   void record_loads();
