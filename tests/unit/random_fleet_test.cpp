@@ -79,8 +79,9 @@ TEST(RandomFleets, GetNoFalseVerdictUnderLargeLeaves) {
 // In these, faulty hosts, CPU load or oversubscription by design obscure the evidence on a switch.
 TEST(RandomFleets, GetNoFalseVerdictWhereFaultsOverlap) {
   FleetScore score;
-  for (const std::uint32_t seed : {5842, 700074, 701493, 702138, 702335, 702420, 702742, 703926,
-                                   704499, 705040, 717216, 719421, 720625, 727390}) {
+  for (const std::uint32_t seed :
+       {5842, 700074, 701493, 702138, 702335, 702420, 702742, 703926, 704499, 705040, 717216,
+        719421, 720625, 727390, 804815, 807603}) {
     RandomFleet fleet = RandomFleet::with_switches(seed, 9, 48);
     score.add(fleet, fleet.fabric.check(seed % 2 == 1, fleet.limits));
   }

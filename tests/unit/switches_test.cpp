@@ -243,6 +243,19 @@ TEST(Switches, TheRightTierIsBlamed) {
   }
 }
 
+TEST(Switches, TheRightTierIsBlamedBesideADeadHostOfASmallLeaf) {
+  for (const int host : {3, 4, 5}) {
+    expect_blamed({3, 3, 8, 8, 8, 8},
+                  [&](auto& fabric) {
+                    add_a_tier(fabric);
+                    fabric.switches[6].limit_uplink(15);
+                    fabric.hosts[host].egress.blocked = true;
+                  },
+                  {"thin both uplink s6", fmt::format("unreachable both host {}", host),
+                   fmt::format("bad hosts {}", host)});
+  }
+}
+
 TEST(Switches, AnOversubscribedFabricIsReportedOnceWithItsRatio) {
   for (const double ratio : {1.5, 2.0, 4.0, 8.0}) {
     SCOPED_TRACE(ratio);

@@ -100,13 +100,17 @@ std::vector<Pairing> SwitchTree::rounds() const {
   if (by_leaf.size() < 2) return {};
   std::vector<Pairing> rounds(4);
   std::vector<std::uint32_t> in_order;
+  Pairing ends;
   for (const auto& [leaf, hosts] : by_leaf) {
     for (std::size_t i = 0; const Pairing& round : neighbour_rounds(hosts)) {
       rounds[i].insert(rounds[i].end(), round.begin(), round.end());
       ++i;
     }
+    // With an odd number, the first and the last have had only one neighbour, who may be faulty.
+    if (hosts.size() > 1 && hosts.size() % 2 == 1) ends.push_back({hosts.back(), hosts.front()});
     in_order.insert(in_order.end(), hosts.begin(), hosts.end());
   }
+  if (!ends.empty()) add_both_ways(ends, rounds);
   Pairing across;
   for (std::size_t i = 0; i < in_order.size() / 2; ++i)
     across.push_back({in_order[i], in_order[i + (in_order.size() + 1) / 2]});

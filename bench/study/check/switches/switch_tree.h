@@ -53,7 +53,7 @@ class SwitchTree {
   [[nodiscard]] std::vector<Uplink> crossed_by(Pair pair) const;
   [[nodiscard]] bool crosses(Pair pair, Uplink uplink) const;
 
-  /// Returns rounds in which each host meets another on its leaf, and every uplink is crossed.
+  /// Returns rounds in which each host meets two others on its leaf, and every uplink is crossed.
   [[nodiscard]] std::vector<Pairing> rounds() const;
 
  private:
