@@ -71,9 +71,6 @@ struct Traits {
   /// Both ends of a cooperative link may each send one message of up to this size before either
   /// receives.
   std::uint64_t duplex_bytes = 0;
-  /// borrow() returns the sender's own memory, so receiving into an inbox is only a copy by the
-  /// receiver's CPU. psbench may then make that copy itself, and verify the data in the same pass.
-  bool lends_senders_memory = false;
   /// Its links carry a message's displacement, and land each payload at its destination().
   bool lands_at_destination = false;
   /// The bytes for `--chunk auto` in GPU memory, if they differ from the Description's.

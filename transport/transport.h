@@ -48,6 +48,10 @@ class Endpoint {
 
   /// Makes one end of a link, without waiting for the other.
   virtual std::unique_ptr<Link> make_link(const LinkSpec& spec) = 0;
+
+  /// Whether borrow() returns the sender's own memory, so that receiving into an inbox is only a
+  /// copy by the receiver. psbench may then make that copy itself, and verify in the same pass.
+  [[nodiscard]] virtual bool lends_senders_memory() const { return false; }
 };
 
 enum class MemorySupport : std::uint8_t {

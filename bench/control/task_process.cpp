@@ -104,16 +104,13 @@ class TaskProcess {
           "its {} module is not the coordinator's; use one build on every host, as --copy does",
           job().transport));
     }
-    Task& task = task_.emplace(
-        job().workload, id_,
-        TaskResources{
-            .endpoints = endpoints_,
-            .kernels = *kernels_,
-            .waiters = waiters_,
-            .threads = assignment_.binding.threads,
-            .cooperative = job().cooperative,
-            .on_gpu = job().on_gpu,
-            .lends_senders_memory = transport::find_traits(job().transport).lends_senders_memory});
+    Task& task = task_.emplace(job().workload, id_,
+                               TaskResources{.endpoints = endpoints_,
+                                             .kernels = *kernels_,
+                                             .waiters = waiters_,
+                                             .threads = assignment_.binding.threads,
+                                             .cooperative = job().cooperative,
+                                             .on_gpu = job().on_gpu});
     bind_threads(task);
     if (assignment_.crowded)
       task.on_each_thread([this](std::uint32_t) { batch_scheduled_ = stop_preempting_others(); });

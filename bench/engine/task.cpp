@@ -103,9 +103,9 @@ void Task::make_runner(Thread& thread, std::uint32_t link) {
   transport::Waiter& waiter = resources_.waiters[link];
   // A transport that lends the sender's memory copies a large inbox past the cache, and a check
   // would have to read it back. So the engine copies and checks it in one pass instead.
-  const bool copies_payloads = resources_.lends_senders_memory && !resources_.on_gpu &&
-                               workload_.verification == Verification::All &&
-                               transport::bypasses_cache(planned.inbox().size, planned.max_payload);
+  const bool copies_payloads =
+      endpoint_of(link).lends_senders_memory() && workload_.verification == Verification::All &&
+      (resources_.on_gpu || transport::bypasses_cache(planned.inbox().size, planned.max_payload));
   auto made = endpoint_of(link).make_link(
       {.id = planned.id,
        .listens = planned.listens,

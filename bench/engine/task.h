@@ -26,7 +26,6 @@ struct TaskResources {
   std::uint32_t threads = 1;
   bool cooperative = false;
   bool on_gpu = false;
-  bool lends_senders_memory = false;  ///< This is copied from the transport's traits.
 };
 
 /// Runs one task's part of any pattern, with its links distributed over a few threads. Call the

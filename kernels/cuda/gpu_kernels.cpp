@@ -78,10 +78,14 @@ class GpuChecker final : public Checker {
 
   void copy(std::byte* to, const std::byte* from, const Selection& selection,
             const Expectation& expected) override {
-    const std::uint64_t first = selection.runs.starts.at(0) + selection.begin - selection.base;
-    queue_copy(words(to) + first, words(from) + first,
-               (selection.end - selection.begin) * kWordBytes);
-    check(to, selection, expected);
+    const std::uint64_t run = selection.runs.starts.at(0);
+    const std::uint64_t first = run + selection.begin - selection.base;
+    queue(CopyAndVerify{words(to) + first,
+                        words(from) + first,
+                        selection.end - selection.begin,
+                        {expected, selection.runs.words, verdict_.get()},
+                        run,
+                        selection.begin});
   }
 
   void sum(const std::byte* data, std::uint64_t count, std::uint64_t position) override {

@@ -24,6 +24,7 @@ template cudaError_t launch(const Fill&);
 template cudaError_t launch(const Stamp&);
 template cudaError_t launch(const Check&);
 template cudaError_t launch(const AddAndVerify&);
+template cudaError_t launch(const CopyAndVerify&);
 template cudaError_t launch(const SpotVerify&);
 template cudaError_t launch(const Sum&);
 

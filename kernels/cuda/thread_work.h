@@ -69,6 +69,13 @@ PSBENCH_HOST_DEVICE inline Quad load_quad(const std::uint32_t* aligned) {
 #endif
 }
 
+/// Loads an operand's quad. `i` is aligned in the tensor that is written, but need not be here.
+PSBENCH_HOST_DEVICE inline Quad quad_at(const std::uint32_t* operand, std::uint64_t i) {
+  if (reinterpret_cast<std::uintptr_t>(operand + i) % sizeof(Quad) == 0)
+    return load_quad(operand + i);
+  return {operand[i], operand[i + 1], operand[i + 2], operand[i + 3]};
+}
+
 PSBENCH_HOST_DEVICE inline void store_quad(std::uint32_t* aligned, Quad quad) {
 #ifdef __CUDA_ARCH__
   // The compiler would split a plain store of separately computed words.
@@ -156,14 +163,6 @@ struct Add {
     return add_words(dtype, x, y, sign);
   }
 
-  /// Loads an operand's quad. `i` is aligned in the tensor, but need not be in the operand.
-  [[nodiscard]] PSBENCH_HOST_DEVICE static Quad quad_at(const std::uint32_t* operand,
-                                                        std::uint64_t i) {
-    if (reinterpret_cast<std::uintptr_t>(operand + i) % sizeof(Quad) == 0)
-      return load_quad(operand + i);
-    return {operand[i], operand[i + 1], operand[i + 2], operand[i + 3]};
-  }
-
   /// Adds, and passes each of the addend's quads and single words to a callback, with its index.
   template <class OnQuad, class OnSingle>
   PSBENCH_HOST_DEVICE void run(Thread thread, OnQuad see_quad, OnSingle see_single) const {
@@ -202,6 +201,30 @@ struct AddAndVerify {
     add.run(
         thread, [&](std::uint64_t i, Quad found) { judge.quad(run, begin + i, found); },
         [&](std::uint64_t i, std::uint32_t bits) { judge.single(run, begin + i, bits); });
+  }
+};
+
+/// Checks the words on their way, since reading the copy back would take half as long again.
+struct CopyAndVerify {
+  std::uint32_t* to;
+  const std::uint32_t* from;
+  std::uint64_t count;
+  RunVerifier judge;
+  std::uint64_t run;  ///< This member and the next are as in AddAndVerify.
+  std::uint64_t begin;
+
+  /// With four quads for each thread, an H100 is about 15% faster than with one.
+  [[nodiscard]] std::uint64_t items() const { return count / (4 * kQuadWords); }
+
+  PSBENCH_HOST_DEVICE void operator()(Thread thread) const {
+    split_of(to, count).visit(
+        thread,
+        [&](std::uint64_t i) {
+          const Quad found = quad_at(from, i);
+          store_quad(to + i, found);
+          judge.quad(run, begin + i, found);
+        },
+        [&](std::uint64_t i) { judge.single(run, begin + i, to[i] = from[i]); });
   }
 };
 

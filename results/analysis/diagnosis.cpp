@@ -23,18 +23,46 @@ constexpr double kHardlyWorking = 0.1;
 // If a NIC runs at this share of line rate, a shortage of CPU cannot have cost much.
 constexpr double kUndisturbedNic = 0.9;
 
+// A kernel launch takes some microseconds, and a switch to another process over a hundred.
+constexpr double kLongerThanALaunchUs = 50;
+// Kernels reach about 85% of a GPU's memory bandwidth, so below this they run for half of the time.
+constexpr double kIdleGpuMemory = 0.4;
+// A GPU checks less than this in the time of a few launches, which --verify last needs too.
+constexpr double kLongGpuCheckMb = 64;
+
+bool on_gpu(const Case& measured) { return measured.params.text("memory") == "cuda"; }
+
 bool all_tasks_have(const Case& measured, const std::string& key, const std::string& value) {
   return std::all_of(measured.tasks.begin(), measured.tasks.end(),
                      [&](const TaskRecord& task) { return fact_of(task, key) == value; });
 }
 
-// On a GPU, copies are timed as adding too, so the share is trusted only within a single GPU.
+// On a GPU, copies are timed as adding too, so the shares are trusted only within a single GPU.
+bool has_clear_time_split(const Case& measured) {
+  return !on_gpu(measured) ||
+         (all_tasks_have(measured, "gpu.path", "ipc") && measured.shared_gpu.value_or(false));
+}
+
 bool mostly_adding(const Evidence& evidence) {
+  return has_clear_time_split(evidence.measured) && evidence.receiver.adding_share >= kMostlyAdding;
+}
+
+std::optional<Finding> find_gpu_switching(const Evidence& evidence) {
   const Case& measured = evidence.measured;
-  const bool within_one_gpu =
-      all_tasks_have(measured, "gpu.path", "ipc") && measured.shared_gpu.value_or(false);
-  if (measured.params.text("memory") == "cuda" && !within_one_gpu) return false;
-  return evidence.receiver.adding_share >= kMostlyAdding;
+  if (!measured.shared_gpu.value_or(false) || !measured.messages_per_s) return std::nullopt;
+  const TaskRecord& first = measured.tasks.at(0);
+  const auto bandwidth = parse_count(fact_of(first, "gpu.memory_gb_per_s")).value_or(0);
+  if (bandwidth == 0 || !all_tasks_have(measured, "gpu.uuid", fact_of(first, "gpu.uuid")) ||
+      all_tasks_have(measured, "gpu.path", "staging"))
+    return std::nullopt;
+  // An add reads two bytes and writes one for each that it is sent, and a copy reads one.
+  const double passes = measured.params.text("op") == "add" ? 3 : 2;
+  const finding::GpuSwitching found{
+      passes * evidence.wire_bytes / evidence.seconds / 1e9 / static_cast<double>(bandwidth),
+      1e6 / *measured.messages_per_s};
+  if (found.memory_load >= kIdleGpuMemory || found.message_us < kLongerThanALaunchUs)
+    return std::nullopt;
+  return found;
 }
 
 std::optional<Finding> find_small_messages(const Evidence& evidence) {
@@ -78,6 +106,10 @@ std::optional<Finding> find_verifying(const Evidence& evidence) {
   if (measured.verification != verification::kAll ||
       (evidence.busiest_share < kWorking && !evidence.cpus_are_full()))
     return std::nullopt;
+  // On a shared GPU, a task's checks also wait for the other tasks' kernels.
+  if (on_gpu(measured) &&
+      (measured.shared_gpu.value_or(false) || operation_mb(measured) < kLongGpuCheckMb))
+    return std::nullopt;
   for (const auto& [role, cost] : measured.roles) {
     const double verifying = cost.verifying_share.value_or(0);
     if (1 - cost.waiting_share >= evidence.busiest_share &&
@@ -91,7 +123,7 @@ std::optional<Finding> find_busy_end(const Evidence& evidence) {
   const Case& measured = evidence.measured;
   if (mostly_adding(evidence)) return finding::Adding{evidence.receiver.adding_share};
   if (evidence.busiest_share < kWorking) return std::nullopt;
-  if (measured.params.text("memory") == "cuda") {
+  if (!has_clear_time_split(measured)) {
     if (!all_tasks_have(measured, "gpu.path", "staging")) return std::nullopt;
     return finding::GpuStaging{evidence.busiest_share};
   }
@@ -128,8 +160,8 @@ std::optional<Finding> find_cpu_shortage(const Evidence& evidence) {
 
 Finding first_finding(const Evidence& evidence) {
   for (const auto rule : {find_full_nic, find_full_path, find_loss, find_cpu_shortage,
-                          find_full_window, find_unclear_path, find_verifying, find_small_messages,
-                          find_round_trips, find_crowding, find_busy_end}) {
+                          find_full_window, find_unclear_path, find_gpu_switching, find_verifying,
+                          find_small_messages, find_round_trips, find_crowding, find_busy_end}) {
     if (auto found = rule(evidence)) return *found;
   }
   const RoleCost& cost = evidence.receiver;

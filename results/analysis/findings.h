@@ -21,6 +21,7 @@ enum class Cause : std::uint8_t {
   Cores,
   Quota,
   Neighbour,
+  SharedGpu,
   Unknown
 };
 
@@ -169,6 +170,13 @@ struct GpuStaging {
   PSBENCH_FIELDS(busy_share)
 };
 
+struct GpuSwitching {
+  static constexpr Cause kCause = Cause::SharedGpu;
+  double memory_load = 0;  ///< The share of the GPU's memory bandwidth that the payload needs.
+  double message_us = 0;
+  PSBENCH_FIELDS(memory_load, message_us)
+};
+
 /// The ends wait and the RTT is raised, either by a queue or by a receiver that ACKs late.
 struct UnclearQueue {
   static constexpr Cause kCause = Cause::Unknown;
@@ -200,13 +208,14 @@ struct Nothing {
 
 }  // namespace finding
 
-using Finding = std::variant<finding::Nothing, finding::Throttled, finding::CpuTaken,
-                             finding::FullNic, finding::StandingQueue, finding::Backpressure,
-                             finding::Retransmissions, finding::RdmaRetries, finding::LinkErrors,
-                             finding::ReceiveWindow, finding::SendBuffer, finding::CreditWindow,
-                             finding::RoundTrips, finding::SmallMessages, finding::Crowded,
-                             finding::Adding, finding::Copying, finding::GpuStaging,
-                             finding::Verifying, finding::UnclearQueue, finding::UnseenPath>;
+using Finding =
+    std::variant<finding::Nothing, finding::Throttled, finding::CpuTaken, finding::FullNic,
+                 finding::StandingQueue, finding::Backpressure, finding::Retransmissions,
+                 finding::RdmaRetries, finding::LinkErrors, finding::ReceiveWindow,
+                 finding::SendBuffer, finding::CreditWindow, finding::RoundTrips,
+                 finding::SmallMessages, finding::Crowded, finding::Adding, finding::Copying,
+                 finding::GpuStaging, finding::GpuSwitching, finding::Verifying,
+                 finding::UnclearQueue, finding::UnseenPath>;
 
 inline Cause cause_of(const Finding& found) {
   return std::visit([](const auto& each) { return each.kCause; }, found);

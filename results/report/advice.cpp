@@ -127,6 +127,10 @@ class Adviser {
     return "`psbench info` lists the transports that reach GPU memory directly.";
   }
 
+  std::string operator()(const finding::GpuSwitching& /*found*/) const {
+    return "Give each task its own GPU with --gpus, or run them under NVIDIA's MPS.";
+  }
+
   std::string operator()(const finding::UnclearQueue& found) const {
     return one_of({"look for shaping with `tc -s qdisc`",
                    found.short_of_cpu ? "run it again on idle CPUs" : "raise --size"});

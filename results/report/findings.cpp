@@ -23,7 +23,7 @@ struct CauseName {
 };
 
 // These are in the order of Cause.
-constexpr std::array<CauseName, 11> kCauseNames{{{"wire", "the wire"},
+constexpr std::array<CauseName, 12> kCauseNames{{{"wire", "the wire"},
                                                  {"loss", "packet loss"},
                                                  {"window", "the window"},
                                                  {"messages", "the cost of each message"},
@@ -33,7 +33,10 @@ constexpr std::array<CauseName, 11> kCauseNames{{{"wire", "the wire"},
                                                  {"cores", "too few cores"},
                                                  {"quota", "a CPU quota"},
                                                  {"neighbour", "a busy neighbour"},
+                                                 {"shared_gpu", "a shared GPU"},
                                                  {"unknown", ""}}};
+
+std::string share_text(double share) { return share < 0.005 ? "under 1%" : format_percent(share); }
 
 // Says what was observed, for each kind of finding.
 class Observation {
@@ -146,6 +149,13 @@ class Observation {
         format_percent(found.busy_share));
   }
 
+  std::string operator()(const finding::GpuSwitching& found) const {
+    return fmt::format(
+        "it switches between the tasks' processes, so a message takes {}, and the payload uses {} "
+        "of its memory bandwidth.",
+        format_duration_us(found.message_us), share_text(found.memory_load));
+  }
+
   std::string operator()(const finding::UnclearQueue& found) const {
     return fmt::format(
         "the receiver waits for {} of its time, and the RTT has risen from {} to {}, with a "
@@ -215,9 +225,8 @@ Limit limit_of(const Diagnosis& diagnosis, const Case& measured) {
 
 std::string ceiling_sentence(const Limit& limit, const Case& measured) {
   if (!limit.share || *limit.share > 1 || !limit.ceiling || !limit.ceiling_mb_per_s) return "";
-  return fmt::format(" It reaches {} of {} ({}{}).",
-                     *limit.share < 0.005 ? "under 1%" : format_percent(*limit.share),
-                     *limit.ceiling, measured.busbw_mb_per_s ? "busbw " : "",
+  return fmt::format(" It reaches {} of {} ({}{}).", share_text(*limit.share), *limit.ceiling,
+                     measured.busbw_mb_per_s ? "busbw " : "",
                      format_byte_rate(*limit.ceiling_mb_per_s * busbw_factor(measured)));
 }
 

@@ -62,6 +62,11 @@ def test_a_soak_outlives_a_server():
     assert case["verified"] and len(case["soak"]["outages"]) == 1
 
 
+def test_threads_do_not_open_ipc_handles_at_once():
+    shape = "--strategy allreduce,alltoall,both --workers 3 --threads 4 --pin none"
+    assert_verified(measure(f"{IPC} {shape} --data-mb 0.1 --iters 1", env=CUDA_DOUBLE).cases, 3)
+
+
 def test_concurrent_workers_lose_no_update():
     assert measure(f"{IPC} --workers 4 --data-mb 1 --iters 100 --pin none", env=CUDA_DOUBLE).case[
         "verified"
@@ -147,7 +152,14 @@ def test_the_real_module_explains_a_missing_gpu():
 @pytest.mark.unsanitized
 @pytest.mark.parametrize(
     "kernel, loads, stores",
-    [("Add", 2, 1), ("AddAndVerify", 2, 1), ("Fill", 0, 1), ("Check", 1, 0), ("Sum", 1, 0)],
+    [
+        ("Add", 2, 1),
+        ("AddAndVerify", 2, 1),
+        ("CopyAndVerify", 1, 1),
+        ("Fill", 0, 1),
+        ("Check", 1, 0),
+        ("Sum", 1, 0),
+    ],
 )
 def test_the_ptx_moves_16_bytes_at_a_time(kernel, loads, stores):
     files = list((BUILD / "cuda").glob("*.ptx"))

@@ -121,6 +121,7 @@ class SpoilingEndpoint final : public Endpoint {
   std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
     return std::make_unique<SpoilingLink>(real_->make_link(spec), spec, settings_);
   }
+  [[nodiscard]] bool lends_senders_memory() const override { return real_->lends_senders_memory(); }
 
  private:
   Settings settings_;
@@ -155,12 +156,7 @@ class SpoilingTransport final : public Transport {
   }
 };
 
-void describe_traits(Traits& traits) {
-  traits.lends_senders_memory = find_traits(wrapped_name()).lends_senders_memory;
-}
-
 }  // namespace
 }  // namespace psbench::transport
 
 PSBENCH_TRANSPORT_MODULE(psbench::transport::SpoilingTransport)
-PSBENCH_TRANSPORT_TRAITS(psbench::transport::describe_traits)

@@ -42,6 +42,14 @@ std::string pci_address_of(int ordinal) {
   return address.data();
 }
 
+// The memory transfers data on both edges of its clock.
+double memory_gb_per_s(int ordinal) {
+  int kilohertz = 0;
+  check_cuda(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrMemoryClockRate, ordinal),
+             "cudaDeviceGetAttribute");
+  return 2.0 * kilohertz * properties_of(ordinal).memoryBusWidth / 8 / 1e6;
+}
+
 int count_gpus() {
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
@@ -195,6 +203,7 @@ class CudaGpu final : public Gpu {
                 {"gpu.uuid", uuid_of(ordinal_)},
                 {kGpuOrdinalFact, std::to_string(ordinal_)},
                 {kGpuPciFact, pci_address_of(ordinal_)},
+                {"gpu.memory_gb_per_s", fmt::format("{:.0f}", memory_gb_per_s(ordinal_))},
                 {"gpu.driver", version_text(driver_version())},
                 {"gpu.runtime", version_text(CUDART_VERSION)}};
     if (properties_.major == kEmulatedCapability) facts[kEmulatedFact] = properties_.name;

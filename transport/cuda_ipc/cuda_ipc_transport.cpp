@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <mutex>
 
 #include "psbench/transport/cuda_ipc/cuda_gpu.h"
 #include "psbench/transport/owned.h"
@@ -33,6 +34,15 @@ Export export_region(const Region& region) {
       uuid_of(current_ordinal()), peer));
 }
 
+// Several links may open the same handle. The driver counts references to it, but if two threads
+// open it at once, one of them fails with cudaErrorAlreadyMapped.
+std::mutex imports_mutex;
+
+void close_export(void* memory) {
+  const std::scoped_lock lock(imports_mutex);
+  cudaIpcCloseMemHandle(memory);
+}
+
 void* open_export(const Export& exported) {
   // A GPU that CUDA_VISIBLE_DEVICES hides may still open, so only trying can tell.
   const std::string uuid = exported.uuid.data();
@@ -43,6 +53,7 @@ void* open_export(const Export& exported) {
     if (reachable == 0) throw_no_peer_access(uuid);
   }
   void* memory = nullptr;
+  const std::scoped_lock lock(imports_mutex);
   const cudaError_t status =
       cudaIpcOpenMemHandle(&memory, exported.handle, cudaIpcMemLazyEnablePeerAccess);
   if (status == cudaErrorPeerAccessUnsupported) throw_no_peer_access(uuid);
@@ -93,7 +104,7 @@ class IpcLink final : public shm::MappedLink {
 
   Gpu& gpu_;
   std::unique_ptr<Region> slot_;
-  Owned<std::byte, cudaIpcCloseMemHandle> peer_region_;
+  Owned<std::byte, close_export> peer_region_;
 };
 
 class IpcEndpoint final : public Endpoint {
@@ -109,6 +120,7 @@ class IpcEndpoint final : public Endpoint {
   std::unique_ptr<Link> make_link(const LinkSpec& spec) override {
     return std::make_unique<IpcLink>(spec, dialer_, gpu_, copies_);
   }
+  [[nodiscard]] bool lends_senders_memory() const override { return !copies_; }
 
  private:
   Gpu& gpu_;

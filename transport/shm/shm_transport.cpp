@@ -52,6 +52,8 @@ class ShmEndpoint final : public Endpoint {
     return std::make_unique<ShmLink>(spec, dialer_);
   }
 
+  [[nodiscard]] bool lends_senders_memory() const override { return true; }
+
  private:
   net::Dialer dialer_;
 };
@@ -95,7 +97,6 @@ Traits traits() {
   return {.cooperative = true,
           .link_bytes = MappedLink::link_bytes,
           .duplex_bytes = UINT64_MAX,
-          .lends_senders_memory = true,
           .lands_at_destination = true};
 }
 

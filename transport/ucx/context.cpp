@@ -148,6 +148,12 @@ Context::Context(const Settings& settings)
     facts_.erase("UCX_NET_DEVICES");
   }
 
+  // Without NVLink, UCX would emulate each get with small messages through host memory.
+  if (settings.gpu != nullptr && mode_ == Mode::Rma && rma_supports_gpu_memory() &&
+      facts_.try_emplace("UCX_CUDA_IPC_ENABLE_GET_ZCOPY", "on").second) {
+    check(ucp_config_modify(read, "CUDA_IPC_ENABLE_GET_ZCOPY", "on"), "enabling cuda_ipc's gets");
+  }
+
   // Frames are active messages in every mode.
   std::uint64_t features = UCP_FEATURE_AM | UCP_FEATURE_WAKEUP;
   if (mode_ == Mode::Tag) features |= UCP_FEATURE_TAG;

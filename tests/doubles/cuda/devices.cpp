@@ -68,6 +68,11 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   return cudaSuccess;
 }
 
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*device*/) {
+  *value = 0;
+  return cudaSuccess;
+}
+
 cudaError_t cudaDeviceGetPCIBusId(char* address, int size, int device) {
   return std::snprintf(address, size, "ffff:ff:%02x.0", device) < size ? cudaSuccess
                                                                        : cudaErrorInvalidValue;

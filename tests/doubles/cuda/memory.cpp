@@ -3,6 +3,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -55,6 +56,15 @@ bool is_open_elsewhere(const Allocation& allocation) {
   if (::flock(allocation.file.get(), LOCK_EX | LOCK_NB) == 0) return false;
   std::this_thread::sleep_for(std::chrono::milliseconds(20));
   return ::flock(allocation.file.get(), LOCK_EX | LOCK_NB) != 0;
+}
+
+// The real driver may fail if two threads open a handle at once. The sleep makes that likely here.
+bool overlaps_another_import() {
+  static std::atomic<int> importing = 0;
+  const bool overlaps = importing++ > 0;
+  std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  --importing;
+  return overlaps;
 }
 
 cudaError_t remove_allocation(void* address, bool imported) {
@@ -150,6 +160,7 @@ cudaError_t cudaIpcOpenMemHandle(void** address, cudaIpcMemHandle_t handle, unsi
   if (contents.process == ::getpid()) return cudaErrorDeviceUninitialized;
   if (contents.device != current_device() && has_fault("no-peer-access"))
     return cudaErrorPeerAccessUnsupported;
+  if (overlaps_another_import()) return cudaErrorAlreadyMapped;
   const std::string path =
       "/proc/" + std::to_string(contents.process) + "/fd/" + std::to_string(contents.fd);
   FileDescriptor file(::open(path.c_str(), O_RDWR | O_CLOEXEC));

@@ -77,6 +77,12 @@ void move_to_host(AddAndVerify& work) {
   move_to_host(work.judge.verdict);
 }
 
+void move_to_host(CopyAndVerify& work) {
+  move_to_host(work.to, work.count);
+  move_to_host(work.from, work.count);
+  move_to_host(work.judge.verdict);
+}
+
 void move_to_host(Fill& fill) { move_to_host(fill.tensor, fill.range.end); }
 void move_to_host(Stamp& stamp) { move_to_host(stamp.tensor, extent_of(stamp.chunks.runs)); }
 
@@ -116,6 +122,7 @@ template cudaError_t launch(const Fill&);
 template cudaError_t launch(const Stamp&);
 template cudaError_t launch(const Check&);
 template cudaError_t launch(const AddAndVerify&);
+template cudaError_t launch(const CopyAndVerify&);
 template cudaError_t launch(const SpotVerify&);
 template cudaError_t launch(const Sum&);
 
