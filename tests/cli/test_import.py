@@ -7,7 +7,7 @@ import re
 import benchmark_logs as logs
 import pytest
 from benchmark_logs import MIB, SAMPLES
-from harness import assert_fits_schema, psbench
+from harness import ROOT, assert_fits_schema, psbench
 
 EVERY_LOG = [
     pytest.param(text, id=f"{name}-{n}")
@@ -64,6 +64,17 @@ def test_nccl_tests_collective_is_known_by_its_table(collective, old):
             assert case["algbw_mb_per_s"] == pytest.approx(1e3 * algbw, rel=1e-3)
             assert case["busbw_mb_per_s"] == pytest.approx(1e3 * busbw, rel=1e-3)
             assert case["latency_us"] == {"mean": pytest.approx(time, rel=1e-3)}
+
+
+def test_the_text_and_the_json_of_one_real_run_of_nccl_tests_agree():
+    text, as_json = (
+        imported((ROOT / f"tests/logs/nccl-sendrecv-h100.{ending}").read_text())
+        for ending in ("txt", "json")
+    )
+    assert len(text) == 18 and of_size(text, 134217728)[0]["busbw_mb_per_s"] == 1251100
+    for printed, exact in zip(text, as_json, strict=True):
+        assert (printed["name"], printed["verified"]) == (exact["name"], exact["verified"])
+        assert printed["latency_us"] == pytest.approx(exact["latency_us"], abs=0.0051)
 
 
 def test_a_collective_that_the_table_does_not_tell_is_not_guessed(tmp_path):

@@ -1,5 +1,5 @@
-// The rules, on the evidence that `scripts/test causes` recorded. Where a test changes it, it
-// describes hardware that has not been measured.
+// The rules, on the evidence that `scripts/test causes` and runs on an H100 recorded. Where a test
+// changes it, it describes hardware that has not been measured.
 #include <gtest/gtest.h>
 
 #include <filesystem>
@@ -48,6 +48,18 @@ Case unexplained() {
   return measured;
 }
 
+// --verify last would not help: each task's stamps and checks take a kernel launch either way.
+TEST(Diagnosis, DoesNotTakeWaitsForAGpuForVerification) {
+  Case measured = recorded("shared_gpu.h100-small");
+  ASSERT_GT(measured.roles.at("worker").verifying_share, 0.4);
+  measured.roles.at("worker").waiting_share = 0.4;
+  measured.tasks.back().in_force["gpu.uuid"] = "another";
+  for (const bool shared : {true, false}) {
+    measured.shared_gpu = shared;
+    EXPECT_EQ(limit_for(measured).cause, "messages");
+  }
+}
+
 TEST(Diagnosis, NamesEveryRecordedCause) {
   std::set<std::string> causes;
   for (const auto& file : std::filesystem::directory_iterator(PSBENCH_EVIDENCE)) {
@@ -57,7 +69,7 @@ TEST(Diagnosis, NamesEveryRecordedCause) {
     EXPECT_TRUE(find_bypasses(measured).empty()) << name;
     causes.insert(name.stem());
   }
-  EXPECT_EQ(causes.size(), 9);
+  EXPECT_EQ(causes.size(), 10);
 }
 
 TEST(Diagnosis, IsUnknownWithoutEvidence) {
