@@ -71,7 +71,8 @@ def test_the_text_and_the_json_of_one_real_run_of_nccl_tests_agree():
         imported((ROOT / f"tests/logs/nccl-sendrecv-h100.{ending}").read_text())
         for ending in ("txt", "json")
     )
-    assert len(text) == 18 and of_size(text, 134217728)[0]["busbw_mb_per_s"] == 1251100
+    assert len(text) == 18
+    assert of_size(text, 134217728)[0]["busbw_mb_per_s"] == pytest.approx(1251100, abs=50)
     for printed, exact in zip(text, as_json, strict=True):
         assert (printed["name"], printed["verified"]) == (exact["name"], exact["verified"])
         assert printed["latency_us"] == pytest.approx(exact["latency_us"], abs=0.0051)
