@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "psbench/base/text.h"
 #include "psbench/base/units.h"
@@ -34,7 +35,13 @@ std::string OptionSpec::normalise(const std::string& value) const {
   const auto spell = [&](std::uint64_t number) {
     return kind == Kind::Bytes ? format_bytes(number) : std::to_string(number);
   };
-  const auto number = kind == Kind::Bytes ? parse_bytes(value) : parse_count(value);
+  auto number = kind == Kind::Bytes ? parse_bytes(value) : parse_count(value);
+  // Traffic classes and partition keys are usually written in hexadecimal.
+  if (std::uint64_t bits = 0; kind == Kind::Count && lower.starts_with("0x")) {
+    const char* end = lower.data() + lower.size();
+    const auto [rest, error] = std::from_chars(lower.data() + 2, end, bits, 16);
+    if (error == std::errc() && rest == end) number = bits;
+  }
   if (number && *number >= min && *number <= max) return spell(*number);
   throw BadOption(fmt::format("{} cannot be '{}': use a {} from {} to {}", key, value,
                               kind == Kind::Bytes ? "size" : "number", spell(min), spell(max)));

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <optional>
 
+#include "psbench/base/errors.h"
 #include "psbench/bench/cli/ab_test.h"
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/study/iterations.h"
@@ -55,6 +56,7 @@ class CaseAbTest : public AbTest {
       : AbTest(arguments),
         wanted_(choice.cases),
         min_seconds_(arguments.seconds("min-time", 0, 0.001)),
+        iters_given_(choice.given_keys.contains("iters")),
         sides_{make_side(arguments, "baseline", choice), make_side(arguments, "candidate", choice)},
         open_(wanted_.size()) {
     std::iota(open_.begin(), open_.end(), 0);
@@ -123,7 +125,7 @@ class CaseAbTest : public AbTest {
   }
 
   void sample_first_pair(std::size_t index) {
-    if (min_seconds_ > 0) size_case(index);
+    if (min_seconds_ > 0 && !wanted_[index].sizes_itself()) size_case(index);
     sample_pair(index);
     // The row is named for what the baseline really ran, which its own flags may have changed.
     results::Params ran = side_case(0, index).params;
@@ -134,6 +136,35 @@ class CaseAbTest : public AbTest {
     for (const std::size_t side : {0, 1})
       name_case(side_case(side, index), ran, wanted_[index].verification_varies);
     if (!wanted_[index].iters_fixed) share_iterations(index);
+    lengthen_for_metric(index);
+  }
+
+  // A far percentile needs more operations than a launch may have chosen.
+  void lengthen_for_metric(std::size_t index) {
+    const std::uint64_t least = criteria().metric.least_operations;
+    const auto lacks_figure = [&](std::size_t side) {
+      const results::Case& measured = side_case(side, index);
+      return least > 0 && measured.status == status::kOk && measured.params.iters() < least &&
+             criteria().metric.logs_of(measured).empty();
+    };
+    if (!lacks_figure(0) && !lacks_figure(1)) return;
+    if (iters_given_ || wanted_[index].sizes_itself()) {
+      throw UsageError(fmt::format("--metric {} needs {} operations in each launch; {}",
+                                   criteria().metric.name, least,
+                                   iters_given_ ? "raise --iters" : "give a small --size"));
+    }
+    wanted_[index].iters = least;
+    wanted_[index].iters_fixed = true;
+    replace_first_pair(index);
+  }
+
+  void replace_first_pair(std::size_t index) {
+    for (Side& side : sides_) {
+      results::Case& measured = side.document.cases[index];
+      measured = {.name = measured.name, .params = measured.params};
+      side.launches_by_limit.erase(index);
+    }
+    sample_pair(index);
   }
 
   // Left to itself, psbench chooses its iterations anew in every launch, and up to 0.3.0 took 10.
@@ -156,14 +187,8 @@ class CaseAbTest : public AbTest {
     if (!chosen) return;
     wanted_[index].iters = *chosen;
     wanted_[index].iters_fixed = true;
-    if (!one_took_ten || *chosen == CaseSpec().iters) return;
-    // The first pair's launches were of different lengths, so another takes its place.
-    for (Side& side : sides_) {
-      results::Case& measured = side.document.cases[index];
-      measured = {.name = measured.name, .params = measured.params};
-      side.launches_by_limit.erase(index);
-    }
-    sample_pair(index);
+    // If the first pair's launches were of different lengths, another takes its place.
+    if (one_took_ten && *chosen != CaseSpec().iters) replace_first_pair(index);
   }
 
   // Chooses the iterations from the baseline's speed. Both sides then run that many.
@@ -193,6 +218,7 @@ class CaseAbTest : public AbTest {
 
   std::vector<CaseSpec> wanted_;
   double min_seconds_;
+  bool iters_given_;
   std::array<Side, 2> sides_;
   std::vector<std::size_t> open_;
 };

@@ -197,7 +197,7 @@ Command check_command() {
       flags.push_back(flag);
   }
   for (const Flag& flag : in_group(help_group::kHosts, host_flags())) {
-    if (flag.name != "starting-port") flags.push_back(flag);
+    if (flag.name != "starting-port" && flag.name != "connect") flags.push_back(flag);
   }
   const std::map<std::string, std::string> own_help{
       {"transport", "A transport that works between hosts (default: the best that all have)"},

@@ -61,7 +61,9 @@ Command ab_command();
 Command compare_command();
 Command trend_command();
 Command info_command();
+Command serve_command();
 Command agent_command();
+Command guest_agent_command();
 Command generate_command();
 
 std::vector<Command> all_commands();

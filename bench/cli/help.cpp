@@ -12,9 +12,15 @@ const std::vector<Example>& all_examples() {
   static const std::vector<Example> all{
       {"run", "--transport shm --strategy pull --size 512M", "One case, in detail"},
       {"run", "--strategy allreduce --hosts a,b,c,d", "A ring across four hosts, over ssh"},
+      {"run", "--connect b:7340 --strategy sendrecv",
+       "Both directions at once, against `psbench serve`"},
+      {"run", "--connect b:7340 --size 64 --rate 1000 --background '--strategy push'",
+       "The latency of small requests beside bulk traffic"},
+      {"serve", "--listen :7340", "Wait for another host, and print the command to run there"},
       {"sweep", "--transport all --out results.json", "Compare the transports that can run here"},
       {"sweep", "--size 8..1G", "Latency, rate and message rate against size"},
       {"sweep", "--ps 1..8 --set tcp.send=copy --set tcp.send=splice", "Every combination"},
+      {"sweep", "--size 4k --rate 10k..160k --max-latency 1ms", "Latency against load"},
       {"reproduce", "--transport tcp,shm", "The original's experiments on two transports"},
       {"tune", "--model resnet50 --budget 30s", "The best --ps and --chunk for a model"},
       {"soak", "--duration 1h --ps 2 --kill ps:0@10m", "An hour, in which one server dies"},
@@ -55,8 +61,9 @@ std::string examples_text(const std::string& command) {
 }
 
 std::vector<Flag> in_help_order(std::vector<Flag> flags) {
-  constexpr std::array kCommon{"baseline", "candidate", "duration", "transport", "strategy", "size",
-                               "ps",       "workers",   "hosts",    "out",       "format"};
+  constexpr std::array kCommon{"baseline", "candidate", "duration", "transport",
+                               "strategy", "size",      "ps",       "workers",
+                               "hosts",    "connect",   "out",      "format"};
   std::vector<Flag> ordered;
   for (const char* name : kCommon) {
     const auto found = std::ranges::find(flags, std::string(name), &Flag::name);
@@ -65,7 +72,7 @@ std::vector<Flag> in_help_order(std::vector<Flag> flags) {
     flags.erase(found);
   }
   using namespace help_group;
-  for (const char* group : {"", kWorkload, kDataPath, kSampling, kHosts, kCpus, kTraining}) {
+  for (const char* group : {"", kWorkload, kLoad, kDataPath, kSampling, kHosts, kCpus, kTraining}) {
     std::copy_if(flags.begin(), flags.end(), std::back_inserter(ordered),
                  [&](const Flag& flag) { return flag.group == group; });
   }

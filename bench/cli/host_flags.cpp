@@ -58,7 +58,7 @@ RendezvousSettings rendezvous_of(const Arguments& arguments, Rank rank) {
   return rendezvous;
 }
 
-constexpr std::array kFlagsThatNameHosts{"hosts", "cluster", "condor", "agents"};
+constexpr std::array kFlagsThatNameHosts{"hosts", "cluster", "connect", "condor", "agents"};
 
 bool names_hosts(const Arguments& arguments) {
   return std::any_of(kFlagsThatNameHosts.begin(), kFlagsThatNameHosts.end(),
@@ -109,6 +109,29 @@ void use_condor(const Arguments& arguments, RunnerSettings& settings) {
   };
 }
 
+serving::HostAndPort server_of(const Arguments& arguments) {
+  const std::string text = arguments.text("connect").value_or("");
+  serving::HostAndPort server = serving::HostAndPort::parse(text, "connect");
+  if (!server.host.empty() && server.port != 0) return server;
+  throw UsageError(fmt::format(
+      "--connect cannot be '{}': use the HOST:PORT that `psbench serve` printed", text));
+}
+
+void use_server(const Arguments& arguments, RunnerSettings& settings) {
+  constexpr double kSecondsToAnswer = 10;
+  const std::optional<std::string> secret = serving::secret_from_environment();
+  if (!secret && !settings.dry) {
+    throw UsageError(
+        "--connect needs the server's secret; set PSBENCH_TOKEN as `psbench serve` printed it");
+  }
+  const ConnectSettings connection{server_of(arguments), secret.value_or(""),
+                                   arguments.seconds("start-timeout", kSecondsToAnswer, 1)};
+  settings.launcher = "serve";
+  settings.cluster.roles = {.servers = {{kServerAgent}}, .workers = {{kClientAgent}}};
+  settings.higher_rank_accepts = true;
+  settings.launch = [connection](const AgentNeeds&) { return connect_to_server(connection); };
+}
+
 void use_rendezvous(const std::string& launcher, bool join, RendezvousSettings rendezvous,
                     RunnerSettings& settings) {
   rendezvous.absences = settings.absences;
@@ -156,6 +179,7 @@ std::vector<Flag> host_flags() {
        "Server i, or rank i, listens on PORT + i (default: any free port)"},
       {"hosts", "LIST", "Run on these hosts, by ssh: a,b or gpu[01-04], or a hostfile"},
       {"cluster", "FILE", "Read the hosts from an MPI, Nabu, AutoDist, Parallax or TF_CONFIG file"},
+      {"connect", "HOST:PORT", "Run between this host and a `psbench serve`; needs PSBENCH_TOKEN"},
       {"interface", "NAME|CIDR", "The network for the data (default: the control network)"},
       {"ssh-command", "CMD", "The command to use in place of ssh, such as 'ssh -J gateway'"},
       {"remote-program", "PATH", "Where the hosts have psbench (default: where it is here)"},
@@ -179,6 +203,7 @@ Cluster read_cluster(const Arguments& arguments) {
     if (arguments.has(flag))
       return {std::vector<ClusterHost>(arguments.count(flag, 0, 1, kMostAgents))};
   }
+  if (arguments.has("connect")) return {{{}, {server_of(arguments).host}}};
   const auto name = arguments.text("cluster");
   const auto list = arguments.text("hosts");
   if (!name && !list) return {};
@@ -209,6 +234,8 @@ RunnerSettings read_host_flags(const Arguments& arguments, const Cluster& cluste
     if (rank->launcher == "mpirun") stop_when_orphaned();
   } else if (arguments.has("agents")) {
     use_rendezvous("by hand", false, rendezvous_of(arguments, kTimeToStartByHand), settings);
+  } else if (arguments.has("connect")) {
+    use_server(arguments, settings);
   } else if (arguments.has("condor")) {
     use_condor(arguments, settings);
   } else if (arguments.has("hosts") || arguments.has("cluster")) {

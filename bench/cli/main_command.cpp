@@ -63,9 +63,10 @@ void declare(CLI::App& parser, const Flag& flag) {
 // underscores in flags, as in the original benchmark's --data_mb.
 std::vector<std::string> normalised_words(const std::vector<std::string>& command_line) {
   std::vector<std::string> words(command_line.begin() + 1, command_line.end());
-  for (std::string& word : words) {
+  for (std::string previous; std::string & word : words) {
     if (word == "--") break;
-    if (word.starts_with("--"))
+    // The value of --background begins with dashes too, and may hold a file's name.
+    if (std::exchange(previous, word) != "--background" && word.starts_with("--"))
       std::replace(word.begin(), std::find(word.begin(), word.end(), '='), '_', '-');
   }
   if (!words.empty() && words[0] == "version") words[0] = "--version";
@@ -167,10 +168,11 @@ void repair_inheritance() {
 }  // namespace
 
 std::vector<Command> all_commands() {
-  return {run_command(),   sweep_command(),    reproduce_command(), tune_command(),
-          soak_command(),  check_command(),    report_command(),    import_command(),
-          ab_command(),    compare_command(),  trend_command(),     info_command(),
-          agent_command(), generate_command(), task_command()};
+  return {run_command(),    serve_command(), sweep_command(),       reproduce_command(),
+          tune_command(),   soak_command(),  check_command(),       report_command(),
+          import_command(), ab_command(),    compare_command(),     trend_command(),
+          info_command(),   agent_command(), guest_agent_command(), generate_command(),
+          task_command()};
 }
 
 int main_command(std::vector<std::string> command_line) {

@@ -52,13 +52,17 @@ void plan_cases(Runner& runner, const Measuring& measuring, results::Document& d
 // Refuses to write any file over one that is read, or over another.
 void check_outputs(const Arguments& arguments, const CaseChoice& choice) {
   std::set<std::string> models;
-  for (const CaseSpec& spec : choice.cases) models.insert(spec.model);
+  std::vector<CaseSpec> specs = choice.cases;
+  for (const CaseSpec& spec : choice.cases) {
+    if (spec.background) specs.push_back(*spec.background);
+  }
+  for (const CaseSpec& spec : specs) models.insert(spec.model);
   std::vector<std::string> taken(models.begin(), models.end());
   for (const std::string& name : models) {
     if (name.empty()) continue;
     for (const std::string& file : find_model(name).files) taken.push_back(file);
   }
-  for (const CaseSpec& spec : choice.cases) {
+  for (const CaseSpec& spec : specs) {
     if (!spec.matrix.empty() && std::ranges::count(taken, spec.matrix) == 0)
       taken.push_back(spec.matrix);
   }

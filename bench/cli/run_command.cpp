@@ -1,6 +1,7 @@
 // run, sweep and reproduce differ only in how they choose their cases and show them.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <iostream>
 #include <set>
 
@@ -17,8 +18,22 @@
 namespace psbench::bench {
 namespace {
 
-results::Page details_or_table(const results::Report& report) {
-  return report.all().size() == 1 ? details_page(*report.all().front()->result) : page_of(report);
+// A run against a server lasts ten seconds, as with iperf3, unless something else sets its length.
+void imply_duration(Arguments& arguments) {
+  const auto has_any = [&](std::initializer_list<const char*> flags) {
+    return std::ranges::any_of(flags, [&](const char* flag) { return arguments.has(flag); });
+  };
+  if (arguments.has("connect") && !has_any({"duration", "iters", "min-time", "trace"}))
+    arguments.given["duration"] = {"10"};
+  if (arguments.has("duration")) {
+    arguments.given.try_emplace("interval", std::vector<std::string>{"1"});
+  } else if (arguments.has("interval")) {
+    throw UsageError("--interval needs --duration");
+  }
+  if (arguments.has("trace") && has_any({"duration", "background"}))
+    throw UsageError(
+        "--trace adds a launch of fixed length, with no other traffic; drop --duration and "
+        "--background");
 }
 
 StepRange traced_steps(const Arguments& arguments, std::uint64_t iters) {
@@ -38,6 +53,7 @@ void trace(Runner& runner, CaseSpec spec, results::Case measured, StepRange step
            OutputFile& file) {
   if (measured.status != results::status::kOk) return;
   spec.iters = measured.params.iters();  // They may have been chosen by trials.
+  spec.iters_fixed = true;
   runner.deploy(spec, measured, [&](Coordinator& coordinator, Deployment deployment) {
     deployment.job.workload.traced = steps;
     const TraceFile traced =
@@ -56,11 +72,17 @@ Measuring prepare_run(Arguments& arguments, const TaskCounts& counts) {
   const auto trace_file = arguments.text("trace");
   if (!trace_file && arguments.has("trace-steps")) throw UsageError("--trace-steps needs --trace");
   if (trace_file == "-") throw UsageError("--trace needs a file; standard output has the results");
+  imply_duration(arguments);
   Measuring measuring = read_sampling_flags(
       arguments,
       trace_file ? read_one_case(arguments, counts) : read_case_flags(arguments, false, counts),
       false);
-  measuring.page = details_or_table;
+  const auto verbosity =
+      arguments.has("verbose") ? results::Verbosity::Full : results::Verbosity::Brief;
+  measuring.page = [verbosity](const results::Report& report) {
+    return report.all().size() == 1 ? details_page(*report.all().front()->result, verbosity)
+                                    : page_of(report);
+  };
   if (!trace_file) return measuring;
   measuring.conduct = [sampling = measuring.conduct, name = *trace_file,
                        steps = traced_steps(arguments, measuring.choice.cases.front().iters)](
@@ -76,7 +98,19 @@ Measuring prepare_run(Arguments& arguments, const TaskCounts& counts) {
 
 Measuring prepare_sweep(Arguments& arguments, const TaskCounts& counts) {
   CaseChoice choice = read_case_flags(arguments, true, counts);
-  return read_sampling_flags(arguments, std::move(choice), !arguments.has("no-ceilings"));
+  Measuring measuring =
+      read_sampling_flags(arguments, std::move(choice), !arguments.has("no-ceilings"));
+  if (!arguments.has("max-latency")) return measuring;
+  if (std::ranges::none_of(measuring.choice.cases,
+                           [](const CaseSpec& spec) { return spec.rate.has_value(); }))
+    throw UsageError("--max-latency chooses among rates; add such as --rate 1k..64k");
+  // A bare number would be seconds, which nobody means here.
+  if (const std::string bound = arguments.text("max-latency").value_or(""); !bound.ends_with('s'))
+    throw UsageError(fmt::format(
+        "--max-latency cannot be '{}': use a time with its unit, such as 500us or 2ms", bound));
+  measuring.method[results::kMaxLatencyKey] =
+      fmt::format("{}", arguments.seconds("max-latency", 0, 1e-9));
+  return measuring;
 }
 
 // The experiments fix the counts, whatever the cluster's roles.
@@ -113,6 +147,7 @@ Measuring prepare_reproduction(Arguments& arguments, const TaskCounts& /*counts*
 
 Command run_command() {
   std::vector<Flag> flags = with_sampling_flags(case_flags(false));
+  flags.push_back({"interval", "TIME", "With --duration: how often to print the rate (1 s)"});
   flags.push_back({"trace", "FILE", "Write a Chrome or Perfetto timeline of one more launch"});
   flags.push_back({"trace-steps", "RANGE", "The steps to trace, counted from 0 (0-2)"});
   return measuring_command("run", "Measure one case", flags, prepare_run);
@@ -122,6 +157,8 @@ Command sweep_command() {
   std::vector<Flag> flags = case_flags(true);
   flags.push_back(
       {"no-ceilings", "", "Skip measuring what each case could reach at best", Flag::Kind::Switch});
+  flags.push_back({"max-latency", "TIME", "Name the highest --rate whose p99 stays under this",
+                   Flag::Kind::Value, help_group::kLoad});
   return measuring_command(
       "sweep", "Measure every combination of lists (1,2,4) and ranges (1..16), or a YAML file",
       with_sampling_flags(flags), prepare_sweep);
@@ -130,14 +167,17 @@ Command sweep_command() {
 Command reproduce_command() {
   std::vector<Flag> flags = case_flags(false);
   std::erase_if(flags, [](const Flag& flag) {
-    return flag.group == help_group::kWorkload || flag.group == help_group::kTraining;
+    return flag.group == help_group::kWorkload || flag.group == help_group::kTraining ||
+           flag.group == help_group::kLoad;
   });
   flags.front().help = "A list of transports (all)";
   flags.push_back({"with", "FILE", "Add another program's results, such as TensorFlow's",
                    Flag::Kind::Repeated});
+  flags = with_sampling_flags(flags);
+  std::erase_if(flags, [](const Flag& flag) { return flag.name == "duration"; });
   return measuring_command("reproduce",
-                           "Repeat the original benchmark's experiments, beside its figures",
-                           with_sampling_flags(flags), prepare_reproduction);
+                           "Repeat the original benchmark's experiments, beside its figures", flags,
+                           prepare_reproduction);
 }
 
 }  // namespace psbench::bench

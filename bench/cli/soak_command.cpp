@@ -9,6 +9,7 @@
 #include "psbench/base/text.h"
 #include "psbench/base/text_file.h"
 #include "psbench/bench/cli/measuring.h"
+#include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/spec/value_types.h"
 #include "psbench/bench/study/make_job.h"
 #include "psbench/bench/study/sampling.h"
@@ -161,14 +162,19 @@ Measuring prepare_soak(Arguments& arguments, const TaskCounts& counts) {
                 conduct_soak(arguments, settings, runner, specs.front(), document.cases.front(),
                              changed);
               },
-          .page = [](const results::Report& only) { return details_page(*only.all()[0]->result); }};
+          .page =
+              [](const results::Report& only) {
+                return details_page(*only.all()[0]->result, results::Verbosity::Full);
+              }};
 }
 
 }  // namespace
 
 Command soak_command() {
   std::vector<Flag> flags = case_flags(false);
-  std::erase_if(flags, [](const Flag& flag) { return flag.name == "iters"; });
+  std::erase_if(flags, [](const Flag& flag) {
+    return flag.name == "iters" || flag.group == help_group::kLoad;
+  });
   flags.insert(
       flags.end(),
       {{"duration", "TIME", "How long to run, such as 1h (60 s)"},

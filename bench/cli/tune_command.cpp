@@ -161,6 +161,7 @@ Measuring prepare_tuning(Arguments& arguments, const TaskCounts& counts) {
 
 Command tune_command() {
   std::vector<Flag> flags = case_flags(false);
+  std::erase_if(flags, [](const Flag& flag) { return flag.group == help_group::kLoad; });
   for (Flag& flag : flags) {
     if (flag.name == "ps") flag.help = "The numbers of servers to try, in turn (1..64)";
     if (flag.name == "chunk")

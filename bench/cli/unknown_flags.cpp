@@ -14,26 +14,33 @@ std::string equivalent_of(const std::string& flag) {
   // Where the tools give a letter different meanings, the usual ones are named.
   static const std::vector<std::pair<std::vector<std::string>, const char*>> equivalents{
       {{"-n", "--num", "--iterations"}, "--iters N for the number of operations"},
-      {{"-s", "--bytes", "--msg-size"}, "--size SIZE; psbench starts its own servers"},
-      {{"-t", "--time"}, "--min-time SECONDS for the time, or --in-flight N for a queue's depth"},
-      {{"-D", "--duration"}, "--min-time SECONDS, or `psbench soak --duration TIME`"},
+      {{"-s", "--bytes", "--msg-size"},
+       "--size SIZE for the size, or `psbench serve` for a server"},
+      {{"--server"}, "`psbench serve`"},
+      {{"-t", "--time"}, "--duration TIME for the time, or --in-flight N for a queue's depth"},
+      {{"-D", "--duration"}, "`psbench run --duration TIME`"},
+      {{"--bitrate", "--bandwidth", "--rate-limit"}, "--rate, such as --rate 10Gbit"},
+      {{"-S", "--tos", "--dscp", "--tclass"},
+       "--set tcp.tos=N or --set verbs.tos=N, where N is 4 times the DSCP"},
       {{"-P", "--parallel", "--streams", "-q", "--qp"},
        "--set TRANSPORT.streams=N for parallel streams"},
       {{"-J", "--json", "--out-json"}, "--out - for JSON on standard output, or --out FILE"},
       {{"-l", "--length"}, "--chunk SIZE for the bytes in one message"},
       {{"-a", "--all", "-e", "--minbytes", "--maxbytes"}, "`psbench sweep --size 8..1G`"},
       {{"-b", "--bidir", "--bidirectional"},
-       "--strategy sendrecv for both directions at once, or `psbench sweep --size 8..1G` for a "
-       "range of sizes"},
-      {{"-c", "--client", "-H", "--host", "--server"}, "--hosts A,B; psbench starts both ends"},
+       "--strategy sendrecv for both directions at once, --rate 10Gbit for a bit rate, or `psbench "
+       "sweep --size 8..1G` for a range of sizes"},
+      {{"-c", "--client", "-H", "--host"},
+       "--connect HOST:PORT for a `psbench serve`, or --hosts A,B to start both ends by ssh"},
       {{"-f", "--hostfile", "--machinefile"}, "--cluster FILE for a file of hosts"},
       {{"-R", "--reverse"}, "--strategy pull for the reverse direction"},
-      {{"-p", "--port"}, "--starting-port PORT"},
+      {{"-p", "--port"}, "--connect HOST:PORT, or --starting-port PORT for the data's ports"},
       {{"-B", "--bind", "--bind-dev"}, "--interface NAME"},
       {{"-A", "--affinity"}, "--ps-cpus LIST and --worker-cpus LIST"},
       {{"-g", "--ngpus", "--use-cuda"}, "--memory cuda, with --workers N"},
       {{"--tx-depth", "-O"}, "--in-flight N"},
-      {{"-i", "--interval"}, "`psbench soak --interval TIME` for a rate at intervals"},
+      {{"-i", "--interval"},
+       "`psbench run --duration TIME --interval TIME` for a rate at intervals"},
       {{"-o", "--output", "--logfile"}, "--out FILE"},
       {{"-v", "-V"}, "--verbose, or `psbench --version`"},
       {{"-d", "--datatype"}, "--dtype TYPE for the elements, or --set KEY=VALUE for a device"},
@@ -62,6 +69,9 @@ std::string explain_unknown_words(const std::vector<std::string>& words, const C
         problems.emplace_back(fmt::format("`psbench {}` has no {}", command.name, flag));
     if (const std::string own = measures ? equivalent_of(flag) : ""; !own.empty()) {
       problem += ": use " + own;
+    } else if (command.name == "serve" &&
+               (flag == "-p" || flag == "--port" || flag == "-B" || flag == "--bind")) {
+      problem += ": use --listen HOST:PORT";
     } else if (const auto close = nearest(flag, known)) {
       problem += fmt::format(": did you mean {}?", *close);
     }

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/erase.hpp>
 #include <iostream>
 
 #include "psbench/base/errors.h"
@@ -19,7 +20,8 @@ Flag format_flag(const std::vector<std::string>& formats, const char* fallback) 
 
 std::vector<Flag> criteria_flags(const std::vector<std::string>& formats) {
   return {{"metric", "NAME",
-           "What to compare: rate (default); mean, p50 or p99 for latency; or cpu for CPU seconds "
+           "What to compare: rate (default); mean, p50, p99 or p999 for latency; or cpu for CPU "
+           "seconds "
            "per GB"},
           {"threshold", "PERCENT", "A smaller change does not count (5%)"},
           format_flag(formats),
@@ -34,13 +36,15 @@ std::vector<Flag> verdict_flags() {
 }
 
 results::Criteria read_criteria(const Arguments& arguments) {
-  const std::string name = lower_case(arguments.text("metric").value_or("rate"));
+  const std::string name =
+      boost::erase_all_copy(lower_case(arguments.text("metric").value_or("rate")), ".");
   for (const results::Metric& metric : results::metrics()) {
     if (metric.name == name)
       return {.metric = metric,
               .threshold = arguments.share("threshold", results::Criteria().threshold)};
   }
-  throw UsageError(fmt::format("--metric cannot be '{}': use rate, mean, p50, p99 or cpu", name));
+  throw UsageError(fmt::format("--metric cannot be '{}': use rate, mean, p50, p99, p999 or cpu",
+                               arguments.text("metric").value_or("")));
 }
 
 Outputs::Outputs(const Arguments& arguments, const std::vector<std::string>& formats,

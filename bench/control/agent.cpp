@@ -9,6 +9,7 @@
 
 #include <unistd.h>
 #include "psbench/bench/control/child_process.h"
+#include "psbench/bench/control/guest_orders.h"
 #include "psbench/bench/machine/host.h"
 #include "psbench/bench/machine/limits.h"
 #include "psbench/bench/machine/nics.h"
@@ -49,10 +50,25 @@ protocol::Welcome welcome_from(const Topology& topology, const OwnMark& mark) {
   return welcome;
 }
 
+// Places this job's tasks. The foreground gets the first choice of CPUs, whichever job asks.
+PinPlan pin_tasks(const protocol::Launch& request, const std::vector<Cpu>& cpus) {
+  const Job& job = request.job;
+  const std::optional<double> quota = cpu_quota();
+  if (!request.beside) return job.plan(request.local_tasks, cpus, quota);
+  const Job& other = request.beside->job;
+  std::vector<CpuDemand> demands = other.cpu_demands(request.beside->local_tasks, cpus, quota);
+  const auto before = static_cast<std::ptrdiff_t>(job.is_background() ? demands.size() : 0);
+  const std::vector<CpuDemand> own = job.cpu_demands(request.local_tasks, cpus, quota);
+  demands.insert(demands.begin() + before, own.begin(), own.end());
+  PinPlan plan = plan_pinning(cpus, demands, (job.is_background() ? other : job).pin, quota);
+  plan.tasks.erase(plan.tasks.begin(), plan.tasks.begin() + before);
+  return plan;
+}
+
 class Agent {
  public:
-  Agent(Channel& coordinator, const protocol::Hello& hello)
-      : coordinator_(coordinator), hello_(hello) {
+  Agent(Channel& coordinator, const protocol::Hello& hello, Trust trust)
+      : coordinator_(coordinator), hello_(hello), trust_(trust) {
     coordinator_.send(welcome_from(topology_, mark_));
   }
 
@@ -74,12 +90,18 @@ class Agent {
       }
 
       while (auto message = coordinator_.try_receive()) {
-        std::visit([this](const auto& order) { handle(order); }, *message);
+        if (const auto refusal =
+                trust_ == Trust::Guest ? refusal_for_guest(*message) : std::nullopt) {
+          coordinator_.send(protocol::Failed{*refusal});
+        } else {
+          std::visit([this](const auto& order) { handle(order); }, *message);
+        }
         last_heard = Clock::now();
       }
       std::erase_if(tasks_,
                     [this](auto& task) { return !poll_task(task.first, tasks_.at(task.first)); });
-      if (exiting_ && tasks_.empty()) {
+      if (exiting_ &&
+          std::ranges::none_of(tasks_, [this](auto& task) { return is_ordered(task.first); })) {
         exiting_ = false;
         coordinator_.send(protocol::Idle{});
       }
@@ -88,13 +110,25 @@ class Agent {
   }
 
  private:
+  struct TaskKey {
+    bool background = false;
+    TaskId id;
+
+    auto operator<=>(const TaskKey&) const = default;
+  };
+
   struct RunningTask {
-    explicit RunningTask(TaskId id) : process({"task", id.name()}) {}
+    explicit RunningTask(TaskKey key)
+        : process({"task", (key.background ? "background-" : "") + key.id.name()}) {}
 
     ChildProcess process;
     Clock::time_point last_heard = Clock::now();
     std::uint64_t progress = 0;
   };
+
+  // The coordinator waits for the job that it gave its last order to. Only that job's progress
+  // counts, or the other's would hide a stall.
+  [[nodiscard]] bool is_ordered(TaskKey key) const { return key.background == background_ordered_; }
 
   template <class Other>
   void handle(const Other& /*order*/) {
@@ -116,13 +150,17 @@ class Agent {
   }
 
   void handle(const protocol::Addresses& peers) {
-    if (tasks_.contains(peers.task)) tasks_.at(peers.task).process.channel().send(peers);
+    const TaskKey key{peers.background, peers.task};
+    if (tasks_.contains(key)) tasks_.at(key).process.channel().send(peers);
   }
 
   void handle(protocol::Proceed order) {
     exiting_ = order.phase == protocol::Phase::Exit;
     order.start_ns += std::chrono::nanoseconds(Clock::now().time_since_epoch()).count();
-    for (auto& [id, task] : tasks_) task.process.channel().send(order);
+    background_ordered_ = order.background;
+    for (auto& [key, task] : tasks_) {
+      if (is_ordered(key)) task.process.channel().send(order);
+    }
   }
 
   void handle(const protocol::Count& request) {
@@ -143,7 +181,7 @@ class Agent {
   }
 
   void handle(const protocol::Kill& order) {
-    if (tasks_.contains(order.task)) tasks_.at(order.task).process.kill();
+    if (tasks_.contains({.id = order.task})) tasks_.at({.id = order.task}).process.kill();
   }
 
   // A task that does not stop its links in time is replaced, so that recovery stays quick.
@@ -172,7 +210,8 @@ class Agent {
 
   void launch(const protocol::Launch& request) {
     const Job& job = request.job;
-    const PinPlan plan = job.plan(request.local_tasks, topology_.cpus(), cpu_quota());
+    background_ordered_ = job.is_background();
+    const PinPlan plan = pin_tasks(request, topology_.cpus());
     protocol::Assignment assignment{.job = job,
                                     .probe = request.probe,
                                     .token = hello_.token,
@@ -194,23 +233,24 @@ class Agent {
         assignment.network.address = own->address;
         assignment.network.interface = own->name;
       }
-      tasks_.try_emplace(local_task.task, local_task.task)
-          .first->second.process.channel()
-          .send(assignment);
+      const TaskKey key{job.is_background(), local_task.task};
+      tasks_.try_emplace(key, key).first->second.process.channel().send(assignment);
       ++progress_;
       beat();
     }
   }
 
   // Forwards the task's messages. Returns false once the task has ended or stopped responding.
-  bool poll_task(TaskId id, RunningTask& task) {
+  bool poll_task(TaskKey key, RunningTask& task) {
     try {
       while (auto message = task.process.channel().try_receive()) {
         task.last_heard = Clock::now();
         if (const auto* beat = std::get_if<protocol::Heartbeat>(&*message)) {
-          if (std::exchange(task.progress, beat->progress) != beat->progress) ++progress_;
+          if (std::exchange(task.progress, beat->progress) != beat->progress && is_ordered(key))
+            ++progress_;
+        } else if (const auto* failed = std::get_if<protocol::Failed>(&*message)) {
+          pass_on(key, *failed);
         } else {
-          if (auto* failed = std::get_if<protocol::Failed>(&*message)) failed->task = id;
           if (auto* probed = std::get_if<protocol::Probed>(&*message))
             probed->link_events = count_link_events();
           coordinator_.send(*message);
@@ -218,22 +258,28 @@ class Agent {
       }
     } catch (const protocol::ChannelError&) {
       const Subprocess::Ending ending = task.process.finish(duration_of(hello_.silence_seconds));
-      if (const auto failure = describe_failure(ending); failure || !exiting_) {
+      if (const auto failure = describe_failure(ending); failure || !exiting_ || !is_ordered(key)) {
         const bool aborted = ending.signal == SIGABRT;
-        report(id, failure.value_or("exited early"),
+        report(key, failure.value_or("exited early"),
                {.blame = aborted ? protocol::Blame::Unclear : protocol::Blame::Cause,
                 .crashed = !aborted});
       }
       return false;
     }
     if (pauses_.seconds_since(task.last_heard) < hello_.silence_seconds) return true;
-    report(id, fmt::format("stopped responding for {:.1f} s", hello_.silence_seconds), {});
+    report(key, fmt::format("stopped responding for {:.1f} s", hello_.silence_seconds), {});
     return false;
   }
 
-  void report(TaskId id, const std::string& what_happened, protocol::Failed failed) {
-    failed.reason = fmt::format("{} {}", id.name(), what_happened);
-    failed.died = failed.task = id;
+  void report(TaskKey key, const std::string& what_happened, protocol::Failed failed) {
+    failed.reason = fmt::format("{} {}", key.id.name(), what_happened);
+    failed.died = key.id;
+    pass_on(key, failed);
+  }
+
+  void pass_on(TaskKey key, protocol::Failed failed) {
+    failed.task = key.id;
+    if (key.background) failed.reason.insert(0, "the background's ");
     coordinator_.send(failed);
   }
 
@@ -245,9 +291,11 @@ class Agent {
 
   Channel& coordinator_;
   protocol::Hello hello_;
+  Trust trust_;
   Topology topology_ = Topology::here();
   OwnMark mark_{random_token()};
-  std::map<TaskId, RunningTask> tasks_;
+  std::map<TaskKey, RunningTask> tasks_;
+  bool background_ordered_ = false;
   PauseDetector pauses_;
   bool exiting_ = false;
   std::uint64_t progress_ = 0;
@@ -257,7 +305,7 @@ class Agent {
 
 }  // namespace
 
-void run_agent(Channel& coordinator, double start_seconds) {
+void run_agent(Channel& coordinator, double start_seconds, Trust trust) {
   raise_soft_limits();
   try {
     if (auto first = coordinator.receive_by(Clock::now() + duration_of(start_seconds))) {
@@ -267,7 +315,7 @@ void run_agent(Channel& coordinator, double start_seconds) {
             "psbench {} speaks protocol {}, and the coordinator {}; use one version on every host",
             psbench_version(), protocol::kVersion, hello.version)});
       }
-      Agent(coordinator, hello).serve();
+      Agent(coordinator, hello, trust).serve();
     }
   } catch (const protocol::ChannelError&) {
     return;  // The coordinator has hung up.

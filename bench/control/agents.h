@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -45,6 +46,12 @@ class Agents {
   /// Whether the agents are beyond the reach of this process's signals, and so need its heartbeat.
   [[nodiscard]] virtual bool remote() const { return true; }
   [[nodiscard]] virtual Tunnel* tunnel() { return nullptr; }
+  /// The address by which the other hosts reach an agent's host, if that is behind NAT.
+  [[nodiscard]] virtual std::optional<std::string> public_address(std::size_t /*agent*/) const {
+    return std::nullopt;
+  }
+  /// The first of the ports that the agents' firewall is meant to let through, or 0.
+  [[nodiscard]] virtual std::uint16_t starting_port() const { return 0; }
 };
 
 }  // namespace psbench::bench

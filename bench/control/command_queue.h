@@ -33,6 +33,17 @@ class CommandQueue {
     return std::move(protocol::as<Order>(message));
   }
 
+  /// Returns the next command if it has come, and orders this phase. It never waits.
+  std::optional<protocol::Proceed> take(protocol::Phase phase) {
+    const std::scoped_lock lock(receiving_);
+    if (!read_ahead() || read_ahead_.empty()) return std::nullopt;
+    const auto* next = std::get_if<protocol::Proceed>(&read_ahead_.front());
+    if (next == nullptr || next->phase != phase) return std::nullopt;
+    const protocol::Proceed order = *next;
+    read_ahead_.pop_front();
+    return order;
+  }
+
   /// Whether the executing thread is idle, waiting for the next command.
   bool awaited() { return !std::unique_lock(receiving_, std::try_to_lock); }
 
@@ -40,15 +51,21 @@ class CommandQueue {
   bool halt_pending() {
     const std::unique_lock lock(receiving_, std::try_to_lock);
     if (!lock) return false;
-    try {
-      while (auto message = agent_.try_receive()) read_ahead_.push_back(std::move(*message));
-    } catch (const protocol::ChannelError&) {
-      return true;
-    }
+    if (!read_ahead()) return true;
     return !read_ahead_.empty() && std::holds_alternative<protocol::Halt>(read_ahead_.back());
   }
 
  private:
+  // Returns false if the agent is gone.
+  bool read_ahead() {
+    try {
+      while (auto message = agent_.try_receive()) read_ahead_.push_back(std::move(*message));
+      return true;
+    } catch (const protocol::ChannelError&) {
+      return false;
+    }
+  }
+
   Channel& agent_;
   std::mutex receiving_;
   std::deque<protocol::Message> read_ahead_;

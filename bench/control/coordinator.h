@@ -14,7 +14,10 @@ namespace psbench::bench {
 struct Timing {
   std::vector<protocol::Report> reports;  ///< One for each task, in the order of their ids.
   std::map<std::string, results::Counters> counters;  ///< The key is the host's name.
+  Clock::time_point ended;  ///< When the last task was known to have finished.
 };
+
+using OnSample = std::function<void(const protocol::Sample&)>;
 
 /// Leads the agents' tasks through a repetition. Methods throw Interrupted, and RunFailure, after
 /// which abandon() or close_links() must be called.
@@ -23,6 +26,8 @@ class Coordinator {
   /// `interfaces` has the user's choice for each agent, or "". Throws LaunchFailure and UsageError.
   Coordinator(std::unique_ptr<Agents> agents, double timeout_seconds,
               std::vector<std::string> interfaces, Absences absences);
+  Coordinator(const Coordinator&) = delete;
+  Coordinator& operator=(const Coordinator&) = delete;
 
   /// Both vectors have one entry for each agent.
   [[nodiscard]] const std::vector<protocol::Welcome>& agent_infos() const {
@@ -47,13 +52,18 @@ class Coordinator {
   /// Runs each agent's trial at the same time, in a fresh process, and gives their sum in MB/s.
   double time_adds(const Job& job, const std::map<std::size_t, protocol::AddTrial>& trials);
 
-  Timing run(const Deployment& deployment);
+  Timing run(const Deployment& deployment, const OnSample& on_sample = {});
+
+  /// Starts an endless job, and returns the time at which all of its tasks were running. run() may
+  /// be called before stop_background(), which verifies it too.
+  Clock::time_point start_background(const Deployment& deployment);
+  std::vector<protocol::Report> stop_background();
 
   /// These are the steps of run(), for callers that time the same tasks repeatedly.
   void start(const Deployment& deployment, const std::function<void()>& while_warming_up = {});
   Timing time_and_verify(const std::function<void()>& while_timing = {});
   void rewind(std::uint64_t iters);
-  void finish();
+  void finish() { finish(foreground_); }
 
   void kill(std::size_t agent, TaskId task) { supervisor_.send(agent, protocol::Kill{task}); }
   /// Makes the surviving tasks close their links. start() then reuses them, and replaces dead ones.
@@ -64,25 +74,45 @@ class Coordinator {
   std::optional<std::string> abandon(const RunFailure& failure);
 
  private:
+  /// The tasks of one job.
+  struct Launched {
+    bool background = false;
+    bool lockstep = false;
+    std::vector<std::size_t> tasks_under;  ///< The number of tasks under each agent.
+    std::vector<NicNames> nics_under;
+    std::uint64_t most_threads = 0;  ///< The most threads on any one machine.
+    std::vector<std::uint64_t> proposals;
+  };
+
   [[nodiscard]] DataNetwork network_of(std::size_t agent, bool one_host) const;
   void try_neighbours();
-  void launch(const Deployment& deployment);
-  void trade_addresses(const Workload& workload, const Layout& layout);
-  std::string through_tunnel(const std::string& address, const Workload& workload,
-                             const Layout& layout, TaskId listener, TaskId caller);
-  void step(protocol::Proceed order, const char* activity,
+  /// Returns the tasks that share each agent's CPUs.
+  [[nodiscard]] std::vector<std::vector<LocalTask>> local_tasks(const Deployment& deployment) const;
+  Launched& launch(const Deployment& deployment);
+  void trade_addresses(const Deployment& deployment, const Launched& tasks);
+  /// Returns the address at which a task reaches the one that accepts its link.
+  std::string reachable_address(const std::string& address, const Deployment& deployment,
+                                TaskId listener, TaskId caller);
+  void hear(const protocol::Message& notice);
+  void order(const Launched& tasks, protocol::Proceed next);
+  void step(const Launched& tasks, protocol::Proceed next, const char* activity,
             const std::function<void()>& meanwhile = {});
+  void run_step(const Launched& tasks, const char* activity,
+                const std::function<void()>& meanwhile = {});
+  std::vector<protocol::Report> verify(const Launched& tasks);
   std::map<std::size_t, protocol::Counted> count();
-  void end_tasks();
+  void finish(const Launched& tasks);
+  void end_tasks(bool background = false);
 
   Supervisor supervisor_;
   Absences absences_;
   std::vector<Interface> data_addresses_;
   std::vector<std::string> interfaces_;
   std::map<std::string, Sharing> sharing_on_;  ///< The key is the machine.
-  std::vector<std::size_t> tasks_under_;       ///< The number of tasks under each agent.
-  std::vector<NicNames> nics_under_;
-  std::uint64_t most_threads_ = 0;  ///< The most threads on any one machine.
+  Launched foreground_;
+  Launched background_;
+  bool stopping_background_ = false;
+  OnSample on_sample_;
 };
 
 }  // namespace psbench::bench

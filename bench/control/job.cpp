@@ -14,8 +14,9 @@ std::uint32_t Job::threads_for(const TaskPlan& task, std::uint32_t cores) const 
   return std::clamp(cores, 1U, on_gpu ? links : task.pipelines);
 }
 
-PinPlan Job::plan(const std::vector<LocalTask>& local_tasks, const std::vector<Cpu>& cpus,
-                  std::optional<double> quota) const {
+std::vector<CpuDemand> Job::cpu_demands(const std::vector<LocalTask>& local_tasks,
+                                        const std::vector<Cpu>& cpus,
+                                        std::optional<double> quota) const {
   // Often only one role is busy at a time, so each role divides all of the cores among its tasks.
   const auto cores_for = [&](Role role) {
     double cores =
@@ -28,6 +29,8 @@ PinPlan Job::plan(const std::vector<LocalTask>& local_tasks, const std::vector<C
   const std::map<Role, std::uint32_t> cores{{Role::Server, cores_for(Role::Server)},
                                             {Role::Worker, cores_for(Role::Worker)}};
   const std::unique_ptr<Pattern> pattern = make_pattern(workload);
+  // Each job numbers its own links, and those of two jobs must not be taken for the same.
+  const std::uint64_t first_id = is_background() ? 1ULL << 63 : 0;
   std::vector<CpuDemand> demands;
   for (const LocalTask& local_task : local_tasks) {
     const TaskId task = local_task.task;
@@ -37,10 +40,11 @@ PinPlan Job::plan(const std::vector<LocalTask>& local_tasks, const std::vector<C
                      .near = local_task.devices.cpus_near()};
     demand.links.resize(demand.threads);
     for (std::uint32_t link = 0; link < planned.links.size(); ++link)
-      demand.links[planned.thread_of(link, demand.threads)].push_back(planned.links[link].id);
+      demand.links[planned.thread_of(link, demand.threads)].push_back(first_id +
+                                                                      planned.links[link].id);
     demands.push_back(std::move(demand));
   }
-  return plan_pinning(cpus, demands, pin, quota);
+  return demands;
 }
 
 }  // namespace psbench::bench

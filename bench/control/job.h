@@ -46,8 +46,12 @@ struct Job {
 
   bool on_gpu = false;
   std::vector<std::string> gpus;
+  double interval_seconds = 0;  ///< If not 0, the tasks report their progress this often.
   PSBENCH_FIELDS(workload, transport, options, pin, server_cpus, worker_cpus, wait, threads,
-                 cooperative, on_gpu, gpus)
+                 cooperative, on_gpu, gpus, interval_seconds)
+
+  /// An agent can run one job of background traffic beside the one that is measured.
+  [[nodiscard]] bool is_background() const { return workload.is_endless(); }
 
   /// The CPUs that the user has listed for a role, if any.
   [[nodiscard]] const std::vector<int>& cpus_of(Role role) const {
@@ -57,9 +61,14 @@ struct Job {
   /// Returns the number of threads for a task that has this many cores.
   [[nodiscard]] std::uint32_t threads_for(const TaskPlan& task, std::uint32_t cores) const;
 
+  [[nodiscard]] std::vector<CpuDemand> cpu_demands(const std::vector<LocalTask>& local_tasks,
+                                                   const std::vector<Cpu>& cpus,
+                                                   std::optional<double> quota) const;
   /// Pins the tasks of one host to its CPUs, each near its GPU or NIC.
   [[nodiscard]] PinPlan plan(const std::vector<LocalTask>& local_tasks,
-                             const std::vector<Cpu>& cpus, std::optional<double> quota) const;
+                             const std::vector<Cpu>& cpus, std::optional<double> quota) const {
+    return plan_pinning(cpus, cpu_demands(local_tasks, cpus, quota), pin, quota);
+  }
 };
 
 }  // namespace psbench::bench

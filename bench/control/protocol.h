@@ -20,7 +20,7 @@
 
 namespace psbench::bench::protocol {
 
-constexpr int kVersion = 4;
+constexpr int kVersion = 5;
 constexpr std::chrono::milliseconds kHeartbeatInterval{100};
 
 /// The coordinator's first message to an agent. Hello and Failed may gain members, but never lose
@@ -71,6 +71,13 @@ struct AddTrial {
   PSBENCH_FIELDS(cpus, bytes)
 };
 
+/// The other half of a case that has background traffic. The two divide each host's CPUs.
+struct OtherJob {
+  Job job;
+  std::vector<LocalTask> local_tasks;
+  PSBENCH_FIELDS(job, local_tasks)
+};
+
 /// Coordinator to agent: start these tasks. A probe only tries the job's transport, or its add.
 struct Launch {
   static constexpr std::string_view kType = "launch";
@@ -79,7 +86,8 @@ struct Launch {
   bool probe = false;
   DataNetwork network;
   std::optional<AddTrial> add_trial;
-  PSBENCH_FIELDS(job, local_tasks, probe, network, add_trial)
+  std::optional<OtherJob> beside;
+  PSBENCH_FIELDS(job, local_tasks, probe, network, add_trial, beside)
 };
 
 /// An agent's first message to a task.
@@ -119,19 +127,46 @@ struct Addresses {
   static constexpr std::string_view kType = "addresses";
   TaskId task;
   std::vector<std::string> links;
-  PSBENCH_FIELDS(task, links)
+  bool background = false;
+  PSBENCH_FIELDS(task, links, background)
 };
 
-enum class Phase : std::uint8_t { Run, Verify, Rewind, Disconnect, Exit };
+/// Two of these come during Run. Stop ends an endless job, and LastRound answers the Proposals.
+enum class Phase : std::uint8_t { Run, Stop, LastRound, Verify, Rewind, Disconnect, Exit };
 
-/// Orders every task into the next phase. The coordinator gives the start as a delay, and each
-/// agent adds its own monotonic clock, so the hosts' clocks need not be synchronised.
+/// Orders every task of a job into the next phase. The coordinator gives the start as a delay, and
+/// each agent adds its own monotonic clock, so the hosts' clocks need not be synchronised.
 struct Proceed {
   static constexpr std::string_view kType = "proceed";
   Phase phase = Phase::Run;
   std::int64_t start_ns = 0;
   std::uint64_t iters = 0;  ///< Only Rewind uses this.
-  PSBENCH_FIELDS(phase, start_ns, iters)
+  std::uint64_t last_round = 0;
+  bool background = false;
+  PSBENCH_FIELDS(phase, start_ns, iters, last_round, background)
+};
+
+/// Task to coordinator: the last round that this task would like to run. See TimeLimit.
+struct Proposal {
+  static constexpr std::string_view kType = "proposal";
+  std::uint64_t last_round = 0;
+  PSBENCH_FIELDS(last_round)
+};
+
+/// Task to coordinator, at the end of each of the job's intervals. The figures cover that interval.
+struct Sample {
+  static constexpr std::string_view kType = "sample";
+  TaskId task;
+  double end_seconds = 0;
+  bool is_last = false;
+  std::uint64_t received_bytes = 0;
+  std::uint64_t bytes_per_round = 0;  ///< What the task receives in one operation.
+  /// The next three cover the task's TCP connections. The RTT is that of the one that sent most.
+  std::uint64_t retransmissions = 0;
+  std::uint64_t tcp_bytes_sent = 0;
+  std::optional<double> rtt_us;
+  PSBENCH_FIELDS(task, end_seconds, is_last, received_bytes, bytes_per_round, retransmissions,
+                 tcp_bytes_sent, rtt_us)
 };
 
 struct Done {
@@ -173,7 +208,7 @@ struct Report {
                  connections, nics)
 };
 
-/// Agent to coordinator, after Exit: no task is left.
+/// Agent to coordinator, after Exit: no task of the job is left.
 struct Idle {
   static constexpr std::string_view kType = "idle";
   PSBENCH_FIELDS()  // NOLINT(readability-redundant-string-init)
@@ -226,7 +261,7 @@ struct Failed {
 
 using Message = std::variant<Hello, Welcome, Launch, Assignment, Probed, Addresses, Proceed, Done,
                              Count, Counted, Report, Idle, Halt, Halted, Kill, Heartbeat, Failed,
-                             TryNeighbour, TriedNeighbour>;
+                             TryNeighbour, TriedNeighbour, Proposal, Sample>;
 
 /// The peer is gone, or does not speak this protocol.
 struct ChannelError : std::runtime_error {

@@ -215,6 +215,9 @@ void Supervisor::receive_from(std::size_t agent, std::vector<From<protocol::Mess
         continue;
       } else if (const auto* failed = std::get_if<protocol::Failed>(&*message)) {
         rank_failure(agent, *failed);
+      } else if (listener_ && (std::holds_alternative<protocol::Sample>(*message) ||
+                               std::holds_alternative<protocol::Proposal>(*message))) {
+        listener_(*message);
       } else {
         if (state.due == 0) lose(agent, "sent an unexpected reply", Loss::Incompatible);
         --state.due;

@@ -79,6 +79,11 @@ class Supervisor {
   /// In lockstep all tasks wait for the slowest, so progress on any host counts for all.
   void set_lockstep(bool lockstep) { lockstep_ = lockstep; }
 
+  /// Sets what gets the Samples and Proposals, which are no replies.
+  void set_listener(std::function<void(const protocol::Message&)> listener) {
+    listener_ = std::move(listener);
+  }
+
   void send(std::size_t agent, const protocol::Message& message) {
     if (channels_[agent] != nullptr) channels_[agent]->send(message);
   }
@@ -148,6 +153,7 @@ class Supervisor {
   std::vector<AgentState> states_;
   bool tolerant_;
   bool lockstep_ = false;
+  std::function<void(const protocol::Message&)> listener_;
   std::optional<From<protocol::Failed>> symptom_;
   Clock::time_point symptom_time_;
   std::vector<RunFailure> tolerated_;

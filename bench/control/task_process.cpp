@@ -9,6 +9,7 @@
 #include "psbench/base/errors.h"
 #include "psbench/bench/control/add_trial.h"
 #include "psbench/bench/control/command_queue.h"
+#include "psbench/bench/control/run_monitor.h"
 #include "psbench/bench/control/task_counters.h"
 #include "psbench/bench/control/task_heartbeat.h"
 #include "psbench/bench/engine/task.h"
@@ -126,6 +127,7 @@ class TaskProcess {
     for (;;) {
       const auto order = commands_.expect<protocol::Proceed>();
       if (order.phase == protocol::Phase::Exit) return;
+      if (order.phase == protocol::Phase::Stop) continue;  // A peer's last round came first.
       if (order.phase == protocol::Phase::Verify) {
         TaskCounters::Counted counted = counters.counted();
         task.verify();
@@ -133,7 +135,7 @@ class TaskProcess {
         continue;
       }
       if (order.phase == protocol::Phase::Run) {
-        task.run(transport::Clock::time_point(std::chrono::nanoseconds(order.start_ns)));
+        run_timed_part(task, Clock::time_point(std::chrono::nanoseconds(order.start_ns)));
         paused_ = heartbeat_->pauses() != pauses;
       }
       if (order.phase == protocol::Phase::Rewind) {
@@ -175,6 +177,15 @@ class TaskProcess {
             .cache_bytes = topology_.cache_bytes_per_core(),
             .shares_dev_shm = network.sharing.dev_shm,
             .reaches_peer_processes = network.sharing.processes};
+  }
+
+  // Background traffic says Done twice: when it starts, and when it has stopped.
+  void run_timed_part(Task& task, Clock::time_point ordered) {
+    const Clock::time_point start = task.agree_on_start(ordered);
+    if (job().is_background()) agent_.send(protocol::Done{});
+    RunMonitor monitor(job(), id_, task, agent_, commands_, start);
+    task.run(start);
+    monitor.finish();
   }
 
   void bind_threads(Task& task) {

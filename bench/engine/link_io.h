@@ -14,8 +14,11 @@ namespace psbench::bench {
 
 constexpr int kKindBits = 2;
 
+// A tag holds only so much of the round, since its upper bits have other uses.
+constexpr std::uint64_t kRoundMask = (1ULL << 29) - 1;
+
 constexpr std::uint64_t tag_of(MessageKind kind, std::uint64_t round) {
-  return round << kKindBits | static_cast<std::uint64_t>(kind);
+  return (round & kRoundMask) << kKindBits | static_cast<std::uint64_t>(kind);
 }
 
 /// Sends and receives one link's messages, in runs or batches. Every message must be exactly the
@@ -60,6 +63,10 @@ class LinkIo {
   };
   /// Returns what has been received since the last call.
   Received take_received() { return std::exchange(received_, {}); }
+  /// The payload that has arrived since the link was made. Any thread may ask.
+  [[nodiscard]] std::uint64_t delivered_bytes() const {
+    return delivered_bytes_.load(std::memory_order_relaxed);
+  }
 
  private:
   // The receiver takes at most this much of a run at a time, so that it is checked while in cache.
@@ -96,6 +103,7 @@ class LinkIo {
   std::size_t largest_batch_ = 0;
   std::uint64_t bytes_in_turn_ = 0;
   Received received_;
+  std::atomic<std::uint64_t> delivered_bytes_ = 0;
 };
 
 template <class Visit>
@@ -119,6 +127,8 @@ void LinkIo::receive(const Transfer& transfer, const Shard& shard, Use use) {
       due.take(count);
       const std::uint64_t begin = std::exchange(word, word + count * chunks.words);
       use(Chunk{round_, chunks.pass, begin, word});
+      delivered_bytes_.store(delivered_bytes() + (word - begin) * kernels::kWordBytes,
+                             std::memory_order_relaxed);
       waiter_.note_progress();
     }
   });

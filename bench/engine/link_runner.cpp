@@ -1,5 +1,7 @@
 #include "psbench/bench/engine/link_runner.h"
 
+#include <sys/prctl.h>
+
 #include <algorithm>
 #include <optional>
 #include <utility>
@@ -23,6 +25,7 @@ LinkRunner::LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& pla
       timeline_(waiter, spans),
       verifier_(task.workload.verification, task.kernels, task.on_gpu, waiter),
       copies_payloads_(copies_payloads),
+      receives_(plan.incoming.size > 0),
       last_round_(task.last_rounds[plan.pipeline].round),
       io_(task.workload, std::move(link), waiter, scheduler, timeline_, last_round_) {}
 
@@ -36,7 +39,6 @@ void LinkRunner::warm_up() {
 void LinkRunner::run_timed(Clock::time_point start) {
   const Workload& workload = task_.workload;
   const std::uint64_t first = workload.warmup();
-  const std::uint64_t end = workload.rounds();
   const Clock::duration waited_before = waiter_.waited();
   const Clock::duration yielded_before = scheduler_.yielded();
   idle_ = {};
@@ -44,19 +46,14 @@ void LinkRunner::run_timed(Clock::time_point start) {
   io_.take_received();
   const auto began = now();
   task_.starts[index_].set(first, began);
-  if (workload.seconds > 0) deadline_ = start + duration_of(workload.seconds);
-  std::uint64_t round = first;
-  for (; round < end && round <= last_round_; ++round) {
-    if (workload.traced.contains(round - first)) timeline_.switch_on(start);
-    timeline_.record(Activity::Operation, [&] {
-      run(program_.operation, round);
-      return round - first;
-    });
-    timeline_.switch_off();
-  }
+  woke_ = began;
+  start_ = began - (Clock::now() - start);
+  if (workload.pacing) first_final_round_ = workload.rounds() - (workload.iters + 3) / 4;
+  totals_.rounds = run_rounds(start) - first;
   const auto ended = now();
   totals_.elapsed = Clock::now() - start;
-  timed_rounds_ = {first, round - first};
+  timed_rounds_ = {first, totals_.rounds};
+  if (workload.seconds > 0) last_round_ = first + totals_.rounds - 1;
   totals_.received = io_.take_received();
   const Clock::duration waited = waiter_.waited() - waited_before;
   totals_.blocked = waited - idle_;
@@ -71,13 +68,51 @@ void LinkRunner::run_timed(Clock::time_point start) {
   link().flush();
 }
 
+std::uint64_t LinkRunner::run_rounds(Clock::time_point start) {
+  const Workload& workload = task_.workload;
+  const std::uint64_t first = workload.warmup();
+  const std::uint64_t end = workload.rounds();
+  const bool must_agree = task_.must_agree_on_end;
+  const std::size_t points = progress_points();
+  ProgressCurve* curve = points > 0 ? &totals_.progress.emplace() : nullptr;
+  if (curve != nullptr) curve->seconds.reserve(points);
+  std::uint64_t round = first;
+  while (round < end && round <= last_round_ && (!must_agree || may_begin(round))) {
+    if (workload.traced.contains(round - first)) timeline_.switch_on(start);
+    timeline_.record(Activity::Operation, [&] {
+      run(program_.operation, round);
+      return round - first;
+    });
+    timeline_.switch_off();
+    ++round;
+    if (curve != nullptr && round - first == curve->next_due())
+      curve->add(seconds_since(start), points);
+  }
+  return round;
+}
+
+bool LinkRunner::may_begin(std::uint64_t round) {
+  if (task_.limit.may_begin(round)) return true;
+  wait_for(task_.limit.agreed(), 1);
+  return task_.limit.may_begin(round);
+}
+
+// The curves give the workers' shares until the first of them ends, and the rate of background
+// traffic during what may be a small part of its run.
+std::size_t LinkRunner::progress_points() const {
+  if (!receives_) return 0;
+  if (task_.workload.is_endless()) return 256;
+  return task_.workload.workers > 1 && !task_.pattern.accounting().lockstep ? 64 : 0;
+}
+
 void LinkRunner::verify() {
   run(program_.verify, timed_rounds_.first + timed_rounds_.count);
   link().flush();
 }
 
 void LinkRunner::prepare(const Steps& steps, std::uint64_t round) {
-  totals_.latency = {};
+  totals_.latency.clear();
+  totals_.lateness.clear();
   run(steps, round);
 }
 
@@ -176,15 +211,27 @@ void LinkRunner::idle_until(Done done, Arrange arrange_waking) {
   idle_ += waiter_.waited() - waited_before;
 }
 
+void LinkRunner::wait_for(Counter& counter, std::uint64_t target) {
+  if (counter.reached(target)) return;
+  // Most waits end while they still spin, so the watch is created only when it is needed.
+  std::optional<Counter::Watch> watch;
+  idle_until([&counter, target] { return counter.reached(target); },
+             [&] { watch.emplace(counter, target, scheduler_); });
+}
+
+// Background traffic that has been told to stop waits no longer.
+void LinkRunner::sleep_until(transport::CycleClock::Time time) {
+  std::optional<FibreScheduler::Waker> alarm;
+  const auto over = [this, time] {
+    waiter_.note_progress();
+    return now() >= time || (task_.workload.is_endless() && task_.limit.is_over());
+  };
+  idle_until(over, [&] { alarm.emplace(scheduler_, Clock::now() + (time - now())); });
+}
+
 void LinkRunner::take(const step::Wait& wait) {
-  Counter& counter = task_.counters[wait.counter];
-  const std::uint64_t target = wait.target_in(round_);
   timeline_.record(Activity::Wait, [&] {
-    if (counter.reached(target)) return 0;
-    // Most waits end while they still spin, so the watch is created only when it is needed.
-    std::optional<Counter::Watch> watch;
-    idle_until([&counter, target] { return counter.reached(target); },
-               [&] { watch.emplace(counter, target, scheduler_); });
+    wait_for(task_.counters[wait.counter], wait.target_in(round_));
     return 0;
   });
 }
@@ -204,35 +251,59 @@ void LinkRunner::take(const step::SpotCheck& check) {
 }
 
 void LinkRunner::take(const step::Verify& verify) {
-  verifier_.verify(tensor(verify.tensor), timed_rounds_, verify);
+  std::vector<std::uint64_t> last_rounds;
+  if (verify.weight) {
+    for (const LastRound& last : task_.last_rounds) last_rounds.push_back(last.round);
+  }
+  verifier_.verify(tensor(verify.tensor), timed_rounds_, verify.after(last_rounds));
 }
 
 void LinkRunner::take(const step::Pause& pause) {
   if (round_ < task_.workload.warmup()) return;
-  const Clock::time_point end = Clock::now() + duration_of(pause.seconds);
   timeline_.record(Activity::Wait, [&] {
-    std::optional<FibreScheduler::Waker> alarm;
-    const auto over = [this, end] {
-      waiter_.note_progress();
-      return Clock::now() >= end;
-    };
-    idle_until(over, [&] { alarm.emplace(scheduler_, end); });
+    sleep_until(now() + duration_of(pause.seconds));
     return 0;
   });
 }
 
 void LinkRunner::take(const step::Conclude& /*conclude*/) {
   // The number of rounds must be odd; see Workload::warmup().
-  if (round_ % 2 == 0 && Clock::now() >= deadline_) last_round_ = round_;
+  if (round_ % 2 == 0 && task_.limit.is_over()) last_round_ = round_;
 }
 
 void LinkRunner::take(const step::Start& /*start*/) { task_.starts[index_].set(round_, now()); }
+
+void LinkRunner::take(const step::Pace& pace) {
+  // A thread wakes from a sleep tens of microseconds late, so it spins through the last part.
+  constexpr std::chrono::microseconds kWakeEarly{300};
+  const Workload& workload = task_.workload;
+  if (!arrivals_) {
+    arrivals_ = std::make_unique<ArrivalSchedule>(workload.pacing.value_or(Pacing{}),
+                                                  workload.iters, pace.schedule);
+    ::prctl(PR_SET_TIMERSLACK, 1);  // By default, Linux may delay a timer by 50 us.
+    totals_.lateness.record(0);     // This allocates the bins, and refill() discards the value.
+  }
+  if (first_final_round_ == UINT64_MAX) return take(step::Start{});
+  const transport::CycleClock::Time due = start_ + duration_of(arrivals_->next());
+  if (now() < due) {
+    timeline_.record(Activity::Wait, [&] {
+      if (waiter_.may_spin()) sleep_until(due - kWakeEarly);
+      sleep_until(due);
+      return 0;
+    });
+    woke_ = now();
+  }
+  totals_.lateness.record(std::chrono::nanoseconds(std::max(woke_, due) - due).count());
+  task_.starts[index_].set(round_, due);
+}
 
 void LinkRunner::take(const step::Finish& finish) {
   const auto end = now();
   // Another core may have taken the start, and the two counters agree only to some cycles.
   const std::chrono::nanoseconds took = end - task_.starts[finish.link].of(round_);
   totals_.latency.record(std::max<std::int64_t>(took.count(), 0));
+  if (round_ >= first_final_round_)
+    totals_.least_final_latency = std::min(totals_.least_final_latency, took);
   task_.starts[index_].set(round_ + 1, end);
 }
 

@@ -5,9 +5,12 @@
 #include <memory>
 #include <vector>
 
+#include "psbench/bench/engine/arrival_schedule.h"
 #include "psbench/bench/engine/counter.h"
 #include "psbench/bench/engine/link_io.h"
+#include "psbench/bench/engine/progress_curve.h"
 #include "psbench/bench/engine/tensor.h"
+#include "psbench/bench/engine/time_limit.h"
 #include "psbench/bench/engine/timeline.h"
 #include "psbench/bench/engine/verifier.h"
 #include "psbench/bench/patterns/pattern.h"
@@ -51,6 +54,8 @@ struct TaskState {
   std::vector<Counter> counters;
   std::vector<StartTimes> starts;      ///< One entry per link.
   std::vector<LastRound> last_rounds;  ///< One entry per pipeline.
+  TimeLimit& limit;
+  bool must_agree_on_end = false;
 };
 
 /// What one link's timed rounds took.
@@ -62,7 +67,14 @@ struct LinkTotals {
   /// The time in which the link waited to send, to receive or for an acknowledgement.
   transport::Clock::duration blocked{};
   LinkIo::Received received;
+  std::uint64_t rounds = 0;
+  std::optional<ProgressCurve> progress;
   results::Histogram latency;
+  /// In an open loop, this holds how long after each operation was due the link woke up for it. An
+  /// operation that waits behind others is the path's delay, and so does not count here.
+  results::Histogram lateness;
+  /// The lowest latency in the last quarter of an open loop. It shows a queue that never drained.
+  transport::Clock::duration least_final_latency = transport::Clock::duration::max();
 };
 
 /// Carries out one link's program. Its methods must run in a fibre of its scheduler.
@@ -83,12 +95,17 @@ class LinkRunner {
 
   [[nodiscard]] transport::Link& link() const { return io_.link(); }
   [[nodiscard]] std::size_t largest_batch() const { return io_.largest_batch(); }
+  [[nodiscard]] std::uint64_t delivered_bytes() const { return io_.delivered_bytes(); }
   [[nodiscard]] const LinkTotals& totals() const { return totals_; }
   [[nodiscard]] const LinkTrace& trace() const { return timeline_.trace(); }
 
  private:
   void prepare(const Steps& steps, std::uint64_t round);
   void run(const Steps& steps, std::uint64_t round);
+  /// Returns the round after the last.
+  std::uint64_t run_rounds(transport::Clock::time_point start);
+  [[nodiscard]] bool may_begin(std::uint64_t round);
+  [[nodiscard]] std::size_t progress_points() const;
 
   void take(const step::Send& send);
   void take(const step::Land& land);
@@ -108,10 +125,13 @@ class LinkRunner {
   void take(const step::Pause& pause);
   void take(const step::Conclude& conclude);
   void take(const step::Start& start);
+  void take(const step::Pace& pace);
   void take(const step::Finish& finish);
 
   template <class Done, class Arrange>
   void idle_until(Done done, Arrange arrange_waking);
+  void wait_for(Counter& counter, std::uint64_t target);
+  void sleep_until(transport::CycleClock::Time time);
   void end_transfer() const;
   [[nodiscard]] transport::CycleClock::Time now() const { return waiter_.clock().now(); }
   [[nodiscard]] Tensor& tensor(std::uint32_t index) const { return *task_.tensors[index]; }
@@ -126,10 +146,14 @@ class LinkRunner {
   Timeline timeline_;
   Verifier verifier_;
   bool copies_payloads_;
+  bool receives_;
 
   std::atomic<std::uint64_t>& last_round_;
   LinkIo io_;
-  transport::Clock::time_point deadline_ = transport::Clock::time_point::max();
+  transport::CycleClock::Time start_;
+  std::unique_ptr<ArrivalSchedule> arrivals_;
+  transport::CycleClock::Time woke_;  // When the link last finished waiting for an arrival.
+  std::uint64_t first_final_round_ = UINT64_MAX;  // It is set when an open loop begins.
   StepRange timed_rounds_;
   std::uint64_t round_ = 0;
   transport::Clock::duration idle_{};  // The time spent waiting with nothing to send or receive.

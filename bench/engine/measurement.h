@@ -4,6 +4,7 @@
 #include <optional>
 #include <vector>
 
+#include "psbench/bench/engine/progress_curve.h"
 #include "psbench/bench/engine/timeline.h"
 #include "psbench/results/analysis/histogram.h"
 
@@ -13,7 +14,10 @@ struct LinkMeasurement {
   double seconds = 0;          ///< The time from the common start to the link's last operation.
   double blocked_seconds = 0;  ///< See LinkTotals::blocked.
   std::uint64_t received_bytes = 0;
-  PSBENCH_FIELDS(seconds, blocked_seconds, received_bytes)
+  std::uint64_t rounds = 0;
+  /// It is set where the link receives, if a rate is wanted for a part of the run.
+  std::optional<ProgressCurve> progress;
+  PSBENCH_FIELDS(seconds, blocked_seconds, received_bytes, rounds, progress)
 };
 
 /// What a task's timed rounds took. Seconds are summed over its threads.
@@ -29,8 +33,12 @@ struct Measurement {
   /// The stalled share of the slowest link that times operations.
   std::optional<double> stalled_share;
   std::vector<LinkTrace> traces;  ///< One for each link, if any operations were traced.
+  /// The next two describe an open loop. See LinkTotals.
+  results::Histogram::Sparse lateness;
+  double backlog_seconds = 0;
   PSBENCH_FIELDS(links, thread_seconds, adding_seconds, verifying_seconds, waiting_seconds,
-                 cpu_seconds, received_chunks, latency, stalled_share, traces)
+                 cpu_seconds, received_chunks, latency, stalled_share, traces, lateness,
+                 backlog_seconds)
 };
 
 }  // namespace psbench::bench

@@ -43,7 +43,9 @@ Task::Task(Workload workload, TaskId id, const TaskResources& resources)
              .on_gpu = resources.on_gpu,
              .cooperative = resources.cooperative,
              .counters = std::vector<Counter>(plan_.counters),
-             .last_rounds = std::vector<LastRound>(plan_.pipelines)},
+             .last_rounds = std::vector<LastRound>(plan_.pipelines),
+             .limit = limit_,
+             .must_agree_on_end = workload_.seconds > 0 && !pattern_->accounting().ends_alone},
       threads_(resources.threads),
       runners_(plan_.links.size()),
       pool_(resources.threads) {
@@ -108,7 +110,7 @@ void Task::make_runner(Thread& thread, std::uint32_t link) {
       (resources_.on_gpu || transport::bypasses_cache(planned.inbox().size, planned.max_payload));
   auto made = endpoint_of(link).make_link(
       {.id = planned.id,
-       .listens = planned.listens,
+       .listens = planned.accepts,
        .outbox = window(planned.outbox),
        .inbox = window(copies_payloads ? WindowPlan{} : planned.inbox()),
        .incoming_extent = planned.incoming.size,
@@ -146,7 +148,7 @@ void Task::connect_and_warm_up(const std::vector<std::string>& peer_addresses) {
 
 // A task ends a round only when all of its peers have begun it. So after n rounds, every task
 // within n links has reached the barrier.
-Clock::time_point Task::pass_barrier() {
+Clock::time_point Task::agree_on_start(Clock::time_point ordered) {
   constexpr std::chrono::milliseconds kTimeToWakeThreads{2};
   constexpr transport::Message kArrived{.tag = 0x7FFFFFFF};
   for (std::uint32_t round = 0; round < workload_.barrier_rounds; ++round) {
@@ -161,11 +163,13 @@ Clock::time_point Task::pass_barrier() {
       resources_.waiters[index].note_progress();
     });
   }
-  return Clock::now() + kTimeToWakeThreads;
+  const Clock::time_point start =
+      workload_.barrier_rounds > 0 ? Clock::now() + kTimeToWakeThreads : ordered;
+  if (workload_.seconds > 0) limit_.set_deadline(start + duration_of(workload_.seconds));
+  return start;
 }
 
 void Task::run(Clock::time_point start) {
-  if (workload_.barrier_rounds > 0) start = pass_barrier();
   const Clock::duration cpu_before = cpu_time(CLOCK_PROCESS_CPUTIME_ID);
   on_each_link([&](Thread& thread, std::uint32_t link) {
     if (link == thread.links.front()) {
@@ -189,9 +193,16 @@ void Task::rewind(std::uint64_t iters) {
   on_each_link([this](Thread&, std::uint32_t link) { runners_[link]->fill(); });
 }
 
+std::uint64_t Task::delivered_bytes() const {
+  std::uint64_t bytes = 0;
+  for (const std::unique_ptr<LinkRunner>& runner : runners_) bytes += runner->delivered_bytes();
+  return bytes;
+}
+
 Measurement Task::measurement() const {
   Measurement sum{.cpu_seconds = in_seconds(cpu_time_)};
   results::Histogram latency;
+  results::Histogram lateness;
   Clock::duration slowest{};
   for (const std::unique_ptr<LinkRunner>& runner : runners_) {
     const LinkTotals& totals = runner->totals();
@@ -199,15 +210,23 @@ Measurement Task::measurement() const {
       slowest = totals.elapsed;
       sum.stalled_share = stalled;
     }
-    sum.links.push_back(
-        {in_seconds(totals.elapsed), in_seconds(totals.blocked), totals.received.bytes});
+    sum.links.push_back({in_seconds(totals.elapsed), in_seconds(totals.blocked),
+                         totals.received.bytes, totals.rounds, totals.progress});
     sum.adding_seconds += in_seconds(totals.adding);
     sum.verifying_seconds += in_seconds(totals.verifying);
     sum.received_chunks += totals.received.chunks;
-    latency.merge(totals.latency.sparse());
+    const results::Histogram::Sparse latencies = totals.latency.sparse();
+    latency.merge(latencies);
+    lateness.merge(totals.lateness.sparse());
+    if (totals.least_final_latency != Clock::duration::max()) {
+      sum.backlog_seconds = std::max(
+          sum.backlog_seconds,
+          in_seconds(totals.least_final_latency - std::chrono::nanoseconds(latencies.min)));
+    }
     if (workload_.traced.count > 0) sum.traces.push_back(runner->trace());
   }
   sum.latency = latency.sparse();
+  sum.lateness = lateness.sparse();
   for (const Thread& thread : threads_) {
     // A thread waits only while none of its links has work.
     Clock::duration elapsed{};
@@ -224,7 +243,7 @@ Measurement Task::measurement() const {
 }
 
 bool Task::listens() const {
-  return std::any_of(plan_.links.begin(), plan_.links.end(), std::mem_fn(&LinkPlan::listens));
+  return std::any_of(plan_.links.begin(), plan_.links.end(), std::mem_fn(&LinkPlan::accepts));
 }
 
 transport::Facts Task::facts() const {

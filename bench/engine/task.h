@@ -42,10 +42,18 @@ class Task {
   /// Allocates and fills the tensors, and returns the links' addresses.
   std::vector<std::string> prepare();
   void connect_and_warm_up(const std::vector<std::string>& peer_addresses);
+  /// Returns the time at which to start. With several agents, a barrier over the links replaces the
+  /// time that was ordered.
+  transport::Clock::time_point agree_on_start(transport::Clock::time_point ordered);
   void run(transport::Clock::time_point start);
   void verify();
   /// Prepares another run of `iters` operations. Call it after verify().
   void rewind(std::uint64_t iters);
+
+  [[nodiscard]] bool must_agree_on_end() const { return state_.must_agree_on_end; }
+  /// Another thread may use these two during run().
+  [[nodiscard]] TimeLimit& limit() { return limit_; }
+  [[nodiscard]] std::uint64_t delivered_bytes() const;
 
   [[nodiscard]] Measurement measurement() const;
   [[nodiscard]] bool listens() const;
@@ -66,9 +74,6 @@ class Task {
   /// Calls work(thread, link) in each link's fibre. The first failure cancels the other links, and
   /// is rethrown once they have all stopped.
   void on_each_link(const std::function<void(Thread&, std::uint32_t)>& work);
-  /// Waits until every task that is reachable over the links has arrived, and returns the start
-  /// time.
-  transport::Clock::time_point pass_barrier();
   /// Only links of one stream share a buffer, so a buffer is used on one endpoint alone.
   [[nodiscard]] transport::Endpoint& endpoint_of(std::uint32_t link) const {
     return *resources_.endpoints[plan_.links[link].stream % resources_.endpoints.size()];
@@ -76,6 +81,7 @@ class Task {
   void allocate_buffers();
   void make_runner(Thread& thread, std::uint32_t link);
 
+  TimeLimit limit_;
   Workload workload_;
   TaskResources resources_;
   std::unique_ptr<Pattern> pattern_;

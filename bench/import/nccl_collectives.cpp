@@ -1,6 +1,7 @@
 #include "psbench/bench/import/nccl_collectives.h"
 
 #include <algorithm>
+#include <functional>
 #include <array>
 
 namespace psbench::bench::logs {

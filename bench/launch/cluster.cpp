@@ -93,6 +93,19 @@ Layout lay_out(const Cluster& cluster, const std::vector<std::string>& host_of_a
   return layout;
 }
 
+void move_ports_past(const Layout& taken, Layout& moved) {
+  std::uint32_t port = 0;
+  for (const auto* locations : {&taken.servers, &taken.workers}) {
+    for (const TaskLocation& location : *locations)
+      port = std::max<std::uint32_t>(port, location.port);
+  }
+  for (auto* locations : {&moved.servers, &moved.workers}) {
+    for (TaskLocation& location : *locations) {
+      if (port > 0 && location.port != 0) location.port = ++port <= UINT16_MAX ? port : 0;
+    }
+  }
+}
+
 void group_by_host(std::vector<TaskLocation>& ranks,
                    const std::vector<std::string>& host_of_agent) {
   std::map<std::string, std::size_t> positions;

@@ -47,6 +47,9 @@ Layout lay_out(const Cluster& cluster, const std::vector<std::string>& host_of_a
                std::uint32_t servers, std::uint32_t workers, std::uint16_t starting_port,
                bool colocate = false);
 
+/// Gives the tasks that have fixed ports those after the highest that `taken` uses.
+void move_ports_past(const Layout& taken, Layout& moved);
+
 /// Gives each host's ranks consecutive numbers, so that a ring enters each host once.
 void group_by_host(std::vector<TaskLocation>& ranks, const std::vector<std::string>& host_of_agent);
 

@@ -9,6 +9,7 @@
 #include "psbench/bench/control/agents.h"
 #include "psbench/bench/launch/cluster.h"
 #include "psbench/bench/launch/rendezvous.h"
+#include "psbench/bench/launch/serve/handshake.h"
 
 namespace psbench::bench {
 
@@ -32,6 +33,18 @@ std::unique_ptr<Agents> launch_over_ssh(const std::vector<ClusterHost>& hosts,
 /// which comes first.
 std::unique_ptr<Agents> await_agents(const std::vector<ClusterHost>& hosts, bool join,
                                      const RendezvousSettings& settings);
+
+struct ConnectSettings {
+  serving::HostAndPort server;
+  std::string secret;
+  double seconds = 0;  ///< How long the server may take to answer.
+};
+
+constexpr std::size_t kClientAgent = 0;
+constexpr std::size_t kServerAgent = 1;
+
+/// Starts an agent on this host, and has `psbench serve` start one on its own.
+std::unique_ptr<Agents> connect_to_server(const ConnectSettings& settings);
 
 /// The most that the tasks under one agent need.
 struct AgentNeeds {

@@ -6,8 +6,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <boost/uuid/name_generator_sha1.hpp>
-#include <boost/uuid/uuid_io.hpp>
 #include <thread>
 
 #include "psbench/base/errors.h"
@@ -16,6 +14,7 @@
 #include "psbench/base/text_file.h"
 #include "psbench/base/units.h"
 #include "psbench/bench/launch/cluster_files/host_names.h"
+#include "psbench/bench/launch/keyed_hash.h"
 #include "psbench/bench/system/secret.h"
 #include "psbench/bench/system/ticker.h"
 #include "psbench/bench/system/time.h"
@@ -27,7 +26,6 @@ namespace net = transport::net;
 using transport::FileDescriptor;
 
 constexpr std::uint32_t kNoRank = UINT32_MAX;
-constexpr std::size_t kShortestSecret = 16;
 
 struct Invitation {
   std::string secret;
@@ -38,14 +36,10 @@ struct Invitation {
 };
 
 // Each side sends a different hash of the secret, so that neither can be replayed as the other.
-std::string password(const std::string& secret, const std::string& speaker) {
-  return to_string(boost::uuids::name_generator_sha1(boost::uuids::ns::oid())(speaker + secret));
-}
-
-std::string agents_password(const std::string& secret) { return password(secret, "agent:"); }
+std::string agents_password(const std::string& secret) { return keyed_hash(secret, "agent:"); }
 
 std::string coordinators_password(const std::string& secret, std::uint64_t caller) {
-  return password(secret, fmt::format("coordinator {}:", caller));
+  return keyed_hash(secret, fmt::format("coordinator {}:", caller));
 }
 
 // The coordinator answers an agent with its password, the length of its search paths, the paths,
@@ -53,7 +47,7 @@ std::string coordinators_password(const std::string& secret, std::uint64_t calle
 constexpr std::size_t kLengthDigits = 6;
 
 std::string signature(const std::string& secret, std::uint64_t caller, const std::string& paths) {
-  return password(secret, fmt::format("search paths {} {}:", caller, paths));
+  return keyed_hash(secret, fmt::format("search paths {} {}:", caller, paths));
 }
 
 std::string answer_for(const RendezvousSettings& settings, std::uint64_t caller) {
@@ -206,7 +200,7 @@ void RendezvousSettings::set_place(const std::string& place, const std::string& 
   folder.clear();
   host = parse_host(address.host).name;
   port = parse_port(*address.rest);
-  const char* token = std::getenv("PSBENCH_TOKEN");
+  const char* token = std::getenv(kSecretVariable);
   secret = token != nullptr ? token : common_token;
   secret_is_public = token == nullptr;
   if (port == 0) throw UsageError("--meet needs a port that the agents can know, not 0");

@@ -19,6 +19,9 @@ struct Accounting {
   std::optional<double> busbw_per_algbw;            ///< Only a collective has this ratio.
   std::uint32_t segments = 1;  ///< A collective sends the vector in this many separate parts.
   bool lockstep = true;        ///< Whether a slow link holds all the others up.
+  /// Whether each pipeline can end by the clock, after a number of rounds of its own. Otherwise the
+  /// tasks must agree on the last round.
+  bool ends_alone = false;
 };
 
 /// A shape of traffic. It only plans, and does no I/O. Its constructor throws UsageError for a

@@ -47,7 +47,8 @@ struct WindowPlan {
 struct LinkPlan {
   std::uint64_t id = 0;
   TaskId peer;
-  bool listens = false;
+  bool listens = false;  ///< It tells the link's two ends apart.
+  bool accepts = false;  ///< Whether the peer connects to this end. It is usually `listens`.
   const char* purpose = "stream";  ///< Traces show it, with the stream's number.
   std::uint32_t stream = 0;
   /// The links of a pipeline feed each other, and so are best run on one thread.
@@ -179,6 +180,21 @@ struct Verify {
   /// Whether to check the round after the timed ones instead, and nothing that those left behind.
   bool closing_round = false;
   std::optional<Parts> parts;
+  /// For a sum whose pipelines each end by the clock, this replaces the weight of `contents`. It is
+  /// given the last round of each of the task's pipelines.
+  std::function<std::uint32_t(std::span<const std::uint64_t> last_rounds)> weight;
+
+  /// Returns the same check with `weight` worked into `contents`.
+  [[nodiscard]] Verify after(std::span<const std::uint64_t> last_rounds) const {
+    Verify known = *this;
+    if (!weight) return known;
+    known.contents = [own = contents, sum = weight(last_rounds)](std::uint64_t round) {
+      Contents due = own(round);
+      due.weight = sum;
+      return due;
+    };
+    return known;
+  }
 };
 
 /// The warm-up skips this step.
@@ -191,6 +207,11 @@ struct Pause {
 struct Conclude {};
 
 struct Start {};
+/// Waits until the round is due in an open loop, and starts the operation as of that time. Links
+/// with the same `schedule` have the same arrivals. In the warm-up it acts as Start.
+struct Pace {
+  std::uint32_t schedule = 0;
+};
 /// Records an operation's latency, from the Start of that link. Without one, an operation starts
 /// as the one before it finishes.
 struct Finish {
@@ -201,8 +222,8 @@ struct Finish {
 
 using Step = std::variant<step::Send, step::Land, step::Add, step::Copy, step::Signal, step::Await,
                           step::Post, step::Wait, step::Fill, step::Stamp, step::SpotCheck,
-                          step::Verify, step::Pause, step::Conclude, step::Start, step::Finish,
-                          step::Snapshot, step::SendChecksum, step::CompareChecksum>;
+                          step::Verify, step::Pause, step::Conclude, step::Start, step::Pace,
+                          step::Finish, step::Snapshot, step::SendChecksum, step::CompareChecksum>;
 using Steps = std::vector<Step>;
 
 /// What one end of a link does. Every task ends each list before any begins the next.

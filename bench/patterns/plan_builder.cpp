@@ -108,7 +108,7 @@ PlanBuilder::PlanBuilder(const Workload& workload, TaskId task, Detail detail)
 Pipeline PlanBuilder::add_pipeline(std::uint32_t stream) {
   plan_.links.push_back({.stream = stream, .pipeline = plan_.pipelines++});
   if (wants_steps()) plan_.programs.emplace_back();
-  return {{*this, static_cast<std::uint32_t>(plan_.links.size() - 1)}};
+  return {{*this, static_cast<std::uint32_t>(plan_.links.size() - 1)}, plan_.pipelines - 1};
 }
 
 TensorRef PlanBuilder::add_tensor(Buffer& buffer, TensorPlan tensor) {
@@ -137,6 +137,9 @@ LinkEnd PlanBuilder::connect(Pipeline& pipeline, const LinkRequest& request) {
       .id = (links_with_[{request.peer, request.listens}]++ * tasks + caller) * tasks + listener,
       .peer = request.peer,
       .listens = request.listens,
+      .accepts = workload_.higher_rank_accepts && request.peer.role == task_.role
+                     ? request.peer < task_
+                     : request.listens,
       .purpose = request.purpose,
       .stream = leader.stream,
       .pipeline = leader.pipeline,

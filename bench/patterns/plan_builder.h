@@ -97,6 +97,7 @@ class LinkEnd {
 struct Pipeline {
   /// The first link that is connected. It allocates, fills and verifies the pipeline's tensors.
   LinkEnd leader;
+  std::uint32_t index = 0;
   bool connected = false;
 };
 

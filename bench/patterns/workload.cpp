@@ -159,7 +159,15 @@ std::uint64_t Workload::warmup() const {
   std::uint64_t least = std::clamp<std::uint64_t>(kWarmBytes / bytes(), 1, 50);
   // Operations in flight take turns on copies of a tensor.
   if (in_flight > 1) least = std::max<std::uint64_t>(least, in_flight + 1);
-  if (seconds > 0) least = 2;  // The link may be very slow.
+  // The link may be very slow, but an open loop's rate says what it is expected to carry.
+  if (pacing) {
+    constexpr double kWarmSeconds = 0.05;
+    least = static_cast<std::uint64_t>(
+        std::clamp(kWarmSeconds * pacing->operations_per_s, 1.0,
+                   static_cast<double>(std::min<std::uint64_t>(least, 50))));
+  } else if (seconds > 0) {
+    least = algorithm.empty() ? 2 : 1;
+  }
   // Over an even number of rounds, a top bit that is flipped every time would wrap to nothing.
   return least + (least + iters + 1) % 2;
 }

@@ -124,6 +124,21 @@ struct Straggler {
   PSBENCH_FIELDS(worker, seconds)
 };
 
+enum class Arrivals : std::uint8_t { Poisson, Even };
+
+/// In an open loop, each worker's operations are due by a schedule.
+struct Pacing {
+  double operations_per_s = 0;
+  Arrivals arrivals = Arrivals::Poisson;
+  std::uint64_t seed = 0;
+  PSBENCH_FIELDS(operations_per_s, arrivals, seed)
+};
+
+/// A workload with these iterations ends only by its seconds, and one with these seconds only when
+/// it is stopped.
+constexpr std::uint64_t kEndlessIters = 1ULL << 52;
+constexpr double kEndlessSeconds = 1e9;
+
 /// Some of the timed operations, which count from 0.
 struct StepRange {
   std::uint64_t first = 0;
@@ -156,7 +171,7 @@ struct Workload {
   StepRange traced;
   /// How often the tensors have been refilled. That changes the data, and spares the warm-up.
   std::uint64_t lap = 0;
-  /// For `pairs`: the timed part ends after this long, and `iters` is only its most.
+  /// If not 0, the timed part ends after this long, and `iters` is only its most.
   double seconds = 0;
   std::uint32_t pinging_pairs = 0;  ///< This many last pairs only send an occasional ping.
   std::uint64_t duplex_bytes = 0;   ///< The transport's trait, but no more than the vector.
@@ -167,10 +182,13 @@ struct Workload {
   std::uint32_t group_stride = 1;
   /// The words from each row's rank to each column's, if they differ. `words` is then a mean row.
   std::vector<std::vector<std::uint64_t>> matrix;
+  std::optional<Pacing> pacing;
+  /// Between two ranks, the lower one connects to the higher, whichever way the data goes.
+  bool higher_rank_accepts = false;
   PSBENCH_FIELDS(strategy, op, dtype, servers, workers, words, chunk_words, iters, bucket_ends,
                  sparse, padding_bytes, algorithm, batch, streams, in_flight, sync, straggler,
                  traced, lap, seconds, pinging_pairs, duplex_bytes, barrier_rounds, verification,
-                 group_size, group_stride, matrix)
+                 group_size, group_stride, matrix, pacing, higher_rank_accepts)
 
   /// The servers come first.
   [[nodiscard]] std::vector<TaskId> tasks() const;
@@ -194,6 +212,7 @@ struct Workload {
   /// Untimed operations before the timed ones.
   [[nodiscard]] std::uint64_t warmup() const;
   [[nodiscard]] std::uint64_t rounds() const { return warmup() + iters; }
+  [[nodiscard]] bool is_endless() const { return seconds >= kEndlessSeconds; }
 
   /// One worker's payload in one operation.
   [[nodiscard]] std::uint64_t bytes() const;

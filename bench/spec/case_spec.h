@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,8 +19,14 @@ constexpr std::uint64_t kMaxIters = 100'000'000;
 /// The value of `chunk` that sends each shard as one message.
 constexpr std::uint64_t kWholeShard = 0;
 
-/// One case, as the user asked for it, with the defaults. Each member but the options has a row in
-/// parameters(). An empty optional is "auto" or "none".
+/// The value of --rate, for each worker.
+struct OfferedRate {
+  double per_second = 0;
+  bool in_bits = false;  ///< Otherwise it counts operations.
+};
+
+/// One case, as the user asked for it, with the defaults. Each member above the options has a
+/// row in parameters(), or describes one that has. An empty optional is "auto" or "none".
 struct CaseSpec {
   std::string transport = transport::kDefaultTransport;
   std::string strategy = strategies().front().name;
@@ -27,6 +34,7 @@ struct CaseSpec {
   std::uint32_t workers = 1;
   std::string model;
   std::uint64_t bytes = 128'000'000;
+  bool size_given = false;  ///< Whether a size, a model, a matrix or blocks were given.
   std::uint64_t iters = 10;
   bool iters_fixed = false;  ///< If false, `iters` grows until a repetition is long enough.
   std::optional<std::uint64_t> chunk;
@@ -43,6 +51,7 @@ struct CaseSpec {
   bool sync = false;
   std::optional<Straggler> straggler;
   std::uint32_t in_flight = 1;
+  bool in_flight_given = false;
   std::optional<std::uint32_t> threads;
   bool colocate = false;
   std::string algorithm = "auto";
@@ -54,8 +63,16 @@ struct CaseSpec {
   std::optional<std::uint32_t> batch;
   Verification verification = Verification::All;
   bool verification_varies = false;  ///< If set, the verification is part of the case's name.
+  std::optional<OfferedRate> rate;
+  Arrivals arrivals = Arrivals::Poisson;
+  std::string background_flags;
+  std::shared_ptr<const CaseSpec> background;  ///< The case that those flags give.
   transport::OptionValues options;
+  double seconds = 0;  ///< If not 0, a launch lasts this long, unless `iters` is fixed.
 
+  [[nodiscard]] bool is_timed() const { return seconds > 0 && !iters_fixed; }
+  /// Whether trial launches choose `bytes`, so that an operation takes a small part of `seconds`.
+  [[nodiscard]] bool sizes_itself() const { return is_timed() && !size_given && !rate; }
   [[nodiscard]] bool has_servers() const { return find_strategy(strategy).has_servers(); }
   [[nodiscard]] bool has_collective() const { return !find_strategy(strategy).algorithms.empty(); }
   [[nodiscard]] std::uint64_t elements() const { return bytes / kernels::element_bytes(dtype); }

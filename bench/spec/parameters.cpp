@@ -30,6 +30,7 @@ Parameter row(const char* name, Value CaseSpec::* member, const ValueType<Value>
       .choices = type.choices,
       .has_commas = type.has_commas,
       .range_unit = type.range_unit,
+      .expand_range = type.expand_range,
       .scope = scope,
       .parse = [=](CaseSpec& spec, const std::string& text) { spec.*member = type.parse(text); },
       .value = [=](const CaseSpec& spec) { return type.record(spec.*member); },
@@ -68,6 +69,8 @@ constexpr Scope kWithFlatShards{
     "marks its sparse tensors; drop it"};
 constexpr Scope kWithBlocks{[](const CaseSpec& spec) { return spec.block_bytes > 0; },
                             "has no effect on a contiguous vector; add --block"};
+constexpr Scope kWithRate{[](const CaseSpec& spec) { return spec.rate.has_value(); },
+                          "has no effect on a closed loop; add --rate"};
 constexpr Scope kOnGpu{[](const CaseSpec& spec) { return spec.on_gpu(); },
                        "has no effect on host memory; add --memory cuda"};
 
@@ -164,6 +167,14 @@ const std::vector<Parameter>& parameters() {
           choice<Verification>({{results::verification::kAll, Verification::All},
                                 {results::verification::kLast, Verification::Last}}),
           kWorkload, "Which timed rounds are checked in every byte"),
+      row("rate", &CaseSpec::rate, offered_rate(), kLoad,
+          "Each worker starts operations on a schedule: so many a second, as 20k, or so much "
+          "data, as 10Gbit"),
+      row("arrivals", &CaseSpec::arrivals,
+          choice<Arrivals>({{"poisson", Arrivals::Poisson}, {"even", Arrivals::Even}}), kLoad,
+          "How those operations are spaced", kWithRate),
+      row("background", &CaseSpec::background_flags, other_case(), kLoad,
+          "Run another case on the same hosts meanwhile, such as '--strategy alltoall'"),
   };
   return all;
 }
@@ -194,14 +205,16 @@ results::Params params_of(const CaseSpec& spec) {
   for (const Parameter& parameter : parameters()) {
     if (parameter.alias_of.empty()) params.set(parameter.key(), parameter.value(spec));
   }
+  if (spec.sizes_itself()) params.set("data_mb", 0.0);
   params.options = spec.options;
   return params;
 }
 
 void name_case(results::Case& named, const results::Params& params, bool verification_varies) {
   static const results::Params defaults = params_of({});
-  named.name = fmt::format("{}/{}/ps={}/workers={}/{}MB", params.transport(), params.strategy(),
-                           params.ps(), params.workers(), params.data_mb());
+  named.name = fmt::format("{}/{}/ps={}/workers={}/{}", params.transport(), params.strategy(),
+                           params.ps(), params.workers(),
+                           named.auto_size ? "auto" : fmt::format("{}MB", params.data_mb()));
   std::vector<std::string>& keys = named.named_params.emplace();
   std::string suffix;
   for (const auto& [key, value] : params.differences_from(defaults)) {
@@ -220,6 +233,7 @@ results::Case case_of(const CaseSpec& spec) {
                      .verification = parameter_named("verify").text(spec),
                      .pattern = find_strategy(spec.strategy).traits};
   if (!spec.matrix.empty()) made.matrix_checksum = find_matrix(spec.matrix).checksum();
+  if (spec.sizes_itself()) made.auto_size = true;
   name_case(made, made.params, spec.verification_varies);
   return made;
 }

@@ -15,6 +15,7 @@ namespace psbench::bench {
 namespace help_group {
 constexpr const char* kWorkload = "Workload";
 constexpr const char* kTraining = "Training";
+constexpr const char* kLoad = "Latency under load";
 constexpr const char* kDataPath = "Data path";
 constexpr const char* kCpus = "CPUs";
 }  // namespace help_group
@@ -34,6 +35,7 @@ struct Parameter {
   std::vector<std::string> choices;
   bool has_commas = false;
   std::uint64_t range_unit = 1;
+  std::function<std::vector<std::string>(const std::string&, const std::string&)> expand_range;
   Scope scope;
   /// If this is another spelling of a parameter, results know only that one's name.
   std::string alias_of;

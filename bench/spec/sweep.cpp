@@ -9,6 +9,7 @@
 #include "psbench/base/errors.h"
 #include "psbench/base/text.h"
 #include "psbench/base/units.h"
+#include "psbench/bench/spec/background_flags.h"
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/spec/traffic_matrix.h"
 #include "psbench/transport/registry.h"
@@ -34,6 +35,16 @@ void append_range(const Axis& axis, const std::string& range, std::vector<std::s
         fmt::format("its end '{}' is not a number or a size above zero", boost::trim_copy(text)));
   };
   const std::size_t dots = range.find("..");
+  if (!axis.is_option() && parameter_named(axis.key).expand_range) {
+    try {
+      const auto all = parameter_named(axis.key).expand_range(
+          boost::trim_copy(range.substr(0, dots)), boost::trim_copy(range.substr(dots + 2)));
+      values.insert(values.end(), all.begin(), all.end());
+      return;
+    } catch (const UsageError& error) {
+      throw refuse(error.what());
+    }
+  }
   const std::uint64_t first = read_end(range.substr(0, dots));
   const std::uint64_t last = read_end(range.substr(dots + 2));
   if (first > last) throw refuse("a range doubles from small to large, as 1..16 does");
@@ -151,6 +162,16 @@ std::uint32_t default_ranks(const CaseSpec& spec, std::uint32_t suggested) {
   return (is_fixed ? in_group : std::max(suggested, in_group)) * spec.group_stride;
 }
 
+// A tail needs many more samples than a rate does, and an open loop is about small operations.
+void complete_load(const Grid& grid, CaseSpec& spec) {
+  constexpr double kSecondsOfALaunch = 1;
+  spec.size_given = has_axis(grid, "data-mb") || !spec.model.empty() || !spec.matrix.empty() ||
+                    spec.block_bytes > 0;
+  spec.in_flight_given = has_axis(grid, "in-flight");
+  if (spec.rate || !spec.background_flags.empty()) spec.seconds = kSecondsOfALaunch;
+  if (spec.rate && !spec.size_given) spec.bytes = spec.rate->in_bits ? 64 << 10 : 4 << 10;
+}
+
 // Fills in what follows from other parameters, and clears what has no effect.
 void complete(const Grid& grid, const TaskCounts& counts, CaseSpec& spec) {
   for (const Parameter& parameter : parameters()) {
@@ -167,6 +188,7 @@ void complete(const Grid& grid, const TaskCounts& counts, CaseSpec& spec) {
   if (spec.workers > kMaxTasksPerRole && (spec.group_size || spec.group_stride > 1))
     throw UsageError("the groups need more than 1024 ranks; lower --group-size or --group-stride");
   spec.iters_fixed = has_axis(grid, "iters");
+  complete_load(grid, spec);
   spec.sync = spec.sync || find_strategy(spec.strategy).synchronous();
   if (!spec.has_servers()) spec.servers = 0;
   const std::uint64_t element = kernels::element_bytes(spec.dtype);
@@ -203,6 +225,35 @@ std::vector<CaseSpec> combinations_of(const Grid& grid) {
   imply_memory(grid, cases);
   imply_matrix_strategy(grid, cases);
   return cases;
+}
+
+// The background takes the foreground's transport, but none of its options.
+void add_background(const TaskCounts& counts, CaseSpec& spec) {
+  if (spec.background_flags.empty()) return;
+  try {
+    Grid grid = grid_of_background(spec.background_flags);
+    if (!has_axis(grid, "transport")) grid.push_back({"transport", {spec.transport}});
+    std::vector<CaseSpec> only = combinations_of(grid);
+    complete(grid, counts, only.front());
+    for (const Axis& axis : grid) {
+      if (!axis.is_option()) check_axis_applies(axis, only);
+    }
+    only.front().seconds = kEndlessSeconds;
+    spec.background = std::make_shared<const CaseSpec>(only.front());
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("in --background, {}", error.what()));
+  }
+}
+
+// In a sweep of transports, each background takes only the options of its own.
+void check_background_options(const std::vector<CaseSpec>& cases) {
+  std::map<std::string, std::vector<CaseSpec>> by_flags;
+  for (const CaseSpec& spec : cases) {
+    if (spec.background) by_flags[spec.background_flags].push_back(*spec.background);
+  }
+  for (const auto& [flags, backgrounds] : by_flags) {
+    for (const Axis& axis : grid_of_background(flags)) check_axis_applies(axis, backgrounds);
+  }
 }
 
 }  // namespace
@@ -252,10 +303,12 @@ std::vector<CaseSpec> combine(const std::vector<Grid>& grids, const TaskCounts& 
   for (const Grid& grid : grids) {
     for (CaseSpec& spec : combinations_of(grid)) {
       complete(grid, counts, spec);
+      add_background(counts, spec);
       spec.verification_varies = verifications.size() > 1;
       if (names.insert(case_of(spec).name).second) all.push_back(std::move(spec));
     }
   }
+  check_background_options(all);
   std::set<std::string> checked;
   for (const Grid& grid : grids) {
     for (const Axis& axis : grid) {

@@ -16,8 +16,9 @@
 namespace psbench::bench {
 namespace {
 
-const std::vector<std::string> kSweepSettings{"repetitions", "min-time", "precision", "budget",
-                                              "seed",        "timeout",  "label"};
+const std::vector<std::string> kSweepSettings{"repetitions", "min-time", "precision",
+                                              "budget",      "seed",     "timeout",
+                                              "label",       "duration", "max-latency"};
 
 // This is several times the number of known keys, as a missing module's options cannot be checked.
 constexpr std::size_t kMostKeys = 200;

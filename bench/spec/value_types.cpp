@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <boost/algorithm/string/trim.hpp>
 #include <charconv>
 #include <filesystem>
 #include <map>
@@ -11,7 +12,7 @@
 #include "psbench/base/text.h"
 #include "psbench/base/units.h"
 #include "psbench/bench/patterns/collectives/algorithm.h"
-#include "psbench/bench/spec/case_spec.h"
+#include "psbench/bench/spec/background_flags.h"
 #include "psbench/bench/spec/traffic_matrix.h"
 
 namespace psbench::bench {
@@ -69,6 +70,31 @@ ValueType<std::uint64_t> vector_size(const char* placeholder, std::uint64_t bare
           .record =
               [](std::uint64_t bytes) { return Scalar(static_cast<double>(bytes) / kBytesPerMb); },
           .range_unit = bare_unit};
+}
+
+OfferedRate parse_offered_rate(Text text) {
+  constexpr double kFewestOperations = 0.5;
+  constexpr double kMostOperations = 1e9;
+  if (const auto mb_per_s = parse_rate(text)) return {*mb_per_s * 8 * kBytesPerMb, true};
+  static const std::map<std::string, double> units{{"", 1}, {"k", 1e3}, {"K", 1e3}, {"M", 1e6}};
+  double number = 0;
+  const char* end = text.data() + text.size();
+  std::string unit(std::from_chars(text.data(), end, number).ptr, end);
+  if (unit.ends_with("/s")) unit.resize(unit.size() - 2);
+  boost::trim(unit);
+  number *= units.contains(unit) ? units.at(unit) : 0;
+  if (number >= kFewestOperations && number <= kMostOperations) return {number};
+  throw UsageError(
+      "use operations a second from 0.5 up, such as 500 or 20k, or a bandwidth such as 10Gbit or "
+      "100MB/s");
+}
+
+std::string offered_rate_text(const OfferedRate& rate) {
+  if (!rate.in_bits) return fmt::format("{:.12g}", rate.per_second);
+  for (const auto& [unit, prefix] : {std::pair(1e9, 'G'), {1e6, 'M'}}) {
+    if (rate.per_second >= unit) return fmt::format("{:.12g}{}bit", rate.per_second / unit, prefix);
+  }
+  return fmt::format("{:.12g}kbit", rate.per_second / 1e3);
 }
 
 }  // namespace
@@ -234,6 +260,35 @@ ValueType<std::optional<Straggler>> worker_delay() {
             return as_text(
                 late ? fmt::format("worker:{}={:.9g}ms", late->worker, 1000 * late->seconds) : "");
           }};
+}
+
+ValueType<std::optional<OfferedRate>> offered_rate() {
+  return {
+      .placeholder = "RATE",
+      .parse = [](Text text) -> std::optional<OfferedRate> {
+        if (lower_case(text) == "none") return std::nullopt;
+        return parse_offered_rate(text);
+      },
+      .record = [](const auto& rate) { return as_text(rate ? offered_rate_text(*rate) : ""); },
+      .expand_range =
+          [](Text first, Text last) {
+            OfferedRate rate = parse_offered_rate(first);
+            const OfferedRate most = parse_offered_rate(last);
+            if (rate.in_bits != most.in_bits || rate.per_second > most.per_second)
+              throw UsageError("a range doubles from small to large in one unit, as 1k..64k does");
+            std::vector<std::string> values;
+            for (; rate.per_second <= most.per_second; rate.per_second *= 2)
+              values.push_back(offered_rate_text(rate));
+            return values;
+          }};
+}
+
+ValueType<std::string> other_case() {
+  return {.placeholder = "'FLAGS'",
+          .parse = [](Text text) { return lower_case(text) == "none" ? "" : tidy_flags(text); },
+          .record = as_text,
+          .has_commas = true,
+          .range_unit = 0};
 }
 
 std::optional<std::pair<TaskId, double>> parse_task_and_time(const std::string& text,

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "psbench/base/fields.h"
-#include "psbench/bench/patterns/workload.h"
+#include "psbench/bench/spec/case_spec.h"
 
 namespace psbench::bench {
 
@@ -24,6 +24,8 @@ struct ValueType {
   bool has_commas = false;           ///< Whether one value may hold commas, and so is never a list.
   /// What a bare number at the end of a range counts, for a size; 0 if values may contain "..".
   std::uint64_t range_unit = 1;
+  /// Spells out a range, given its ends, if those are neither counts nor sizes.
+  std::function<std::vector<std::string>(const std::string&, const std::string&)> expand_range;
 };
 
 /// Both functions throw as parse() does.
@@ -65,6 +67,9 @@ ValueType<std::uint64_t> bytes_or_off();
 ValueType<std::vector<int>> cpu_list();
 ValueType<std::vector<std::string>> gpu_list();
 ValueType<std::optional<Straggler>> worker_delay();
+ValueType<std::optional<OfferedRate>> offered_rate();
+/// The flags of another case, in one spelling. combine() gives them their meaning.
+ValueType<std::string> other_case();
 
 /// Reads such as "ps:0@10s", given the '@'.
 std::optional<std::pair<TaskId, double>> parse_task_and_time(const std::string& text, char between);

@@ -83,7 +83,8 @@ void describe_traffic(const CaseSpec& spec, const Workload& workload, const Patt
                                         spec.servers - workload.servers, spec.servers));
   }
   if (!workload.algorithm.empty() && workload.words > 0) planned.algorithm = workload.algorithm;
-  if (workload.bytes() != spec.bytes) planned.operation_bytes = workload.bytes();
+  if (workload.bytes() != spec.bytes || spec.sizes_itself())
+    planned.operation_bytes = workload.bytes();
   planned.pattern.emplace(find_strategy(spec.strategy).traits).segments =
       pattern.accounting().segments;
   if (!spec.matrix.empty()) describe_matrix(spec, planned);

@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 #include <algorithm>
+#include <cmath>
 
 #include "psbench/base/errors.h"
 #include "psbench/bench/spec/parameters.h"
@@ -144,14 +145,48 @@ std::uint32_t streams_for(const CaseSpec& spec, const Workload& workload, PortSt
   return static_cast<std::uint32_t>(streams);
 }
 
-// Each operation in flight needs a copy of the vector. No network holds 1 GiB in flight.
-std::uint32_t in_flight_for(const CaseSpec& spec) {
-  constexpr std::uint64_t kMostBytesInFlight = 1 << 30;
+// An open loop must not wait for earlier operations, and background traffic must not pause for an
+// acknowledgement. Each operation in flight needs a copy of the vector.
+std::uint32_t usual_in_flight(const CaseSpec& spec, const Workload& workload) {
+  constexpr double kSecondsInFlight = 0.25;
+  constexpr double kMostBytesInFlight = 64e6;
+  constexpr double kMostInFlight = 1024;
+  if (!can_pipeline(workload)) return 1;
+  if (!workload.pacing) return workload.is_endless() ? 2 : 1;
+  return static_cast<std::uint32_t>(
+      std::max(2.0, std::min({kSecondsInFlight * workload.pacing->operations_per_s, kMostInFlight,
+                              kMostBytesInFlight / static_cast<double>(spec.bytes)})));
+}
+
+std::uint32_t in_flight_for(const CaseSpec& spec, const Workload& workload) {
+  constexpr std::uint64_t kMostBytesInFlight = 1 << 30;  // No network holds more.
+  if (spec.in_flight == 1 && !spec.in_flight_given) return usual_in_flight(spec, workload);
   return std::min<std::uint64_t>(spec.in_flight,
                                  std::max<std::uint64_t>(2, kMostBytesInFlight / spec.bytes));
 }
 
+void set_length(const CaseSpec& spec, Workload& workload) {
+  if (spec.rate) {
+    const double bits = 8.0 * static_cast<double>(workload.bytes());
+    workload.pacing = {spec.rate->per_second / (spec.rate->in_bits ? bits : 1), spec.arrivals};
+  }
+  if (!spec.is_timed()) return;
+  workload.seconds = spec.seconds;
+  workload.iters = kEndlessIters;
+  if (!workload.pacing || workload.is_endless()) return;
+  // An open loop runs every operation that is due, even one that a stall delays past the end. The
+  // clock only ends a loop that has fallen far behind.
+  workload.iters = std::max(1LL, std::llround(spec.seconds * workload.pacing->operations_per_s));
+  workload.seconds =
+      1.1 * static_cast<double>(workload.iters) / workload.pacing->operations_per_s + 0.5;
+}
+
 }  // namespace
+
+bool can_pipeline(const Workload& workload) {
+  const results::PatternTraits& traits = find_strategy(workload.strategy).traits;
+  return traits.only_servers() && traits.one_way() && !workload.sync && workload.sparse.empty();
+}
 
 std::uint64_t auto_chunk_for(const CaseSpec& spec) {
   const std::uint64_t on_gpu = transport::find_traits(spec.transport).auto_chunk_on_gpu;
@@ -180,13 +215,14 @@ Job make_job(const CaseSpec& spec, Surroundings surroundings) {
                     .chunk_words = spec.chunk.value_or(auto_chunk_for(spec)) / kWordBytes,
                     .iters = spec.iters,
                     .batch = spec.batch.value_or(0),
-                    .in_flight = in_flight_for(spec),
                     .sync = spec.sync,
                     .straggler = spec.straggler,
                     .verification = spec.verification,
                     .group_size = spec.group_size.value_or(0),
                     .group_stride = spec.group_stride};
   lay_out_tensors(spec, workload);
+  set_length(spec, workload);
+  workload.in_flight = in_flight_for(spec, workload);
   const transport::Traits& traits = transport::find_traits(spec.transport);
   // A link that is not cooperative is flushed after each send, which may block until the peer
   // receives.

@@ -27,4 +27,7 @@ void adapt(Workload& workload, const CaseSpec& spec, Surroundings surroundings);
 /// don't go together, and transport::Unavailable if the transport's module does not load.
 Job make_job(const CaseSpec& spec, Surroundings surroundings = {});
 
+/// Whether the workload may have several operations in flight.
+bool can_pipeline(const Workload& workload);
+
 }  // namespace psbench::bench

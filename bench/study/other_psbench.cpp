@@ -56,7 +56,7 @@ void add_earlier_launches(const results::Case& earlier, const results::Context& 
   // These warnings depend on how many launches were affected, so they are derived again.
   std::erase_if(latest.warnings, [](const results::Warning& each) {
     return each.kind == warning::kDisturbed || each.kind == warning::kPartlyDisturbed ||
-           each.kind == warning::kRetransmissions;
+           each.kind == warning::kRetransmissions || each.kind == warning::kOverloaded;
   });
   results::add_warnings(latest, context);
 }

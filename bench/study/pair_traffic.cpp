@@ -52,6 +52,15 @@ void count_tcp_waits(const std::vector<protocol::Report>& reports, PairsByTasks&
   }
 }
 
+// A link's payload counts for the worker that receives it, or else for the one that sends it.
+std::uint32_t worker_of(TaskId sender, TaskId receiver) {
+  return (receiver.role == Role::Worker ? receiver : sender).index;
+}
+
+double bytes_per_round(const LinkMeasurement& link) {
+  return static_cast<double>(link.received_bytes) / static_cast<double>(link.rounds);
+}
+
 }  // namespace
 
 std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
@@ -62,6 +71,7 @@ std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
     pair.sender = from.task;
     pair.receiver = to.task;
     pair.bytes += to.link->received_bytes;
+    pair.bytes_per_operation += bytes_per_round(*to.link);
     // A push ends when its worker has the acknowledgement, which may come on a link of its own.
     if (to.task->task.role == Role::Server)
       pair.seconds = std::max(pair.seconds, from.link->seconds);
@@ -79,6 +89,51 @@ std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
   std::vector<PairTraffic> moved;
   for (const auto& [tasks, pair] : pairs) moved.push_back(pair);
   return moved;
+}
+
+std::vector<double> operations_by_worker(const Workload& workload,
+                                         const std::vector<protocol::Report>& reports,
+                                         const std::vector<PairTraffic>& traffic) {
+  std::vector<PairTraffic> sums(workload.workers);
+  for (const PairTraffic& pair : traffic) {
+    PairTraffic& sum = sums[worker_of(pair.sender->task, pair.receiver->task)];
+    sum.bytes += pair.bytes;
+    sum.bytes_per_operation += pair.bytes_per_operation;
+  }
+  // A rank that receives nothing is in a collective, where all links run the same rounds.
+  const auto rounds = static_cast<double>(reports.back().measurement.links.at(0).rounds);
+  std::vector<double> operations;
+  for (const PairTraffic& sum : sums)
+    operations.push_back(sum.bytes > 0 ? sum.operations() : rounds);
+  return operations;
+}
+
+std::vector<double> worker_rates_between(const Workload& workload,
+                                         const std::vector<protocol::Report>& reports, double begin,
+                                         double end) {
+  struct Moved {
+    double bytes = 0;
+    double per_round = 0;
+  };
+  std::vector<Moved> by_worker(workload.workers);
+  Moved all;
+  for_each_direction(*make_pattern(workload), reports, [&](const End& from, const End& to) {
+    const LinkMeasurement& link = *to.link;
+    if (!link.progress) return;
+    const double rounds = link.progress->rounds_at(end, link.rounds, link.seconds) -
+                          link.progress->rounds_at(begin, link.rounds, link.seconds);
+    for (Moved* sum : {&by_worker[worker_of(from.task->task, to.task->task)], &all}) {
+      sum->bytes += rounds * bytes_per_round(link);
+      sum->per_round += bytes_per_round(link);
+    }
+  });
+  std::vector<double> rates;
+  for (std::uint32_t worker = 0; worker < workload.workers; ++worker) {
+    const Moved& moved = by_worker[worker].per_round > 0 ? by_worker[worker] : all;
+    rates.push_back(moved.bytes / moved.per_round * static_cast<double>(workload.bytes_of(worker)) /
+                    kBytesPerMb / (end - begin));
+  }
+  return rates;
 }
 
 std::vector<results::NicTraffic> traffic_by_nic(const Pattern& pattern,

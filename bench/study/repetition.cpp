@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "psbench/bench/engine/task.h"
@@ -13,6 +14,8 @@
 
 namespace psbench::bench {
 namespace {
+
+std::uint64_t whole(double count) { return std::llround(count); }
 
 results::RoleCost cost_of(Role role, const std::vector<protocol::Report>& reports,
                           double gigabytes) {
@@ -49,9 +52,9 @@ results::RateMatrix rates_by_server(const Workload& workload,
   for (const PairTraffic& pair : traffic) {
     if (!pair.has_server()) continue;
     const auto [server, worker] = std::minmax(pair.sender->task, pair.receiver->task);
-    rates[worker.index][server.index] =
-        static_cast<double>(workload.iters * workload.bytes_with(server.index)) / kBytesPerMb /
-        pair.seconds;
+    rates[worker.index][server.index] = pair.operations() *
+                                        static_cast<double>(workload.bytes_with(server.index)) /
+                                        kBytesPerMb / pair.seconds;
   }
   return rates;
 }
@@ -76,14 +79,13 @@ std::uint64_t wire_bytes_of(const Workload& workload, const std::vector<PairTraf
 }
 
 // On one host everything counts, and otherwise what crosses between hosts.
-results::HostTraffic busiest_host(const Workload& workload,
-                                  const std::vector<PairTraffic>& traffic) {
+results::HostTraffic busiest_host(const std::vector<PairTraffic>& traffic) {
   const bool all_local = std::ranges::all_of(traffic, &PairTraffic::is_local);
   std::map<std::string, results::HostTraffic> hosts;
   for (const PairTraffic& pair : traffic) {
     if (pair.is_local() && !all_local) continue;
-    hosts[pair.receiver->record.host].bytes_in += pair.bytes / workload.iters;
-    hosts[pair.sender->record.host].bytes_out += pair.bytes / workload.iters;
+    hosts[pair.receiver->record.host].bytes_in += whole(pair.bytes_per_operation);
+    hosts[pair.sender->record.host].bytes_out += whole(pair.bytes_per_operation);
   }
   const auto& [name, most] = *std::ranges::max_element(
       hosts, {}, [](const auto& host) { return host.second.bytes_in + host.second.bytes_out; });
@@ -95,23 +97,25 @@ void record_links(const Workload& workload, const std::vector<PairTraffic>& traf
   measured.links.clear();
   for (const PairTraffic& pair : traffic) {
     measured.links.push_back(
-        {pair.sender->task.name(), pair.receiver->task.name(), pair.bytes / workload.iters});
+        {pair.sender->task.name(), pair.receiver->task.name(), whole(pair.bytes_per_operation)});
     // The NICs' counters are checked against these.
     const char* key =
         pair.is_local() ? "payload/bytes_from_this_host" : "payload/bytes_from_other_hosts";
     measured.counters[pair.receiver->record.host][key] += static_cast<double>(pair.bytes);
   }
-  if (workload.sync) measured.busiest_host = busiest_host(workload, traffic);
+  if (workload.sync) measured.busiest_host = busiest_host(traffic);
 }
 
 void record_nics(const Workload& workload, std::vector<results::NicTraffic> nics,
                  results::Case& measured, results::Repetition& figures) {
   if (nics.empty()) return;
+  const double operations = static_cast<double>(figures.payload_bytes) /
+                            static_cast<double>(workload.bytes_of_all_workers());
   std::vector<double>& rates = figures.nic_rates.emplace();
   for (results::NicTraffic& nic : nics) {
     rates.push_back(nic.mb_per_s);
-    nic.bytes_in /= workload.iters;
-    nic.bytes_out /= workload.iters;
+    for (std::uint64_t* bytes : {&nic.bytes_in, &nic.bytes_out})
+      *bytes = whole(static_cast<double>(*bytes) / operations);
   }
   measured.nics = std::move(nics);
 }
@@ -149,16 +153,39 @@ void note_gpu_sharing(const std::vector<PairTraffic>& traffic, results::Case& me
   }
 }
 
+// A queue that never drained in the last quarter of the run shows an overload. Near capacity,
+// random arrivals alone leave a backlog of about the square root of their number.
+results::OpenLoop open_loop_of(const Workload& workload, const Pacing& pacing,
+                               const std::vector<protocol::Report>& reports) {
+  constexpr double kTolerableShare = 0.015;
+  const auto operations = static_cast<double>(workload.iters);
+  const double by_chance = pacing.arrivals == Arrivals::Poisson ? 2 * std::sqrt(operations) : 1;
+  const double tolerable =
+      std::max(kTolerableShare * operations, by_chance) / pacing.operations_per_s;
+  results::OpenLoop loop{pacing.operations_per_s * workload.workers};
+  results::Histogram lateness;
+  for (const protocol::Report& report : reports) {
+    const Measurement& spent = report.measurement;
+    lateness.merge(spent.lateness);
+    const bool gave_up =
+        std::ranges::min(spent.links, {}, &LinkMeasurement::rounds).rounds < workload.iters;
+    loop.overloaded = loop.overloaded || gave_up || spent.backlog_seconds > tolerable;
+  }
+  loop.lateness_us = lateness.latency_us();
+  return loop;
+}
+
 results::Repetition figures_of(const Workload& workload, const Pattern& pattern,
                                const Timing& timing, const std::vector<PairTraffic>& traffic) {
   const std::vector<protocol::Report>& reports = timing.reports;
-  results::Repetition figures{.payload_bytes = workload.iters * workload.bytes_of_all_workers(),
-                              .wire_bytes = wire_bytes_of(workload, traffic),
+  results::Repetition figures{.wire_bytes = wire_bytes_of(workload, traffic),
                               .link_mb_per_s = rates_by_server(workload, traffic)};
   const bool several_hosts = !std::ranges::all_of(traffic, &PairTraffic::is_local);
+  const std::vector<double> operations = operations_by_worker(workload, reports, traffic);
   results::Histogram latency;
   std::uint64_t messages = 0;
   double slowest_worker = 0;
+  double fastest_worker = HUGE_VAL;
   for (const protocol::Report& report : reports) {
     const Measurement& spent = report.measurement;
     messages += spent.received_chunks;
@@ -168,11 +195,14 @@ results::Repetition figures_of(const Workload& workload, const Pattern& pattern,
     if (report.task.role == Role::Worker || several_hosts)
       figures.seconds = std::max(figures.seconds, seconds);
     if (report.task.role != Role::Worker) continue;
-    const std::uint64_t own_bytes = workload.iters * workload.bytes_of(report.task.index);
+    const std::uint64_t own_bytes = whole(
+        operations[report.task.index] * static_cast<double>(workload.bytes_of(report.task.index)));
+    figures.payload_bytes += own_bytes;
     figures.worker_mb_per_s.push_back(static_cast<double>(own_bytes) / kBytesPerMb / seconds);
     latency.merge(spent.latency);
     if (seconds > slowest_worker) figures.stalled_share = spent.stalled_share;
     slowest_worker = std::max(slowest_worker, seconds);
+    fastest_worker = std::min(fastest_worker, seconds);
   }
   for (const PairTraffic& pair : traffic) {
     figures.link_rates.push_back(static_cast<double>(pair.bytes) / kBytesPerMb / pair.seconds);
@@ -187,6 +217,10 @@ results::Repetition figures_of(const Workload& workload, const Pattern& pattern,
   figures.messages = messages;
   figures.disturbance = disturbance_of(timing.counters, figures.seconds);
   figures.latency_us = latency.latency_us();
+  figures.latency_histogram = latency.stored();
+  if (has_shares(workload))
+    record_shares(worker_rates_between(workload, reports, 0, fastest_worker), figures);
+  if (workload.pacing) figures.open_loop = open_loop_of(workload, *workload.pacing, reports);
   for (const Role role : {reports.front().task.role, reports.back().task.role})
     figures.roles[role_name(role)] = cost_of(role, reports, payload / 1e9);
   return figures;
@@ -208,6 +242,10 @@ void record_tasks(const Workload& workload, const Timing& timing, results::Case&
 }
 
 }  // namespace
+
+bool has_shares(const Workload& workload) {
+  return workload.workers > 1 && !make_pattern(workload)->accounting().lockstep;
+}
 
 results::Disturbance disturbance_of(const std::map<std::string, results::Counters>& by_host,
                                     double timed_seconds) {
@@ -242,8 +280,13 @@ results::Repetition record_timing(const Workload& workload, const Timing& timing
   return figures;
 }
 
-void add_repetition(const Workload& workload, const Timing& timing, results::Case& measured) {
-  measured.repetitions.push_back(record_timing(workload, timing, measured));
+void add_repetition(const Workload& workload, results::Repetition figures,
+                    results::Case& measured) {
+  if (workload.seconds > 0) {
+    measured.params.set("iters", std::max<std::uint64_t>(
+                                     1, figures.payload_bytes / workload.bytes_of_all_workers()));
+  }
+  measured.repetitions.push_back(std::move(figures));
   results::summarise(measured);
 }
 

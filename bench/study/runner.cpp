@@ -11,12 +11,14 @@
 #include "psbench/bench/machine/limits.h"
 #include "psbench/bench/machine/nics.h"
 #include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/study/background.h"
 #include "psbench/bench/study/fit.h"
 #include "psbench/bench/study/iterations.h"
 #include "psbench/bench/study/make_job.h"
 #include "psbench/bench/study/placement_plan.h"
 #include "psbench/bench/study/reach.h"
 #include "psbench/bench/study/repetition.h"
+#include "psbench/bench/study/vector_size.h"
 #include "psbench/transport/net/socket.h"
 #include "psbench/transport/registry.h"
 
@@ -49,6 +51,30 @@ std::pair<std::string, bool> probe_key(const CaseSpec& spec, bool one_host) {
 
 std::string timing_of(const std::string& length, const Deployment& deployment) {
   return length + (needs_start_barrier(deployment.layout) ? "+barrier" : "");
+}
+
+void check_pauses(const Workload& workload, double timeout_seconds) {
+  // Random arrivals are this many mean gaps apart once in a few million.
+  constexpr double kLongestGap = 15;
+  if (workload.straggler && workload.straggler->seconds > timeout_seconds / 2)
+    throw UsageError("the others would take this --straggler for a stall; raise --timeout");
+  if (workload.pacing && kLongestGap / workload.pacing->operations_per_s > timeout_seconds) {
+    throw UsageError(fmt::format(
+        "at {:.3g} operations a second, a gap between two could be taken for a stall; raise --rate "
+        "or --timeout, or lower --size",
+        workload.pacing->operations_per_s));
+  }
+}
+
+// A case whose background is skipped or fails has no figures either.
+void adopt_outcome(const results::Case& background, results::Case& measured) {
+  measured.status = background.status;
+  measured.corrupt = background.corrupt;
+  measured.reason = "in the background, " + background.reason.value_or("");
+}
+
+bool any_paused(const std::vector<protocol::Report>& reports) {
+  return std::ranges::any_of(reports, &protocol::Report::paused);
 }
 
 }  // namespace
@@ -92,6 +118,8 @@ void Runner::start() {
   raise_soft_limits();
   coordinator_ = std::make_unique<Coordinator>(settings_.launch(needs_), settings_.timeout_seconds,
                                                chosen_interfaces(), settings_.absences);
+  if (settings_.starting_port == 0)
+    settings_.starting_port = coordinator_->supervisor().agents().starting_port();
   probes_.clear();
   usable_.clear();
   if (!settings_.launcher) return;
@@ -130,6 +158,7 @@ Layout Runner::layout_of(const CaseSpec& spec, const Job& job) const {
 std::optional<Deployment> Runner::resolve(const CaseSpec& spec, results::Case& resolved,
                                           bool to_run) {
   Deployment deployment{make_job(spec)};
+  deployment.job.workload.higher_rank_accepts = settings_.higher_rank_accepts;
   deployment.layout = layout_of(spec, deployment.job);
   const bool one_host = on_one_host(deployment.layout, agent_infos_);
   const transport::Traits& traits = transport::find_traits(spec.transport);
@@ -162,13 +191,28 @@ std::optional<Deployment> Runner::resolve(const CaseSpec& spec, results::Case& r
 }
 
 void Runner::plan(const CaseSpec& spec, results::Case& planned) {
-  if (spec.straggler && spec.straggler->seconds > settings_.timeout_seconds / 2)
-    throw UsageError("the others would take this --straggler for a stall; raise --timeout");
+  const auto plan_one = [this](const CaseSpec& one, results::Case& result) {
+    try {
+      const auto deployment = resolve(one, result, false);
+      if (!deployment) return;
+      check_pauses(deployment->job.workload, settings_.timeout_seconds);
+      describe(one, *deployment, result);
+    } catch (const transport::Unavailable& error) {
+      skip(result, "here", error.what());
+    }
+  };
+  plan_one(spec, planned);
+  if (!spec.background || planned.status != results::status::kPlanned) return;
+  results::Case background = case_of(*spec.background);
   try {
-    if (const auto deployment = resolve(spec, planned, false)) describe(spec, *deployment, planned);
-  } catch (const transport::Unavailable& error) {
-    skip(planned, "here", error.what());
+    plan_one(*spec.background, background);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("in --background, {}", error.what()));
   }
+  if (background.status != results::status::kPlanned) return adopt_outcome(background, planned);
+  planned.memory_needed_bytes =
+      planned.memory_needed_bytes.value_or(0) + background.memory_needed_bytes.value_or(0);
+  needs_.memory_bytes = std::max(needs_.memory_bytes, planned.memory_needed_bytes.value_or(0));
 }
 
 void Runner::describe(const CaseSpec& spec, const Deployment& deployment, results::Case& planned) {
@@ -235,7 +279,11 @@ const std::vector<protocol::Probed>& Runner::probe(const CaseSpec& spec, bool on
 
 void Runner::measure(CaseSpec spec, results::Case& measured, double min_seconds) {
   const char* length = min_seconds > 0 ? "min-time" : "auto";
-  if (spec.iters_fixed) return repeat(spec, "iters", measured);
+  if (spec.iters_fixed || spec.is_timed()) {
+    if (const auto sized = with_sizes(spec, measured))
+      repeat(*sized, spec.iters_fixed ? "iters" : "duration", measured);
+    return;
+  }
   if (measured.repetitions.empty()) {
     size_iterations(spec, measured, min_seconds,
                     [&](results::Case& trial) { repeat(spec, length, trial); });
@@ -245,9 +293,94 @@ void Runner::measure(CaseSpec spec, results::Case& measured, double min_seconds)
   repeat(spec, length, measured);
 }
 
-void Runner::repeat(const CaseSpec& spec, const char* length, results::Case& measured) {
+std::optional<CaseSpec> Runner::with_sizes(const CaseSpec& spec, results::Case& measured) {
+  std::optional<CaseSpec> sized = with_own_size(spec, measured);
+  if (!sized || !spec.background) return sized;
+  results::Case outcome = case_of(*spec.background);
+  if (const auto background = with_own_size(*spec.background, outcome)) {
+    sized->background = std::make_shared<const CaseSpec>(*background);
+    return sized;
+  }
+  adopt_outcome(outcome, measured);
+  return std::nullopt;
+}
+
+std::optional<CaseSpec> Runner::with_own_size(const CaseSpec& spec, results::Case& measured) {
+  if (!spec.sizes_itself()) return spec;
+  const std::pair key(case_of(spec).name, spec.seconds);
+  if (sized_.contains(key)) return sized_.at(key);
+  std::optional<CaseSpec> sized =
+      size_vector(spec, [&](const CaseSpec& tried) -> std::optional<results::Repetition> {
+        results::Case trial = measured;
+        repeat(tried, "duration", trial, true);
+        if (trial.status == results::status::kPlanned) return trial.repetitions.back();
+        measured = trial;
+        return std::nullopt;
+      });
+  if (sized) sized_.emplace(key, *sized);
+  return sized;
+}
+
+std::optional<Deployment> Runner::prepare_background(const CaseSpec& spec,
+                                                     const Deployment& foreground,
+                                                     results::Case& measured) {
+  results::Case outcome = case_of(spec);
+  std::optional<Deployment> background = prepare(spec, outcome);
+  if (!background) {
+    adopt_outcome(outcome, measured);
+    return std::nullopt;
+  }
+  move_ports_past(foreground.layout, background->layout);
+  return background;
+}
+
+bool Runner::launch(const CaseSpec& spec, Deployment deployment, results::Case& measured,
+                    bool is_trial) {
+  Workload& workload = deployment.job.workload;
+  if (workload.pacing) workload.pacing->seed = measured.repetitions.size();
+  std::optional<Deployment> background;
+  if (spec.background) {
+    background = prepare_background(*spec.background, deployment, measured);
+    if (!background) return true;
+    // A stream of arrivals must not repeat the foreground's.
+    if (auto& pacing = background->job.workload.pacing) pacing->seed = ~measured.repetitions.size();
+  }
+  std::optional<IntervalRates> rates;
+  Timing timing;
+  const auto run = [&](Deployment timed) {
+    if (spec.is_timed() && !is_trial) timed.job.interval_seconds = interval_seconds_;
+    rates.emplace(timed.job, on_interval_);
+    return timing = coordinator_->run(timed, [&](const auto& sample) { rates->add(sample); });
+  };
+  PauseWatch own_pauses;
+  BackgroundRun beside;
+  if (background) {
+    beside = run_with_background(*coordinator_, deployment, *background, run);
+  } else {
+    run(deployment);
+  }
+  if (any_paused(timing.reports) || any_paused(beside.alone.reports) ||
+      any_paused(beside.reports)) {
+    // Where the clock runs on, the stall of one task is what the figures are there to show.
+    if (own_pauses.was_paused() || !(spec.is_timed() || spec.rate)) return false;
+    add_note(measured, "a task was paused, which the figures include");
+  }
+  measured.warmup_iters = workload.warmup();
+  results::Repetition figures = record_timing(workload, timing, measured);
+  if (rates && !rates->intervals().empty()) figures.intervals = rates->intervals();
+  if (background) {
+    figures.background
+        .emplace(background_figures(beside, workload, background->job.workload, figures.seconds))
+        .name = case_of(*spec.background).name;
+  }
+  add_repetition(workload, std::move(figures), measured);
+  return true;
+}
+
+void Runner::repeat(const CaseSpec& spec, const char* length, results::Case& measured,
+                    bool is_trial) {
   int tries = 0;
-  const auto launch = [&] {
+  const auto try_once = [&] {
     if (++tries > 1 && loss_ && !settings_.relaunches)
       loss_ = "psbench was paused for longer than --timeout, and its agents left: " + *loss_;
     start();
@@ -255,16 +388,12 @@ void Runner::repeat(const CaseSpec& spec, const char* length, results::Case& mea
     if (!deployment) return true;
     if (tries > 1)
       add_note(measured, "a repetition was thrown away and run again, because the run was paused");
-    const Timing timing = coordinator_->run(*deployment);
-    if (std::ranges::any_of(timing.reports, &protocol::Report::paused)) return false;
     measured.timing = timing_of(length, *deployment);
-    measured.warmup_iters = deployment->job.workload.warmup();
-    add_repetition(deployment->job.workload, timing, measured);
-    return true;
+    return launch(spec, *deployment, measured, is_trial);
   };
   std::string reason;
   try {
-    if (launches_.run(launch, [&](const RunFailure& failure) { reason = abandon(failure); }))
+    if (launches_.run(try_once, [&](const RunFailure& failure) { reason = abandon(failure); }))
       return;
     fail(measured, fmt::format("the run was paused in each of {} tries; let it run undisturbed, or "
                                "shorten it with --iters",
@@ -291,9 +420,11 @@ std::optional<Deployment> Runner::prepare(const CaseSpec& spec, results::Case& m
   try {
     std::optional<Deployment> deployment = resolve(spec, measured, true);
     if (!deployment) return std::nullopt;
-    // The devices were not known when the case was planned, and fast ones call for more streams.
+    // Neither a chosen size nor the devices were known when the case was planned. Fast devices
+    // call for more streams.
     if (const PortStreams ports = streams_for_ports(*deployment, agent_infos_);
-        measured.repetitions.empty() && std::max(ports.to_fill, ports.nics) > 1)
+        measured.repetitions.empty() &&
+        (spec.sizes_itself() || std::max(ports.to_fill, ports.nics) > 1))
       describe(spec, *deployment, measured);
     const bool one_host = on_one_host(deployment->layout, agent_infos_);
     if (const auto& note = usable_devices(spec, deployment->layout, one_host).note)
@@ -320,6 +451,8 @@ void Runner::fail(results::Case& failed, const std::string& reason, bool corrupt
             .pattern = failed.pattern,
             .timing = failed.timing,
             .tunnelled = failed.tunnelled,
+            .auto_size = failed.auto_size,
+            .operation_bytes = failed.operation_bytes,
             .tasks = failed.tasks,
             .fact_keys = failed.fact_keys,
             .counters = failed.counters,

@@ -9,6 +9,7 @@
 #include "psbench/bench/control/coordinator.h"
 #include "psbench/bench/launch/launchers.h"
 #include "psbench/bench/study/case_plan.h"
+#include "psbench/bench/study/interval_rates.h"
 #include "psbench/bench/study/launch_loop.h"
 
 namespace psbench::bench {
@@ -27,6 +28,8 @@ struct RunnerSettings {
   std::function<std::unique_ptr<Agents>(const AgentNeeds&)> launch = [](const AgentNeeds&) {
     return launch_local_agent();
   };
+  /// Whether a firewall may let connections through only toward the hosts of the higher ranks.
+  bool higher_rank_accepts = false;
   bool relaunches = true;  ///< Whether `launch` may be called again, once an agent is lost.
 };
 
@@ -53,8 +56,14 @@ class Runner {
   /// Tries the case's transport with its options under each agent, once for each combination.
   const std::vector<protocol::Probed>& probe(const CaseSpec& spec, bool one_host = true);
 
+  /// From now on, each timed launch reports its rate at these intervals.
+  void report_intervals(double seconds, OnInterval on_interval) {
+    interval_seconds_ = seconds;
+    on_interval_ = std::move(on_interval);
+  }
+
   /// Adds a repetition to a planned case, or marks it skipped or failed. One that was paused is
-  /// run again. Unless the spec fixes the iterations, the first call chooses them with
+  /// run again. Unless the spec fixes the iterations or the time, the first call chooses them with
   /// size_iterations() for `min_seconds`.
   void measure(CaseSpec spec, results::Case& measured, double min_seconds = 0);
 
@@ -70,7 +79,16 @@ class Runner {
     std::optional<std::string> note;
   };
 
-  void repeat(const CaseSpec& spec, const char* length, results::Case& measured);
+  /// Gives the case and its background their sizes, once. It marks the case and returns nothing if
+  /// a trial does not run.
+  std::optional<CaseSpec> with_sizes(const CaseSpec& spec, results::Case& measured);
+  std::optional<CaseSpec> with_own_size(const CaseSpec& spec, results::Case& measured);
+  void repeat(const CaseSpec& spec, const char* length, results::Case& measured,
+              bool is_trial = false);
+  /// Returns false if a pause has spoilt the launch.
+  bool launch(const CaseSpec& spec, Deployment deployment, results::Case& measured, bool is_trial);
+  std::optional<Deployment> prepare_background(const CaseSpec& spec, const Deployment& foreground,
+                                               results::Case& measured);
   /// Marks the case skipped, and returns nothing, if its transport cannot run. It probes the hosts'
   /// devices only if the case is about to run.
   std::optional<Deployment> resolve(const CaseSpec& spec, results::Case& resolved, bool to_run);
@@ -91,6 +109,9 @@ class Runner {
   AgentNeeds needs_;  // The most that any planned case needs.
   std::optional<std::string> loss_;
   LaunchLoop launches_;
+  double interval_seconds_ = 0;
+  OnInterval on_interval_;
+  std::map<std::pair<std::string, double>, CaseSpec> sized_;  // By name and length.
   std::map<std::pair<std::string, bool>, std::vector<protocol::Probed>> probes_;
   std::map<std::pair<std::string, bool>, Usable> usable_;
 };

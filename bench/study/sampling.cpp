@@ -71,16 +71,18 @@ class Sampler {
 
   void advance(CaseSpec spec, results::Case& next) {
     if (!has_enough(next)) runner_.measure(spec, next, settings_.min_seconds);
+    // Side runs repeat a closed loop of fixed length, and so suit no other case.
+    const bool has_side_runs = !spec.is_timed() && !spec.rate && !spec.background;
     spec.iters = next.params.iters();  // The ceilings are measured with the same number.
     spec.iters_fixed = true;
     if (is_open(next)) {
       next.reason = fmt::format("unfinished, after {} repetitions", next.repetitions.size());
-      if (wants_ceilings(spec, next)) {
+      if (has_side_runs && wants_ceilings(spec, next)) {
         changed_(next);  // The repetition is saved before anything else can go wrong.
         sample_ceilings(spec, next);
       }
       if (has_enough(next)) {
-        if (wants_reverse_order(spec, next)) run_reversed(spec, next);
+        if (has_side_runs && wants_reverse_order(spec, next)) run_reversed(spec, next);
         conclude(next);
       }
     }
@@ -138,7 +140,8 @@ class Sampler {
       const Timing timing = coordinator.run(deployment);
       if (std::ranges::any_of(timing.reports, &protocol::Report::paused)) return;
       results::Case reversed = case_of(spec);
-      add_repetition(deployment.job.workload, timing, reversed);
+      const Workload& workload = deployment.job.workload;
+      add_repetition(workload, record_timing(workload, timing, reversed), reversed);
       measured.slow_when_reversed = reversed.slow;
       results::summarise(measured);
     });

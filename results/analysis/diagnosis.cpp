@@ -187,8 +187,7 @@ std::size_t count_disturbed(const Case& measured) {
 std::optional<Diagnosis> diagnose(const Case& measured) {
   if (!measured.mb_per_s || !measured.roles.contains(measured.receiver.value_or("")))
     return std::nullopt;
-  if (!measured.params.text("straggler").empty())
-    return std::nullopt;  // The user has set the limit.
+  if (is_held_back(measured)) return std::nullopt;
   const Evidence evidence(measured);
   return Diagnosis{first_finding(evidence),
                    lowest_ceiling(measured, measured.mb_per_s->median, mostly_adding(evidence))};

@@ -6,26 +6,38 @@
 #include <vector>
 
 #include "psbench/base/fields.h"
-#include "psbench/results/format/document.h"
+#include "psbench/results/format/latency.h"
 
 namespace psbench::results {
 
-/// Counts durations in bins under 1% wide, in constant space however long the run.
+/// A percentile needs so many samples that at least one lies beyond it.
+constexpr std::uint64_t kSamplesForP90 = 10;
+constexpr std::uint64_t kSamplesForP999 = 1000;
+
+/// Counts durations in bins under 1% wide, in constant space however long the run. It allocates its
+/// bins only when it gets its first value.
 class Histogram {
  public:
   /// The bins in use, for sending between processes.
   struct Sparse {
     std::map<std::uint32_t, std::uint64_t> counts;
+    std::uint64_t min = 0;
     std::uint64_t max = 0;
-    PSBENCH_FIELDS(counts, max)
+    double sum = 0;
+    PSBENCH_FIELDS(counts, min, max, sum)
   };
-
-  Histogram();
 
   void record(std::uint64_t nanoseconds);
   void merge(const Sparse& other);
-  [[nodiscard]] Sparse sparse() const;
+  /// Merges a histogram of a result file. `exact` supplies its min, mean and max.
+  void merge(const LatencyHistogram& stored, const Latency& exact);
+  /// Forgets the values, and keeps the memory.
+  void clear();
 
+  [[nodiscard]] Sparse sparse() const;
+  [[nodiscard]] LatencyHistogram stored() const;
+
+  [[nodiscard]] std::uint64_t count() const;
   /// The smallest duration that this share of the values does not exceed, to within 0.4%.
   [[nodiscard]] double quantile(double share) const;
   [[nodiscard]] Latency latency_us() const;
@@ -35,7 +47,9 @@ class Histogram {
 
  private:
   std::vector<std::uint64_t> counts_;
+  std::uint64_t min_ = UINT64_MAX;
   std::uint64_t max_ = 0;
+  double sum_ = 0;
 };
 
 }  // namespace psbench::results

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "psbench/results/analysis/histogram.h"
+
 namespace psbench::results {
 
 namespace {
@@ -34,6 +36,7 @@ const std::vector<Metric>& metrics() {
       {"mean", "us", false, latency_of<&Latency::mean>},
       {"p50", "us", false, latency_of<&Latency::p50>},
       {"p99", "us", false, latency_of<&Latency::p99>},
+      {"p999", "us", false, latency_of<&Latency::p999>, kSamplesForP999},
       {"cpu", "CPU s/GB", false, [](const Repetition& r) { return cpu_seconds_per_gb(r.roles); }}};
   return all;
 }

@@ -12,6 +12,7 @@ struct Metric {
   std::string unit;
   bool higher_is_better = true;
   double (*of)(const Repetition& repetition) = nullptr;  ///< 0 if it was not recorded.
+  std::uint64_t least_operations = 0;                    ///< A shorter launch lacks the figure.
 
   /// The logarithms of a case's values, if those are usable. Noise scales with the value, so all
   /// the statistics work on these.

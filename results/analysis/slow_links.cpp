@@ -161,7 +161,7 @@ bool spans_hosts(const Case& measured) {
 }
 
 std::vector<SlowPart> find_slow_parts(const Case& measured) {
-  if (!measured.params.text("straggler").empty()) return {};  // It holds links back on purpose.
+  if (is_held_back(measured)) return {};
   // The rates say nothing where links wait for each other, and less where both roles share a port.
   const bool in_lockstep = measured.params.is_on("sync") || measured.link_mb_per_s.empty();
   if (in_lockstep || has_colocated_roles(measured)) {

@@ -29,4 +29,14 @@ Estimate estimate_median(std::vector<double> sample) {
           .confidence = coverage(trimmed)};
 }
 
+double jain_index(const std::vector<double>& rates) {
+  double sum = 0;
+  double squares = 0;
+  for (const double rate : rates) {
+    sum += rate;
+    squares += rate * rate;
+  }
+  return squares > 0 ? sum * sum / squares / static_cast<double>(rates.size()) : 1;
+}
+
 }  // namespace psbench::results

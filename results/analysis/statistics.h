@@ -15,4 +15,7 @@ double median(std::vector<double> sample);
 /// range and its actual confidence.
 Estimate estimate_median(std::vector<double> sample);
 
+/// Jain's index, which is 1 for equal rates, and 1/n if one of n rates is all of the sum.
+double jain_index(const std::vector<double>& rates);
+
 }  // namespace psbench::results

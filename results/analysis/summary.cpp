@@ -61,7 +61,75 @@ Latency typical_latency(const std::vector<Latency>& latencies) {
           .max = largest(latencies, &Latency::max),
           .min = minima.empty() ? std::nullopt : std::optional(std::ranges::min(minima)),
           .mean = median_if_any(latencies, &Latency::mean),
-          .p999 = median_if_any(latencies, &Latency::p999)};
+          .p999 = median_if_any(latencies, &Latency::p999),
+          .p90 = median_if_any(latencies, &Latency::p90)};
+}
+
+// p50 and p99 are medians over the launches. The other statistics come from all samples together.
+template <class Launch>
+std::optional<Latency> latency_of(const std::vector<Launch>& launches) {
+  std::vector<Latency> latencies;
+  for (const Launch& each : launches) {
+    if (each.latency_us) latencies.push_back(*each.latency_us);
+  }
+  if (latencies.empty()) return std::nullopt;
+  Latency latency = typical_latency(latencies);
+  if (const Histogram all = merged_histogram(launches); all.count() > 0) {
+    const Latency pooled = all.latency_us();
+    latency.mean = pooled.mean;
+    latency.p90 = pooled.p90;
+    latency.p999 = pooled.p999;
+  }
+  return latency;
+}
+
+template <class Launch>
+void summarise_shares(const std::vector<Launch>& launches, auto& summary) {
+  std::vector<std::vector<double>> shares;
+  for (const Launch& each : launches) {
+    if (each.worker_shares) shares.push_back(*each.worker_shares);
+  }
+  if (!shares.empty()) summary.worker_shares = medians_of_columns(shares);
+  summary.fairness = median_if_any(launches, &Launch::fairness);
+}
+
+// One launch that a stall kept from catching up does not show that the rate is too high.
+std::optional<OpenLoop> open_loop_of(const std::vector<Repetition>& repetitions) {
+  std::vector<Latency> lateness;
+  std::size_t overloaded = 0;
+  std::optional<OpenLoop> summary;
+  for (const Repetition& each : repetitions) {
+    if (!each.open_loop) continue;
+    summary = each.open_loop;
+    lateness.push_back(each.open_loop->lateness_us);
+    overloaded += each.open_loop->overloaded ? 1 : 0;
+  }
+  if (!summary) return std::nullopt;
+  return OpenLoop{summary->offered_per_s, typical_latency(lateness),
+                  2 * overloaded >= lateness.size()};
+}
+
+std::optional<Background> background_of(const Case& measured) {
+  std::vector<Background> launches;
+  for (const Repetition& each : measured.repetitions) {
+    if (each.background) launches.push_back(*each.background);
+  }
+  if (launches.empty()) return std::nullopt;
+  const std::vector<Alone> alone = launches_alone(measured);
+  Background summary{.name = launches.front().name,
+                     .verified = std::ranges::all_of(launches, &Background::verified),
+                     .mb_per_s = median(column(launches, &Background::mb_per_s)),
+                     .busbw_mb_per_s = median_if_any(launches, &Background::busbw_mb_per_s),
+                     .alone = {median(column(alone, &Alone::mb_per_s)), latency_of(alone)}};
+  summarise_shares(launches, summary);
+  const auto factor = [](std::optional<double> loaded, std::optional<double> unloaded) {
+    return unloaded > 0 ? loaded.value_or(0) / unloaded.value_or(1) : 0;
+  };
+  const Latency with = measured.latency_us.value_or(Latency{});
+  const Latency without = summary.alone.latency_us.value_or(Latency{});
+  summary.factor = {factor(measured.mb_per_s.value_or(Estimate{}).median, summary.alone.mb_per_s),
+                    factor(with.p50, without.p50), factor(with.p99, without.p99)};
+  return summary;
 }
 
 RateMatrix typical_matrix(const std::vector<Repetition>& repetitions) {
@@ -141,6 +209,14 @@ RoleCost typical_cost(const std::vector<RoleCost>& costs) {
 
 }  // namespace
 
+std::vector<Alone> launches_alone(const Case& measured) {
+  std::vector<Alone> launches;
+  for (const Repetition& each : measured.repetitions) {
+    if (each.background) launches.push_back(each.background->alone);
+  }
+  return launches;
+}
+
 void summarise(Case& measured) {
   if (measured.repetitions.empty()) return;
   std::vector<double> rates = column(measured.repetitions, &Repetition::mb_per_s);
@@ -151,19 +227,18 @@ void summarise(Case& measured) {
   if (measured.soak) {
     measured.soak->worst = worst_interval(*measured.soak);
   } else if (measured.mb_per_s && !measured.source) {
-    measured.steps_per_s =
-        measured.mb_per_s->median / operation_mb(measured) / measured.params.workers();
+    const double operations_per_s = measured.mb_per_s->median / operation_mb(measured);
+    measured.operations_per_s = operations_per_s;
+    measured.steps_per_s = operations_per_s / measured.params.workers();
   }
 
   std::vector<std::vector<double>> worker_rates;
   std::vector<double> message_rates = stated(measured.repetitions, &Repetition::messages_per_s);
-  std::vector<Latency> latencies;
   std::map<std::string, std::vector<RoleCost>> costs;
   for (const Repetition& repetition : measured.repetitions) {
     worker_rates.push_back(repetition.worker_mb_per_s);
     if (repetition.messages && repetition.seconds > 0)
       message_rates.push_back(static_cast<double>(*repetition.messages) / repetition.seconds);
-    if (repetition.latency_us) latencies.push_back(*repetition.latency_us);
     for (const auto& [role, cost] : repetition.roles) costs[role].push_back(cost);
   }
 
@@ -172,8 +247,11 @@ void summarise(Case& measured) {
   measured.link_mb_per_s = typical_matrix(measured.repetitions);
   summarise_links(measured);
   if (measured.nics) summarise_nics(*measured.nics, measured.repetitions);
+  if (const auto latency = latency_of(measured.repetitions)) measured.latency_us = latency;
+  summarise_shares(measured.repetitions, measured);
+  measured.open_loop = open_loop_of(measured.repetitions);
+  measured.background = background_of(measured);
   measured.slow = find_slow_parts(measured);
-  if (!latencies.empty()) measured.latency_us = typical_latency(latencies);
   for (const auto& [role, each] : costs) measured.roles[role] = typical_cost(each);
 }
 

@@ -52,6 +52,16 @@ void warn_of_network(const Case& measured, std::vector<Warning>& warnings) {
   }
 }
 
+void warn_of_overload(const Case& measured, std::vector<Warning>& warnings) {
+  if (!measured.open_loop || !measured.open_loop->overloaded) return;
+  warnings.push_back(
+      {warning::kOverloaded,
+       fmt::format("The path is OVERLOADED: it carried {:.0f} of the {:.0f} operations a second "
+                   "that were offered, so the latency grows with the length of the run. Lower "
+                   "--rate.",
+                   measured.operations_per_s.value_or(0), measured.open_loop->offered_per_s)});
+}
+
 void warn_of_setup(const Case& measured, const Context& context, std::vector<Warning>& warnings) {
   const bool one_host = measured.host_count ? *measured.host_count == 1 : !spans_hosts(measured);
   // A run without a launcher is local on purpose, and needs no warning.
@@ -82,6 +92,7 @@ void add_warnings(Case& measured, const Context& context) {
   if (measured.mb_per_s) {
     warn_of_disturbance(measured, found);
     warn_of_network(measured, found);
+    warn_of_overload(measured, found);
   }
   warn_of_setup(measured, context, found);
   add_new_kinds(measured.warnings, found);

@@ -15,6 +15,7 @@ constexpr const char* kBypassed = "bypassed";
 constexpr const char* kOneHost = "one_host";
 constexpr const char* kEmulated = "emulated";
 constexpr const char* kTunnelled = "tunnelled";
+constexpr const char* kOverloaded = "overloaded";
 constexpr const char* kSharedGpu = "shared_gpu";
 constexpr const char* kPartlyDisturbed = "partly_disturbed";
 constexpr const char* kRetransmissions = "retransmissions";

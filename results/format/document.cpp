@@ -35,6 +35,11 @@ bool has_usable_figures(const Case& measured) {
   return measured.status == status::kOk && (measured.verified || measured.source);
 }
 
+bool is_held_back(const Case& measured) {
+  return !measured.params.text("straggler").empty() || measured.background ||
+         (measured.open_loop && !measured.open_loop->overloaded);
+}
+
 double typical_us(const std::optional<Latency>& latency) {
   return latency ? latency->p50.value_or(latency->mean.value_or(0)) : 0;
 }

@@ -11,6 +11,7 @@
 #include "psbench/base/units.h"
 #include "psbench/results/format/check.h"
 #include "psbench/results/format/counters.h"
+#include "psbench/results/format/latency.h"
 #include "psbench/results/format/params.h"
 #include "psbench/results/format/pattern_traits.h"
 
@@ -56,6 +57,9 @@ struct Host {
                  available_memory_bytes, settings, libraries, address, interface, nics)
 };
 
+/// The key in Context::sweep of --max-latency, in seconds.
+constexpr const char* kMaxLatencyKey = "max_latency";
+
 struct Context {
   std::string psbench;
   std::string date;
@@ -91,17 +95,6 @@ struct TaskRecord {
                  libraries)
 
   [[nodiscard]] std::string name() const { return role + ":" + std::to_string(index); }
-};
-
-/// An imported case has only the statistics that its tool printed.
-struct Latency {
-  std::optional<double> p50;
-  std::optional<double> p99;
-  std::optional<double> max;
-  std::optional<double> min;
-  std::optional<double> mean;
-  std::optional<double> p999;
-  PSBENCH_FIELDS(min, mean, p50, p99, p999, max)
 };
 
 /// What one role's tasks spent.
@@ -146,6 +139,18 @@ struct NicTraffic {
   PSBENCH_FIELDS(host, name, bytes_in, bytes_out, mb_per_s, gbit_per_s)
 };
 
+/// A part of a launch that --duration timed.
+struct Interval {
+  double start_seconds = 0;
+  double seconds = 0;
+  double mb_per_s = 0;
+  std::optional<double> busbw_mb_per_s;
+  /// The next two are set if the data went through TCP sockets.
+  std::optional<std::uint64_t> retransmissions;
+  std::optional<double> rtt_us;
+  PSBENCH_FIELDS(start_seconds, seconds, mb_per_s, busbw_mb_per_s, retransmissions, rtt_us)
+};
+
 struct Repetition {
   double mb_per_s = 0;  ///< It is 0 if an imported test has only a latency.
   double seconds = 0;
@@ -166,9 +171,17 @@ struct Repetition {
   std::vector<double> link_rates;
   std::vector<double> link_blocked_shares;
   std::optional<std::vector<double>> nic_rates;  ///< It has an entry for each of the case's NICs.
+  std::optional<LatencyHistogram> latency_histogram;
+  /// Each worker's share of the rate while all were running, and Jain's index of those shares.
+  std::optional<std::vector<double>> worker_shares;
+  std::optional<double> fairness;
+  std::optional<std::vector<Interval>> intervals;
+  std::optional<OpenLoop> open_loop;
+  std::optional<Background> background;
   PSBENCH_FIELDS(mb_per_s, algbw_mb_per_s, busbw_mb_per_s, seconds, payload_bytes, wire_bytes,
                  messages, messages_per_s, worker_mb_per_s, link_mb_per_s, latency_us, roles,
-                 disturbance, stalled_share, link_rates, link_blocked_shares, nic_rates)
+                 disturbance, stalled_share, link_rates, link_blocked_shares, nic_rates,
+                 worker_shares, fairness, intervals, open_loop, background, latency_histogram)
 
   /// A repetition from an earlier release has no figures for the links.
   [[nodiscard]] bool describes(const std::vector<Link>& links) const {
@@ -322,6 +335,7 @@ struct Case {
   std::optional<std::string> matrix_checksum;  ///< It tells an edited --matrix file from the old.
   std::optional<std::string> algorithm;
   std::optional<Blocks> blocks;
+  std::optional<bool> auto_size;  ///< Whether psbench chose the size. data_mb is then 0.
   std::optional<std::uint64_t> operation_bytes;  ///< A worker's payload, unless that is data_mb.
   std::optional<HostTraffic> busiest_host;
   std::vector<TaskRecord> tasks;
@@ -331,12 +345,17 @@ struct Case {
   std::optional<double> algbw_mb_per_s;
   std::optional<double> busbw_mb_per_s;
   std::optional<double> steps_per_s;
+  std::optional<double> operations_per_s;
   std::optional<double> messages_per_s;
   std::vector<double> worker_mb_per_s;
   RateMatrix link_mb_per_s;
   std::vector<Link> links;
   std::optional<std::vector<NicTraffic>> nics;  ///< It is present if some task uses several.
   std::optional<Latency> latency_us;
+  std::optional<std::vector<double>> worker_shares;
+  std::optional<double> fairness;
+  std::optional<OpenLoop> open_loop;
+  std::optional<Background> background;
   std::map<std::string, RoleCost> roles;
   Ceilings ceilings;
   std::map<std::string, Counters> counters;  ///< The key is the host's name.
@@ -349,10 +368,11 @@ struct Case {
   PSBENCH_FIELDS(name, source, source_facts, params, named_params, status, reason, verified,
                  corrupt, verification, pattern, timing, warnings, emulated, shared_gpu, tunnelled,
                  host_count, chunk_bytes, warmup_iters, memory_needed_bytes, notes, model,
-                 matrix_checksum, algorithm, blocks, operation_bytes, busiest_host, tasks,
-                 fact_keys, receiver, mb_per_s, algbw_mb_per_s, busbw_mb_per_s, steps_per_s,
-                 messages_per_s, worker_mb_per_s, link_mb_per_s, links, nics, latency_us, roles,
-                 ceilings, counters, limit, slow, slow_when_reversed, soak, repetitions)
+                 matrix_checksum, algorithm, blocks, auto_size, operation_bytes, busiest_host,
+                 tasks, fact_keys, receiver, mb_per_s, algbw_mb_per_s, busbw_mb_per_s, steps_per_s,
+                 operations_per_s, messages_per_s, worker_mb_per_s, link_mb_per_s, links, nics,
+                 latency_us, worker_shares, fairness, open_loop, background, roles, ceilings,
+                 counters, limit, slow, slow_when_reversed, soak, repetitions)
 };
 
 struct Document {
@@ -380,6 +400,10 @@ bool has_servers(const Case& measured);
 /// Whether the case's figures may be compared and exported. psbench's own must be verified, but
 /// most other tools check no data.
 bool has_usable_figures(const Case& measured);
+
+/// Whether the user has set the case's rate, by a straggler, by --rate or by other traffic. The
+/// rate then says nothing about what limits the path.
+bool is_held_back(const Case& measured);
 
 /// Returns the median latency, or else the mean, or else 0.
 double typical_us(const std::optional<Latency>& latency);

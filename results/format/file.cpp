@@ -42,6 +42,20 @@ Json json_of_case(const Case& one) {
   return json;
 }
 
+// A line for each number of a histogram would make a file several times as long.
+std::string with_compact_histograms(const std::string& text) {
+  std::string compact;
+  std::size_t done = 0;
+  for (std::size_t begin = 0; (begin = text.find(R"("ns": [)", done)) != std::string::npos;) {
+    const std::size_t end = text.find(']', text.find(']', begin) + 1);
+    compact.append(text, done, begin - done);
+    for (done = begin; done < end; ++done) {
+      if (text[done] != ' ' && text[done] != '\n') compact += text[done];
+    }
+  }
+  return compact.append(text, done);
+}
+
 class Reader {
  public:
   explicit Reader(const std::string& text) : text_(text) {}
@@ -127,6 +141,15 @@ class Reader {
                                 suggestion_for(word, choices)));
   }
 
+  static void check_interval(const auto& interval, const std::string& where) {
+    for (const double figure : {interval.mb_per_s, interval.busbw_mb_per_s.value_or(0),
+                                interval.start_seconds, interval.seconds}) {
+      if (figure < 0 || figure >= kLargestFigure)
+        throw FileError(
+            fmt::format("{} has an interval with the impossible figure {}", where, figure));
+    }
+  }
+
   Case read_case(Json& json, const std::string& where) const {
     required(json, "name", where);
     required(json, "status", where);
@@ -145,7 +168,7 @@ class Reader {
                  "status", where);
     check_choice(read.verification, {verification::kAll, verification::kLast}, "verification",
                  where);
-    const bool lacks_size = read.source && read.params.data_mb() == 0;
+    const bool lacks_size = (read.source || read.auto_size) && read.params.data_mb() == 0;
     if ((read.params.workers() == 0 && !read.source) ||
         !(lacks_size || is_possible(read.params.data_mb(), 1e-9))) {
       throw FileError(fmt::format("in {}, workers and data_mb must be above zero", where));
@@ -160,20 +183,17 @@ class Reader {
       required(json["repetitions"][i], "mb_per_s", "a repetition of " + where);
       if (!is_possible(rate))
         throw FileError(fmt::format("{} has the impossible rate {}", where, rate));
+      for (const Interval& each : read.repetitions[i].intervals.value_or(std::vector<Interval>{}))
+        check_interval(each, where);
     }
+    if (read.auto_size && !read.repetitions.empty() && operation_mb(read) == 0)
+      throw FileError(fmt::format("{} has \"auto_size\" but no \"operation_bytes\"", where));
     const Soak soak = read.soak.value_or(Soak{});
-    for (const SoakInterval& interval : soak.intervals) {
-      for (const double figure : {interval.mb_per_s, interval.busbw_mb_per_s.value_or(0),
-                                  interval.start_seconds, interval.seconds}) {
-        if (figure < 0 || figure >= kLargestFigure)
-          throw FileError(
-              fmt::format("{} has an interval with the impossible figure {}", where, figure));
-      }
-    }
+    for (const SoakInterval& each : soak.intervals) check_interval(each, where);
     read.verified = read.verified && read.status == status::kOk;
     read.mb_per_s.reset();
-    read.steps_per_s = read.messages_per_s = read.algbw_mb_per_s = read.busbw_mb_per_s =
-        std::nullopt;
+    read.steps_per_s = read.operations_per_s = read.messages_per_s = read.algbw_mb_per_s =
+        read.busbw_mb_per_s = std::nullopt;
     return read;
   }
 
@@ -190,7 +210,8 @@ std::string to_json_text(const Document& document) {
 }
 
 std::string to_json_text(const Case& one) {
-  return boost::replace_all_copy("\n" + dump(json_of_case(one), 1), "\n", "\n  ");
+  return boost::replace_all_copy("\n" + with_compact_histograms(dump(json_of_case(one), 1)), "\n",
+                                 "\n  ");
 }
 
 std::string to_json_text(const Document& document, const std::vector<std::string>& cases) {

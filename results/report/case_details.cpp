@@ -8,6 +8,7 @@
 #include "psbench/base/units.h"
 #include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/report/findings.h"
+#include "psbench/results/report/load_text.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::results {
@@ -27,7 +28,7 @@ Table role_table(const Case& shown) {
 }
 
 // Gives the case's name, rate and outcome, then its warnings and its other figures.
-Parts outcome_and_figures(const Case& shown) {
+Parts outcome_and_figures(const Case& shown, bool full) {
   const Estimate rate = shown_rate(shown);
   const std::string outcome =
       fmt::format("{}: {}{}", with_readable_sizes(shown.name),
@@ -46,15 +47,18 @@ Parts outcome_and_figures(const Case& shown) {
                                 format_byte_rate(rate.ci_low), format_byte_rate(rate.ci_high)));
   }
   if (shown.algbw_mb_per_s) lines.push_back("algbw " + format_rate(*shown.algbw_mb_per_s));
-  if (has_small_messages(shown))
+  // In a stream of bulk data, an operation's time mostly shows how many were in flight.
+  const bool is_stream = shown.auto_size && !full;
+  if (shown.auto_size && shown.operation_bytes && full)
+    lines.push_back("chosen size: " +
+                    format_rough_size(static_cast<double>(*shown.operation_bytes)));
+  if (has_small_messages(shown) && !is_stream && !shown.open_loop)
     lines.push_back(format_count(shown.messages_per_s.value_or(0)) + " messages per second");
   if (!steps_text(shown).empty()) lines.push_back(steps_text(shown) + " steps per second");
-  if (const auto& latency = shown.latency_us) {
-    lines.push_back(fmt::format("one operation: p50 {}, p99 {}, max {}",
-                                format_duration_us(latency->p50.value_or(0)),
-                                format_duration_us(latency->p99.value_or(0)),
-                                format_duration_us(latency->max.value_or(0))));
-  }
+  lines.push_back(open_loop_text(shown));
+  if (shown.latency_us && !is_stream)
+    lines.push_back("one operation: " + latency_text(*shown.latency_us));
+  append(lines, {retransmissions_text(shown), shares_text(shown)});
   append(parts, paragraphs(lines));
   return parts;
 }
@@ -101,7 +105,8 @@ std::string settings_in_force(const Case& shown) {
   return fmt::format("{}", fmt::join(settings, " "));
 }
 
-Page details_page(const Case& shown) {
+Page details_page(const Case& shown, Verbosity verbosity) {
+  const bool full = verbosity == Verbosity::Full;
   const bool measured = shown.mb_per_s && shown.latency_us;
   Lines workers;
   for (const double rate : measured ? shown.worker_mb_per_s : std::vector<double>{})
@@ -110,14 +115,17 @@ Page details_page(const Case& shown) {
   const bool uses_nics =
       std::ranges::any_of(shown.tasks, [](const TaskRecord& task) { return task.nic.has_value(); });
   Parts details;
-  if (measured) details = {role_table(shown), Paragraph{"in force: " + settings_in_force(shown)}};
-  if (dry || (measured && uses_nics)) details.emplace_back(placement_table(shown));
+  if (measured && full)
+    details = {role_table(shown), Paragraph{"in force: " + settings_in_force(shown)}};
+  if (dry || (measured && uses_nics && full)) details.emplace_back(placement_table(shown));
   if (measured) details.emplace_back(nic_table(shown));
   append(details, paragraphs({limit_text(shown)}));
-  if (measured && spans_hosts(shown)) details.emplace_back(link_table(shown));
+  if (measured && spans_hosts(shown) && (full || shown.tasks.size() > 2))
+    details.emplace_back(link_table(shown));
   append(details, paragraphs(closing_notes(shown)));
   return {.sections = {{"Workers", "", paragraphs(workers)},
-                       {"Result", "", outcome_and_figures(shown)},
+                       {"Result", "", outcome_and_figures(shown, full)},
+                       {"Under load", "", background_parts(shown)},
                        {"Details", "", details}}};
 }
 

@@ -8,6 +8,7 @@
 #include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/report/check_findings.h"
 #include "psbench/results/report/findings.h"
+#include "psbench/results/report/load_text.h"
 #include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 
@@ -100,9 +101,15 @@ Parts side_by_side(const Rows& rows) {
       rows.entries, [](const Entry* row) { return has_small_messages(*row->result); });
   Lines keys{rows.by_rate_name.size() == 1 ? rows.by_rate_name.front().title : "rate",
              rows.verified_alike ? "marks" : "verification_and_marks"};
+  // The rate of an open loop is given, so its latency is the result.
+  if (std::ranges::any_of(rows.entries,
+                          [](const Entry* row) { return row->result->open_loop.has_value(); })) {
+    return rows.table(rows.entries, {"operations_per_s", keys.back(), "bit_rate", "p50", "p90_us",
+                                     "p99", "p999_us", "lateness_p99_us"});
+  }
   append(keys, {"bit_rate", "bar", "interval", "repetitions", "algbw_mb_per_s", "chosen",
                 "standing", "training_steps", "shard_imbalance", "p50_us", "p99_us",
-                "messages_per_s", "cpu_seconds_per_gb", "limit"});
+                "messages_per_s", "fairness", "cpu_seconds_per_gb", "limit"});
   // Another tool may give only a mean, and its latency may be a case's only figure.
   if (std::ranges::any_of(rows.entries,
                           [](const Entry* row) { return row->result->source.has_value(); }))
@@ -207,6 +214,9 @@ Page page_of(const Report& report) {
   add("Side by side",
       "A bar is a median, and the line on it is its interval. Overlapping ones tie.",
       side_by_side(rows));
+  if (Table table = background_table(rows.entries, rows.labels); !table.rows.empty())
+    add("Under load", "A factor is the figure beside the background, over the figure alone.",
+        {table});
   add("Servers or all-reduce", "These are the ways to take one step.", strategy_rankings(report));
   page.sections.push_back(link_section(report));
   add("Placement", "", placements_of(rows.entries));
@@ -215,8 +225,9 @@ Page page_of(const Report& report) {
   add("Latency, CPU and time",
       "Latency is for one operation on one shard, or on one rank of a collective. In a bar, blue "
       "is the time spent moving data, orange adding, green verifying and grey waiting.",
-      rows.table(report.measured(), {"p50_us", "mean_us", "p99_us", "max_us", "cpu_seconds_per_gb",
-                                     "peak_memory", "ps_time", "worker_time"}),
+      rows.table(report.measured(),
+                 {"min_us", "p50_us", "mean_us", "p90_us", "p99_us", "p999_us", "max_us",
+                  "cpu_seconds_per_gb", "peak_memory", "ps_time", "worker_time"}),
       kFolded);
   add("Evidence", "These are the figures behind each limit, and the counters that were not zero.",
       evidence_tables(report), kFolded);

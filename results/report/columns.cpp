@@ -76,6 +76,19 @@ Number cpu_cost(const Case& c) {
   return c.roles.empty() ? std::nullopt : Number(cpu_seconds_per_gb(c.roles));
 }
 
+Number lateness(const Case& c) { return c.open_loop ? c.open_loop->lateness_us.p99 : std::nullopt; }
+
+Latency latency_alone(const Case& c) {
+  return c.background.value_or(Background{}).alone.latency_us.value_or(Latency{});
+}
+
+TextOf duration_of(Number Latency::* statistic) {
+  return [=](const Case& c) {
+    const Number us = c.latency_us.value_or(Latency{}).*statistic;
+    return us ? format_duration_us(*us) : "";
+  };
+}
+
 std::string stated_latency(const Case& c) {
   if (typical_us(c.latency_us) == 0) return "";
   return format_duration_us(typical_us(c.latency_us)) +
@@ -151,11 +164,23 @@ const std::vector<CaseColumn>& case_columns() {
       text_column("route", route_of),
       text_column("source", or_empty(&Case::source)),
       number_column("mean_us", within(&Case::latency_us, &Latency::mean), {"mean latency", 2}, format_duration_us),
+      number_column("min_us", within(&Case::latency_us, &Latency::min), {"min"}, format_duration_us),
+      number_column("p90_us", within(&Case::latency_us, &Latency::p90), {"p90", 3}, format_duration_us),
+      number_column("p999_us", within(&Case::latency_us, &Latency::p999), {"p99.9", 1}, format_duration_us),
+      number_column("operations_per_s", &Case::operations_per_s, {"ops/s"}, format_count),
+      number_column("fairness", &Case::fairness, {"fairness", 2}),
+      number_column("lateness_p99_us", lateness, {"generator's p99", 2}, format_duration_us),
+      number_column("background_mb_per_s", within(&Case::background, &Background::mb_per_s)),
+      number_column("alone_mb_per_s", [](const Case& c) { return c.background ? Number(c.background->alone.mb_per_s) : std::nullopt; }),
+      number_column("alone_p50_us", [](const Case& c) { return latency_alone(c).p50; }),
+      number_column("alone_p99_us", [](const Case& c) { return latency_alone(c).p99; }),
 
       display_column("rate", median_rate(format_figure), {"MB/s"}),
       display_column("busbw", median_rate(format_figure), {"busbw MB/s"}),
       display_column("bit_rate", median_rate(format_bit_rate), {"bit rate"}),
       display_column("stated_latency", stated_latency, {"latency"}),
+      display_column("p50", duration_of(&Latency::p50), {"p50"}),
+      display_column("p99", duration_of(&Latency::p99), {"p99"}),
       display_column("interval", interval_of, {"interval", 3}),
       display_column("marks", [](const Case& c) { return marks_of(c.warnings); }, {""}),
       display_column("verification_and_marks", verification_and_marks, {""}),

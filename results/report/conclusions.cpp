@@ -5,6 +5,7 @@
 
 #include "psbench/results/analysis/warnings.h"
 #include "psbench/results/report/findings.h"
+#include "psbench/results/report/load_text.h"
 #include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 
@@ -192,7 +193,7 @@ Lines lowest_latency_line(const Report& report, const RowLabels& labels) {
 
 std::vector<Group> size_curves(const Report& report) {
   std::vector<Group> curves = group_by(report.rated(), [](const Entry& e) {
-    return e.series + describe_workload(*e.result, {"data_mb"});
+    return e.result->open_loop ? "" : e.series + describe_workload(*e.result, {"data_mb"});
   });
   std::erase_if(curves, [](const Group& curve) { return curve.entries.size() < kFewestSizes; });
   for (Group& curve : curves) std::ranges::sort(curve.entries, {}, megabytes_of);
@@ -203,6 +204,7 @@ Lines conclusion_lines(const Report& report, const RowLabels& labels) {
   Lines lines = winner_lines(report, labels);
   if (lines.empty()) lines = highest_rate_line(report, labels);
   append(lines, lowest_latency_line(report, labels));
+  append(lines, load_conclusions(report, labels));
   for (const auto& [title, points] : size_curves(report)) {
     const Entry* peak = highest(points);
     const Entry* half = *std::ranges::find_if(

@@ -78,7 +78,10 @@ void add_case(const Entry& entry, Exposition& out) {
     for (const auto& [name, value] : {std::pair("p50", latency->p50),
                                       {"p99", latency->p99},
                                       {"max", latency->max},
-                                      {"mean", latency->mean}})
+                                      {"mean", latency->mean},
+                                      {"min", latency->min},
+                                      {"p90", latency->p90},
+                                      {"p999", latency->p999}})
       out.add("case_latency_seconds", "The time of one operation.",
               with(labels, {{"statistic", name}}), value, kSecondsInAMicrosecond);
   }
@@ -91,6 +94,15 @@ void add_case(const Entry& entry, Exposition& out) {
           labels, shown.mb_per_s->ci_high, kBytesPerMb);
   out.add("case_busbw_bytes_per_second", "A collective's bus bandwidth.", labels,
           shown.busbw_mb_per_s, kBytesPerMb);
+  out.add("case_fairness_ratio", "Jain's index of the workers' rates.", labels, shown.fairness);
+  if (const auto& background = shown.background) {
+    out.add("case_background_rate_bytes_per_second", "The payload rate of the background traffic.",
+            labels, background->mb_per_s, kBytesPerMb);
+    const Latency alone = background->alone.latency_us.value_or(Latency{});
+    for (const auto& [name, value] : {std::pair("p50", alone.p50), {"p99", alone.p99}})
+      out.add("case_latency_alone_seconds", "The time of one operation without the background.",
+              with(labels, {{"statistic", name}}), value, kSecondsInAMicrosecond);
+  }
   for (const NicTraffic& nic : shown.nics.value_or(std::vector<NicTraffic>{})) {
     out.add("case_nic_rate_bytes_per_second",
             "The payload rate through a NIC, in both directions together.",

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "psbench/results/analysis/warnings.h"
+#include "psbench/results/report/load_text.h"
 #include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
 
@@ -247,10 +248,13 @@ std::vector<Section> chart_sections(const Report& report) {
                                 charts_by(report, kRate, kChunk),
                                 charts_by(report, kMessages, kChunk),
                                 charts_by(report, kRate, kWorkers)};
+  const std::vector<Section> of_load = load_chart_sections(report);
+  sections.insert(sections.begin(), of_load.begin(), of_load.end());
   // A chart of one point is folded away. It is there for `--format svg`.
   if (std::ranges::all_of(sections, [](const Section& each) { return each.parts.empty(); }))
     sections.emplace_back(charts_by(report, kRate, kTransport)).unfolded =
         report.rated().size() > 1 ? 4 : 0;
+  sections.push_back(tail_section(report));
   sections.push_back({"Servers and chunk", "The figures are MB/s. A stronger colour is faster.",
                       server_and_chunk_maps(report), 4, true});
   return sections;

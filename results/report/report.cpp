@@ -62,7 +62,7 @@ bool has_figures(const Case& shown) {
 }
 
 bool may_be_ranked(const Case& shown) {
-  return shown.mb_per_s && !has_warning(shown, warning::kBypassed);
+  return shown.mb_per_s && !shown.open_loop && !has_warning(shown, warning::kBypassed);
 }
 
 Outcome outcome_of(const Case& best, const Case& other, FigureOf figure_of) {
@@ -120,7 +120,7 @@ void Report::rank() {
     entry.style = styles.emplace(entry.legend, styles.size()).first->second;
     if (!entry.result->mb_per_s) continue;
     rated_.push_back(&entry);
-    if (!may_be_ranked(*entry.result)) entry.standing = kNotRanked;
+    if (has_warning(*entry.result, warning::kBypassed)) entry.standing = kNotRanked;
   }
   for (const Group& contest : contests_in(rated_)) {
     const Lines standings = standings_of(contest.entries);

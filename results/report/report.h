@@ -66,7 +66,8 @@ Estimate scaled_by(const Estimate& estimate, double factor);
 /// Whether the case has a rate, or is an imported one with only a latency.
 bool has_figures(const Case& shown);
 
-/// A rate that did not come over the network in question cannot compete with those that did.
+/// A rate that did not come over the network in question cannot compete with those that did, and
+/// nor can one that the user has set.
 bool may_be_ranked(const Case& shown);
 
 /// Rivals are ranked by `mb_per_s`, because a file from another program may lack busbw.

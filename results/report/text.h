@@ -102,7 +102,9 @@ Table placement_table(const Case& shown);
 /// Gives each NIC's rate. It has no rows unless some task uses several.
 Table nic_table(const Case& shown);
 
-/// Shows all that is known about one case, beginning with the original benchmark's line per worker.
-Page details_page(const Case& shown);
+/// Full adds the tasks' time split, the settings in force, and the placement.
+enum class Verbosity : std::uint8_t { Brief, Full };
+/// Shows one case, beginning with the original benchmark's line per worker.
+Page details_page(const Case& shown, Verbosity verbosity);
 
 }  // namespace psbench::results

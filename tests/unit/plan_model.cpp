@@ -215,7 +215,8 @@ bool PlanModel::take(End& end, const Step& step) {
   } else if (std::holds_alternative<step::Conclude>(step)) {
     if (end.round >= workload_.warmup() && end.round % 2 == 0 && random_() % 3 == 0)
       end.last_round() = end.round;
-  } else if (std::holds_alternative<step::Start>(step)) {
+  } else if (std::holds_alternative<step::Start>(step) ||
+             std::holds_alternative<step::Pace>(step)) {
     task.started[end.index] = end.round + 1;
   } else if (const auto* finish = std::get_if<step::Finish>(&step)) {
     const std::uint64_t started = std::max(task.started.at(finish->link), end.round + 1);

@@ -29,12 +29,19 @@ struct DescriptorMessage {
 }  // namespace
 
 Address Address::resolve(const std::string& host, std::uint16_t port) {
+  return resolve_all(host, port).front();
+}
+
+std::vector<Address> Address::resolve_all(const std::string& host, std::uint16_t port) {
   const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   const int error = ::getaddrinfo(host.c_str(), std::to_string(port).c_str(), &hints, &found);
   if (error != 0) throw Error(fmt::format("cannot resolve '{}': {}", host, ::gai_strerror(error)));
   const Owned<addrinfo, ::freeaddrinfo> owner(found);
-  return unpack({reinterpret_cast<const char*>(found->ai_addr), found->ai_addrlen});
+  std::vector<Address> all;
+  for (const addrinfo* each = found; each != nullptr; each = each->ai_next)
+    all.push_back(unpack({reinterpret_cast<const char*>(each->ai_addr), each->ai_addrlen}));
+  return all;
 }
 
 Address Address::anonymous_unix() {

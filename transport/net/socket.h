@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "psbench/transport/file_descriptor.h"
 #include "psbench/transport/waiter.h"
@@ -19,6 +20,7 @@ struct Address {
 
   /// `host` is a numeric IPv4 or IPv6 address, or a host name.
   static Address resolve(const std::string& host, std::uint16_t port);
+  static std::vector<Address> resolve_all(const std::string& host, std::uint16_t port);
   /// Binding to this gives a Unix socket a fresh name that is not in the file system.
   static Address anonymous_unix();
   static Address of_socket(const FileDescriptor& socket);

@@ -1,5 +1,6 @@
 #include "psbench/transport/tcp/tcp_link.h"
 
+#include <netinet/in.h>
 #include <poll.h>
 
 #include <algorithm>
@@ -52,6 +53,8 @@ class TcpLink final : public Link {
 
   void connect(const std::string& peer_address) override {
     socket_ = dialer_.connect(spec_, peer_address);
+    if (const auto tos = settings_.options.number("tcp.tos"))
+      set_traffic_class(static_cast<int>(*tos));
     if (!settings_.one_host) interface_ = net::interface_of(socket_);
     if (settings_.interface_chosen) net::check_leaves_by(settings_.interface, interface_);
     sender_ = make_sender(settings_.options.text("tcp.send"), writer_, spec_.outbox.region);
@@ -129,6 +132,14 @@ class TcpLink final : public Link {
   }
 
  private:
+  // IP_TOS also sets the priority by which a qdisc such as pfifo_fast queues, so IPv6 needs it too.
+  // An accepted socket need not inherit that priority, and so each end sets it once connected.
+  void set_traffic_class(int tos) {
+    net::set_option(socket_, IPPROTO_IP, IP_TOS, tos, "IP_TOS");
+    if (net::Address::of_socket(socket_).family() == AF_INET6)
+      net::set_option(socket_, IPPROTO_IPV6, IPV6_TCLASS, tos, "IPV6_TCLASS");
+  }
+
   // `burst` is the size of the run or batch of which this is a part.
   void write(const Outgoing& outgoing, std::uint64_t burst) {
     if (burst >= kMinCorkedBytes && may_cork_) writer_.cork();

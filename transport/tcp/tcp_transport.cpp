@@ -91,6 +91,13 @@ class TcpTransport final : public Transport {
                         {"tcp.sndbuf", Kind::Bytes, "auto", "SO_SNDBUF", {}, 4 << 10, 1 << 30},
                         {"tcp.rcvbuf", Kind::Bytes, "auto", "SO_RCVBUF", {}, 4 << 10, 1 << 30},
                         {"tcp.congestion", Kind::Text, "auto", "congestion control, such as cubic"},
+                        {"tcp.tos",
+                         Kind::Count,
+                         "auto",
+                         "traffic class, which is 4 times the DSCP",
+                         {},
+                         0,
+                         255},
                         {"tcp.staging",
                          Kind::Bytes,
                          "auto",
@@ -110,6 +117,11 @@ class TcpTransport final : public Transport {
   }
 
   [[nodiscard]] Probe probe(const Settings& settings) const override {
+    if (const auto tos = settings.options.number("tcp.tos"); tos.value_or(0) % 4 != 0) {
+      throw Unavailable(fmt::format(
+          "the two lowest bits of tcp.tos are for ECN, which TCP sets itself; for DSCP {}, use {}",
+          tos.value_or(0) % 64, tos.value_or(0) % 64 * 4));
+    }
     const net::Address address = local_address(settings, 0);
     const FileDescriptor socket = make_tuned_socket(address.family(), settings);
     Waiter unused(false);

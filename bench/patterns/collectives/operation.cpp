@@ -15,6 +15,7 @@ Operation::Operation(PlanBuilder& plan, const Workload& workload, std::uint32_t 
       pipeline_(plan.add_pipeline(stream)),
       buffer_(plan.add_buffer(pipeline_)),
       begun_(plan.add_event()) {
+  if (workload.pacing) pipeline_.leader.append(step::Pace{});
   if (const auto& late = workload.straggler; late && late->worker == plan.task().index)
     pipeline_.leader.append(step::Pause{late->seconds});
 }

@@ -38,7 +38,9 @@ class Pairs final : public Pattern {
         ->build(plan, {{servers[pair]}, plan.task()}, {{workers[pair]}, plan.task()});
   }
 
-  [[nodiscard]] Accounting accounting() const override { return {.lockstep = false}; }
+  [[nodiscard]] Accounting accounting() const override {
+    return {.lockstep = false, .ends_alone = true};
+  }
   [[nodiscard]] kernels::TestValues test_data() const override { return pushing_->test_data(); }
 
  private:

@@ -95,13 +95,29 @@ Contents Expected::params_after(std::uint64_t round) const {
   return workload_.op == Op::Add ? params_after_adding(round + 1) : update_sent_in(round);
 }
 
+Contents Expected::own_params_after(std::uint64_t round) const {
+  Contents due = params_after(round);
+  due.others = OtherStamps::Unknown;
+  return due;
+}
+
+std::uint32_t Expected::weight_after(const std::vector<std::uint64_t>& rounds_by_worker) const {
+  std::uint64_t weight = params_weight_;
+  for (std::uint32_t worker = 0; pushes_ && worker < rounds_by_worker.size(); ++worker) {
+    weight += swing_.net_after(rounds_by_worker[worker]) *
+              (workload_.dtype == DType::BFloat16 ? kBFloat16Addend : weight_of(worker));
+  }
+  return wrap(weight);
+}
+
 Contents Expected::update_after(std::uint64_t round) const {
   if (pushes_) return update_sent_in(round);
   if (workload_.op == Op::Assign) return read_in(round);
   const std::uint64_t rounds = round + 1;
+  const bool has_range = rounds <= std::min<std::uint64_t>(swing_.rises, INT32_MAX / kLastStamp);
   return {wrap(weight_ + swing_.net_after(rounds) * growth_), summed_stamps(rounds),
           wrap(rounds * kBlankStamp), wrap(rounds * kLastStamp),
-          rounds <= swing_.rises ? OtherStamps::InRange : OtherStamps::Unknown};
+          has_range ? OtherStamps::InRange : OtherStamps::Unknown};
 }
 
 Contents Expected::read_in(std::uint64_t round) const {

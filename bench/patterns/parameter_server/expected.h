@@ -24,6 +24,12 @@ class Expected {
   [[nodiscard]] Contents params_after(std::uint64_t round) const;
   [[nodiscard]] Contents update_after(std::uint64_t round) const;
 
+  /// Where each worker runs its own number of rounds, the first function gives this worker's stamps
+  /// in the parameters, and the second their weight.
+  [[nodiscard]] Contents own_params_after(std::uint64_t round) const;
+  [[nodiscard]] std::uint32_t weight_after(
+      const std::vector<std::uint64_t>& rounds_by_worker) const;
+
   /// What the worker reads in this round. Only own_stamp is certain if other workers are adding.
   [[nodiscard]] Contents read_in(std::uint64_t round) const;
 

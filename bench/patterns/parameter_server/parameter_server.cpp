@@ -57,7 +57,9 @@ class ParameterServer final : public Pattern {
   }
 
   [[nodiscard]] Accounting accounting() const override {
-    return {.receiver = pushes_ ? Role::Server : Role::Worker, .lockstep = workload_.sync};
+    return {.receiver = pushes_ ? Role::Server : Role::Worker,
+            .lockstep = workload_.sync,
+            .ends_alone = can_end_alone()};
   }
   [[nodiscard]] kernels::TestValues test_data() const override {
     const Expected expected(workload_, pushes_, reads_, 0, !workload_.sparse.empty());
@@ -66,6 +68,9 @@ class ParameterServer final : public Pattern {
   }
 
  private:
+  // A server's pipeline with each worker, for one stream.
+  using Pipelines = std::vector<std::uint32_t>;
+
   // One stripe of a pipeline, at one end.
   struct Part {
     TensorRef held;  // The parameters or the update.
@@ -129,6 +134,17 @@ class ParameterServer final : public Pattern {
     return reads_race() && workload_.verification == Verification::All;
   }
 
+  // A worker does not know how many rounds the others ran. It would need that to check a block, and
+  // to check the closing read if that has no checksum.
+  [[nodiscard]] bool can_end_alone() const {
+    return !workload_.sync && (workload_.workers == 1 || workload_.sparse.empty()) &&
+           reads_race() == reads_snapshots();
+  }
+  [[nodiscard]] bool ends_alone() const { return workload_.seconds > 0 && can_end_alone(); }
+  [[nodiscard]] bool shares_uneven_params() const {
+    return ends_alone() && workload_.workers > 1 && !replicated();
+  }
+
   TensorSet add_tensors(PlanBuilder& plan, const Pipeline& pipeline, std::span<const Shard> stripes,
                         const char* name, bool is_sum = false) const {
     Buffer buffer = plan.add_buffer(pipeline);
@@ -185,6 +201,7 @@ class ParameterServer final : public Pattern {
     const Event all_read = plan.add_event();
     const Event all_added = plan.add_event();
     std::vector<TensorSet> params(workload_.streams);
+    std::vector<std::shared_ptr<Pipelines>> pipelines(workload_.streams);
     for (std::uint32_t worker = 0; worker < workers.size(); ++worker) {
       for (std::uint32_t stream = 0; stream < workload_.streams; ++stream) {
         const std::vector<Shard>& stripes = stripes_on_[server][stream];
@@ -198,6 +215,10 @@ class ParameterServer final : public Pattern {
         if (!plan.wants_steps()) continue;
         plan_server_operation(end, all_read, all_added);
         plan_server_checks(end, owns_params);
+        if (!shares_uneven_params()) continue;
+        if (worker == 0) pipelines[stream] = std::make_shared<Pipelines>();
+        pipelines[stream]->push_back(pipeline.index);
+        plan_uneven_check(end, pipelines[stream]);
       }
     }
   }
@@ -256,8 +277,25 @@ class ParameterServer final : public Pattern {
       filling.append(first);
       if (replicated() && part.expected.refills_params())
         end.data.during(&Program::refill).append(first);
+      if (shares_uneven_params()) continue;
       verifying.append(
           step::Verify{part.held.index, end.worker, part.contents(&Expected::params_after)});
+    }
+  }
+
+  // Only a worker's own link knows what that worker's stamps must be, so each link checks the sum.
+  void plan_uneven_check(const End& end, const std::shared_ptr<const Pipelines>& pipelines) const {
+    for (const Part& part : end.parts) {
+      const auto weight = [of = part.expected, pipelines](std::span<const std::uint64_t> last) {
+        std::vector<std::uint64_t> rounds;
+        for (const std::uint32_t pipeline : *pipelines) rounds.push_back(last[pipeline] + 1);
+        return of.weight_after(rounds);
+      };
+      end.data.during(&Program::verify)
+          .append(step::Verify{.tensor = part.held.index,
+                               .owner = end.worker,
+                               .contents = part.contents(&Expected::own_params_after),
+                               .weight = weight});
     }
   }
 
@@ -281,9 +319,14 @@ class ParameterServer final : public Pattern {
     const LinkEnd last = pushes_ ? end.signals : end.data;
     if (pipelined()) first.wait(end.handover, workload_.in_flight);
     if (rest_seconds_ > 0) first.append(step::Pause{rest_seconds_});
-    if (pipelined() || rest_seconds_ > 0) first.append(step::Start{});
+    if (workload_.pacing) {
+      first.append(step::Pace{workload_.sync ? 0 : end.worker});
+    } else if (pipelined() || rest_seconds_ > 0) {
+      first.append(step::Start{});
+    }
     if (const auto& late = workload_.straggler; late && late->worker == end.worker)
       first.append(step::Pause{late->seconds});
+    if (ends_alone()) first.append(step::Conclude{});
 
     if (reads_) {
       first.signal(MessageKind::Request);
@@ -291,7 +334,6 @@ class ParameterServer final : public Pattern {
       if (workload_.sync) end.data.signal(MessageKind::Read);
     }
     if (pushes_) {
-      if (workload_.seconds > 0) end.data.append(step::Conclude{});
       for (const Part& part : end.parts) {
         end.data.append(
             step::Stamp{part.held.index, end.worker, part.contents(&Expected::update_sent_in)});
@@ -316,8 +358,10 @@ class ParameterServer final : public Pattern {
       if (reads_ && !reads_are_added()) end.data.during(&Program::refill).append(reset_read);
       if (pushes_ && reads_) {
         end.data.during(&Program::fill).append(reset_read);
-        verifying.append(step::Verify{part.read.index, end.worker,
-                                      part.contents(&Expected::read_in), reads_race()});
+        if (!shares_uneven_params()) {
+          verifying.append(step::Verify{part.read.index, end.worker,
+                                        part.contents(&Expected::read_in), reads_race()});
+        }
       }
       verifying.append(
           step::Verify{part.held.index, end.worker, part.contents(&Expected::update_after)});
