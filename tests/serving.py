@@ -16,7 +16,9 @@ class Server(Running):
             assert line, self.process.stderr.read()
             self.greeting += line
         self.greeting += line
-        command = re.search(r"^  (?:PSBENCH_TOKEN=(\w+) )?psbench --connect '?([^'\n]+)", self.greeting, re.M)
+        command = re.search(
+            r"^  (?:PSBENCH_TOKEN=(\w+) )?psbench --connect '?([^'\n]+)", self.greeting, re.M
+        )
         self.secret = command[1] or env["PSBENCH_TOKEN"]
         self.address = command[2]
         self.port = int(self.address.rpartition(":")[2])

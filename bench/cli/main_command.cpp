@@ -129,7 +129,11 @@ int dispatch(const std::vector<std::string>& command_line) {
     const CLI::App* parser = app.get_subcommand(command.name);
     if (!parser->parsed()) continue;
     if (const auto extras = parser->remaining(); parser->remaining_size() > 0)
-      throw UsageError(explain_unknown_words(extras, command));
+      throw UsageError(
+          explain_unknown_words(extras, command) +
+          (std::ranges::count(command_line, "--background") > 0 && !extras.front().starts_with('-')
+               ? ", and put all of --background's flags in one pair of quotes"
+               : ""));
     Arguments arguments{.command_line = command_line};
     arguments.command_line.front() = "psbench";
     for (const CLI::Option* option : parser->get_options()) {

@@ -1,8 +1,8 @@
 #include "psbench/bench/import/nccl_collectives.h"
 
 #include <algorithm>
-#include <functional>
 #include <array>
+#include <functional>
 
 namespace psbench::bench::logs {
 namespace {

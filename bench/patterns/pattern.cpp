@@ -20,8 +20,8 @@ Strategy collective(const char* name, results::PatternTraits traits,
 
 const std::vector<Strategy>& strategies() {
   static const std::vector<Strategy> all{
-      {"push", make_parameter_server, {.pushes = true}},
-      {"pull", make_parameter_server, {.reads = true}},
+      {.name = "push", .make = make_parameter_server, .traits = {.pushes = true}, .overlaps = true},
+      {.name = "pull", .make = make_parameter_server, .traits = {.reads = true}, .overlaps = true},
       {"both", make_parameter_server, {.pushes = true, .reads = true}},
       collective("allreduce", {.reduces = true, .whole_vector = true}),
       collective("reduce-scatter", {.reduces = true}),
@@ -29,7 +29,11 @@ const std::vector<Strategy>& strategies() {
       collective("broadcast", {.rooted = true, .whole_vector = true}),
       {"alltoall", make_alltoall, {}, {kDirect.name}, "alltoallv"},
       {"alltoallv", make_alltoallv, {}, {kDirect.name}, "alltoallv"},
-      {"sendrecv", make_sendrecv, {.whole_vector = true}, {kDirect.name}},
+      {.name = "sendrecv",
+       .make = make_sendrecv,
+       .traits = {.whole_vector = true},
+       .algorithms = {kDirect.name},
+       .overlaps = true},
       collective("hybrid", {.pushes = true, .reads = true, .reduces = true, .whole_vector = true},
                  make_hybrid),
       {.name = kPairsStrategy, .make = make_pairs, .traits = {.pushes = true}, .offered = false},

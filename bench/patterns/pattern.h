@@ -57,6 +57,7 @@ struct Strategy {
   std::vector<std::string> algorithms;  ///< The list is empty if there is no collective.
   std::string with_matrix;              ///< The strategy that it becomes with --matrix, if any.
   bool offered = true;                  ///< Whether --strategy takes it.
+  bool overlaps = false;                ///< Whether it can have several operations in flight.
 
   [[nodiscard]] bool has_servers() const { return traits.pushes || traits.reads; }
   /// Whether it is synchronous even without --sync.

@@ -67,6 +67,7 @@ struct CaseSpec {
   Arrivals arrivals = Arrivals::Poisson;
   std::string background_flags;
   std::shared_ptr<const CaseSpec> background;  ///< The case that those flags give.
+  std::string background_name;  ///< Its name, which stays when trials change its size.
   transport::OptionValues options;
   double seconds = 0;  ///< If not 0, a launch lasts this long, unless `iters` is fixed.
 

@@ -140,7 +140,7 @@ const std::vector<Parameter>& parameters() {
       row("straggler", &CaseSpec::straggler, worker_delay(), kTraining,
           "Delay a worker before each step, such as worker:1=50ms"),
       row("in-flight", &CaseSpec::in_flight, count(kMaxInFlight), kWorkload,
-          "Operations in flight on a link, for push and pull without --sync"),
+          "Operations in flight on a link, for push, pull and sendrecv without --sync"),
       row("threads", &CaseSpec::threads, count_or_auto(kMaxThreads), kCpus,
           "The most threads that a task runs its links on; auto is its share of the cores"),
       row("colocate", &CaseSpec::colocate, on_or_off(), kWorkload,

@@ -239,6 +239,7 @@ void add_background(const TaskCounts& counts, CaseSpec& spec) {
       if (!axis.is_option()) check_axis_applies(axis, only);
     }
     only.front().seconds = kEndlessSeconds;
+    spec.background_name = case_of(only.front()).name;
     spec.background = std::make_shared<const CaseSpec>(only.front());
   } catch (const UsageError& error) {
     throw UsageError(fmt::format("in --background, {}", error.what()));

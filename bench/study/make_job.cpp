@@ -184,8 +184,7 @@ void set_length(const CaseSpec& spec, Workload& workload) {
 }  // namespace
 
 bool can_pipeline(const Workload& workload) {
-  const results::PatternTraits& traits = find_strategy(workload.strategy).traits;
-  return traits.only_servers() && traits.one_way() && !workload.sync && workload.sparse.empty();
+  return find_strategy(workload.strategy).overlaps && !workload.sync && workload.sparse.empty();
 }
 
 std::uint64_t auto_chunk_for(const CaseSpec& spec) {

@@ -52,9 +52,9 @@ void count_tcp_waits(const std::vector<protocol::Report>& reports, PairsByTasks&
   }
 }
 
-// A link's payload counts for the worker that receives it, or else for the one that sends it.
+// A link's payload counts for the worker that sends it, or else for the one that receives it.
 std::uint32_t worker_of(TaskId sender, TaskId receiver) {
-  return (receiver.role == Role::Worker ? receiver : sender).index;
+  return (sender.role == Role::Worker ? sender : receiver).index;
 }
 
 double bytes_per_round(const LinkMeasurement& link) {
@@ -100,7 +100,7 @@ std::vector<double> operations_by_worker(const Workload& workload,
     sum.bytes += pair.bytes;
     sum.bytes_per_operation += pair.bytes_per_operation;
   }
-  // A rank that receives nothing is in a collective, where all links run the same rounds.
+  // A rank that sends nothing is in a collective, where all links run the same rounds.
   const auto rounds = static_cast<double>(reports.back().measurement.links.at(0).rounds);
   std::vector<double> operations;
   for (const PairTraffic& sum : sums)

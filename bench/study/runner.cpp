@@ -343,7 +343,8 @@ bool Runner::launch(const CaseSpec& spec, Deployment deployment, results::Case& 
     background = prepare_background(*spec.background, deployment, measured);
     if (!background) return true;
     // A stream of arrivals must not repeat the foreground's.
-    if (auto& pacing = background->job.workload.pacing) pacing->seed = ~measured.repetitions.size();
+    if (auto& pacing = background->job.workload.pacing)
+      pacing->seed = UINT32_MAX - measured.repetitions.size();
   }
   std::optional<IntervalRates> rates;
   Timing timing;
@@ -371,7 +372,7 @@ bool Runner::launch(const CaseSpec& spec, Deployment deployment, results::Case& 
   if (background) {
     figures.background
         .emplace(background_figures(beside, workload, background->job.workload, figures.seconds))
-        .name = case_of(*spec.background).name;
+        .name = spec.background_name;
   }
   add_repetition(workload, std::move(figures), measured);
   return true;

@@ -56,8 +56,7 @@ Parts outcome_and_figures(const Case& shown, bool full) {
     lines.push_back(format_count(shown.messages_per_s.value_or(0)) + " messages per second");
   if (!steps_text(shown).empty()) lines.push_back(steps_text(shown) + " steps per second");
   lines.push_back(open_loop_text(shown));
-  if (shown.latency_us && !is_stream)
-    lines.push_back("one operation: " + latency_text(*shown.latency_us));
+  if (shown.latency_us && !is_stream) lines.push_back("latency " + latency_text(*shown.latency_us));
   append(lines, {retransmissions_text(shown), shares_text(shown)});
   append(parts, paragraphs(lines));
   return parts;

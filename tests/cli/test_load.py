@@ -20,6 +20,7 @@ from harness import (
     assert_verified,
     in_force,
     psbench,
+    require,
     wait_for,
 )
 
@@ -44,7 +45,7 @@ def kinds(case):
         ("--strategy push,both --workers 1,2 --block 1k --touch 30", 4),
         ("--strategy allreduce,reduce-scatter,allgather,broadcast,alltoall --workers 3", 5),
         ("--strategy allreduce --algorithm doubling,tree --workers 4 --transport ucx", 2),
-        ("--strategy sendrecv --workers 4 --group-size 2", 1),
+        ("--strategy sendrecv --workers 4 --group-size 2,4 --in-flight 1,3", 4),
         ("--strategy hybrid --model lm1b --workers 2", 1),
     ],
 )
@@ -54,12 +55,14 @@ def test_every_pattern_ends_by_the_clock_and_verifies(flags, count):
     for case in cases:
         (launch,) = case["repetitions"]
         assert case["timing"] == "duration"
-        assert launch["mb_per_s"] == pytest.approx(launch["payload_bytes"] / launch["seconds"] / 1e6)
+        assert launch["mb_per_s"] == pytest.approx(
+            launch["payload_bytes"] / launch["seconds"] / 1e6
+        )
         if case["params"]["strategy"] in ("push", "pull"):
             assert launch["payload_bytes"] == pytest.approx(launch["wire_bytes"], abs=3)
 
 
-@pytest.mark.parametrize("strategy", ["push", "pull", "both"])
+@pytest.mark.parametrize("strategy", ["push", "pull", "both", "sendrecv --in-flight 2"])
 def test_a_slow_worker_does_fewer_operations_and_has_a_smaller_share(strategy):
     flags = f"--strategy {strategy} --size 4k --workers 2 --straggler worker:1=50ms --duration 0.3"
     case = psbench(f"{flags} --out -").case
@@ -92,8 +95,12 @@ def test_the_intervals_add_up_to_the_whole(strategy):
 def test_a_chosen_size_keeps_the_name_and_the_rivals(tmp_path):
     said = psbench(f"sweep --transport tcp,shm --duration 0.05 --out {tmp_path}/r.json").stdout
     assert "too few launches to rank" in said
-    rows = list(csv.DictReader(io.StringIO(psbench(f"report {tmp_path}/r.json --format csv").stdout)))
-    assert [row["name"] for row in rows] == [f"{t}/push/ps=1/workers=1/auto" for t in ("tcp", "shm")]
+    rows = list(
+        csv.DictReader(io.StringIO(psbench(f"report {tmp_path}/r.json --format csv").stdout))
+    )
+    assert [row["name"] for row in rows] == [
+        f"{t}/push/ps=1/workers=1/auto" for t in ("tcp", "shm")
+    ]
     assert all(float(row["operation_mb"]) > 0 for row in rows)
 
 
@@ -143,7 +150,9 @@ def test_an_open_loop_runs_its_schedule_and_no_faster(flags):
     assert_fits_schema(outcome.document)
     case = outcome.case
     (launch,) = case["repetitions"]
-    assert case["verified"] and case["open_loop"]["offered_per_s"] == 100 * case["params"]["workers"]
+    assert (
+        case["verified"] and case["open_loop"]["offered_per_s"] == 100 * case["params"]["workers"]
+    )
     assert launch["seconds"] > (0.19 if "even" in flags else 0.1)
     assert case["open_loop"]["lateness_us"]["max"] <= case["latency_us"]["max"]
     assert "the generator ran late by p50" in outcome.stderr
@@ -196,7 +205,10 @@ def test_a_backlog_shows_an_overload_where_every_operation_ends():
     [
         ("--size 64 --rate 1000", "--workers 3 --size 1M --set tcp.tos=0x20"),
         ("--size 64 --strategy allreduce", "--strategy alltoall --workers 3 --size 96k"),
-        ("--size 64k --iters 5 --transport shm", "--transport ucx --strategy both --size 64k --sync"),
+        (
+            "--size 64k --iters 5 --transport shm",
+            "--transport ucx --strategy both --size 64k --sync",
+        ),
         ("--size 64k", "--rate 100Mbit --strategy pull"),
         ("--size 64", "--strategy push"),
     ],
@@ -210,7 +222,9 @@ def test_a_background_runs_throughout_and_both_are_verified(foreground, backgrou
     (case,) = document["cases"]
     loaded = case["background"]
     assert case["verified"] and loaded["verified"] and loaded["mb_per_s"] > 0
-    assert loaded["factor"]["p50"] == case["latency_us"]["p50"] / loaded["alone"]["latency_us"]["p50"]
+    assert (
+        loaded["factor"]["p50"] == case["latency_us"]["p50"] / loaded["alone"]["latency_us"]["p50"]
+    )
     assert loaded["factor"]["mb_per_s"] == case["mb_per_s"]["median"] / loaded["alone"]["mb_per_s"]
     assert ("fairness" in loaded) == background.startswith("--workers") == ("Jain" in said)
     assert re.search(r"^alone .*\nunder load .*\nfactor ", said, re.M) and "limit" not in case
@@ -230,7 +244,9 @@ def test_the_same_flags_give_the_same_name_however_they_are_typed(tmp_path):
     assert first == second and "my_own\\ matrix" in first
 
 
-@pytest.mark.parametrize("shape", ["--workers 2", "--strategy allgather", "--strategy pull"])
+@pytest.mark.parametrize(
+    "shape", ["--workers 2", "--strategy allgather", "--strategy pull", "--strategy sendrecv"]
+)
 def test_damaged_data_in_the_background_fails_the_case(shape):
     spoiling = {"PSBENCH_SPOILED": "tcp", "PSBENCH_MODULE_PATH": str(BUILD / "spoiling-module")}
     at = "dialler" if "pull" in shape else "listener"
@@ -249,6 +265,7 @@ def test_a_background_that_dies_fails_the_case_and_leaves_nothing():
 
 
 def test_gpu_memory_runs_by_the_clock_too():
+    require((BUILD / "cuda-double").is_dir(), "there was no CUDA toolkit to build with")
     flags = "--transport cuda-ipc --strategy push,allreduce --workers 2 --size 64k --rate none,200"
     assert_verified(psbench(f"{SWEEP} {flags} --duration 0.05", env=CUDA_DOUBLE).cases, 4)
 
@@ -278,7 +295,8 @@ def test_a_traffic_class_is_recorded_and_leaves_ecn_alone():
         ("--background '--iters 5'", 2, "as long as the foreground does"),
         ("--background '--hosts a,b'", 2, "go outside of the quotes"),
         ("--background '--stratgy pull'", 2, "did you mean --strategy?"),
-        ("--background --strategy pull", 2, "--strategy needs a value, inside the same quotes"),
+        ("--background --strategy pull", 2, "in one pair of quotes"),
+        ("--background --strategy", 2, "--strategy needs a value, inside the same quotes"),
         ("--background '--size 1k..4k'", 2, "takes one value"),
         ("--background '--set ucx.mode=tag'", 2, "belongs to no transport"),
         ("--background '--strategy allreduce --workers 1'", 2, "in --background, allreduce needs"),

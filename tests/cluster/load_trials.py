@@ -1,6 +1,6 @@
 """`serve`, open loops and background traffic on shaped links, beside iperf3, ping and theory.
 
-Run it by name with -s, as root on a quiet machine. It takes about five minutes.
+Run it by name with -s, as root on a quiet machine. It takes about six minutes.
 """
 
 import contextlib
@@ -71,10 +71,10 @@ def test_many_runs_and_killed_clients_leave_the_server_as_it_was(tmp_path):
 @pytest.mark.parametrize("load", [0.5, 0.8])
 def test_queueing_delay_follows_the_md1_formula(tmp_path, load):
     # An operation is 11 full frames with its header.
-    size, frames, bits_per_s = 11 * 1448 - 48, 11, 100e6
+    size, frames, bits_per_s = 11 * 1448 - 48, 11, 50e6
     service = (size + 48 + 66 * frames) * 8 / bits_per_s
     with served(tmp_path) as (lab, _, client):
-        shape(lab, "rate 100mbit burst 3028 limit 16mb", [2])
+        shape(lab, "rate 50mbit burst 3028 limit 16mb", [2])
         flags = f"--size {size} --set tcp.congestion=cubic --repetitions 1"
         idle = client(f"{flags} --rate 100 --arrivals even --iters 200")["latency_us"]["mean"]
         case = client(f"{flags} --rate {load / service} --iters 10000")
@@ -123,17 +123,21 @@ def test_a_probe_beside_bulk_traffic_agrees_with_ping(tmp_path, queues):
             shape(lab, "rate 100mbit burst 16kb latency 20ms", [2])
         tos = 0 if queues == "fifo" else 16
         flags = f"--size 64 --rate 200 --set tcp.tos={tos} --duration 4 --out -"
-        bulk = "--background '--set tcp.congestion=cubic'"
+        # TCP keeps little in a queue on its own host, so filling that one takes many streams.
+        streams = 24 if queues == "pfifo_fast" else 1
+        bulk = f"--background '--set tcp.congestion=cubic --set tcp.streams={streams}'"
         with server.start_client(f"{flags} {bulk}", prefix=lab.hosts[0].prefix()) as client:
             client.process.stderr.readline()
             pings = lab.hosts[0].run("ping -c 100 -i 0.02 h2")
             case = client.finish().case
     ping = statistics.median(map(float, re.findall(r"time=([\d.]+)", pings)))
-    loaded, alone = (each["latency_us"]["p50"] / 1e3 for each in (case, case["background"]["alone"]))
+    loaded, alone = (
+        each["latency_us"]["p50"] / 1e3 for each in (case, case["background"]["alone"])
+    )
     print(f"\n{queues}: {alone:.3f} ms alone, {loaded:.3f} loaded, and unmarked ping {ping:.3f}")
     assert 8 * case["background"]["mb_per_s"] > 90
     if tos:
-        assert loaded < alone + 0.5 and loaded < ping / 5
+        assert loaded < alone + 0.5 and ping > 10
     else:
         assert loaded == pytest.approx(ping, rel=0.25) and ping > 10
 

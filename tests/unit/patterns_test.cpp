@@ -284,6 +284,38 @@ TEST(Patterns, EachPairOfTheCheckRunsUntilItsOwnTimeIsOver) {
   });
 }
 
+// The model ends each pipeline at a random round, so the workers add different numbers of times.
+TEST(Patterns, PipelinesThatEndByTheClockVerifyAndNoticeDamage) {
+  expect_property([] {
+    Workload workload{.strategy = std::array{"push", "pull", "both", "sendrecv"}.at(any_below(4)),
+                      .op = one_in(3) ? Op::Assign : Op::Add,
+                      .dtype = static_cast<kernels::DType>(any_below(3)),
+                      .servers = any_from_one_to(2),
+                      .workers = 1 + any_from_one_to(3),
+                      .words = 100 + any_below(100),
+                      .iters = 41,
+                      .streams = any_from_one_to(2),
+                      .seconds = 1};
+    if (workload.strategy != "both") workload.in_flight = any_from_one_to(3);
+    if (workload.strategy == "sendrecv") {
+      workload.servers = 0;
+      workload.algorithm = "direct";
+      ++workload.in_flight;
+    }
+    const auto pattern = make_pattern(workload);
+    RC_ASSERT(pattern->accounting().ends_alone);
+    PlanModel(workload, *pattern, any_links(), any_below(1000)).run();
+
+    PlanModel damaged(workload, *pattern, any_links(), any_below(1000));
+    bool done = false;
+    damaged.tamper_with([&](const PlanModel::Delivery& delivery, std::span<std::byte> payload) {
+      if (delivery.chunk.round == workload.warmup() && !std::exchange(done, true))
+        payload[payload.size() / 2] ^= std::byte{0x40};
+    });
+    RC_ASSERT_THROWS_AS(damaged.run(), VerificationError);
+  });
+}
+
 // Among the odd workers, one algorithm all-reduces a vector, and another broadcasts the sum from
 // the last of them. The even workers do the same beside them.
 class ReduceThenBroadcast final : public Pattern {

@@ -210,8 +210,11 @@ bool PlanModel::take(End& end, const Step& step) {
   } else if (const auto* check = std::get_if<step::SpotCheck>(&step)) {
     end.verifier.spot_check(task.tensors.at(check->tensor), end.round, *check);
   } else if (const auto* verify = std::get_if<step::Verify>(&step)) {
+    std::vector<std::uint64_t> last_rounds = task.last_rounds;
+    std::ranges::replace(last_rounds, UINT64_MAX, workload_.rounds() - 1);
     end.verifier.verify(task.tensors.at(verify->tensor),
-                        {workload_.warmup(), end.round - workload_.warmup()}, *verify);
+                        {workload_.warmup(), end.round - workload_.warmup()},
+                        verify->after(last_rounds));
   } else if (std::holds_alternative<step::Conclude>(step)) {
     if (end.round >= workload_.warmup() && end.round % 2 == 0 && random_() % 3 == 0)
       end.last_round() = end.round;

@@ -31,7 +31,8 @@ Collective::Collective(const Workload& workload, const Strategy& strategy)
   const auto refuse = [&](const char* why) { return UsageError(workload.strategy + why); };
   if (traits_.reduces && workload.op != Op::Add) throw refuse(" always adds; drop --op assign");
   if (workload.in_flight > 1)
-    throw refuse(" pipelines within one operation; drop --in-flight, which is for push and pull");
+    throw refuse(
+        " pipelines within one operation; drop --in-flight, which is for push, pull and sendrecv");
   if (workload.chunk_words == 1)
     throw UsageError("--chunk must hold a stamp and other data; use 8 or more");
   if (traits_.reduces && workload.dtype == kernels::DType::BFloat16 &&

@@ -95,6 +95,7 @@ std::unique_ptr<Pattern> make_alltoall(const Workload& workload, const Strategy&
 
 // Every rank sends its vector to the next.
 std::unique_ptr<Pattern> make_sendrecv(const Workload& workload, const Strategy& strategy) {
+  if (workload.in_flight > 1) return make_streamed_sendrecv(workload, strategy);
   const auto part_of = [&workload](std::uint32_t from, std::uint32_t to, std::uint32_t stream) {
     const bool is_next = to == (from + 1) % workload.ranks_in_group();
     return is_next ? std::optional(workload.stripe(0, stream)) : std::nullopt;

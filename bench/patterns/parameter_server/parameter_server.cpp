@@ -36,7 +36,7 @@ class ParameterServer final : public Pattern {
   }
 
   void build(PlanBuilder& plan, const Group& servers, const Group& workers) const override {
-    if (plan.task().role == Role::Server) return build_server(plan, servers.rank(), workers);
+    if (servers.rank() < servers.size()) return build_server(plan, servers.rank(), workers);
     // A flow that starts late gets less of a port. If every worker began with the same server, the
     // last server would look slow.
     for (std::uint32_t turn = 0; turn < servers.size(); ++turn) {
@@ -46,11 +46,11 @@ class ParameterServer final : public Pattern {
         Pipeline pipeline = plan.add_pipeline(stream);
         const TensorSet update = add_tensors(plan, pipeline, stripes, "update", reads_are_added());
         const End end =
-            connect(plan, pipeline, servers[server], workers.rank(), update,
+            connect(plan, pipeline, Role::Worker, servers[server], workers.rank(), update,
                     pushes_ && reads_ ? add_tensors(plan, pipeline, stripes, "parameters as read")
                                       : update);
         if (!plan.wants_steps()) continue;
-        plan_worker_operation(end);
+        plan_worker_operation(end, plan.task());
         plan_worker_checks(end);
       }
     }
@@ -111,10 +111,11 @@ class ParameterServer final : public Pattern {
                       smallest * kernels::kWordBytes));
     }
     if (pipelined() && ((pushes_ && reads_) || workload_.sync)) {
-      throw UsageError(fmt::format(
-          "with {}, each operation waits for the one before; drop --in-flight, or use push or pull "
-          "without --sync",
-          workload_.sync ? "--sync" : "--strategy both"));
+      throw UsageError(
+          fmt::format("with {}, each operation waits for the one before; drop --in-flight, or use "
+                      "push, pull or sendrecv "
+                      "without --sync",
+                      workload_.sync ? "--sync" : "--strategy both"));
     }
   }
 
@@ -160,9 +161,9 @@ class ParameterServer final : public Pattern {
     return tensors;
   }
 
-  End connect(PlanBuilder& plan, Pipeline& pipeline, TaskId peer, std::uint32_t worker,
+  End connect(PlanBuilder& plan, Pipeline& pipeline, Role side, TaskId peer, std::uint32_t worker,
               const TensorSet& held, const TensorSet& read) const {
-    const bool serves = peer.role == Role::Worker;
+    const bool serves = side == Role::Server;
     // A sum has one copy, where the tensor that is added to it may have several.
     TensorSet incoming = serves ? held : read;
     for (TensorRef& tensor : incoming) tensor.plan.copies = copies_;
@@ -210,7 +211,7 @@ class ParameterServer final : public Pattern {
         if (owns_params)
           params[stream] = add_tensors(plan, pipeline, stripes, "parameters", pushes_ && !assigns_);
         const End end = connect(
-            plan, pipeline, workers[worker], worker, params[stream],
+            plan, pipeline, Role::Server, workers[worker], worker, params[stream],
             reads_snapshots() ? add_tensors(plan, pipeline, stripes, "snapshot") : params[stream]);
         if (!plan.wants_steps()) continue;
         plan_server_operation(end, all_read, all_added);
@@ -313,7 +314,7 @@ class ParameterServer final : public Pattern {
     if (reads_snapshots()) link.append(step::CompareChecksum{end.parts.front().read.index});
   }
 
-  void plan_worker_operation(const End& end) const {
+  void plan_worker_operation(const End& end, TaskId task) const {
     // An operation begins with a request or with the push, and ends with the last answer.
     const LinkEnd first = reads_ ? end.signals : end.data;
     const LinkEnd last = pushes_ ? end.signals : end.data;
@@ -324,7 +325,7 @@ class ParameterServer final : public Pattern {
     } else if (pipelined() || rest_seconds_ > 0) {
       first.append(step::Start{});
     }
-    if (const auto& late = workload_.straggler; late && late->worker == end.worker)
+    if (const auto& late = workload_.straggler; late && late->worker == task.index)
       first.append(step::Pause{late->seconds});
     if (ends_alone()) first.append(step::Conclude{});
 
