@@ -24,7 +24,7 @@ constexpr double kTrialSeconds = 0.15;
 constexpr double kRoundTripsInATrial = 20;
 constexpr double kLongestTrialSeconds = 5;
 constexpr double kLeastShardBytes = 16 << 10;
-constexpr double kMostGrowth = 32;
+constexpr double kMostSizeGrowth = 32;
 // If a larger vector gains less than this, the link is the limit.
 constexpr double kLeastGain = 1.5;
 
@@ -62,7 +62,7 @@ class VectorSizer {
           bytes >= most_bytes())
         // A shaper's burst may have inflated either trial.
         return chosen_for(is_full ? std::min(rate, earlier_rate) : rate, operation);
-      bytes = std::clamp(wanted, bytes, kMostGrowth * bytes);
+      bytes = std::clamp(wanted, bytes, kMostSizeGrowth * bytes);
       earlier_rate = rate;
     }
   }
