@@ -125,6 +125,12 @@ class CaseAbTest : public AbTest {
   }
 
   void sample_first_pair(std::size_t index) {
+    if (wanted_[index].sizes_itself() && criteria().metric.is_latency()) {
+      throw UsageError(
+          fmt::format("--metric {} needs operations of one size on both sides; give "
+                      "--size",
+                      criteria().metric.name));
+    }
     if (min_seconds_ > 0 && !wanted_[index].sizes_itself()) size_case(index);
     sample_pair(index);
     // The row is named for what the baseline really ran, which its own flags may have changed.
@@ -148,10 +154,9 @@ class CaseAbTest : public AbTest {
              criteria().metric.logs_of(measured).empty();
     };
     if (!lacks_figure(0) && !lacks_figure(1)) return;
-    if (iters_given_ || wanted_[index].sizes_itself()) {
-      throw UsageError(fmt::format("--metric {} needs {} operations in each launch; {}",
-                                   criteria().metric.name, least,
-                                   iters_given_ ? "raise --iters" : "give a small --size"));
+    if (iters_given_) {
+      throw UsageError(fmt::format("--metric {} needs {} operations in each launch; raise --iters",
+                                   criteria().metric.name, least));
     }
     wanted_[index].iters = least;
     wanted_[index].iters_fixed = true;

@@ -61,9 +61,8 @@ std::string examples_text(const std::string& command) {
 }
 
 std::vector<Flag> in_help_order(std::vector<Flag> flags) {
-  constexpr std::array kCommon{"baseline", "candidate", "duration", "transport",
-                               "strategy", "size",      "ps",       "workers",
-                               "hosts",    "connect",   "out",      "format"};
+  constexpr std::array kCommon{"baseline", "candidate", "transport", "strategy", "size", "ps",
+                               "workers",  "duration",  "hosts",     "connect",  "out",  "format"};
   std::vector<Flag> ordered;
   for (const char* name : kCommon) {
     const auto found = std::ranges::find(flags, std::string(name), &Flag::name);

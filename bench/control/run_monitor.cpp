@@ -37,6 +37,7 @@ void RunMonitor::watch(const std::stop_token& stop) {
   std::unique_lock lock(mutex);
   while (!stop.stop_requested()) {
     if (Clock::now() >= next_sample_time()) send_sample(false);
+    if (Clock::now() >= last_rtt_time()) sockets_near_end_ = sample_tcp();
     if (job_.is_background() && commands_.take(Phase::Stop))
       task_.limit().set_deadline(Clock::now());
     if (Clock::now() >= proposal_time()) propose();
@@ -47,7 +48,8 @@ void RunMonitor::watch(const std::stop_token& stop) {
     const bool expects_order = job_.is_background() || agreement_ == Agreement::Proposed;
     const Clock::time_point next_look =
         Clock::now() + (expects_order ? kOrderPollInterval : protocol::kHeartbeatInterval);
-    stopped.wait_until(lock, stop, std::min({next_look, next_sample_time(), proposal_time()}),
+    stopped.wait_until(lock, stop,
+                       std::min({next_look, next_sample_time(), last_rtt_time(), proposal_time()}),
                        [] { return false; });
   }
 }
@@ -69,6 +71,13 @@ Clock::time_point RunMonitor::next_sample_time() const {
   return start_ + duration_of(end);
 }
 
+// By the last sample the queues have drained, so its RTT is read a little earlier.
+Clock::time_point RunMonitor::last_rtt_time() const {
+  const double length = std::min(job_.interval_seconds, job_.workload.seconds);
+  if (length == 0 || sockets_near_end_) return Clock::time_point::max();
+  return start_ + duration_of(job_.workload.seconds - length / 4);
+}
+
 void RunMonitor::send_sample(bool is_last) {
   ++intervals_;
   const std::uint64_t before = std::exchange(delivered_bytes_, task_.delivered_bytes());
@@ -83,7 +92,10 @@ void RunMonitor::send_sample(bool is_last) {
     sample.tcp_bytes_sent += std::llround(sent);
     sample.retransmissions +=
         std::llround(results::counter_or_zero(counted, "tcp/segments_retransmitted"));
-    if (sent > most_sent) sample.rtt_us = results::find_counter(totals, "tcp/mean_rtt_us");
+    const results::Counters& busy = is_last && sockets_near_end_ && sockets_near_end_->contains(fd)
+                                        ? sockets_near_end_->at(fd)
+                                        : totals;
+    if (sent > most_sent) sample.rtt_us = results::find_counter(busy, "tcp/mean_rtt_us");
     most_sent = std::max(most_sent, sent);
   }
   agent_.send(sample);

@@ -22,6 +22,7 @@ class RunMonitor {
  private:
   void watch(const std::stop_token& stop);
   [[nodiscard]] Clock::time_point next_sample_time() const;
+  [[nodiscard]] Clock::time_point last_rtt_time() const;
   void send_sample(bool is_last);
   [[nodiscard]] Clock::time_point proposal_time() const;
   void propose();
@@ -40,6 +41,7 @@ class RunMonitor {
   std::uint64_t delivered_bytes_;
   std::uint64_t bytes_per_round_;
   TcpSample sockets_;
+  std::optional<TcpSample> sockets_near_end_;
   std::jthread thread_;
 };
 

@@ -302,8 +302,13 @@ void LinkRunner::take(const step::Finish& finish) {
   // Another core may have taken the start, and the two counters agree only to some cycles.
   const std::chrono::nanoseconds took = end - task_.starts[finish.link].of(round_);
   totals_.latency.record(std::max<std::int64_t>(took.count(), 0));
-  if (round_ >= first_final_round_)
+  if (const std::optional<Pacing>& pacing = task_.workload.pacing;
+      pacing && round_ >= first_final_round_) {
+    if (round_ == first_final_round_) first_final_end_ = end;
     totals_.least_final_latency = std::min(totals_.least_final_latency, took);
+    totals_.fell_behind = in_seconds(end - first_final_end_) * pacing->operations_per_s >
+                          static_cast<double>(round_ - first_final_round_);
+  }
   task_.starts[index_].set(round_ + 1, end);
 }
 

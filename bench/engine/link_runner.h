@@ -75,6 +75,8 @@ struct LinkTotals {
   results::Histogram lateness;
   /// The lowest latency in the last quarter of an open loop. It shows a queue that never drained.
   transport::Clock::duration least_final_latency = transport::Clock::duration::max();
+  /// Whether the operations of that quarter ended at a lower rate than the offered one.
+  bool fell_behind = false;
 };
 
 /// Carries out one link's program. Its methods must run in a fibre of its scheduler.
@@ -152,6 +154,7 @@ class LinkRunner {
   LinkIo io_;
   transport::CycleClock::Time start_;
   std::unique_ptr<ArrivalSchedule> arrivals_;
+  transport::CycleClock::Time first_final_end_;  // When first_final_round_ ended.
   transport::CycleClock::Time woke_;  // When the link last finished waiting for an arrival.
   std::uint64_t first_final_round_ = UINT64_MAX;  // It is set when an open loop begins.
   StepRange timed_rounds_;

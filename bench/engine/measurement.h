@@ -33,12 +33,13 @@ struct Measurement {
   /// The stalled share of the slowest link that times operations.
   std::optional<double> stalled_share;
   std::vector<LinkTrace> traces;  ///< One for each link, if any operations were traced.
-  /// The next two describe an open loop. See LinkTotals.
+  /// The next three describe an open loop. See LinkTotals.
   results::Histogram::Sparse lateness;
   double backlog_seconds = 0;
+  bool fell_behind = false;
   PSBENCH_FIELDS(links, thread_seconds, adding_seconds, verifying_seconds, waiting_seconds,
                  cpu_seconds, received_chunks, latency, stalled_share, traces, lateness,
-                 backlog_seconds)
+                 backlog_seconds, fell_behind)
 };
 
 }  // namespace psbench::bench

@@ -218,6 +218,7 @@ Measurement Task::measurement() const {
     const results::Histogram::Sparse latencies = totals.latency.sparse();
     latency.merge(latencies);
     lateness.merge(totals.lateness.sparse());
+    sum.fell_behind = sum.fell_behind || totals.fell_behind;
     if (totals.least_final_latency != Clock::duration::max()) {
       sum.backlog_seconds = std::max(
           sum.backlog_seconds,

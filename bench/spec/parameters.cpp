@@ -205,7 +205,10 @@ results::Params params_of(const CaseSpec& spec) {
   for (const Parameter& parameter : parameters()) {
     if (parameter.alias_of.empty()) params.set(parameter.key(), parameter.value(spec));
   }
+  // 0 stands for a value that psbench chooses.
   if (spec.sizes_itself()) params.set("data_mb", 0.0);
+  if ((spec.sizes_itself() || spec.rate) && !spec.in_flight_given)
+    params.set("in_flight", std::uint64_t{0});
   params.options = spec.options;
   return params;
 }
@@ -220,8 +223,14 @@ void name_case(results::Case& named, const results::Params& params, bool verific
   for (const auto& [key, value] : params.differences_from(defaults)) {
     // The traffic is the same either way, and so the case can be compared with earlier ones.
     if (key == "verify" && !verification_varies) continue;
+    if (key == "in_flight" && value == "0") continue;
     (key == "verify" ? suffix : named.name) += fmt::format("/{}={}", key, value);
     keys.push_back(key);
+  }
+  if (params.text("in_flight") == "1" &&
+      (named.auto_size || params.text("rate") != defaults.text("rate"))) {
+    named.name += "/in_flight=1";
+    keys.emplace_back("in_flight");
   }
   for (const auto& [key, value] : params.options) named.name += fmt::format("/{}={}", key, value);
   named.name += suffix;

@@ -56,7 +56,8 @@ std::optional<std::string> lack_of_descriptors(std::uint64_t needed, const std::
 
 }  // namespace
 
-Fit fit_of(const Job& job, const Layout& layout, const std::vector<AgentInfo>& agent_infos) {
+Fit fit_of(const Job& job, const Layout& layout, const std::vector<AgentInfo>& agent_infos,
+           Fit fit) {
   // This covers a process's heap, stacks and page tables. The program's own pages are shared.
   constexpr std::uint64_t kBytesPerProcess = 1'500'000;
   const transport::Traits& traits = transport::find_traits(job.transport);
@@ -78,9 +79,6 @@ Fit fit_of(const Job& job, const Layout& layout, const std::vector<AgentInfo>& a
     return known->second;
   };
 
-  Fit fit;
-  std::map<std::string, std::uint64_t> bytes_on_machine;
-  std::map<std::pair<std::string, std::string>, std::uint64_t> bytes_in_pool;
   std::vector<std::uint64_t> tasks_under(agent_infos.size());
   std::vector<std::uint64_t> most_descriptors(agent_infos.size());
   for (const TaskId& task : job.workload.tasks()) {
@@ -93,9 +91,9 @@ Fit fit_of(const Job& job, const Layout& layout, const std::vector<AgentInfo>& a
     bytes +=
         threads * traits.thread_bytes({.options = options, .one_host = one_host, .has_rdma = rdma});
     for (const LinkPlan& link : plan.links) bytes += bytes_of(link, rdma);
-    fit.memory_bytes = std::max(fit.memory_bytes, bytes_on_machine[machine] += bytes);
+    fit.memory_bytes = std::max(fit.memory_bytes, fit.bytes_on_machine[machine] += bytes);
     for (const MemoryPool& pool : agent_infos[agent].memory_pools)
-      bytes_in_pool[{machine, pool.id}] += bytes;
+      fit.bytes_in_pool[{machine, pool.id}] += bytes;
     ++tasks_under[agent];
     most_descriptors[agent] =
         std::max(most_descriptors[agent], plan.links.size() * traits.link_descriptors +
@@ -111,7 +109,7 @@ Fit fit_of(const Job& job, const Layout& layout, const std::vector<AgentInfo>& a
         job.workload.servers > 0 ? "lower --ps and --workers" : "lower --workers");
     std::uint64_t least = UINT64_MAX;
     for (const auto& [id, available] : agent_infos[agent].memory_pools) {
-      const std::uint64_t bytes = bytes_in_pool[{machine_of(agent_infos[agent]), id}];
+      const std::uint64_t bytes = fit.bytes_in_pool[{machine_of(agent_infos[agent]), id}];
       if (bytes <= available || available >= least) continue;
       least = available;
       fit.problem = fmt::format(

@@ -153,15 +153,15 @@ void note_gpu_sharing(const std::vector<PairTraffic>& traffic, results::Case& me
   }
 }
 
-// A queue that never drained in the last quarter of the run shows an overload. Near capacity,
-// random arrivals alone leave a backlog of about the square root of their number.
-results::OpenLoop open_loop_of(const Workload& workload, const Pacing& pacing,
+// While a queue never drains, operations end at the rate that the path can carry. So if the last
+// quarter of the run had such a queue and fell behind, the path is overloaded. Background traffic
+// builds queues of its own. Beside it, only a backlog counts that chance cannot explain: near
+// capacity, random arrivals leave one of about the square root of their number.
+results::OpenLoop open_loop_of(const Workload& workload, const Pacing& pacing, bool has_background,
                                const std::vector<protocol::Report>& reports) {
   constexpr double kTolerableShare = 0.015;
   const auto operations = static_cast<double>(workload.iters);
   const double by_chance = pacing.arrivals == Arrivals::Poisson ? 2 * std::sqrt(operations) : 1;
-  const double tolerable =
-      std::max(kTolerableShare * operations, by_chance) / pacing.operations_per_s;
   results::OpenLoop loop{pacing.operations_per_s * workload.workers};
   results::Histogram lateness;
   for (const protocol::Report& report : reports) {
@@ -169,7 +169,10 @@ results::OpenLoop open_loop_of(const Workload& workload, const Pacing& pacing,
     lateness.merge(spent.lateness);
     const bool gave_up =
         std::ranges::min(spent.links, {}, &LinkMeasurement::rounds).rounds < workload.iters;
-    loop.overloaded = loop.overloaded || gave_up || spent.backlog_seconds > tolerable;
+    const double tolerable = std::max(kTolerableShare * operations,
+                                      spent.fell_behind && !has_background ? 1 : by_chance);
+    loop.overloaded =
+        loop.overloaded || gave_up || spent.backlog_seconds * pacing.operations_per_s > tolerable;
   }
   loop.lateness_us = lateness.latency_us();
   return loop;
@@ -189,7 +192,11 @@ results::Repetition figures_of(const Workload& workload, const Pattern& pattern,
   for (const protocol::Report& report : reports) {
     const Measurement& spent = report.measurement;
     messages += spent.received_chunks;
-    const double seconds = std::ranges::max(spent.links, {}, &LinkMeasurement::seconds).seconds;
+    double seconds = std::ranges::max(spent.links, {}, &LinkMeasurement::seconds).seconds;
+    // An open loop lasts until the end of its schedule, even if the last operation ends sooner.
+    if (workload.pacing && report.task.role == Role::Worker)
+      seconds =
+          std::max(seconds, operations[report.task.index] / workload.pacing->operations_per_s);
     // A worker's operation ends with the add, at whichever end that is. But hosts start a little
     // apart, and only a server's own clock spans all of its workers.
     if (report.task.role == Role::Worker || several_hosts)
@@ -220,7 +227,6 @@ results::Repetition figures_of(const Workload& workload, const Pattern& pattern,
   figures.latency_histogram = latency.stored();
   if (has_shares(workload))
     record_shares(worker_rates_between(workload, reports, 0, fastest_worker), figures);
-  if (workload.pacing) figures.open_loop = open_loop_of(workload, *workload.pacing, reports);
   for (const Role role : {reports.front().task.role, reports.back().task.role})
     figures.roles[role_name(role)] = cost_of(role, reports, payload / 1e9);
   return figures;
@@ -276,6 +282,10 @@ results::Repetition record_timing(const Workload& workload, const Timing& timing
   note_batches(workload, *pattern, measured);
   if (measured.tasks.front().in_force.contains("gpu.uuid")) note_gpu_sharing(traffic, measured);
   results::Repetition figures = figures_of(workload, *pattern, timing, traffic);
+  if (workload.pacing) {
+    figures.open_loop = open_loop_of(workload, *workload.pacing,
+                                     !measured.params.text("background").empty(), timing.reports);
+  }
   record_nics(workload, traffic_by_nic(*pattern, timing.reports), measured, figures);
   return figures;
 }

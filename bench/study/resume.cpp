@@ -28,6 +28,17 @@ void restart_moved_cases(const results::Document& now, results::Document& earlie
   }
 }
 
+// Trials would choose another size now, for the case or for its background, and the latencies of
+// two sizes must not be pooled.
+void restart_self_sized_cases(const results::Document& planned, results::Document& earlier) {
+  for (std::size_t index = 0; index < earlier.cases.size(); ++index) {
+    results::Case& measured = earlier.cases[index];
+    if (measured.status == results::status::kPlanned &&
+        (measured.auto_size || !measured.params.text("background").empty()))
+      measured = planned.cases[index];
+  }
+}
+
 }  // namespace
 
 void resume(const std::string& file, results::Document& document) {
@@ -66,6 +77,7 @@ void resume(const std::string& file, results::Document& document) {
     refuse("it was measured on another machine or network, or by another version");
   }
   if (now.launcher) restart_moved_cases(document, earlier);
+  restart_self_sized_cases(document, earlier);
   if (now.label) earlier.context.label = now.label;
   document = std::move(earlier);
   document.error.reset();

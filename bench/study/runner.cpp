@@ -201,23 +201,27 @@ void Runner::plan(const CaseSpec& spec, results::Case& planned) {
       skip(result, "here", error.what());
     }
   };
-  plan_one(spec, planned);
-  if (!spec.background || planned.status != results::status::kPlanned) return;
-  results::Case background = case_of(*spec.background);
-  try {
-    plan_one(*spec.background, background);
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("in --background, {}", error.what()));
+  if (spec.background) {
+    results::Case background = case_of(*spec.background);
+    try {
+      plan_one(*spec.background, background);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("in --background, {}", error.what()));
+    }
+    if (background.status != results::status::kPlanned) return adopt_outcome(background, planned);
   }
-  if (background.status != results::status::kPlanned) return adopt_outcome(background, planned);
-  planned.memory_needed_bytes =
-      planned.memory_needed_bytes.value_or(0) + background.memory_needed_bytes.value_or(0);
-  needs_.memory_bytes = std::max(needs_.memory_bytes, planned.memory_needed_bytes.value_or(0));
+  plan_one(spec, planned);
 }
 
 void Runner::describe(const CaseSpec& spec, const Deployment& deployment, results::Case& planned) {
   const protocol::Probed& probed = deployment.probe_by_agent.front();
-  const Fit fit = fit_of(deployment.job, deployment.layout, agent_infos_);
+  Fit fit;
+  if (spec.background) {
+    results::Case outcome = case_of(*spec.background);
+    if (const auto background = resolve(*spec.background, outcome, false))
+      fit = fit_of(background->job, background->layout, agent_infos_);
+  }
+  fit = fit_of(deployment.job, deployment.layout, agent_infos_, std::move(fit));
   if (fit.problem && !settings_.dry) throw UsageError(*fit.problem);
   needs_ = {std::max(needs_.memory_bytes, fit.memory_bytes), std::max(needs_.cpus, fit.cpus)};
   describe_plan(spec, deployment.job, deployment.layout, agent_infos_, planned);

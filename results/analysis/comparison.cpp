@@ -66,6 +66,8 @@ CaseComparison assess(const std::string& name, const Moments& base, const Moment
 
 std::string why_no_result(const Case* measured, const Metric& metric) {
   if (measured == nullptr) return "absent";
+  if (has_usable_figures(*measured) && metric.is_latency() && measured->auto_size)
+    return "it chose its own size, so its latency cannot be compared; give --size";
   if (has_usable_figures(*measured)) return fmt::format("no {} was recorded", metric.name);
   if (measured->status == status::kOk) return "not verified";
   if (measured->status == status::kPlanned && measured->reason) return *measured->reason;

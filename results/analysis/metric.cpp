@@ -22,7 +22,8 @@ const Metric& metric_named(const std::string& name) {
 
 std::vector<double> Metric::logs_of(const Case& measured) const {
   std::vector<double> logs;
-  if (!has_usable_figures(measured)) return logs;
+  // A case that sizes its own vector chooses a smaller one on a slower path, at the same latency.
+  if (!has_usable_figures(measured) || (is_latency() && measured.auto_size)) return logs;
   for (const Repetition& repetition : measured.repetitions) {
     if (const double value = of(repetition); value > 1e-30 && value < 1e30)
       logs.push_back(std::log(value));

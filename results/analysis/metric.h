@@ -14,6 +14,8 @@ struct Metric {
   double (*of)(const Repetition& repetition) = nullptr;  ///< 0 if it was not recorded.
   std::uint64_t least_operations = 0;                    ///< A shorter launch lacks the figure.
 
+  [[nodiscard]] bool is_latency() const { return unit == "us"; }
+
   /// The logarithms of a case's values, if those are usable. Noise scales with the value, so all
   /// the statistics work on these.
   [[nodiscard]] std::vector<double> logs_of(const Case& measured) const;

@@ -56,9 +56,9 @@ void warn_of_overload(const Case& measured, std::vector<Warning>& warnings) {
   if (!measured.open_loop || !measured.open_loop->overloaded) return;
   warnings.push_back(
       {warning::kOverloaded,
-       fmt::format("The path is OVERLOADED: it carried {:.0f} of the {:.0f} operations a second "
-                   "that were offered, so the latency grows with the length of the run. Lower "
-                   "--rate.",
+       fmt::format("OVERLOADED: the path and the tasks at its ends carried {:.0f} of the {:.0f} "
+                   "operations a second that were offered, so the latency grows with the length of "
+                   "the run. Lower --rate.",
                    measured.operations_per_s.value_or(0), measured.open_loop->offered_per_s)});
 }
 

@@ -128,7 +128,7 @@ class Adviser {
   }
 
   std::string operator()(const finding::GpuSwitching& /*found*/) const {
-    return "Give each task its own GPU with --gpus, or run them under NVIDIA's MPS.";
+    return "Give each task its own GPU, or run them under NVIDIA's MPS.";
   }
 
   std::string operator()(const finding::UnclearQueue& found) const {

@@ -92,7 +92,7 @@ std::string highest_rate_sentence(const Entries& points, std::optional<double> b
 
 std::string interval_line(const Interval& interval) {
   std::string line =
-      fmt::format("{:>11} s  {}{:>12}",
+      fmt::format("{:>13} s  {}{:>12}",
                   fmt::format("{:.2f}-{:.2f}", interval.start_seconds,
                               interval.start_seconds + interval.seconds),
                   interval.busbw_mb_per_s ? "busbw" : "",

@@ -305,3 +305,61 @@ def test_a_traffic_class_is_recorded_and_leaves_ecn_alone():
 )
 def test_each_mistake_has_its_message(flags, status, cause):
     assert cause in psbench(flags, status=status, env={"CUDA_VISIBLE_DEVICES": ""}).stderr
+
+
+@pytest.mark.parametrize("arrivals", ["even", "poisson"])
+def test_an_open_loop_never_carries_more_than_was_offered(arrivals):
+    flags = f"--rate 10,20 --arrivals {arrivals} --iters 3 --workers 1,2"
+    for case in psbench(f"{SWEEP} {flags}").cases:
+        assert case["operations_per_s"] <= case["open_loop"]["offered_per_s"] * 1.000001
+
+
+def test_a_mild_overload_shows_in_a_short_launch():
+    """A worker that rests for 50 ms carries under 20 a second. Chance could explain its backlog."""
+    flags = "--straggler worker:0=50ms --rate 28 --iters 28 --repetitions 1 --out -"
+    assert "overloaded" in kinds(psbench(flags).case)
+
+
+def test_the_latency_of_a_case_that_sizes_itself_is_not_compared(tmp_path):
+    psbench(f"--duration 0.1 --out {tmp_path}/r.json")
+    both = f"{tmp_path}/r.json {tmp_path}/r.json"
+    assert "give --size" in psbench(f"compare {both} --metric p50", status=1).stdout
+    sides = f"ab --baseline {PSBENCH} --candidate {PSBENCH} --background '--size 1M'"
+    assert "give --size" in psbench(f"{sides} --metric p50", status=2).stderr
+
+
+@pytest.mark.parametrize("load", ["--duration 1", "--rate 1k"])
+def test_one_in_flight_is_another_case_than_the_number_that_psbench_chooses(load):
+    chosen, given = (psbench(f"{load} {n} --dry-run --out -").case for n in ["", "--in-flight 1"])
+    assert (chosen["params"]["in_flight"], given["params"]["in_flight"]) == (0, 1)
+    assert given["name"] == chosen["name"] + "/in_flight=1"
+
+
+def test_a_resumed_sweep_does_not_pool_two_sizes(tmp_path):
+    out = tmp_path / "r.json"
+    flags = f"sweep --duration 0.05 --repetitions 2 --out {out}"
+    psbench(flags)
+    document = json.loads(out.read_text())
+    (case,) = document["cases"]
+    case.update(status="planned", operation_bytes=4, repetitions=case["repetitions"][:1])
+    out.write_text(json.dumps(document))
+    psbench(f"{flags} --resume")
+    (resumed,) = json.loads(out.read_text())["cases"]
+    assert len(resumed["repetitions"]) == 2 and resumed["operation_bytes"] > 4
+    assert case["repetitions"][0] not in resumed["repetitions"]
+
+
+def test_foreground_and_background_must_fit_in_memory_together():
+    def plan(flags):
+        return psbench(f"{flags} --dry-run --out -").case
+
+    with open("/proc/meminfo") as info:
+        free = 1024 * int(re.search(r"MemAvailable: +(\d+)", info.read())[1])
+    size = next(
+        f"--size {free // 2**20 * share // 20}M --in-flight 1"
+        for share in range(9, 0, -1)
+        if "could not run" not in str(plan(f"--size {free // 2**20 * share // 20}M").get("notes"))
+    )
+    both = plan(f"{size} --background '{size}'")
+    assert both["memory_needed_bytes"] == 2 * plan(size)["memory_needed_bytes"]
+    assert "MB of memory" in str(both["notes"])

@@ -76,7 +76,7 @@ def test_a_folder_wins_over_a_built_in_model_that_is_spelt_differently(tmp_path)
             "no -n: use --iters N for the number of operations; `psbench run` has no -s",
         ),
         ("sweep -s 1M", "--size"),
-        ("-t 10", "--min-time"),
+        ("-t 10", "--duration"),
         ("-P4", "streams=N"),
         ("--streams 4", "streams=N"),
         ("--json", "--out -"),

@@ -13,7 +13,7 @@ import subprocess
 import time
 
 import pytest
-from bridged_hosts import BridgedHosts
+from bridged_hosts import FRONT, BridgedHosts
 from harness import psbench, wait_for
 from serving import Server
 
@@ -24,6 +24,23 @@ def served(folder):
     with BridgedHosts(folder, 2) as lab, Server("", prefix=lab.hosts[1].prefix()) as server:
         on_client = lab.hosts[0].prefix()
         yield lab, server, lambda flags: server.client(f"{flags} --out -", prefix=on_client).case
+
+
+@contextlib.contextmanager
+def cpus_kept_awake():
+    """A virtual CPU wakes from idle too late for a shaper whose burst is two packets."""
+    spinners = [
+        subprocess.Popen(
+            ["taskset", "-c", str(cpu), "chrt", "--idle", "0", "sh", "-c", "while :; do :; done"]
+        )
+        for cpu in os.sched_getaffinity(0)
+    ]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
 
 
 def shape(lab, settings, hosts=(1, 2)):
@@ -73,13 +90,15 @@ def test_queueing_delay_follows_the_md1_formula(tmp_path, load):
     # An operation is 11 full frames with its header.
     size, frames, bits_per_s = 11 * 1448 - 48, 11, 50e6
     service = (size + 48 + 66 * frames) * 8 / bits_per_s
-    with served(tmp_path) as (lab, _, client):
+    with served(tmp_path) as (lab, _, client), cpus_kept_awake():
         shape(lab, "rate 50mbit burst 3028 limit 16mb", [2])
         flags = f"--size {size} --set tcp.congestion=cubic --repetitions 1"
-        idle = client(f"{flags} --rate 100 --arrivals even --iters 200")["latency_us"]["mean"]
+        idle = client(f"{flags} --rate 100 --arrivals even --iters 200")["latency_us"]["p50"]
         case = client(f"{flags} --rate {load / service} --iters 10000")
     waited = case["latency_us"]["mean"] - idle
     formula = 1e6 * service * load / 2 / (1 - load)
+    stolen = max(host["cpu/steal_seconds"] for host in case["counters"].values())
+    print(f"\nThe hypervisor took {stolen:.2f} s.", end="")
     print(f"\nat {load:.0%}: {waited:.0f} us of queueing, and {formula:.0f} us by the formula")
     assert waited == pytest.approx(formula, rel=0.25) and not case["open_loop"]["overloaded"]
 
@@ -113,19 +132,19 @@ def test_a_probe_beside_bulk_traffic_agrees_with_ping(tmp_path, queues):
                 "tc filter add dev h2 parent 1: protocol ip u32 match ip tos 0x10 0xfc flowid 1:10"
             )
         elif queues == "pfifo_fast":
-            # A bridge does not classify, so the socket's priority counts only on its own host.
-            lab.hosts[0].run(
-                "ip link set eth0 txqueuelen 165;"
-                "tc qdisc add dev eth0 root handle 1: tbf rate 100mbit burst 16kb latency 20ms;"
-                "tc qdisc add dev eth0 parent 1:1 pfifo_fast"
+            # A router takes a packet's priority from its traffic class, and a bridge does not.
+            lab.hosts[0].run(f"ip route add 10.77.0.2 via {FRONT}")
+            lab.front.run(
+                "cd /proc/sys/net/ipv4; echo 1 >ip_forward; echo 0 | tee conf/*/send_redirects;"
+                "ip link set h2 txqueuelen 165;"
+                "tc qdisc add dev h2 root handle 1: tbf rate 100mbit burst 16kb latency 20ms;"
+                "tc qdisc add dev h2 parent 1:1 pfifo_fast"
             )
         else:
             shape(lab, "rate 100mbit burst 16kb latency 20ms", [2])
         tos = 0 if queues == "fifo" else 16
         flags = f"--size 64 --rate 200 --set tcp.tos={tos} --duration 4 --out -"
-        # TCP keeps little in a queue on its own host, so filling that one takes many streams.
-        streams = 24 if queues == "pfifo_fast" else 1
-        bulk = f"--background '--set tcp.congestion=cubic --set tcp.streams={streams}'"
+        bulk = "--background '--set tcp.congestion=cubic'"
         with server.start_client(f"{flags} {bulk}", prefix=lab.hosts[0].prefix()) as client:
             client.process.stderr.readline()
             pings = lab.hosts[0].run("ping -c 100 -i 0.02 h2")

@@ -177,10 +177,13 @@ class ParameterServer final : public Pattern {
     const LinkEnd data = plan.connect(pipeline, request);
     End end{worker, data, pipelined() ? plan.connect(pipeline, signalling) : data,
             plan.add_event()};
+    // Where this pattern runs between many pairs of ranks, each rank must still send its own
+    // values.
+    const std::uint32_t sender = pushes_ && assigns_ ? (serves ? peer : plan.task()).index : worker;
     for (std::size_t i = 0; i < held.size() && plan.wants_steps(); ++i) {
       const bool sparse = static_cast<bool>(held[i].plan.shard.scatter);
       end.parts.push_back(
-          {held[i], read[i], incoming[i], {workload_, pushes_, reads_, worker, sparse}});
+          {held[i], read[i], incoming[i], {workload_, pushes_, reads_, sender, sparse}});
     }
     return end;
   }
@@ -321,7 +324,7 @@ class ParameterServer final : public Pattern {
     if (pipelined()) first.wait(end.handover, workload_.in_flight);
     if (rest_seconds_ > 0) first.append(step::Pause{rest_seconds_});
     if (workload_.pacing) {
-      first.append(step::Pace{workload_.sync ? 0 : end.worker});
+      first.append(step::Pace{workload_.sync ? 0 : task.index});
     } else if (pipelined() || rest_seconds_ > 0) {
       first.append(step::Start{});
     }
