@@ -58,7 +58,7 @@ def test_the_manual_and_the_completion_know_every_flag(prefix):
         file = prefix / "share/bash-completion/completions/psbench"
         return set(run("bash", "-c", script, file, *words).split())
 
-    assert complete("s") == {"sweep", "soak"} and complete("--data") == {"--data-mb"}
+    assert complete("s") == {"serve", "soak", "sweep"} and complete("--data") == {"--data-mb"}
     assert complete("") == {section.split()[0] for section in sections}
     for section in sections:
         command = section.split()[0]
