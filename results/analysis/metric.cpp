@@ -48,7 +48,8 @@ Criteria Criteria::suited_to(const std::vector<const Case*>& runs) const {
   bool all_have_medians = true;
   for (const Case* run : runs) {
     if (run == nullptr || !has_usable_figures(*run)) continue;
-    if (!metric.logs_of(*run).empty()) return *this;
+    // An open loop's rate is the one that was offered, however slow each operation has become.
+    if (!run->open_loop && !metric.logs_of(*run).empty()) return *this;
     all_have_medians = all_have_medians && !metric_named("p50").logs_of(*run).empty();
     suited.metric = metric_named(all_have_medians ? "p50" : "mean");
   }

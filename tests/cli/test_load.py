@@ -363,3 +363,12 @@ def test_foreground_and_background_must_fit_in_memory_together():
     both = plan(f"{size} --background '{size}'")
     assert both["memory_needed_bytes"] == 2 * plan(size)["memory_needed_bytes"]
     assert "MB of memory" in str(both["notes"])
+
+
+def test_an_open_loop_is_judged_by_its_latency(tmp_path):
+    psbench(f"--rate 100 --iters 3 --repetitions 1 --out {tmp_path}/old.json")
+    document = json.loads((tmp_path / "old.json").read_text())
+    launch = document["cases"][0]["repetitions"][0]
+    launch["latency_us"] = {key: 10 * value for key, value in launch["latency_us"].items()}
+    (tmp_path / "new.json").write_text(json.dumps(document))
+    assert "p50" in psbench("compare old.json new.json", cwd=tmp_path, status=3).stdout
