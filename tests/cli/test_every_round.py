@@ -5,7 +5,9 @@ from harness import BUILD, CUDA_DOUBLE, assert_verified, measure, require
 from spoiled import SHAPE, assert_all_caught, assert_caught, spoil
 
 
-@pytest.mark.parametrize("transport", ["tcp", "shm", "ucx", "libfabric"])
+@pytest.mark.parametrize(
+    "transport", ["tcp", "shm", "ucx", pytest.param("libfabric", marks=pytest.mark.exhaustive)]
+)
 def test_in_host_memory(transport, tmp_path):
     assert_all_caught(transport, tmp_path)
 

@@ -250,7 +250,8 @@ def test_the_same_flags_give_the_same_name_however_they_are_typed(tmp_path):
 def test_damaged_data_in_the_background_fails_the_case(shape):
     spoiling = {"PSBENCH_SPOILED": "tcp", "PSBENCH_MODULE_PATH": str(BUILD / "spoiling-module")}
     at = "dialler" if "pull" in shape else "listener"
-    spoilt = f"--transport spoiling --set spoiling.fault=word --set spoiling.round=4 --set spoiling.at={at}"
+    spoilt = "--transport spoiling --set spoiling.fault=word --set spoiling.round=4"
+    spoilt += f" --set spoiling.at={at}"
     flags = f"--size 64 --duration 0.1 --background '{spoilt} {shape} --size 64k' --out -"
     case = psbench(flags, env=spoiling, status=1).case
     assert case["corrupt"] and re.match("the background's .* verification failed", case["reason"])

@@ -128,7 +128,8 @@ def test_a_probe_beside_bulk_traffic_agrees_with_ping(tmp_path, queues):
                 "tc qdisc add dev h2 root handle 1: htb default 20;"
                 "tc class add dev h2 parent 1: classid 1:1 htb rate 100mbit quantum 1514;"
                 "for c in 10 20; do tc class add dev h2 parent 1:1 classid 1:$c htb rate 50mbit"
-                " ceil 100mbit quantum 1514; tc qdisc add dev h2 parent 1:$c bfifo limit 250k; done;"
+                " ceil 100mbit quantum 1514;"
+                "tc qdisc add dev h2 parent 1:$c bfifo limit 250k; done;"
                 "tc filter add dev h2 parent 1: protocol ip u32 match ip tos 0x10 0xfc flowid 1:10"
             )
         elif queues == "pfifo_fast":

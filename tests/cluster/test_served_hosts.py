@@ -18,8 +18,10 @@ def hosts(tmp_path):
 
 def close_all_ports_but(host, allowed):
     host.run(
-        "nft add table inet wall; nft 'add chain inet wall in { type filter hook input priority 0; }';"
-        f"nft 'add rule inet wall in iif eth0 tcp flags & (syn|ack) == syn tcp dport != {allowed} drop'"
+        "nft add table inet wall;"
+        "nft 'add chain inet wall in { type filter hook input priority 0; }';"
+        "nft 'add rule inet wall in iif eth0 tcp flags & (syn|ack) == syn"
+        f" tcp dport != {allowed} drop'"
     )
 
 
@@ -43,8 +45,10 @@ def test_a_server_is_reached_through_its_public_address(hosts):
     client, serving = hosts.hosts
     client.run("ip route add 192.0.2.1 via 10.77.0.2")
     serving.run(
-        "nft add table ip edge; nft 'add chain ip edge in { type nat hook prerouting priority 0; }';"
-        "ip addr add 172.31.0.5/32 dev eth0; nft add rule ip edge in ip daddr 192.0.2.1 dnat 172.31.0.5"
+        "nft add table ip edge;"
+        "nft 'add chain ip edge in { type nat hook prerouting priority 0; }';"
+        "ip addr add 172.31.0.5/32 dev eth0;"
+        "nft add rule ip edge in ip daddr 192.0.2.1 dnat 172.31.0.5"
     )
     with Server("--listen 172.31.0.5", prefix=serving.prefix()) as server:
         server.address = "192.0.2.1"
@@ -57,7 +61,8 @@ def test_foreground_and_background_each_have_their_traffic_class(hosts):
     client, serving = hosts.hosts
     for host in hosts.hosts:
         host.run(
-            "nft add table ip seen; nft 'add chain ip seen in { type filter hook input priority 0; }';"
+            "nft add table ip seen;"
+            "nft 'add chain ip seen in { type filter hook input priority 0; }';"
             "for dscp in 46 8; do nft add rule ip seen in ip dscp $dscp counter; done"
         )
     with Server("", prefix=serving.prefix()) as server:
