@@ -91,6 +91,13 @@ void check_command_name(const std::string& word, const std::vector<Command>& com
     throw UsageError(fmt::format("unknown command '{}'; {}", word, suggestion_for(word, listed)));
 }
 
+std::string quoting_hint(const std::vector<std::string>& command_line,
+                         const std::vector<std::string>& extras) {
+  if (std::ranges::count(command_line, "--background") == 0 || extras.front().starts_with('-'))
+    return "";
+  return ", and put all of --background's flags in one pair of quotes";
+}
+
 int dispatch(const std::vector<std::string>& command_line) {
   const std::vector<Command> commands = all_commands();
   CLI::App app(
@@ -129,11 +136,7 @@ int dispatch(const std::vector<std::string>& command_line) {
     const CLI::App* parser = app.get_subcommand(command.name);
     if (!parser->parsed()) continue;
     if (const auto extras = parser->remaining(); parser->remaining_size() > 0)
-      throw UsageError(
-          explain_unknown_words(extras, command) +
-          (std::ranges::count(command_line, "--background") > 0 && !extras.front().starts_with('-')
-               ? ", and put all of --background's flags in one pair of quotes"
-               : ""));
+      throw UsageError(explain_unknown_words(extras, command) + quoting_hint(command_line, extras));
     Arguments arguments{.command_line = command_line};
     arguments.command_line.front() = "psbench";
     for (const CLI::Option* option : parser->get_options()) {

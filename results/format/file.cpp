@@ -187,7 +187,7 @@ class Reader {
         check_interval(each, where);
     }
     if (read.auto_size && !read.repetitions.empty() && operation_mb(read) == 0)
-      throw FileError(fmt::format("{} has \"auto_size\" but no \"operation_bytes\"", where));
+      throw FileError(fmt::format(R"({} has "auto_size" but no "operation_bytes")", where));
     const Soak soak = read.soak.value_or(Soak{});
     for (const SoakInterval& each : soak.intervals) check_interval(each, where);
     read.verified = read.verified && read.status == status::kOk;

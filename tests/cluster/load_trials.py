@@ -1,6 +1,6 @@
 """`serve`, open loops and background traffic on shaped links, beside iperf3, ping and theory.
 
-Run it by name with -s, as root on a quiet machine. It takes about six minutes.
+Run it by name with -s, as root on a quiet machine. It takes about seven minutes.
 """
 
 import contextlib
@@ -87,11 +87,12 @@ def test_many_runs_and_killed_clients_leave_the_server_as_it_was(tmp_path):
 
 @pytest.mark.parametrize("load", [0.5, 0.8])
 def test_queueing_delay_follows_the_md1_formula(tmp_path, load):
-    # An operation is 11 full frames with its header.
-    size, frames, bits_per_s = 11 * 1448 - 48, 11, 50e6
+    # An operation is 11 full frames with its header. The link is slow, so that the queue's delay is
+    # long beside the stalls of a virtual machine.
+    size, frames, bits_per_s = 11 * 1448 - 48, 11, 20e6
     service = (size + 48 + 66 * frames) * 8 / bits_per_s
     with served(tmp_path) as (lab, _, client), cpus_kept_awake():
-        shape(lab, "rate 50mbit burst 3028 limit 16mb", [2])
+        shape(lab, "rate 20mbit burst 3028 limit 16mb", [2])
         flags = f"--size {size} --set tcp.congestion=cubic --repetitions 1"
         idle = client(f"{flags} --rate 100 --arrivals even --iters 200")["latency_us"]["p50"]
         case = client(f"{flags} --rate {load / service} --iters 10000")
