@@ -30,16 +30,17 @@ struct Measurement {
   double cpu_seconds = 0;
   std::uint64_t received_chunks = 0;
   results::Histogram::Sparse latency;
-  /// The stalled share of the slowest link that times operations.
+  /// The next two describe the slowest link that times operations.
   std::optional<double> stalled_share;
+  std::optional<double> shortest_operation_us;
   std::vector<LinkTrace> traces;  ///< One for each link, if any operations were traced.
   /// The next three describe an open loop. See LinkTotals.
   results::Histogram::Sparse lateness;
   double backlog_seconds = 0;
   bool fell_behind = false;
   PSBENCH_FIELDS(links, thread_seconds, adding_seconds, verifying_seconds, waiting_seconds,
-                 cpu_seconds, received_chunks, latency, stalled_share, traces, lateness,
-                 backlog_seconds, fell_behind)
+                 cpu_seconds, received_chunks, latency, stalled_share, shortest_operation_us,
+                 traces, lateness, backlog_seconds, fell_behind)
 };
 
 }  // namespace psbench::bench

@@ -209,6 +209,7 @@ Measurement Task::measurement() const {
     if (const auto stalled = totals.latency.stalled_share(); stalled && totals.elapsed > slowest) {
       slowest = totals.elapsed;
       sum.stalled_share = stalled;
+      sum.shortest_operation_us = totals.latency.latency_us().min;
     }
     sum.links.push_back({in_seconds(totals.elapsed), in_seconds(totals.blocked),
                          totals.received.bytes, totals.rounds, totals.progress});

@@ -207,7 +207,10 @@ results::Repetition figures_of(const Workload& workload, const Pattern& pattern,
     figures.payload_bytes += own_bytes;
     figures.worker_mb_per_s.push_back(static_cast<double>(own_bytes) / kBytesPerMb / seconds);
     latency.merge(spent.latency);
-    if (seconds > slowest_worker) figures.stalled_share = spent.stalled_share;
+    if (seconds > slowest_worker) {
+      figures.stalled_share = spent.stalled_share;
+      figures.shortest_operation_us = spent.shortest_operation_us;
+    }
     slowest_worker = std::max(slowest_worker, seconds);
     fastest_worker = std::min(fastest_worker, seconds);
   }

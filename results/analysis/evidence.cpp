@@ -17,10 +17,13 @@ constexpr double kIdleEnd = 0.4;
 constexpr double kFullCpus = 0.8;
 constexpr double kMostlyWaiting = 0.8;
 
+double mean_operation_in(const Repetition& repetition, const Case& measured) {
+  return repetition.seconds * 1e6 /
+         static_cast<double>(std::max<std::uint64_t>(1, measured.params.iters()));
+}
+
 double median_operation_in(const Repetition& repetition, const Case& measured) {
-  const double operations =
-      static_cast<double>(std::max<std::uint64_t>(1, measured.params.iters()));
-  return (1 - repetition.stalled_share.value_or(0)) * repetition.seconds * 1e6 / operations;
+  return (1 - repetition.stalled_share.value_or(0)) * mean_operation_in(repetition, measured);
 }
 
 CpuUse cpu_use_on(const std::set<std::string>& hosts, const Case& measured, double seconds) {
@@ -88,6 +91,10 @@ Evidence::Evidence(const Case& of) : measured(of) {
     taken.push_back(shares.neighbour_share.value_or(0));
     stalled.push_back(repetition.stalled_share.value_or(0));
     operation_us.push_back(median_operation_in(repetition, of));
+    mean_operation_us +=
+        mean_operation_in(repetition, of) / static_cast<double>(of.repetitions.size());
+    shortest_operation_us =
+        std::min(shortest_operation_us, repetition.shortest_operation_us.value_or(HUGE_VAL));
     seconds += repetition.seconds;
     wire_bytes += static_cast<double>(repetition.wire_bytes);
   }

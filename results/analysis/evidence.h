@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <functional>
 #include <string>
 
@@ -81,6 +82,9 @@ struct Evidence {
   /// the launches.
   double stalled_share = 0;
   double median_operation_us = 0;
+  /// The same link's mean and shortest operation in all launches. The shortest may be unknown.
+  double mean_operation_us = 0;
+  double shortest_operation_us = HUGE_VAL;
 };
 
 }  // namespace psbench::results

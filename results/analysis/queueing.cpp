@@ -27,6 +27,7 @@ constexpr double kTimeToSpare = 0.9;
 constexpr double kSomeStalls = 0.2;
 constexpr double kMostlyStalled = 0.75;
 constexpr double kHalfIdleLink = 0.5;
+constexpr double kMostlyIdleLink = 0.2;
 // Linux delays an ACK by at least this.
 constexpr double kDelayedAckUs = 40'000;
 constexpr double kWakeUpUs = 50;
@@ -51,12 +52,24 @@ bool delayed_acks_explain(const Queueing& found, const Counters& counters,
          (!is_steady(found) || segments_in_flight(counters) < 2);
 }
 
+// If most operations include a timeout, only the shortest shows the link's rate. But one that fits
+// into a shaper's burst takes less than the RTT, and a rank that starts late finds its data
+// waiting.
+bool shortest_operation_shows_rate(const Queueing& found, const Evidence& evidence) {
+  const bool in_lockstep =
+      !has_servers(evidence.measured) || evidence.measured.params.is_on("sync");
+  return evidence.shortest_operation_us >= found.rtt_us && !in_lockstep;
+}
+
 // Whether retransmission timeouts, and not a full link, raised the RTT.
 bool timeouts_explain(const Queueing& found, const Evidence& evidence) {
   // The link's rate is at least that of the median operation, so long stalls mean that it was idle.
   // But other connections may have used it while the slowest one was stalled.
   const double connections = std::max(1.0, evidence.total("tcp/busy_seconds") / evidence.seconds);
   if (connections * (1 - evidence.stalled_share) < kHalfIdleLink) return true;
+  if (shortest_operation_shows_rate(found, evidence) &&
+      connections * evidence.shortest_operation_us < kMostlyIdleLink * evidence.mean_operation_us)
+    return true;
   if (!is_steady(found) && evidence.stalled_share > kMostlyStalled) return true;
   // The RTT's deviation can exceed its mean only if most samples are far below that mean, which
   // excludes a standing queue. This test works even if every operation includes a timeout.

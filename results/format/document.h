@@ -167,6 +167,7 @@ struct Repetition {
   std::optional<Disturbance> disturbance;
   /// One minus the median operation's time over the mean's, on the link that finished last.
   std::optional<double> stalled_share;
+  std::optional<double> shortest_operation_us;  ///< This is on the same link.
   /// Both vectors have an entry for each of the case's links.
   std::vector<double> link_rates;
   std::vector<double> link_blocked_shares;
@@ -180,8 +181,9 @@ struct Repetition {
   std::optional<Background> background;
   PSBENCH_FIELDS(mb_per_s, algbw_mb_per_s, busbw_mb_per_s, seconds, payload_bytes, wire_bytes,
                  messages, messages_per_s, worker_mb_per_s, link_mb_per_s, latency_us, roles,
-                 disturbance, stalled_share, link_rates, link_blocked_shares, nic_rates,
-                 worker_shares, fairness, intervals, open_loop, background, latency_histogram)
+                 disturbance, stalled_share, shortest_operation_us, link_rates, link_blocked_shares,
+                 nic_rates, worker_shares, fairness, intervals, open_loop, background,
+                 latency_histogram)
 
   /// A repetition from an earlier release has no figures for the links.
   [[nodiscard]] bool describes(const std::vector<Link>& links) const {

@@ -38,6 +38,11 @@ Case with_stalls(Case measured, double share) {
   return measured;
 }
 
+Case with_shortest(Case measured, double operation_us) {
+  for (Repetition& each : measured.repetitions) each.shortest_operation_us = operation_us;
+  return measured;
+}
+
 // Both ends wait, and nothing says why.
 Case unexplained() {
   Case measured = recorded("wire.shaped");
@@ -83,6 +88,27 @@ TEST(Diagnosis, CallsAFullLinkTheWireThoughItDrops) {
   const Limit limit = limit_for(recorded("wire.shaped-and-dropping"));
   EXPECT_EQ(limit.cause, "wire");
   EXPECT_GT(limit.evidence.at("lost_share"), 0);
+}
+
+// In both runs most operations had a timeout, and the last timeouts had left the RTT raised.
+TEST(Diagnosis, TellsTimeoutsFromAQueueByTheShortestOperation) {
+  for (const char* name : {"loss.steady-rtt", "loss.unsteady-rtt"}) {
+    const Case measured = recorded(name);
+    const double rtt_us = measured.counters.at("a").at("tcp/mean_rtt_us");
+    const double mean_us = Evidence(measured).mean_operation_us;
+    EXPECT_EQ(limit_for(with_shortest(measured, 2 * rtt_us)).cause, "loss") << name;
+    EXPECT_NE(limit_for(with_shortest(measured, mean_us / 2)).cause, "loss") << name;
+    EXPECT_NE(limit_for(with_shortest(measured, rtt_us / 2)).cause, "loss") << "a shaper's burst";
+    Case synchronous = with_shortest(measured, 2 * rtt_us);
+    Case collective = synchronous;
+    synchronous.params.set("sync", true);
+    for (TaskRecord& task : collective.tasks) task.role = "worker";
+    for (const Case& in_lockstep : {synchronous, collective})
+      EXPECT_NE(limit_for(in_lockstep).cause, "loss") << "a late rank";
+  }
+  const Case shared = recorded("wire.shaped-and-dropping");
+  EXPECT_EQ(limit_for(with_shortest(shared, Evidence(shared).mean_operation_us / 8)).cause, "wire")
+      << "one of the eight connections may have had the link to itself";
 }
 
 TEST(Diagnosis, DoesNotTakeAQueueForTheCpusForOneOnTheWire) {
