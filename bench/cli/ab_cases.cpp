@@ -127,8 +127,7 @@ class CaseAbTest : public AbTest {
   void sample_first_pair(std::size_t index) {
     if (wanted_[index].sizes_itself() && criteria().metric.is_latency()) {
       throw UsageError(
-          fmt::format("--metric {} needs operations of one size on both sides; give "
-                      "--size",
+          fmt::format("--metric {} needs operations of one size on both sides; give --size",
                       criteria().metric.name));
     }
     if (min_seconds_ > 0 && !wanted_[index].sizes_itself()) size_case(index);

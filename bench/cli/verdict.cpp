@@ -21,8 +21,7 @@ Flag format_flag(const std::vector<std::string>& formats, const char* fallback) 
 std::vector<Flag> criteria_flags(const std::vector<std::string>& formats) {
   return {{"metric", "NAME",
            "What to compare: rate (default); mean, p50, p99 or p999 for latency; or cpu for CPU "
-           "seconds "
-           "per GB"},
+           "seconds per GB"},
           {"threshold", "PERCENT", "A smaller change does not count (5%)"},
           format_flag(formats),
           {"out", "FILE", "Write there too; may be repeated. - puts JSON on standard output",

@@ -214,7 +214,11 @@ results::Params params_of(const CaseSpec& spec) {
 }
 
 void name_case(results::Case& named, const results::Params& params, bool verification_varies) {
-  static const results::Params defaults = params_of({});
+  static const results::Params usual = params_of({});
+  results::Params defaults = usual;
+  // For these cases psbench chooses the operations in flight, so a given 1 is part of the name.
+  if (named.auto_size || params.text("rate") != usual.text("rate"))
+    defaults.set("in_flight", std::uint64_t{0});
   named.name = fmt::format("{}/{}/ps={}/workers={}/{}", params.transport(), params.strategy(),
                            params.ps(), params.workers(),
                            named.auto_size ? "auto" : fmt::format("{}MB", params.data_mb()));
@@ -223,14 +227,8 @@ void name_case(results::Case& named, const results::Params& params, bool verific
   for (const auto& [key, value] : params.differences_from(defaults)) {
     // The traffic is the same either way, and so the case can be compared with earlier ones.
     if (key == "verify" && !verification_varies) continue;
-    if (key == "in_flight" && value == "0") continue;
     (key == "verify" ? suffix : named.name) += fmt::format("/{}={}", key, value);
     keys.push_back(key);
-  }
-  if (params.text("in_flight") == "1" &&
-      (named.auto_size || params.text("rate") != defaults.text("rate"))) {
-    named.name += "/in_flight=1";
-    keys.emplace_back("in_flight");
   }
   for (const auto& [key, value] : params.options) named.name += fmt::format("/{}={}", key, value);
   named.name += suffix;

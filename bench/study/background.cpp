@@ -3,6 +3,7 @@
 #include <numeric>
 #include <thread>
 
+#include "psbench/bench/launch/cluster.h"
 #include "psbench/bench/study/pair_traffic.h"
 #include "psbench/bench/study/repetition.h"
 
@@ -13,6 +14,7 @@ BackgroundRun run_with_background(Coordinator& coordinator, Deployment foregroun
                                   const std::function<Timing(const Deployment&)>& run_loaded) {
   // TCP needs this long to leave its slow start, and to use up a shaper's burst.
   constexpr std::chrono::milliseconds kTimeToFillQueues{400};
+  move_ports_past(foreground.layout, background.layout);
   foreground.beside = &background;
   background.beside = &foreground;
   BackgroundRun run{coordinator.run(foreground)};
@@ -40,6 +42,12 @@ results::Background background_figures(const BackgroundRun& run, const Workload&
     figures.busbw_mb_per_s = figures.mb_per_s / background.workers * *ratio;
   if (has_shares(background)) record_shares(rates, figures);
   return figures;
+}
+
+void adopt_background_status(const results::Case& background, results::Case& measured) {
+  measured.status = background.status;
+  measured.corrupt = background.corrupt;
+  measured.reason = "in the background, " + background.reason.value_or("");
 }
 
 }  // namespace psbench::bench

@@ -23,4 +23,7 @@ BackgroundRun run_with_background(Coordinator& coordinator, Deployment foregroun
 results::Background background_figures(const BackgroundRun& run, const Workload& foreground,
                                        const Workload& background, double loaded_seconds);
 
+/// Skips or fails a case as its background was skipped or has failed.
+void adopt_background_status(const results::Case& background, results::Case& measured);
+
 }  // namespace psbench::bench

@@ -15,8 +15,8 @@ struct Fit {
   std::uint32_t cpus = 1;  ///< The CPUs that the busiest agent needs: one per task and stream.
   std::optional<std::string> problem;  ///< Why the case does not fit, and how to fix that.
   std::map<std::string, std::uint64_t> bytes_on_machine;
-  std::map<std::pair<std::string, std::string>, std::uint64_t>
-      bytes_in_pool;  ///< By machine and id.
+  /// The key is the machine and the pool's id.
+  std::map<std::pair<std::string, std::string>, std::uint64_t> bytes_in_pool;
 };
 
 /// `fit` is that of a job that runs at the same time, whose memory counts too.

@@ -10,32 +10,31 @@
 namespace psbench::bench {
 namespace {
 
-// A scheduler may give other hosts this time. One median must not mix the two sets.
-void restart_moved_cases(const results::Document& now, results::Document& earlier) {
-  const auto same_host = [](const auto& a, const auto& b) { return a.host == b.host; };
-  for (std::size_t i = 0; i < now.cases.size(); ++i) {
-    const std::vector<results::TaskRecord>& tasks = now.cases[i].tasks;
-    results::Case& old = earlier.cases[i];
-    if (old.status == results::status::kPlanned &&
-        !std::equal(tasks.begin(), tasks.end(), old.tasks.begin(), old.tasks.end(), same_host)) {
-      old = now.cases[i];
-    }
-  }
-  std::vector<results::Host>& known = earlier.context.hosts;
-  for (const results::Host& host : now.context.hosts) {
-    if (std::ranges::none_of(known, [&](auto& old) { return old.name == host.name; }))
-      known.push_back(host);
-  }
+// A scheduler may give other hosts this time, and one median must not mix the two sets.
+bool has_moved(const results::Case& planned, const results::Case& begun) {
+  return !std::ranges::equal(planned.tasks, begun.tasks, {}, &results::TaskRecord::host,
+                             &results::TaskRecord::host);
 }
 
 // Trials would choose another size now, for the case or for its background, and the latencies of
 // two sizes must not be pooled.
-void restart_self_sized_cases(const results::Document& planned, results::Document& earlier) {
-  for (std::size_t index = 0; index < earlier.cases.size(); ++index) {
-    results::Case& measured = earlier.cases[index];
-    if (measured.status == results::status::kPlanned &&
-        (measured.auto_size || !measured.params.text("background").empty()))
-      measured = planned.cases[index];
+bool may_change_size(const results::Case& begun) {
+  return begun.auto_size || !begun.params.text("background").empty();
+}
+
+void restart_changed_cases(const results::Document& now, results::Document& earlier) {
+  for (std::size_t i = 0; i < now.cases.size(); ++i) {
+    results::Case& begun = earlier.cases[i];
+    if (begun.status == results::status::kPlanned &&
+        (may_change_size(begun) || (now.context.launcher && has_moved(now.cases[i], begun))))
+      begun = now.cases[i];
+  }
+}
+
+void add_new_hosts(const results::Context& now, results::Context& earlier) {
+  for (const results::Host& host : now.hosts) {
+    if (std::ranges::count(earlier.hosts, host.name, &results::Host::name) == 0)
+      earlier.hosts.push_back(host);
   }
 }
 
@@ -76,8 +75,8 @@ void resume(const std::string& file, results::Document& document) {
       !std::ranges::all_of(now.hosts, matches_earlier_host)) {
     refuse("it was measured on another machine or network, or by another version");
   }
-  if (now.launcher) restart_moved_cases(document, earlier);
-  restart_self_sized_cases(document, earlier);
+  restart_changed_cases(document, earlier);
+  if (now.launcher) add_new_hosts(now, earlier.context);
   if (now.label) earlier.context.label = now.label;
   document = std::move(earlier);
   document.error.reset();

@@ -12,13 +12,10 @@
 #include "psbench/bench/machine/nics.h"
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/study/background.h"
-#include "psbench/bench/study/fit.h"
 #include "psbench/bench/study/iterations.h"
 #include "psbench/bench/study/make_job.h"
 #include "psbench/bench/study/placement_plan.h"
 #include "psbench/bench/study/reach.h"
-#include "psbench/bench/study/repetition.h"
-#include "psbench/bench/study/vector_size.h"
 #include "psbench/transport/net/socket.h"
 #include "psbench/transport/registry.h"
 
@@ -64,17 +61,6 @@ void check_pauses(const Workload& workload, double timeout_seconds) {
         "or --timeout, or lower --size",
         workload.pacing->operations_per_s));
   }
-}
-
-// A case whose background is skipped or fails has no figures either.
-void adopt_outcome(const results::Case& background, results::Case& measured) {
-  measured.status = background.status;
-  measured.corrupt = background.corrupt;
-  measured.reason = "in the background, " + background.reason.value_or("");
-}
-
-bool any_paused(const std::vector<protocol::Report>& reports) {
-  return std::ranges::any_of(reports, &protocol::Report::paused);
 }
 
 }  // namespace
@@ -191,37 +177,37 @@ std::optional<Deployment> Runner::resolve(const CaseSpec& spec, results::Case& r
 }
 
 void Runner::plan(const CaseSpec& spec, results::Case& planned) {
-  const auto plan_one = [this](const CaseSpec& one, results::Case& result) {
-    try {
-      const auto deployment = resolve(one, result, false);
-      if (!deployment) return;
-      check_pauses(deployment->job.workload, settings_.timeout_seconds);
-      describe(one, *deployment, result);
-    } catch (const transport::Unavailable& error) {
-      skip(result, "here", error.what());
-    }
-  };
-  if (spec.background) {
-    results::Case background = case_of(*spec.background);
-    try {
-      plan_one(*spec.background, background);
-    } catch (const UsageError& error) {
-      throw UsageError(fmt::format("in --background, {}", error.what()));
-    }
-    if (background.status != results::status::kPlanned) return adopt_outcome(background, planned);
-  }
-  plan_one(spec, planned);
+  if (const auto background = plan_background(spec, planned)) plan_job(spec, *background, planned);
 }
 
-void Runner::describe(const CaseSpec& spec, const Deployment& deployment, results::Case& planned) {
-  const protocol::Probed& probed = deployment.probe_by_agent.front();
-  Fit fit;
-  if (spec.background) {
-    results::Case outcome = case_of(*spec.background);
-    if (const auto background = resolve(*spec.background, outcome, false))
-      fit = fit_of(background->job, background->layout, agent_infos_);
+std::optional<Fit> Runner::plan_background(const CaseSpec& spec, results::Case& planned) {
+  if (!spec.background) return Fit{};
+  results::Case outcome = case_of(*spec.background);
+  try {
+    if (auto fit = plan_job(*spec.background, {}, outcome)) return fit;
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("in --background, {}", error.what()));
   }
-  fit = fit_of(deployment.job, deployment.layout, agent_infos_, std::move(fit));
+  adopt_background_status(outcome, planned);
+  return std::nullopt;
+}
+
+std::optional<Fit> Runner::plan_job(const CaseSpec& spec, const Fit& beside,
+                                    results::Case& planned) {
+  try {
+    const auto deployment = resolve(spec, planned, false);
+    if (!deployment) return std::nullopt;
+    check_pauses(deployment->job.workload, settings_.timeout_seconds);
+    return describe(spec, *deployment, beside, planned);
+  } catch (const transport::Unavailable& error) {
+    return skip(planned, "here", error.what());
+  }
+}
+
+Fit Runner::describe(const CaseSpec& spec, const Deployment& deployment, const Fit& beside,
+                     results::Case& planned) {
+  const protocol::Probed& probed = deployment.probe_by_agent.front();
+  Fit fit = fit_of(deployment.job, deployment.layout, agent_infos_, beside);
   if (fit.problem && !settings_.dry) throw UsageError(*fit.problem);
   needs_ = {std::max(needs_.memory_bytes, fit.memory_bytes), std::max(needs_.cpus, fit.cpus)};
   describe_plan(spec, deployment.job, deployment.layout, agent_infos_, planned);
@@ -235,6 +221,7 @@ void Runner::describe(const CaseSpec& spec, const Deployment& deployment, result
   if (!settings_.launcher || settings_.topology_file)
     describe_placement(deployment, agent_infos_, topology_, planned);
   if (settings_.tunnelled) planned.tunnelled = true;
+  return fit;
 }
 
 std::vector<protocol::Probed> Runner::probes_to_plan_by(const CaseSpec& spec, bool one_host) {
@@ -284,8 +271,11 @@ const std::vector<protocol::Probed>& Runner::probe(const CaseSpec& spec, bool on
 void Runner::measure(CaseSpec spec, results::Case& measured, double min_seconds) {
   const char* length = min_seconds > 0 ? "min-time" : "auto";
   if (spec.iters_fixed || spec.is_timed()) {
-    if (const auto sized = with_sizes(spec, measured))
-      repeat(*sized, spec.iters_fixed ? "iters" : "duration", measured);
+    const auto try_size = [this](const CaseSpec& tried, results::Case& trial) {
+      repeat(tried, "duration", trial);
+    };
+    if (const auto sized = sizes_.choose(spec, measured, try_size))
+      repeat(*sized, spec.iters_fixed ? "iters" : "duration", measured, interval_reports_);
     return;
   }
   if (measured.repetitions.empty()) {
@@ -297,93 +287,8 @@ void Runner::measure(CaseSpec spec, results::Case& measured, double min_seconds)
   repeat(spec, length, measured);
 }
 
-std::optional<CaseSpec> Runner::with_sizes(const CaseSpec& spec, results::Case& measured) {
-  std::optional<CaseSpec> sized = with_own_size(spec, measured);
-  if (!sized || !spec.background) return sized;
-  results::Case outcome = case_of(*spec.background);
-  if (const auto background = with_own_size(*spec.background, outcome)) {
-    sized->background = std::make_shared<const CaseSpec>(*background);
-    return sized;
-  }
-  adopt_outcome(outcome, measured);
-  return std::nullopt;
-}
-
-std::optional<CaseSpec> Runner::with_own_size(const CaseSpec& spec, results::Case& measured) {
-  if (!spec.sizes_itself()) return spec;
-  const std::pair key(case_of(spec).name, spec.seconds);
-  if (sized_.contains(key)) return sized_.at(key);
-  std::optional<CaseSpec> sized =
-      size_vector(spec, [&](const CaseSpec& tried) -> std::optional<results::Repetition> {
-        results::Case trial = measured;
-        repeat(tried, "duration", trial, true);
-        if (trial.status == results::status::kPlanned) return trial.repetitions.back();
-        measured = trial;
-        return std::nullopt;
-      });
-  if (sized) sized_.emplace(key, *sized);
-  return sized;
-}
-
-std::optional<Deployment> Runner::prepare_background(const CaseSpec& spec,
-                                                     const Deployment& foreground,
-                                                     results::Case& measured) {
-  results::Case outcome = case_of(spec);
-  std::optional<Deployment> background = prepare(spec, outcome);
-  if (!background) {
-    adopt_outcome(outcome, measured);
-    return std::nullopt;
-  }
-  move_ports_past(foreground.layout, background->layout);
-  return background;
-}
-
-bool Runner::launch(const CaseSpec& spec, Deployment deployment, results::Case& measured,
-                    bool is_trial) {
-  Workload& workload = deployment.job.workload;
-  if (workload.pacing) workload.pacing->seed = measured.repetitions.size();
-  std::optional<Deployment> background;
-  if (spec.background) {
-    background = prepare_background(*spec.background, deployment, measured);
-    if (!background) return true;
-    // A stream of arrivals must not repeat the foreground's.
-    if (auto& pacing = background->job.workload.pacing)
-      pacing->seed = UINT32_MAX - measured.repetitions.size();
-  }
-  std::optional<IntervalRates> rates;
-  Timing timing;
-  const auto run = [&](Deployment timed) {
-    if (spec.is_timed() && !is_trial) timed.job.interval_seconds = interval_seconds_;
-    rates.emplace(timed.job, on_interval_);
-    return timing = coordinator_->run(timed, [&](const auto& sample) { rates->add(sample); });
-  };
-  PauseWatch own_pauses;
-  BackgroundRun beside;
-  if (background) {
-    beside = run_with_background(*coordinator_, deployment, *background, run);
-  } else {
-    run(deployment);
-  }
-  if (any_paused(timing.reports) || any_paused(beside.alone.reports) ||
-      any_paused(beside.reports)) {
-    // Where the clock runs on, the stall of one task is what the figures are there to show.
-    if (own_pauses.was_paused() || !(spec.is_timed() || spec.rate)) return false;
-    add_note(measured, "a task was paused, which the figures include");
-  }
-  measured.warmup_iters = workload.warmup();
-  results::Repetition figures = record_timing(workload, timing, measured);
-  if (rates && !rates->intervals().empty()) figures.intervals = rates->intervals();
-  if (background) {
-    figures.background
-        .emplace(background_figures(beside, workload, background->job.workload, figures.seconds))
-        .name = spec.background_name;
-  }
-  add_repetition(workload, std::move(figures), measured);
-  return true;
-}
-
 void Runner::repeat(const CaseSpec& spec, const char* length, results::Case& measured,
-                    bool is_trial) {
+                    const IntervalReports& reports) {
   int tries = 0;
   const auto try_once = [&] {
     if (++tries > 1 && loss_ && !settings_.relaunches)
@@ -394,7 +299,9 @@ void Runner::repeat(const CaseSpec& spec, const char* length, results::Case& mea
     if (tries > 1)
       add_note(measured, "a repetition was thrown away and run again, because the run was paused");
     measured.timing = timing_of(length, *deployment);
-    return launch(spec, *deployment, measured, is_trial);
+    const std::optional<Deployment> background = prepare_background(spec, measured);
+    if (spec.background && !background) return true;
+    return launch_once(*coordinator_, spec, *deployment, background, reports, measured);
   };
   std::string reason;
   try {
@@ -429,8 +336,11 @@ std::optional<Deployment> Runner::prepare(const CaseSpec& spec, results::Case& m
     // call for more streams.
     if (const PortStreams ports = streams_for_ports(*deployment, agent_infos_);
         measured.repetitions.empty() &&
-        (spec.sizes_itself() || std::max(ports.to_fill, ports.nics) > 1))
-      describe(spec, *deployment, measured);
+        (spec.sizes_itself() || std::max(ports.to_fill, ports.nics) > 1)) {
+      const std::optional<Fit> background = plan_background(spec, measured);
+      if (!background) return std::nullopt;
+      describe(spec, *deployment, *background, measured);
+    }
     const bool one_host = on_one_host(deployment->layout, agent_infos_);
     if (const auto& note = usable_devices(spec, deployment->layout, one_host).note)
       add_note(measured, *note);
@@ -438,6 +348,15 @@ std::optional<Deployment> Runner::prepare(const CaseSpec& spec, results::Case& m
   } catch (const UsageError& error) {
     throw RunFailure(error.what());  // Other cases may have run by now, and still can.
   }
+}
+
+std::optional<Deployment> Runner::prepare_background(const CaseSpec& spec,
+                                                     results::Case& measured) {
+  if (!spec.background) return std::nullopt;
+  results::Case outcome = case_of(*spec.background);
+  std::optional<Deployment> background = prepare(*spec.background, outcome);
+  if (!background) adopt_background_status(outcome, measured);
+  return background;
 }
 
 // Earlier repetitions stay on record, but a failed case has no rate.

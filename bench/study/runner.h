@@ -9,8 +9,10 @@
 #include "psbench/bench/control/coordinator.h"
 #include "psbench/bench/launch/launchers.h"
 #include "psbench/bench/study/case_plan.h"
-#include "psbench/bench/study/interval_rates.h"
+#include "psbench/bench/study/fit.h"
 #include "psbench/bench/study/launch_loop.h"
+#include "psbench/bench/study/single_launch.h"
+#include "psbench/bench/study/vector_size.h"
 
 namespace psbench::bench {
 
@@ -58,8 +60,7 @@ class Runner {
 
   /// From now on, each timed launch reports its rate at these intervals.
   void report_intervals(double seconds, OnInterval on_interval) {
-    interval_seconds_ = seconds;
-    on_interval_ = std::move(on_interval);
+    interval_reports_ = {seconds, std::move(on_interval)};
   }
 
   /// Adds a repetition to a planned case, or marks it skipped or failed. One that was paused is
@@ -79,25 +80,22 @@ class Runner {
     std::optional<std::string> note;
   };
 
-  /// Gives the case and its background their sizes, once. It marks the case and returns nothing if
-  /// a trial does not run.
-  std::optional<CaseSpec> with_sizes(const CaseSpec& spec, results::Case& measured);
-  std::optional<CaseSpec> with_own_size(const CaseSpec& spec, results::Case& measured);
   void repeat(const CaseSpec& spec, const char* length, results::Case& measured,
-              bool is_trial = false);
-  /// Returns false if a pause has spoilt the launch.
-  bool launch(const CaseSpec& spec, Deployment deployment, results::Case& measured, bool is_trial);
-  std::optional<Deployment> prepare_background(const CaseSpec& spec, const Deployment& foreground,
-                                               results::Case& measured);
+              const IntervalReports& reports = {});
+  /// Both return what the job needs of the hosts, or mark the case skipped and return nothing.
+  std::optional<Fit> plan_background(const CaseSpec& spec, results::Case& planned);
+  std::optional<Fit> plan_job(const CaseSpec& spec, const Fit& beside, results::Case& planned);
   /// Marks the case skipped, and returns nothing, if its transport cannot run. It probes the hosts'
   /// devices only if the case is about to run.
   std::optional<Deployment> resolve(const CaseSpec& spec, results::Case& resolved, bool to_run);
-  void describe(const CaseSpec& spec, const Deployment& deployment, results::Case& planned);
+  Fit describe(const CaseSpec& spec, const Deployment& deployment, const Fit& beside,
+               results::Case& planned);
   std::vector<protocol::Probed> probes_to_plan_by(const CaseSpec& spec, bool one_host);
   const Usable& usable_devices(const CaseSpec& spec, const Layout& layout, bool one_host);
   [[nodiscard]] Layout layout_of(const CaseSpec& spec, const Job& job) const;
   [[nodiscard]] std::vector<std::string> chosen_interfaces() const;
   std::optional<Deployment> prepare(const CaseSpec& spec, results::Case& measured);
+  std::optional<Deployment> prepare_background(const CaseSpec& spec, results::Case& measured);
   void fail(results::Case& failed, const std::string& reason, bool corrupt = false) const;
   /// Returns the whole reason.
   std::string abandon(const RunFailure& failure);
@@ -109,9 +107,8 @@ class Runner {
   AgentNeeds needs_;  // The most that any planned case needs.
   std::optional<std::string> loss_;
   LaunchLoop launches_;
-  double interval_seconds_ = 0;
-  OnInterval on_interval_;
-  std::map<std::pair<std::string, double>, CaseSpec> sized_;  // By name and length.
+  IntervalReports interval_reports_;
+  VectorSizes sizes_;
   std::map<std::pair<std::string, bool>, std::vector<protocol::Probed>> probes_;
   std::map<std::pair<std::string, bool>, Usable> usable_;
 };

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "psbench/bench/spec/parameters.h"
+#include "psbench/bench/study/background.h"
 #include "psbench/bench/study/make_job.h"
 
 namespace psbench::bench {
@@ -36,7 +38,8 @@ class VectorSizer {
                    (!spec.in_flight_given || spec.in_flight > 1)),
         least_bytes_(kLeastShardBytes * (spec.has_servers() ? spec.servers : spec.workers)) {}
 
-  [[nodiscard]] std::optional<CaseSpec> run(const SizeTrial& measure) const {
+  [[nodiscard]] std::optional<CaseSpec> run(results::Case& measured,
+                                            const VectorSizes::Trial& measure) const {
     double bytes = least_bytes_;
     double round_trip = 0;
     double earlier_rate = 0;
@@ -44,13 +47,18 @@ class VectorSizer {
       CaseSpec trial = with_size(bytes);
       trial.seconds =
           std::clamp(kRoundTripsInATrial * round_trip, kTrialSeconds, kLongestTrialSeconds);
-      const std::optional<results::Repetition> figures = measure(trial);
-      if (!figures) return std::nullopt;
-      const double rate = std::ranges::min(figures->worker_mb_per_s) * kBytesPerMb;
+      results::Case outcome = measured;
+      measure(trial, outcome);
+      if (outcome.status != results::status::kPlanned) {
+        measured = outcome;
+        return std::nullopt;
+      }
+      const results::Repetition& figures = outcome.repetitions.back();
+      const double rate = std::ranges::min(figures.worker_mb_per_s) * kBytesPerMb;
       if (round_trip == 0) {
         // The shortest operation met no queue, so it took one round trip and its own bytes' time.
         const double shortest =
-            figures->latency_us.value_or(results::Latency{}).min.value_or(0) / 1e6;
+            figures.latency_us.value_or(results::Latency{}).min.value_or(0) / 1e6;
         round_trip = std::max(shortest - (pipelines_ ? bytes / rate : 0), 1e-9);
       }
       const double operation =
@@ -105,8 +113,27 @@ class VectorSizer {
 
 }  // namespace
 
-std::optional<CaseSpec> size_vector(const CaseSpec& spec, const SizeTrial& measure) {
-  return VectorSizer(spec).run(measure);
+std::optional<CaseSpec> VectorSizes::choose(const CaseSpec& spec, results::Case& measured,
+                                            const Trial& trial) {
+  std::optional<CaseSpec> sized = choose_one(spec, measured, trial);
+  if (!sized || !spec.background) return sized;
+  results::Case outcome = case_of(*spec.background);
+  if (const auto background = choose_one(*spec.background, outcome, trial)) {
+    sized->background = std::make_shared<const CaseSpec>(*background);
+    return sized;
+  }
+  adopt_background_status(outcome, measured);
+  return std::nullopt;
+}
+
+std::optional<CaseSpec> VectorSizes::choose_one(const CaseSpec& spec, results::Case& measured,
+                                                const Trial& trial) {
+  if (!spec.sizes_itself()) return spec;
+  const std::pair key(case_of(spec).name, spec.seconds);
+  if (chosen_.contains(key)) return chosen_.at(key);
+  std::optional<CaseSpec> sized = VectorSizer(spec).run(measured, trial);
+  if (sized) chosen_.emplace(key, *sized);
+  return sized;
 }
 
 }  // namespace psbench::bench

@@ -331,9 +331,13 @@ def test_the_latency_of_a_case_that_sizes_itself_is_not_compared(tmp_path):
 
 @pytest.mark.parametrize("load", ["--duration 1", "--rate 1k"])
 def test_one_in_flight_is_another_case_than_the_number_that_psbench_chooses(load):
-    chosen, given = (psbench(f"{load} {n} --dry-run --out -").case for n in ["", "--in-flight 1"])
-    assert (chosen["params"]["in_flight"], given["params"]["in_flight"]) == (0, 1)
-    assert given["name"] == chosen["name"] + "/in_flight=1"
+    chosen, one, two = (
+        psbench(f"{load} {flag} --dry-run --out -").case
+        for flag in ["", "--in-flight 1", "--in-flight 2"]
+    )
+    assert [case["params"]["in_flight"] for case in (chosen, one, two)] == [0, 1, 2]
+    assert one["name"] == two["name"].replace("/in_flight=2", "/in_flight=1")
+    assert chosen["name"] == two["name"].replace("/in_flight=2", "") != two["name"]
 
 
 def test_a_resumed_sweep_does_not_pool_two_sizes(tmp_path):

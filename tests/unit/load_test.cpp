@@ -96,14 +96,16 @@ TEST(VectorSize, FillsAnyLinkAndStillEndsOnTime) {
       SCOPED_TRACE(testing::Message()
                    << strategy << " " << path.bytes_per_s << " " << path.round_trip);
       int trials = 0;
-      const auto measure = [&](const CaseSpec& trial) {
+      const auto measure = [&](const CaseSpec& trial, results::Case& outcome) {
         ++trials;
-        return results::Repetition{
-            .worker_mb_per_s = {path.rate(trial) / 1e6},
-            .latency_us = results::Latency{.min = 1e6 * path.operation_seconds(trial)}};
+        outcome.repetitions.push_back(
+            {.worker_mb_per_s = {path.rate(trial) / 1e6},
+             .latency_us = results::Latency{.min = 1e6 * path.operation_seconds(trial)}});
       };
-      const CaseSpec sized =
-          size_vector({.strategy = strategy, .seconds = 10}, measure).value_or(CaseSpec{});
+      results::Case planned{.status = results::status::kPlanned};
+      const CaseSpec sized = VectorSizes()
+                                 .choose({.strategy = strategy, .seconds = 10}, planned, measure)
+                                 .value_or(CaseSpec{});
       EXPECT_LE(trials, path.round_trip < 0.01 ? 4 : 8);
       EXPECT_LT(static_cast<double>(sized.in_flight * sized.bytes) / path.bytes_per_s, 0.6);
       // Without operations in flight, each one loses a round trip.

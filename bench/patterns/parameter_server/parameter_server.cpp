@@ -113,8 +113,7 @@ class ParameterServer final : public Pattern {
     if (pipelined() && ((pushes_ && reads_) || workload_.sync)) {
       throw UsageError(
           fmt::format("with {}, each operation waits for the one before; drop --in-flight, or use "
-                      "push, pull or sendrecv "
-                      "without --sync",
+                      "push, pull or sendrecv without --sync",
                       workload_.sync ? "--sync" : "--strategy both"));
     }
   }
