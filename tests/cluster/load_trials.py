@@ -10,6 +10,7 @@ import re
 import signal
 import statistics
 import subprocess
+import sys
 import time
 
 import pytest
@@ -65,6 +66,30 @@ def test_the_rate_agrees_with_iperf3(tmp_path, rate, burst, both_ways):
     ours = 8 * case.get("busbw_mb_per_s", case["mb_per_s"]["median"])
     print(f"\n{rate} {both_ways=}: {ours:.2f} and {theirs:.2f} Mbit/s, in {took:.1f} s")
     assert ours == pytest.approx(theirs, rel=0.03) and took < 13
+
+
+STRANGERS = """
+import os, socket, sys, time
+def call():
+    return socket.create_connection(("h2", int(sys.argv[1])))
+for garbage in b"\\n", b"[]\\n", b"GET / HTTP/1.1\\r\\n\\r\\n", os.urandom(1000):
+    call().sendall(garbage)
+idle = [call() for _ in range(200)]
+time.sleep(60)
+"""
+
+
+def test_strangers_start_nothing_and_keep_nobody_out(tmp_path):
+    with served(tmp_path) as (lab, server, client):
+        shape(lab, "rate 20mbit burst 32kb latency 20ms")
+        idle = server.descriptors()
+        wrong = {"PSBENCH_TOKEN": "0" * 32}
+        refused = server.client("", env=wrong, prefix=lab.hosts[0].prefix(), status=1)
+        assert "has another secret" in refused.stderr
+        lab.hosts[0].start(sys.executable, "-c", STRANGERS, str(server.port))
+        wait_for(lambda: server.descriptors() >= idle + 200)
+        assert server.pids() == [server.process.pid]
+        assert client("--duration 1")["verified"]
 
 
 def test_many_runs_and_killed_clients_leave_the_server_as_it_was(tmp_path):
