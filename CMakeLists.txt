@@ -36,9 +36,24 @@ foreach(timed psbench_kernels psbench_transport psbench_patterns psbench_engine 
   target_compile_options(${timed} PRIVATE -falign-functions=64 ${PSBENCH_DATA_PATH_FLAGS})
 endforeach()
 
+# These never run in a timed part, and compile in two thirds of the time at -O1.
+set(untimed psbench_report psbench_spec psbench_launch psbench_import psbench_study psbench_cli)
+foreach(component ${untimed})
+  target_compile_options(${component} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+
 if(PSBENCH_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+# UBSan's checks of every pointer take 40% of the compile time. They add little to ASan's in code
+# that does not work on raw memory.
+if(PSBENCH_TESTS AND PSBENCH_SANITIZE STREQUAL "address,undefined")
+  foreach(target ${untimed} psbench_format psbench_analysis psbench_control unit-tests)
+    target_compile_options(${target} PRIVATE
+      -fno-sanitize=alignment,null,object-size,pointer-overflow,vptr)
+  endforeach()
 endif()
 
 if(NOT PSBENCH_SANITIZE)

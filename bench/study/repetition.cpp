@@ -168,7 +168,8 @@ results::OpenLoop open_loop_of(const Workload& workload, const Pacing& pacing, b
     const Measurement& spent = report.measurement;
     lateness.merge(spent.lateness);
     const bool gave_up =
-        std::ranges::min(spent.links, {}, &LinkMeasurement::rounds).rounds < workload.iters;
+        std::ranges::min_element(spent.links, {}, &LinkMeasurement::rounds)->rounds <
+        workload.iters;
     const double tolerable = std::max(kTolerableShare * operations,
                                       spent.fell_behind && !has_background ? 1 : by_chance);
     loop.overloaded =
@@ -192,7 +193,7 @@ results::Repetition figures_of(const Workload& workload, const Pattern& pattern,
   for (const protocol::Report& report : reports) {
     const Measurement& spent = report.measurement;
     messages += spent.received_chunks;
-    double seconds = std::ranges::max(spent.links, {}, &LinkMeasurement::seconds).seconds;
+    double seconds = std::ranges::max_element(spent.links, {}, &LinkMeasurement::seconds)->seconds;
     // An open loop lasts until the end of its schedule, even if the last operation ends sooner.
     if (workload.pacing && report.task.role == Role::Worker)
       seconds =
