@@ -63,6 +63,7 @@ def test_any_number_of_threads_runs_every_workload(transport):
             assert all(0 <= cost[f"{part}_share"] <= 1 for part in ("moving", "adding", "waiting"))
 
 
+@pytest.mark.quiet
 def test_links_that_share_a_thread_take_turns(tmp_path):
     flags = (
         "--transport shm --workers 1 --ps 2 --strategy pull --threads 1 --data-mb 40 --chunk 1MB"

@@ -140,6 +140,7 @@ def test_a_process_uses_its_tensors_and_little_more():
 
 
 @pytest.mark.unsanitized
+@pytest.mark.quiet
 def test_the_rate_of_a_shaped_link_is_reported_truly():
     """The link is so slow that its queue stays full while a task waits for a CPU."""
     tbf = "tc qdisc add dev lo root tbf rate 80mbit burst 128kb limit 64mb"

@@ -118,6 +118,7 @@ def test_cases_take_turns_in_a_seeded_order():
     assert first == order(1) != order(2)
 
 
+@pytest.mark.quiet
 def test_min_time_sizes_each_case():
     small, large = measure("--transport shm --data-mb 0.004,16 --min-time 0.1").cases
     assert small["params"]["iters"] > 10 * large["params"]["iters"]

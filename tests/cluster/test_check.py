@@ -51,6 +51,7 @@ def test_three_faults_are_named_in_every_output(lab, tmp_path):
     )
 
 
+@pytest.mark.exhaustive
 def test_a_bad_second_nic_is_named(lab):
     with Fleet(lab, 4, nets=(0, 1)) as fleet:
         fleet.slow_way_out(3, 0.5)
@@ -67,7 +68,9 @@ def test_hosts_that_are_dead_cut_off_or_without_the_nic_leave_the_rest_checked(l
     assert sum("mb_per_s" in pair for pair in document["check"]["rails"][0]["pairs"]) == 12
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.parametrize(
+    "blow", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.exhaustive)]
+)
 def test_a_host_that_dies_halfway_leaves_the_rest_checked(lab, live_file, blow):
     file = live_file
     with Fleet(lab, 5) as fleet:
@@ -108,6 +111,7 @@ def test_loss_in_the_senders_own_host_counts_too(lab):
         assert found(fleet.check().document) == {("lossy", "out", "h4", "h1")}
 
 
+@pytest.mark.exhaustive
 def test_a_thin_trunk_is_congestion_between_its_sides(lab):
     with Fleet(lab, 6, mbit=100) as fleet:
         fleet.add_leaf([2, 3, 6], links=1)

@@ -199,6 +199,7 @@ def test_another_version_is_refused(lab, tmp_path):
 
 
 @pytest.mark.parametrize("net, flags", [(0, ""), (1, "--interface eth1")])
+@pytest.mark.quiet
 def test_a_cut_link_is_named_within_the_timeout(lab, net, flags):
     with busy_run(lab, f"{lab.on(4)} {flags}") as run, lab.cut(2, net):
         cut = time.monotonic()
