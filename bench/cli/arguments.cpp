@@ -42,6 +42,15 @@ double Arguments::seconds(const std::string& flag, double fallback, double least
                   *value, least));
 }
 
+std::optional<double> Arguments::latency(const std::string& flag) const {
+  const auto value = text(flag);
+  if (!value) return std::nullopt;
+  if (const auto number = parse_seconds(*value); number > 0 && lower_case(*value).ends_with('s'))
+    return number;
+  throw UsageError(fmt::format("--{} cannot be '{}': use a time with its unit, such as 10us or 2ms",
+                               flag, *value));
+}
+
 double Arguments::share(const std::string& flag, double fallback) const {
   const auto value = text(flag);
   if (!value) return fallback;

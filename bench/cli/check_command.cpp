@@ -50,13 +50,7 @@ CheckLimits read_limits(const Arguments& arguments) {
       throw UsageError(fmt::format(
           "--min-rate cannot be '{}': use a rate with its unit, such as 90Gbit or 11GB/s", *text));
   }
-  if (const auto text = arguments.text("max-latency")) {
-    const double seconds = parse_seconds(*text).value_or(0);
-    if (seconds == 0 || !lower_case(*text).ends_with('s'))
-      throw UsageError(fmt::format(
-          "--max-latency cannot be '{}': use a time with its unit, such as 10us", *text));
-    limits.max_latency_us = seconds * 1e6;
-  }
+  if (const auto seconds = arguments.latency("max-latency")) limits.max_latency_us = *seconds * 1e6;
   if (const auto text = arguments.text("oversubscription"))
     limits.oversubscription = read_ratio(*text);
   return limits;

@@ -33,6 +33,8 @@ struct Arguments {
                                     std::uint64_t least, std::uint64_t most) const;
   /// Takes "90", "90s", "250ms", "5m" and "1h".
   [[nodiscard]] double seconds(const std::string& flag, double fallback, double least) const;
+  /// Reads a time in seconds, and demands its unit, since nobody means seconds by a bare number.
+  [[nodiscard]] std::optional<double> latency(const std::string& flag) const;
   /// Takes "3%" and "0.03", above zero and below 100%.
   [[nodiscard]] double share(const std::string& flag, double fallback) const;
   /// Finds --format's value among the names. The default follows --out's ending, or is the first.

@@ -100,16 +100,12 @@ Measuring prepare_sweep(Arguments& arguments, const TaskCounts& counts) {
   CaseChoice choice = read_case_flags(arguments, true, counts);
   Measuring measuring =
       read_sampling_flags(arguments, std::move(choice), !arguments.has("no-ceilings"));
-  if (!arguments.has("max-latency")) return measuring;
+  const std::optional<double> bound = arguments.latency("max-latency");
+  if (!bound) return measuring;
   if (std::ranges::none_of(measuring.choice.cases,
                            [](const CaseSpec& spec) { return spec.rate.has_value(); }))
     throw UsageError("--max-latency chooses among rates; add such as --rate 1k..64k");
-  // A bare number would be seconds, which nobody means here.
-  if (const std::string bound = arguments.text("max-latency").value_or(""); !bound.ends_with('s'))
-    throw UsageError(fmt::format(
-        "--max-latency cannot be '{}': use a time with its unit, such as 500us or 2ms", bound));
-  measuring.method[results::kMaxLatencyKey] =
-      fmt::format("{}", arguments.seconds("max-latency", 0, 1e-9));
+  measuring.method[results::kMaxLatencyKey] = fmt::format("{}", *bound);
   return measuring;
 }
 

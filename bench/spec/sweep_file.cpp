@@ -127,6 +127,8 @@ class SweepReader {
       read_axis(pair, grid);
     } else if (for_whole_sweep && pair.value.IsScalar()) {
       file_.settings[pair.key] = boost::trim_copy(pair.value.Scalar());
+    } else if (pair.value.IsNull()) {
+      fail(pair.place.Mark(), fmt::format("'{}' needs a value", pair.key));
     } else {
       fail(pair.place.Mark(),
            fmt::format("'{}' takes one value for the whole sweep; put it at the top", pair.key));

@@ -43,7 +43,11 @@ def kinds(case):
         ("--strategy push,both --workers 2 --verify last --sync=off,on", 4),
         ("--strategy push,pull --workers 2 --in-flight 5 --transport ucx,libfabric", 4),
         ("--strategy push,both --workers 1,2 --block 1k --touch 30", 4),
-        ("--strategy allreduce,reduce-scatter,allgather,broadcast,alltoall --workers 3", 5),
+        pytest.param(
+            "--strategy allreduce,reduce-scatter,allgather,broadcast,alltoall --workers 3",
+            5,
+            marks=pytest.mark.concurrent,
+        ),
         ("--strategy allreduce --algorithm doubling,tree --workers 4 --transport ucx", 2),
         ("--strategy sendrecv --workers 4 --group-size 2,4 --in-flight 1,3", 4),
         ("--strategy hybrid --model lm1b --workers 2", 1),
@@ -78,6 +82,7 @@ def test_shares_cover_only_the_time_in_which_all_workers_ran():
     assert outcome.case["worker_shares"][1] < 0.45 and "Jain's index" in outcome.stderr
 
 
+@pytest.mark.concurrent
 @pytest.mark.parametrize("strategy", ["push", "both", "sendrecv"])
 def test_the_intervals_add_up_to_the_whole(strategy):
     outcome = psbench(f"--strategy {strategy} --duration 0.4 --interval 0.1 --out -")
@@ -184,7 +189,7 @@ def test_a_stall_counts_against_every_operation_that_it_delays():
 def test_a_sweep_of_rates_names_the_highest_that_passes_and_marks_an_overload(tmp_path):
     # The delay limits the path to under 200 operations a second.
     flags = "--straggler worker:0=5ms --rate 10,20,1000 --arrivals even --duration 0.4"
-    said = psbench(f"sweep {flags} --max-latency 2s --out {tmp_path}/r.json").stdout
+    said = psbench(f"sweep {flags} --max-latency 2S --out {tmp_path}/r.json").stdout
     cases = json.loads((tmp_path / "r.json").read_text())["cases"]
     assert ["overloaded" in kinds(case) for case in cases] == [False, False, True]
     assert cases[2]["verified"] and cases[2]["params"]["iters"] < 400
@@ -204,12 +209,16 @@ def test_a_backlog_shows_an_overload_where_every_operation_ends():
     "foreground, background",
     [
         ("--size 64 --rate 1000", "--workers 3 --size 1M --set tcp.tos=0x20"),
-        ("--size 64 --strategy allreduce", "--strategy alltoall --workers 3 --size 96k"),
+        pytest.param(
+            "--size 64 --strategy allreduce",
+            "--strategy alltoall --workers 3 --size 96k",
+            marks=pytest.mark.concurrent,
+        ),
         (
             "--size 64k --iters 5 --transport shm",
             "--transport ucx --strategy both --size 64k --sync",
         ),
-        ("--size 64k", "--rate 100Mbit --strategy pull"),
+        pytest.param("--size 64k", "--rate 100Mbit --strategy pull", marks=pytest.mark.concurrent),
         ("--size 64", "--strategy push"),
     ],
 )
@@ -291,6 +300,7 @@ def test_a_traffic_class_is_recorded_and_leaves_ecn_alone():
         ("--arrivals even", 2, "add --rate"),
         ("sweep --max-latency 1ms", 2, "add such as --rate"),
         ("sweep --rate 1k --max-latency 5", 2, "a time with its unit"),
+        ("sweep --rate 1k --max-latency 1,5ms", 2, "a time with its unit"),
         ("--background ''", 2, "give the flags of a case"),
         ("--background alltoall", 2, "'alltoall' is no flag"),
         ("--background '--iters 5'", 2, "as long as the foreground does"),

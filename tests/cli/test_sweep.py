@@ -94,6 +94,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
         ("strategy: push", "ps: 8", "line 8: 'ps' is given twice"),
         ("strategy: push", "repetitions: 3", "line 8: 'repetitions' takes one value for the whole"),
         ("strategy: push", "strategy:", "line 8: 'strategy' needs a value"),
+        ("groups:", "duration:\ngroups:", "line 5: 'duration' needs a value"),
         ("  data-mb", "\tdata-mb", "not tabs"),
         (CLEAN, "# nothing\n", "it is empty"),
     ],
