@@ -21,7 +21,7 @@ constexpr std::uint64_t kDefaultRepetitions = 6;
 
 struct Display {
   bool verbose = false;
-  double interval_seconds = 0;
+  double interval_seconds = 0;   ///< If not 0, each interval gets a line.
   bool output_is_taken = false;  ///< Whether standard output is for the result file.
 };
 
@@ -87,6 +87,9 @@ void run_with_progress(const SamplingSettings& sampling, Runner& runner,
         print(line);
       }
     });
+  } else if (document.context.sweep.contains("duration")) {
+    // A sweep prints no intervals, but the diagnosis needs their RTTs.
+    runner.report_intervals(1, [](const results::Interval&) {});
   }
   update("");
   std::string last_line;

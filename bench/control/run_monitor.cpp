@@ -15,11 +15,12 @@ constexpr double kSecondsToAgree = 0.4;
 
 }  // namespace
 
-RunMonitor::RunMonitor(const Job& job, TaskId id, Task& task, Channel& agent,
-                       CommandQueue& commands, Clock::time_point start)
+RunMonitor::RunMonitor(const Job& job, TaskId id, Task& task, TaskCounters& counters,
+                       Channel& agent, CommandQueue& commands, Clock::time_point start)
     : job_(job),
       id_(id),
       task_(task),
+      counters_(counters),
       agent_(agent),
       commands_(commands),
       start_(start),
@@ -84,6 +85,7 @@ void RunMonitor::send_sample(bool is_last) {
   protocol::Sample sample{id_, seconds_since(start_), is_last, delivered_bytes_ - before,
                           bytes_per_round_};
   const TcpSample earlier = std::exchange(sockets_, sample_tcp());
+  if (!is_last) counters_.note_rtts(sockets_);
   double most_sent = 0;
   for (const auto& [fd, totals] : sockets_) {
     if (!earlier.contains(fd)) continue;

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "psbench/bench/control/command_queue.h"
+#include "psbench/bench/control/task_counters.h"
 #include "psbench/bench/engine/task.h"
 
 namespace psbench::bench {
@@ -13,8 +14,8 @@ namespace psbench::bench {
 /// intervals' samples, takes the order to stop, and agrees on the last round with the other tasks.
 class RunMonitor {
  public:
-  RunMonitor(const Job& job, TaskId id, Task& task, Channel& agent, CommandQueue& commands,
-             Clock::time_point start);
+  RunMonitor(const Job& job, TaskId id, Task& task, TaskCounters& counters, Channel& agent,
+             CommandQueue& commands, Clock::time_point start);
 
   /// Call it once the task has run. It may throw as CommandQueue::expect() does.
   void finish();
@@ -30,6 +31,7 @@ class RunMonitor {
   const Job& job_;
   TaskId id_;
   Task& task_;
+  TaskCounters& counters_;
   Channel& agent_;
   CommandQueue& commands_;
   Clock::time_point start_;

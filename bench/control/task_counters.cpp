@@ -18,8 +18,26 @@ std::set<std::string> names_in(const transport::Facts& facts, const std::string&
   return {names.begin(), names.end()};
 }
 
+void TaskCounters::note_rtts(const TcpSample& sockets) {
+  constexpr std::size_t kMostKept = 100;
+  for (const auto& [fd, counters] : sockets) {
+    std::deque<Rtt>& kept = rtts_[fd];
+    kept.push_back({results::counter_or_zero(counters, "tcp/mean_rtt_us"),
+                    results::counter_or_zero(counters, "tcp/mean_rtt_deviation_us")});
+    if (kept.size() > kMostKept) kept.pop_front();
+  }
+}
+
 TaskCounters::Counted TaskCounters::counted() const {
-  const TcpSample sockets = sample_tcp();
+  TcpSample sockets = sample_tcp();
+  for (auto& [fd, socket] : sockets) {
+    if (!rtts_.contains(fd)) continue;
+    std::deque<Rtt> sorted = rtts_.at(fd);
+    std::ranges::sort(sorted, {}, &Rtt::us);
+    const Rtt median = sorted[sorted.size() / 2];
+    socket["tcp/mean_rtt_us"] = median.us;
+    socket["tcp/mean_rtt_deviation_us"] = median.deviation_us;
+  }
   results::Counters counters = tcp_counted_between(sockets_, sockets);
   counters.merge(results::counted_between(links_, task_->counters()));
   return {counters, tcp_connections_between(sockets_, sockets)};

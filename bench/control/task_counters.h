@@ -1,5 +1,8 @@
 #pragma once
 
+#include <deque>
+#include <map>
+
 #include "psbench/bench/control/job.h"
 #include "psbench/bench/engine/task.h"
 #include "psbench/bench/machine/nic_counters.h"
@@ -12,6 +15,10 @@ class TaskCounters {
  public:
   explicit TaskCounters(const Task& task) : task_(&task), links_(task.counters()) {}
 
+  /// Notes the RTTs during the timed part. counted() then gives each connection's median in place
+  /// of its last, which may be far lower: BBR drains the queue every 10 s.
+  void note_rtts(const TcpSample& sockets);
+
   struct Counted {
     results::Counters totals;
     std::vector<TcpConnection> connections;
@@ -19,9 +26,15 @@ class TaskCounters {
   [[nodiscard]] Counted counted() const;
 
  private:
+  struct Rtt {
+    double us = 0;
+    double deviation_us = 0;
+  };
+
   const Task* task_;
   results::Counters links_;
   TcpSample sockets_ = sample_tcp();
+  std::map<int, std::deque<Rtt>> rtts_;  // By descriptor.
 };
 
 /// The devices that links with these facts use, or may use if the facts do not say.

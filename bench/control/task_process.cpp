@@ -135,7 +135,7 @@ class TaskProcess {
         continue;
       }
       if (order.phase == protocol::Phase::Run) {
-        run_timed_part(task, Clock::time_point(std::chrono::nanoseconds(order.start_ns)));
+        run_timed_part(task, counters, Clock::time_point(std::chrono::nanoseconds(order.start_ns)));
         paused_ = heartbeat_->pauses() != pauses;
       }
       if (order.phase == protocol::Phase::Rewind) {
@@ -180,10 +180,10 @@ class TaskProcess {
   }
 
   // Background traffic says Done twice: when it starts, and when it has stopped.
-  void run_timed_part(Task& task, Clock::time_point ordered) {
+  void run_timed_part(Task& task, TaskCounters& counters, Clock::time_point ordered) {
     const Clock::time_point start = task.agree_on_start(ordered);
     if (job().is_background()) agent_.send(protocol::Done{});
-    RunMonitor monitor(job(), id_, task, agent_, commands_, start);
+    RunMonitor monitor(job(), id_, task, counters, agent_, commands_, start);
     task.run(start);
     monitor.finish();
   }

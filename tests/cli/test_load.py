@@ -58,7 +58,7 @@ def test_every_pattern_ends_by_the_clock_and_verifies(flags, count):
     assert_verified(cases, count)
     for case in cases:
         (launch,) = case["repetitions"]
-        assert case["timing"] == "duration"
+        assert case["timing"] == "duration" and launch["intervals"]
         assert launch["mb_per_s"] == pytest.approx(
             launch["payload_bytes"] / launch["seconds"] / 1e6
         )

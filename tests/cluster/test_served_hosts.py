@@ -81,3 +81,17 @@ def test_foreground_and_background_each_have_their_traffic_class(hosts):
 
     (acks, pulled), (pushed, requests) = counted(client), counted(serving)
     assert pushed > 6 * 65536 > acks > 0 and pulled > 2**20 and requests > 0
+
+
+def test_the_diagnosis_has_the_rtt_of_the_run_and_not_of_its_end(hosts):
+    client, serving = hosts.hosts
+    hosts.front.run("tc qdisc add dev h2 root tbf rate 20mbit burst 16kb limit 1mb")
+    flags = "--size 64k --in-flight 4 --set tcp.congestion=cubic --duration 2 --interval 0.2"
+    with Server("", prefix=serving.prefix()) as server:
+        with server.start_client(f"{flags} --out -", prefix=client.prefix()) as run:
+            for _ in range(7):
+                run.process.stderr.readline()
+            hosts.front.run("tc qdisc change dev h2 root tbf rate 10gbit burst 1mb limit 1mb")
+            case = run.finish().case
+    queued = min(each["rtt_us"] for each in case["repetitions"][0]["intervals"][:7])
+    assert case["counters"]["h1"]["tcp/mean_rtt_us"] > 0.9 * queued > 1000
