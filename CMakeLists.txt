@@ -36,7 +36,7 @@ foreach(timed psbench_kernels psbench_transport psbench_patterns psbench_engine 
   target_compile_options(${timed} PRIVATE -falign-functions=64 ${PSBENCH_DATA_PATH_FLAGS})
 endforeach()
 
-# These never run in a timed part, and compile in two thirds of the time at -O1.
+# These components are not on the data path, and compile in two thirds of the time at -O1.
 set(untimed psbench_report psbench_spec psbench_launch psbench_import psbench_study psbench_cli)
 foreach(component ${untimed})
   target_compile_options(${component} PRIVATE $<$<CONFIG:Release>:-O1>)

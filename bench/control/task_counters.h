@@ -34,7 +34,7 @@ class TaskCounters {
   const Task* task_;
   results::Counters links_;
   TcpSample sockets_ = sample_tcp();
-  std::map<int, std::deque<Rtt>> rtts_;  // By descriptor.
+  std::map<int, std::deque<Rtt>> rtts_;  // The key is the socket's descriptor.
 };
 
 /// The devices that links with these facts use, or may use if the facts do not say.

@@ -206,17 +206,17 @@ Measurement Task::measurement() const {
   Clock::duration slowest{};
   for (const std::unique_ptr<LinkRunner>& runner : runners_) {
     const LinkTotals& totals = runner->totals();
+    const results::Histogram::Sparse latencies = totals.latency.sparse();
     if (const auto stalled = totals.latency.stalled_share(); stalled && totals.elapsed > slowest) {
       slowest = totals.elapsed;
       sum.stalled_share = stalled;
-      sum.shortest_operation_us = totals.latency.latency_us().min;
+      sum.shortest_operation_us = static_cast<double>(latencies.min) / 1e3;
     }
     sum.links.push_back({in_seconds(totals.elapsed), in_seconds(totals.blocked),
                          totals.received.bytes, totals.rounds, totals.progress});
     sum.adding_seconds += in_seconds(totals.adding);
     sum.verifying_seconds += in_seconds(totals.verifying);
     sum.received_chunks += totals.received.chunks;
-    const results::Histogram::Sparse latencies = totals.latency.sparse();
     latency.merge(latencies);
     lateness.merge(totals.lateness.sparse());
     sum.fell_behind = sum.fell_behind || totals.fell_behind;

@@ -23,18 +23,20 @@ bool launch_once(Coordinator& coordinator, const CaseSpec& spec, Deployment depl
                  std::optional<Deployment> background, const IntervalReports& reports,
                  results::Case& measured) {
   const Workload& workload = deployment.job.workload;
-  std::optional<IntervalRates> rates;
+  std::vector<results::Interval> intervals;
   Timing timing;
   const auto run = [&](Deployment timed) {
     if (spec.is_timed()) timed.job.interval_seconds = reports.seconds;
-    rates.emplace(timed.job, reports.on_interval);
-    return timing = coordinator.run(timed, [&](const auto& sample) { rates->add(sample); });
+    IntervalRates rates(timed.job, reports.on_interval);
+    timing = coordinator.run(timed, [&](const auto& sample) { rates.add(sample); });
+    intervals = rates.intervals();
+    return timing;
   };
   PauseWatch own_pauses;
   BackgroundRun beside;
   seed_arrivals(deployment, measured.repetitions.size());
   if (background) {
-    // Its arrivals must not repeat the foreground's.
+    // The background's arrivals must not repeat the foreground's.
     seed_arrivals(*background, UINT32_MAX - measured.repetitions.size());
     beside = run_with_background(coordinator, deployment, *background, run);
   } else {
@@ -48,7 +50,7 @@ bool launch_once(Coordinator& coordinator, const CaseSpec& spec, Deployment depl
   }
   measured.warmup_iters = workload.warmup();
   results::Repetition figures = record_timing(workload, timing, measured);
-  if (rates && !rates->intervals().empty()) figures.intervals = rates->intervals();
+  if (!intervals.empty()) figures.intervals = std::move(intervals);
   if (background) {
     figures.background
         .emplace(background_figures(beside, workload, background->job.workload, figures.seconds))

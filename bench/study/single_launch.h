@@ -10,7 +10,7 @@ namespace psbench::bench {
 
 /// How often a launch that runs by the clock reports its rate, and to whom.
 struct IntervalReports {
-  double seconds = 0;  ///< 0 means never.
+  double seconds = 0;  ///< If this is 0, the launch has no intervals.
   OnInterval on_interval;
 };
 

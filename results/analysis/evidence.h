@@ -82,8 +82,10 @@ struct Evidence {
   /// the launches.
   double stalled_share = 0;
   double median_operation_us = 0;
-  /// The same link's mean and shortest operation in all launches. The shortest may be unknown.
+  /// An operation takes this long on average, over all launches.
   double mean_operation_us = 0;
+  /// This is the shortest operation on the last link to finish, in any launch. It is infinite if
+  /// the result does not record it.
   double shortest_operation_us = HUGE_VAL;
 };
 

@@ -52,9 +52,9 @@ bool delayed_acks_explain(const Queueing& found, const Counters& counters,
          (!is_steady(found) || segments_in_flight(counters) < 2);
 }
 
-// If most operations include a timeout, only the shortest shows the link's rate. But one that fits
-// into a shaper's burst takes less than the RTT, and a rank that starts late finds its data
-// waiting.
+// If most operations include a timeout, only the shortest shows the link's rate. That is not so for
+// an operation that fits into a shaper's burst, which takes less than the RTT. Nor is it so in
+// lockstep, where a rank that starts late finds that its data has already arrived.
 bool shortest_operation_shows_rate(const Queueing& found, const Evidence& evidence) {
   const bool in_lockstep =
       !has_servers(evidence.measured) || evidence.measured.params.is_on("sync");

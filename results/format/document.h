@@ -167,7 +167,8 @@ struct Repetition {
   std::optional<Disturbance> disturbance;
   /// One minus the median operation's time over the mean's, on the link that finished last.
   std::optional<double> stalled_share;
-  std::optional<double> shortest_operation_us;  ///< This is on the same link.
+  /// The shortest operation on the link that finished last took this long.
+  std::optional<double> shortest_operation_us;
   /// Both vectors have an entry for each of the case's links.
   std::vector<double> link_rates;
   std::vector<double> link_blocked_shares;
