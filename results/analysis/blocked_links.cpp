@@ -45,12 +45,6 @@ double median_of(const Hops& hops, double Hop::* figure) {
   return quantile_of(values, 0.5);
 }
 
-double rate_together(const std::vector<const Link*>& links) {
-  JointRate joint;
-  for (const Link* link : links) joint.add(static_cast<double>(link->bytes), link->mb_per_s);
-  return joint.mb_per_s();
-}
-
 Hops hops_of(const Case& measured) {
   std::map<std::string, std::string> host_of;
   for (const TaskRecord& task : measured.tasks) host_of[task.name()] = task.host;
@@ -66,7 +60,7 @@ Hops hops_of(const Case& measured) {
   }
   Hops hops;
   for (auto& [hosts, hop] : by_hosts) {
-    hop.mb_per_s = rate_together(hop.links);
+    hop.mb_per_s = rate_together(measured, hop.links);
     hops.push_back(hop);
   }
   return hops;
@@ -124,7 +118,8 @@ std::set<std::string> waiting_tasks(const std::vector<std::string>& hosts, const
 class SlowPartFinder {
  public:
   explicit SlowPartFinder(const Case& measured)
-      : has_groups_(has_groups(measured.params)),
+      : measured_(measured),
+        has_groups_(has_groups(measured.params)),
         hops_(comparable(hops_of(measured))),
         reversed_(measured),
         usual_share_(median_of(hops_, &Hop::blocked_share)) {
@@ -154,7 +149,7 @@ class SlowPartFinder {
     }
     for (const Hop& hop : hops_) {
       if (stays_slow(hop) && !named.contains(hop.from) && !named.contains(hop.to))
-        parts.push_back(part_of({hop.from, hop.to}, {hop}));
+        parts.push_back(part_of({hop.from, hop.to}, {hop}, median_of(hops_, &Hop::mb_per_s)));
     }
     return parts;
   }
@@ -230,18 +225,32 @@ class SlowPartFinder {
     partners.insert(receivers.begin(), receivers.end());
     if (partners.size() < (reversed_.names({host}) ? 1 : 2) || std::max(in, out) < kLeastBlocked)
       return std::nullopt;
-    SlowPart part = part_of({host}, in > out ? port.in : port.out);
+    const auto way = in > out ? &Port::in : &Port::out;
+    SlowPart part = part_of({host}, port.*way, usual_port_rate(way));
     if (std::min(in, out) < kNearTheWorst * std::max(in, out))
       part.direction = in > out ? direction::kIn : direction::kOut;
     return part;
   }
 
-  [[nodiscard]] SlowPart part_of(std::vector<std::string> hosts, const Hops& hops) const {
-    SlowPart part{
-        .hosts = std::move(hosts),
-        .usual_mb_per_s = median_of(hops_, &Hop::mb_per_s) * static_cast<double>(hops.size()),
-        .blocked_share = mean_share(hops),
-        .usual_blocked_share = usual_share_};
+  // This takes the upper median, since the slow host may be one of only two.
+  [[nodiscard]] double usual_port_rate(Hops Port::* way) const {
+    std::vector<double> rates;
+    for (const auto& [host, port] : ports_) {
+      std::vector<const Link*> links;
+      for (const Hop& hop : port.*way)
+        links.insert(links.end(), hop.links.begin(), hop.links.end());
+      if (!links.empty()) rates.push_back(rate_together(measured_, links));
+    }
+    std::ranges::sort(rates);
+    return rates.at(rates.size() / 2);
+  }
+
+  [[nodiscard]] SlowPart part_of(std::vector<std::string> hosts, const Hops& hops,
+                                 double usual_mb_per_s) const {
+    SlowPart part{.hosts = std::move(hosts),
+                  .usual_mb_per_s = usual_mb_per_s,
+                  .blocked_share = mean_share(hops),
+                  .usual_blocked_share = usual_share_};
     const std::set<std::string> tasks = waiting_tasks(part.hosts, hops);
     std::size_t all_links = 0;
     std::vector<const Link*> slow_links;
@@ -253,7 +262,7 @@ class SlowPartFinder {
           slow_links.push_back(link);
       }
     }
-    part.mb_per_s = rate_together(slow_links);
+    part.mb_per_s = rate_together(measured_, slow_links);
     part.links = slow_links.size();
     if (part.links < all_links) {
       part.tasks.emplace(tasks.begin(), tasks.end());
@@ -262,6 +271,7 @@ class SlowPartFinder {
     return part;
   }
 
+  const Case& measured_;
   bool has_groups_;
   Hops hops_;
   ReverseOrder reversed_;

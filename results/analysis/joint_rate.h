@@ -1,11 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <vector>
+
+#include "psbench/results/format/document.h"
 
 namespace psbench::results {
 
 /// All that some links carried, over the time until the last had finished. The sum of their rates
-/// could exceed their port's, since they finish at different times.
+/// could exceed their port's, since they finish at different times. The rates must come from one
+/// launch: another link finishes last in each, so their medians would all finish too early.
 class JointRate {
  public:
   void add(double bytes, double mb_per_s) {
@@ -20,5 +24,9 @@ class JointRate {
   double bytes_ = 0;
   double longest_ = 0;
 };
+
+/// Returns the median of the links' joint rate over the launches, or for a soak what they carried
+/// in its timed part. The links must point into `measured.links`.
+double rate_together(const Case& measured, const std::vector<const Link*>& links);
 
 }  // namespace psbench::results

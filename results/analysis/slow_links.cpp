@@ -69,10 +69,14 @@ double usual_rate(const std::vector<LinkEnds>& links, const RateMatrix& matrix) 
   return usual_of(rates);
 }
 
-double joint_rate(const std::vector<const LinkEnds*>& links, const RateMatrix& matrix) {
-  JointRate joint;
-  for (const LinkEnds* link : links) joint.add(link->bytes(), link->rate_in(matrix));
-  return joint.mb_per_s();
+double joint_rate(const std::vector<const LinkEnds*>& links, const Case& measured) {
+  std::vector<double> rates;
+  for (const Repetition& each : measured.repetitions) {
+    JointRate joint;
+    for (const LinkEnds* link : links) joint.add(link->bytes(), link->rate_in(each.link_mb_per_s));
+    rates.push_back(joint.mb_per_s());
+  }
+  return median(rates);
 }
 
 // Flows share a port unevenly, but even the last one ends when the port has carried them all. So
@@ -116,20 +120,23 @@ class FairRates {
 
 void add_slow_pairs(const Case& measured, const std::vector<LinkEnds>& links,
                     const std::set<std::string>& blamed, std::vector<SlowPart>& parts) {
-  const RateMatrix& matrix = measured.link_mb_per_s;
   std::map<std::vector<std::string>, std::vector<const LinkEnds*>> of_pair;
   for (const LinkEnds& link : links)
     of_pair[{link.worker->host, link.server->host}].push_back(&link);
   std::vector<double> rates;
-  for (const auto& [pair, own] : of_pair) rates.push_back(joint_rate(own, matrix));
+  for (const auto& [pair, own] : of_pair) rates.push_back(joint_rate(own, measured));
   const double usual = usual_of(rates);
-  const FairRates fair(links, matrix);
+  std::vector<FairRates> launches;
+  for (const Repetition& each : measured.repetitions)
+    launches.emplace_back(links, each.link_mb_per_s);
   const ReverseOrder reversed(measured);
   for (const auto& [pair, own] : of_pair) {
     if (blamed.contains(pair[0]) || blamed.contains(pair[1]) || reversed.refutes(pair[0], pair[1]))
       continue;
-    const double rate = joint_rate(own, matrix);
-    if (rate < std::min(kSlowShare * usual, kBelowFairRate * fair.of(own)) &&
+    const double rate = joint_rate(own, measured);
+    std::vector<double> fair;
+    for (const FairRates& launch : launches) fair.push_back(launch.of(own));
+    if (rate < std::min(kSlowShare * usual, kBelowFairRate * median(fair)) &&
         std::ranges::any_of(own, [](auto* link) { return link->slow; })) {
       parts.push_back(
           {.hosts = pair, .mb_per_s = rate, .links = own.size(), .usual_mb_per_s = usual});
@@ -179,6 +186,7 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
     const double bar = kSlowShare * usual_rate(links, each.link_mb_per_s);
     for (LinkEnds& link : links) link.slow = link.slow && link.rate_in(each.link_mb_per_s) < bar;
   }
+  if (std::ranges::none_of(links, &LinkEnds::slow)) return {};
 
   // A host is to blame if it is slow with every one of several others; otherwise a pair is.
   std::map<std::string, std::vector<const LinkEnds*>> of_host;
@@ -186,11 +194,10 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
     of_host[link.worker->host].push_back(&link);
     of_host[link.server->host].push_back(&link);
   }
-  const RateMatrix& matrix = measured.link_mb_per_s;
   std::map<bool, double> best_of_role;
   for (const auto& [host, own] : of_host) {
     double& best = best_of_role[own.front()->server->host == host];
-    best = std::max(best, joint_rate(own, matrix));
+    best = std::max(best, joint_rate(own, measured));
   }
   std::vector<SlowPart> parts;
   std::set<std::string> blamed;
@@ -199,7 +206,7 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
     for (const LinkEnds* link : own) involved.insert({link->worker->host, link->server->host});
     if (involved.size() < 3 || !std::ranges::all_of(own, [](auto* l) { return l->slow; })) continue;
     blamed.insert(host);
-    const double rate = joint_rate(own, matrix);
+    const double rate = joint_rate(own, measured);
     // One that has more tasks than others shares its NIC among more links.
     const double best = best_of_role[own.front()->server->host == host];
     if (rate < kSlowShare * best)

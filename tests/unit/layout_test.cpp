@@ -65,6 +65,24 @@ TEST(SlowParts, AHostIsNamedIfAllItsLinksAreSlowAndOtherwiseTheLink) {
   EXPECT_EQ(link[0].hosts, (Names{"w1", "s1"}));
 }
 
+TEST(SlowParts, AHostsRateIsItsPortsWhicheverFlowEndsLast) {
+  const auto host = slow_parts_of(
+      {{{120, 60, 40}, {12, 6, 4}}, {{40, 120, 60}, {4, 12, 6}}, {{60, 40, 120}, {6, 4, 12}}});
+  ASSERT_EQ(host.size(), 1);
+  EXPECT_DOUBLE_EQ(host[0].mb_per_s, 12);
+  EXPECT_DOUBLE_EQ(host[0].usual_mb_per_s, 120);
+}
+
+TEST(SlowParts, AFlowThatEndsWhenItsPortHasCarriedAllIsNotNamed) {
+  // The server's port carries 120 MB/s in each launch, but the flows' medians suggest more.
+  EXPECT_TRUE(slow_parts_of({{{120}, {60}, {40}, {30}, {24}},
+                             {{60}, {120}, {30}, {40}, {24}},
+                             {{40}, {30}, {120}, {60}, {24}},
+                             {{30}, {40}, {60}, {120}, {24}},
+                             {{60}, {60}, {40}, {30}, {24}}})
+                  .empty());
+}
+
 TEST(SlowParts, FlowsThatShareFullPortsUnevenlyAreNotNamed) {
   // Each port carries 120 MB/s, and gives it to one flow after another.
   results::RateMatrix rates{

@@ -137,6 +137,41 @@ TEST(SlowParts, ALinkThatEndsEarlyDoesNotRaiseItsPortsRate) {
   EXPECT_DOUBLE_EQ(made.slow.at(0).mb_per_s, 4);
 }
 
+// The flows of each host take turns on its egress, in another order in each launch. The port
+// carries 3 MB/s on h2, and 12 MB/s on the other hosts.
+Case flows_that_take_turns(std::uint32_t launches) {
+  Case made =
+      collective_case(4, 1, to_every_rank, [](auto from, auto) { return from == 2 ? 0.9 : 0.1; });
+  made.repetitions.resize(launches, made.repetitions.front());
+  for (std::uint32_t launch = 0; launch < launches; ++launch) {
+    for (std::uint32_t link = 0; link < made.links.size(); ++link) {
+      made.repetitions[launch].link_rates[link] =
+          (link / 3 == 2 ? 3.0 : 12.0) / (1 + (link + launch) % 3);
+    }
+  }
+  return made;
+}
+
+TEST(SlowParts, NoRateExceedsItsPortWhicheverFlowEndsLast) {
+  for (std::uint32_t launches = 1; launches <= 7; ++launches) {
+    Case made = flows_that_take_turns(launches);
+    summarise(made);
+    EXPECT_DOUBLE_EQ(made.slow.at(0).mb_per_s, 3) << launches;
+    EXPECT_DOUBLE_EQ(made.slow.at(0).usual_mb_per_s, 12) << launches;
+  }
+}
+
+TEST(SlowParts, InASoakTheRateIsWhatTheLinksCarriedSinceTheLastWorkerJoined) {
+  Case made = flows_that_take_turns(1);
+  std::ranges::fill(made.repetitions[0].link_rates, 1.8);
+  made.soak = Soak{.intervals = {{.timed_seconds = 1, .payload_bytes = 30'000'000, .workers = 3},
+                                 {.timed_seconds = 2, .payload_bytes = 12'000'000, .workers = 4},
+                                 {.timed_seconds = 2, .payload_bytes = 4'000'000, .workers = 4},
+                                 {.seconds = 5, .outage = true}}};
+  summarise(made);
+  EXPECT_DOUBLE_EQ(made.slow.at(0).mb_per_s, 3);
+}
+
 TEST(SlowParts, ASlowRailIsNamedByItsRankAndRate) {
   constexpr std::uint32_t kRails = 3;
   const auto on_rails = [](const OfPair& blocked) {
