@@ -9,7 +9,7 @@ namespace psbench::results {
 
 /// All that some links carried, over the time until the last had finished. The sum of their rates
 /// could exceed their port's, since they finish at different times. The rates must come from one
-/// launch: another link finishes last in each, so their medians would all finish too early.
+/// launch. A different link finishes last in each launch, so medians would overstate the rate.
 class JointRate {
  public:
   void add(double bytes, double mb_per_s) {

@@ -137,7 +137,7 @@ TEST(SlowParts, ALinkThatEndsEarlyDoesNotRaiseItsPortsRate) {
   EXPECT_DOUBLE_EQ(made.slow.at(0).mb_per_s, 4);
 }
 
-// The flows of each host take turns on its egress, in another order in each launch. The port
+// The flows of each host take turns on its egress, in a different order in each launch. The port
 // carries 3 MB/s on h2, and 12 MB/s on the other hosts.
 Case flows_that_take_turns(std::uint32_t launches) {
   Case made =
