@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import signal
+import statistics
 import subprocess
 import time
 from dataclasses import dataclass
@@ -76,6 +77,24 @@ def measure(arguments, **options):
     if not re.search(r"--iters|--min-time|\.ya?ml", arguments):
         arguments += " --iters 10"
     return psbench(f"sweep --no-ceilings --repetitions 1 --out - {arguments}", **options)
+
+
+def undisturbed(run):
+    """Returns the outcome of run(), which is repeated up to twice if other work took CPU time.
+
+    A software shaper can fall below its rate while a hypervisor holds its CPU. The rates have no
+    say in which run counts, and the last one counts in any case.
+    """
+
+    def lost_share(case):
+        launches = case["repetitions"]
+        return statistics.median(each["disturbance"].get("neighbour_share", 0) for each in launches)
+
+    for _ in range(3):
+        outcome = run()
+        if max(map(lost_share, outcome.cases)) < 0.05:
+            break
+    return outcome
 
 
 def assert_verified(cases, count):

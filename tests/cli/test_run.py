@@ -12,6 +12,7 @@ from harness import (
     psbench,
     require,
     strict_json,
+    undisturbed,
 )
 
 EVERY_WORKLOAD = "--strategy push,pull,both --op add,assign --dtype int32,float32"
@@ -145,7 +146,8 @@ def test_the_rate_of_a_shaped_link_is_reported_truly():
     """The link is so slow that its queue stays full while a task waits for a CPU."""
     tbf = "tc qdisc add dev lo root tbf rate 80mbit burst 128kb limit 64mb"
     shaped = in_namespaces("-n", f"ip link set lo up mtu 9000 && {tbf}")
-    case = psbench("--data-mb 8 --iters 2 --repetitions 1 --out -", prefix=shaped).case
+    flags = "--data-mb 8 --iters 2 --repetitions 1 --out -"
+    case = undisturbed(lambda: psbench(flags, prefix=shaped)).case
     assert 8.8 <= case["mb_per_s"]["median"] <= 10.08
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 from fleet import Fleet
+from harness import undisturbed
 
 MB_PER_S = 12.5
 
@@ -10,7 +11,7 @@ pytestmark = pytest.mark.quiet
 
 def run_on_four_hosts(lab, flags, launches=1):
     sweep = f"sweep {lab.on(4)} --interface eth1 --no-ceilings --repetitions {launches} --out -"
-    return lab.psbench(f"{sweep} {flags}").case
+    return undisturbed(lambda: lab.psbench(f"{sweep} {flags}")).case
 
 
 def assert_links_agree_with_the_interfaces(case):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from checks import SWEEP, assert_swept_on_four_hosts, busy_run
 from harness import BUILD, ENDLESS, PSBENCH, WITH_DOUBLES, Running
-from harness import assert_fits_schema, assert_verified, psbench, wait_for
+from harness import assert_fits_schema, assert_verified, psbench, undisturbed, wait_for
 from lab import command_line
 
 SMALL = "--data-mb 1 --iters 2 --repetitions 1 --out -"
@@ -63,12 +63,11 @@ def test_a_tunnel_never_takes_the_port_of_a_task(lab):
 @pytest.mark.unsanitized
 @pytest.mark.quiet
 def test_a_slow_host_is_named_with_its_rate(lab, tmp_path):
+    flags = f"{lab.on(4)} --ps 2 --workers 2 --data-mb 16 --iters 3 --repetitions 1 --out -"
     with lab.shaped(2, "200mbit"):
-        lab.psbench(
-            f"{lab.on(4)} --ps 2 --workers 2 --data-mb 16 --iters 3 --repetitions 1 "
-            f"--out {tmp_path}/r.json"
-        )
-    (case,) = json.loads((tmp_path / "r.json").read_text())["cases"]
+        outcome = undisturbed(lambda: lab.psbench(flags))
+    (tmp_path / "r.json").write_text(outcome.stdout)
+    case = outcome.case
     (slow,) = case["slow"]
     assert slow["hosts"] == ["h2"] and slow["mb_per_s"] == pytest.approx(25, rel=0.1)
     assert slow["usual_mb_per_s"] == pytest.approx(2 * min(r[0] for r in case["link_mb_per_s"]))

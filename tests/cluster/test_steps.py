@@ -1,23 +1,23 @@
 """Which is faster for a model, on hosts with a link of 100 Mbit/s each way."""
 
-import json
-
 import pytest
 from fleet import Fleet
-from harness import psbench
+from harness import psbench, undisturbed
 
 MB_PER_S = 12.5
 
 
 def steps_on_four_hosts(lab, flags, out):
     """Each strategy's steps per second, and those that its busiest host's bytes allow."""
-    flags += " --sync --workers 4 --no-ceilings"
+    flags += " --sync --workers 4 --no-ceilings --repetitions 1"
     # Several hosts send to one at once. A short queue would drop that, and TCP would time out.
     with Fleet(lab, 4, mbit=8 * MB_PER_S, queue="1s"):
-        lab.psbench(f"sweep {lab.on(4)} --interface eth1 {flags} --repetitions 1 --out {out}")
+        sweep = f"sweep {lab.on(4)} --interface eth1 {flags} --out -"
+        outcome = undisturbed(lambda: lab.psbench(sweep))
+    out.write_text(outcome.stdout)
     print(psbench(f"report {out}").stdout)
     steps, allowed = {}, {}
-    for case in json.loads(out.read_text())["cases"]:
+    for case in outcome.cases:
         strategy, host = case["params"]["strategy"], case["busiest_host"]
         # A lone server is read and then pushed to. Every other host sends while it receives.
         lone = strategy == "both" and case["params"]["ps"] == 1
