@@ -1,5 +1,7 @@
 #include "psbench/results/analysis/joint_rate.h"
 
+#include <utility>
+
 #include "psbench/results/analysis/statistics.h"
 
 namespace psbench::results {
@@ -11,7 +13,7 @@ double steps_per_s_in(const Case& measured, const Soak& soak) {
   double megabytes = 0;
   double seconds = 0;
   for (const SoakInterval& each : soak.intervals) {
-    if (each.workers != workers) continue;
+    if (std::cmp_not_equal(each.workers, workers)) continue;
     megabytes += static_cast<double>(each.payload_bytes) / kBytesPerMb;
     seconds += each.timed_seconds;
   }

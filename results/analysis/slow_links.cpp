@@ -144,6 +144,37 @@ void add_slow_pairs(const Case& measured, const std::vector<LinkEnds>& links,
   }
 }
 
+// A host is to blame if it is slow with every one of several others; otherwise a pair is.
+std::vector<SlowPart> slow_hosts_and_pairs(const Case& measured,
+                                           const std::vector<LinkEnds>& links) {
+  std::map<std::string, std::vector<const LinkEnds*>> of_host;
+  for (const LinkEnds& link : links) {
+    of_host[link.worker->host].push_back(&link);
+    of_host[link.server->host].push_back(&link);
+  }
+  std::map<bool, double> best_of_role;
+  for (const auto& [host, own] : of_host) {
+    double& best = best_of_role[own.front()->server->host == host];
+    best = std::max(best, joint_rate(own, measured));
+  }
+  std::vector<SlowPart> parts;
+  std::set<std::string> blamed;
+  for (const auto& [host, own] : of_host) {
+    std::set<std::string> involved;
+    for (const LinkEnds* link : own) involved.insert({link->worker->host, link->server->host});
+    if (involved.size() < 3 || !std::ranges::all_of(own, [](auto* l) { return l->slow; })) continue;
+    blamed.insert(host);
+    const double rate = joint_rate(own, measured);
+    // One that has more tasks than others shares its NIC among more links.
+    const double best = best_of_role[own.front()->server->host == host];
+    if (rate < kSlowShare * best)
+      parts.push_back(
+          {.hosts = {host}, .mb_per_s = rate, .links = own.size(), .usual_mb_per_s = best});
+  }
+  add_slow_pairs(measured, links, blamed, parts);
+  return parts;
+}
+
 bool has_colocated_roles(const Case& measured) {
   std::map<std::string, std::string> role_on;
   return std::ranges::any_of(measured.tasks, [&](const TaskRecord& task) {
@@ -187,34 +218,7 @@ std::vector<SlowPart> find_slow_parts(const Case& measured) {
     for (LinkEnds& link : links) link.slow = link.slow && link.rate_in(each.link_mb_per_s) < bar;
   }
   if (std::ranges::none_of(links, &LinkEnds::slow)) return {};
-
-  // A host is to blame if it is slow with every one of several others; otherwise a pair is.
-  std::map<std::string, std::vector<const LinkEnds*>> of_host;
-  for (const LinkEnds& link : links) {
-    of_host[link.worker->host].push_back(&link);
-    of_host[link.server->host].push_back(&link);
-  }
-  std::map<bool, double> best_of_role;
-  for (const auto& [host, own] : of_host) {
-    double& best = best_of_role[own.front()->server->host == host];
-    best = std::max(best, joint_rate(own, measured));
-  }
-  std::vector<SlowPart> parts;
-  std::set<std::string> blamed;
-  for (const auto& [host, own] : of_host) {
-    std::set<std::string> involved;
-    for (const LinkEnds* link : own) involved.insert({link->worker->host, link->server->host});
-    if (involved.size() < 3 || !std::ranges::all_of(own, [](auto* l) { return l->slow; })) continue;
-    blamed.insert(host);
-    const double rate = joint_rate(own, measured);
-    // One that has more tasks than others shares its NIC among more links.
-    const double best = best_of_role[own.front()->server->host == host];
-    if (rate < kSlowShare * best)
-      parts.push_back(
-          {.hosts = {host}, .mb_per_s = rate, .links = own.size(), .usual_mb_per_s = best});
-  }
-  add_slow_pairs(measured, links, blamed, parts);
-  return slowest_first(parts);
+  return slowest_first(slow_hosts_and_pairs(measured, links));
 }
 
 }  // namespace psbench::results
