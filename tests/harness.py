@@ -82,19 +82,22 @@ def measure(arguments, **options):
 def undisturbed(run):
     """Returns the outcome of run(), which is repeated up to twice if other work took CPU time.
 
-    A software shaper can fall below its rate while a hypervisor holds its CPU. The rates have no
-    say in which run counts, and the last one counts in any case.
+    A software shaper can fall below its rate while a hypervisor holds its CPU. The run that lost
+    the least CPU time counts, and the rates have no say in that.
     """
 
-    def lost_share(case):
-        launches = case["repetitions"]
-        return statistics.median(each["disturbance"].get("neighbour_share", 0) for each in launches)
+    def lost_share(outcome):
+        return max(
+            statistics.median(
+                each["disturbance"].get("neighbour_share", 0) for each in case["repetitions"]
+            )
+            for case in outcome.cases
+        )
 
-    for _ in range(3):
-        outcome = run()
-        if max(map(lost_share, outcome.cases)) < 0.05:
-            break
-    return outcome
+    outcomes = [run()]
+    while len(outcomes) < 3 and lost_share(outcomes[-1]) >= 0.05:
+        outcomes.append(run())
+    return min(outcomes, key=lost_share)
 
 
 def assert_verified(cases, count):
