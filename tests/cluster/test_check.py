@@ -179,7 +179,11 @@ def test_other_transports_and_gpu_memory_are_checked(lab, flags):
     assert len(check["rails"][0]["pairs"]) == 2 and ("emulated" in check) == bool(env)
 
 
-def test_an_interrupted_check_resumes_without_measuring_a_pair_again(lab, live_file):
+def ends_of(pairs):
+    return {(pair["from"], pair["to"]) for pair in pairs}
+
+
+def test_an_interrupted_check_resumes_and_measures_only_suspect_pairs_again(lab, live_file):
     file = live_file
     with Fleet(lab, 4) as fleet:
         command = f"{fleet.flags} {BRIEF} --tolerance 50% --out {file}"
@@ -191,9 +195,17 @@ def test_an_interrupted_check_resumes_without_measuring_a_pair_again(lab, live_f
         assert "same flags" in lab.psbench(f"{command} --resume --op assign", status=2).stderr
         time.sleep(1)  # Dates are in seconds.
         text = " ".join(lab.psbench(f"{command} --resume").stdout.split())
-        assert "no finding" in text and f"{len(before)} of the pairs were kept" in text
-        assert f"The oldest was measured at {before[0]['date']}" in text
-        assert pairs_in(file)[: len(before)] == before and len(pairs_in(file)) == 12
+        (rail,) = json.loads(file.read_text())["check"]["rails"]
+        assert "no finding" in text and len(rail["pairs"]) == 12
+        # A stall of the machine can make a healthy pair a suspect. The unit tests show on a model
+        # that no other pair is retested.
+        retests = rail.get("retests", [])
+        changed = [pair for pair in before if pair not in rail["pairs"]]
+        assert ends_of(changed) <= ends_of(retests)
+        timed_again = ends_of(pair for pair in retests if "mb_per_s" in pair)
+        dates = [pair["date"] for pair in before if not ends_of([pair]) & timed_again]
+        assert f"{len(dates)} of the pairs were kept" in text
+        assert f"The oldest was measured at {min(dates)}" in text
 
         fleet.slow_way_out(2, 0.2)
         assert "were kept" not in lab.psbench(f"{command} --resume", status=3).stdout
