@@ -71,10 +71,12 @@ struct PairFigures {
   std::optional<double> busy_share;  ///< The share of that time in which the busier end worked.
   /// The share of that time in which the sender's InfiniBand port waited for credits.
   std::optional<double> xmit_wait;
+  /// An upper bound for `cpu_wait`, which includes the waits while TCP had data outstanding.
+  std::optional<double> max_cpu_wait;
   PSBENCH_FIELDS(from, to, mb_per_s, latency_us, loss, full_rate_loss, lost_packets, lost_replies,
                  failure, corrupt, short_of_cpu, pairing, min_latency_us, packets, cpu_wait,
                  stalled, crashed, corrupt_reply, unmeasured, bypassed, date, seconds, busy_share,
-                 xmit_wait)
+                 xmit_wait, max_cpu_wait)
 };
 
 /// Where a host's NIC is plugged in.

@@ -9,6 +9,7 @@
 #include "psbench/bench/study/check/congestion.h"
 #include "psbench/bench/study/check/fleet_check.h"
 #include "psbench/results/analysis/fleet.h"
+#include "psbench/results/format/file.h"
 #include "simulated_fabric.h"
 
 namespace psbench::bench {
@@ -113,6 +114,16 @@ TEST(Check, FindsASlowHostThoughItsRoundsAreShortOfCpu) {
     EXPECT_EQ(findings(), Lines{}) << seed;
     fabric.hosts[seed % count].egress.rate_share = 0.75;
     EXPECT_EQ(findings(), Lines{"slow out " + std::to_string(seed % count)}) << seed;
+  }
+}
+
+TEST(Check, TellsASlowLinkFromStallsThatTcpCountsAsBusyTime) {
+  for (std::uint32_t seed = 0; seed < 100; ++seed) {
+    SimulatedFabric fabric(6 + seed % 3, seed);
+    fabric.hidden_stalls = 0.25;
+    EXPECT_EQ(findings_on(fabric), Lines{}) << seed;
+    fabric.hosts[1].egress.rate_share = 0.75;
+    EXPECT_EQ(findings_on(fabric), Lines{"slow out 1"}) << seed;
   }
 }
 
@@ -293,6 +304,46 @@ TEST(Check, RetestsAPairThatIsSlowUnderLoad) {
   SimulatedFabric worsening(6);
   worsening.hosts[4] = {.fateful_launch = 21, .later_rate_share = 0.2};
   EXPECT_EQ(findings_on(worsening), Lines{"slow both 4"});
+}
+
+// Returns the first pairs of a healthy fleet's check, as its result file holds them.
+std::vector<results::PairFigures> first_pairs(std::uint32_t hosts, std::size_t count) {
+  const std::string file = results::to_json_text(SimulatedFabric(hosts).check());
+  std::vector<results::PairFigures> pairs = rail_in(results::from_json_text(file, "a check")).pairs;
+  pairs.resize(count);
+  return pairs;
+}
+
+TEST(Check, ResumesAHealthyFleetWithoutMeasuringAPairAgain) {
+  for (std::uint32_t hosts = 2; hosts <= 6; ++hosts) {
+    const std::size_t all = std::size_t{hosts} * (hosts - 1);
+    for (std::size_t count = 1; count <= all; ++count) {
+      SCOPED_TRACE(std::to_string(count) + " of " + std::to_string(all) + " pairs were kept");
+      const std::vector<results::PairFigures> kept = first_pairs(hosts, count);
+      const results::Document verdict = SimulatedFabric(hosts, 2).check(false, {}, kept);
+      const results::Rail rail = rail_in(verdict);
+      EXPECT_EQ(lines_of(verdict), Lines{});
+      EXPECT_TRUE(rail.retests.empty());
+      ASSERT_EQ(rail.pairs.size(), all);
+      for (std::size_t i = 0; i < count; ++i) {
+        EXPECT_EQ(rail.pairs[i].mb_per_s, kept[i].mb_per_s);
+        EXPECT_EQ(rail.pairs[i].packets, kept[i].packets);
+      }
+    }
+  }
+}
+
+TEST(Check, RetestsOnlyTheKeptPairThatWasSlowAndClearsIt) {
+  for (std::size_t slow = 0; slow < 4; ++slow) {
+    std::vector<results::PairFigures> kept = first_pairs(4, 4);
+    kept[slow].mb_per_s = 30;
+    const results::Document verdict = SimulatedFabric(4, 2).check(false, {}, kept);
+    const results::Rail rail = rail_in(verdict);
+    EXPECT_EQ(lines_of(verdict), Lines{});
+    ASSERT_EQ(rail.retests.size(), 1);
+    for (std::size_t i = 0; i < kept.size(); ++i)
+      EXPECT_EQ(rail.pairs[i].mb_per_s, (i == slow ? rail.retests[0] : kept[i]).mb_per_s);
+  }
 }
 
 TEST(Check, GivesTheMedianThatTheReportPrints) {

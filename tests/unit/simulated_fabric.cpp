@@ -129,10 +129,17 @@ std::vector<PairFigures> SimulatedFabric::measure(const Pairing& pairs, Traffic 
       all.push_back(light_traffic(pair, traffic));
     }
   }
+  if (is_bulk(traffic) && traffic != Traffic::Load && chance(hidden_stalls)) stall(all);
   seconds += kLaunchSeconds + TrafficTimes().seconds_of(traffic);
   if (stalled)
     seconds += traffic == Traffic::PatientReach ? kWholeStallSeconds : kShortStallSeconds;
   return all;
+}
+
+void SimulatedFabric::stall(std::vector<PairFigures>& launch) {
+  for (PairFigures& each : launch) {
+    if (each.mb_per_s) *each.mb_per_s *= 1 - each.max_cpu_wait.emplace(between(0.15, 0.5));
+  }
 }
 
 void SimulatedFabric::begin_launch(std::uint32_t host) {

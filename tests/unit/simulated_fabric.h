@@ -85,6 +85,8 @@ class SimulatedFabric final : public Fabric {
   /// With so many pairs at once, this share of them runs at 62 MB/s for lack of CPU time.
   std::size_t pairs_that_starve = SIZE_MAX;
   double starved_share = 1;
+  /// The chance that a launch's transfers stall for a CPU while their sockets still count as busy.
+  double hidden_stalls = 0;
 
   int launches = 0;
   int failures = 0;
@@ -98,6 +100,7 @@ class SimulatedFabric final : public Fabric {
     bool lost = false;
   };
 
+  void stall(std::vector<results::PairFigures>& launch);
   void begin_launch(std::uint32_t host);
   bool crashes(std::uint32_t host);
   bool chance(double probability);

@@ -82,6 +82,14 @@ TEST(Switches, AreNotBlamedInAHealthyFabric) {
   expect_blamed({2, 2, 2, 2, 2, 2}, add_a_tier, {});
 }
 
+TEST(Switches, AreNotBlamedForStallsThatTcpCountsAsBusyTime) {
+  for (std::uint32_t seed = 0; seed < 50; ++seed) {
+    SimulatedFabric fabric = under_leaves({3, 3, 3}, seed);
+    fabric.hidden_stalls = 0.25;
+    EXPECT_EQ(blamed_in(fabric.check()), Blamed{}) << seed;
+  }
+}
+
 TEST(Switches, AThinUplinkIsOneFinding) {
   for (const LeafSizes& sizes : kLeafShapes) {
     for (const double rate : {10, 60, 100, 150}) {

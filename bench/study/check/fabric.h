@@ -30,6 +30,12 @@ inline double rate_ceiling(const results::PairFigures& figures) {
   return figures.mb_per_s.value_or(0) / (1 - figures.cpu_wait.value_or(0));
 }
 
+/// Returns the ceiling if every wait for a CPU stalled the pair, even with TCP data outstanding.
+inline double max_rate_ceiling(const results::PairFigures& figures) {
+  return figures.max_cpu_wait ? figures.mb_per_s.value_or(0) / (1 - *figures.max_cpu_wait)
+                              : rate_ceiling(figures);
+}
+
 /// What happened to a host outside the measurements of its pairs.
 struct HostEvents {
   results::Counters link_events;     ///< How far each of its port's error counters rose.

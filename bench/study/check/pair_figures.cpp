@@ -81,26 +81,39 @@ Packets packets_of(const protocol::Report& task, const protocol::Report& peer,
   return counts_losses ? packets : Packets{};
 }
 
-// The share of the timed part in which the pair's threads could have run, and did not.
-double share_without_cpu(const Timing& timing, std::size_t pair) {
-  double seconds = 0;
+// These are shares of the timed part. The two ends may wait in turn or at once, so the upper bounds
+// are their sums, and `stopped` is that of the worse one.
+struct CpuWaits {
+  double all = 0;      // The threads could have run, and did not.
+  double steal = 0;    // The hypervisor held a CPU, which the kernel may have needed for TCP.
+  double stopped = 0;  // The hypervisor or a cgroup's quota kept the threads from running.
+};
+
+CpuWaits cpu_waits_of(const Timing& timing, std::size_t pair) {
+  const double seconds = timed_seconds_of(sender_of(timing, pair));
+  CpuWaits waits;
   for (const protocol::Report* task : {&sender_of(timing, pair), &receiver_of(timing, pair)}) {
-    const results::Counters& counters = timing.counters.at(task->record.host);
+    const auto share = [&](const char* key) {
+      return counter_or_zero(timing.counters.at(task->record.host), key) / seconds;
+    };
     const auto threads =
         static_cast<double>(std::max<std::size_t>(1, task->record.thread_cpus.size()));
     const auto tasks_on_a_host = static_cast<double>(
         std::ranges::count(timing.reports, task->record.host,
                            [](const protocol::Report& each) -> auto& { return each.record.host; }));
-    seconds +=
-        std::max({counter_or_zero(counters, "cpu/runnable_seconds") / threads / tasks_on_a_host,
-                  counter_or_zero(counters, "cpu/lost_seconds"),
-                  counter_or_zero(counters, "cgroup/throttled_seconds")});
+    const double lost = share("cpu/lost_seconds");
+    const double steal = share("cpu/steal_seconds");
+    const double throttled = share("cgroup/throttled_seconds");
+    waits.all +=
+        std::max({share("cpu/runnable_seconds") / threads / tasks_on_a_host, lost, throttled});
+    waits.steal += steal;
+    waits.stopped = std::max({waits.stopped, std::min(lost, steal), throttled});
   }
-  return seconds / timed_seconds_of(sender_of(timing, pair));
+  return waits;
 }
 
-// Returns the share of the time in which TCP had data that only the network held back. The kernel
-// keeps sending then, whether or not the tasks run.
+// Returns the share of the time in which TCP had data outstanding and room in the receive window.
+// The kernel keeps sending then, if the tasks wait for a CPU only briefly.
 double share_held_by_network(const protocol::Report& sender) {
   const double streams = std::max(1.0, static_cast<double>(sender.record.links) / 2);
   return (counter_or_zero(sender.counters, "tcp/busy_seconds") -
@@ -121,6 +134,17 @@ void note_cpu_wait(double share, results::PairFigures& figures) {
   if (share < kLeastCpuWait) return;
   figures.short_of_cpu = true;
   figures.cpu_wait = std::min(share, kMostCpuWait);
+}
+
+// A socket also counts as busy while it waits for the ACK of a receiver that is not running, or
+// while its own host is stopped. Only short waits are therefore harmless in busy time, and the
+// counters do not say whether the waits behind other processes were short.
+void note_cpu_waits_of_a_stream(const CpuWaits& waits, const protocol::Report& sender,
+                                results::PairFigures& figures) {
+  note_cpu_wait(std::max(waits.stopped, std::min(waits.all, 1 - share_held_by_network(sender))),
+                figures);
+  if (const double most = std::max(waits.all, waits.steal); most >= kLeastCpuWait)
+    figures.max_cpu_wait = std::min(most, kMostCpuWait);
 }
 
 results::Histogram round_trips_of(const protocol::Report& sender) {
@@ -146,7 +170,7 @@ results::PairFigures figures_of_light_traffic(const Timing& timing, std::size_t 
   const results::Histogram round_trips = round_trips_of(sender_of(timing, pair));
   figures.latency_us = round_trips.quantile(0.5) / 1e3;
   figures.min_latency_us = round_trips.quantile(0) / 1e3;
-  note_cpu_wait(share_without_cpu(timing, pair), figures);
+  note_cpu_wait(cpu_waits_of(timing, pair).all, figures);
   return figures;
 }
 
@@ -182,13 +206,12 @@ results::PairFigures figures_of_pair(const Timing& timing, std::size_t pair, Tra
       share >= results::kOftenWithoutCredits)
     figures.xmit_wait = share;
   if (traffic != Traffic::Load) {
-    note_cpu_wait(std::min(share_without_cpu(timing, pair), 1 - share_held_by_network(sender)),
-                  figures);
+    note_cpu_waits_of_a_stream(cpu_waits_of(timing, pair), sender, figures);
     return figures;
   }
   // With data in both directions, a CPU-starved host's late ACKs keep its partners' sockets busy,
   // so busy time says nothing about the network.
-  note_cpu_wait(share_without_cpu(timing, pair), figures);
+  note_cpu_wait(cpu_waits_of(timing, pair).all, figures);
   figures.latency_us =
       round_trips_of(sender_of(timing, timing.reports.size() / 4 + pair)).quantile(0.5) / 1e3;
   return figures;

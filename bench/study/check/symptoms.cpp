@@ -54,6 +54,13 @@ double healthy_latency(const Ledger& ledger) {
   return best.empty() ? 0 : best[few_hosts(ledger) ? 0 : (best.size() - 1) / 2];
 }
 
+// A rate that a long wait for a CPU could explain counts only if every further retest is low too.
+bool proves_slow(Retests low_rates, double least_mb_per_s) {
+  const auto ceiling = low_rates.size() < kMostTimings ? max_rate_ceiling : rate_ceiling;
+  return std::ranges::any_of(
+      low_rates, [&](const PairFigures& each) { return ceiling(each) < least_mb_per_s; });
+}
+
 }  // namespace
 
 bool few_hosts(const Ledger& ledger) {
@@ -185,9 +192,10 @@ Symptom slow_symptom(double healthy_mb_per_s, const CheckLimits& limits) {
             const PairFigures& last = retests.back();
             if (!last.mb_per_s) return {};
             if (*last.mb_per_s >= least) return {Is::Good};
-            PairVerdict slow{rate_ceiling(last) < least ? Is::Bad : Is::Unclear, basis};
-            slow.evidence["mb_per_s"] = *last.mb_per_s;
-            if (last.xmit_wait) slow.evidence["xmit_wait"] = *last.xmit_wait;
+            PairVerdict slow{proves_slow(retests, least) ? Is::Bad : Is::Unclear, basis};
+            const PairFigures best = std::ranges::max(retests, {}, &PairFigures::mb_per_s);
+            slow.evidence["mb_per_s"] = best.mb_per_s.value_or(0);
+            if (best.xmit_wait) slow.evidence["xmit_wait"] = *best.xmit_wait;
             return slow;
           }};
 }

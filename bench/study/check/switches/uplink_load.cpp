@@ -97,6 +97,7 @@ UplinkLoad::Load UplinkLoad::send_across(Uplink uplink, std::size_t turn) {
     load.of_hosts += rate_of_hosts(pair);
     // A pair without a rate may have taken any share of the uplink, so that try proves nothing.
     load.ceiling += figures.mb_per_s ? rate_ceiling(figures) : HUGE_VAL;
+    load.max_ceiling += figures.mb_per_s ? max_rate_ceiling(figures) : HUGE_VAL;
     if (figures.crashed)
       leave_out(figures.crashed == results::pair_end::kSender ? pair.from : pair.to);
     load.xmit_wait = std::max(load.xmit_wait, figures.xmit_wait.value_or(0));
@@ -127,8 +128,12 @@ void UplinkLoad::settle(Uplink uplink) {
   Load& load = loads_[uplink];
   std::vector<Load> tries;
   std::size_t proofs = 0;
+  const auto may_have_stalled = [this](const Load& each) {
+    return each.max_ceiling >= (1 - limits_.tolerance) * each.expected;
+  };
   while (tries.size() < kTriesAcrossAnUplink &&
-         (proofs < kProofs || load.mb_per_s < nearly * load.ceiling)) {
+         (proofs < kProofs || load.mb_per_s < nearly * load.ceiling ||
+          std::ranges::all_of(tries, may_have_stalled))) {
     const Load next = tries.emplace_back(send_across(uplink, tries.size() + 1));
     if (next.flows == 0) return;
     if (next.mb_per_s > load.mb_per_s) load = next;

@@ -35,10 +35,11 @@ class UplinkLoad {
 
  private:
   struct Load {
-    double mb_per_s = 0;  // What all of the pairs moved together.
-    double ceiling = 0;   // The most that they could have moved with enough CPU time.
-    double expected = 0;  // What the hosts and the other uplinks would have allowed.
-    double of_hosts = 0;  // What the hosts alone would have allowed.
+    double mb_per_s = 0;     // What all of the pairs moved together.
+    double ceiling = 0;      // The most that they could have moved with enough CPU time.
+    double max_ceiling = 0;  // The sum of their max_rate_ceiling().
+    double expected = 0;     // What the hosts and the other uplinks would have allowed.
+    double of_hosts = 0;     // What the hosts alone would have allowed.
     double flows = 0;
     Pairing last_pairs;
     double xmit_wait = 0;
