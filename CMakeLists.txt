@@ -15,6 +15,7 @@ find_package(PkgConfig REQUIRED)
 set(Boost_USE_STATIC_LIBS ON)  # So that a copy of the program runs on hosts without Boost.
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS context)
 find_package(ICU REQUIRED COMPONENTS uc)
+find_package(ZLIB REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
@@ -37,7 +38,8 @@ foreach(timed psbench_kernels psbench_transport psbench_patterns psbench_engine 
 endforeach()
 
 # These components are not on the data path, and compile in two thirds of the time at -O1.
-set(untimed psbench_report psbench_spec psbench_launch psbench_import psbench_study psbench_cli)
+set(untimed psbench_report psbench_traces psbench_spec psbench_launch psbench_import psbench_study
+  psbench_cli)
 foreach(component ${untimed})
   target_compile_options(${component} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()

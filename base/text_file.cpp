@@ -75,7 +75,16 @@ std::string read_bytes(const std::string& name, FileLimit limit) {
 }  // namespace
 
 std::string read_text_file(const std::string& name, FileLimit limit) {
-  std::string text = decoded(read_bytes(name, limit));
+  return text_of(read_bytes(name, limit));
+}
+
+void check_file_size(const std::string& name, std::uint64_t bytes, FileLimit limit) {
+  if (const std::uint64_t megabytes = megabytes_allowed(limit, true); bytes > megabytes * 1'000'000)
+    refuse_size(name, limit.kind, megabytes);
+}
+
+std::string text_of(std::string bytes) {
+  std::string text = decoded(std::move(bytes));
   if (text.find('\r') != std::string::npos) {
     boost::replace_all(text, "\r\n", "\n");
     std::replace(text.begin(), text.end(), '\r', '\n');

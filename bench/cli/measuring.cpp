@@ -62,21 +62,23 @@ void check_outputs(const Arguments& arguments, const CaseChoice& choice) {
     if (name.empty()) continue;
     for (const std::string& file : find_model(name).files) taken.push_back(file);
   }
+  std::set<std::string> inputs;
   for (const CaseSpec& spec : specs) {
-    if (!spec.matrix.empty() && std::ranges::count(taken, spec.matrix) == 0)
-      taken.push_back(spec.matrix);
+    if (!spec.matrix.empty()) inputs.insert(spec.matrix);
+    if (spec.job) inputs.insert(spec.job->files.begin(), spec.job->files.end());
   }
+  taken.insert(taken.end(), inputs.begin(), inputs.end());
   for (const char* flag : {"with", "file", "hosts", "cluster", "topology"}) {
     for (const std::string& file : arguments.all(flag)) taken.push_back(file);
   }
   std::set<std::filesystem::path> outputs;
-  for (const char* flag : {"out", "trace", "jsonl"}) {
+  for (const char* flag : {"out", "trace", "jsonl", "save-schedule"}) {
     if (!arguments.has(flag)) continue;
     const std::string name = arguments.output_apart_from(taken, flag);
     OutputFile(name).claim();
     std::error_code unknown;
     if (!outputs.insert(weakly_canonical(std::filesystem::absolute(name), unknown)).second)
-      throw UsageError(fmt::format("--{} and --out both name '{}'; change one", flag, name));
+      throw UsageError(fmt::format("--{} and another output both name '{}'; change one", flag, name));
   }
 }
 
@@ -90,6 +92,19 @@ void check_out_suits(const Arguments& arguments, ResultStore& store) {
                     arguments.text("out").value_or("")));
   }
   store.allow_replacing();
+}
+
+void save_schedule(const Arguments& arguments, const CaseChoice& choice) {
+  const auto name = arguments.text("save-schedule");
+  if (!name) return;
+  const JobSchedule* job = choice.cases.front().job.get();
+  if (job == nullptr)
+    throw UsageError("--save-schedule needs a job; add --replay, or --strategy train, moe or kv");
+  if (std::ranges::any_of(choice.cases, [&](const CaseSpec& spec) { return spec.job.get() != job; }))
+    throw UsageError("--save-schedule writes one schedule, and the cases have several; save each alone");
+  std::string text;
+  for (const std::string& note : job->notes) text += "# " + results::printable(note) + "\n";
+  OutputFile(*name).write(text + job->schedule.text());
 }
 
 // Returns the exit status, if the run as a whole was stopped.
@@ -149,7 +164,7 @@ void save_and_show(const Arguments& arguments, const Measuring& measuring, Resul
               << "\n";
   }
   const std::string shown = render_text(measuring.page(results::Report(sources)));
-  if (arguments.text("out") == "-" || arguments.text("jsonl") == "-") {
+  if (arguments.text("out") == "-" || arguments.text("jsonl") == "-" || arguments.text("save-schedule") == "-") {
     std::cerr << shown;
   } else {
     attempt([&] { print(shown); });
@@ -169,6 +184,7 @@ int measure_and_report(const Arguments& arguments, const Measuring& measuring, R
   check_outputs(arguments, measuring.choice);
   ResultStore store(arguments.text("out").value_or("/dev/null"));
   check_out_suits(arguments, store);
+  save_schedule(arguments, measuring.choice);
   catch_interrupts();
   const std::optional<int> stopped = conduct(arguments, measuring, runner, store, document);
   save_and_show(arguments, measuring, store, sources);
@@ -191,6 +207,10 @@ Command measuring_command(const std::string& name, const std::string& help, std:
                 {"out", "FILE", "Write the results as JSON; - is standard output"},
                 {"dry-run", "", "Show the plan, and measure nothing", Flag::Kind::Switch},
                 {"topology", "FILE", "With --dry-run: plan for the machine in this hwloc XML"}});
+  if (std::ranges::count(flags, help_group::kJobs, &Flag::group) > 0) {
+    flags.push_back({"save-schedule", "FILE", "Write the job's schedule, which --replay reads",
+                     Flag::Kind::Value, help_group::kJobs});
+  }
   for (const Flag& flag : in_group(help_group::kHosts, host_flags())) flags.push_back(flag);
   return {name, help, flags, [prepare](Arguments arguments) {
             const Cluster cluster = read_cluster(arguments);

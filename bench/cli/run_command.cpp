@@ -164,7 +164,7 @@ Command reproduce_command() {
   std::vector<Flag> flags = case_flags(false);
   std::erase_if(flags, [](const Flag& flag) {
     return flag.group == help_group::kWorkload || flag.group == help_group::kTraining ||
-           flag.group == help_group::kLoad;
+           flag.group == help_group::kLoad || flag.group == help_group::kJobs;
   });
   flags.front().help = "A list of transports (all)";
   flags.push_back({"with", "FILE", "Add another program's results, such as TensorFlow's",

@@ -20,6 +20,10 @@ class ArrivalSchedule {
   /// those makes the offered rate exact, however short the run.
   double next() {
     const double earlier = count_++;
+    if (const std::vector<double>& times = pacing_.times; !times.empty()) {
+      const std::size_t index = static_cast<std::size_t>(earlier) % times.size();
+      return (earlier - static_cast<double>(index)) / pacing_.operations_per_s + times[index];
+    }
     if (pacing_.arrivals == Arrivals::Even) return earlier / pacing_.operations_per_s;
     const double remaining = operations_ / pacing_.operations_per_s - time_;
     return time_ -= remaining * std::expm1(-exponential_(random_) / (operations_ - earlier));

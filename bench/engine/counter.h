@@ -40,18 +40,21 @@ class alignas(64) Counter {
 
   [[nodiscard]] bool reached(std::uint64_t target) const { return value_ >= target; }
 
-  void post() {
-    const std::uint64_t value = ++value_;
+  void post() { wake_up_to(++value_); }
+  /// The value must not be lower than the counter's.
+  void raise_to(std::uint64_t value) { wake_up_to(value_ = value); }
+
+  /// No link may be running during this call.
+  void reset() { value_ = 0; }
+
+ private:
+  void wake_up_to(std::uint64_t value) {
     if (value < lowest_target_) return;
     const std::scoped_lock lock(mutex_);
     for (auto next = wakers_.begin(); next != wakers_.end() && next->first <= value; ++next)
       next->second->wake();
   }
 
-  /// No link may be running during this call.
-  void reset() { value_ = 0; }
-
- private:
   void note_lowest_target() {
     lowest_target_ = wakers_.empty() ? UINT64_MAX : wakers_.begin()->first;
   }

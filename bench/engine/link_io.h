@@ -27,9 +27,10 @@ constexpr std::uint64_t tag_of(MessageKind kind, std::uint64_t round) {
 class LinkIo {
  public:
   /// Messages tell the peer which round is the last, and `last_round` is set when one has come.
-  LinkIo(const Workload& workload, std::unique_ptr<transport::Link> link, transport::Waiter& waiter,
+  LinkIo(const Workload& workload, const LinkPlan& plan, std::unique_ptr<transport::Link> link, transport::Waiter& waiter,
          FibreScheduler& scheduler, Timeline& timeline, std::atomic<std::uint64_t>& last_round)
       : workload_(workload),
+        displaces_(!plan.needs_copy),
         link_(std::move(link)),
         waiter_(waiter),
         scheduler_(scheduler),
@@ -90,6 +91,7 @@ class LinkIo {
   void share_thread(std::uint64_t bytes);
 
   const Workload& workload_;
+  bool displaces_;
   std::unique_ptr<transport::Link> link_;
   transport::Waiter& waiter_;
   FibreScheduler& scheduler_;
@@ -110,10 +112,14 @@ template <class Visit>
 void LinkIo::for_each_run(const Transfer& transfer, const Shard& shard, Visit visit) {
   shard_ = &shard;
   const std::uint64_t tag = tag_of(MessageKind::Chunk, round_);
-  const std::uint64_t base = transfer.offset_of(0, shard, round_);
-  shard.for_each_run(transfer.begin, transfer.end, round_, [&](const ChunkRun& chunks) {
-    const transport::Message first{tag, base + chunks.begin * kernels::kWordBytes,
-                                   chunks.words * kernels::kWordBytes};
+  const std::uint64_t base = transfer.pages > 0 ? 0 : transfer.offset_of(0, shard, round_);
+  transfer.for_each_run(shard, round_, [&](const ChunkRun& chunks) {
+    transport::Message first{tag, base + chunks.begin * kernels::kWordBytes,
+                             chunks.words * kernels::kWordBytes};
+    if (transfer.pages > 0) {
+      first.offset = transfer.offset_of(chunks.begin, shard, round_);
+      if (displaces_) first.displacement = transfer.displacement_of(chunks.begin, shard);
+    }
     visit(transport::Run{first, chunks.count}, chunks);
   });
 }

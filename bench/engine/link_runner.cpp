@@ -27,7 +27,7 @@ LinkRunner::LinkRunner(TaskState& task, std::uint32_t index, const LinkPlan& pla
       copies_payloads_(copies_payloads),
       receives_(plan.incoming.size > 0),
       last_round_(task.last_rounds[plan.pipeline].round),
-      io_(task.workload, std::move(link), waiter, scheduler, timeline_, last_round_) {}
+      io_(task.workload, plan, std::move(link), waiter, scheduler, timeline_, last_round_) {}
 
 void LinkRunner::warm_up() {
   const std::uint64_t rounds = task_.workload.warmup();
@@ -113,6 +113,7 @@ void LinkRunner::verify() {
 void LinkRunner::prepare(const Steps& steps, std::uint64_t round) {
   totals_.latency.clear();
   totals_.lateness.clear();
+  totals_.counted.clear();
   run(steps, round);
 }
 
@@ -122,6 +123,13 @@ void LinkRunner::run(const Steps& steps, std::uint64_t round) {
   // A small operation takes a few hundred nanoseconds, of which calls would be a sixth.
   const auto take_inlined = [this](const auto& each) __attribute__((flatten)) { take(each); };
   for (const Step& next : steps) std::visit(take_inlined, next);
+}
+
+[[gnu::noinline]] void LinkRunner::take(const step::Generate& generate) {
+  const auto take_each = [this](const Step& next) {
+    std::visit([this](const auto& each) { take(each); }, next);
+  };
+  generate.steps(round_, {take_each});
 }
 
 void LinkRunner::take(const step::Send& send) {
@@ -230,8 +238,17 @@ void LinkRunner::sleep_until(transport::CycleClock::Time time) {
 }
 
 void LinkRunner::take(const step::Wait& wait) {
+  take(step::Reach{wait.counter, wait.target_in(round_)});
+}
+
+void LinkRunner::take(const step::Raise& raise) {
+  task_.kernels.finish();
+  task_.counters[raise.counter].raise_to(raise.value);
+}
+
+void LinkRunner::take(const step::Reach& reach) {
   timeline_.record(Activity::Wait, [&] {
-    wait_for(task_.counters[wait.counter], wait.target_in(round_));
+    wait_for(task_.counters[reach.counter], reach.value);
     return 0;
   });
 }
@@ -245,6 +262,10 @@ void LinkRunner::take(const step::Fill& fill) {
 void LinkRunner::take(const step::Stamp& stamp) {
   verifier_.stamp(tensor(stamp.tensor), round_, stamp);
 }
+
+void LinkRunner::take(const step::StampPart& stamp) { verifier_.stamp(tensor(stamp.tensor), stamp); }
+
+void LinkRunner::take(const step::Unstamp& unstamp) { tensor(unstamp.tensor).unstamp(unstamp.word); }
 
 void LinkRunner::take(const step::SpotCheck& check) {
   verifier_.spot_check(tensor(check.tensor), round_, check);
@@ -310,6 +331,13 @@ void LinkRunner::take(const step::Finish& finish) {
                           static_cast<double>(round_ - first_final_round_);
   }
   task_.starts[index_].set(round_ + 1, end);
+}
+
+void LinkRunner::take(const step::CountTime& count) {
+  if (count.total >= totals_.counted.size()) totals_.counted.resize(count.total + 1);
+  const auto time = now();
+  if (count.total > 0) totals_.counted[count.total] += time - counted_until_;
+  counted_until_ = time;
 }
 
 void LinkRunner::end_transfer() const {

@@ -77,6 +77,7 @@ struct LinkTotals {
   transport::Clock::duration least_final_latency = transport::Clock::duration::max();
   /// Whether the operations of that quarter ended at a lower rate than the offered one.
   bool fell_behind = false;
+  std::vector<transport::Clock::duration> counted;  ///< The totals of step::CountTime.
 };
 
 /// Carries out one link's program. Its methods must run in a fibre of its scheduler.
@@ -109,6 +110,7 @@ class LinkRunner {
   [[nodiscard]] bool may_begin(std::uint64_t round);
   [[nodiscard]] std::size_t progress_points() const;
 
+  void take(const step::Generate& generate);
   void take(const step::Send& send);
   void take(const step::Land& land);
   void take(const step::Add& add);
@@ -120,8 +122,12 @@ class LinkRunner {
   void take(const step::Await& await);
   void take(const step::Post& post);
   void take(const step::Wait& wait);
+  void take(const step::Raise& raise);
+  void take(const step::Reach& reach);
   void take(const step::Fill& fill);
   void take(const step::Stamp& stamp);
+  void take(const step::StampPart& stamp);
+  void take(const step::Unstamp& unstamp);
   void take(const step::SpotCheck& check);
   void take(const step::Verify& verify);
   void take(const step::Pause& pause);
@@ -129,6 +135,7 @@ class LinkRunner {
   void take(const step::Start& start);
   void take(const step::Pace& pace);
   void take(const step::Finish& finish);
+  void take(const step::CountTime& count);
 
   template <class Done, class Arrange>
   void idle_until(Done done, Arrange arrange_waking);
@@ -156,6 +163,7 @@ class LinkRunner {
   std::unique_ptr<ArrivalSchedule> arrivals_;
   transport::CycleClock::Time first_final_end_;  // When first_final_round_ ended.
   transport::CycleClock::Time woke_;  // When the link last finished waiting for an arrival.
+  transport::CycleClock::Time counted_until_;
   std::uint64_t first_final_round_ = UINT64_MAX;  // It is set when an open loop begins.
   StepRange timed_rounds_;
   std::uint64_t round_ = 0;

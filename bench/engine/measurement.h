@@ -38,9 +38,10 @@ struct Measurement {
   results::Histogram::Sparse lateness;
   double backlog_seconds = 0;
   bool fell_behind = false;
+  std::vector<double> counted_seconds;  ///< The totals of step::CountTime, in the mean round.
   PSBENCH_FIELDS(links, thread_seconds, adding_seconds, verifying_seconds, waiting_seconds,
                  cpu_seconds, received_chunks, latency, stalled_share, shortest_operation_us,
-                 traces, lateness, backlog_seconds, fell_behind)
+                 traces, lateness, backlog_seconds, fell_behind, counted_seconds)
 };
 
 }  // namespace psbench::bench

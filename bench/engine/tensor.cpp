@@ -26,9 +26,16 @@ void Tensor::fill(std::uint64_t round, const kernels::TestValues& test_data, con
   filled_in_round_ = round;
   const kernels::Expectation due = expectation(filled_, fill.owner);
   for (std::uint32_t copy = 0; copy < plan_.copies; ++copy) {
-    for_each_tile(0, shard().words, progress, [&](std::uint64_t begin, std::uint64_t end) {
-      kernels_.fill(at(copy), begin, end, due.values);
-    });
+    const auto set_values = [&](kernels::Range words, std::uint64_t first_value) {
+      kernels::TestValues values = due.values;
+      values.origin += first_value - words.begin;
+      for_each_tile(words.begin, words.end, progress, [&](std::uint64_t begin, std::uint64_t end) {
+        kernels_.fill(at(copy), begin, end, values);
+      });
+    };
+    const std::uint64_t shift = plan_.holds_outgoing_pages ? shard().page_shift() : 0;
+    set_values({0, shift}, shard().words - shift);
+    set_values({shift, shard().words}, 0);
     const auto set_stamps = [&](const kernels::Runs& runs, std::uint64_t /*pass*/) {
       if (stamps_.owners > 1)
         kernels_.stamp(at(copy), runs, stamps_, {0, stamps_.owners}, due.others.low);
@@ -49,6 +56,20 @@ void Tensor::stamp(std::uint64_t round, const step::Stamp& stamp) {
                    kernels::encode(test_data_.dtype, stamp.contents(pass).own_stamp));
   });
   kernels_.finish();
+}
+
+void Tensor::stamp(const step::StampPart& stamp) {
+  const Scatter& pages = shard().scatter;
+  const kernels::Runs runs =
+      stamp.pages > 0 ? kernels::Runs{pages.column({.count = stamp.pages}, shard().page_shift()),
+                                      pages.block_words()}
+                      : kernels::Runs::one(stamp.begin, stamp.end);
+  kernels_.stamp(at(0), runs, stamps_, {0, 1}, kernels::encode(test_data_.dtype, stamp.stamp));
+  kernels_.finish();
+}
+
+void Tensor::unstamp(std::uint64_t word) {
+  kernels_.fill(at(0), word, word + 1, expectation(filled_, 0).values);
 }
 
 void Tensor::copy(std::uint64_t round, const Tensor& source, kernels::Range range) {

@@ -33,6 +33,8 @@ class Tensor {
   [[nodiscard]] std::uint64_t filled_in_round() const { return filled_in_round_; }
 
   void stamp(std::uint64_t round, const step::Stamp& stamp);
+  void stamp(const step::StampPart& stamp);
+  void unstamp(std::uint64_t word);
   void copy(std::uint64_t round, const Tensor& source, kernels::Range range);
 
   /// Returns the bit patterns that the tensor must hold if it has these contents.

@@ -74,6 +74,10 @@ void Verifier::stamp(Tensor& tensor, std::uint64_t round, const step::Stamp& sta
   time_verifying(words_moved(tensor.shard()), [&] { tensor.stamp(round, stamp); });
 }
 
+void Verifier::stamp(Tensor& tensor, const step::StampPart& stamp) {
+  time_verifying(stamp.end - stamp.begin, [&] { tensor.stamp(stamp); });
+}
+
 const kernels::Expectation& Verifier::expectation(const Tensor& tensor, const Arrival& arrival,
                                                   std::uint64_t pass) {
   if (std::exchange(expected_pass_, pass) != pass)

@@ -25,6 +25,7 @@ class Verifier {
            transport::Waiter& progress);
 
   void stamp(Tensor& tensor, std::uint64_t round, const step::Stamp& stamp);
+  void stamp(Tensor& tensor, const step::StampPart& stamp);
 
   /// Checks a chunk that the transport has already written to its destination.
   void landed(const Tensor& tensor, const step::Land& land, const Chunk& chunk);

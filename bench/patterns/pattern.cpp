@@ -36,6 +36,10 @@ const std::vector<Strategy>& strategies() {
        .overlaps = true},
       collective("hybrid", {.pushes = true, .reads = true, .reduces = true, .whole_vector = true},
                  make_hybrid),
+      {.name = "replay", .make = make_schedule, .source = ScheduleSource::File},
+      {.name = "train", .make = make_schedule, .source = ScheduleSource::Training},
+      {.name = "moe", .make = make_schedule, .source = ScheduleSource::Experts},
+      {.name = "kv", .make = make_schedule, .source = ScheduleSource::KvCache},
       {.name = kPairsStrategy, .make = make_pairs, .traits = {.pushes = true}, .offered = false},
   };
   return all;

@@ -49,6 +49,9 @@ class Pattern {
   std::vector<Shard> stripes_;
 };
 
+/// Where a strategy's schedule comes from, if it runs one.
+enum class ScheduleSource : std::uint8_t { None, File, Training, Experts, KvCache };
+
 /// A value of --strategy.
 struct Strategy {
   std::string name;
@@ -58,6 +61,7 @@ struct Strategy {
   std::string with_matrix;              ///< The strategy that it becomes with --matrix, if any.
   bool offered = true;                  ///< Whether --strategy takes it.
   bool overlaps = false;                ///< Whether it can have several operations in flight.
+  ScheduleSource source = ScheduleSource::None;
 
   [[nodiscard]] bool has_servers() const { return traits.pushes || traits.reads; }
   /// Whether it is synchronous even without --sync.

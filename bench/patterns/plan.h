@@ -30,6 +30,8 @@ struct TensorPlan {
   std::uint32_t link = 0;    ///< This link's thread allocates the buffer.
   bool many_adders = false;
   bool is_augend = false;  ///< The builder sets this if some step adds to the tensor.
+  /// Whether each page holds the test values of its destination; see Shard::page_shift().
+  bool holds_outgoing_pages = false;
 
   [[nodiscard]] std::uint64_t bytes() const {
     return (copies - 1) * padded(shard.bytes()) + shard.bytes();
@@ -59,6 +61,8 @@ struct LinkPlan {
   std::uint64_t max_payload = kernels::kWordBytes;
   /// This end may block on another link with sends outstanding, so the engine must keep polling it.
   bool needs_progress = false;
+  /// The transport cannot land the payloads where they belong, so the engine must copy them there.
+  bool needs_copy = false;
 
   [[nodiscard]] WindowPlan inbox() const { return lands ? incoming : WindowPlan{}; }
 };
@@ -71,12 +75,28 @@ struct Transfer {
   /// Where the sender's tensor begins in its outbox, in bytes, and how many copies it has.
   std::uint64_t source_offset = 0;
   std::uint32_t source_copies = 1;
+  /// If this is not 0, so many of a sparse tensor's blocks travel, and land at other offsets.
+  std::uint64_t pages = 0;
+
+  /// Calls visit(chunks) for the transfer's chunks, as they lie in the receiver's tensor.
+  template <class Visit>
+  void for_each_run(const Shard& shard, std::uint64_t round, Visit visit) const {
+    pages > 0 ? shard.for_each_run({.count = pages}, visit)
+              : shard.for_each_run(begin, end, round, visit);
+  }
+
+  /// How many bytes further on this word lies at the receiver than at the sender.
+  [[nodiscard]] std::int64_t displacement_of(std::uint64_t word, const Shard& shard) const {
+    if (pages == 0) return 0;
+    return static_cast<std::int64_t>((word - (word + shard.page_shift()) % shard.words) *
+                                     kernels::kWordBytes);
+  }
 
   /// The offset of the message that begins with this word.
   [[nodiscard]] std::uint64_t offset_of(std::uint64_t word, const Shard& shard,
                                         std::uint64_t round) const {
     return source_offset + copy_in(round, source_copies) * padded(shard.bytes()) +
-           word * kernels::kWordBytes;
+           word * kernels::kWordBytes - displacement_of(word, shard);
   }
 };
 
@@ -94,7 +114,14 @@ struct Arrival {
   std::uint32_t owner = 0;   ///< The stamps of this owner must be `own_stamp`.
 };
 
+struct StepSink;
+
 namespace step {
+
+/// Hands the round's steps to the sink one by one, where a list of them would be too long.
+struct Generate {
+  std::function<void(std::uint64_t round, const StepSink& take)> steps;
+};
 
 struct Send : Transfer {};
 /// Receives into the link's inbox.
@@ -151,6 +178,16 @@ struct Wait {
   }
 };
 
+/// Generated steps use a counter in this way instead, since their number differs among rounds.
+struct Raise {
+  std::uint32_t counter = 0;
+  std::uint64_t value = 0;
+};
+struct Reach {
+  std::uint32_t counter = 0;
+  std::uint64_t value = 0;
+};
+
 /// Fills every copy. In this step and the next three, `own_stamp` applies to the stamps of `owner`.
 struct Fill {
   std::uint32_t tensor = 0;
@@ -161,6 +198,15 @@ struct Stamp {
   std::uint32_t tensor = 0;
   std::uint32_t owner = 0;
   ContentsByRound contents;  ///< Only `own_stamp` is written.
+};
+/// Stamps only what a transfer takes from a tensor that serves transfers of many lengths.
+struct StampPart : Transfer {
+  std::uint32_t stamp = 0;
+};
+/// Restores the test value of such a transfer's last word, which a longer one would not stamp.
+struct Unstamp {
+  std::uint32_t tensor = 0;
+  std::uint64_t word = 0;
 };
 /// Checks the first own stamp of each chunk, and unless `stamps_only` one word more. This is what
 /// Verification::Last does in place of checking each Arrival.
@@ -218,13 +264,20 @@ struct Finish {
   std::uint32_t link = 0;
 };
 
+/// Adds the time since the link's previous CountTime to one of its totals. Total 0 discards it.
+struct CountTime {
+  std::uint32_t total = 0;
+};
+
 }  // namespace step
 
 using Step = std::variant<step::Send, step::Land, step::Add, step::Copy, step::Signal, step::Await,
                           step::Post, step::Wait, step::Fill, step::Stamp, step::SpotCheck,
                           step::Verify, step::Pause, step::Conclude, step::Start, step::Pace,
-                          step::Finish, step::Snapshot, step::SendChecksum, step::CompareChecksum>;
+                          step::Finish, step::Snapshot, step::SendChecksum, step::CompareChecksum, step::Generate, step::Raise, step::Reach, step::StampPart, step::Unstamp, step::CountTime>;
 using Steps = std::vector<Step>;
+
+struct StepSink : std::function<void(const Step&)> {};
 
 /// What one end of a link does. Every task ends each list before any begins the next.
 struct Program {

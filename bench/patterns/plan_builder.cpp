@@ -17,8 +17,6 @@ Transfer transfer_of(const TensorRange& range, const WindowPlan& window) {
   return {range.tensor, range.begin, range.end, range.offset - window.offset, range.copies};
 }
 
-std::uint32_t counter_of(Event event) { return static_cast<std::uint32_t>(event); }
-
 }  // namespace
 
 // Two writes to a tensor cover either the same words or none in common.
@@ -146,7 +144,8 @@ LinkEnd PlanBuilder::connect(Pipeline& pipeline, const LinkRequest& request) {
       .outbox = window_over(request.outgoing),
       .incoming = window_over(request.incoming),
       .lands = request.lands,
-      .needs_progress = request.needs_progress};
+      .needs_progress = request.needs_progress,
+ .needs_copy = request.needs_copy};
   for (const TensorSet* tensors : {&request.outgoing, &request.incoming}) {
     for (const TensorRef& tensor : *tensors)
       link.max_payload = std::max(link.max_payload, tensor.plan.shard.chunk * kernels::kWordBytes);

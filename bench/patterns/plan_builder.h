@@ -37,6 +37,8 @@ using TensorSet = std::vector<TensorRef>;
 /// It happens once in each round, when all the links that post it have done so.
 enum class Event : std::uint32_t {};
 
+constexpr std::uint32_t counter_of(Event event) { return static_cast<std::uint32_t>(event); }
+
 /// What one end of a link carries.
 struct LinkRequest {
   TaskId peer;
@@ -46,6 +48,7 @@ struct LinkRequest {
   TensorSet incoming;
   bool lands = false;  ///< Whether payloads are written to `incoming`, and not added to a tensor.
   bool needs_progress = false;
+  bool needs_copy = false;
 };
 
 class PlanBuilder;

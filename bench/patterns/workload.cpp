@@ -117,19 +117,21 @@ std::vector<Shard> Workload::stripes_on(std::uint32_t server, std::uint32_t stre
 }
 
 std::uint64_t Workload::bytes() const {
+  if (replay) return std::max<std::uint64_t>(bytes_of_all_workers() / workers, 1);
   std::uint64_t sum = words * kernels::kWordBytes - padding_bytes;
   for (const std::vector<SparseShard>& on_server : sparse) sum += touched_bytes(on_server, streams);
   return sum;
 }
 
 std::uint64_t Workload::bytes_of(std::uint32_t worker) const {
+  if (replay) return replay->sent_bytes.at(worker);
   if (matrix.empty()) return bytes();
   const std::vector<std::uint64_t>& row = matrix[worker / group_stride % matrix.size()];
   return std::reduce(row.begin(), row.end()) * kernels::kWordBytes;
 }
 
 std::uint64_t Workload::bytes_of_all_workers() const {
-  if (matrix.empty()) return bytes() * workers;
+  if (matrix.empty() && !replay) return bytes() * workers;
   std::uint64_t sum = 0;
   for (std::uint32_t worker = 0; worker < workers; ++worker) sum += bytes_of(worker);
   return sum;
@@ -154,6 +156,7 @@ std::uint64_t Workload::bytes_with(std::uint32_t server) const {
 
 std::uint64_t Workload::warmup() const {
   if (lap > 0) return 0;
+  if (replay) return 1;  // A step is long, and uses each link many times.
   // Enough to fill the caches and, for small shards, to open a congestion window.
   constexpr std::uint64_t kWarmBytes = 8'000'000;
   std::uint64_t least = std::clamp<std::uint64_t>(kWarmBytes / bytes(), 1, 50);
@@ -173,7 +176,7 @@ std::uint64_t Workload::warmup() const {
 }
 
 std::uint64_t Workload::data_bytes(TaskId task) const {
-  if (!matrix.empty()) return bytes_of(task.index);
+  if (!matrix.empty() || replay) return bytes_of(task.index);
   const bool serves = task.role == Role::Server;
   std::uint64_t held = words;
   if (serves) held = serves_dense() ? shard(task.index).words : 0;

@@ -10,6 +10,7 @@
 
 #include "psbench/base/fields.h"
 #include "psbench/bench/patterns/scatter.h"
+#include "psbench/bench/patterns/schedule/replay.h"
 #include "psbench/kernels/test_values.h"
 
 namespace psbench::bench {
@@ -35,6 +36,10 @@ struct TaskId {
 /// Where a part begins if a whole is cut evenly. The larger parts come first.
 inline std::uint64_t start_of_part(std::uint64_t whole, std::uint64_t parts, std::uint64_t index) {
   return whole / parts * index + std::min(index, whole % parts);
+}
+
+inline std::uint64_t size_of_part(std::uint64_t whole, std::uint64_t parts, std::uint64_t index) {
+  return whole / parts + (index < whole % parts ? 1 : 0);
 }
 
 /// Adjacent chunks of one size.
@@ -63,6 +68,12 @@ struct Shard {
   /// Cuts the shard into even parts, and returns one as a shard of its own.
   [[nodiscard]] Shard part(std::uint64_t parts, std::uint64_t index) const;
 
+  /// In a transfer of pages, each leaves from this many words after its destination, wrapping
+  /// around at the end.
+  [[nodiscard]] std::uint64_t page_shift() const {
+    return scatter.blocks() / 2 * scatter.block_words();
+  }
+
   /// For messages: "in shard 1 at offset 4096", which counts bytes from the start of the shard.
   [[nodiscard]] std::string place_of(std::uint64_t word) const;
 
@@ -89,23 +100,34 @@ struct Shard {
   template <class Visit>
   void for_each_run(std::uint64_t begin, std::uint64_t end, std::uint64_t round,
                     Visit visit) const {
-    const auto cut = [&](std::uint64_t first, std::uint64_t stop, std::uint64_t pass) {
-      while (first < stop) {
-        const ChunkRun run{first, std::min(chunk, stop - first),
-                           stop - first > chunk ? (stop - first) / chunk : 1, pass};
-        visit(run);
-        first += run.words * run.count;
-      }
-    };
-    if (!scatter) {
-      return for_each_bucket(
-          begin, end, [&](std::uint64_t first, std::uint64_t stop) { cut(first, stop, round); });
+    if (scatter) {
+      return scatter.for_each_run(round,
+                                  [&](const Scatter::Run& run) { for_each_run(run, visit); });
     }
-    scatter.for_each_run(round, [&](const Scatter::Run& run) {
-      const kernels::Range starts = scatter.column(run, 0);
-      for (std::uint64_t number = 0; number < run.count; ++number)
-        cut(starts.at(number), starts.at(number) + scatter.block_words(), run.pass);
+    for_each_bucket(begin, end, [&](std::uint64_t first, std::uint64_t stop) {
+      cut_into_chunks(first, stop, round, visit);
     });
+  }
+
+  /// Calls visit(chunks) for the chunks of these blocks.
+  template <class Visit>
+  void for_each_run(const Scatter::Run& blocks, Visit& visit) const {
+    const kernels::Range starts = scatter.column(blocks, 0);
+    for (std::uint64_t number = 0; number < blocks.count; ++number) {
+      cut_into_chunks(starts.at(number), starts.at(number) + scatter.block_words(), blocks.pass,
+                      visit);
+    }
+  }
+
+  template <class Visit>
+  void cut_into_chunks(std::uint64_t first, std::uint64_t stop, std::uint64_t pass,
+                       Visit& visit) const {
+    while (first < stop) {
+      const ChunkRun run{first, std::min(chunk, stop - first),
+                         stop - first > chunk ? (stop - first) / chunk : 1, pass};
+      visit(run);
+      first += run.words * run.count;
+    }
   }
 };
 
@@ -131,7 +153,9 @@ struct Pacing {
   double operations_per_s = 0;
   Arrivals arrivals = Arrivals::Poisson;
   std::uint64_t seed = 0;
-  PSBENCH_FIELDS(operations_per_s, arrivals, seed)
+  /// If there are any, the operations are due at these times, and then at the same times again.
+  std::vector<double> times;
+  PSBENCH_FIELDS(operations_per_s, arrivals, seed, times)
 };
 
 /// A workload with these iterations ends only by its seconds, and one with these seconds only when
@@ -185,10 +209,11 @@ struct Workload {
   std::optional<Pacing> pacing;
   /// Between two ranks, the lower one connects to the higher, whichever way the data goes.
   bool higher_rank_accepts = false;
+  std::optional<Replay> replay;  ///< With a schedule, `words` is its largest operation.
   PSBENCH_FIELDS(strategy, op, dtype, servers, workers, words, chunk_words, iters, bucket_ends,
                  sparse, padding_bytes, algorithm, batch, streams, in_flight, sync, straggler,
                  traced, lap, seconds, pinging_pairs, duplex_bytes, barrier_rounds, verification,
-                 group_size, group_stride, matrix, pacing, higher_rank_accepts)
+                 group_size, group_stride, matrix, pacing, higher_rank_accepts, replay)
 
   /// The servers come first.
   [[nodiscard]] std::vector<TaskId> tasks() const;
@@ -216,7 +241,7 @@ struct Workload {
 
   /// One worker's payload in one operation.
   [[nodiscard]] std::uint64_t bytes() const;
-  /// The payloads differ among the workers only if there is a matrix.
+  /// The payloads differ among the workers only if there is a matrix or a schedule.
   [[nodiscard]] std::uint64_t bytes_of(std::uint32_t worker) const;
   [[nodiscard]] std::uint64_t bytes_of_all_workers() const;
   /// What travels with that payload to fill the last words of odd bfloat16 tensors and blocks.

@@ -6,9 +6,12 @@
 #include <string>
 #include <vector>
 
+#include "psbench/base/units.h"
 #include "psbench/bench/machine/pinning.h"
 #include "psbench/bench/patterns/pattern.h"
+#include "psbench/bench/spec/jobs/job_shape.h"
 #include "psbench/bench/spec/models/placement.h"
+#include "psbench/bench/traces/job_schedule.h"
 #include "psbench/transport/registry.h"
 
 namespace psbench::bench {
@@ -34,7 +37,7 @@ struct CaseSpec {
   std::uint32_t workers = 1;
   std::string model;
   std::uint64_t bytes = 128'000'000;
-  bool size_given = false;  ///< Whether a size, a model, a matrix or blocks were given.
+  bool size_given = false;  ///< Whether a size, a model, a matrix, blocks or a job were given.
   std::uint64_t iters = 10;
   bool iters_fixed = false;  ///< If false, `iters` grows until a repetition is long enough.
   std::optional<std::uint64_t> chunk;
@@ -68,6 +71,17 @@ struct CaseSpec {
   std::string background_flags;
   std::shared_ptr<const CaseSpec> background;  ///< The case that those flags give.
   std::string background_name;  ///< Its name, which stays when trials change its size.
+  std::string replay;
+  Parallelism parallelism;
+  std::optional<std::uint32_t> tokens;
+  std::optional<std::uint32_t> micro_batches;
+  Skew skew;
+  std::string requests;
+  std::shared_ptr<const JobSchedule> job;  ///< The schedule that those six give.
+  double scale = 1;
+  std::uint32_t job_ranks_per_host = 1;
+  double link_mb_per_s = 100 * kMbInAGbit;
+  std::optional<double> step_seconds;
   transport::OptionValues options;
   double seconds = 0;  ///< If not 0, a launch lasts this long, unless `iters` is fixed.
 
@@ -76,6 +90,9 @@ struct CaseSpec {
   [[nodiscard]] bool sizes_itself() const { return is_timed() && !size_given && !rate; }
   [[nodiscard]] bool has_servers() const { return find_strategy(strategy).has_servers(); }
   [[nodiscard]] bool has_collective() const { return !find_strategy(strategy).algorithms.empty(); }
+  [[nodiscard]] ScheduleSource schedule_source() const { return find_strategy(strategy).source; }
+  [[nodiscard]] bool has_schedule() const { return schedule_source() != ScheduleSource::None; }
+  [[nodiscard]] Reduction reduction() const { return {scale, job_ranks_per_host}; }
   [[nodiscard]] std::uint64_t elements() const { return bytes / kernels::element_bytes(dtype); }
   [[nodiscard]] bool on_gpu() const { return memory != transport::MemoryKind::Host; }
 };

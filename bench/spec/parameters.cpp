@@ -8,6 +8,7 @@
 #include "psbench/base/errors.h"
 #include "psbench/bench/spec/traffic_matrix.h"
 #include "psbench/bench/spec/value_types.h"
+#include "psbench/bench/traces/requests.h"
 
 namespace psbench::bench {
 namespace {
@@ -15,6 +16,7 @@ namespace {
 using namespace help_group;
 
 constexpr std::uint32_t kMaxInFlight = 65'536;
+constexpr std::uint32_t kMaxMicroBatches = 65'536;
 constexpr std::uint32_t kMaxBatch = 1024;
 constexpr std::uint32_t kMaxThreads = 65'536;
 
@@ -47,17 +49,32 @@ Parameter alias(const char* name, Parameter spelling) {
   return spelling;
 }
 
+Parameter for_the_report(Parameter parameter) {
+  parameter.only_for_the_report = true;
+  return parameter;
+}
+
+template <ScheduleSource... Sources>
+bool has_source(const CaseSpec& spec) {
+  return ((spec.schedule_source() == Sources) || ...);
+}
+
 constexpr Scope kWithServers{[](const CaseSpec& spec) { return spec.has_servers(); },
                              "has no effect on a collective, which has no servers; drop it"};
-constexpr Scope kWithoutServers{[](const CaseSpec& spec) { return !spec.has_servers(); },
-                                "has no effect with servers; choose a collective with --strategy"};
+constexpr Scope kWithoutServers{
+    [](const CaseSpec& spec) { return !spec.has_servers() && !spec.has_schedule(); },
+    "has no effect with servers, nor on a job's own groups; choose a collective with --strategy"};
 constexpr Scope kWithMatrix{
     [](const CaseSpec& spec) { return find_strategy(spec.strategy).needs_matrix(); },
     "describes an all-to-all, and has no effect on other traffic; drop --strategy"};
-constexpr Scope kWithoutMatrix{[](const CaseSpec& spec) { return !kWithMatrix.contains(spec); },
-                               "has no effect with --matrix, which gives the sizes; drop one"};
-constexpr Scope kWithModel{[](const CaseSpec& spec) { return !spec.model.empty(); },
-                           "has no effect on a flat vector; add --model"};
+constexpr Scope kWithoutOwnSizes{
+    [](const CaseSpec& spec) {
+      return !kWithMatrix.contains(spec) && !has_source<ScheduleSource::File>(spec);
+    },
+    "has no effect with --matrix or --replay, which give the sizes; drop one"};
+constexpr Scope kWithModel{
+    [](const CaseSpec& spec) { return !spec.model.empty() && !spec.has_schedule(); },
+    "has no effect on a flat vector, nor on a job's schedule; add --model, or drop it"};
 constexpr Scope kWithShardedModel{
     [](const CaseSpec& spec) { return !spec.model.empty() && spec.has_servers(); },
     "has no effect on a flat vector, nor without servers; add --model, and drop the collective"};
@@ -73,6 +90,28 @@ constexpr Scope kWithRate{[](const CaseSpec& spec) { return spec.rate.has_value(
                           "has no effect on a closed loop; add --rate"};
 constexpr Scope kOnGpu{[](const CaseSpec& spec) { return spec.on_gpu(); },
                        "has no effect on host memory; add --memory cuda"};
+constexpr Scope kWithSchedule{
+    [](const CaseSpec& spec) { return spec.has_schedule(); },
+    "is for a real job's traffic; add --replay, or --strategy train, moe or kv"};
+constexpr Scope kWithoutSchedule{
+    [](const CaseSpec& spec) { return !spec.has_schedule(); },
+    "has no effect on a job's schedule; drop it, and shrink the job with --scale"};
+constexpr Scope kWithReplay{has_source<ScheduleSource::File>,
+                            "gives the whole pattern of traffic; drop --strategy"};
+constexpr Scope kWithoutReplay{[](const CaseSpec& spec) { return !kWithReplay.contains(spec); },
+                               "has no effect with --replay, which gives the sizes; drop it"};
+constexpr Scope kWithGeneratedJob{
+    has_source<ScheduleSource::Training, ScheduleSource::Experts, ScheduleSource::KvCache>,
+    "shapes a job that is worked out from a model; add --strategy train, moe or kv"};
+constexpr Scope kWithOneLength{
+    [](const CaseSpec& spec) { return kWithGeneratedJob.contains(spec) && spec.requests.empty(); },
+    "is for --strategy train, moe or kv, and --requests has lengths of its own; drop it"};
+constexpr Scope kWithTraining{has_source<ScheduleSource::Training>,
+                              "is for a training step; add --strategy train"};
+constexpr Scope kWithExperts{has_source<ScheduleSource::Training, ScheduleSource::Experts>,
+                             "routes tokens to experts; add --strategy moe or train"};
+constexpr Scope kWithKvCache{has_source<ScheduleSource::KvCache>,
+                             "drives the transfers of a KV cache; add --strategy kv"};
 
 }  // namespace
 
@@ -90,12 +129,12 @@ const std::vector<Parameter>& parameters() {
       row("model", &CaseSpec::model, model_name(), kTraining,
           "Tensors in place of the vector: resnet50, vgg16, bert-base, llama3-8b, lm1b, a CSV "
           "file, a safetensors checkpoint or a config.json",
-          kWithoutMatrix),
+          kWithoutOwnSizes),
       row("data-mb", &CaseSpec::bytes, vector_megabytes(), kWorkload,
-          "The --size in 10^6 bytes; either scales a model or a matrix"),
+          "The --size in 10^6 bytes; either scales a model or a matrix", kWithoutSchedule),
       alias("data-mb",
             row("size", &CaseSpec::bytes, vector_bytes(), kWorkload,
-                "Size of the vector: 8, 64k, 1M or 1.5GB; k, M and G are powers of 1024")),
+                "Size of the vector: 8, 64k, 1M or 1.5GB; k, M and G are powers of 1024", kWithoutSchedule)),
       row("iters", &CaseSpec::iters, count(kMaxIters), kDataPath,
           "Timed operations on each link; the default is raised until a repetition lasts 0.1 s"),
       row("chunk", &CaseSpec::chunk, chunk_bytes(), kDataPath,
@@ -106,7 +145,7 @@ const std::vector<Parameter>& parameters() {
           choice<DType>({{"int32", DType::Int32},
                          {"float32", DType::Float32},
                          {"bfloat16", DType::BFloat16}}),
-          kDataPath, "The element type"),
+          kDataPath, "The element type", kWithoutReplay),
       row("pin", &CaseSpec::pin,
           choice<PinPolicy>({{"auto", PinPolicy::Auto},
                              {"none", PinPolicy::None},
@@ -136,7 +175,7 @@ const std::vector<Parameter>& parameters() {
       row("fuse", &CaseSpec::fuse_bytes, bytes_or_off(), kTraining,
           "Send a model's small tensors in buckets of up to this size", kWithModel),
       row("sync", &CaseSpec::sync, on_or_off(), kTraining,
-          "End each step when every worker's push is in; a sweep takes --sync=off,on"),
+          "End each step when every worker's push is in; a sweep takes --sync=off,on", kWithoutSchedule),
       row("straggler", &CaseSpec::straggler, worker_delay(), kTraining,
           "Delay a worker before each step, such as worker:1=50ms"),
       row("in-flight", &CaseSpec::in_flight, count(kMaxInFlight), kWorkload,
@@ -175,6 +214,26 @@ const std::vector<Parameter>& parameters() {
           "How those operations are spaced", kWithRate),
       row("background", &CaseSpec::background_flags, other_case(), kLoad,
           "Run another case on the same hosts meanwhile, such as '--strategy alltoall'"),
+      row("replay", &CaseSpec::replay, file_name("PATH"), kJobs,
+          "Replay a schedule file, a PyTorch trace, or a folder with a trace for each rank", kWithReplay),
+      row("parallelism", &CaseSpec::parallelism, spelled<Parallelism>("DEGREES"), kJobs,
+          "How the job divides the --model, by tp, pp, dp, fsdp and ep, such as tp8-pp4-dp8", kWithGeneratedJob),
+      row("tokens", &CaseSpec::tokens, count_or_auto(kMostTokens), kJobs,
+          "Tokens in a micro-batch, on a rank for moe, or in a request for kv; auto is 4096", kWithOneLength),
+      row("micro-batches", &CaseSpec::micro_batches, count_or_auto(kMaxMicroBatches), kJobs,
+          "Micro-batches in a training step; auto is one for each pipeline stage", kWithTraining),
+      row("skew", &CaseSpec::skew, spelled<Skew>("ROUTING"), kJobs,
+          "How tokens choose experts: uniform, zipf:EXPONENT, or hot:WEIGHT for rank 0's", kWithExperts),
+      row("requests", &CaseSpec::requests, file_name("FILE"), kLoad,
+          "For kv: a Mooncake trace, which gives each request's time and length", kWithKvCache),
+      row("scale", &CaseSpec::scale, fraction(), kJobs,
+          "Shrink every message of the job to this fraction, such as 0.01 or 1/64", kWithSchedule),
+      row("job-ranks-per-host", &CaseSpec::job_ranks_per_host, count(kMaxTasksPerRole), kJobs,
+          "Ranks that shared a host in the real job; their traffic is listed but not sent", kWithSchedule),
+      for_the_report(row("link-rate", &CaseSpec::link_mb_per_s, bandwidth(), kJobs,
+          "The rate of each rank's link, for the least time in a --dry-run", kWithSchedule)),
+      for_the_report(row("step-time", &CaseSpec::step_seconds, time_or_none(), kJobs,
+          "The real job's step, such as 2.5s, with which to compare", kWithSchedule)),
   };
   return all;
 }
@@ -222,6 +281,9 @@ void name_case(results::Case& named, const results::Params& params, bool verific
   named.name = fmt::format("{}/{}/ps={}/workers={}/{}", params.transport(), params.strategy(),
                            params.ps(), params.workers(),
                            named.auto_size ? "auto" : fmt::format("{}MB", params.data_mb()));
+  for (const Parameter& parameter : parameters()) {
+    if (parameter.only_for_the_report) defaults.set(parameter.key(), params.text(parameter.key()));
+  }
   std::vector<std::string>& keys = named.named_params.emplace();
   std::string suffix;
   for (const auto& [key, value] : params.differences_from(defaults)) {

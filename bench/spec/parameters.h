@@ -15,6 +15,7 @@ namespace psbench::bench {
 namespace help_group {
 constexpr const char* kWorkload = "Workload";
 constexpr const char* kTraining = "Training";
+constexpr const char* kJobs = "A real job's traffic";
 constexpr const char* kLoad = "Latency under load";
 constexpr const char* kDataPath = "Data path";
 constexpr const char* kCpus = "CPUs";
@@ -39,6 +40,7 @@ struct Parameter {
   Scope scope;
   /// If this is another spelling of a parameter, results know only that one's name.
   std::string alias_of;
+  bool only_for_the_report = false;  ///< It changes no traffic, and so is no part of a case's name.
   std::function<void(CaseSpec&, const std::string&)> parse;
   std::function<Scalar(const CaseSpec&)> value;
   std::function<void(CaseSpec&)> reset;

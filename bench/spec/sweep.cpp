@@ -10,6 +10,7 @@
 #include "psbench/base/text.h"
 #include "psbench/base/units.h"
 #include "psbench/bench/spec/background_flags.h"
+#include "psbench/bench/spec/jobs/case_schedule.h"
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/spec/traffic_matrix.h"
 #include "psbench/transport/registry.h"
@@ -154,6 +155,13 @@ void imply_matrix_strategy(const Grid& grid, std::vector<CaseSpec>& cases) {
   }
 }
 
+// A file to replay implies the strategy that reads one.
+void imply_replay_strategy(const Grid& grid, std::vector<CaseSpec>& cases) {
+  if (!has_axis(grid, "replay") || has_axis(grid, "strategy")) return;
+  for (CaseSpec& spec : cases)
+    spec.strategy = std::ranges::find(strategies(), ScheduleSource::File, &Strategy::source)->name;
+}
+
 // Each host gets a rank for each offset within the stride, and each group is whole.
 std::uint32_t default_ranks(const CaseSpec& spec, std::uint32_t suggested) {
   const std::uint32_t in_group =
@@ -166,7 +174,7 @@ std::uint32_t default_ranks(const CaseSpec& spec, std::uint32_t suggested) {
 void complete_load(const Grid& grid, CaseSpec& spec) {
   constexpr double kSecondsOfALaunch = 1;
   spec.size_given = has_axis(grid, "data-mb") || !spec.model.empty() || !spec.matrix.empty() ||
-                    spec.block_bytes > 0;
+                    spec.block_bytes > 0 || spec.has_schedule();
   spec.in_flight_given = has_axis(grid, "in-flight");
   if (spec.rate || !spec.background_flags.empty()) spec.seconds = kSecondsOfALaunch;
   if (spec.rate && !spec.size_given) spec.bytes = spec.rate->in_bits ? 64 << 10 : 4 << 10;
@@ -191,6 +199,11 @@ void complete(const Grid& grid, const TaskCounts& counts, CaseSpec& spec) {
   complete_load(grid, spec);
   spec.sync = spec.sync || find_strategy(spec.strategy).synchronous();
   if (!spec.has_servers()) spec.servers = 0;
+  if (spec.has_schedule()) {
+    if (!has_axis(grid, "dtype") && spec.replay.empty()) spec.dtype = kernels::DType::BFloat16;
+    return add_schedule(spec, has_axis(grid, "workers"));
+  }
+  if (!spec.model.empty()) require_known_tensors(spec.model);
   const std::uint64_t element = kernels::element_bytes(spec.dtype);
   if (!spec.model.empty() && !has_axis(grid, "data-mb"))
     spec.bytes = find_model(spec.model).in_elements(element).elements() * element;
@@ -224,6 +237,7 @@ std::vector<CaseSpec> combinations_of(const Grid& grid) {
   }
   imply_memory(grid, cases);
   imply_matrix_strategy(grid, cases);
+  imply_replay_strategy(grid, cases);
   return cases;
 }
 

@@ -163,6 +163,56 @@ ValueType<double> percentage() {
           [](double percent) { return Scalar(percent); }};
 }
 
+ValueType<double> fraction() {
+  const auto parse = [](Text text) {
+    const std::vector<std::string> parts = split_trimmed(text, '/');
+    const auto number = [](Text part) {
+      double value = 0;
+      const char* end = part.data() + part.size();
+      return std::from_chars(part.data(), end, value).ptr == end ? value : 0;
+    };
+    const double value = text.ends_with('%')
+                             ? parse_percent(text).value_or(0) / 100
+                             : number(parts.front()) / (parts.size() == 2 ? number(parts.back()) : 1);
+    if (value >= 1e-12 && value <= 1 && parts.size() <= 2) return value;
+    throw UsageError("use a fraction above 0 and up to 1, such as 0.01, 1/64 or 5%");
+  };
+  return {.placeholder = "FRACTION",
+          .parse = parse,
+          .record = [](double value) { return Scalar(value); },
+          .range_unit = 0};
+}
+
+ValueType<double> bandwidth() {
+  const auto parse = [](Text text) {
+    if (const auto mb_per_s = parse_rate(text); mb_per_s > 0) return mb_per_s.value_or(0);
+    throw UsageError("use a rate with its unit, such as 400Gbit or 25GB/s");
+  };
+  const auto record = [](double mb_per_s) {
+    return as_text(offered_rate_text({mb_per_s * 8 * kBytesPerMb, true}));
+  };
+  return {.placeholder = "RATE", .parse = parse, .record = record, .range_unit = 0};
+}
+
+ValueType<std::optional<double>> time_or_none() {
+  const auto parse = [](Text text) {
+    const std::optional<double> seconds = parse_seconds(text);
+    if (seconds > 0 || lower_case(text) == "none") return seconds;
+    throw UsageError("use a time above zero, such as 850ms or 2.5s");
+  };
+  const auto record = [](const std::optional<double>& seconds) {
+    return as_text(seconds ? fmt::format("{:.9g}s", *seconds) : "");
+  };
+  return {.placeholder = "TIME", .parse = parse, .record = record, .range_unit = 0};
+}
+
+ValueType<std::string> file_name(const char* placeholder) {
+  return {.placeholder = placeholder,
+          .parse = [](Text text) { return text; },
+          .record = as_text,
+          .range_unit = 0};
+}
+
 ValueType<std::string> model_name() {
   const auto parse = [](Text text) {
     std::vector<std::string> built_in;

@@ -51,6 +51,15 @@ ValueType<Number> count(Number most) {
           [](const Number& number) -> Scalar { return std::uint64_t{number}; }};
 }
 
+/// The value has a parse() and a text() of its own.
+template <class Value>
+ValueType<Value> spelled(const char* placeholder) {
+  return {.placeholder = placeholder,
+          .parse = Value::parse,
+          .record = [](const Value& value) -> Scalar { return value.text(); },
+          .range_unit = 0};
+}
+
 ValueType<std::optional<std::uint32_t>> count_or_auto(std::uint32_t most);
 ValueType<bool> on_or_off();
 ValueType<std::string> transport_name();
@@ -58,7 +67,13 @@ ValueType<std::string> strategy_name();
 ValueType<std::string> algorithm_name();
 ValueType<std::string> model_name();
 ValueType<std::string> matrix_file();
+/// The file is read only when the whole case is known.
+ValueType<std::string> file_name(const char* placeholder);
 ValueType<double> percentage();
+ValueType<double> fraction();
+/// The value is in MB/s.
+ValueType<double> bandwidth();
+ValueType<std::optional<double>> time_or_none();
 /// Whole bytes, recorded in megabytes. They differ in what a bare number means.
 ValueType<std::uint64_t> vector_megabytes();
 ValueType<std::uint64_t> vector_bytes();

@@ -8,6 +8,7 @@
 
 #include "psbench/bench/spec/models/model.h"
 #include "psbench/bench/spec/traffic_matrix.h"
+#include "psbench/bench/study/job_report.h"
 #include "psbench/results/report/text.h"
 
 namespace psbench::bench {
@@ -155,8 +156,12 @@ void describe_plan(const CaseSpec& spec, const Job& job, const Layout& layout,
          .bytes = job.workload.data_bytes(task)});
   }
   planned.notes.clear();
-  if (!spec.model.empty()) describe_model(spec, job.workload, *pattern, planned);
-  describe_traffic(spec, job.workload, *pattern, planned);
+  if (job.workload.replay) {
+    describe_job(spec, *job.workload.replay, planned);
+  } else {
+    if (!spec.model.empty()) describe_model(spec, job.workload, *pattern, planned);
+    describe_traffic(spec, job.workload, *pattern, planned);
+  }
   describe_transport(spec, job, planned);
   if (const auto note = few_cpus_note(agent_infos)) planned.notes.push_back(*note);
   std::set<std::string> hosts;

@@ -114,8 +114,9 @@ Fit fit_of(const Job& job, const Layout& layout, const std::vector<AgentInfo>& a
       least = available;
       fit.problem = fmt::format(
           "this needs {} MB of memory, and {} has {} MB available within its cgroup; lower "
-          "--data-mb or --workers{}",
-          bytes / 1'000'000, host.name, available / 1'000'000, further_fix(job.workload));
+          "{}",
+          bytes / 1'000'000, host.name, available / 1'000'000,
+          job.workload.replay ? "--scale" : "--data-mb or --workers" + further_fix(job.workload));
     }
   }
   return fit;

@@ -35,7 +35,8 @@ void remember_if_long(Trial latest, bool is_long, Trial& kept) {
 
 void size_iterations(CaseSpec& spec, results::Case& sized, double seconds,
                      const std::function<void(results::Case&)>& measure) {
-  const auto least = static_cast<double>(seconds > 0 ? 1 : CaseSpec().iters);
+  // A job's step has many operations, and may take seconds.
+  const auto least = static_cast<double>(seconds > 0 || spec.job ? 1 : CaseSpec().iters);
   const auto most = static_cast<double>(kMaxIters);
   if (seconds == 0) seconds = kDefaultSeconds;
   spec.iters_fixed = true;

@@ -7,6 +7,8 @@
 #include <cmath>
 
 #include "psbench/base/errors.h"
+#include "psbench/bench/patterns/schedule/participant.h"
+#include "psbench/bench/patterns/schedule/traffic.h"
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/spec/traffic_matrix.h"
 
@@ -57,8 +59,19 @@ void lay_out_dense(const CaseSpec& spec, Sizes tensors, Workload& workload) {
   if (!spec.has_collective()) workload.servers = workload.bucket_ends.size();
 }
 
+void lay_out_job(const CaseSpec& spec, Workload& workload) {
+  const Schedule& schedule = *spec.job->schedule;
+  workload.servers = 0;
+  workload.replay = {spec.job->schedule, spec.reduction(),
+                     sent_bytes_by_rank(schedule, spec.reduction()),
+                     transport::find_traits(spec.transport).lands_at_destination};
+  for (const ScheduledOperation& operation : schedule.operations)
+    workload.words = std::max(workload.words, words_of(operation, spec.reduction()));
+}
+
 // Servers that hold nothing are left out.
 void lay_out_tensors(const CaseSpec& spec, Workload& workload) {
+  if (spec.job) return lay_out_job(spec, workload);
   if (!spec.matrix.empty()) {
     TrafficMatrix matrix =
         find_matrix(spec.matrix).scaled_to(kernels::words_for(spec.dtype, spec.elements()));
@@ -165,11 +178,38 @@ std::uint32_t in_flight_for(const CaseSpec& spec, const Workload& workload) {
                                  std::max<std::uint64_t>(2, kMostBytesInFlight / spec.bytes));
 }
 
+// The requests differ in size, so a launch runs a known number of them, however long they take.
+// With --rate, only their sizes are used.
+void follow_requests(const CaseSpec& spec, std::vector<double> times, Workload& workload) {
+  constexpr double kShortestSeconds = 1e-3;
+  const auto count = static_cast<double>(times.size());
+  const double period = std::max(times.back(), kShortestSeconds) * count / std::max(count - 1, 1.0);
+  Pacing& pacing = workload.pacing.emplace(
+      workload.pacing.value_or(Pacing{.operations_per_s = count / period, .times = times}));
+  if (spec.seconds >= kEndlessSeconds) {
+    workload.seconds = spec.seconds;
+    workload.iters = kEndlessIters;
+    return;
+  }
+  if (spec.is_timed()) {
+    const auto due = std::ranges::lower_bound(times, std::fmod(spec.seconds, period)) - times.begin();
+    workload.iters = std::max(
+        1LL, std::llround(spec.rate ? spec.seconds * pacing.operations_per_s
+                                    : std::floor(spec.seconds / period) * count + static_cast<double>(due)));
+  }
+  if (auto& replay = workload.replay)
+    replay->sent_bytes = sent_bytes_by_rank(*replay->schedule, replay->reduction, workload.iters);
+}
+
 void set_length(const CaseSpec& spec, Workload& workload) {
   if (spec.rate) {
-    const double bits = 8.0 * static_cast<double>(workload.bytes());
+    // A job's rate counts what its busiest rank sends.
+    const double bits = 8.0 * static_cast<double>(workload.replay ? std::ranges::max(workload.replay->sent_bytes) : workload.bytes());
     workload.pacing = {spec.rate->per_second / (spec.rate->in_bits ? bits : 1), spec.arrivals};
   }
+  if (const auto times = spec.job ? spec.job->schedule->request_times() : std::vector<double>{};
+      !times.empty())
+    return follow_requests(spec, times, workload);
   if (!spec.is_timed()) return;
   workload.seconds = spec.seconds;
   workload.iters = kEndlessIters;

@@ -46,8 +46,10 @@ void count_tcp_waits(const std::vector<protocol::Report>& reports, PairsByTasks&
     for (const TcpConnection& each : report.connections) {
       const auto receiver = owners.find({each.peer, each.local});
       if (receiver == owners.end()) continue;
-      if (const auto pair = pairs.find({report.task, receiver->second}); pair != pairs.end())
-        pair->second.blocked_seconds = std::max(pair->second.blocked_seconds, each.blocked_seconds);
+      const auto pair = pairs.find({report.task, receiver->second});
+      if (pair == pairs.end()) continue;
+      for (double* seconds : {&pair->second.blocked_seconds, &pair->second.sender_blocked_seconds})
+        *seconds = std::max(*seconds, each.blocked_seconds);
     }
   }
 }
@@ -77,6 +79,7 @@ std::vector<PairTraffic> traffic_by_pair(const Pattern& pattern,
       pair.seconds = std::max(pair.seconds, from.link->seconds);
     if (to.link->received_bytes == 0) return;
     if (to.task->task.role == Role::Worker) pair.seconds = std::max(pair.seconds, to.link->seconds);
+    pair.sender_blocked_seconds = std::max(pair.sender_blocked_seconds, from.link->blocked_seconds);
     // If the two ends' waits add up to more than the run, both waited at once for at least the
     // excess. This bound needs no synchronised clocks.
     pair.blocked_seconds =

@@ -15,8 +15,10 @@ struct PairTraffic {
   std::uint64_t bytes = 0;
   double bytes_per_operation = 0;
   double seconds = 0;  ///< The time from the start until its last link had finished.
-  double blocked_seconds =
-      0;  ///< A lower bound on the time for which one link's data waited for the network.
+  /// A lower bound on the time for which one link's data waited for the network.
+  double blocked_seconds = 0;
+  /// The longest that one link's sender waited for the network or for the receiver to take its data.
+  double sender_blocked_seconds = 0;
 
   [[nodiscard]] bool is_local() const { return sender->record.host == receiver->record.host; }
   /// This is a mean if its streams ended by the clock.

@@ -9,6 +9,7 @@
 
 #include "psbench/bench/engine/task.h"
 #include "psbench/bench/study/case_plan.h"
+#include "psbench/bench/study/job_report.h"
 #include "psbench/bench/study/pair_traffic.h"
 #include "psbench/results/analysis/summary.h"
 
@@ -290,13 +291,17 @@ results::Repetition record_timing(const Workload& workload, const Timing& timing
     figures.open_loop = open_loop_of(workload, *workload.pacing,
                                      !measured.params.text("background").empty(), timing.reports);
   }
+  if (workload.replay && measured.step) {
+    figures.step =
+        step_times_of(*workload.replay, measured.step->compute_seconds, timing.reports, traffic);
+  }
   record_nics(workload, traffic_by_nic(*pattern, timing.reports), measured, figures);
   return figures;
 }
 
 void add_repetition(const Workload& workload, results::Repetition figures,
                     results::Case& measured) {
-  if (workload.seconds > 0) {
+  if (workload.seconds > 0 || (workload.replay && workload.pacing)) {
     measured.params.set("iters", std::max<std::uint64_t>(
                                      1, figures.payload_bytes / workload.bytes_of_all_workers()));
   }

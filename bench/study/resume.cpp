@@ -60,6 +60,13 @@ void resume(const std::string& file, results::Document& document) {
                           &results::Case::matrix_checksum)) {
     refuse("the --matrix file has changed");
   }
+  const auto schedule_of = [](const results::Case& each) {
+    return each.step ? each.step->checksum : "";
+  };
+  for (std::size_t i = 0; i < earlier.cases.size(); ++i) {
+    if (earlier.cases[i].step && schedule_of(earlier.cases[i]) != schedule_of(document.cases[i]))
+      refuse("the job's schedule has changed");
+  }
   for (const auto& [key, value] : document.context.sweep) {
     if (earlier.context.sweep[key] != value)
       refuse(fmt::format("its {} is {}, not {}", key, earlier.context.sweep[key], value));

@@ -123,10 +123,10 @@ class Sampler {
       add_note(measured, "with --op assign, it failed: " + twin.reason.value_or(""));
   }
 
-  // With a matrix or with uneven shards, the hosts would get other loads, and might lack the
+  // With a matrix, a schedule or uneven shards, the hosts would get other loads, and might lack the
   // memory.
   static bool wants_reverse_order(const CaseSpec& spec, const results::Case& measured) {
-    return spec.matrix.empty() && has_even_shards(measured) && measured.host_count > 2 &&
+    return spec.matrix.empty() && !spec.job && has_even_shards(measured) && measured.host_count > 2 &&
            std::ranges::any_of(measured.slow, [](const results::SlowPart& part) {
              return part.hosts.size() == 2 || part.blocked_share;
            });

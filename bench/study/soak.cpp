@@ -158,8 +158,21 @@ class SoakRun {
     }
   }
 
+  // A job's times are means over its steps.
+  void count_step(const results::StepTimes& lap) {
+    const double weight = static_cast<double>(workload_.iters) / static_cast<double>(steps_ += workload_.iters);
+    results::StepTimes& means = total_.step.emplace(total_.step.value_or(lap));
+    means.seconds = std::lerp(means.seconds, lap.seconds, weight);
+    means.communication_seconds = std::lerp(means.communication_seconds, lap.communication_seconds, weight);
+    for (const auto figure : {&results::StepTimes::row_seconds, &results::StepTimes::blocked_seconds}) {
+      for (std::size_t i = 0; double& mean : means.*figure)
+        mean = std::lerp(mean, (lap.*figure)[i++], weight);
+    }
+  }
+
   void count(const results::Repetition& lap, const std::vector<protocol::Report>& reports) {
     count_links(lap);
+    if (lap.step) count_step(*lap.step);
     total_.messages = total_.messages.value_or(0) + lap.messages.value_or(0);
     open_.seconds = now() - open_.start_seconds;
     open_.timed_seconds += lap.seconds;
@@ -252,6 +265,7 @@ class SoakRun {
   double seconds_per_step_ = 0;
   double checking_seconds_ = 0;
   double link_seconds_ = 0;
+  std::uint64_t steps_ = 0;
   PauseWatch pauses_;
   bool fresh_ = false;
   std::size_t joined_ = 0;

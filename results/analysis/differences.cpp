@@ -41,7 +41,10 @@ Facts traits_of(const Case& measured, const Case& other, bool sized) {
   traits["the MB in an operation"] = fmt::format("{}", operation_mb(measured));
   if (measured.algorithm && other.algorithm) traits["the algorithm"] = *measured.algorithm;
   if (measured.matrix_checksum) traits["the checksum of --matrix"] = *measured.matrix_checksum;
+  if (measured.step) traits["the checksum of the schedule"] = measured.step->checksum;
   if (sized) traits.erase("--iters");
+  for (const char* only_for_the_report : {"--link_rate", "--step_time"})
+    traits.erase(only_for_the_report);
   traits.erase("--verify");  // method_differences() warns about this flag.
   for (const TaskRecord& task : measured.tasks)
     traits.insert(task.in_force.begin(), task.in_force.end());

@@ -168,6 +168,37 @@ void summarise_nics(std::vector<NicTraffic>& nics, const std::vector<Repetition>
   for (std::size_t i = 0; const double rate : medians_of_columns(rates)) nics[i++].mb_per_s = rate;
 }
 
+void name_slowest_rank(const std::vector<double>& blocked, JobStep& step) {
+  std::vector<double> busy = blocked;
+  std::erase(busy, 0);
+  if (busy.empty()) return;
+  const auto slowest = std::ranges::max_element(blocked);
+  step.slowest_rank = "worker:" + std::to_string(slowest - blocked.begin());
+  step.slowest_factor = *slowest / median(busy);
+}
+
+void summarise_step(const std::vector<Repetition>& repetitions, JobStep& step,
+                    std::vector<ScheduleRow>& rows) {
+  std::vector<StepTimes> launches;
+  std::vector<std::vector<double>> row_seconds;
+  std::vector<std::vector<double>> blocked;
+  for (const Repetition& each : repetitions) {
+    if (!each.step || each.step->row_seconds.size() != rows.size()) continue;
+    launches.push_back(*each.step);
+    row_seconds.push_back(each.step->row_seconds);
+    blocked.push_back(each.step->blocked_seconds);
+  }
+  if (launches.empty()) return;
+  const double communication = median(column(launches, &StepTimes::communication_seconds));
+  step.seconds = median(column(launches, &StepTimes::seconds));
+  step.communication_seconds = communication;
+  if (const double real = step.real_seconds.value_or(0) * step.job_steps * step.scale; real > 0)
+    step.share_of_real = communication / real;
+  for (std::size_t i = 0; const double seconds : medians_of_columns(row_seconds))
+    rows[i++].seconds = seconds;
+  name_slowest_rank(medians_of_columns(blocked), step);
+}
+
 // Outages are reported separately, and a very short interval is mostly noise.
 std::optional<SoakInterval> worst_interval(const Soak& soak) {
   const auto rank = [&](const SoakInterval& each) {
@@ -247,6 +278,8 @@ void summarise(Case& measured) {
   measured.link_mb_per_s = typical_matrix(measured.repetitions);
   summarise_links(measured);
   if (measured.nics) summarise_nics(*measured.nics, measured.repetitions);
+  if (measured.step && measured.schedule)
+    summarise_step(measured.repetitions, *measured.step, *measured.schedule);
   if (const auto latency = latency_of(measured.repetitions)) measured.latency_us = latency;
   summarise_shares(measured.repetitions, measured);
   measured.open_loop = open_loop_of(measured.repetitions);

@@ -17,13 +17,13 @@ std::string fact_of(const TaskRecord& task, const std::string& key) {
 }
 
 double operation_mb(const Case& measured) {
-  // The mean row of a matrix need not be a whole number of bytes.
-  if (!measured.params.text("matrix").empty() && !measured.links.empty()) {
+  // The mean rank of a matrix or a schedule need not send a whole number of bytes.
+  if ((!measured.params.text("matrix").empty() || measured.step) && !measured.links.empty()) {
     double sum = 0;
     for (const Link& link : measured.links) sum += static_cast<double>(link.bytes);
     return sum / measured.params.workers() / kBytesPerMb;
   }
-  const std::uint64_t bytes = measured.operation_bytes.value_or(0);
+  const std::uint64_t bytes = measured.step ? 0 : measured.operation_bytes.value_or(0);
   return bytes > 0 ? static_cast<double>(bytes) / kBytesPerMb : measured.params.data_mb();
 }
 

@@ -11,6 +11,7 @@
 #include "psbench/base/units.h"
 #include "psbench/results/format/check.h"
 #include "psbench/results/format/counters.h"
+#include "psbench/results/format/job_step.h"
 #include "psbench/results/format/latency.h"
 #include "psbench/results/format/params.h"
 #include "psbench/results/format/pattern_traits.h"
@@ -180,10 +181,11 @@ struct Repetition {
   std::optional<std::vector<Interval>> intervals;
   std::optional<OpenLoop> open_loop;
   std::optional<Background> background;
+  std::optional<StepTimes> step;
   PSBENCH_FIELDS(mb_per_s, algbw_mb_per_s, busbw_mb_per_s, seconds, payload_bytes, wire_bytes,
                  messages, messages_per_s, worker_mb_per_s, link_mb_per_s, latency_us, roles,
                  disturbance, stalled_share, shortest_operation_us, link_rates, link_blocked_shares,
-                 nic_rates, worker_shares, fairness, intervals, open_loop, background,
+                 nic_rates, worker_shares, fairness, intervals, open_loop, background, step,
                  latency_histogram)
 
   /// A repetition from an earlier release has no figures for the links.
@@ -339,7 +341,10 @@ struct Case {
   std::optional<std::string> algorithm;
   std::optional<Blocks> blocks;
   std::optional<bool> auto_size;  ///< Whether psbench chose the size. data_mb is then 0.
-  std::optional<std::uint64_t> operation_bytes;  ///< A worker's payload, unless that is data_mb.
+  /// A worker's payload, unless that is data_mb. For a KV cache, it is a whole request's.
+  std::optional<std::uint64_t> operation_bytes;
+  std::optional<JobStep> step;
+  std::optional<std::vector<ScheduleRow>> schedule;
   std::optional<HostTraffic> busiest_host;
   std::vector<TaskRecord> tasks;
   std::optional<FactKeys> fact_keys;
@@ -371,7 +376,7 @@ struct Case {
   PSBENCH_FIELDS(name, source, source_facts, params, named_params, status, reason, verified,
                  corrupt, verification, pattern, timing, warnings, emulated, shared_gpu, tunnelled,
                  host_count, chunk_bytes, warmup_iters, memory_needed_bytes, notes, model,
-                 matrix_checksum, algorithm, blocks, auto_size, operation_bytes, busiest_host,
+                 matrix_checksum, algorithm, blocks, auto_size, operation_bytes, step, schedule, busiest_host,
                  tasks, fact_keys, receiver, mb_per_s, algbw_mb_per_s, busbw_mb_per_s, steps_per_s,
                  operations_per_s, messages_per_s, worker_mb_per_s, link_mb_per_s, links, nics,
                  latency_us, worker_shares, fairness, open_loop, background, roles, ceilings,

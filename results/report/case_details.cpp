@@ -8,6 +8,7 @@
 #include "psbench/base/units.h"
 #include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/report/findings.h"
+#include "psbench/results/report/job_text.h"
 #include "psbench/results/report/load_text.h"
 #include "psbench/results/report/text.h"
 
@@ -56,7 +57,7 @@ Parts outcome_and_figures(const Case& shown, bool full) {
     lines.push_back(format_count(shown.messages_per_s.value_or(0)) + " messages per second");
   if (!steps_text(shown).empty()) lines.push_back(steps_text(shown) + " steps per second");
   lines.push_back(open_loop_text(shown));
-  if (shown.latency_us && !is_stream) lines.push_back("latency " + latency_text(*shown.latency_us));
+  if (shown.latency_us && !is_stream && !shown.step) lines.push_back("latency " + latency_text(*shown.latency_us));
   append(lines, {retransmissions_text(shown), shares_text(shown)});
   append(parts, paragraphs(lines));
   return parts;
@@ -108,7 +109,7 @@ Page details_page(const Case& shown, Verbosity verbosity) {
   const bool full = verbosity == Verbosity::Full;
   const bool measured = shown.mb_per_s && shown.latency_us;
   Lines workers;
-  for (const double rate : measured ? shown.worker_mb_per_s : std::vector<double>{})
+  for (const double rate : measured && !shown.step ? shown.worker_mb_per_s : std::vector<double>{})
     workers.push_back(fmt::format("worker {} done: {:.2f} MB per second", workers.size(), rate));
   const bool dry = !measured && shown.status == status::kPlanned && !shown.soak;
   const bool uses_nics =
@@ -116,7 +117,7 @@ Page details_page(const Case& shown, Verbosity verbosity) {
   Parts details;
   if (measured && full)
     details = {role_table(shown), Paragraph{"in force: " + settings_in_force(shown)}};
-  if (dry || (measured && uses_nics && full)) details.emplace_back(placement_table(shown));
+  if ((dry && (full || !shown.step)) || (measured && uses_nics && full)) details.emplace_back(placement_table(shown));
   if (measured) details.emplace_back(nic_table(shown));
   append(details, paragraphs({limit_text(shown)}));
   if (measured && spans_hosts(shown) && (full || shown.tasks.size() > 2))
@@ -125,7 +126,8 @@ Page details_page(const Case& shown, Verbosity verbosity) {
   return {.sections = {{"Workers", "", paragraphs(workers)},
                        {"Result", "", outcome_and_figures(shown, full)},
                        {"Under load", "", background_parts(shown)},
-                       {"Details", "", details}}};
+                       {"Details", "", details},
+                       {"The job's step", "", job_parts(shown)}}};
 }
 
 }  // namespace psbench::results

@@ -8,6 +8,7 @@
 #include "psbench/results/analysis/slow_links.h"
 #include "psbench/results/report/check_findings.h"
 #include "psbench/results/report/findings.h"
+#include "psbench/results/report/job_text.h"
 #include "psbench/results/report/load_text.h"
 #include "psbench/results/report/sections.h"
 #include "psbench/results/report/text.h"
@@ -217,6 +218,7 @@ Page page_of(const Report& report) {
   if (Table table = background_table(rows.entries, rows.labels); !table.rows.empty())
     add("Under load", "A factor is the figure beside the background, over the figure alone.",
         {table});
+  page.sections.push_back(job_section(rows.entries, rows.labels));
   add("Servers or all-reduce", "These are the ways to take one step.", strategy_rankings(report));
   page.sections.push_back(link_section(report));
   add("Placement", "", placements_of(rows.entries));

@@ -44,6 +44,9 @@ struct PlanModel::ModelTask {
   std::vector<std::uint64_t> started;      // Each link has started this many operations.
   std::vector<std::uint64_t> last_rounds;  // The clock has ended each pipeline with this round.
 
+  [[nodiscard]] std::byte* destination(const WindowPlan& inbox, const Message& message) const {
+    return at(inbox, {.offset = message.destination(), .size = message.size});
+  }
   [[nodiscard]] std::byte* at(const WindowPlan& window, const Message& message) const {
     insist(message.offset + message.size <= window.size, "a payload lies within its window");
     return buffers.at(window.buffer).bytes().data() + window.offset + message.offset;
@@ -69,6 +72,7 @@ struct PlanModel::End {
   std::uint64_t round = 0;
   std::uint64_t end_round = 0;
   std::size_t step = 0;
+  std::deque<Step> generated;  // These remain of the step, if that is a Generate.
   // Left of this step, with their first words and their passes.
   std::deque<std::tuple<Message, std::uint64_t, std::uint64_t>> messages;
   bool in_step = false;
@@ -177,16 +181,46 @@ bool PlanModel::advance(End& end) {
   const bool ends_phase = end.round == end.end_round;
   // A link that needs no calls may end a flush while the peer has yet to read.
   const bool skips_flush = warming_up_ && !links_.needs_calls;
-  if (!(ends_phase ? skips_flush || flush(end) : take(end, end.steps->at(end.step)))) {
+  if (!(ends_phase ? skips_flush || flush(end) : take_next(end))) {
     if (end.in_call != was_in_call || end.flushes_begun != flushes) ++events_;
     return false;
   }
   if (ends_phase) {
     end.finished = true;
     if (warming_up_ && ++end.task.warm_links == end.task.plan.links.size()) refill(end.task);
-  } else if (!end.in_step && ++end.step == end.steps->size()) {
+  } else if (!end.in_step && end.generated.empty() && ++end.step == end.steps->size()) {
     end.step = 0;
     if (end.round++ == end.last_round()) end.end_round = end.round;
+  }
+  return true;
+}
+
+bool PlanModel::take_next(End& end) {
+  const Step& step = end.steps->at(end.step);
+  const auto* generate = std::get_if<step::Generate>(&step);
+  if (generate == nullptr) return take(end, step);
+  if (end.generated.empty()) {
+    generate->steps(end.round, {[&](const Step& next) { end.generated.push_back(next); }});
+    return true;
+  }
+  if (!take_generated(end, end.generated.front())) return false;
+  if (!end.in_step) end.generated.pop_front();
+  return true;
+}
+
+bool PlanModel::take_generated(End& end, const Step& step) {
+  ModelTask& task = end.task;
+  if (const auto* raise = std::get_if<step::Raise>(&step)) {
+    insist(raise->value >= task.counters.at(raise->counter), "a counter never falls");
+    task.counters.at(raise->counter) = raise->value;
+  } else if (const auto* reach = std::get_if<step::Reach>(&step)) {
+    return task.counters.at(reach->counter) >= reach->value;
+  } else if (const auto* stamp = std::get_if<step::StampPart>(&step)) {
+    task.tensors.at(stamp->tensor).stamp(*stamp);
+  } else if (const auto* unstamp = std::get_if<step::Unstamp>(&step)) {
+    task.tensors.at(unstamp->tensor).unstamp(unstamp->word);
+  } else if (!std::holds_alternative<step::CountTime>(step)) {
+    return take(end, step);
   }
   return true;
 }
@@ -234,12 +268,12 @@ bool PlanModel::transfer(End& end, const Step& step) {
   if (!std::exchange(end.in_step, true)) {
     if (const Transfer* moved = transfer_of(step)) {
       const Shard& shard = end.task.tensors.at(moved->tensor).shard();
-      shard.for_each_run(moved->begin, moved->end, end.round, [&](const ChunkRun& chunks) {
+      moved->for_each_run(shard, end.round, [&](const ChunkRun& chunks) {
         for (std::uint64_t index = 0; index < chunks.count; ++index) {
           const std::uint64_t begin = chunks.begin + index * chunks.words;
           end.messages.emplace_back(
               Message{4 * end.round, moved->offset_of(begin, shard, end.round),
-                      chunks.words * kWordBytes},
+                      chunks.words * kWordBytes, moved->displacement_of(begin, shard)},
               begin, chunks.pass);
         }
       });
@@ -287,7 +321,7 @@ bool PlanModel::send(End& end, const Message& message) {
       const std::byte* payload = end.task.at(end.plan.outbox, message);
       copy.assign(payload, payload + message.size);
       if (const WindowPlan inbox = end.peer->plan.inbox(); inbox.size > 0)
-        std::memcpy(end.peer->task.at(inbox, message), payload, message.size);
+        std::memcpy(end.peer->task.destination(inbox, message), payload, message.size);
     }
     end.unread.emplace_back(message, std::move(copy));
     ++events_;
@@ -327,7 +361,7 @@ bool PlanModel::receive(End& end, const Message& due, const Step& step, const Ch
     return true;
   }
   if (!links_.eager || tamper_)
-    std::memcpy(end.task.at(end.plan.inbox(), message), view.data(), view.size());
+    std::memcpy(end.task.destination(end.plan.inbox(), message), view.data(), view.size());
   const auto& land = std::get<step::Land>(step);
   end.verifier.landed(tensors.at(land.tensor), land, chunk);
   return true;

@@ -62,6 +62,8 @@ class PlanModel {
   void refill(ModelTask& task);
   /// These functions return false if the end has to wait.
   bool advance(End& end);
+  bool take_next(End& end);
+  bool take_generated(End& end, const Step& step);
   bool take(End& end, const Step& step);
   bool transfer(End& end, const Step& step);
   bool send(End& end, const transport::Message& message);

@@ -28,6 +28,8 @@ constexpr std::uint64_t kMinCorkedBytes = 256 << 10;
 // A header is a Run. If its count has this bit set, the payloads are scattered, and a list of their
 // offsets comes between the header and them.
 constexpr std::uint64_t kScatteredBit = 1ULL << 63;
+// With this bit too, their displacements differ, and a list of those follows the offsets.
+constexpr std::uint64_t kDisplacedBit = 1ULL << 62;
 constexpr std::size_t kMaxBatchMessages = 1024;
 
 void append(std::vector<iovec>& parts, std::size_t first, std::span<const std::byte> bytes) {
@@ -78,8 +80,7 @@ class TcpLink final : public Link {
       const Message& first = messages.front();
       std::size_t alike = 1;
       while (alike < std::min(messages.size(), kMaxBatchMessages) &&
-             messages[alike] ==
-                 Message{first.tag, messages[alike].offset, first.size, first.displacement})
+             messages[alike].tag == first.tag && messages[alike].size == first.size)
         ++alike;
       const bool followed = more || alike < messages.size();
       if (const Run run = leading_run(messages.first(alike)); run.count == alike) {
@@ -96,7 +97,7 @@ class TcpLink final : public Link {
   Run receive_run(std::uint64_t most) override {
     if (unreturned_.count == 0) receive_header();
     const bool scattered = !offsets_.empty();
-    if (scattered) unreturned_.first.offset = offsets_[offsets_.size() - unreturned_.count];
+    if (scattered) unreturned_.first = scattered_message(offsets_.size() - unreturned_.count);
     const Run run = unreturned_.take(scattered ? 1 : most);
     if (!spec_.inbox) {
       unborrowed_ = run.bytes();
@@ -156,10 +157,16 @@ class TcpLink final : public Link {
 
   void send_scattered(std::span<const Message> messages, bool more) {
     if (!sender_->gathers()) note_unbatched();
-    const Run header{messages.front(), messages.size() | kScatteredBit};
+    const bool displaced = std::ranges::any_of(messages, [&](const Message& message) {
+      return message.displacement != messages.front().displacement;
+    });
+    const Run header{messages.front(),
+                     messages.size() | kScatteredBit | (displaced ? kDisplacedBit : 0)};
     header_.resize(sizeof header / sizeof header_[0]);
     std::memcpy(header_.data(), &header, sizeof header);
     for (const Message& message : messages) header_.push_back(message.offset);
+    for (const Message& message : messages.first(displaced ? messages.size() : 0))
+      header_.push_back(message.displacement);
     parts_.assign(1, as_iovec(std::as_bytes(std::span(header_))));
     for (const Message& message : messages) {
       check_bounds(message, spec_.outbox.size);
@@ -173,7 +180,8 @@ class TcpLink final : public Link {
     stage(sizeof(Run), sizeof(Run) + kReadAhead);
     std::memcpy(&unreturned_, take(sizeof(Run)).data(), sizeof(Run));
     const bool scattered = (unreturned_.count & kScatteredBit) != 0;
-    unreturned_.count &= ~kScatteredBit;
+    const bool displaced = scattered && (unreturned_.count & kDisplacedBit) != 0;
+    if (scattered) unreturned_.count &= ~(kScatteredBit | kDisplacedBit);
     const std::uint64_t size = unreturned_.first.size;
     if (unreturned_.count == 0 || size > spec_.max_payload ||
         (scattered && unreturned_.count > kMaxBatchMessages))
@@ -182,18 +190,26 @@ class TcpLink final : public Link {
       small_payloads_ =
           unreturned_.bytes() <= kLargestStaged || (scattered && size < kMinScatteredBytes);
     offsets_.resize(scattered ? unreturned_.count : 0);
+    displacements_.resize(displaced ? unreturned_.count : 0);
     if (scattered) receive_scattered();
+  }
+
+  [[nodiscard]] Message scattered_message(std::size_t index) const {
+    Message message = unreturned_.first;
+    message.offset = offsets_[index];
+    if (!displacements_.empty()) message.displacement = displacements_[index];
+    return message;
   }
 
   // With an inbox, the whole batch lands at once.
   void receive_scattered() {
     parts_.assign(1, as_iovec(std::as_bytes(std::span(offsets_))));
+    append(parts_, 1, std::as_bytes(std::span(displacements_)));
     read_into(parts_, true);
     if (!spec_.inbox) return;
     parts_.clear();
-    Message message = unreturned_.first;
-    for (const std::uint64_t offset : offsets_) {
-      message.offset = offset;
+    for (std::size_t index = 0; index < offsets_.size(); ++index) {
+      const Message message = scattered_message(index);
       check_destination({message}, spec_.inbox.size);
       append(parts_, 0, {spec_.inbox.data() + message.destination(), message.size});
     }
@@ -258,8 +274,9 @@ class TcpLink final : public Link {
   std::vector<std::uint64_t> header_;
   std::vector<iovec> parts_;
   Run unreturned_{.count = 0};  // The latest header's messages that are still to be received.
-  std::vector<std::uint64_t>
-      offsets_;  // The offsets of all of its messages, if they are scattered.
+  // These lists cover all of its messages, if the header had them.
+  std::vector<std::uint64_t> offsets_;
+  std::vector<std::int64_t> displacements_;
 };
 
 }  // namespace

@@ -11,6 +11,11 @@
 
 namespace psbench::bench {
 
+/// Smaller chunks travel several to a segment, which keeps the programs short.
+constexpr std::uint64_t kLeastSegmentWords = (256 << 10) / kernels::kWordBytes;
+/// Slices take each hop of a ring in batches, so that one is on the wire while another is added.
+constexpr std::size_t kSlicesInFlight = 4;
+
 /// One rank's tensors. The vector is cut into slices, which are small so that a sum moves on while
 /// it is still in cache. Each slice has a segment for each of the first `owners` ranks.
 struct Operands {

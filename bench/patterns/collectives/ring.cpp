@@ -5,10 +5,8 @@
 namespace psbench::bench {
 namespace {
 
-// Slices take each hop in batches, so that one is on the wire while another is being added.
 template <class Visit>
 void for_each_hop(const Group& ranks, const Operands& data, Visit visit) {
-  constexpr std::size_t kSlicesInFlight = 4;
   for (auto left = data.slices; !left.empty();) {
     const auto batch = left.first(std::min(kSlicesInFlight, left.size()));
     for (std::uint32_t hop = 1; hop < ranks.size(); ++hop) {

@@ -7,8 +7,6 @@
 namespace psbench::bench {
 namespace {
 
-// Smaller chunks travel several to a segment, which keeps the programs short.
-constexpr std::uint64_t kLeastSegment = (256 << 10) / kernels::kWordBytes;
 // Each transfer comes with a wait or a post, and with the builder's own record of it.
 constexpr std::uint64_t kStepsForATransfer = 3;
 
@@ -70,7 +68,7 @@ class VectorCollective final : public Collective {
 
   void cut_into_slices(Shard stripe) {
     const std::uint64_t chunk = stripe.chunk;
-    const std::uint64_t full_slice = owners_ * ((kLeastSegment + chunk - 1) / chunk * chunk);
+    const std::uint64_t full_slice = owners_ * ((kLeastSegmentWords + chunk - 1) / chunk * chunk);
     std::vector<kernels::Range>& slices = slices_.emplace_back();
     stripe.for_each_bucket([&](std::uint64_t begin, std::uint64_t end) {
       for (; begin < end; begin += full_slice)

@@ -86,39 +86,13 @@ Model lm1b() {
 }
 
 Model llama3_8b() {
-  Model model{tensors_of({.vocabulary = 128'256,
-                          .hidden = 4096,
-                          .intermediate = 14'336,
-                          .layers = 32,
-                          .heads = 32,
-                          .key_value_heads = 8,
-                          .head_size = 128})};
-  model.stored_bytes["BF16"] = 2 * model.elements();
-  return model;
+  return parse_model_json(R"({"model_type": "llama", "vocab_size": 128256, "hidden_size": 4096,
+      "intermediate_size": 14336, "num_hidden_layers": 32, "num_attention_heads": 32,
+      "num_key_value_heads": 8, "dtype": "bfloat16"})",
+                          {});
 }
 
 }  // namespace
-
-Sizes tensors_of(const LlamaShape& shape) {
-  Layers layers;
-  const auto linear = [&](std::uint64_t in, std::uint64_t out, bool biased) {
-    biased ? layers.with_bias(in, out) : layers.weights(in, out);
-  };
-  layers.weights(shape.vocabulary, shape.hidden);
-  for (std::uint64_t layer = 0; layer < shape.layers; ++layer) {
-    for (const std::uint64_t heads : {shape.heads, shape.key_value_heads, shape.key_value_heads})
-      linear(shape.hidden, heads * shape.head_size, shape.query_key_value_bias);
-    linear(shape.heads * shape.head_size, shape.hidden, shape.output_bias);
-    // The gate, up and down projections; then two norms, which have only a scale.
-    linear(shape.hidden, shape.intermediate, shape.mlp_bias);
-    linear(shape.hidden, shape.intermediate, shape.mlp_bias);
-    linear(shape.intermediate, shape.hidden, shape.mlp_bias);
-    layers.tensors.insert(layers.tensors.end(), 2, shape.hidden);
-  }
-  layers.tensors.push_back(shape.hidden);
-  if (!shape.tied_embeddings) layers.weights(shape.hidden, shape.vocabulary);
-  return layers.tensors;
-}
 
 const std::map<std::string, Model>& built_in_models() {
   static const std::map<std::string, Model> models{{"bert-base", {bert_base()}},

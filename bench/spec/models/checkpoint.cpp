@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <boost/algorithm/string/trim.hpp>
-#include <cmath>
 #include <nlohmann/json.hpp>
 #include <regex>
 #include <set>
@@ -21,82 +19,15 @@ namespace fs = std::filesystem;
 // The project's Json type would take quadratic time over the keys of a large index.
 using Object = nlohmann::json;
 
-class Config {
- public:
-  explicit Config(const Object& json) : json_(json) {}
-
-  [[nodiscard]] Model model() const {
-    Model model{tensors_of(shape())};
-    const std::map<std::string, std::pair<const char*, std::uint64_t>> types{
-        {"bfloat16", {"BF16", 2}}, {"float16", {"F16", 2}}, {"float32", {"F32", 4}}};
-    const auto type = types.find(name(has("dtype") ? "dtype" : "torch_dtype"));
-    if (type != types.end() && !has("quantization_config"))
-      model.stored_bytes[type->second.first] = type->second.second * model.elements();
-    return model;
-  }
-
- private:
-  // The defaults are those of the transformers library.
-  [[nodiscard]] LlamaShape shape() const {
-    const std::string family = name("model_type");
-    if (family != "llama" && family != "mistral" && family != "qwen2") {
-      throw UsageError(fmt::format(
-          "its model_type is '{}', and only llama, mistral and qwen2 can be worked out from a "
-          "config.json; name the checkpoint's folder, its index, or a CSV file of its tensors",
-          family));
-    }
-    const bool llama = family == "llama";
-    LlamaShape shape{.vocabulary = size("vocab_size"),
-                     .hidden = size("hidden_size"),
-                     .intermediate = size("intermediate_size"),
-                     .layers = size("num_hidden_layers", kMostLayers),
-                     .heads = size("num_attention_heads", kMostHeads),
-                     .tied_embeddings = flag("tie_word_embeddings"),
-                     .query_key_value_bias = llama ? flag("attention_bias") : family == "qwen2",
-                     .output_bias = llama && flag("attention_bias"),
-                     .mlp_bias = llama && flag("mlp_bias")};
-    shape.key_value_heads = shape.heads;
-    if (has("num_key_value_heads")) {
-      shape.key_value_heads = size("num_key_value_heads", kMostHeads);
-    } else if (!llama && !json_.contains("num_key_value_heads")) {
-      shape.key_value_heads = family == "mistral" ? 8 : 32;
-    }
-    shape.head_size = has("head_dim") ? size("head_dim", kMostHeads) : shape.hidden / shape.heads;
-    if (shape.head_size == 0) throw UsageError("its hidden_size is below its head count; fix one");
-    return shape;
-  }
-
-  // These limits keep every product from overflowing.
-  static constexpr std::uint64_t kLargestSide = 1 << 24;
-  static constexpr std::uint64_t kMostHeads = 1 << 12;
-  static constexpr std::uint64_t kMostLayers = 1 << 12;
-
-  [[nodiscard]] bool has(const char* key) const {
-    return json_.contains(key) && !json_.at(key).is_null();
-  }
-
-  [[nodiscard]] std::string name(const char* key) const {
-    if (!has(key) || !json_.at(key).is_string()) return "";
-    return lower_case(boost::trim_copy(json_.at(key).get<std::string>()));
-  }
-
-  [[nodiscard]] std::uint64_t size(const char* key, std::uint64_t most = kLargestSide) const {
-    if (!has(key)) throw UsageError(fmt::format("it has no \"{}\"; add that", key));
-    const double number = json_.at(key).is_number() ? json_.at(key).get<double>() : 0;
-    if (number >= 1 && number <= static_cast<double>(most) && number == std::floor(number))
-      return static_cast<std::uint64_t>(number);
-    throw UsageError(
-        fmt::format("its \"{}\" must be a whole number from 1 to {}, without quotes", key, most));
-  }
-
-  [[nodiscard]] bool flag(const char* key) const {
-    if (has(key) && !json_.at(key).is_boolean())
-      throw UsageError(fmt::format("its \"{}\" must be true or false, without quotes", key));
-    return has(key) && json_.at(key).get<bool>();
-  }
-
-  const Object& json_;
-};
+Model model_of_config(const Object& config) {
+  const auto shape = std::make_shared<const Transformer>(transformer_of(config));
+  Model model{.dense = shape->tensors(), .transformer = shape};
+  const std::map<std::string, std::pair<const char*, std::uint64_t>> types{
+      {"bfloat16", {"BF16", 2}}, {"float16", {"F16", 2}}, {"float32", {"F32", 4}}};
+  if (const auto type = types.find(shape->stored_type); type != types.end())
+    model.stored_bytes[type->second.first] = type->second.second * model.elements();
+  return model;
+}
 
 Model read_shards(const fs::path& folder, const std::set<std::string>& names) {
   Model whole;
@@ -195,7 +126,7 @@ Model parse_model_json(const std::string& text, const fs::path& folder) {
     throw UsageError(fmt::format("it is not valid JSON:{}", what.substr(what.find(']') + 1)));
   }
   if (json.contains("weight_map")) return read_index(json.at("weight_map"), folder);
-  if (json.contains("model_type")) return Config(json).model();
+  if (json.contains("model_type")) return model_of_config(json);
   throw UsageError(
       "it has neither a model_type nor a weight_map; name a config.json, or a checkpoint's index");
 }

@@ -8,22 +8,6 @@
 
 namespace psbench::bench {
 
-/// The dimensions of a Llama-style decoder.
-struct LlamaShape {
-  std::uint64_t vocabulary = 0;
-  std::uint64_t hidden = 0;
-  std::uint64_t intermediate = 0;
-  std::uint64_t layers = 0;
-  std::uint64_t heads = 0;
-  std::uint64_t key_value_heads = 0;
-  std::uint64_t head_size = 0;
-  bool tied_embeddings = false;
-  bool query_key_value_bias = false;
-  bool output_bias = false;
-  bool mlp_bias = false;
-};
-Sizes tensors_of(const LlamaShape& shape);
-
 Model read_safetensors_header(std::istream& file);
 Model read_safetensors_file(const std::filesystem::path& file);
 

@@ -12,6 +12,7 @@
 #include "psbench/base/text.h"
 #include "psbench/base/text_file.h"
 #include "psbench/bench/spec/models/checkpoint.h"
+#include "psbench/bench/spec/models/families.h"
 
 namespace psbench::bench {
 namespace {
@@ -74,6 +75,32 @@ const Model& find_model(const std::string& name) {
     files[name] = std::move(model);
   }
   return files[name];
+}
+
+const Transformer& find_transformer(const std::string& name) {
+  namespace fs = std::filesystem;
+  if (const Model& model = find_model(name); model.transformer) return *model.transformer;
+  std::error_code absent;
+  const bool is_checkpoint = lower_case(name).find(".safetensors") != std::string::npos;
+  const fs::path config = (is_checkpoint ? fs::path(name).parent_path() : fs::path(name)) / "config.json";
+  if (fs::exists(config, absent) && find_model(config).transformer)
+    return *find_model(config).transformer;
+  throw UsageError(fmt::format(
+      "--model cannot be '{}': it has only tensors, and a job's traffic depends on the layers; name "
+      "a config.json, or llama3-8b",
+      name));
+}
+
+void require_known_tensors(const std::string& name) {
+  const std::shared_ptr<const Transformer>& shape = find_model(name).transformer;
+  if (!shape || shape->is_known) return;
+  std::vector<std::string> known;
+  for (const Family& family : families())
+    known.insert(known.end(), family.model_types.begin(), family.model_types.end());
+  throw UsageError(fmt::format(
+      "--model cannot be '{}': its model_type is '{}', and a config.json gives the tensors only for "
+      "{}; name the checkpoint's folder, its index, or a CSV file of its tensors",
+      name, shape->family, fmt::join(known, ", ")));
 }
 
 Sizes scaled_to(const Sizes& sizes, std::uint64_t elements) {

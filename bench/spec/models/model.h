@@ -3,9 +3,12 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <numeric>
 #include <string>
 #include <vector>
+
+#include "psbench/bench/spec/models/transformer.h"
 
 namespace psbench::bench {
 
@@ -31,6 +34,7 @@ struct Model {
   std::map<std::string, std::uint64_t> stored_bytes;
   std::vector<std::string> files;  ///< The files that were read besides the named one.
   bool in_bytes = false;
+  std::shared_ptr<const Transformer> transformer;  ///< It is set if a config.json was read.
 
   /// Converts sizes that are in bytes to elements of this size, rounding up.
   [[nodiscard]] Model in_elements(std::uint64_t element_bytes) const;
@@ -46,6 +50,11 @@ const std::map<std::string, Model>& built_in_models();
 
 /// Finds a built-in model, or reads a file or a folder and caches it. Throws UsageError.
 const Model& find_model(const std::string& name);
+
+/// Finds the shape in the model's config.json, or in the one beside it. Throws UsageError.
+const Transformer& find_transformer(const std::string& name);
+/// Throws UsageError if the model's tensors are only estimates.
+void require_known_tensors(const std::string& name);
 
 /// Throws UsageError, which names the line.
 Model parse_model_csv(const std::string& text);
