@@ -71,7 +71,8 @@ std::vector<Flag> in_help_order(std::vector<Flag> flags) {
     flags.erase(found);
   }
   using namespace help_group;
-  for (const char* group : {"", kWorkload, kLoad, kDataPath, kSampling, kHosts, kCpus, kTraining, kJobs}) {
+  for (const char* group :
+       {"", kWorkload, kLoad, kDataPath, kSampling, kHosts, kCpus, kTraining, kJobs}) {
     std::copy_if(flags.begin(), flags.end(), std::back_inserter(ordered),
                  [&](const Flag& flag) { return flag.group == group; });
   }

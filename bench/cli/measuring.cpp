@@ -78,7 +78,8 @@ void check_outputs(const Arguments& arguments, const CaseChoice& choice) {
     OutputFile(name).claim();
     std::error_code unknown;
     if (!outputs.insert(weakly_canonical(std::filesystem::absolute(name), unknown)).second)
-      throw UsageError(fmt::format("--{} and another output both name '{}'; change one", flag, name));
+      throw UsageError(
+          fmt::format("--{} and another output both name '{}'; change one", flag, name));
   }
 }
 
@@ -100,8 +101,10 @@ void save_schedule(const Arguments& arguments, const CaseChoice& choice) {
   const JobSchedule* job = choice.cases.front().job.get();
   if (job == nullptr)
     throw UsageError("--save-schedule needs a job; add --replay, or --strategy train, moe or kv");
-  if (std::ranges::any_of(choice.cases, [&](const CaseSpec& spec) { return spec.job.get() != job; }))
-    throw UsageError("--save-schedule writes one schedule, and the cases have several; save each alone");
+  if (std::ranges::any_of(choice.cases,
+                          [&](const CaseSpec& spec) { return spec.job.get() != job; }))
+    throw UsageError(
+        "--save-schedule writes one schedule, and the cases have several; save each alone");
   std::string text;
   for (const std::string& note : job->notes) text += "# " + results::printable(note) + "\n";
   OutputFile(*name).write(text + job->schedule.text());
@@ -164,7 +167,8 @@ void save_and_show(const Arguments& arguments, const Measuring& measuring, Resul
               << "\n";
   }
   const std::string shown = render_text(measuring.page(results::Report(sources)));
-  if (arguments.text("out") == "-" || arguments.text("jsonl") == "-" || arguments.text("save-schedule") == "-") {
+  if (arguments.text("out") == "-" || arguments.text("jsonl") == "-" ||
+      arguments.text("save-schedule") == "-") {
     std::cerr << shown;
   } else {
     attempt([&] { print(shown); });

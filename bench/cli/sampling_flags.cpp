@@ -49,6 +49,8 @@ void set_durations(const Arguments& arguments, std::vector<CaseSpec>& cases) {
       throw UsageError(fmt::format("--duration and --{} both say how long to run; drop one",
                                    spec.iters_fixed ? "iters" : "min-time"));
     }
+    if (spec.has_requests && arguments.has("min-time"))
+      throw UsageError("a launch runs each request once; drop --min-time, or use --duration");
     if (given || spec.seconds > 0)
       spec.seconds =
           arguments.seconds(given ? "duration" : "min-time", spec.seconds, kShortestDuration);

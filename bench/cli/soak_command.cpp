@@ -65,8 +65,10 @@ SoakSettings read_soak_flags(const Arguments& arguments, const CaseSpec& spec) {
   } catch (const transport::Unavailable&) {
     return settings;  // The case will be skipped, with the reason.
   }
-  if (workload.pacing)
-    throw UsageError("a soak runs steps back to back, and this schedule has requests; use `psbench run --duration`");
+  if (spec.has_requests)
+    throw UsageError(
+        "a soak runs steps back to back, and this schedule has requests; use `psbench run "
+        "--duration`");
   settings.kills = read_events(arguments, "kill", workload, settings.duration_seconds);
   settings.joins = read_events(arguments, "join", workload, settings.duration_seconds);
   for (std::size_t i = 0; i < settings.joins.size(); ++i) {

@@ -27,8 +27,9 @@ constexpr std::uint64_t tag_of(MessageKind kind, std::uint64_t round) {
 class LinkIo {
  public:
   /// Messages tell the peer which round is the last, and `last_round` is set when one has come.
-  LinkIo(const Workload& workload, const LinkPlan& plan, std::unique_ptr<transport::Link> link, transport::Waiter& waiter,
-         FibreScheduler& scheduler, Timeline& timeline, std::atomic<std::uint64_t>& last_round)
+  LinkIo(const Workload& workload, const LinkPlan& plan, std::unique_ptr<transport::Link> link,
+         transport::Waiter& waiter, FibreScheduler& scheduler, Timeline& timeline,
+         std::atomic<std::uint64_t>& last_round)
       : workload_(workload),
         displaces_(!plan.needs_copy),
         link_(std::move(link)),

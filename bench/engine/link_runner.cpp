@@ -263,9 +263,13 @@ void LinkRunner::take(const step::Stamp& stamp) {
   verifier_.stamp(tensor(stamp.tensor), round_, stamp);
 }
 
-void LinkRunner::take(const step::StampPart& stamp) { verifier_.stamp(tensor(stamp.tensor), stamp); }
+void LinkRunner::take(const step::StampPart& stamp) {
+  verifier_.stamp(tensor(stamp.tensor), stamp);
+}
 
-void LinkRunner::take(const step::Unstamp& unstamp) { tensor(unstamp.tensor).unstamp(unstamp.word); }
+void LinkRunner::take(const step::Unstamp& unstamp) {
+  tensor(unstamp.tensor).unstamp(unstamp.word);
+}
 
 void LinkRunner::take(const step::SpotCheck& check) {
   verifier_.spot_check(tensor(check.tensor), round_, check);

@@ -106,8 +106,9 @@ void Task::make_runner(Thread& thread, std::uint32_t link) {
   // A transport that lends the sender's memory copies a large inbox past the cache, and a check
   // would have to read it back. So the engine copies and checks it in one pass instead.
   const bool copies_payloads =
-      planned.needs_copy || (endpoint_of(link).lends_senders_memory() && workload_.verification == Verification::All &&
-      (resources_.on_gpu || transport::bypasses_cache(planned.inbox().size, planned.max_payload)));
+      planned.needs_copy ||
+      (endpoint_of(link).lends_senders_memory() && workload_.verification == Verification::All &&
+       (resources_.on_gpu || transport::bypasses_cache(planned.inbox().size, planned.max_payload)));
   auto made = endpoint_of(link).make_link(
       {.id = planned.id,
        .listens = planned.accepts,
@@ -214,8 +215,9 @@ Measurement Task::measurement() const {
     }
     sum.links.push_back({in_seconds(totals.elapsed), in_seconds(totals.blocked),
                          totals.received.bytes, totals.rounds, totals.progress});
-    for (const Clock::duration time : totals.counted)
-      sum.counted_seconds.push_back(in_seconds(time) / static_cast<double>(totals.rounds));
+    sum.counted_seconds.resize(std::max(sum.counted_seconds.size(), totals.counted.size()));
+    for (std::size_t total = 0; const Clock::duration time : totals.counted)
+      sum.counted_seconds[total++] += in_seconds(time) / static_cast<double>(totals.rounds);
     sum.adding_seconds += in_seconds(totals.adding);
     sum.verifying_seconds += in_seconds(totals.verifying);
     sum.received_chunks += totals.received.chunks;

@@ -271,10 +271,12 @@ struct CountTime {
 
 }  // namespace step
 
-using Step = std::variant<step::Send, step::Land, step::Add, step::Copy, step::Signal, step::Await,
-                          step::Post, step::Wait, step::Fill, step::Stamp, step::SpotCheck,
-                          step::Verify, step::Pause, step::Conclude, step::Start, step::Pace,
-                          step::Finish, step::Snapshot, step::SendChecksum, step::CompareChecksum, step::Generate, step::Raise, step::Reach, step::StampPart, step::Unstamp, step::CountTime>;
+using Step =
+    std::variant<step::Send, step::Land, step::Add, step::Copy, step::Signal, step::Await,
+                 step::Post, step::Wait, step::Fill, step::Stamp, step::SpotCheck, step::Verify,
+                 step::Pause, step::Conclude, step::Start, step::Pace, step::Finish, step::Snapshot,
+                 step::SendChecksum, step::CompareChecksum, step::Generate, step::Raise,
+                 step::Reach, step::StampPart, step::Unstamp, step::CountTime>;
 using Steps = std::vector<Step>;
 
 struct StepSink : std::function<void(const Step&)> {};

@@ -145,7 +145,7 @@ LinkEnd PlanBuilder::connect(Pipeline& pipeline, const LinkRequest& request) {
       .incoming = window_over(request.incoming),
       .lands = request.lands,
       .needs_progress = request.needs_progress,
- .needs_copy = request.needs_copy};
+      .needs_copy = request.needs_copy};
   for (const TensorSet* tensors : {&request.outgoing, &request.incoming}) {
     for (const TensorRef& tensor : *tensors)
       link.max_payload = std::max(link.max_payload, tensor.plan.shard.chunk * kernels::kWordBytes);

@@ -78,6 +78,7 @@ struct CaseSpec {
   Skew skew;
   std::string requests;
   std::shared_ptr<const JobSchedule> job;  ///< The schedule that those six give.
+  bool has_requests = false;               ///< Whether its steps are due at times of their own.
   double scale = 1;
   std::uint32_t job_ranks_per_host = 1;
   double link_mb_per_s = 100 * kMbInAGbit;

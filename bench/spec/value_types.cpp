@@ -171,9 +171,9 @@ ValueType<double> fraction() {
       const char* end = part.data() + part.size();
       return std::from_chars(part.data(), end, value).ptr == end ? value : 0;
     };
-    const double value = text.ends_with('%')
-                             ? parse_percent(text).value_or(0) / 100
-                             : number(parts.front()) / (parts.size() == 2 ? number(parts.back()) : 1);
+    const double value = text.ends_with('%') ? parse_percent(text).value_or(0) / 100
+                                             : number(parts.front()) /
+                                                   (parts.size() == 2 ? number(parts.back()) : 1);
     if (value >= 1e-12 && value <= 1 && parts.size() <= 2) return value;
     throw UsageError("use a fraction above 0 and up to 1, such as 0.01, 1/64 or 5%");
   };

@@ -7,15 +7,18 @@ namespace psbench::bench {
 IntervalRates::IntervalRates(const Job& job, OnInterval on_interval)
     : length_(job.interval_seconds),
       payload_bytes_(static_cast<double>(job.workload.bytes_of_all_workers())),
+      counts_all_bytes_(job.workload.replay.has_value()),
       on_interval_(std::move(on_interval)),
       running_(job.workload.tasks().size()) {
   if (const auto ratio = make_pattern(job.workload)->accounting().busbw_per_algbw)
     busbw_factor_ = *ratio / job.workload.workers;
+  if (counts_all_bytes_) bytes_per_round_ = payload_bytes_;
 }
 
 void IntervalRates::add(const protocol::Sample& sample) {
   const std::size_t number = samples_from_[sample.task]++;
-  if (number == 0) bytes_per_round_ += static_cast<double>(sample.bytes_per_round);
+  if (number == 0 && !counts_all_bytes_)
+    bytes_per_round_ += static_cast<double>(sample.bytes_per_round);
   pending_[number].push_back(sample);
   while (running_ > 0 && pending_[open_].size() == running_) close_interval();
 }

@@ -24,6 +24,8 @@ class IntervalRates {
   double length_;
   double payload_bytes_;
   std::optional<double> busbw_factor_;
+  // A schedule's payload is all that it sends, and its rounds may differ in size.
+  bool counts_all_bytes_;
   OnInterval on_interval_;
   std::size_t running_;  // The tasks that had not ended before the open interval.
   std::map<TaskId, std::size_t> samples_from_;

@@ -33,7 +33,7 @@ std::vector<RowSum> sum_rows(const Schedule& schedule, const std::vector<Traffic
     for (const auto& [total, each] : by_rank[rank]) {
       const ScheduledOperation& operation = schedule.operations[each.operation];
       const NamedGroups& groups = schedule.groups[operation.groups];
-      if (total <= TimeTotals::kCompute || groups.group_of(rank).size() == 1) continue;
+      if (total <= TimeTotals::kLastSends || groups.group_of(rank).size() == 1) continue;
       const results::ScheduleRow row{
           groups.label(),
           name_of(is_point_to_point(operation.kind) ? OperationKind::Send : operation.kind),
@@ -46,14 +46,15 @@ std::vector<RowSum> sum_rows(const Schedule& schedule, const std::vector<Traffic
       first = std::min(first, operation.groups);
     }
   }
-  std::ranges::stable_sort(sums, {}, [&](const RowSum& sum) { return first_groups[sum.row.group]; });
+  std::ranges::stable_sort(sums, {},
+                           [&](const RowSum& sum) { return first_groups[sum.row.group]; });
   return sums;
 }
 
 void add_to(RankTraffic& sum, const RankTraffic& more) {
-  for (const auto figure :
-       {&RankTraffic::count, &RankTraffic::buffer_bytes, &RankTraffic::sent_bytes,
-        &RankTraffic::within_host_bytes, &RankTraffic::blocking_bytes, &RankTraffic::compute_seconds})
+  for (const auto figure : {&RankTraffic::count, &RankTraffic::buffer_bytes,
+                            &RankTraffic::sent_bytes, &RankTraffic::within_host_bytes,
+                            &RankTraffic::blocking_bytes, &RankTraffic::compute_seconds})
     sum.*figure += more.*figure;
 }
 
@@ -76,11 +77,11 @@ results::ScheduleRow row_of(const RowSum& sum, const std::vector<TrafficByTotal>
     for (const std::uint32_t total : totals) add_to(own, by_rank[rank].at(total));
     row.count = std::max<std::uint64_t>(row.count, std::llround(std::ceil(own.count - 1e-6)));
     row.least_seconds = std::max(row.least_seconds, least_seconds_of(own, link_mb_per_s));
+    row.all_ranks += own.count > 0 ? 1 : 0;
     add_to(all, own);
   }
   if (const std::uint64_t mean = std::llround(all.buffer_bytes / all.count); mean != row.bytes)
     row.max_bytes = std::exchange(row.bytes, mean);
-  row.all_ranks = sum.totals_of_rank.size();
   row.buffer_bytes = std::llround(all.buffer_bytes / row.all_ranks);
   row.sent_bytes = std::llround(all.sent_bytes / row.all_ranks);
   row.within_host_bytes = std::llround(all.within_host_bytes / row.all_ranks);
@@ -101,7 +102,8 @@ void note_reductions(const CaseSpec& spec, const Replay& replay, const RankTraff
   }
   if (all.within_host_bytes > 0) {
     planned.notes.push_back(fmt::format(
-        "{} of the job's bytes stay within its hosts of {} ranks, and are not sent; a ring that has "
+        "{} of the job's bytes stay within its hosts of {} ranks, and are not sent; a ring that "
+        "has "
         "such hops sends its other hops without their sums",
         results::format_percent(all.within_host_bytes / (all.within_host_bytes + all.sent_bytes)),
         spec.job_ranks_per_host));
@@ -121,14 +123,13 @@ void describe_job(const CaseSpec& spec, const Replay& replay, results::Case& pla
   const std::vector<TrafficByTotal> by_rank = full_size_traffic(replay);
   boost::crc_32_type checksum;
   checksum.process_bytes(replay.schedule.text().data(), replay.schedule.text().size());
-  results::JobStep step{
-      .checksum = fmt::format("{:08x}", checksum.checksum()),
-      .job_steps = schedule.job_steps,
-      .is_request = spec.job->request_bytes || !schedule.request_times().empty(),
-      .scale = spec.scale,
-      .link_mb_per_s = spec.link_mb_per_s,
-      .compute_seconds = compute_bound_seconds(schedule),
-      .real_seconds = spec.step_seconds};
+  results::JobStep step{.checksum = fmt::format("{:08x}", checksum.checksum()),
+                        .job_steps = schedule.job_steps,
+                        .is_request = spec.job->request_bytes || spec.has_requests,
+                        .scale = spec.scale,
+                        .link_mb_per_s = spec.link_mb_per_s,
+                        .compute_seconds = compute_bound_seconds(schedule),
+                        .real_seconds = spec.step_seconds};
   RankTraffic all;
   for (const TrafficByTotal& traffic : by_rank) {
     const RankTraffic own = sum_of_totals(traffic);
@@ -155,23 +156,35 @@ results::StepTimes step_times_of(const Replay& replay, double compute_seconds,
     return total < counted[rank].size() ? counted[rank][total] : 0;
   };
   results::StepTimes times{.blocked_seconds = std::vector<double>(by_rank.size())};
+  std::vector<double> steps(by_rank.size());
   double planned_gaps = 0;
   double real_gaps = 0;
+  double waits = 0;
   for (std::uint32_t rank = 0; rank < by_rank.size(); ++rank) {
-    times.seconds = std::max(times.seconds, std::reduce(counted[rank].begin(), counted[rank].end()));
+    steps[rank] = std::reduce(counted[rank].begin(), counted[rank].end());
     planned_gaps += sum_of_totals(by_rank[rank]).compute_seconds;
     real_gaps += seconds_in(rank, TimeTotals::kCompute);
+    waits += seconds_in(rank, TimeTotals::kReceives);
   }
-  // A sleep ends a little late, and that is no communication.
-  if (planned_gaps > 0) compute_seconds *= real_gaps / planned_gaps;
-  times.communication_seconds = std::max(times.seconds - compute_seconds, 0.0);
   for (const RowSum& sum : sum_rows(*replay.schedule, by_rank)) {
     double seconds = 0;
     for (const auto& [rank, totals] : sum.totals_of_rank) {
-      for (const std::uint32_t total : totals) seconds += seconds_in(rank, total);
+      double own = 0;
+      for (const std::uint32_t total : totals) own += seconds_in(rank, total);
+      seconds += own;
+      // A send runs beside its sender's other operations, and takes its receiver's time.
+      if (sum.row.operation == name_of(OperationKind::Send)) {
+        steps[rank] -= own;
+        waits -= own;
+      }
     }
-    times.row_seconds.push_back(seconds / static_cast<double>(sum.totals_of_rank.size()));
+    times.row_seconds.push_back(seconds / row_of(sum, by_rank, 1).all_ranks);
   }
+  times.seconds = std::ranges::max(steps);
+  times.waiting_seconds = std::max(waits, 0.0) / static_cast<double>(by_rank.size());
+  // A sleep ends a little late, and that is no communication.
+  if (planned_gaps > 0) compute_seconds *= real_gaps / planned_gaps;
+  times.communication_seconds = std::max(times.seconds - compute_seconds, 0.0);
   for (const PairTraffic& pair : traffic) {
     for (const protocol::Report* end : {pair.sender, pair.receiver})
       times.blocked_seconds[end->task.index] += pair.sender_blocked_seconds / pair.operations();

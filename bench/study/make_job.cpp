@@ -180,8 +180,9 @@ std::uint32_t in_flight_for(const CaseSpec& spec, const Workload& workload) {
 
 // The requests differ in size, so a launch runs a known number of them, however long they take.
 // With --rate, only their sizes are used.
-void follow_requests(const CaseSpec& spec, std::vector<double> times, Workload& workload) {
+void follow_requests(const CaseSpec& spec, Workload& workload) {
   constexpr double kShortestSeconds = 1e-3;
+  const std::vector<double> times = spec.job->schedule->request_times();
   const auto count = static_cast<double>(times.size());
   const double period = std::max(times.back(), kShortestSeconds) * count / std::max(count - 1, 1.0);
   Pacing& pacing = workload.pacing.emplace(
@@ -192,10 +193,12 @@ void follow_requests(const CaseSpec& spec, std::vector<double> times, Workload& 
     return;
   }
   if (spec.is_timed()) {
-    const auto due = std::ranges::lower_bound(times, std::fmod(spec.seconds, period)) - times.begin();
-    workload.iters = std::max(
-        1LL, std::llround(spec.rate ? spec.seconds * pacing.operations_per_s
-                                    : std::floor(spec.seconds / period) * count + static_cast<double>(due)));
+    const auto due =
+        std::ranges::lower_bound(times, std::fmod(spec.seconds, period)) - times.begin();
+    workload.iters =
+        std::max(1LL, std::llround(spec.rate ? spec.seconds * pacing.operations_per_s
+                                             : std::floor(spec.seconds / period) * count +
+                                                   static_cast<double>(due)));
   }
   if (auto& replay = workload.replay)
     replay->sent_bytes = sent_bytes_by_rank(*replay->schedule, replay->reduction, workload.iters);
@@ -204,12 +207,12 @@ void follow_requests(const CaseSpec& spec, std::vector<double> times, Workload& 
 void set_length(const CaseSpec& spec, Workload& workload) {
   if (spec.rate) {
     // A job's rate counts what its busiest rank sends.
-    const double bits = 8.0 * static_cast<double>(workload.replay ? std::ranges::max(workload.replay->sent_bytes) : workload.bytes());
+    const double bits =
+        8.0 * static_cast<double>(workload.replay ? std::ranges::max(workload.replay->sent_bytes)
+                                                  : workload.bytes());
     workload.pacing = {spec.rate->per_second / (spec.rate->in_bits ? bits : 1), spec.arrivals};
   }
-  if (const auto times = spec.job ? spec.job->schedule->request_times() : std::vector<double>{};
-      !times.empty())
-    return follow_requests(spec, times, workload);
+  if (spec.has_requests) return follow_requests(spec, workload);
   if (!spec.is_timed()) return;
   workload.seconds = spec.seconds;
   workload.iters = kEndlessIters;

@@ -17,7 +17,8 @@ struct PairTraffic {
   double seconds = 0;  ///< The time from the start until its last link had finished.
   /// A lower bound on the time for which one link's data waited for the network.
   double blocked_seconds = 0;
-  /// The longest that one link's sender waited for the network or for the receiver to take its data.
+  /// The longest that one link's sender waited for the network or for the receiver to take its
+  /// data.
   double sender_blocked_seconds = 0;
 
   [[nodiscard]] bool is_local() const { return sender->record.host == receiver->record.host; }

@@ -55,7 +55,8 @@ void check_pauses(const Workload& workload, double timeout_seconds) {
   constexpr double kLongestGap = 15;
   if (workload.straggler && workload.straggler->seconds > timeout_seconds / 2)
     throw UsageError("the others would take this --straggler for a stall; raise --timeout");
-  if (workload.pacing && workload.pacing->times.empty() && kLongestGap / workload.pacing->operations_per_s > timeout_seconds) {
+  if (workload.pacing && workload.pacing->times.empty() &&
+      kLongestGap / workload.pacing->operations_per_s > timeout_seconds) {
     throw UsageError(fmt::format(
         "at {:.3g} operations a second, a gap between two could be taken for a stall; raise --rate "
         "or --timeout, or lower --size",
@@ -270,8 +271,7 @@ const std::vector<protocol::Probed>& Runner::probe(const CaseSpec& spec, bool on
 
 void Runner::measure(CaseSpec spec, results::Case& measured, double min_seconds) {
   const char* length = min_seconds > 0 ? "min-time" : "auto";
-  if (spec.job && !spec.is_timed() && !spec.job->schedule->request_times().empty())
-    spec.iters_fixed = true;
+  if (spec.has_requests && !spec.is_timed()) spec.iters_fixed = true;
   if (spec.iters_fixed || spec.is_timed()) {
     const auto try_size = [this](const CaseSpec& tried, results::Case& trial) {
       repeat(tried, "duration", trial);

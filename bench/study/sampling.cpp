@@ -126,7 +126,8 @@ class Sampler {
   // With a matrix, a schedule or uneven shards, the hosts would get other loads, and might lack the
   // memory.
   static bool wants_reverse_order(const CaseSpec& spec, const results::Case& measured) {
-    return spec.matrix.empty() && !spec.job && has_even_shards(measured) && measured.host_count > 2 &&
+    return spec.matrix.empty() && !spec.job && has_even_shards(measured) &&
+           measured.host_count > 2 &&
            std::ranges::any_of(measured.slow, [](const results::SlowPart& part) {
              return part.hosts.size() == 2 || part.blocked_share;
            });

@@ -160,11 +160,14 @@ class SoakRun {
 
   // A job's times are means over its steps.
   void count_step(const results::StepTimes& lap) {
-    const double weight = static_cast<double>(workload_.iters) / static_cast<double>(steps_ += workload_.iters);
+    const double weight =
+        static_cast<double>(workload_.iters) / static_cast<double>(steps_ += workload_.iters);
     results::StepTimes& means = total_.step.emplace(total_.step.value_or(lap));
     means.seconds = std::lerp(means.seconds, lap.seconds, weight);
-    means.communication_seconds = std::lerp(means.communication_seconds, lap.communication_seconds, weight);
-    for (const auto figure : {&results::StepTimes::row_seconds, &results::StepTimes::blocked_seconds}) {
+    means.communication_seconds =
+        std::lerp(means.communication_seconds, lap.communication_seconds, weight);
+    for (const auto figure :
+         {&results::StepTimes::row_seconds, &results::StepTimes::blocked_seconds}) {
       for (std::size_t i = 0; double& mean : means.*figure)
         mean = std::lerp(mean, (lap.*figure)[i++], weight);
     }

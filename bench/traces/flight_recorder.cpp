@@ -36,7 +36,8 @@ void add_recorder_entry(const TraceJson& entry, RankTrace& trace) {
   TraceRecord record{
       .kind = *kind,
       .group = text_in(group.is_array() ? item_of(group, 0) : member_of(entry, "pg_id")),
-      .sequence = count_in(member_of(entry, entry.contains("seq_id") ? "seq_id" : "collective_seq_id")),
+      .sequence =
+          count_in(member_of(entry, entry.contains("seq_id") ? "seq_id" : "collective_seq_id")),
       .input_bytes = bytes_of_tensors(member_of(entry, "input_sizes"),
                                       member_of(entry, "input_dtypes"), trace),
       .output_bytes = bytes_of_tensors(member_of(entry, "output_sizes"),

@@ -127,7 +127,8 @@ void ProfilerEvents::add_call(const std::string& name, const TraceJson& argument
                 elements_in_argument(arguments, input),
                 elements_in_argument(arguments, output),
                 text_in(item_of(member_of(arguments, "Input type"), input))};
-  if (*kind == OperationKind::AllToAll) call.record.splits = counts_in(item_of(values, kInputSplits));
+  if (*kind == OperationKind::AllToAll)
+    call.record.splits = counts_in(item_of(values, kInputSplits));
   gloo_calls_.push_back(std::move(call));
 }
 

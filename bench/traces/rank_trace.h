@@ -28,7 +28,7 @@ struct TraceRecord {
 
 struct TraceGroup {
   std::string description;
-  RankList ranks;  ///< It is empty if the trace does not list them.
+  RankList ranks;          ///< It is empty if the trace does not list them.
   std::uint64_t size = 0;  ///< It is 0 if the trace does not state it.
 };
 

@@ -24,7 +24,8 @@ std::vector<std::uint32_t> name_groups(const std::vector<JobGroup>& groups,
   for (const JobGroup& group : groups) {
     const auto has_room = [&](const Named& named) {
       return named.label == group.label && group.alike.size() == 1 &&
-             std::ranges::none_of(group.members, [&](auto rank) { return named.ranks.contains(rank); });
+             std::ranges::none_of(group.members,
+                                  [&](auto rank) { return named.ranks.contains(rank); });
     };
     auto named = std::ranges::find_if(names, has_room);
     if (named == names.end()) named = names.insert(names.end(), {group.label});
@@ -38,7 +39,8 @@ std::vector<std::uint32_t> name_groups(const std::vector<JobGroup>& groups,
   for (Named& named : names) {
     const std::string label = named.label.empty() ? "group" : named.label;
     const int use = ++uses[label];
-    builder.add_groups(use == 1 ? label : fmt::format("{}.{}", label, use), std::move(named.members));
+    builder.add_groups(use == 1 ? label : fmt::format("{}.{}", label, use),
+                       std::move(named.members));
   }
   return indexes;
 }
@@ -146,7 +148,8 @@ class TraceScheduler {
 
   // PyTorch's receives need not block, and a schedule's do.
   bool postpone_a_receive() {
-    const auto stuck = std::ranges::find_if(channels_, [](auto& each) { return each.second.awaited; });
+    const auto stuck =
+        std::ranges::find_if(channels_, [](auto& each) { return each.second.awaited; });
     if (stuck == channels_.end()) return false;
     stuck->second.awaited = false;
     ++stuck->second.postponed;

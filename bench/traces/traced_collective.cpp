@@ -42,8 +42,9 @@ void check_agreement(const TracedCollective& records, const JobGroup& group) {
     throw UsageError(fmt::format(
         "it would deadlock: rank {} has {} with {} bytes, where rank {} has {} with {}; either the "
         "job hung there, or the traces are of different steps",
-        group.members[first_position], describe_record(*first, group), whole_buffer(*first, members),
-        group.members[position], describe_record(*other, group), whole_buffer(*other, members)));
+        group.members[first_position], describe_record(*first, group),
+        whole_buffer(*first, members), group.members[position], describe_record(*other, group),
+        whole_buffer(*other, members)));
   }
 }
 
@@ -108,7 +109,8 @@ void divide_all_to_all(const TracedCollective& records, std::size_t members,
 std::string describe_record(const TraceRecord& record, const JobGroup& group) {
   const bool is_numbered = record.sequence && is_collective(record.kind);
   return fmt::format("{}{} in {}", name_of(record.kind),
-                     is_numbered ? fmt::format(" {}", record.sequence.value_or(0)) : "", group.label);
+                     is_numbered ? fmt::format(" {}", record.sequence.value_or(0)) : "",
+                     group.label);
 }
 
 ScheduledOperation merge_records(const TracedCollective& records, const JobGroup& group,

@@ -81,9 +81,9 @@ class GroupFinder {
     job_.group_index[{rank, name}] = known->second;
     if (!is_new) return;
     const bool is_described = !group.description.empty() && group.description != "undefined";
-    job_.groups.push_back(
-        {as_group_name(is_described ? group.description : name), members,
-         job_.trace_of_rank.size() == 1 ? groups_like(members, job_.ranks) : std::vector<RankList>{members}});
+    job_.groups.push_back({as_group_name(is_described ? group.description : name), members,
+                           job_.trace_of_rank.size() == 1 ? groups_like(members, job_.ranks)
+                                                          : std::vector<RankList>{members}});
   }
 
   TracedJob& job_;

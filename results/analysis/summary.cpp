@@ -192,6 +192,7 @@ void summarise_step(const std::vector<Repetition>& repetitions, JobStep& step,
   const double communication = median(column(launches, &StepTimes::communication_seconds));
   step.seconds = median(column(launches, &StepTimes::seconds));
   step.communication_seconds = communication;
+  step.waiting_seconds = median(column(launches, &StepTimes::waiting_seconds));
   if (const double real = step.real_seconds.value_or(0) * step.job_steps * step.scale; real > 0)
     step.share_of_real = communication / real;
   for (std::size_t i = 0; const double seconds : medians_of_columns(row_seconds))

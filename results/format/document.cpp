@@ -37,6 +37,7 @@ bool has_usable_figures(const Case& measured) {
 
 bool is_held_back(const Case& measured) {
   return !measured.params.text("straggler").empty() || measured.background ||
+         (measured.step && measured.step->compute_seconds > 0) ||
          (measured.open_loop && !measured.open_loop->overloaded);
 }
 

@@ -376,11 +376,11 @@ struct Case {
   PSBENCH_FIELDS(name, source, source_facts, params, named_params, status, reason, verified,
                  corrupt, verification, pattern, timing, warnings, emulated, shared_gpu, tunnelled,
                  host_count, chunk_bytes, warmup_iters, memory_needed_bytes, notes, model,
-                 matrix_checksum, algorithm, blocks, auto_size, operation_bytes, step, schedule, busiest_host,
-                 tasks, fact_keys, receiver, mb_per_s, algbw_mb_per_s, busbw_mb_per_s, steps_per_s,
-                 operations_per_s, messages_per_s, worker_mb_per_s, link_mb_per_s, links, nics,
-                 latency_us, worker_shares, fairness, open_loop, background, roles, ceilings,
-                 counters, limit, slow, slow_when_reversed, soak, repetitions)
+                 matrix_checksum, algorithm, blocks, auto_size, operation_bytes, step, schedule,
+                 busiest_host, tasks, fact_keys, receiver, mb_per_s, algbw_mb_per_s, busbw_mb_per_s,
+                 steps_per_s, operations_per_s, messages_per_s, worker_mb_per_s, link_mb_per_s,
+                 links, nics, latency_us, worker_shares, fairness, open_loop, background, roles,
+                 ceilings, counters, limit, slow, slow_when_reversed, soak, repetitions)
 };
 
 struct Document {
@@ -409,8 +409,8 @@ bool has_servers(const Case& measured);
 /// most other tools check no data.
 bool has_usable_figures(const Case& measured);
 
-/// Whether the user has set the case's rate, by a straggler, by --rate or by other traffic. The
-/// rate then says nothing about what limits the path.
+/// Whether the user has set the case's rate, by a straggler, compute gaps, --rate or other traffic.
+/// The rate then says nothing about what limits the path.
 bool is_held_back(const Case& measured);
 
 /// Returns the median latency, or else the mean, or else 0.

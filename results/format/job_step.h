@@ -18,7 +18,7 @@ struct ScheduleRow {
   std::uint64_t bytes = 0;                 ///< The whole buffer, or the mean of several sizes.
   std::optional<std::uint64_t> max_bytes;  ///< It is set if the sizes differ.
   std::uint64_t count = 0;                 ///< The most for any one rank.
-  std::uint32_t all_ranks = 0;             ///< The ranks that take part, in all groups.
+  std::uint32_t all_ranks = 0;             ///< The ranks that do it, in all groups.
   /// The next three are means over those ranks, for a whole step.
   std::uint64_t buffer_bytes = 0;
   std::uint64_t sent_bytes = 0;
@@ -33,10 +33,11 @@ struct ScheduleRow {
 struct StepTimes {
   double seconds = 0;
   double communication_seconds = 0;
+  double waiting_seconds = 0;
   std::vector<double> row_seconds;
   /// For each rank, this sums how long its transfers in both directions were held up.
   std::vector<double> blocked_seconds;
-  PSBENCH_FIELDS(seconds, communication_seconds, row_seconds, blocked_seconds)
+  PSBENCH_FIELDS(seconds, communication_seconds, waiting_seconds, row_seconds, blocked_seconds)
 };
 
 struct JobStep {
@@ -51,12 +52,14 @@ struct JobStep {
   /// The rest is set after a run.
   std::optional<double> seconds;
   std::optional<double> communication_seconds;
+  /// How long the mean rank waited for sends that had not begun, as in a pipeline's bubble.
+  std::optional<double> waiting_seconds;
   std::optional<double> share_of_real;
   std::optional<std::string> slowest_rank;
   std::optional<double> slowest_factor;  ///< Its blocked time over the median rank's.
   PSBENCH_FIELDS(checksum, job_steps, is_request, scale, link_mb_per_s, least_seconds,
-                 compute_seconds, real_seconds, seconds, communication_seconds, share_of_real,
-                 slowest_rank, slowest_factor)
+                 compute_seconds, real_seconds, seconds, communication_seconds, waiting_seconds,
+                 share_of_real, slowest_rank, slowest_factor)
 };
 
 }  // namespace psbench::results

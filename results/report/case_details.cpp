@@ -37,7 +37,8 @@ Parts outcome_and_figures(const Case& shown, bool full) {
   // Scripts search for the reason of a failure, so it stays on one line.
   Parts parts = paragraphs(
       {outcome}, shown.latency_us ? Paragraph::Style::Plain : Paragraph::Style::Unwrapped);
-  if (shown.status == status::kPlanned && !shown.soak && !shown.latency_us)
+  if (shown.status == status::kPlanned && !shown.soak && !shown.latency_us &&
+      (!shown.step || spans_hosts(shown)))
     parts.emplace_back(Paragraph{layout_text(shown), Paragraph::Style::Unwrapped});
   Lines lines;
   for (const Warning& each : shown.warnings) lines.push_back(each.sentence);
@@ -55,9 +56,11 @@ Parts outcome_and_figures(const Case& shown, bool full) {
                     format_rough_size(static_cast<double>(*shown.operation_bytes)));
   if (has_small_messages(shown) && !is_stream && !shown.open_loop)
     lines.push_back(format_count(shown.messages_per_s.value_or(0)) + " messages per second");
-  if (!steps_text(shown).empty()) lines.push_back(steps_text(shown) + " steps per second");
+  if (!steps_text(shown).empty() && !(shown.step && shown.open_loop))
+    lines.push_back(steps_text(shown) + " steps per second");
   lines.push_back(open_loop_text(shown));
-  if (shown.latency_us && !is_stream && !shown.step) lines.push_back("latency " + latency_text(*shown.latency_us));
+  if (shown.latency_us && !is_stream && !shown.step)
+    lines.push_back("latency " + latency_text(*shown.latency_us));
   append(lines, {retransmissions_text(shown), shares_text(shown)});
   append(parts, paragraphs(lines));
   return parts;
@@ -117,7 +120,8 @@ Page details_page(const Case& shown, Verbosity verbosity) {
   Parts details;
   if (measured && full)
     details = {role_table(shown), Paragraph{"in force: " + settings_in_force(shown)}};
-  if ((dry && (full || !shown.step)) || (measured && uses_nics && full)) details.emplace_back(placement_table(shown));
+  if ((dry && (full || !shown.step)) || (measured && uses_nics && full))
+    details.emplace_back(placement_table(shown));
   if (measured) details.emplace_back(nic_table(shown));
   append(details, paragraphs({limit_text(shown)}));
   if (measured && spans_hosts(shown) && (full || shown.tasks.size() > 2))

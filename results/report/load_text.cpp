@@ -136,9 +136,12 @@ std::string latency_text(const Latency& latency) {
 std::string open_loop_text(const Case& shown) {
   if (!shown.open_loop) return "";
   const Latency& late = shown.open_loop->lateness_us;
-  return fmt::format("{} of {} operations a second; the generator ran late by {}",
-                     format_count(shown.operations_per_s.value_or(0)),
-                     format_count(shown.open_loop->offered_per_s),
+  // All ranks of a job take part in each of its steps.
+  const double ranks = shown.step ? shown.params.workers() : 1;
+  return fmt::format("{} of {} {} a second; the generator ran late by {}",
+                     format_count(shown.operations_per_s.value_or(0) / ranks),
+                     format_count(shown.open_loop->offered_per_s / ranks),
+                     shown.step ? "steps" : "operations",
                      latency_text({.p50 = late.p50, .p99 = late.p99, .max = late.max}));
 }
 

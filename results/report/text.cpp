@@ -169,7 +169,8 @@ bool has_small_messages(const Case& shown) {
 }
 
 std::string steps_text(const Case& shown) {
-  const bool like_training = !shown.params.text("model").empty() || shown.params.is_on("sync");
+  const bool like_training =
+      !shown.params.text("model").empty() || shown.params.is_on("sync") || shown.step;
   return like_training && shown.steps_per_s ? format_figure(*shown.steps_per_s) : "";
 }
 

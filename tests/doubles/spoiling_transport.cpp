@@ -89,11 +89,13 @@ class SpoilingLink final : public Link {
     const std::uint64_t round = message.tag >> 2;
     const std::uint64_t chosen = options.number("spoiling.round").value_or(0);
     if (round < chosen) earlier_[message.offset].assign(payload.begin(), payload.end());
-    if (fault == "none" || round != chosen || payload.size() < 3 * kPage ||
+    const std::uint64_t size = options.number("spoiling.size").value_or(0);
+    const bool suits = size > 0 ? payload.size() == size : payload.size() >= 3 * kPage;
+    if (fault == "none" || round != chosen || !suits ||
         spec_.listens != (options.text("spoiling.at") == "listener") || !claim())
       return false;
     const std::vector<std::byte>& earlier = earlier_.at(message.offset);
-    if (fault == "word") payload[kPage + 1000] ^= std::byte{1};
+    if (fault == "word") payload[(kPage + 1000) % payload.size()] ^= std::byte{1};
     if (fault == "page") std::copy_n(&earlier[kPage], kPage, &payload[kPage]);
     if (fault == "body") std::copy(earlier.begin() + 64, earlier.end(), payload.begin() + 64);
     return true;
@@ -143,6 +145,7 @@ class SpoilingTransport final : public Transport {
           "the lowest bit of a word, or a page or all but 64 bytes from an earlier round",
           {"none", "word", "page", "body"}},
          {"spoiling.at", Kind::Choice, "listener", "the receiving end", {"listener", "dialler"}},
+         {"spoiling.size", Kind::Count, "0", "the payload's bytes; 0 is any from three pages up"},
          {"spoiling.round", Kind::Count, "0", "the round, with those of the warm-up"}});
     return description;
   }

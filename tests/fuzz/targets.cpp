@@ -1,5 +1,6 @@
 #include "targets.h"
 
+#include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
 #include <stdexcept>
@@ -10,12 +11,17 @@
 #include "psbench/bench/import/import.h"
 #include "psbench/bench/launch/cluster_files/cluster_file.h"
 #include "psbench/bench/launch/cluster_files/host_names.h"
+#include "psbench/bench/patterns/schedule/schedule_file.h"
+#include "psbench/bench/patterns/schedule/traffic.h"
+#include "psbench/bench/spec/jobs/generators.h"
 #include "psbench/bench/spec/models/checkpoint.h"
 #include "psbench/bench/spec/parameters.h"
 #include "psbench/bench/spec/sweep.h"
 #include "psbench/bench/spec/sweep_file.h"
 #include "psbench/bench/spec/traffic_matrix.h"
 #include "psbench/bench/study/check/switches/switch_tree.h"
+#include "psbench/bench/traces/trace_file.h"
+#include "psbench/bench/traces/trace_schedule.h"
 #include "psbench/results/analysis/summary.h"
 #include "psbench/results/format/file.h"
 #include "psbench/results/report/formats.h"
@@ -93,6 +99,54 @@ void model_file(const std::string& text) {
   tolerating<UsageError>([&] { bench::read_safetensors_header(file); });
 }
 
+// Whatever is accepted must be listed and planned too.
+void try_job(const bench::JobSchedule& job) {
+  const bench::Schedule& schedule = *job.schedule;
+  if (schedule.ranks > 16) return;
+  bench::Workload workload{
+      .strategy = "replay", .servers = 0, .workers = schedule.ranks, .words = 1};
+  workload.replay = {job.schedule, {}, bench::sent_bytes_by_rank(schedule, {})};
+  static_cast<void>(bench::make_pattern(workload)->plan({bench::Role::Worker, 0}));
+}
+
+void schedule_file(const std::string& text) {
+  tolerating<UsageError>([&] { try_job({bench::parse_schedule(text), {}}); });
+}
+
+// The trace is tried alone, and as that of two ranks.
+void try_trace(const std::optional<bench::RankTrace>& trace) {
+  if (!trace) return;
+  std::vector<bench::RankTrace> traces{*trace};
+  tolerating<UsageError>([&] { try_job(bench::schedule_of_traces(traces, 2)); });
+  traces.emplace_back(*trace).rank = trace->rank.value_or(0) ^ 1U;
+  try_job(bench::schedule_of_traces(traces, 0));
+}
+
+void json_trace(const std::string& text) {
+  std::istringstream stream(text);
+  tolerating<UsageError>([&] { try_trace(bench::read_json_trace(stream)); });
+}
+
+void pickled_trace(const std::string& text) {
+  tolerating<UsageError>([&] { try_trace(bench::read_pickled_trace(text)); });
+}
+
+void requests_file(const std::string& text) {
+  tolerating<UsageError>([&] { bench::parse_requests(text); });
+}
+
+void model_config(const std::string& text) {
+  const auto config = nlohmann::json::parse(text, nullptr, false);
+  if (!config.is_object()) return;
+  tolerating<UsageError>([&] {
+    const bench::Transformer model = bench::transformer_of(config);
+    for (const auto& [generate, degrees] : {std::pair(&bench::training_step, "tp2-pp2-fsdp2"),
+                                            {&bench::kv_transfer, "tp2"},
+                                            {&bench::expert_layer, "ep2"}})
+      try_job(generate({model, bench::Parallelism::parse(degrees).completed(0), 2, 100}));
+  });
+}
+
 void matrix_file(const std::string& text) {
   tolerating<UsageError>([&] { bench::parse_matrix(text); });
 }
@@ -118,8 +172,8 @@ void switches_file(const std::string& text) {
 }
 
 void sweep_file(const std::string& text) {
-  // A model or a matrix is a file's name, which could be any device's.
-  for (const char* word : {"model", "matrix", "\\"}) {
+  // These take a file's name, which could be any device's.
+  for (const char* word : {"model", "matrix", "replay", "requests", "\\"}) {
     if (lower_case(text).find(word) != std::string::npos) return;
   }
   tolerating<FileError>([&] {
@@ -161,6 +215,12 @@ const std::map<std::string, void (*)(const std::string&)>& fuzz_targets() {
       {"model-file", model_file},
       {"result-file", result_file},
       {"matrix-file", matrix_file},
+      {"schedule-file", schedule_file},
+      {"recorder-pickle", pickled_trace},
+      {"recorder-json", json_trace},
+      {"profiler-trace", json_trace},
+      {"requests-file", requests_file},
+      {"model-config", model_config},
       {"sweep-file", sweep_file},
       {"switches-file", switches_file},
       // The readers share their way in. Each target's seeds lead the fuzzer to one of them.

@@ -99,9 +99,15 @@ void CreditLink::send_frame(Run& pieces, std::uint64_t message_size) {
 
 std::map<std::string, double> CreditLink::counters() const {
   if (!spec_.outbox) return {};
-  return {{"credit/stalls", stalls_},
-          {"credit/stalled_seconds", std::chrono::duration<double>(stalled_).count()},
-          {"credit/min_window_bytes", flow_.depth * std::min(flow_.send_limit, spec_.max_payload)}};
+  std::map<std::string, double> totals{
+      {"credit/stalls", stalls_},
+      {"credit/stalled_seconds", std::chrono::duration<double>(stalled_).count()}};
+  // A link for small messages has a small window, which limits nothing unless it fills.
+  if (stalls_ > 0) {
+    totals["credit/min_window_bytes"] =
+        static_cast<double>(flow_.depth * std::min(flow_.send_limit, spec_.max_payload));
+  }
+  return totals;
 }
 
 ReceivedFrame* CreditLink::accept(const Frame& frame) {

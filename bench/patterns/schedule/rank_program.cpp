@@ -9,8 +9,8 @@
 namespace psbench::bench {
 namespace {
 
-// Calls visit(position, serial) for the operations of the round's step. The serial numbers ascend
-// over all rounds, and are never 0.
+// Calls visit(position, operation, serial) for the operations of the round's step. The serial
+// numbers ascend over all rounds, and are never 0.
 template <class Visit>
 void for_each_operation(const RankProgram& program, std::uint64_t round, Visit visit) {
   const Sequence& sequence = program.replay.schedule->sequence_of(program.rank);
@@ -36,8 +36,11 @@ class RingCounts {
  public:
   RingCounts(const RankProgram& program, std::uint64_t round) : program_(program), round_(round) {}
 
+  /// Returns 0 for an operation that is not on a ring.
   std::uint32_t next_factor(std::uint32_t operation) {
     constexpr std::uint32_t kPerName = 1 << 22;
+    const std::vector<std::uint32_t>& links = program_.blocking_links.at(operation);
+    if (links.empty() || !program_.links[links[0]].is_on_ring()) return 0;
     const std::uint32_t groups = program_.replay.schedule->operations[operation].groups;
     return stamp_factor(round_, groups * kPerName + counts_[groups]++);
   }
@@ -58,7 +61,7 @@ RingSteps ring_steps(const RankProgram& program, std::uint32_t operation, std::u
 }
 
 void take_own_transfer(const RankProgram& program, const ScheduledLink& link, std::uint64_t words,
-                       std::uint32_t factor, const StepSink& take) {
+                       std::uint32_t factor, std::uint32_t time_total, const StepSink& take) {
   const std::uint32_t weight = weight_of_rank(link.sends ? program.rank : link.peer);
   Transfer transfer{.tensor = link.tensor.index, .end = words};
   if (link.page_words > 0) {
@@ -72,8 +75,11 @@ void take_own_transfer(const RankProgram& program, const ScheduledLink& link, st
   }
   take(step::StampPart{transfer, weight * factor});
   take(step::Await{MessageKind::Request});
+  const bool is_timed = link.is_asynchronous() && link.stream == 0;
+  if (is_timed) take(step::CountTime{TimeTotals::kUncounted});
   take(step::Send{transfer});
   take(step::Await{MessageKind::Read});
+  if (is_timed) take(step::CountTime{time_total});
   if (link.page_words == 0) take(step::Unstamp{transfer.tensor, words - 1});
 }
 
@@ -92,28 +98,26 @@ void RankProgram::generate_sequencer(std::uint64_t round, const StepSink& take) 
   RingCounts counts(*this, round);
   std::vector<RingSteps> stamped;
   take(step::CountTime{TimeTotals::kUncounted});
-  std::uint32_t total_of_sends = TimeTotals::kUncounted;
   for_each_operation(*this, round, [&](std::size_t, std::uint32_t index, std::uint64_t serial) {
     const ScheduledOperation& operation = schedule.operations[index];
     if (operation.kind == OperationKind::Compute) take(step::Pause{operation.seconds()});
-    if (operation.kind == OperationKind::Send) total_of_sends = time_totals[index];
-    const std::vector<std::uint32_t>& awaited = blocking_links.at(index);
-    if (!awaited.empty() && links[awaited[0]].is_on_ring()) {
-      const std::uint32_t factor = counts.next_factor(index);
+    if (const std::uint32_t factor = counts.next_factor(index); factor != 0) {
       for (const auto& [stream, buffers] : rings)
         stamped.emplace_back(ring_steps(*this, index, stream, factor)).stamp_input(take);
     }
     take(step::Raise{counter_of(begun), serial});
-    for (const std::uint32_t link : awaited) take(step::Reach{counter_of(links[link].done), serial});
+    for (const std::uint32_t link : blocking_links.at(index))
+      take(step::Reach{counter_of(links[link].done), serial});
     for (const RingSteps& ring : stamped) ring.unstamp_input(take);
     stamped.clear();
-    take(step::CountTime{time_totals[index]});
+    take(step::CountTime{is_point_to_point(operation.kind) ? TimeTotals::kReceives
+                                                           : time_totals[index]});
   });
   for (const ScheduledLink& link : links) {
     if (link.is_asynchronous())
       take(step::Reach{counter_of(link.done), last_serial_of(*this, round)});
   }
-  take(step::CountTime{total_of_sends});
+  take(step::CountTime{TimeTotals::kLastSends});
 }
 
 void RankProgram::generate_link(std::uint32_t index, std::uint64_t round,
@@ -122,11 +126,7 @@ void RankProgram::generate_link(std::uint32_t index, std::uint64_t round,
   RingCounts counts(*this, round);
   std::uint32_t transfers = 0;
   const auto take_part = [&](std::size_t position, std::uint32_t operation, std::uint64_t serial) {
-    std::uint32_t factor = 0;
-    if (link.is_on_ring()) {
-      const std::vector<std::uint32_t>& awaited = blocking_links.at(operation);
-      if (!awaited.empty() && links[awaited[0]].is_on_ring()) factor = counts.next_factor(operation);
-    }
+    const std::uint32_t factor = link.is_on_ring() ? counts.next_factor(operation) : 0;
     const auto words = link.words_by_operation.find(operation);
     if (words == link.words_by_operation.end()) return;
     take(step::Reach{counter_of(begun), serial});
@@ -134,7 +134,8 @@ void RankProgram::generate_link(std::uint32_t index, std::uint64_t round,
       if (link.is_on_ring()) {
         ring_steps(*this, operation, link.stream, factor).take_part(link, serial, take);
       } else {
-        take_own_transfer(*this, link, words->second, stamp_factor(round, transfers++), take);
+        take_own_transfer(*this, link, words->second, stamp_factor(round, transfers++),
+                          time_totals[operation], take);
       }
     } catch (const VerificationError& error) {
       throw VerificationError(fmt::format("{}, from rank {} in {}", error.what(), link.peer,
@@ -143,7 +144,8 @@ void RankProgram::generate_link(std::uint32_t index, std::uint64_t round,
     if (!link.is_asynchronous()) take(step::Raise{counter_of(link.done), serial});
   };
   for_each_operation(*this, round, take_part);
-  if (link.is_asynchronous()) take(step::Raise{counter_of(link.done), last_serial_of(*this, round)});
+  if (link.is_asynchronous())
+    take(step::Raise{counter_of(link.done), last_serial_of(*this, round)});
 }
 
 }  // namespace psbench::bench

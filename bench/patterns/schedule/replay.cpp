@@ -22,8 +22,9 @@ SharedSchedule::SharedSchedule(const Schedule& schedule) {
   constexpr std::size_t kMostMegabytes = 30;
   std::string text = format_schedule(schedule);
   if (text.size() > kMostMegabytes * 1'000'000) {
-    throw UsageError(fmt::format("its schedule takes {} MB as text, and may take {}; use fewer steps",
-                                 text.size() / 1'000'000, kMostMegabytes));
+    throw UsageError(
+        fmt::format("its schedule takes {} MB as text, and may take {}; use fewer steps",
+                    text.size() / 1'000'000, kMostMegabytes));
   }
   contents_ = std::make_shared<const Contents>(std::move(text));
 }

@@ -45,7 +45,8 @@ void RingSteps::unstamp_input(const StepSink& take) const {
       [&](kernels::Range words) { take(step::Unstamp{buffers_.input.index, words.end - 1}); });
 }
 
-// Calls visit(hop, slice), where `slice` counts within a batch of slices that take each hop in turn.
+// Calls visit(hop, slice), where `slice` counts within a batch of slices that take each hop in
+// turn.
 template <class Visit>
 void RingSteps::for_each_hop(Visit visit) const {
   const std::uint64_t words = segment_stride(kLeastSegmentWords, buffers_.input.plan.shard.chunk);
@@ -89,7 +90,8 @@ void RingSteps::receive(const Hop& hop, const StepSink& take) const {
   Transfer transfer = transfer_in(hop, hop.received);
   transfer.tensor = buffers_.result.index;
   const Arrival due = arrival_of(hop.weight, stamp_factor_);
-  hop.reduces ? take(step::Add{transfer, buffers_.input.index, due}) : take(step::Land{transfer, due});
+  hop.reduces ? take(step::Add{transfer, buffers_.input.index, due})
+              : take(step::Land{transfer, due});
 }
 
 // What a rank sends in a hop is what it received in the one before. A counter for each phase says
@@ -102,7 +104,10 @@ void RingSteps::take_part(const ScheduledLink& link, std::uint64_t serial,
   const auto handshake = [&](MessageKind kind) {
     link.sends ? take(step::Await{kind}) : take(step::Signal{kind});
   };
-  handshake(MessageKind::Request);
+  // A payload that is only lent cannot overwrite anything. An all-reduce's sums need the receiver's
+  // input, so they cannot land early, and they prove that the partial sums were read.
+  const bool is_all_reduce = shape_.reduces() && shape_.gathers();
+  if (!shape_.reduces()) handshake(MessageKind::Request);
   for_each_hop([&](const Hop& hop, std::size_t slice) {
     const bool own_phase = hop.reduces == (link.use == LinkUse::RingReduce);
     if (own_phase && link.sends && hop.sent.count() > 0) {
@@ -110,12 +115,13 @@ void RingSteps::take_part(const ScheduledLink& link, std::uint64_t serial,
       send(hop, take);
     }
     if (hop.received.count() == 0) return;
-    latest_receive[slice] = {counter_of(hop.reduces ? buffers_.reduced : buffers_.gathered), ++mark};
+    latest_receive[slice] = {counter_of(hop.reduces ? buffers_.reduced : buffers_.gathered),
+                             ++mark};
     if (!own_phase || link.sends) return;
     receive(hop, take);
     take(step::Raise{latest_receive[slice].counter, mark});
   });
-  handshake(MessageKind::Read);
+  if (!is_all_reduce || link.use == LinkUse::RingGather) handshake(MessageKind::Read);
 }
 
 }  // namespace psbench::bench

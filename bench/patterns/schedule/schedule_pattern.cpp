@@ -106,7 +106,7 @@ class SchedulePattern final : public Pattern {
       return streams.at(index);
     };
     add_sequencer(plan, stream_of(0).pipeline, workers, program);
-    for (std::uint32_t index = 0; ScheduledLink& link : program->links) {
+    for (std::uint32_t index = 0; ScheduledLink & link : program->links) {
       link.done = plan.add_event();
       Stream& stream = stream_of(link.stream);
       plan.connect(stream.pipeline, request_for(plan, stream, workers[link.peer], link, *program))
@@ -155,7 +155,8 @@ class SchedulePattern final : public Pattern {
       }
     }
     Shard shard;
-    for (const auto& [segments, words] : largest_segment) shard.words = std::max(shard.words, words);
+    for (const auto& [segments, words] : largest_segment)
+      shard.words = std::max(shard.words, words);
     shard = chunked(shard);
     for (const auto& [segments, words] : largest_segment)
       shard.words = std::max(shard.words, segments * segment_stride(words, shard.chunk));
@@ -236,7 +237,7 @@ class SchedulePattern final : public Pattern {
             .incoming = link.sends ? TensorSet{} : tensors,
             .lands = !link.sends && link.use != LinkUse::RingReduce,
             .needs_progress = true,
- .needs_copy = link.page_words > 0 && !replay_.displaces};
+            .needs_copy = link.page_words > 0 && !replay_.displaces};
   }
 
   void index_operations(RankProgram& program) const {

@@ -50,7 +50,8 @@ std::uint64_t read_size(const std::string& text) {
   const std::string type = text.substr(star + 1);
   if (const auto each = bytes_of_element(type))
     return *each * read_count(text.substr(0, star), 0, ScheduleBuilder::kMostBytes);
-  throw UsageError(fmt::format("'{}' is no element type; use such as fp8, bfloat16 or int64", type));
+  throw UsageError(
+      fmt::format("'{}' is no element type; use such as fp8, bfloat16 or int64", type));
 }
 
 void read_amount(const std::string& text, ScheduledOperation& operation) {
@@ -89,7 +90,8 @@ class ScheduleReader {
     Words known = operation_names();
     known.insert(known.end(), {"ranks", "steps", "group", "on", "repeat", "end"});
     if (std::ranges::count(known, keyword) == 0)
-      throw UsageError(fmt::format("'{}' is unknown; {}", words[0], suggestion_for(keyword, known)));
+      throw UsageError(
+          fmt::format("'{}' is unknown; {}", words[0], suggestion_for(keyword, known)));
     if (words.size() != 2) throw UsageError(fmt::format("'{}' takes one value", keyword));
     set(keyword, boost::trim_right_copy_if(words[1], boost::is_any_of(":")));
   }
@@ -140,7 +142,8 @@ class ScheduleReader {
   void add_groups(const Words& words) {
     if (words.size() < 3 || words.size() > 2 + Schedule::kMostRanks)
       throw UsageError("give a name and each group's ranks, as in 'group tp 0-3 4-7'");
-    if (boost::replace_all_copy(words[1], ".", "_") != as_group_name(words[1]) || words[1][0] == '.')
+    if (boost::replace_all_copy(words[1], ".", "_") != as_group_name(words[1]) ||
+        words[1][0] == '.')
       throw UsageError("a group's name may have letters, digits, dots and underscores");
     std::vector<RankList> members;
     for (const std::string& list : std::span(words).subspan(2)) members.push_back(read_ranks(list));
@@ -185,9 +188,9 @@ class ScheduleReader {
       const std::size_t equals = setting.find('=');
       const std::string key = lower_case(setting.substr(0, equals));
       if (equals == std::string::npos || std::ranges::count(known, key) == 0) {
-        throw UsageError(fmt::format("{} does not take '{}'; {}", name_of(kind), setting,
-                                     known.empty() ? "drop it"
-                                                   : "it takes " + boost::join(known, "=, ") + "="));
+        throw UsageError(
+            fmt::format("{} does not take '{}'; {}", name_of(kind), setting,
+                        known.empty() ? "drop it" : "it takes " + boost::join(known, "=, ") + "="));
       }
       if (!given.insert(key).second) throw UsageError(fmt::format("it has {}= twice", key));
       apply(key, setting.substr(equals + 1), operation);

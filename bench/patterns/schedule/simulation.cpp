@@ -158,8 +158,9 @@ class Simulation {
       waits.push_back(fmt::format("{} waits for rank {}", describe(each), awaited_by(each)));
     throw UsageError(fmt::format(
         "it would deadlock: {}{}", fmt::join(waits, ", and "),
-        has_ended(rank) ? ", which has no more operations; add the matching one"
-                        : fmt::format("; reorder the operations of ranks {}", format_ranks(chain))));
+        has_ended(rank)
+            ? ", which has no more operations; add the matching one"
+            : fmt::format("; reorder the operations of ranks {}", format_ranks(chain))));
   }
 
   void refuse_unreceived_sends() const {

@@ -15,11 +15,15 @@ namespace psbench::bench {
 struct TimeTotals {
   static constexpr std::uint32_t kUncounted = 0;
   static constexpr std::uint32_t kCompute = 1;
+  /// A send's own total is counted by its link, which leaves out the wait for the peer. The rank
+  /// counts its time in receives, and its wait for its sends at the end of a step, in these two.
+  static constexpr std::uint32_t kReceives = 2;
+  static constexpr std::uint32_t kLastSends = 3;
 
   explicit TimeTotals(const Schedule& schedule);
 
   std::vector<std::uint32_t> of_operation;
-  std::uint32_t count = 2;
+  std::uint32_t count = kLastSends + 1;
 };
 
 /// One rank's traffic in the operations of one total, in the mean step.

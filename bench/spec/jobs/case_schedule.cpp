@@ -69,7 +69,8 @@ JobSchedule generate_job(const CaseSpec& spec, const Parallelism& degrees) {
   const ScheduleSource source = spec.schedule_source();
   if (source == ScheduleSource::Training && job.skew.kind != Skew::Kind::Uniform &&
       degrees.expert == 1)
-    throw UsageError("--skew has no effect without expert groups; add such as ep8 to --parallelism");
+    throw UsageError(
+        "--skew has no effect without expert groups; add such as ep8 to --parallelism");
   static const std::map<ScheduleSource, JobSchedule (*)(const GeneratedJob&)> generators{
       {ScheduleSource::Training, training_step},
       {ScheduleSource::Experts, expert_layer},
@@ -89,16 +90,23 @@ JobSchedule generate_job(const CaseSpec& spec, const Parallelism& degrees) {
   return made;
 }
 
+// The size only names the case. The links have the exact bytes.
+std::uint64_t to_three_digits(std::uint64_t bytes) {
+  std::uint64_t unit = 1;
+  while (bytes / unit >= 1000) unit *= 10;
+  return (bytes + unit / 2) / unit * unit;
+}
+
 std::shared_ptr<const JobSchedule> job_of(const CaseSpec& spec, bool ranks_given) {
   if (spec.schedule_source() == ScheduleSource::File) {
     const std::uint32_t ranks = ranks_given ? spec.workers : 0;
     return cached(fmt::format("{} {}", ranks, spec.replay), [&] { return read_job(spec, ranks); });
   }
   const Parallelism degrees = degrees_of(spec, ranks_given);
-  const std::string key = fmt::format(
-      "{} {} {} {} {} {} {:?} {}", spec.strategy, degrees.text(), kernels::element_bytes(spec.dtype),
-      spec.tokens.value_or(0), spec.micro_batches.value_or(0), spec.skew.text(), spec.requests,
-      spec.model);
+  const std::string key =
+      fmt::format("{} {} {} {} {} {} {:?} {}", spec.strategy, degrees.text(),
+                  kernels::element_bytes(spec.dtype), spec.tokens.value_or(0),
+                  spec.micro_batches.value_or(0), spec.skew.text(), spec.requests, spec.model);
   return cached(key, [&] { return generate_job(spec, degrees); });
 }
 
@@ -108,19 +116,21 @@ void add_schedule(CaseSpec& spec, bool ranks_given) {
   spec.job = job_of(spec, ranks_given);
   const Schedule& schedule = *spec.job->schedule;
   if (ranks_given && spec.workers != schedule.ranks) {
-    throw UsageError(fmt::format("the job has {} ranks, not {}; drop --workers", schedule.ranks,
-                                 spec.workers));
+    throw UsageError(
+        fmt::format("the job has {} ranks, not {}; drop --workers", schedule.ranks, spec.workers));
   }
   spec.workers = schedule.ranks;
   const std::vector<std::uint64_t> sent = sent_bytes_by_rank(schedule, spec.reduction());
   const std::uint64_t sum = std::reduce(sent.begin(), sent.end());
   if (sum == 0) {
-    throw UsageError(spec.job_ranks_per_host > 1
-                         ? "all of the job's traffic stays within its hosts; lower --job-ranks-per-host"
-                         : "the job's ranks send each other nothing; add an operation among several");
+    throw UsageError(
+        spec.job_ranks_per_host > 1
+            ? "all of the job's traffic stays within its hosts; lower --job-ranks-per-host"
+            : "the job's ranks send each other nothing; add an operation among several");
   }
-  spec.bytes = std::max(sum / spec.workers, kernels::kWordBytes);
-  if (schedule.request_times().empty()) return;
+  spec.bytes = to_three_digits(std::max(sum / spec.workers, kernels::kWordBytes));
+  spec.has_requests = !schedule.request_times().empty();
+  if (!spec.has_requests) return;
   // Unless the user says how long, a launch runs each request once.
   if (!spec.iters_fixed) spec.iters = schedule.sequence_of(0).steps();
   spec.seconds = 0;

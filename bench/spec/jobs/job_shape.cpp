@@ -16,11 +16,10 @@
 namespace psbench::bench {
 namespace {
 
-constexpr std::array kDegrees{std::pair("tp", &Parallelism::tensor),
-                              std::pair("pp", &Parallelism::pipeline),
-                              std::pair("dp", &Parallelism::data),
-                              std::pair("fsdp", &Parallelism::sharded),
-                              std::pair("ep", &Parallelism::expert)};
+constexpr std::array kDegrees{
+    std::pair("tp", &Parallelism::tensor), std::pair("pp", &Parallelism::pipeline),
+    std::pair("dp", &Parallelism::data), std::pair("fsdp", &Parallelism::sharded),
+    std::pair("ep", &Parallelism::expert)};
 
 }  // namespace
 
@@ -35,8 +34,9 @@ Parallelism Parallelism::parse(const std::string& text) {
     if (rest.size() > kLongestText ||
         !std::regex_search(rest, parts, degree, std::regex_constants::match_continuous))
       throw UsageError("join degrees of tp, pp, dp, fsdp and ep with dashes, as in tp8-pp4-dp8");
-    std::uint32_t& value =
-        given.*std::ranges::find(kDegrees, parts.str(1), [](auto each) { return each.first; })->second;
+    std::uint32_t& value = given.*std::ranges::find(kDegrees, parts.str(1), [](auto each) {
+                                    return each.first;
+                                  })->second;
     if (value != 0) throw UsageError(fmt::format("it has {} twice; drop one", parts.str(1)));
     value = std::stoi(parts.str(2));
     rest = parts.suffix();

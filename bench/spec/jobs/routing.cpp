@@ -67,7 +67,8 @@ void route_by_weight(const GeneratedJob& job, Routing& routing) {
 Routing::Routing(const GeneratedJob& job)
     : chosen_experts(job.degrees.expert), reach(job.degrees.expert) {
   if (job.model.experts == 0)
-    throw UsageError("the model has no experts; choose one that has, such as Mixtral's config.json");
+    throw UsageError(
+        "the model has no experts; choose one that has, such as Mixtral's config.json");
   if (job.degrees.expert > job.model.experts) {
     throw UsageError(fmt::format("the model's {} experts are too few for {} ranks; lower ep",
                                  job.model.experts, job.degrees.expert));

@@ -15,8 +15,8 @@ inline std::span<const TransformerBlock> layers_of_stage(const GeneratedJob& job
                                                          std::uint32_t stage) {
   const std::size_t layers = job.model.layers.size();
   if (job.degrees.pipeline > layers) {
-    throw UsageError(fmt::format("the model's {} layers are too few for {} stages; lower pp", layers,
-                                 job.degrees.pipeline));
+    throw UsageError(fmt::format("the model's {} layers are too few for {} stages; lower pp",
+                                 layers, job.degrees.pipeline));
   }
   return std::span(job.model.layers)
       .subspan(start_of_part(layers, job.degrees.pipeline, stage),

@@ -1,7 +1,7 @@
 // One step of Megatron-style training, with the one-forward-one-backward pipeline schedule.
 #include <cmath>
-#include <optional>
 #include <numeric>
+#include <optional>
 
 #include "psbench/bench/patterns/schedule/schedule_builder.h"
 #include "psbench/bench/spec/jobs/routing.h"
@@ -137,7 +137,8 @@ class TrainingStep {
     std::uint64_t left = 0;
     for (const TransformerBlock* block : blocks_) left += (this->*parameters_of)(*block);
     for (left /= holders.shards; left > 0; left -= std::min(left, bucket))
-      add(OperationKind::AllReduce, holders.copying_groups, kGradientBytes * std::min(left, bucket));
+      add(OperationKind::AllReduce, holders.copying_groups,
+          kGradientBytes * std::min(left, bucket));
   }
 
   const GeneratedJob& job_;

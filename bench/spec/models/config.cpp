@@ -24,9 +24,11 @@ ModelConfig::ModelConfig(const nlohmann::json& file) {
   for (const auto& [key, unused] : text_model->items()) take(*text_model, key);
   for (const char* key : {"model_type", "dtype", "torch_dtype", "tie_word_embeddings"})
     take(file, key);
-  values_["quantised"] = file.contains("quantization_config") && !file.at("quantization_config").is_null();
+  values_["quantised"] =
+      file.contains("quantization_config") && !file.at("quantization_config").is_null();
   family_ = find_family(name({"model_type"}));
-  const nlohmann::json defaults = nlohmann::json::parse(family_ != nullptr ? family_->defaults : "{}");
+  const nlohmann::json defaults =
+      nlohmann::json::parse(family_ != nullptr ? family_->defaults : "{}");
   for (const auto& [key, unused] : defaults.items()) take(defaults, key);
 }
 
@@ -44,7 +46,8 @@ const nlohmann::json& ModelConfig::value(Keys keys) const {
 }
 
 std::string ModelConfig::name(Keys keys) const {
-  return value(keys).is_string() ? lower_case(boost::trim_copy(value(keys).get<std::string>())) : "";
+  return value(keys).is_string() ? lower_case(boost::trim_copy(value(keys).get<std::string>()))
+                                 : "";
 }
 
 std::uint64_t ModelConfig::size(Keys keys, std::uint64_t most) const {

@@ -82,13 +82,15 @@ const Transformer& find_transformer(const std::string& name) {
   if (const Model& model = find_model(name); model.transformer) return *model.transformer;
   std::error_code absent;
   const bool is_checkpoint = lower_case(name).find(".safetensors") != std::string::npos;
-  const fs::path config = (is_checkpoint ? fs::path(name).parent_path() : fs::path(name)) / "config.json";
+  const fs::path config =
+      (is_checkpoint ? fs::path(name).parent_path() : fs::path(name)) / "config.json";
   if (fs::exists(config, absent) && find_model(config).transformer)
     return *find_model(config).transformer;
-  throw UsageError(fmt::format(
-      "--model cannot be '{}': it has only tensors, and a job's traffic depends on the layers; name "
-      "a config.json, or llama3-8b",
-      name));
+  throw UsageError(
+      fmt::format("--model cannot be '{}': it has only tensors, and a job's traffic depends on the "
+                  "layers; name "
+                  "a config.json, or llama3-8b",
+                  name));
 }
 
 void require_known_tensors(const std::string& name) {
@@ -97,10 +99,11 @@ void require_known_tensors(const std::string& name) {
   std::vector<std::string> known;
   for (const Family& family : families())
     known.insert(known.end(), family.model_types.begin(), family.model_types.end());
-  throw UsageError(fmt::format(
-      "--model cannot be '{}': its model_type is '{}', and a config.json gives the tensors only for "
-      "{}; name the checkpoint's folder, its index, or a CSV file of its tensors",
-      name, shape->family, fmt::join(known, ", ")));
+  throw UsageError(
+      fmt::format("--model cannot be '{}': its model_type is '{}', and a config.json gives the "
+                  "tensors only for "
+                  "{}; name the checkpoint's folder, its index, or a CSV file of its tensors",
+                  name, shape->family, fmt::join(known, ", ")));
 }
 
 Sizes scaled_to(const Sizes& sizes, std::uint64_t elements) {

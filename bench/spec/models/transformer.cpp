@@ -83,7 +83,8 @@ class TransformerMaker {
     const ModelConfig::Keys key_value_heads{"num_key_value_heads", "num_kv_heads",
                                             "multi_query_group_num"};
     model_.key_value_heads = config.is_on({false, "multi_query"}) ? 1 : heads_;
-    if (config.has(key_value_heads)) model_.key_value_heads = config.size(key_value_heads, kMostParts);
+    if (config.has(key_value_heads))
+      model_.key_value_heads = config.size(key_value_heads, kMostParts);
     model_.head_size =
         config.has({"head_dim"}) ? config.size({"head_dim"}, kMostParts) : model_.hidden / heads_;
     if (model_.head_size == 0) throw UsageError("its hidden_size is below its head count; fix one");
@@ -97,7 +98,8 @@ class TransformerMaker {
           model_.experts);
     }
     model_.tied_embeddings = config.is_on({false, "tie_word_embeddings"});
-    if (!config.is_on({false, "quantised"})) model_.stored_type = config.name({"dtype", "torch_dtype"});
+    if (!config.is_on({false, "quantised"}))
+      model_.stored_type = config.name({"dtype", "torch_dtype"});
   }
 
   Transformer make() && {
@@ -120,7 +122,8 @@ class TransformerMaker {
         add_norm(layer, model_.hidden);
     }
     add_norm(model_.head, model_.hidden);
-    if (!model_.tied_embeddings) add(model_.head, &TransformerBlock::divided, vocabulary * model_.hidden);
+    if (!model_.tied_embeddings)
+      add(model_.head, &TransformerBlock::divided, vocabulary * model_.hidden);
     if (config_.is_on(family_.head_bias)) add(model_.head, &TransformerBlock::divided, vocabulary);
     return std::move(model_);
   }
@@ -191,7 +194,8 @@ class TransformerMaker {
     const std::uint64_t value = head_part("v_head_dim");
     if (query_rank > 0) add_narrow(query_rank, query_rank);
     add(layer, &TransformerBlock::divided,
-        (query_rank > 0 ? query_rank : model_.hidden) * heads_ * (key + head_part("qk_rope_head_dim")));
+        (query_rank > 0 ? query_rank : model_.hidden) * heads_ *
+            (key + head_part("qk_rope_head_dim")));
     add_narrow(model_.latent_size, key_value_rank);
     add(layer, &TransformerBlock::divided, key_value_rank * heads_ * (key + value));
     add_linear(layer, &TransformerBlock::divided, heads_ * value, model_.hidden,

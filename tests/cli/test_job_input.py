@@ -1,0 +1,447 @@
+"""Schedules, traces and models are read with the right sizes, or refused with the cause."""
+
+import gzip
+import json
+import os
+import pickle
+import pickletools
+
+import pytest
+from harness import assert_fits_schema, psbench
+from job_files import (
+    DEEPSEEK_V3,
+    LLAMA_70B,
+    MIXTRAL,
+    dump,
+    entry,
+    gloo_events,
+    nccl_events,
+    pickled,
+    planned,
+    profile,
+    rows,
+    write_dumps,
+    write_json,
+)
+
+WORLD = ("0", "default_pg")
+
+
+def saved_lines(path, flags=""):
+    text = psbench(f"run --dry-run --replay {path} --save-schedule - {flags}").stdout
+    return [line for line in text.splitlines() if line and not line.startswith("#")]
+
+
+def refusal(flags):
+    return psbench(f"run --dry-run {flags}", status=2).stderr
+
+
+def said(case, text):
+    return any(text in note for note in case["notes"])
+
+
+@pytest.fixture
+def model(tmp_path):
+    return lambda config, **changes: write_json(tmp_path / "config.json", config | changes)
+
+
+def megatron_dump(rank):
+    """Two stages of two tensor-parallel ranks."""
+    tensor, pipeline = (str(1 + rank // 2), "TENSOR"), (str(3 + rank % 2), "PIPELINE")
+    groups = {
+        WORLD: [0, 1, 2, 3],
+        tensor: [rank // 2 * 2, rank // 2 * 2 + 1],
+        pipeline: [rank % 2, rank % 2 + 2],
+    }
+    entries = [
+        entry("_all_gather_base", tensor, 7, [4, 100], [8, 100], "BFloat16"),
+        entry("send 0->1" if rank < 2 else "recv 1<-0", pipeline, 0, [50], dtype="Long"),
+        entry("coalesced", pipeline, 0, None),
+        entry("_reduce_scatter_base", tensor, 8, [300], [150], "Float8_e4m3fn"),
+        entry("all_to_all", WORLD, 1, [10, 3], [4 * (rank + 1), 3]),
+        entry("all_reduce_barrier", WORLD, 2, []),
+    ]
+    return dump(entries, groups)
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        pickled,
+        lambda value: pickle.dumps(value, 5),
+        lambda value: json.dumps(value).encode(),
+        lambda value: json.dumps(value, indent=1).encode("utf-16"),
+        lambda value: gzip.compress(pickled(value)),
+    ],
+    ids=["protocol 2", "protocol 5", "json", "utf-16", "gzip"],
+)
+def test_a_flight_recorders_dumps_give_whole_buffers_in_bytes(tmp_path, encode):
+    folder = write_dumps(tmp_path / "d", {rank: megatron_dump(rank) for rank in range(4)}, encode)
+    (folder / "README.txt").write_text("These are from the run of Monday.")
+    case = planned(f"--replay {folder}")
+    assert rows(case) == [
+        ("default_pg", "alltoallv", 4, 120, 1),
+        ("default_pg", "barrier", 4, 0, 1),
+        ("TENSOR", "allgather", 2, 1600, 1),
+        ("TENSOR", "reduce-scatter", 2, 300, 1),
+        ("PIPELINE", "send", 2, 400, 1),
+    ]
+    assert said(case, "lacks an all-to-all's splits") and said(case, "README.txt")
+    assert not said(case, "cut to")
+    lines = saved_lines(folder)
+    assert "group PIPELINE 0,2 1,3" in lines and "send 400B group=PIPELINE to=1" in lines
+    assert f"alltoallv {'; '.join(['12,24,36,48'] * 4)} group=default_pg" in lines
+
+
+def test_one_ranks_dump_implies_the_others(tmp_path):
+    everyone = write_dumps(tmp_path / "all", {rank: megatron_dump(rank) for rank in range(4)})
+    whole = [line for line in saved_lines(everyone) if not line.startswith("alltoall")]
+    for rank in 0, 3:
+        alone = saved_lines(everyone / f"dump_{rank}")
+        assert [line for line in alone if not line.startswith("alltoall")] == whole
+    assert said(planned(f"--replay {everyone}/dump_3"), "only rank 3 of 4 was traced")
+    (everyone / "dump_1").unlink()
+    assert said(planned(f"--replay {everyone}"), "no trace of the ranks 1")
+
+
+def test_ranks_are_cut_to_what_all_have(tmp_path):
+    def window(first, last):
+        entries = [entry("all_reduce", WORLD, n, [n]) for n in range(first, last + 1)]
+        return dump(entries, {WORLD: [0, 1, 2]})
+
+    folder = write_dumps(tmp_path / "d", {0: window(1, 9), 1: window(3, 5), 2: window(2, 9)})
+    case = planned(f"--replay {folder}")
+    assert rows(case, "bytes") == [(12,), (16,), (20,)]
+    assert said(case, "leaves out 11 of their 20 entries")
+    assert said(case, "ranks 0,2 stopped at allreduce 9 in default_pg; rank 1 stopped at allreduce 5")
+
+
+def test_gloos_groups_are_the_ranks_that_name_them(tmp_path):
+    def of_rank(rank):
+        own = (str(1 + rank % 2), "undefined")
+        scattered = [4, 12] if rank == 2 else None
+        return dump(
+            [
+                entry("all_gather", own, 1, [30], [2, 30], backend="gloo"),
+                entry("scatter", WORLD, 1, scattered, [12], backend="gloo"),
+            ]
+        )
+
+    folder = write_dumps(tmp_path / "d", {rank: of_rank(rank) for rank in range(4)})
+    lines = saved_lines(folder)
+    assert {"group 1 0,2", "group 2 1,3", "scatter 192B group=default_pg root=2"} <= set(lines)
+    assert "add --workers" in refusal(f"--replay {folder}/dump_0")
+    assert "name a folder that has all 4" in refusal(f"--replay {folder}/dump_0 --workers 4")
+
+
+def test_receives_that_were_posted_early_do_not_deadlock(tmp_path):
+    def of_rank(rank):
+        names = [f"recv {rank}<-{(rank - 1) % 3}", f"send {rank}->{(rank + 1) % 3}"]
+        return dump([entry(name, WORLD, 0, [8]) for name in names], {WORLD: [0, 1, 2]})
+
+    case = planned(f"--replay {write_dumps(tmp_path / 'd', {r: of_rank(r) for r in range(3)})}")
+    assert rows(case, "operation", "all_ranks", "count") == [("send", 3, 1)]
+    assert said(case, "posted early")
+
+
+def test_a_job_that_hung_is_refused_with_its_ranks(tmp_path):
+    groups = {WORLD: [0, 1], ("1", "other"): [0, 1]}
+    both = [entry("all_reduce", group, 4, [2]) for group in groups]
+    crossed = write_dumps(tmp_path / "a", {0: dump(both, groups), 1: dump(both[::-1], groups)})
+    assert "of rank 1 (allreduce 8B group=other) waits for rank 0" in refusal(f"--replay {crossed}")
+    other = dump([entry("broadcast", WORLD, 4, [2])], groups)
+    unlike = write_dumps(tmp_path / "b", {0: dump(both[:1], groups), 1: other})
+    assert "rank 0 has allreduce 4 in default_pg" in refusal(f"--replay {unlike}")
+
+
+def test_a_pickle_is_only_data(tmp_path):
+    class Command:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    shared = [0] * 10
+    for _ in range(12):
+        shared = [shared] * 10
+    loop = []
+    loop.append(loop)
+    whole = pickled(megatron_dump(0))
+    for contents, cause in [
+        (pickle.dumps({"entries": [Command()]}, 2), "not plain data"),
+        (pickle.dumps({"entries": [Command()]}, 4), "not plain data"),
+        (pickle.dumps({"entries": shared}, 2), "expands to far more"),
+        (pickle.dumps({"entries": loop}, 2), "expands to far more"),
+        (whole[:-40], "cut short"),
+        (gzip.compress(whole)[:-40], "unexpected end of file"),
+        (pickled([1, 2]), "no dump of the flight recorder"),
+        (pickled(dump([entry("all_reduce", WORLD, 1, ["many"])])), "not as PyTorch writes"),
+    ]:
+        (tmp_path / "dump_0").write_bytes(contents)
+        assert cause in refusal(f"--replay {tmp_path}/dump_0")
+    assert not (tmp_path / "ran").exists()
+    builders = "GLOBAL STACK_GLOBAL REDUCE BUILD INST OBJ NEWOBJ NEWOBJ_EX EXT1 PERSID BINPERSID"
+    for opcode in pickletools.opcodes:
+        if opcode.name in builders.split():
+            (tmp_path / "dump_0").write_bytes(b"\x80\x02NN" + opcode.code.encode("latin-1") + b".")
+            assert "not plain data" in refusal(f"--replay {tmp_path}/dump_0")
+
+
+def test_a_profilers_collectives_count_once(tmp_path):
+    wide = {"Process Group Ranks": "[0, 2, ..., 62]", "Global rank start": 0}
+    events = [
+        *nccl_events(30, "_allgather_base", 10, 320, range(32), "1", **wide)[1:],
+        *nccl_events(10, "allreduce", 1000, ranks=range(64)),
+        *nccl_events(20, "allreduce", 1000, ranks=range(64)),
+        *nccl_events(25, "wait", 0, ranks=range(64)),
+        *nccl_events(40, "send", 7, ranks=(0, 32), group="2", **{"Dst Rank": 32}),
+    ]
+    events[0]["args"]["Global rank stride"] = 2
+    path = tmp_path / "host_123.pt.trace.json.gz"
+    path.write_bytes(gzip.compress(json.dumps(profile(0, 64, events, steps=2)).encode()))
+    case = planned(f"--replay {path} --step-time 1s")
+    assert rows(case) == [
+        ("0", "allreduce", 64, 2000, 2),
+        ("1", "allgather", 32, 640, 1),
+        ("2", "send", 2, 14, 1),
+    ]
+    assert case["step"]["job_steps"] == 2 and case["params"]["workers"] == 64
+    kernels = [event for event in events if event["cat"] == "kernel"]
+    only_kernels = write_json(tmp_path / "k.json", profile(0, 64, kernels))
+    assert rows(planned(f"--replay {only_kernels}"), "count") == [(2,), (1,)]
+
+
+def test_a_profilers_splits_count_rows(tmp_path):
+    for rank, splits in enumerate(["[1, 3]", "[2, 2]"]):
+        events = nccl_events(1, "all_to_allv", 400, [300, 500][rank], **{"In split size": splits})
+        write_json(tmp_path / f"{'ba'[rank]}.json", profile(rank, 2, events))
+    assert "alltoallv 200,600; 400,400 group=0" in saved_lines(tmp_path)
+    assert not said(planned(f"--replay {tmp_path}"), "splits")
+
+
+def test_a_profile_of_gloo_has_its_types_and_roots(tmp_path):
+    listed = ["TensorList", "", "Scalar"]
+    events = [
+        *gloo_events(1, "allreduce_", listed, [[[50]], [], []], [], ("c10::BFloat16", [50])),
+        *gloo_events(5, "broadcast_", listed, [[[50]], [], []], ["", "", "2"], ("long int", [50])),
+        *gloo_events(9, "allgather_", ["", "TensorList"], [[], [[6]]], [], ("float", [6])),
+    ]
+    path = write_json(tmp_path / "t.json", profile(1, 3, events))
+    assert saved_lines(path)[-3:] == [
+        "allreduce 100B group=default_pg",
+        "broadcast 400B group=default_pg root=2",
+        "allgather 72B group=default_pg",
+    ]
+    write_json(path, profile(1, 3, events, pg_config=[{"pg_name": "1", "ranks": [0, 1]}]))
+    assert "does not record which group" in refusal(f"--replay {path}")
+
+
+@pytest.mark.parametrize(
+    "contents, cause",
+    [
+        (profile(0, 2, [dict(name="record_param_comms", ts=1, args={})]), "record_shapes=True"),
+        (profile(0, 2, [dict(name="aten::mm", ts=1)]), "holds no communication"),
+        (profile(0, 4096, nccl_events(1, "allreduce", 8)), "at most 1024 ranks"),
+        (json.dumps(profile(0, 2, nccl_events(1, "allreduce", 8)))[:-9], "not valid JSON"),
+        (LLAMA_70B, "neither a schedule nor a trace"),
+        ("", "it is empty"),
+        ("allreduce 4k", "line 1: a schedule begins with its number of ranks"),
+        ("ranks 2\nalreduce 4k", "line 2: 'alreduce' is unknown; did you mean 'allreduce'?"),
+        ("ranks 2\nallreduce 4k group=tp", "no line above defines a group 'tp'"),
+        ("ranks 2\nallreduce 4k root=1", "does not take 'root=1'"),
+        ("ranks 2\nallreduce lots", "'lots' is no size"),
+        ("ranks 2\nsend 4k", "needs its peer"),
+        ("ranks 3\ngroup a 0-1\nbarrier group=a", "rank 2 is in no group 'a'"),
+        ("ranks 3\ngroup a 0-1 1-2", "rank 1 is in 'a' twice"),
+        ("ranks 3\nalltoallv 0,4;4,0", "the matrix has 2 rows"),
+        ("ranks 2\nrepeat 3\nbarrier", "has no 'end'"),
+        ("ranks 2\nrepeat 9999\nrepeat 9999\nbarrier\nend\nend", "more than 4000000 operations"),
+        ("ranks 2\ncompute 1ms", "send each other nothing"),
+        ("ranks 2\nrecv 4 from=1\non 1", "has the rank itself as its peer"),
+    ],
+    ids=range(19),
+)
+def test_a_bad_file_gets_its_cause(tmp_path, contents, cause):
+    (tmp_path / "f").write_text(contents if isinstance(contents, str) else json.dumps(contents))
+    assert cause in refusal(f"--replay {tmp_path}/f")
+
+
+def test_each_reader_has_a_size_limit(tmp_path, model):
+    padding = " " * 1_100_000
+    files = {
+        "schedule": f"ranks 2\nbarrier\n{padding}".encode(),
+        "dump_0": pickled(megatron_dump(0) | {"padding": padding}),
+        "trace.gz": gzip.compress(f'{{"traceEvents": [{padding}]}}'.encode()),
+    }
+    for name, contents in files.items():
+        (tmp_path / name).write_bytes(contents)
+    requests = f"--strategy kv --model {model(LLAMA_70B)} --requests {tmp_path}/schedule"
+    for flags in [requests, *(f"--replay {tmp_path / name}" for name in files)]:
+        outcome = psbench(f"run --dry-run {flags}", status=2, env={"PSBENCH_MAX_FILE_MB": "1"})
+        assert "is too large" in outcome.stderr
+
+
+def test_llama_70b_follows_the_formulas(model):
+    shape = "--parallelism tp8-pp4-dp8 --tokens 2048 --micro-batches 16 --link-rate 400Gbit"
+    outcome = psbench(f"run --dry-run --out - --strategy train --model {model(LLAMA_70B)} {shape}")
+    assert_fits_schema(outcome.document)
+    case, activation = outcome.case, 2 * 2048 * 8192
+    tensor, pipeline, *data = case["schedule"]
+    assert rows(case)[:2] == [
+        ("tp", "allreduce", 8, activation, 4 * 20 * 16),
+        ("pp", "send", 4, activation, 2 * 16),
+    ]
+    assert {(row["group"], row["ranks"]) for row in data} == {("dp", 8)}
+    # The eight ranks of a tensor group each hold all norms.
+    held = 70_553_706_496 + 7 * (2 * 80 + 1) * 8192
+    assert sum(row["buffer_bytes"] * row["all_ranks"] for row in data) == 4 * held * 8
+    assert tensor["least_seconds"] == pytest.approx(2 * 7 / 8 * activation * 1280 / 50e9)
+    assert "a step's traffic needs at least" in outcome.stderr and "NCCL" in outcome.stderr
+    assert "link_rate" not in case["name"]
+
+
+def test_traffic_within_a_jobs_hosts_is_listed_but_not_sent(model):
+    flags = f"--strategy train --model {model(LLAMA_70B)} --parallelism tp4-dp4"
+    whole, cut = (planned(f"{flags} --job-ranks-per-host {n} --scale 0.5") for n in (1, 8))
+    assert rows(cut) == rows(whole)
+    for before, after in zip(whole["schedule"], cut["schedule"]):
+        within = before["sent_bytes"] // (1 if before["group"] == "tp" else 2)
+        assert after["within_host_bytes"] == pytest.approx(within)
+        assert after["sent_bytes"] == pytest.approx(before["sent_bytes"] - within)
+    assert said(cut, "are not sent") and said(cut, "shrinks every message to 50%")
+    assert "stays within its hosts" in refusal(f"{flags} --job-ranks-per-host 16")
+
+
+def test_sharded_data_and_experts_follow_the_formulas(model):
+    sharded = rows(planned(f"--strategy train --model {model(LLAMA_70B)} --parallelism fsdp8"))
+    assert ("dp", "allgather", 8, 2 * 855_654_400, 2 * 80) in sharded
+    assert ("dp", "reduce-scatter", 8, 4 * 855_654_400, 80) in sharded
+    assert {row[1] for row in sharded} == {"allgather", "reduce-scatter"}
+    shape = "--parallelism tp2-dp8-ep8 --tokens 2048 --micro-batches 3"
+    case = planned(f"--strategy train --model {model(MIXTRAL)} {shape}")
+    assert ("ep", "alltoall", 8, 2 * 16_777_216 // 2, 4 * 32 * 3) in rows(case)
+    among_replicas = [row for row in case["schedule"] if (row["group"], row["ranks"]) == ("dp", 2)]
+    assert sum(row["buffer_bytes"] for row in among_replicas) == 4 * 32 * 3 * 4096 * 14336
+
+
+def test_dispatch_and_combine_have_deepeps_sizes(model):
+    flags = f"--strategy moe --model {model(DEEPSEEK_V3)} --parallelism ep8 --tokens 4096"
+    dispatch, combine = planned(flags)["schedule"]
+    assert dispatch["bytes"] / 7392 == combine["bytes"] / 14336 == pytest.approx(4096 * 5.3, 0.002)
+    assert dispatch["sent_bytes"] == dispatch["bytes"] * 7 / 8
+    skews = ["zipf:0", "zipf:0.5", "hot:1000"]
+    same, zipf, hot = (planned(f"{flags} --skew {skew}")["schedule"][0] for skew in skews)
+    assert same["bytes"] == pytest.approx(dispatch["bytes"], 0.01)
+    assert dispatch["least_seconds"] < zipf["least_seconds"] < hot["least_seconds"]
+    assert hot["least_seconds"] == pytest.approx(7 * 4096 * 7392 / 12.5e9)
+
+
+def shaped(family, vocabulary, hidden, mlp, layers, heads, key_value_heads, **more):
+    keys = "vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads"
+    sizes = dict(zip(keys.split(), (vocabulary, hidden, mlp, layers, heads)))
+    return dict(model_type=family, num_key_value_heads=key_value_heads, **sizes, **more)
+
+
+def experts(count, top, **more):
+    return dict(num_local_experts=count, num_experts_per_tok=top, **more)
+
+
+QWEN3_MOE = experts(128, 8, head_dim=128, moe_intermediate_size=768)
+SCOUT = shaped("llama4_text", 202048, 5120, 8192, 48, 40, 8, **experts(16, 1))
+GEMMA3_4B = dict(
+    model_type="gemma3_text",
+    hidden_size=2560,
+    intermediate_size=10240,
+    num_hidden_layers=34,
+    sliding_window=1024,
+)
+
+
+@pytest.mark.parametrize(
+    "config, parameters, cache",
+    [
+        (LLAMA_70B, 70_553_706_496, 327_680 * 10_000),
+        (DEEPSEEK_V3, 671_026_404_352, 70_272 * 10_000),
+        (MIXTRAL, 46_702_792_704, 131_072 * 10_000),
+        (shaped("qwen3", 151936, 4096, 12288, 36, 32, 8), 8_190_735_360, 147_456 * 10_000),
+        (shaped("qwen3_moe", 151936, 2048, 6144, 48, 32, 4, **QWEN3_MOE), 30_532_122_624, 983_040_000),
+        (
+            shaped("gpt_oss", 201088, 2880, 2880, 24, 64, 8, **experts(32, 4)),
+            20_914_757_184,
+            2048 * 12 * (10_000 + 128),
+        ),
+        (
+            dict(model_type="llama4", text_config=SCOUT),
+            107_769_861_120,
+            4096 * (12 * 10_000 + 36 * 8192),
+        ),
+        (
+            dict(model_type="gemma3", text_config=GEMMA3_4B),
+            3_880_263_168,
+            4096 * (5 * 10_000 + 29 * 1024),
+        ),
+        (shaped("gemma2", 256000, 3584, 14336, 42, 16, 8), 9_241_705_984, 8192 * 21 * 14_096),
+        (shaped("phi", 51200, 2560, 10240, 32, 32, 32), 2_779_683_840, 327_680 * 10_000),
+        (shaped("phi3", 100352, 5120, 17920, 40, 40, 10), 14_659_507_200, 204_800 * 10_000),
+    ],
+    ids=range(11),
+)
+def test_a_family_has_its_published_parameters_and_its_cache(model, config, parameters, cache):
+    assert planned(f"--model {model(config)}")["model"]["elements"] == parameters
+    assert planned(f"--strategy kv --tokens 10000 --model {model(config)}")["operation_bytes"] == cache
+
+
+def test_tensor_parallelism_divides_a_cache_by_its_heads(model):
+    def page_and_request(config, degree):
+        case = planned(f"--strategy kv --tokens 16 --model {model(config)} --parallelism tp{degree}")
+        assert case["params"]["workers"] == 2 * degree
+        return case["operation_bytes"] // 16
+
+    assert [page_and_request(LLAMA_70B, degree) for degree in (4, 16)] == [327_680, 2 * 327_680]
+    assert page_and_request(DEEPSEEK_V3, 4) == 4 * 70_272
+
+
+def test_an_unknown_family_has_traffic_but_no_tensors(model):
+    kinds = ["linear_attention", "full_attention"] * 16
+    path = model(MIXTRAL, model_type="future", num_key_value_heads=8, layer_types=kinds)
+    assert "its model_type is 'future'" in refusal(f"--model {path}")
+    case = planned(f"--strategy kv --tokens 1 --model {path}")
+    assert case["operation_bytes"] == 131_072 // 2 and said(case, "does not know the family")
+    assert said(planned(f"--strategy train --parallelism tp2-ep2 --model {path}"), "estimates")
+
+
+@pytest.mark.parametrize(
+    "flags, cause",
+    [
+        ("--strategy train", "needs a model"),
+        ("--strategy replay", "add --replay"),
+        ("--strategy train --model resnet50", "name a config.json"),
+        ("--strategy moe --model llama3-8b", "has no experts"),
+        ("--strategy train --model llama3-8b --parallelism tp2-xp2", "as in tp8-pp4-dp8"),
+        ("--strategy train --model llama3-8b --parallelism pp64", "too few for 64 stages"),
+        ("--strategy train --model llama3-8b --parallelism tp64-dp64", "at most 1024"),
+        ("--strategy train --model llama3-8b --parallelism dp3-ep2", "ep2 does not divide"),
+        ("--strategy train --model llama3-8b --parallelism dp4 --workers 3", "4 ranks, not 3"),
+        ("--strategy train --model llama3-8b --skew hot", "without expert groups"),
+        ("--strategy train --model llama3-8b --size 1M", "--scale"),
+        ("--strategy train --model llama3-8b --scale 2", "up to 1"),
+        ("--strategy train --model llama3-8b --verify last", "drop --verify last"),
+        ("--strategy kv --model llama3-8b --parallelism dp2", "only by tp and pp"),
+        ("--strategy kv --model llama3-8b --requests /dev/null", "it has no request"),
+        ("--scale 0.5", "is for a real job's traffic"),
+        ("--save-schedule -", "needs a job"),
+    ],
+    ids=range(17),
+)
+def test_flags_that_do_not_go_together_get_their_cause(flags, cause):
+    assert cause in refusal(flags)
+
+
+def test_a_saved_schedule_has_the_same_traffic(tmp_path, model):
+    shape = "--parallelism tp2-pp2-dp2-fsdp2-ep4 --skew zipf"
+    saved = tmp_path / "step.txt"
+    case = planned(f"--strategy train --model {model(MIXTRAL)} {shape} --save-schedule {saved}")
+    again = planned(f"--replay {saved}")
+    assert (again["schedule"], again["step"]) == (case["schedule"], case["step"])
+    before = saved.read_text()
+    refusal(f"--replay {saved} --save-schedule {saved}")
+    refusal(f"--replay {saved} --out {saved}")
+    assert saved.read_text() == before

@@ -1,0 +1,153 @@
+"""Schedules run, verified, on real transports and under every command."""
+
+import json
+import re
+
+import pytest
+from harness import BUILD, CUDA_DOUBLE, assert_fits_schema, assert_verified, axis, measure, psbench, require
+from job_files import DEEPSEEK_V3, LLAMA_70B, write_json
+from spoiled import spoil
+
+# Each operation's payloads have a size of their own, which the comment gives.
+EVERY_KIND = """ranks 3
+group pair 0,2
+allreduce 48000             # 16000
+reduce-scatter 48012        # 16004
+allgather 48024             # 16008
+broadcast 16012 root=1      # 16012
+reduce 16016 root=2         # 16016
+alltoall 48060              # 16020
+alltoallv 0,16024,8; 0,0,0; 12,0,0  # 16024
+gather 48084 root=1         # 16028
+scatter 48096 root=2        # 16032
+barrier                     # 4
+compute 1ms
+on 0
+send 16036 to=1 group=pair  # 16036
+send 64160 to=1 page=16040  # 16040
+on 1
+recv 64160 from=0 page=16040
+on 2
+recv 16036 from=0 group=pair
+"""
+
+
+@pytest.fixture
+def every_kind(tmp_path):
+    (tmp_path / "every.txt").write_text(EVERY_KIND)
+    return f"--replay {tmp_path}/every.txt"
+
+
+def sent_by_all(case):
+    return sum(link["bytes"] for link in case["links"])
+
+
+@pytest.mark.concurrent
+def test_every_kind_of_operation_runs_on_every_transport(every_kind):
+    outcome = measure(f"{every_kind} --transport tcp,shm,ucx,libfabric --iters 3 --step-time 1s")
+    assert_verified(outcome.cases, 4)
+    assert_fits_schema(outcome.document)
+    for case in outcome.cases:
+        listed = sum(row["sent_bytes"] * row["all_ranks"] for row in case["schedule"])
+        assert sent_by_all(case) == pytest.approx(listed, abs=30)
+        assert case["repetitions"][0]["payload_bytes"] == 3 * sent_by_all(case)
+        assert all(row["seconds"] > 0 for row in case["schedule"])
+        step = case["step"]
+        assert step["seconds"] - step["communication_seconds"] >= step["compute_seconds"] > 0.0009
+        assert step["seconds"] <= case["repetitions"][0]["seconds"] / 3
+        assert step["share_of_real"] == step["communication_seconds"]
+    assert "not NCCL's" in " ".join(outcome.stderr.split())
+
+
+@pytest.mark.concurrent
+def test_streams_threads_and_small_chunks_share_the_operations(tmp_path):
+    text = re.sub(r"^(\w\S+) (\d{5})", r"\1 \g<2>00", EVERY_KIND, flags=re.M)
+    (tmp_path / "large.txt").write_text(text)
+    flags = f"--replay {tmp_path}/large.txt --iters 2 --chunk auto,1000 --threads 1,5"
+    assert_verified(measure(f"{flags} {axis('tcp.streams', 3)}").cases, 4)
+
+
+def test_it_runs_in_gpu_memory(every_kind):
+    flags = f"{every_kind} --transport tcp,cuda-ipc --memory cuda --iters 2"
+    require((BUILD / "cuda-double").is_dir(), "there was no CUDA toolkit to build with")
+    assert_verified(measure(flags, env=CUDA_DOUBLE).cases, 2)
+
+
+def test_a_damaged_word_in_any_operation_is_named(every_kind):
+    marked = re.findall(r"^(\S+).*# (\d+)$", EVERY_KIND, re.M)
+    sizes = axis("spoiling.size", *(size for _, size in marked))
+    flags = f"{every_kind} --iters 3 --set spoiling.round=2"
+    (healthy,) = spoil("tcp", flags, ["none"], status=0)
+    assert healthy["verified"] and any("copies each one" in note for note in healthy["notes"])
+    cases = spoil("tcp", f"{flags} {sizes}", ["word"])
+    assert len(cases) == len(marked) == 12
+    for number, ((name, _), case) in enumerate(zip(marked, cases), 1):
+        named = rf"operation {number} of rank \d \({name}" if name != "send" else r"\(recv"
+        assert case["corrupt"] and re.search(f"verification failed.*{named}", case["reason"])
+
+
+def test_a_scaled_training_step_fits_a_small_host(tmp_path):
+    model = write_json(tmp_path / "config.json", LLAMA_70B)
+    flags = f"--strategy train --model {model} --parallelism tp2-pp2-dp2 --scale 1e-5 --iters 1"
+    whole, cut = measure(f"{flags} --job-ranks-per-host 1,4").cases
+    assert_verified([whole, cut], 2)
+    assert whole["memory_needed_bytes"] < 200e6
+    across = [link for link in whole["links"] if (link["from"] < "worker:4") != (link["to"] < "worker:4")]
+    assert [(link["from"], link["bytes"]) for link in cut["links"]] == [
+        (link["from"], link["bytes"]) for link in across
+    ]
+
+
+def test_a_hot_rank_receives_most_in_the_dispatch(tmp_path):
+    model = write_json(tmp_path / "config.json", DEEPSEEK_V3)
+    case = measure(f"--strategy moe --model {model} --workers 3 --tokens 64 --skew hot:1e6").case
+    bytes_of = {(link["from"][-1], link["to"][-1]): link["bytes"] for link in case["links"]}
+    assert case["verified"] and bytes_of["1", "0"] == 64 * 7392 + 14336
+    assert bytes_of["0", "1"] == 7392 + 64 * 14336 and bytes_of["1", "2"] == 7392 + 14336
+
+
+def test_a_trace_of_requests_sets_each_time_and_size(tmp_path):
+    lengths = {5000: 16, 5100: 160, 5050: 32, 5300: 48}
+    lines = [json.dumps({"timestamp": at, "input_length": n, "hash_ids": [0]}) for at, n in lengths.items()]
+    (tmp_path / "r.jsonl").write_text("\r\n".join(lines))
+    flags = f"run --strategy kv --model llama3-8b --requests {tmp_path}/r.jsonl --repetitions 1"
+    for more, tokens, requests in [("", 256, 4), ("--iters 6", 304, 6), ("--duration 0.47", 304, 6)]:
+        outcome = psbench(f"{flags} {more} --out -")
+        (launch,) = outcome.case["repetitions"]
+        assert outcome.case["verified"] and outcome.case["params"]["iters"] == requests
+        assert launch["wire_bytes"] == tokens * 131_072 == pytest.approx(launch["payload_bytes"])
+        assert launch["seconds"] >= 0.3
+        assert outcome.case["operation_bytes"] == 64 * 131_072
+    assert "A request's transfer time, from when it was due" in outcome.stderr
+    assert_fits_schema(outcome.document)
+
+
+def test_requests_arrive_at_a_rate():
+    flags = "--strategy kv --model llama3-8b --parallelism tp2 --tokens 16 --rate 100 --min-time 0.2"
+    case = measure(flags).case
+    assert case["verified"] and case["repetitions"][0]["wire_bytes"] == 20 * sent_by_all(case)
+    assert case["latency_us"]["p99"] > 0 and case["operation_bytes"] == 16 * 131_072
+
+
+def test_other_commands_need_nothing_of_their_own(every_kind, tmp_path):
+    soaked = psbench(f"soak {every_kind} --duration 0.4 --interval 0.2 --out -").case
+    assert soaked["verified"] and soaked["step"]["communication_seconds"] > 0
+    timed = psbench(f"run {every_kind} --duration 0.2 --out {tmp_path}/r.json")
+    assert "A step's communication takes" in timed.stdout
+    assert ">alltoallv</td>" in psbench(f"report {tmp_path}/r.json --format html").stdout
+    beside = measure(f"--size 4k --min-time 0.1 --background '{every_kind}'").case
+    assert beside["background"]["verified"] and beside["background"]["mb_per_s"] > 0
+    psbench(f"run {every_kind} --iters 3 --repetitions 1 --trace {tmp_path}/t.json")
+    names = {event["name"] for event in json.loads((tmp_path / "t.json").read_text())["traceEvents"]}
+    assert {"send", "receive", "add"} <= names
+
+
+def test_a_changed_schedule_is_noticed(every_kind, tmp_path):
+    flags = f"sweep {every_kind} --iters 1 --repetitions 3"
+    psbench(f"{flags} --out {tmp_path}/a.json")
+    (tmp_path / "every.txt").write_text(EVERY_KIND.replace("root=1", "root=0"))
+    resumed = psbench(f"{flags} --out {tmp_path}/a.json --resume", status=2)
+    assert "the job's schedule has changed" in resumed.stderr
+    psbench(f"{flags} --out {tmp_path}/b.json")
+    compared = psbench(f"compare {tmp_path}/a.json {tmp_path}/b.json", status=(0, 3))
+    assert "checksum of the schedule" in " ".join((compared.stdout + compared.stderr).split())
