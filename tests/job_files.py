@@ -62,7 +62,8 @@ def rows(case, *keys):
 def entry(name, group, number, inputs, outputs=None, dtype="Float", backend="nccl", **more):
     """An entry of the flight recorder. A size is a tensor's shape, or None for no tensor."""
     inputs, outputs = [
-        [] if shape is None else [shape] for shape in (inputs, inputs if outputs is None else outputs)
+        [] if shape is None else [shape]
+        for shape in (inputs, inputs if outputs is None else outputs)
     ]
     return dict(
         frames=[{"name": "step", "filename": "train.py", "line": 7}],

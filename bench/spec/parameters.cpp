@@ -215,7 +215,8 @@ const std::vector<Parameter>& parameters() {
           "How those operations are spaced", kWithRate),
       row("background", &CaseSpec::background_flags, other_case(), kLoad,
           "Run another case on the same hosts meanwhile, such as '--strategy alltoall'"),
-      row("replay", &CaseSpec::replay, file_name("PATH"), kJobs,
+      row("replay",  // This is the flag, not the strategy.
+          &CaseSpec::replay, file_name("PATH"), kJobs,
           "Replay a schedule file, a PyTorch trace, or a folder with a trace for each rank",
           kWithReplay),
       row("parallelism", &CaseSpec::parallelism, spelled<Parallelism>("DEGREES"), kJobs,

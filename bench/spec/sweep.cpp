@@ -157,7 +157,8 @@ void imply_matrix_strategy(const Grid& grid, std::vector<CaseSpec>& cases) {
 
 // A file to replay implies the strategy that reads one.
 void imply_replay_strategy(const Grid& grid, std::vector<CaseSpec>& cases) {
-  if (!has_axis(grid, "replay") || has_axis(grid, "strategy")) return;
+  const bool has_file = has_axis(grid, "replay");  // This is the flag, not the strategy.
+  if (!has_file || has_axis(grid, "strategy")) return;
   for (CaseSpec& spec : cases)
     spec.strategy = std::ranges::find(strategies(), ScheduleSource::File, &Strategy::source)->name;
 }

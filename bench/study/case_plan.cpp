@@ -157,7 +157,7 @@ void describe_plan(const CaseSpec& spec, const Job& job, const Layout& layout,
   }
   planned.notes.clear();
   if (job.workload.replay) {
-    describe_job(spec, *job.workload.replay, planned);
+    describe_job(spec, job.workload, planned);
   } else {
     if (!spec.model.empty()) describe_model(spec, job.workload, *pattern, planned);
     describe_traffic(spec, job.workload, *pattern, planned);

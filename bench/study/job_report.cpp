@@ -88,8 +88,30 @@ results::ScheduleRow row_of(const RowSum& sum, const std::vector<TrafficByTotal>
   return row;
 }
 
-std::vector<TrafficByTotal> full_size_traffic(const Replay& replay) {
-  return traffic_by_rank(*replay.schedule, {1, replay.reduction.job_ranks_per_host});
+const Replay& replay_of(const Workload& workload) {
+  if (!workload.replay) throw std::logic_error("the workload has no schedule");
+  return *workload.replay;
+}
+
+// A launch may run only some of the requests, or some of them twice.
+std::vector<TrafficByTotal> full_size_traffic(const Workload& workload) {
+  const Replay& replay = replay_of(workload);
+  return traffic_by_rank(*replay.schedule, {1, replay.reduction.job_ranks_per_host},
+                         workload.iters);
+}
+
+// A rank's score also counts its own delays beyond the least, since they hold up each of its pairs.
+std::vector<double> blocked_seconds_of(const std::vector<double>& delays,
+                                       const std::vector<PairTraffic>& traffic) {
+  std::vector<double> blocked(delays.size());
+  const double least = std::ranges::min(delays);
+  for (const PairTraffic& pair : traffic) {
+    for (const protocol::Report* end : {pair.sender, pair.receiver}) {
+      blocked[end->task.index] +=
+          pair.sender_blocked_seconds / pair.operations() + delays[end->task.index] - least;
+    }
+  }
+  return blocked;
 }
 
 void note_reductions(const CaseSpec& spec, const Replay& replay, const RankTraffic& all,
@@ -118,9 +140,10 @@ void note_reductions(const CaseSpec& spec, const Replay& replay, const RankTraff
 
 }  // namespace
 
-void describe_job(const CaseSpec& spec, const Replay& replay, results::Case& planned) {
+void describe_job(const CaseSpec& spec, const Workload& workload, results::Case& planned) {
+  const Replay& replay = replay_of(workload);
   const Schedule& schedule = *replay.schedule;
-  const std::vector<TrafficByTotal> by_rank = full_size_traffic(replay);
+  const std::vector<TrafficByTotal> by_rank = full_size_traffic(workload);
   boost::crc_32_type checksum;
   checksum.process_bytes(replay.schedule.text().data(), replay.schedule.text().size());
   results::JobStep step{.checksum = fmt::format("{:08x}", checksum.checksum()),
@@ -128,7 +151,7 @@ void describe_job(const CaseSpec& spec, const Replay& replay, results::Case& pla
                         .is_request = spec.job->request_bytes || spec.has_requests,
                         .scale = spec.scale,
                         .link_mb_per_s = spec.link_mb_per_s,
-                        .compute_seconds = compute_bound_seconds(schedule),
+                        .compute_seconds = compute_bound_seconds(schedule, kEndlessIters),
                         .real_seconds = spec.step_seconds};
   RankTraffic all;
   for (const TrafficByTotal& traffic : by_rank) {
@@ -145,17 +168,19 @@ void describe_job(const CaseSpec& spec, const Replay& replay, results::Case& pla
   note_reductions(spec, replay, all, planned);
 }
 
-results::StepTimes step_times_of(const Replay& replay, double compute_seconds,
+results::StepTimes step_times_of(const Workload& workload,
                                  const std::vector<protocol::Report>& reports,
                                  const std::vector<PairTraffic>& traffic) {
-  const std::vector<TrafficByTotal> by_rank = full_size_traffic(replay);
+  const std::vector<TrafficByTotal> by_rank = full_size_traffic(workload);
+  const Replay& replay = replay_of(workload);
   std::vector<std::vector<double>> counted(by_rank.size());
   for (const protocol::Report& report : reports)
     counted.at(report.task.index) = report.measurement.counted_seconds;
   const auto seconds_in = [&](std::uint32_t rank, std::uint32_t total) {
     return total < counted[rank].size() ? counted[rank][total] : 0;
   };
-  results::StepTimes times{.blocked_seconds = std::vector<double>(by_rank.size())};
+  results::StepTimes times;
+  std::vector<double> delays;
   std::vector<double> steps(by_rank.size());
   double planned_gaps = 0;
   double real_gaps = 0;
@@ -163,7 +188,7 @@ results::StepTimes step_times_of(const Replay& replay, double compute_seconds,
   for (std::uint32_t rank = 0; rank < by_rank.size(); ++rank) {
     steps[rank] = std::reduce(counted[rank].begin(), counted[rank].end());
     planned_gaps += sum_of_totals(by_rank[rank]).compute_seconds;
-    real_gaps += seconds_in(rank, TimeTotals::kCompute);
+    real_gaps += delays.emplace_back(seconds_in(rank, TimeTotals::kCompute));
     waits += seconds_in(rank, TimeTotals::kReceives);
   }
   for (const RowSum& sum : sum_rows(*replay.schedule, by_rank)) {
@@ -182,13 +207,18 @@ results::StepTimes step_times_of(const Replay& replay, double compute_seconds,
   }
   times.seconds = std::ranges::max(steps);
   times.waiting_seconds = std::max(waits, 0.0) / static_cast<double>(by_rank.size());
+  // In an open loop, each step may have to fill a pipeline anew.
+  double compute = compute_bound_seconds(
+      *replay.schedule, workload.pacing ? 1 : reports.front().measurement.links.at(0).rounds);
   // A sleep ends a little late, and that is no communication.
-  if (planned_gaps > 0) compute_seconds *= real_gaps / planned_gaps;
-  times.communication_seconds = std::max(times.seconds - compute_seconds, 0.0);
-  for (const PairTraffic& pair : traffic) {
-    for (const protocol::Report* end : {pair.sender, pair.receiver})
-      times.blocked_seconds[end->task.index] += pair.sender_blocked_seconds / pair.operations();
+  if (planned_gaps > 0) compute *= real_gaps / planned_gaps;
+  double without_straggler = times.seconds;
+  if (const auto& late = workload.straggler) {
+    without_straggler = std::max(times.seconds - late->seconds, steps[late->worker]);
+    delays[late->worker] += late->seconds;
   }
+  times.communication_seconds = std::max(without_straggler - compute, 0.0);
+  times.blocked_seconds = blocked_seconds_of(delays, traffic);
   return times;
 }
 

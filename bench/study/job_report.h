@@ -1,4 +1,5 @@
-// Describes a schedule in the result file, and records what its steps took.
+// Describes a schedule in the result file, and records what its steps took. The workload must have
+// one.
 #pragma once
 
 #include "psbench/bench/control/protocol.h"
@@ -8,10 +9,9 @@
 
 namespace psbench::bench {
 
-void describe_job(const CaseSpec& spec, const Replay& replay, results::Case& planned);
+void describe_job(const CaseSpec& spec, const Workload& workload, results::Case& planned);
 
-/// `compute_seconds` is how long the compute gaps alone would make a step.
-results::StepTimes step_times_of(const Replay& replay, double compute_seconds,
+results::StepTimes step_times_of(const Workload& workload,
                                  const std::vector<protocol::Report>& reports,
                                  const std::vector<PairTraffic>& traffic);
 

@@ -246,9 +246,9 @@ void adapt(Workload& workload, const CaseSpec& spec, Surroundings surroundings) 
 
 Job make_job(const CaseSpec& spec, Surroundings surroundings) {
   if (spec.straggler && spec.straggler->worker >= spec.workers) {
-    throw UsageError(
-        fmt::format("--straggler names worker:{}, and workers are numbered from 0; raise --workers",
-                    spec.straggler->worker));
+    throw UsageError(fmt::format("--straggler names worker:{}, and workers are numbered from 0; {}",
+                                 spec.straggler->worker,
+                                 spec.job ? "name one of the job's ranks" : "raise --workers"));
   }
   Workload workload{.strategy = spec.strategy,
                     .op = spec.op,

@@ -291,10 +291,7 @@ results::Repetition record_timing(const Workload& workload, const Timing& timing
     figures.open_loop = open_loop_of(workload, *workload.pacing,
                                      !measured.params.text("background").empty(), timing.reports);
   }
-  if (workload.replay && measured.step) {
-    figures.step =
-        step_times_of(*workload.replay, measured.step->compute_seconds, timing.reports, traffic);
-  }
+  if (workload.replay) figures.step = step_times_of(workload, timing.reports, traffic);
   record_nics(workload, traffic_by_nic(*pattern, timing.reports), measured, figures);
   return figures;
 }

@@ -50,6 +50,9 @@ class JsonTraceReader {
     if (event == key) {
       const auto& name = parsed.get_ref<const std::string&>();
       if (depth > 1) return name != kStacksKey;
+      if (name == "input_length")
+        throw UsageError(
+            "it is a trace of inference requests; give it to --strategy kv as --requests");
       return is_recorder || name == "traceEvents" || name == "pg_config" ||
              name == "distributedInfo";
     }

@@ -35,6 +35,15 @@ void check_agreement(const TracedCollective& records, const JobGroup& group) {
                             first->kind == OperationKind::Broadcast ||
                             first->kind == OperationKind::Reduce;
   const std::size_t members = group.members.size();
+  if (first->kind == OperationKind::AllGather && records.size() == members &&
+      std::ranges::all_of(records, [&](const auto& each) {
+        return each.second->input_bytes > 0 &&
+               each.second->output_bytes >= (members + 1) * each.second->input_bytes;
+      })) {
+    throw UsageError(fmt::format(
+        "{} gathers from more than the {} ranks whose traces are here; add the other ranks' traces",
+        describe_record(*first, group), members));
+  }
   for (const auto& [position, other] : records) {
     if (other->kind == first->kind &&
         (!has_one_size || whole_buffer(*other, members) == whole_buffer(*first, members)))

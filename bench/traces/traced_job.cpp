@@ -106,8 +106,13 @@ TracedJob::TracedJob(const std::vector<RankTrace>& traces, std::uint32_t ranks_i
   }
   if (ranks == 0 && ranks_if_unknown == 0 && traces.size() == 1) {
     throw UsageError(
-        "the trace does not say how many ranks the job had; add --workers, or name a folder that "
-        "has every rank's trace");
+        "the trace does not say how many ranks the job had; name a folder that has every rank's "
+        "trace, or add --workers if it had no subgroups");
+  }
+  if (ranks == 0 && ranks_if_unknown == 0) {
+    notes.emplace(
+        "the traces do not say how many ranks the job had, so the highest in the folder is taken "
+        "for the last; if there were more, add their traces or --workers");
   }
   ranks = std::max(ranks == 0 ? ranks_if_unknown : ranks, trace_of_rank.rbegin()->first + 1);
   GroupFinder(*this).add_groups();

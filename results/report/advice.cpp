@@ -86,7 +86,7 @@ class Adviser {
   }
 
   std::string operator()(const finding::RoundTrips& /*found*/) const {
-    return one_of({"raise --size", overlap()});
+    return one_of({larger_size(), overlap()});
   }
 
   std::string operator()(const finding::SmallMessages& /*found*/) const {
@@ -133,7 +133,7 @@ class Adviser {
 
   std::string operator()(const finding::UnclearQueue& found) const {
     return one_of({"look for shaping with `tc -s qdisc`",
-                   found.short_of_cpu ? "run it again on idle CPUs" : "raise --size"});
+                   found.short_of_cpu ? "run it again on idle CPUs" : larger_size()});
   }
 
   std::string operator()(const finding::UnseenPath& /*found*/) const {
@@ -155,7 +155,7 @@ class Adviser {
   // Groups must stay whole, and without groups a matrix sets the number of ranks.
   [[nodiscard]] std::uint64_t fewest_workers() const {
     const std::optional<std::uint64_t> in_group = params_.group_size();
-    if (measured_.matrix_checksum && !in_group) return params_.workers();
+    if (measured_.step || (measured_.matrix_checksum && !in_group)) return params_.workers();
     return in_group.value_or(measured_.algorithm ? 2 : 1) * params_.group_stride();
   }
 
@@ -189,8 +189,13 @@ class Adviser {
   }
 
   [[nodiscard]] std::string larger_operations() const {
-    return one_of(
-        {has_small_chunks() ? "raise --size and drop --chunk" : "raise --size", overlap()});
+    const bool drops_chunk = has_small_chunks() && !larger_size().empty();
+    return one_of({larger_size() + only_if(drops_chunk, " and drop --chunk"), overlap()});
+  }
+
+  // A job's sizes are its own.
+  [[nodiscard]] std::string larger_size() const {
+    return measured_.step ? only_if(measured_.step->scale < 1, "raise --scale") : "raise --size";
   }
 
   [[nodiscard]] std::string larger_blocks() const {

@@ -174,6 +174,8 @@ const std::vector<CaseColumn>& case_columns() {
       number_column("alone_mb_per_s", [](const Case& c) { return c.background ? Number(c.background->alone.mb_per_s) : std::nullopt; }),
       number_column("alone_p50_us", [](const Case& c) { return latency_alone(c).p50; }),
       number_column("alone_p99_us", [](const Case& c) { return latency_alone(c).p99; }),
+      number_column("communication_seconds", within(&Case::step, &JobStep::communication_seconds)),
+      number_column("share_of_real_step", within(&Case::step, &JobStep::share_of_real)),
 
       display_column("rate", median_rate(format_figure), {"MB/s"}),
       display_column("busbw", median_rate(format_figure), {"busbw MB/s"}),

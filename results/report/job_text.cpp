@@ -16,6 +16,9 @@ constexpr const char* kAlgorithmCaveat =
     "run "
     "one after the other, and a job that overlaps them with compute hides some of this time.";
 
+// Ranks with the same load and the same links differ by less than this.
+constexpr double kStandsOut = 1.25;
+
 std::string time_text(double seconds) { return format_duration_us(seconds * 1e6); }
 
 std::string size_text(double bytes) { return bytes > 0 ? format_rough_size(bytes) : ""; }
@@ -90,15 +93,13 @@ std::string group_shares_text(const ShownJob& job) {
 }
 
 std::string slowest_rank_text(const Case& shown, const JobStep& step) {
-  // Ranks with the same load and the same links differ by less than this.
-  constexpr double kStandsOut = 1.25;
   if (!step.slowest_rank || shown.tasks.size() < 3) return "";
   std::string name = *step.slowest_rank;
   const auto task = std::ranges::find(shown.tasks, name, &TaskRecord::name);
   if (task != shown.tasks.end() && shown.host_count > 1) name += " on " + task->host;
   const double factor = step.slowest_factor.value_or(1);
   return fmt::format(
-      "The slowest rank is {}, whose transfers took {} times as long as the median "
+      "The slowest rank is {}, whose transfers and delays took {} times as long as the median "
       "rank's{}.",
       name, format_figure(factor), factor < kStandsOut ? ", so none stands out" : "");
 }
@@ -115,16 +116,19 @@ std::string least_time_text(const JobStep& step) {
 
 std::string measured_time_text(const Case& shown, const JobStep& step) {
   const double seconds = step.communication_seconds.value_or(0);
+  std::string text = "A step's communication takes " + time_text(seconds);
   if (step.is_request && shown.latency_us) {
-    return fmt::format("A request's transfer time{}: {}.",
+    text = fmt::format("A request's transfer time{}: {}",
                        shown.open_loop ? ", from when it was due" : "",
                        latency_text(*shown.latency_us));
-  }
-  std::string text = "A step's communication takes " + time_text(seconds);
-  if (step.compute_seconds > 0)
+  } else if (step.compute_seconds > 0) {
     text += fmt::format(", and with its compute gaps {}", time_text(step.seconds.value_or(0)));
-  if (step.scale < 1)
-    text += fmt::format(". At full size that would be at most {}", time_text(seconds / step.scale));
+  }
+  if (step.scale < 1) {
+    text += fmt::format(". At full size, {} would take at most {}",
+                        step.is_request ? "the mean transfer alone" : "the communication",
+                        time_text(seconds / step.scale));
+  }
   return text + ".";
 }
 
@@ -143,12 +147,14 @@ Lines findings_on_step(const ShownJob& job) {
   if (step.job_steps > 1)
     lines.push_back(fmt::format("A step here holds {} of the job's steps.", step.job_steps));
   if (step.is_request && shown.operation_bytes) {
-    lines.push_back(fmt::format("A request has {}{}.",
-                                format_rough_size(static_cast<double>(*shown.operation_bytes)),
-                                shown.params.text("requests").empty() ? "" : " on average"));
+    lines.push_back(fmt::format(
+        "A request has {}{}.", format_rough_size(static_cast<double>(*shown.operation_bytes)),
+        shown.params.text("requests").empty() ? "" : ", on average over the whole trace"));
   }
   if (!step.seconds) {
     lines.push_back(least_time_text(step));
+    if (step.compute_seconds > 0)
+      lines.push_back(fmt::format("Its compute gaps take {}.", time_text(step.compute_seconds)));
     return lines;
   }
   append(lines, {measured_time_text(shown, step), share_of_real_text(step)});
@@ -176,7 +182,8 @@ Table step_table(const Entries& jobs, const RowLabels& labels) {
     table.rows.push_back({labels.phrase(*row), step.seconds ? "" : time_text(step.least_seconds),
                           step.communication_seconds ? time_text(*step.communication_seconds) : "",
                           step.share_of_real ? format_percent(*step.share_of_real) : "",
-                          step.slowest_rank.value_or(""), group_shares_text(job)});
+                          step.slowest_factor >= kStandsOut ? step.slowest_rank.value_or("") : "",
+                          group_shares_text(job)});
   }
   return table;
 }

@@ -95,6 +95,8 @@ void add_case(const Entry& entry, Exposition& out) {
   out.add("case_busbw_bytes_per_second", "A collective's bus bandwidth.", labels,
           shown.busbw_mb_per_s, kBytesPerMb);
   out.add("case_fairness_ratio", "Jain's index of the workers' rates.", labels, shown.fairness);
+  out.add("case_step_communication_seconds", "The communication in one step of a job.", labels,
+          shown.step.value_or(JobStep{}).communication_seconds);
   if (const auto& background = shown.background) {
     out.add("case_background_rate_bytes_per_second", "The payload rate of the background traffic.",
             labels, background->mb_per_s, kBytesPerMb);

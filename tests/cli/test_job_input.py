@@ -113,7 +113,9 @@ def test_ranks_are_cut_to_what_all_have(tmp_path):
     case = planned(f"--replay {folder}")
     assert rows(case, "bytes") == [(12,), (16,), (20,)]
     assert said(case, "leaves out 11 of their 20 entries")
-    assert said(case, "ranks 0,2 stopped at allreduce 9 in default_pg; rank 1 stopped at allreduce 5")
+    assert said(
+        case, "ranks 0,2 stopped at allreduce 9 in default_pg; rank 1 stopped at allreduce 5"
+    )
 
 
 def test_gloos_groups_are_the_ranks_that_name_them(tmp_path):
@@ -132,6 +134,11 @@ def test_gloos_groups_are_the_ranks_that_name_them(tmp_path):
     assert {"group 1 0,2", "group 2 1,3", "scatter 192B group=default_pg root=2"} <= set(lines)
     assert "add --workers" in refusal(f"--replay {folder}/dump_0")
     assert "name a folder that has all 4" in refusal(f"--replay {folder}/dump_0 --workers 4")
+    assert said(planned(f"--replay {folder}"), "the highest in the folder is taken for the last")
+    gathered = dump([entry("all_gather", WORLD, 1, [30], [4, 30], backend="gloo")])
+    half = write_dumps(tmp_path / "half", {0: gathered, 1: gathered})
+    assert "gathers from more than the 2 ranks" in refusal(f"--replay {half}")
+    assert rows(planned(f"--replay {half} --workers 4"), "ranks", "bytes") == [(4, 480)]
 
 
 def test_receives_that_were_posted_early_do_not_deadlock(tmp_path):
@@ -249,6 +256,9 @@ def test_a_profile_of_gloo_has_its_types_and_roots(tmp_path):
         ("ranks 2\nallreduce 4k root=1", "does not take 'root=1'"),
         ("ranks 2\nallreduce lots", "'lots' is no size"),
         ("ranks 2\nsend 4k", "needs its peer"),
+        ("ranks 2\ncompute 500", "no time with its unit"),
+        ("ranks 2\ngroup tp 0 1", "join a group's ranks with commas"),
+        ('{"timestamp": 0, "input_length": 9}\n' * 2, "as --requests"),
         ("ranks 3\ngroup a 0-1\nbarrier group=a", "rank 2 is in no group 'a'"),
         ("ranks 3\ngroup a 0-1 1-2", "rank 1 is in 'a' twice"),
         ("ranks 3\nalltoallv 0,4;4,0", "the matrix has 2 rows"),
@@ -257,7 +267,7 @@ def test_a_profile_of_gloo_has_its_types_and_roots(tmp_path):
         ("ranks 2\ncompute 1ms", "send each other nothing"),
         ("ranks 2\nrecv 4 from=1\non 1", "has the rank itself as its peer"),
     ],
-    ids=range(19),
+    ids=range(22),
 )
 def test_a_bad_file_gets_its_cause(tmp_path, contents, cause):
     (tmp_path / "f").write_text(contents if isinstance(contents, str) else json.dumps(contents))
@@ -327,6 +337,9 @@ def test_dispatch_and_combine_have_deepeps_sizes(model):
     dispatch, combine = planned(flags)["schedule"]
     assert dispatch["bytes"] / 7392 == combine["bytes"] / 14336 == pytest.approx(4096 * 5.3, 0.002)
     assert dispatch["sent_bytes"] == dispatch["bytes"] * 7 / 8
+    for tokens in 1, 12:
+        few = planned(f"--strategy moe --model {model(DEEPSEEK_V3)} --workers 64 --tokens {tokens}")
+        assert few["schedule"][0]["bytes"] == pytest.approx(tokens * 7.68 * 7392, 0.002)
     skews = ["zipf:0", "zipf:0.5", "hot:1000"]
     same, zipf, hot = (planned(f"{flags} --skew {skew}")["schedule"][0] for skew in skews)
     assert same["bytes"] == pytest.approx(dispatch["bytes"], 0.01)
@@ -362,7 +375,11 @@ GEMMA3_4B = dict(
         (DEEPSEEK_V3, 671_026_404_352, 70_272 * 10_000),
         (MIXTRAL, 46_702_792_704, 131_072 * 10_000),
         (shaped("qwen3", 151936, 4096, 12288, 36, 32, 8), 8_190_735_360, 147_456 * 10_000),
-        (shaped("qwen3_moe", 151936, 2048, 6144, 48, 32, 4, **QWEN3_MOE), 30_532_122_624, 983_040_000),
+        (
+            shaped("qwen3_moe", 151936, 2048, 6144, 48, 32, 4, **QWEN3_MOE),
+            30_532_122_624,
+            983_040_000,
+        ),
         (
             shaped("gpt_oss", 201088, 2880, 2880, 24, 64, 8, **experts(32, 4)),
             20_914_757_184,
@@ -386,12 +403,16 @@ GEMMA3_4B = dict(
 )
 def test_a_family_has_its_published_parameters_and_its_cache(model, config, parameters, cache):
     assert planned(f"--model {model(config)}")["model"]["elements"] == parameters
-    assert planned(f"--strategy kv --tokens 10000 --model {model(config)}")["operation_bytes"] == cache
+    assert (
+        planned(f"--strategy kv --tokens 10000 --model {model(config)}")["operation_bytes"] == cache
+    )
 
 
 def test_tensor_parallelism_divides_a_cache_by_its_heads(model):
     def page_and_request(config, degree):
-        case = planned(f"--strategy kv --tokens 16 --model {model(config)} --parallelism tp{degree}")
+        case = planned(
+            f"--strategy kv --tokens 16 --model {model(config)} --parallelism tp{degree}"
+        )
         assert case["params"]["workers"] == 2 * degree
         return case["operation_bytes"] // 16
 
@@ -406,6 +427,14 @@ def test_an_unknown_family_has_traffic_but_no_tensors(model):
     case = planned(f"--strategy kv --tokens 1 --model {path}")
     assert case["operation_bytes"] == 131_072 // 2 and said(case, "does not know the family")
     assert said(planned(f"--strategy train --parallelism tp2-ep2 --model {path}"), "estimates")
+    for keys, share in [
+        (dict(attn_layer_period=8, attn_layer_offset=4), 8),
+        (dict(multi_query=True, num_kv_heads=32), 32),
+    ]:
+        case = planned(
+            f"--strategy kv --tokens 1 --model {model(MIXTRAL, model_type='new', **keys)}"
+        )
+        assert case["operation_bytes"] == 2 * 32 * 4096 * 2 // share
 
 
 @pytest.mark.parametrize(

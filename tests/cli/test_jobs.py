@@ -4,7 +4,16 @@ import json
 import re
 
 import pytest
-from harness import BUILD, CUDA_DOUBLE, assert_fits_schema, assert_verified, axis, measure, psbench, require
+from harness import (
+    BUILD,
+    CUDA_DOUBLE,
+    assert_fits_schema,
+    assert_verified,
+    axis,
+    measure,
+    psbench,
+    require,
+)
 from job_files import DEEPSEEK_V3, LLAMA_70B, write_json
 from spoiled import spoil
 
@@ -92,7 +101,9 @@ def test_a_scaled_training_step_fits_a_small_host(tmp_path):
     whole, cut = measure(f"{flags} --job-ranks-per-host 1,4").cases
     assert_verified([whole, cut], 2)
     assert whole["memory_needed_bytes"] < 200e6
-    across = [link for link in whole["links"] if (link["from"] < "worker:4") != (link["to"] < "worker:4")]
+    across = [
+        link for link in whole["links"] if (link["from"] < "worker:4") != (link["to"] < "worker:4")
+    ]
     assert [(link["from"], link["bytes"]) for link in cut["links"]] == [
         (link["from"], link["bytes"]) for link in across
     ]
@@ -102,28 +113,45 @@ def test_a_hot_rank_receives_most_in_the_dispatch(tmp_path):
     model = write_json(tmp_path / "config.json", DEEPSEEK_V3)
     case = measure(f"--strategy moe --model {model} --workers 3 --tokens 64 --skew hot:1e6").case
     bytes_of = {(link["from"][-1], link["to"][-1]): link["bytes"] for link in case["links"]}
-    assert case["verified"] and bytes_of["1", "0"] == 64 * 7392 + 14336
-    assert bytes_of["0", "1"] == 7392 + 64 * 14336 and bytes_of["1", "2"] == 7392 + 14336
+    assert case["verified"] and bytes_of["1", "0"] == pytest.approx(64 * 7392, 0.001)
+    assert bytes_of["0", "1"] == pytest.approx(64 * 14336, 0.001)
+    assert bytes_of.get(("1", "2"), 0) < 1000
+
+
+def test_a_straggler_is_the_slowest_rank_and_no_communication(every_kind):
+    step = measure(f"{every_kind} --straggler worker:1=1s --iters 1").case["step"]
+    assert step["slowest_rank"] == "worker:1"
+    assert step["seconds"] - step["communication_seconds"] > 0.5
 
 
 def test_a_trace_of_requests_sets_each_time_and_size(tmp_path):
     lengths = {5000: 16, 5100: 160, 5050: 32, 5300: 48}
-    lines = [json.dumps({"timestamp": at, "input_length": n, "hash_ids": [0]}) for at, n in lengths.items()]
+    lines = [
+        json.dumps({"timestamp": at, "input_length": n, "hash_ids": [0]})
+        for at, n in lengths.items()
+    ]
     (tmp_path / "r.jsonl").write_text("\r\n".join(lines))
     flags = f"run --strategy kv --model llama3-8b --requests {tmp_path}/r.jsonl --repetitions 1"
-    for more, tokens, requests in [("", 256, 4), ("--iters 6", 304, 6), ("--duration 0.47", 304, 6)]:
+    for more, tokens, requests in [
+        ("", 256, 4),
+        ("--iters 6", 304, 6),
+        ("--duration 0.47", 304, 6),
+    ]:
         outcome = psbench(f"{flags} {more} --out -")
         (launch,) = outcome.case["repetitions"]
         assert outcome.case["verified"] and outcome.case["params"]["iters"] == requests
         assert launch["wire_bytes"] == tokens * 131_072 == pytest.approx(launch["payload_bytes"])
         assert launch["seconds"] >= 0.3
+        assert outcome.case["schedule"][0]["bytes"] == pytest.approx(tokens * 131_072 / requests)
         assert outcome.case["operation_bytes"] == 64 * 131_072
     assert "A request's transfer time, from when it was due" in outcome.stderr
     assert_fits_schema(outcome.document)
 
 
 def test_requests_arrive_at_a_rate():
-    flags = "--strategy kv --model llama3-8b --parallelism tp2 --tokens 16 --rate 100 --min-time 0.2"
+    flags = (
+        "--strategy kv --model llama3-8b --parallelism tp2 --tokens 16 --rate 100 --min-time 0.2"
+    )
     case = measure(flags).case
     assert case["verified"] and case["repetitions"][0]["wire_bytes"] == 20 * sent_by_all(case)
     assert case["latency_us"]["p99"] > 0 and case["operation_bytes"] == 16 * 131_072
@@ -135,10 +163,16 @@ def test_other_commands_need_nothing_of_their_own(every_kind, tmp_path):
     timed = psbench(f"run {every_kind} --duration 0.2 --out {tmp_path}/r.json")
     assert "A step's communication takes" in timed.stdout
     assert ">alltoallv</td>" in psbench(f"report {tmp_path}/r.json --format html").stdout
+    for form in "csv", "prometheus":
+        assert (
+            "communication_seconds" in psbench(f"report {tmp_path}/r.json --format {form}").stdout
+        )
     beside = measure(f"--size 4k --min-time 0.1 --background '{every_kind}'").case
     assert beside["background"]["verified"] and beside["background"]["mb_per_s"] > 0
     psbench(f"run {every_kind} --iters 3 --repetitions 1 --trace {tmp_path}/t.json")
-    names = {event["name"] for event in json.loads((tmp_path / "t.json").read_text())["traceEvents"]}
+    names = {
+        event["name"] for event in json.loads((tmp_path / "t.json").read_text())["traceEvents"]
+    }
     assert {"send", "receive", "add"} <= names
 
 

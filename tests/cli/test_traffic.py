@@ -297,12 +297,12 @@ def test_the_other_commands_take_them(flags, tmp_path):
     "shape, multiple",
     [
         ("allreduce --algorithm ring", 4),
-        ("allreduce --algorithm direct", 4),
-        ("allreduce --algorithm doubling", 4),
+        pytest.param("allreduce --algorithm direct", 4, marks=pytest.mark.exhaustive),
+        pytest.param("allreduce --algorithm doubling", 4, marks=pytest.mark.exhaustive),
         ("reduce-scatter", 2),
-        ("allgather", 2),
+        pytest.param("allgather", 2, marks=pytest.mark.exhaustive),
         ("broadcast", 2),
-        ("alltoall", 2),
+        pytest.param("alltoall", 2, marks=pytest.mark.exhaustive),
         ("pull --op assign --block 8000 --touch 50", 1.5),
         # Half of the model is all-reduced, and half of the rest is read and pushed.
         ("hybrid --model {model}", 2 + 1.5),

@@ -1,6 +1,6 @@
 """Replayed and generated jobs beside real PyTorch jobs, on shaped hosts and at full size.
 
-Run it with `scripts/test jobs`, as root on a quiet machine. It takes about five minutes.
+Run it with `scripts/test jobs`, as root on a quiet machine. It takes about four minutes.
 """
 
 import gzip
@@ -23,7 +23,6 @@ MBIT = 100
 def on_shaped_hosts(lab, flags):
     command = f"run {lab.on(4)} --interface eth1 --link-rate {MBIT}Mbit --repetitions 1 {flags}"
     outcome = lab.psbench(f"{command} --out -")
-    print(outcome.stderr)
     assert outcome.case["verified"]
     return outcome
 
@@ -39,7 +38,9 @@ def test_a_replay_sends_a_real_jobs_bytes_in_its_time(lab, tmp_path, job):
     settings = {**os.environ, "GLOO_SOCKET_IFNAME": "eth1", "TORCH_FR_BUFFER_SIZE": "2000"}
     with Fleet(lab, 4, mbit=MBIT, queue="200ms"):
         ranks = [
-            host.start(PYTHON, HERE / "torch_job.py", job, rank, tmp_path, env=settings, stderr=None)
+            host.start(
+                PYTHON, HERE / "torch_job.py", job, rank, tmp_path, env=settings, stderr=None
+            )
             for rank, host in enumerate(lab.hosts[:4])
         ]
         assert [rank.wait(200) for rank in ranks] == [0] * 4
@@ -71,7 +72,8 @@ def test_a_hot_rank_slows_the_experts_by_what_its_link_allows(lab, tmp_path, ske
             for each in ("uniform", skew)
         )
     allowed, slowed = (hot[key] / even[key] for key in ("least_seconds", "communication_seconds"))
-    print(f"{skew}: slowed {slowed:.3f} times, and the link allows {allowed:.3f}", even, hot)
+    print(f"{skew}: slowed {slowed:.3f} times, and the link allows {allowed:.3f}")
+    print(*(f"{step['communication_seconds'] / step['least_seconds']:.3f}" for step in (even, hot)))
     assert slowed == pytest.approx(allowed, rel=0.15)
     assert hot["slowest_rank"] == "worker:0"
 
@@ -113,7 +115,9 @@ def test_llama_70b_plans_at_once_and_runs_in_little_memory(tmp_path):
 
 def cost_of_planning(path):
     """Returns the CPU seconds and the peak bytes of a dry run."""
-    process = subprocess.Popen([PSBENCH, "run", "--dry-run", "--replay", path], stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [PSBENCH, "run", "--dry-run", "--replay", path], stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024
@@ -129,7 +133,9 @@ def test_a_large_profile_is_read_as_a_stream(tmp_path, others):
             size += file.write("," + json.dumps(events)[1:-1])
         file.write("]}")
     seconds, peak = cost_of_planning(tmp_path / "t.json.gz")
-    print(f"500 MB, {others} other events for each collective: {seconds:.1f} s, {peak / 1e6:.0f} MB")
+    print(
+        f"500 MB, {others} other events for each collective: {seconds:.1f} s, {peak / 1e6:.0f} MB"
+    )
     assert peak < 500e6
 
 

@@ -105,6 +105,7 @@ def test_a_fabric_that_carries_only_small_packets_is_not_healthy(lab):
     assert "MTU is about 1000 bytes" in finding["sentence"]
 
 
+@pytest.mark.exhaustive
 def test_loss_in_the_senders_own_host_counts_too(lab):
     with Fleet(lab, 4) as fleet:
         fleet.lose(4, 1, "output")

@@ -34,6 +34,7 @@ class RandomSchedule {
       for (const std::uint32_t rank : shuffled)
         (below(4) == 0 && !groups.back().empty() ? groups.emplace_back() : groups.back())
             .push_back(rank);
+      if (groups.size() == ranks_) groups = {shuffled};
       builder_.add_groups(name, groups);
     }
     add_send();
@@ -243,7 +244,7 @@ TEST(Schedules, NestedRepeatsAndLooseSpacingMeanTheSame) {
       tidy("Ranks 4 # four\ngroup g 0, 2  1 ,3\non all:\nrepeat 2\n repeat 2\n\tAll_Reduce 2 KiB "
            "group = g\n end\n compute 1.5 ms\nend\nbroadcast 3 * int64"),
       tidy("ranks 4\ngroup g 0,2 1,3\nallreduce 2048 group=g\nallreduce 1024*bf16 group=g\n"
-           "compute 1500us\nallreduce 2k group=g\nallreduce 2k group=g\ncompute 0.0015\n"
+           "compute 1500us\nallreduce 2k group=g\nallreduce 2k group=g\ncompute 0.0015s\n"
            "broadcast 24 root=0"));
 }
 
@@ -259,12 +260,13 @@ TEST(Schedules, ADeadlockIsRefusedWithItsRanksAndOperations) {
             "operation 1 of rank 1 (barrier group=b) waits for rank 0"},
            {"barrier\non 1-2\nbarrier",
             "operation 2 of rank 1 (barrier) waits for rank 0, which has no more"},
-           {"on 0\nallreduce 8\non 1-2\nallreduce 4", "rank 0 (allreduce 8B) meets operation 1 of rank 2 (allreduce 4B)"},
+           {"on 0\nallreduce 8\non 1-2\nallreduce 4",
+            "rank 0 (allreduce 8B) meets operation 1 of rank 2 (allreduce 4B)"},
            {"on 2\nsend 8 to=0", "operation 1 of rank 2 (send 8B to=0) is not received"},
            {"on 2\nsend 8 to=0\non 0\nrecv 4 from=2", "give both the same size"},
            {"send 8 to=0", "has the rank itself as its peer"},
            {"barrier\nrequest 0\nbarrier", "belongs to no request"},
-           {"request 2\nbarrier\nrequest 1\nbarrier", "ascending order"}}) {
+           {"request 2s\nbarrier\nrequest 1s\nbarrier", "ascending order"}}) {
     EXPECT_NE(refusal_of("ranks 3\n" + text).find(cause), std::string::npos)
         << text << ": " << refusal_of("ranks 3\n" + text);
   }
@@ -301,14 +303,17 @@ TEST(Schedules, TheCheckForDeadlockAgreesWithTheModelOfLinks) {
 }
 
 TEST(Schedules, ComputeGapsAddUpAlongTheLongestChainOfWaits) {
-  const auto seconds = [](const std::string& text) {
-    return compute_bound_seconds(parse_schedule("ranks 2\n" + text));
+  const auto seconds = [](const std::string& text, std::uint64_t steps = 1'000'000'000'000) {
+    return compute_bound_seconds(parse_schedule("ranks 2\n" + text), steps);
   };
-  EXPECT_NEAR(seconds("compute 1\nbarrier\non 1\ncompute 2"), 3, 1e-9);
-  EXPECT_NEAR(seconds("on 0\ncompute 1\nsend 4 to=1\nrecv 4 from=1\n"
-                      "on 1\nrecv 4 from=0\ncompute 2\nsend 4 to=0"),
+  EXPECT_NEAR(seconds("compute 1s\nbarrier\non 1\ncompute 2s"), 3, 1e-9);
+  EXPECT_NEAR(seconds("on 0\ncompute 1s\nsend 4 to=1\nrecv 4 from=1\n"
+                      "on 1\nrecv 4 from=0\ncompute 2s\nsend 4 to=0"),
               3, 1e-9);
-  EXPECT_NEAR(seconds("on 0\ncompute 1\nsend 4 to=1\non 1\nrecv 4 from=0\ncompute 2"), 2, 1e-9);
+  const std::string pipeline = "on 0\ncompute 1s\nsend 4 to=1\non 1\nrecv 4 from=0\ncompute 2s";
+  EXPECT_NEAR(seconds(pipeline), 2, 1e-9);
+  EXPECT_NEAR(seconds(pipeline, 1), 3, 1e-9);
+  EXPECT_NEAR(seconds(pipeline, 4), 2.25, 1e-9);
 }
 
 }  // namespace

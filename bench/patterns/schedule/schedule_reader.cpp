@@ -42,14 +42,18 @@ std::uint64_t read_count(const std::string& text, std::uint64_t least, std::uint
 }
 
 std::uint64_t read_size(const std::string& text) {
-  const std::size_t star = text.find('*');
+  const std::size_t star = text.rfind('*');
   if (star == std::string::npos) {
     if (const auto bytes = parse_bytes(text)) return *bytes;
     throw UsageError(fmt::format("'{}' is no size; use such as 480, 16MiB or 2048*bfloat16", text));
   }
   const std::string type = text.substr(star + 1);
-  if (const auto each = bytes_of_element(type))
-    return *each * read_count(text.substr(0, star), 0, ScheduleBuilder::kMostBytes);
+  if (const auto each = bytes_of_element(type)) {
+    std::uint64_t bytes = *each;
+    for (const std::string& side : split_trimmed(text.substr(0, star), '*'))
+      bytes *= read_count(side, 0, ScheduleBuilder::kMostBytes / std::max<std::uint64_t>(bytes, 1));
+    return bytes;
+  }
   throw UsageError(
       fmt::format("'{}' is no element type; use such as fp8, bfloat16 or int64", type));
 }
@@ -62,10 +66,12 @@ void read_amount(const std::string& text, ScheduledOperation& operation) {
     }
   } else if (operation.kind < OperationKind::Compute) {
     operation.bytes = read_size(text);
-  } else if (const auto seconds = parse_seconds(text)) {
+  } else if (const auto seconds = parse_seconds(text);
+             seconds && (*seconds == 0 || text.ends_with('s'))) {
     operation.nanoseconds = std::llround(*seconds * 1e9);
   } else {
-    throw UsageError(fmt::format("'{}' is no time; use such as 250us, 2ms or 1.5s", text));
+    throw UsageError(
+        fmt::format("'{}' is no time with its unit; use such as 250us, 2ms or 1.5s", text));
   }
 }
 
@@ -92,7 +98,9 @@ class ScheduleReader {
     if (std::ranges::count(known, keyword) == 0)
       throw UsageError(
           fmt::format("'{}' is unknown; {}", words[0], suggestion_for(keyword, known)));
-    if (words.size() != 2) throw UsageError(fmt::format("'{}' takes one value", keyword));
+    if (words.size() != 2)
+      throw UsageError(fmt::format("'{0}' takes one value, as in '{0} {1}'", keyword,
+                                   keyword == "on" ? "0,2-3" : "4"));
     set(keyword, boost::trim_right_copy_if(words[1], boost::is_any_of(":")));
   }
 
@@ -147,6 +155,9 @@ class ScheduleReader {
       throw UsageError("a group's name may have letters, digits, dots and underscores");
     std::vector<RankList> members;
     for (const std::string& list : std::span(words).subspan(2)) members.push_back(read_ranks(list));
+    if (members.size() > 1 &&
+        std::ranges::all_of(members, [](auto& group) { return group.size() == 1; }))
+      throw UsageError("a space begins another group; join a group's ranks with commas, as in 0,2");
     builder().add_groups(words[1], std::move(members));
   }
 

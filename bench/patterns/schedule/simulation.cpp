@@ -208,18 +208,23 @@ void check_for_deadlock(const Schedule& schedule) {
   check_requests(schedule);
 }
 
-// Successive steps overlap in a pipeline, so this measures passes that follow others.
-double compute_bound_seconds(const Schedule& schedule) {
+// Successive steps overlap once a pipeline has filled. Passes beyond those that are simulated take
+// as long as the later half of them did.
+double compute_bound_seconds(const Schedule& schedule, std::uint64_t steps) {
   if (std::ranges::count(schedule.operations, OperationKind::Compute, &ScheduledOperation::kind) ==
       0)
     return 0;
-  const std::uint64_t passes =
-      std::clamp<std::uint64_t>(1'000'000 / operations_of_all_ranks(schedule), 1, 120);
+  const std::uint64_t steps_in_pass = schedule.sequence_of(0).steps();
+  const std::uint64_t passes = std::max<std::uint64_t>(steps / steps_in_pass, 1);
+  const std::uint64_t simulated = std::min(
+      passes, std::clamp<std::uint64_t>(2'000'000 / operations_of_all_ranks(schedule), 2, 240));
   Simulation simulation(schedule);
-  std::vector<double> ends;
-  for (std::uint64_t pass = 0; pass < 2 * passes; ++pass) ends.push_back(simulation.run_pass());
-  return (ends.back() - ends[passes - 1]) /
-         static_cast<double>(passes * schedule.sequence_of(0).steps());
+  std::vector<double> ends{0};
+  while (ends.size() <= simulated) ends.push_back(simulation.run_pass());
+  const std::uint64_t early = simulated / 2;
+  const double later_pass = (ends.back() - ends[early]) / static_cast<double>(simulated - early);
+  return (ends.back() + later_pass * static_cast<double>(passes - simulated)) /
+         static_cast<double>(passes * steps_in_pass);
 }
 
 }  // namespace psbench::bench

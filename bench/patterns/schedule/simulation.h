@@ -9,8 +9,8 @@ namespace psbench::bench {
 /// its ranks disagree about an operation.
 void check_for_deadlock(const Schedule& schedule);
 
-/// Returns how long a step would take if only its compute gaps took time. That includes the time
-/// for which ranks wait for each other's gaps.
-double compute_bound_seconds(const Schedule& schedule);
+/// Returns how long the mean of the first `steps` steps would take if only compute gaps took time.
+/// That includes the time for which ranks wait for each other's gaps.
+double compute_bound_seconds(const Schedule& schedule, std::uint64_t steps);
 
 }  // namespace psbench::bench

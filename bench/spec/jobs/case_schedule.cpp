@@ -77,10 +77,10 @@ JobSchedule generate_job(const CaseSpec& spec, const Parallelism& degrees) {
       {ScheduleSource::KvCache, kv_transfer}};
   JobSchedule made = generators.at(source)(job);
   if (!job.model.is_known) {
-    made.notes.push_back(fmt::format(
-        "psbench does not know the family '{}', and takes it for a usual transformer{}",
-        job.model.family,
-        source == ScheduleSource::Training ? "; the sizes of its gradients are estimates" : ""));
+    made.notes.push_back(
+        fmt::format("psbench does not know the family '{}', so these sizes are estimates for a "
+                    "usual transformer",
+                    job.model.family));
   }
   if (!spec.requests.empty()) made.files = {spec.requests};
   if (source != ScheduleSource::KvCache) return made;
@@ -128,7 +128,8 @@ void add_schedule(CaseSpec& spec, bool ranks_given) {
             ? "all of the job's traffic stays within its hosts; lower --job-ranks-per-host"
             : "the job's ranks send each other nothing; add an operation among several");
   }
-  spec.bytes = to_three_digits(std::max(sum / spec.workers, kernels::kWordBytes));
+  spec.bytes = to_three_digits(std::max<std::uint64_t>(
+      sum / (spec.workers - std::ranges::count(sent, 0)), kernels::kWordBytes));
   spec.has_requests = !schedule.request_times().empty();
   if (!spec.has_requests) return;
   // Unless the user says how long, a launch runs each request once.

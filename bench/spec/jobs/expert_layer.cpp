@@ -26,8 +26,11 @@ JobSchedule expert_layer(const GeneratedJob& job) {
   for (const bool returns : {false, true}) {
     std::vector<std::uint64_t> bytes;
     for (const double reach : routing.reach) {
-      const auto tokens = std::max(std::llround(reach * static_cast<double>(job.tokens)), 1LL);
-      bytes.push_back(tokens * (returns ? combined : dispatched));
+      // Rounding would distort a few tokens, so those are sent as their mean over many steps.
+      constexpr double kLeastRounded = 50;
+      const double expected = reach * static_cast<double>(job.tokens);
+      const double tokens = expected < kLeastRounded ? expected : std::round(expected);
+      bytes.push_back(std::llround(tokens * static_cast<double>(returns ? combined : dispatched)));
     }
     builder.add(all_to_all_of(bytes, groups, returns));
   }

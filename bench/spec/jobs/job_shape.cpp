@@ -56,9 +56,10 @@ Parallelism Parallelism::completed(std::uint32_t ranks) const {
   Parallelism all = *this;
   for (const auto& [name, member] : kDegrees) all.*member = std::max(all.*member, 1U);
   const std::uint64_t others = std::uint64_t{all.tensor} * all.pipeline * all.sharded;
-  if (data == 0 && sharded == 0) {
-    all.data = ranks > 0 && ranks % others == 0 ? ranks / others
-                                                : all.expert / std::gcd(all.expert, all.tensor);
+  if (data == 0) {
+    all.data = ranks > 0 && ranks % others == 0
+                   ? ranks / others
+                   : all.expert / std::gcd(all.expert, all.tensor * all.sharded);
   }
   if (others * all.data > Schedule::kMostRanks) {
     throw UsageError(fmt::format("{} has {} ranks, and psbench runs at most {}; lower its dp",

@@ -19,7 +19,7 @@ struct Parallelism {
   static Parallelism parse(const std::string& text);
   [[nodiscard]] std::string text() const;
 
-  /// Returns all degrees. Unless a data-parallel degree was given, it is what fills `ranks`, or
+  /// Returns all degrees. Unless dp was given, it is what fills `ranks`, or
   /// else the least that the expert groups need. Throws UsageError.
   [[nodiscard]] Parallelism completed(std::uint32_t ranks) const;
   [[nodiscard]] std::uint32_t ranks_in_stage() const { return tensor * sharded * data; }

@@ -42,7 +42,8 @@ JobSchedule kv_transfer(const GeneratedJob& job) {
   if (kv_bytes(job, 1) == 0) throw UsageError("no layer of the model has a KV cache");
   const std::uint32_t half = degrees.ranks();
   ScheduleBuilder builder(2 * half);
-  const std::uint32_t pairs = builder.add_groups("kv", strided_groups(2 * half, 2, half));
+  constexpr const char* kPairs = "kv";  // This names the groups, not the strategy.
+  const std::uint32_t pairs = builder.add_groups(kPairs, strided_groups(2 * half, 2, half));
   const std::uint64_t page = kTokensInAPage * bytes_of_an_entry(job);
   const auto add_request = [&](std::uint64_t tokens) {
     for (std::uint32_t stage = 0; stage < degrees.pipeline; ++stage) {

@@ -22,6 +22,7 @@ class LayerKinds {
     if (config_.value({"moe_layers"}).is_array()) return is_listed("moe_layers", layer);
     if (const auto& flag = entry({"moe_layer_freq"}, layer); !flag.is_null()) return flag != 0;
     return layer >= config_.size_or(0, {"first_k_dense_replace"}) &&
+           layer % period({"expert_layer_period"}) == config_.size_or(0, {"expert_layer_offset"}) &&
            layer % period({"moe_layer_freq"}) == 0 && !is_listed("mlp_only_layers", layer) &&
            (layer + 1) % period({"decoder_sparse_step", "interleave_moe_layer_step"}) == 0;
   }
@@ -36,7 +37,9 @@ class LayerKinds {
       return name.ends_with("attention") && !name.starts_with("linear") ? UINT64_MAX : 0;
     }
     if (const char letter = letter_of(layer); letter != 0) return letter == '*' ? UINT64_MAX : 0;
-    if ((layer + 1) % period({"full_attention_interval"}) != 0) return 0;
+    if ((layer + 1) % period({"full_attention_interval"}) != 0 ||
+        layer % period({"attn_layer_period"}) != config_.size_or(0, {"attn_layer_offset"}))
+      return 0;
     if (chunk != UINT64_MAX) {
       const auto& has_rope = entry({"no_rope_layers"}, layer);
       return (has_rope.is_null() ? (layer + 1) % 4 != 0 : has_rope != 0) ? chunk : UINT64_MAX;
@@ -82,9 +85,10 @@ class TransformerMaker {
     heads_ = config.size({"num_attention_heads", "n_head", "n_heads"}, kMostParts);
     const ModelConfig::Keys key_value_heads{"num_key_value_heads", "num_kv_heads",
                                             "multi_query_group_num"};
-    model_.key_value_heads = config.is_on({false, "multi_query"}) ? 1 : heads_;
-    if (config.has(key_value_heads))
-      model_.key_value_heads = config.size(key_value_heads, kMostParts);
+    model_.key_value_heads =
+        config.has(key_value_heads) ? config.size(key_value_heads, kMostParts) : heads_;
+    if (config.is_on({false, "multi_query"}) && !config.is_on({false, "new_decoder_architecture"}))
+      model_.key_value_heads = 1;
     model_.head_size =
         config.has({"head_dim"}) ? config.size({"head_dim"}, kMostParts) : model_.hidden / heads_;
     if (model_.head_size == 0) throw UsageError("its hidden_size is below its head count; fix one");
@@ -212,7 +216,7 @@ class TransformerMaker {
         config_.size_or(width * config_.size_or(0, {"n_shared_experts"}, kMostParts),
                         {"shared_expert_intermediate_size"});
     if (shared == 0) return;
-    add_mlp(layer, &TransformerBlock::divided, shared, false);
+    add_mlp(layer, &TransformerBlock::divided, shared, config_.is_on(family_.mlp_bias));
     if (family_.gated_shared_expert) add(layer, &TransformerBlock::replicated, model_.hidden);
   }
 
