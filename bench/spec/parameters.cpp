@@ -238,7 +238,7 @@ const std::vector<Parameter>& parameters() {
           "Ranks that shared a host in the real job; their traffic is listed but not sent",
           kWithSchedule),
       for_the_report(row("link-rate", &CaseSpec::link_mb_per_s, bandwidth(), kJobs,
-                         "The rate of each rank's link, for the least time in a --dry-run",
+                         "The rate of each rank's link, from which a dry run gives the least time",
                          kWithSchedule)),
       for_the_report(row("step-time", &CaseSpec::step_seconds, time_or_none(), kJobs,
                          "The real job's step, such as 2.5s, with which to compare",

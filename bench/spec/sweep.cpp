@@ -181,6 +181,16 @@ void complete_load(const Grid& grid, CaseSpec& spec) {
   if (spec.rate && !spec.size_given) spec.bytes = spec.rate->in_bits ? 64 << 10 : 4 << 10;
 }
 
+void complete_size(const Grid& grid, CaseSpec& spec) {
+  if (!spec.model.empty()) require_known_tensors(spec.model);
+  const std::uint64_t element = kernels::element_bytes(spec.dtype);
+  if (!spec.model.empty() && !has_axis(grid, "data-mb"))
+    spec.bytes = find_model(spec.model).in_elements(element).elements() * element;
+  if (!spec.matrix.empty() && !has_axis(grid, "data-mb"))
+    spec.bytes = find_matrix(spec.matrix).mean_words() * kernels::kWordBytes;
+  spec.bytes = (spec.bytes + element / 2) / element * element;
+}
+
 // Fills in what follows from other parameters, and clears what has no effect.
 void complete(const Grid& grid, const TaskCounts& counts, CaseSpec& spec) {
   for (const Parameter& parameter : parameters()) {
@@ -204,13 +214,7 @@ void complete(const Grid& grid, const TaskCounts& counts, CaseSpec& spec) {
     if (!has_axis(grid, "dtype") && spec.replay.empty()) spec.dtype = kernels::DType::BFloat16;
     return add_schedule(spec, has_axis(grid, "workers"));
   }
-  if (!spec.model.empty()) require_known_tensors(spec.model);
-  const std::uint64_t element = kernels::element_bytes(spec.dtype);
-  if (!spec.model.empty() && !has_axis(grid, "data-mb"))
-    spec.bytes = find_model(spec.model).in_elements(element).elements() * element;
-  if (!spec.matrix.empty() && !has_axis(grid, "data-mb"))
-    spec.bytes = find_matrix(spec.matrix).mean_words() * kernels::kWordBytes;
-  spec.bytes = (spec.bytes + element / 2) / element * element;
+  complete_size(grid, spec);
 }
 
 void check_axis_applies(const Axis& axis, const std::vector<CaseSpec>& cases) {

@@ -44,6 +44,10 @@ std::string further_fix(const Workload& workload) {
   return many && !workload.algorithm.empty() ? ", or use --fuse" : "";
 }
 
+std::string what_to_lower(const Workload& workload) {
+  return workload.replay ? "--scale" : "--data-mb or --workers" + further_fix(workload);
+}
+
 std::optional<std::string> lack_of_descriptors(std::uint64_t needed, const std::string& host,
                                                std::optional<std::uint64_t> limit,
                                                const char* other_fix) {
@@ -113,10 +117,8 @@ Fit fit_of(const Job& job, const Layout& layout, const std::vector<AgentInfo>& a
       if (bytes <= available || available >= least) continue;
       least = available;
       fit.problem = fmt::format(
-          "this needs {} MB of memory, and {} has {} MB available within its cgroup; lower "
-          "{}",
-          bytes / 1'000'000, host.name, available / 1'000'000,
-          job.workload.replay ? "--scale" : "--data-mb or --workers" + further_fix(job.workload));
+          "this needs {} MB of memory, and {} has {} MB available within its cgroup; lower {}",
+          bytes / 1'000'000, host.name, available / 1'000'000, what_to_lower(job.workload));
     }
   }
   return fit;

@@ -13,8 +13,7 @@ namespace {
 
 constexpr const char* kAlgorithmCaveat =
     "These are psbench's own algorithms, rings and direct exchanges, and not NCCL's. Operations "
-    "run "
-    "one after the other, and a job that overlaps them with compute hides some of this time.";
+    "run one after the other, and a job that overlaps them with compute hides some of this time.";
 
 // Ranks with the same load and the same links differ by less than this.
 constexpr double kStandsOut = 1.25;

@@ -276,7 +276,7 @@ def test_the_large_built_in_models():
 @pytest.mark.parametrize(
     "text, cause",
     [
-        (config(model_type="mixtral"), "its model_type is 'mixtral'"),
+        (config(model_type="mamba"), "its model_type is 'mamba'"),
         (config(hidden_size="4096"), '"hidden_size" must be a whole number'),
         (config(head_dim=nan), '"head_dim" must be a whole number'),
         (config(vocab_size=None), 'no "vocab_size"'),

@@ -66,7 +66,7 @@ struct RankProgram {
   Event begun{};
 
   void generate_sequencer(std::uint64_t round, const StepSink& take) const;
-  void generate_link(std::uint32_t link, std::uint64_t round, const StepSink& take) const;
+  void generate_link(std::uint32_t index, std::uint64_t round, const StepSink& take) const;
 };
 
 }  // namespace psbench::bench

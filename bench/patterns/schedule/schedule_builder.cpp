@@ -137,7 +137,8 @@ void ScheduleBuilder::check_fits_selection(const ScheduledOperation& operation) 
 }
 
 void ScheduleBuilder::count_operations(std::uint64_t more) {
-  if ((stored_operations_ += more) <= kMostOperations) return;
+  stored_operations_ += more;
+  if (stored_operations_ <= kMostOperations) return;
   throw UsageError(fmt::format(
       "there are more than {} operations, even if ranks that do the same count once; use fewer "
       "steps or micro-batches",

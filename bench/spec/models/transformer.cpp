@@ -145,7 +145,9 @@ class TransformerMaker {
 
   void add(TransformerBlock& block, Share share, std::uint64_t parameters) {
     constexpr std::uint64_t kMostTensors = 2'000'000;
-    if ((parameters_ += parameters) > kMostElements || ++tensors_ > kMostTensors) {
+    parameters_ += parameters;
+    ++tensors_;
+    if (parameters_ > kMostElements || tensors_ > kMostTensors) {
       throw UsageError(fmt::format("it has more than {} elements or {} tensors; check its sizes",
                                    kMostElements, kMostTensors));
     }
