@@ -1,6 +1,6 @@
 """Replayed and generated jobs beside real PyTorch jobs, on shaped hosts and at full size.
 
-Run it with `scripts/test jobs`, as root on a quiet machine. It takes about four minutes.
+Run it with `scripts/test jobs`, as root on a quiet machine. It takes about six minutes.
 """
 
 import gzip
@@ -64,7 +64,8 @@ def test_a_replay_sends_a_real_jobs_bytes_in_its_time(lab, tmp_path, job):
 @pytest.mark.parametrize("skew", ["hot:4", "hot:1000", "zipf:1"])
 def test_a_hot_rank_slows_the_experts_by_what_its_link_allows(lab, tmp_path, skew):
     model = write_json(tmp_path / "config.json", DEEPSEEK_V3)
-    flags = f"--strategy moe --model {model} --parallelism ep8 --tokens 128 --iters 3"
+    # The fewer the tokens, the more time an even exchange loses while TCP shares out the links.
+    flags = f"--strategy moe --model {model} --parallelism ep8 --tokens 1024 --iters 1"
     flags = f"run {lab.on(8)} --interface eth1 --link-rate {MBIT}Mbit --repetitions 1 {flags}"
     with Fleet(lab, 8, mbit=MBIT, queue="1s"):
         even, hot = (
@@ -73,8 +74,9 @@ def test_a_hot_rank_slows_the_experts_by_what_its_link_allows(lab, tmp_path, ske
         )
     allowed, slowed = (hot[key] / even[key] for key in ("least_seconds", "communication_seconds"))
     print(f"{skew}: slowed {slowed:.3f} times, and the link allows {allowed:.3f}")
-    print(*(f"{step['communication_seconds'] / step['least_seconds']:.3f}" for step in (even, hot)))
-    assert slowed == pytest.approx(allowed, rel=0.15)
+    over = [step["communication_seconds"] / step["least_seconds"] for step in (even, hot)]
+    print(f"{skew}: even {over[0]:.3f} and skewed {over[1]:.3f} times the least time")
+    assert slowed == pytest.approx(allowed, rel=0.15) and min(over) >= 1
     assert hot["slowest_rank"] == "worker:0"
 
 

@@ -29,7 +29,7 @@ def subgroups():
 
     def step():
         for _ in range(2):
-            dist.all_gather_into_tensor(whole, shard, group=columns)
+            dist.all_gather(list(whole.chunk(2)), shard, group=columns)
             dist.all_reduce(activations, dist.ReduceOp.MAX, group=rows)
         dist.all_reduce(gradients, dist.ReduceOp.MAX)
 
