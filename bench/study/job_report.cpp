@@ -16,6 +16,7 @@ namespace {
 // A row holds the totals of all ranks that have the same label, kind, group size and bytes.
 struct RowSum {
   results::ScheduleRow row;
+  std::size_t number = 0;
   std::map<std::uint32_t, std::vector<std::uint32_t>> totals_of_rank;
 };
 
@@ -40,14 +41,15 @@ std::vector<RowSum> sum_rows(const Schedule& schedule, const std::vector<Traffic
           static_cast<std::uint32_t>(groups.group_of(rank).size()), largest[total]};
       const auto [index, is_new] = index_of.try_emplace(
           fmt::format("{} {} {} {}", row.group, row.operation, row.ranks, row.bytes), sums.size());
-      if (is_new) sums.push_back({row});
+      if (is_new) sums.push_back({row, sums.size()});
       sums[index->second].totals_of_rank[rank].push_back(total);
       std::uint32_t& first = first_groups.try_emplace(row.group, operation.groups).first->second;
       first = std::min(first, operation.groups);
     }
   }
-  std::ranges::stable_sort(sums, {},
-                           [&](const RowSum& sum) { return first_groups[sum.row.group]; });
+  std::ranges::sort(sums, {}, [&](const RowSum& sum) {
+    return std::pair(first_groups[sum.row.group], sum.number);
+  });
   return sums;
 }
 
@@ -98,6 +100,35 @@ std::vector<TrafficByTotal> full_size_traffic(const Workload& workload) {
   const Replay& replay = replay_of(workload);
   return traffic_by_rank(*replay.schedule, {1, replay.reduction.job_ranks_per_host},
                          workload.iters);
+}
+
+// The key is the index of a total.
+using RankTimes = std::vector<std::map<std::uint32_t, double>>;
+
+double seconds_in(const RankTimes& times, std::uint32_t rank,
+                  const std::vector<std::uint32_t>& totals) {
+  double seconds = 0;
+  for (const std::uint32_t total : totals)
+    seconds += times[rank].contains(total) ? times[rank].at(total) : 0;
+  return seconds;
+}
+
+// Adds up the ranks' times, less their waits for other ranks' delays. The simulation overstates the
+// wait of a rank that its earlier transfers made late, so no rank counts for less than the
+// quickest.
+double seconds_of_row(const RowSum& sum, const RankTimes& measured, const RankTimes& waits) {
+  double quickest = HUGE_VAL;
+  for (const auto& [rank, totals] : sum.totals_of_rank) {
+    if (seconds_in(waits, rank, totals) == 0)
+      quickest = std::min(quickest, seconds_in(measured, rank, totals));
+  }
+  double seconds = 0;
+  for (const auto& [rank, totals] : sum.totals_of_rank) {
+    const double own = seconds_in(measured, rank, totals);
+    seconds += std::clamp(own - seconds_in(waits, rank, totals),
+                          std::isinf(quickest) ? 0 : std::min(quickest, own), own);
+  }
+  return seconds;
 }
 
 // A rank's score also counts its own delays beyond the least, since they hold up each of its pairs.
@@ -151,7 +182,7 @@ void describe_job(const CaseSpec& spec, const Workload& workload, results::Case&
                         .is_request = spec.job->request_bytes || spec.has_requests,
                         .scale = spec.scale,
                         .link_mb_per_s = spec.link_mb_per_s,
-                        .compute_seconds = compute_bound_seconds(schedule, kEndlessIters),
+                        .compute_seconds = simulate_delays(schedule, kEndlessIters).seconds,
                         .real_seconds = spec.step_seconds};
   RankTraffic all;
   for (const TrafficByTotal& traffic : by_rank) {
@@ -172,52 +203,49 @@ results::StepTimes step_times_of(const Workload& workload,
                                  const std::vector<protocol::Report>& reports,
                                  const std::vector<PairTraffic>& traffic) {
   const std::vector<TrafficByTotal> by_rank = full_size_traffic(workload);
-  const Replay& replay = replay_of(workload);
-  std::vector<std::vector<double>> counted(by_rank.size());
-  for (const protocol::Report& report : reports)
-    counted.at(report.task.index) = report.measurement.counted_seconds;
-  const auto seconds_in = [&](std::uint32_t rank, std::uint32_t total) {
-    return total < counted[rank].size() ? counted[rank][total] : 0;
-  };
-  results::StepTimes times;
-  std::vector<double> delays;
+  const Schedule& schedule = *replay_of(workload).schedule;
+  RankTimes measured(by_rank.size());
+  std::vector<double> delays(by_rank.size());
   std::vector<double> steps(by_rank.size());
   double planned_gaps = 0;
-  double real_gaps = 0;
+  for (const protocol::Report& report : reports) {
+    const std::uint32_t rank = report.task.index;
+    for (std::uint32_t total = 0; const double seconds : report.measurement.counted_seconds) {
+      measured.at(rank)[total++] = seconds;
+      steps[rank] += seconds;
+    }
+    delays.at(rank) = seconds_in(measured, rank, {TimeTotals::kCompute});
+    planned_gaps += sum_of_totals(by_rank[rank]).compute_seconds;
+  }
+  // A sleep ends a little late, and that is no communication. In an open loop, each step may have
+  // to fill a pipeline anew.
+  const DelayTimes simulated = simulate_delays(
+      schedule, workload.pacing ? 1 : reports.front().measurement.links.at(0).rounds,
+      {planned_gaps > 0 ? std::reduce(delays.begin(), delays.end()) / planned_gaps : 1,
+       workload.straggler});
+  if (const auto& late = workload.straggler) {
+    steps[late->worker] += late->seconds;
+    delays[late->worker] += late->seconds;
+  }
   double waits = 0;
   for (std::uint32_t rank = 0; rank < by_rank.size(); ++rank) {
-    steps[rank] = std::reduce(counted[rank].begin(), counted[rank].end());
-    planned_gaps += sum_of_totals(by_rank[rank]).compute_seconds;
-    real_gaps += delays.emplace_back(seconds_in(rank, TimeTotals::kCompute));
-    waits += seconds_in(rank, TimeTotals::kReceives);
+    waits += seconds_in(measured, rank, {TimeTotals::kReceives}) -
+             seconds_in(simulated.waits, rank, {TimeTotals::kReceives});
   }
-  for (const RowSum& sum : sum_rows(*replay.schedule, by_rank)) {
-    double seconds = 0;
+  results::StepTimes times;
+  for (const RowSum& sum : sum_rows(schedule, by_rank)) {
+    times.row_seconds.push_back(seconds_of_row(sum, measured, simulated.waits) /
+                                row_of(sum, by_rank, 1).all_ranks);
+    if (sum.row.operation != name_of(OperationKind::Send)) continue;
+    // A send runs beside its sender's other operations, and takes its receiver's time.
     for (const auto& [rank, totals] : sum.totals_of_rank) {
-      double own = 0;
-      for (const std::uint32_t total : totals) own += seconds_in(rank, total);
-      seconds += own;
-      // A send runs beside its sender's other operations, and takes its receiver's time.
-      if (sum.row.operation == name_of(OperationKind::Send)) {
-        steps[rank] -= own;
-        waits -= own;
-      }
+      steps[rank] -= seconds_in(measured, rank, totals);
+      waits -= seconds_in(measured, rank, totals);
     }
-    times.row_seconds.push_back(seconds / row_of(sum, by_rank, 1).all_ranks);
   }
   times.seconds = std::ranges::max(steps);
   times.waiting_seconds = std::max(waits, 0.0) / static_cast<double>(by_rank.size());
-  // In an open loop, each step may have to fill a pipeline anew.
-  double compute = compute_bound_seconds(
-      *replay.schedule, workload.pacing ? 1 : reports.front().measurement.links.at(0).rounds);
-  // A sleep ends a little late, and that is no communication.
-  if (planned_gaps > 0) compute *= real_gaps / planned_gaps;
-  double without_straggler = times.seconds;
-  if (const auto& late = workload.straggler) {
-    without_straggler = std::max(times.seconds - late->seconds, steps[late->worker]);
-    delays[late->worker] += late->seconds;
-  }
-  times.communication_seconds = std::max(without_straggler - compute, 0.0);
+  times.communication_seconds = std::max(times.seconds - simulated.seconds, 0.0);
   times.blocked_seconds = blocked_seconds_of(delays, traffic);
   return times;
 }

@@ -80,7 +80,10 @@ void ProfilerEvents::add_described(const TraceJson& arguments, double time,
   const auto kind = kind_in_trace(text_in(member_of(arguments, "Collective name")), trace_);
   if (!kind) return;
   const auto bytes = [&](const char* key) {
-    return bytes_of(static_cast<double>(count_in(member_of(arguments, key)).value_or(0)),
+    const auto elements = count_in(member_of(arguments, key));
+    if (!elements && arguments.contains(key))
+      throw UsageError(fmt::format("an event's \"{}\" is no whole number; record it again", key));
+    return bytes_of(static_cast<double>(elements.value_or(0)),
                     text_in(member_of(arguments, "dtype")), trace_);
   };
   const bool is_named = arguments.contains("Process Group Name");
@@ -186,7 +189,10 @@ void ProfilerEvents::finish(const TraceJson& info) {
         "its collectives have no sizes; record it again with PyTorch 2.2 or later and "
         "record_shapes=True, or use the flight recorder, by setting TORCH_FR_BUFFER_SIZE=2000");
   }
-  std::ranges::stable_sort(trace_.records, {}, &TraceRecord::time);
+  for (std::size_t place = 0; TraceRecord & record : trace_.records) record.place_in_file = place++;
+  std::ranges::sort(trace_.records, {}, [](const TraceRecord& each) {
+    return std::pair(each.time, each.place_in_file);
+  });
 }
 
 }  // namespace psbench::bench

@@ -24,6 +24,7 @@ struct TraceRecord {
   /// The proportions in which an all-to-all divides its input. An empty list means equal parts.
   std::optional<std::vector<std::uint64_t>> splits;
   double time = 0;
+  std::size_t place_in_file = 0;  ///< It orders records of the same time.
 };
 
 struct TraceGroup {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <map>
 #include <sstream>
 
 #include "psbench/base/errors.h"
@@ -35,22 +35,24 @@ InferenceRequest request_in(const std::string& line) {
 
 std::vector<InferenceRequest> parse_requests(const std::string& text) {
   constexpr double kLongestSeconds = 30 * 24 * 3600;
-  std::vector<InferenceRequest> requests;
+  std::multimap<double, std::uint64_t> by_time;
   std::istringstream lines(text);
   std::size_t number = 0;
   for (std::string line; std::getline(lines, line);) {
     ++number;
+    if (line.find_first_not_of(" \t") == std::string::npos) continue;
     try {
-      if (line.find_first_not_of(" \t") != std::string::npos) requests.push_back(request_in(line));
+      const InferenceRequest request = request_in(line);
+      by_time.emplace(request.seconds, request.tokens);
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("line {}: {}", number, error.what()));
     }
   }
-  if (requests.empty())
+  if (by_time.empty())
     throw UsageError(R"(it has no request; write such as {"timestamp": 0, "input_length": 6758})");
-  std::ranges::stable_sort(requests, {}, &InferenceRequest::seconds);
-  const double first = requests.front().seconds;
-  for (InferenceRequest& request : requests) request.seconds -= first;
+  std::vector<InferenceRequest> requests;
+  for (const auto& [seconds, tokens] : by_time)
+    requests.push_back({seconds - by_time.begin()->first, tokens});
   if (requests.back().seconds > kLongestSeconds)
     throw UsageError("its requests span more than 30 days; give each timestamp in milliseconds");
   return requests;

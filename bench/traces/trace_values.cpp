@@ -39,6 +39,8 @@ const TraceJson& item_of(const TraceJson& list, std::size_t index) {
 
 std::string text_in(const TraceJson& value) {
   if (value.is_null()) return "";
+  // A tool that rewrites a trace may turn 4 into 4.0.
+  if (value.is_number_float()) return fmt::to_string(value.get<double>());
   return value.is_number() ? value.dump() : value.get<std::string>();
 }
 

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 #include "psbench/results/report/load_text.h"
 #include "psbench/results/report/text.h"
@@ -83,10 +84,10 @@ std::string group_shares_text(const ShownJob& job) {
   if (job.waiting_weight() > kLeastWaitingShare * all)
     by_group["waiting for a sender"] = job.waiting_weight();
   if (by_group.size() < 2 || all <= 0) return "";
-  std::vector<std::pair<std::string, double>> sorted(by_group.begin(), by_group.end());
-  std::ranges::stable_sort(sorted, std::greater(), [](const auto& each) { return each.second; });
+  std::multimap<double, std::string, std::greater<>> by_weight;
+  for (const auto& [group, weight] : by_group) by_weight.emplace(weight, group);
   Lines shares;
-  for (const auto& [group, weight] : sorted)
+  for (const auto& [weight, group] : by_weight)
     shares.push_back(group + " " + format_percent(weight / all));
   return fmt::format("{}", fmt::join(shares, ", "));
 }

@@ -216,6 +216,18 @@ def test_a_profilers_collectives_count_once(tmp_path):
     assert rows(planned(f"--replay {only_kernels}"), "count") == [(2,), (1,)]
 
 
+def test_a_traces_whole_numbers_may_have_a_decimal_point(tmp_path):
+    events = nccl_events(1, "allreduce", 3_000_000, ranks=range(4))
+    events += nccl_events(2, "send", 7, ranks=range(4), **{"Dst Rank": 3})
+    clean = write_json(tmp_path / "clean.json", profile(1, 4, events))
+    pointed = write_json(tmp_path / "pointed.json", json.loads(clean.read_text(), parse_int=float))
+    assert saved_lines(pointed) == saved_lines(clean)
+    for damaged in 1.5, -1, None, "many":
+        events[0]["args"]["In msg nelems"] = damaged
+        path = write_json(tmp_path / "damaged.json", profile(1, 4, events))
+        assert "no whole number" in refusal(f"--replay {path}")
+
+
 def test_a_profilers_splits_count_rows(tmp_path):
     for rank, splits in enumerate(["[1, 3]", "[2, 2]"]):
         events = nccl_events(1, "all_to_allv", 400, [300, 500][rank], **{"In split size": splits})

@@ -124,6 +124,22 @@ def test_a_straggler_is_the_slowest_rank_and_no_communication(every_kind):
     assert step["seconds"] - step["communication_seconds"] > 0.5
 
 
+@pytest.mark.parametrize("late", ["", "--straggler worker:1=100ms", "--straggler worker:0=100ms"])
+def test_waits_for_another_ranks_delays_are_no_communication(tmp_path, late):
+    text = "ranks 2\non 0\ncompute 300ms\non all\nallreduce 1M\n"
+    text += "on 0\ncompute 200ms\nsend 1M to=1\non 1\nrecv 1M from=0\n"
+    (tmp_path / "s.txt").write_text(text)
+    case = measure(f"--replay {tmp_path}/s.txt --iters 1 {late}").case
+    step, (allreduce, _) = case["step"], case["schedule"]
+    delays = 0.6 if "worker:0" in late else 0.5
+    assert step["seconds"] - step["communication_seconds"] >= delays
+    assert step["communication_seconds"] > 0
+    # A stall that lengthens an operation lengthens the step too.
+    assert (
+        0 < allreduce["seconds"] + step["waiting_seconds"] <= 2 * (step["seconds"] - delays) + 0.05
+    )
+
+
 def test_a_trace_of_requests_sets_each_time_and_size(tmp_path):
     lengths = {5000: 16, 5100: 160, 5050: 32, 5300: 48}
     lines = [

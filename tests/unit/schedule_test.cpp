@@ -304,7 +304,7 @@ TEST(Schedules, TheCheckForDeadlockAgreesWithTheModelOfLinks) {
 
 TEST(Schedules, ComputeGapsAddUpAlongTheLongestChainOfWaits) {
   const auto seconds = [](const std::string& text, std::uint64_t steps = 1'000'000'000'000) {
-    return compute_bound_seconds(parse_schedule("ranks 2\n" + text), steps);
+    return simulate_delays(parse_schedule("ranks 2\n" + text), steps).seconds;
   };
   EXPECT_NEAR(seconds("compute 1s\nbarrier\non 1\ncompute 2s"), 3, 1e-9);
   EXPECT_NEAR(seconds("on 0\ncompute 1s\nsend 4 to=1\nrecv 4 from=1\n"
@@ -314,6 +314,22 @@ TEST(Schedules, ComputeGapsAddUpAlongTheLongestChainOfWaits) {
   EXPECT_NEAR(seconds(pipeline), 2, 1e-9);
   EXPECT_NEAR(seconds(pipeline, 1), 3, 1e-9);
   EXPECT_NEAR(seconds(pipeline, 4), 2.25, 1e-9);
+}
+
+TEST(Schedules, AStragglerCostsOnlyWhatNoComputeGapHides) {
+  const auto times = [](const std::string& text, Straggler late) {
+    return simulate_delays(parse_schedule("ranks 2\n" + text), 1000, {.straggler = late});
+  };
+  const std::string uneven = "on 0\ncompute 3s\non all\nbarrier";
+  EXPECT_NEAR(times(uneven, {1, 1}).seconds, 3, 1e-9);
+  EXPECT_NEAR(times(uneven, {1, 5}).seconds, 5, 1e-9);
+  EXPECT_NEAR(times(uneven, {0, 1}).seconds, 4, 1e-9);
+  EXPECT_NEAR(times("request 0\nbarrier\nrequest 1s\nbarrier", {1, 2}).seconds, 2, 1e-9);
+
+  const DelayTimes hidden = times(uneven, {1, 1});
+  EXPECT_TRUE(hidden.waits[0].empty());
+  ASSERT_EQ(hidden.waits[1].size(), 1U);
+  EXPECT_NEAR(hidden.waits[1].begin()->second, 2, 1e-9);
 }
 
 }  // namespace

@@ -10,19 +10,26 @@
 #include "psbench/base/errors.h"
 #include "psbench/bench/patterns/schedule/schedule_builder.h"
 #include "psbench/bench/patterns/schedule/schedule_file.h"
+#include "psbench/bench/patterns/schedule/traffic.h"
 
 namespace psbench::bench {
 namespace {
 
 class Simulation {
  public:
-  explicit Simulation(const Schedule& schedule) : schedule_(schedule), ranks_(schedule.ranks) {
+  explicit Simulation(const Schedule& schedule, const Delays& delays = {})
+      : schedule_(schedule), delays_(delays), totals_(schedule), ranks_(schedule.ranks) {
+    times_.waits.resize(schedule.ranks);
     for (const NamedGroups& groups : schedule.groups) arrived_.emplace_back(groups.members.size());
   }
 
-  /// Runs one pass, and returns the time at which it ends.
-  double run_pass() {
+  [[nodiscard]] const DelayTimes& times() const { return times_; }
+
+  /// Runs one pass, and adds its times with this weight.
+  void run_pass(double weight = 1) {
+    weight_ = weight;
     const std::vector<RankState> before = ranks_;
+    if (schedule_.request_times().empty()) delay_straggler();
     for (RankState& rank : ranks_) rank.position = 0;
     for (runnable_ = ranks_from(0, schedule_.ranks); !runnable_.empty();) {
       const std::uint32_t rank = runnable_.back();
@@ -36,7 +43,8 @@ class Simulation {
       const double begun = before[(rank + ranks_.size() - 1) % ranks_.size()].clock;
       ranks_[rank].clock = std::max({ranks_[rank].clock, ranks_[rank].sends_done, begun});
     }
-    return std::ranges::max(ranks_, {}, &RankState::clock).clock;
+    times_.seconds += weight * (std::ranges::max(ranks_, {}, &RankState::clock).clock -
+                                std::ranges::max(before, {}, &RankState::clock).clock);
   }
 
  private:
@@ -68,11 +76,21 @@ class Simulation {
     return schedule_.groups[current(rank).groups].group_of(rank);
   }
 
+  void delay_straggler() {
+    if (const auto& late = delays_.straggler) ranks_.at(late->worker).clock += late->seconds;
+  }
+
+  void wait_until(std::uint32_t rank, double clock, std::uint32_t total) {
+    if (clock <= ranks_[rank].clock) return;
+    times_.waits[rank][total] += weight_ * (clock - ranks_[rank].clock);
+    ranks_[rank].clock = clock;
+  }
+
   // Returns false if the rank has to wait.
   bool take_next(std::uint32_t rank) {
     const ScheduledOperation& operation = current(rank);
     if (operation.kind == OperationKind::Compute) {
-      ranks_[rank].clock += operation.seconds();
+      ranks_[rank].clock += delays_.gap_factor * operation.seconds();
       return true;
     }
     if (!is_point_to_point(operation.kind)) return join(rank);
@@ -102,7 +120,7 @@ class Simulation {
       throw UsageError(fmt::format("{} would be received by {}; give both the same size",
                                    schedule_.describe(sender, send.position), describe(rank)));
     }
-    ranks_[rank].clock = std::max(ranks_[rank].clock, send.clock);
+    wait_until(rank, send.clock, TimeTotals::kReceives);
     ranks_[sender].sends_done = std::max(ranks_[sender].sends_done, ranks_[rank].clock);
     return true;
   }
@@ -122,16 +140,20 @@ class Simulation {
     }
     arrived.push_back(rank);
     if (arrived.size() < group_of(rank).size()) return false;
-    if (current(rank).kind == OperationKind::Request) refuse_unreceived_sends();
+    const bool begins_step = current(rank).kind == OperationKind::Request;
+    if (begins_step) refuse_unreceived_sends();
+    const std::uint32_t total =
+        totals_.of_operation[schedule_.sequence_of(rank).operations[ranks_[rank].position]];
     double clock = 0;
     for (const std::uint32_t member : arrived) clock = std::max(clock, ranks_[member].clock);
     for (const std::uint32_t member : arrived) {
-      ranks_[member].clock = clock;
+      wait_until(member, clock, total);
       if (member == rank) continue;
       ++ranks_[member].position;
       runnable_.push_back(member);
     }
     arrived.clear();
+    if (begins_step) delay_straggler();
     return true;
   }
 
@@ -172,6 +194,10 @@ class Simulation {
   }
 
   const Schedule& schedule_;
+  Delays delays_;
+  TimeTotals totals_;
+  DelayTimes times_;
+  double weight_ = 1;
   std::vector<RankState> ranks_;
   RankList runnable_;
   std::vector<std::vector<RankList>> arrived_;  // By the name of the groups, and then by group.
@@ -210,21 +236,20 @@ void check_for_deadlock(const Schedule& schedule) {
 
 // Successive steps overlap once a pipeline has filled. Passes beyond those that are simulated take
 // as long as the later half of them did.
-double compute_bound_seconds(const Schedule& schedule, std::uint64_t steps) {
-  if (std::ranges::count(schedule.operations, OperationKind::Compute, &ScheduledOperation::kind) ==
-      0)
-    return 0;
+DelayTimes simulate_delays(const Schedule& schedule, std::uint64_t steps, const Delays& delays) {
+  Simulation simulation(schedule, delays);
+  if (!delays.straggler && std::ranges::count(schedule.operations, OperationKind::Compute,
+                                              &ScheduledOperation::kind) == 0)
+    return simulation.times();
   const std::uint64_t steps_in_pass = schedule.sequence_of(0).steps();
   const std::uint64_t passes = std::max<std::uint64_t>(steps / steps_in_pass, 1);
   const std::uint64_t simulated = std::min(
       passes, std::clamp<std::uint64_t>(2'000'000 / operations_of_all_ranks(schedule), 2, 240));
-  Simulation simulation(schedule);
-  std::vector<double> ends{0};
-  while (ends.size() <= simulated) ends.push_back(simulation.run_pass());
   const std::uint64_t early = simulated / 2;
-  const double later_pass = (ends.back() - ends[early]) / static_cast<double>(simulated - early);
-  return (ends.back() + later_pass * static_cast<double>(passes - simulated)) /
-         static_cast<double>(passes * steps_in_pass);
+  const double later = static_cast<double>(passes - early) / static_cast<double>(simulated - early);
+  for (std::uint64_t pass = 0; pass < simulated; ++pass)
+    simulation.run_pass((pass < early ? 1 : later) / static_cast<double>(passes * steps_in_pass));
+  return simulation.times();
 }
 
 }  // namespace psbench::bench
