@@ -1,4 +1,4 @@
-"""Writes traces and model configurations in the forms that PyTorch and Hugging Face give them."""
+"""A schedule, and traces and model configurations as PyTorch and Hugging Face write them."""
 
 import json
 import pickle
@@ -43,6 +43,28 @@ MIXTRAL = dict(
     num_local_experts=8,
     num_experts_per_tok=2,
 )
+# Each operation's payloads have a size of their own, which the comment gives.
+EVERY_KIND = """ranks 3
+group pair 0,2
+allreduce 48000             # 16000
+reduce-scatter 48012        # 16004
+allgather 48024             # 16008
+broadcast 16012 root=1      # 16012
+reduce 16016 root=2         # 16016
+alltoall 48060              # 16020
+alltoallv 0,16024,8; 0,0,0; 12,0,0  # 16024
+gather 48084 root=1         # 16028
+scatter 48096 root=2        # 16032
+barrier                     # 4
+compute 1ms
+on 0
+send 16036 to=1 group=pair  # 16036
+send 64160 to=1 page=16040  # 16040
+on 1
+recv 64160 from=0 page=16040
+on 2
+recv 16036 from=0 group=pair
+"""
 
 
 def write_json(path, value):

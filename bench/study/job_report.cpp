@@ -150,7 +150,7 @@ void note_reductions(const CaseSpec& spec, const Replay& replay, const RankTraff
   if (spec.scale < 1) {
     planned.notes.push_back(
         fmt::format("--scale shrinks every message to {:.3g}% of the size that is listed, so "
-                    "latency weighs more than it does in the job",
+                    "latency weighs more than it does in the job, and memory's speed less",
                     100 * spec.scale));
   }
   if (all.within_host_bytes > 0) {

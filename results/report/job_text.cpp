@@ -125,7 +125,7 @@ std::string measured_time_text(const Case& shown, const JobStep& step) {
     text += fmt::format(", and with its compute gaps {}", time_text(step.seconds.value_or(0)));
   }
   if (step.scale < 1) {
-    text += fmt::format(". At full size, {} would take at most {}",
+    text += fmt::format(". At the same rates, {} would take {} at full size",
                         step.is_request ? "the mean transfer alone" : "the communication",
                         time_text(seconds / step.scale));
   }
@@ -136,7 +136,7 @@ std::string share_of_real_text(const JobStep& step) {
   if (!step.share_of_real) return "";
   const std::string real = time_text(step.real_seconds.value_or(0));
   return fmt::format(
-      "That is {}{} of the job's {}.", step.scale < 1 ? "at most " : "",
+      "That {} {} of the job's {}.", step.scale < 1 ? "would be" : "is",
       format_percent(*step.share_of_real),
       step.job_steps > 1 ? fmt::format("{} steps of {}", step.job_steps, real) : "step of " + real);
 }

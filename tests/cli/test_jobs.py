@@ -14,31 +14,8 @@ from harness import (
     psbench,
     require,
 )
-from job_files import DEEPSEEK_V3, LLAMA_70B, write_json
+from job_files import DEEPSEEK_V3, EVERY_KIND, LLAMA_70B, write_json
 from spoiled import spoil
-
-# Each operation's payloads have a size of their own, which the comment gives.
-EVERY_KIND = """ranks 3
-group pair 0,2
-allreduce 48000             # 16000
-reduce-scatter 48012        # 16004
-allgather 48024             # 16008
-broadcast 16012 root=1      # 16012
-reduce 16016 root=2         # 16016
-alltoall 48060              # 16020
-alltoallv 0,16024,8; 0,0,0; 12,0,0  # 16024
-gather 48084 root=1         # 16028
-scatter 48096 root=2        # 16032
-barrier                     # 4
-compute 1ms
-on 0
-send 16036 to=1 group=pair  # 16036
-send 64160 to=1 page=16040  # 16040
-on 1
-recv 64160 from=0 page=16040
-on 2
-recv 16036 from=0 group=pair
-"""
 
 
 @pytest.fixture
@@ -51,10 +28,12 @@ def sent_by_all(case):
     return sum(link["bytes"] for link in case["links"])
 
 
-@pytest.mark.concurrent
-def test_every_kind_of_operation_runs_on_every_transport(every_kind):
-    outcome = measure(f"{every_kind} --transport tcp,shm,ucx,libfabric --iters 3 --step-time 1s")
-    assert_verified(outcome.cases, 4)
+@pytest.mark.parametrize(
+    "transports", [pytest.param("tcp,shm", marks=pytest.mark.concurrent), "ucx,libfabric"]
+)
+def test_every_kind_of_operation_runs_on_every_transport(every_kind, transports):
+    outcome = measure(f"{every_kind} --transport {transports} --iters 3 --step-time 1s")
+    assert_verified(outcome.cases, 2)
     assert_fits_schema(outcome.document)
     for case in outcome.cases:
         listed = sum(row["sent_bytes"] * row["all_ranks"] for row in case["schedule"])
@@ -98,8 +77,12 @@ def test_a_damaged_word_in_any_operation_is_named(every_kind):
 def test_a_scaled_training_step_fits_a_small_host(tmp_path):
     model = write_json(tmp_path / "config.json", LLAMA_70B)
     flags = f"--strategy train --model {model} --parallelism tp2-pp2-dp2 --scale 1e-5 --iters 1"
-    whole, cut = measure(f"{flags} --job-ranks-per-host 1,4").cases
+    outcome = measure(f"{flags} --job-ranks-per-host 1,4 --step-time 9s")
+    whole, cut = outcome.cases
     assert_verified([whole, cut], 2)
+    # Small messages may fit a cache, so their time sets no bound for the full size.
+    said = " ".join(outcome.stderr.split())
+    assert "At the same rates" in said and "That would be" in said and "at most" not in said
     assert whole["memory_needed_bytes"] < 200e6
     across = [
         link for link in whole["links"] if (link["from"] < "worker:4") != (link["to"] < "worker:4")

@@ -20,6 +20,7 @@ from harness import (
     measure,
     psbench,
 )
+from job_files import EVERY_KIND
 from planted import QUOTA
 
 IN_GUEST = "RDMA_VM_RXE_ADDR" in os.environ
@@ -61,6 +62,14 @@ def test_a_whole_shard_is_cut_at_the_largest_message(device):
             case, "verbs.max_msg_sz"
         )
         assert 8_000_000 < int(piece) <= int(limit)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("device", DEVICES)
+def test_every_kind_of_operation_in_a_schedule_verifies(device, tmp_path):
+    (tmp_path / "every.txt").write_text(EVERY_KIND)
+    flags = f"{VERBS} --set verbs.device={device} {MODES} --replay {tmp_path}/every.txt --iters 2"
+    assert_verified(measure(flags).cases, 3)
 
 
 @pytest.mark.long
