@@ -399,7 +399,7 @@ TEST(Patterns, TheModelCatchesADeadlockAndARace) {
 
 TEST(Patterns, TheOraclesCatchAWrongResultThatNoStepChecks) {
   for (const Strategy& strategy : strategies()) {
-    if (strategy.has_servers()) continue;
+    if (strategy.has_servers() || strategy.source != ScheduleSource::None) continue;
     Workload workload{.strategy = strategy.name,
                       .servers = 0,
                       .workers = 3,

@@ -9,6 +9,7 @@
 #include "psbench/base/errors.h"
 #include "psbench/bench/engine/time_sampler.h"
 #include "psbench/bench/patterns/collectives/rank_weights.h"
+#include "random_schedule.h"
 
 namespace psbench::bench {
 namespace {
@@ -20,7 +21,8 @@ constexpr std::size_t kPageBytes = 4096;
 Workload any_checked_workload() {
   std::vector<const Strategy*> offered;
   for (const Strategy& strategy : strategies()) {
-    if (strategy.offered) offered.push_back(&strategy);
+    // All sources of a schedule share one pattern, which random schedules cover.
+    if (strategy.offered && strategy.source == ScheduleSource::None) offered.push_back(&strategy);
   }
   const Strategy& strategy = *offered.at(any_below(offered.size()));
   const bool collective = !strategy.algorithms.empty();
@@ -51,6 +53,9 @@ Workload any_checked_workload() {
   return workload;
 }
 
+// An odd seed gives small operations, which keeps the test quick.
+Workload any_schedule() { return workload_of(RandomSchedule(2 * any_below(500'000) + 1).finish()); }
+
 // What a healthy run delivers, in order.
 struct Recording {
   std::vector<std::pair<PlanModel::Delivery, Payload>> deliveries;
@@ -72,11 +77,12 @@ struct Recording {
 };
 
 // spoil(recording, index, payload) returns false if the fault does not apply to this payload.
+// The result is the number of pairs of a strategy and an element type that had a fault.
 template <class Spoil>
-void expect_always_caught(Spoil spoil) {
+std::size_t expect_caught_in(Workload (*any_workload)(), Spoil spoil) {
   std::set<std::pair<std::string, kernels::DType>> covered;
   expect_property([&] {
-    const Workload workload = any_checked_workload();
+    const Workload workload = any_workload();
     const auto pattern = make_pattern(workload);
     const ModelLinks links{.capacity = any_below(3), .eager = any_below(2) == 0};
     const std::uint64_t seed = any_below(1000);
@@ -105,7 +111,14 @@ void expect_always_caught(Spoil spoil) {
     });
     RC_ASSERT_THROWS_AS(faulty.run(), VerificationError);
   });
-  EXPECT_GE(covered.size(), 27U) << "of the strategies times the element types were tried";
+  return covered.size();
+}
+
+template <class Spoil>
+void expect_always_caught(Spoil spoil) {
+  EXPECT_GE(expect_caught_in(any_checked_workload, spoil), 27U)
+      << "of the strategies times the element types were tried";
+  EXPECT_EQ(expect_caught_in(any_schedule, spoil), 1U);
 }
 
 TEST(Verification, CatchesAnyFlippedBit) {
@@ -150,6 +163,7 @@ TEST(Verification, CatchesAnotherPeersPayload) {
 
 TEST(Verification, NoTwoRanksHaveTheSameInput) {
   for (const Strategy& strategy : strategies()) {
+    if (strategy.source != ScheduleSource::None) continue;
     for (int type = 0; type < 3 && !strategy.has_servers(); ++type) {
       Workload workload{.strategy = strategy.name,
                         .dtype = static_cast<kernels::DType>(type),
