@@ -397,6 +397,16 @@ TEST(Patterns, TheModelCatchesADeadlockAndARace) {
   EXPECT_THROW(run(forget_waits), VerificationError);
 }
 
+void forget_checks(TaskPlan& plan) {
+  for (Program& program : plan.programs) {
+    program.verify.clear();
+    for (Step& step : program.operation) {
+      if (auto* land = std::get_if<step::Land>(&step)) land->arrival = {};
+      if (auto* add = std::get_if<step::Add>(&step)) add->arrival = {};
+    }
+  }
+}
+
 TEST(Patterns, TheOraclesCatchAWrongResultThatNoStepChecks) {
   for (const Strategy& strategy : strategies()) {
     if (strategy.has_servers() || strategy.source != ScheduleSource::None) continue;
@@ -409,15 +419,7 @@ TEST(Patterns, TheOraclesCatchAWrongResultThatNoStepChecks) {
                       .lap = 1};
     if (strategy.needs_matrix()) workload.matrix = {{0, 5, 9}, {7, 0, 0}, {0, 3, 0}};
     const auto pattern = make_pattern(workload);
-    PlanModel model(workload, *pattern, {}, 1, [](TaskPlan& plan) {
-      for (Program& program : plan.programs) {
-        program.verify.clear();
-        for (Step& step : program.operation) {
-          if (auto* land = std::get_if<step::Land>(&step)) land->arrival = {};
-          if (auto* add = std::get_if<step::Add>(&step)) add->arrival = {};
-        }
-      }
-    });
+    PlanModel model(workload, *pattern, {}, 1, forget_checks);
     model.tamper_with(
         [spoiled = false](const PlanModel::Delivery&, std::span<std::byte> payload) mutable {
           if (!std::exchange(spoiled, true)) payload.back() ^= std::byte{1};
