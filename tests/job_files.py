@@ -76,6 +76,14 @@ def planned(flags):
     return psbench(f"run --dry-run --out - {flags}").case
 
 
+def refusal(flags):
+    return psbench(f"run --dry-run {flags}", status=2).stderr
+
+
+def said(case, text):
+    return any(text in note for note in case["notes"])
+
+
 def rows(case, *keys):
     keys = keys or ("group", "operation", "ranks", "bytes", "count")
     return [tuple(row[key] for key in keys) for row in case["schedule"]]
