@@ -1,7 +1,7 @@
 name: psbench
 description: Gate pull requests on a network benchmark, and chart its history on the main branch.
 
-# An empty input takes the default of scripts/ci-benchmark. docs/ci.md has examples.
+# An empty input takes the default of scripts/ci-benchmark. docs/reference/regressions.md has examples.
 inputs:
   command:
     description: A shell command that prints a format that `psbench import` reads.

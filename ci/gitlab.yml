@@ -1,6 +1,6 @@
 # A job that extends .psbench gates merge requests on a benchmark, and charts its history on the
 # default branch. It sets PSBENCH_SOURCE to psbench's git URL, and scripts/ci-benchmark's flags
-# as variables: PSBENCH_CI_COMMAND, PSBENCH_CI_BUILD, and so on. docs/ci.md has an example.
+# as variables: PSBENCH_CI_COMMAND, PSBENCH_CI_BUILD, and so on. docs/reference/regressions.md has an example.
 .psbench:
   image: debian:12
   variables:

@@ -1,4 +1,4 @@
-// Makes results of other benchmarks' logs. docs/importing.md says what each reader keeps.
+// Makes results of other benchmarks' logs. docs/reference/importing.md says what each reader keeps.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// Describes what a tensor holds, in a form that also fits sums. See docs/methodology.md.
+// Describes what a tensor holds, in a form that also fits sums. See docs/reference/methodology.md.
 #pragma once
 
 #include <algorithm>

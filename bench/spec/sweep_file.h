@@ -15,7 +15,7 @@ struct SweepFile {
   std::map<std::string, std::string> settings;
 };
 
-/// Reads the YAML of docs/sweeps.md. Throws FileError, which names the line.
+/// Reads the YAML of docs/reference/running.md. Throws FileError, which names the line.
 SweepFile read_sweep_file(const std::string& name);
 SweepFile parse_sweep_file(const std::string& text, const std::string& name);
 

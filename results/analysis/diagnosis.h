@@ -12,7 +12,7 @@ struct Diagnosis {
   std::optional<Ceiling> ceiling;
 };
 
-/// Finds the bottleneck by the rules in docs/diagnosis.md. Returns nothing for a case without a
+/// Finds the bottleneck by the rules in docs/reference/diagnosis.md. Returns nothing for a case without a
 /// rate or without its roles' costs.
 std::optional<Diagnosis> diagnose(const Case& measured);
 

@@ -1,4 +1,4 @@
-// Intervals for a change. Values are logarithms; docs/regressions.md gives the reasoning.
+// Intervals for a change. Values are logarithms; docs/reference/regressions.md gives the reasoning.
 #pragma once
 
 #include <optional>

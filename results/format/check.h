@@ -1,4 +1,4 @@
-// What `psbench check` adds to a result file. docs/check.md defines each key.
+// What `psbench check` adds to a result file. docs/reference/check.md defines each key.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// What the kernel, the NICs and the transports count. docs/diagnosis.md lists the keys.
+// What the kernel, the NICs and the transports count. docs/reference/diagnosis.md lists the keys.
 #pragma once
 
 #include <map>

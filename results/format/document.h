@@ -1,4 +1,4 @@
-// The result file, as structs. docs/results.md defines each key.
+// The result file, as structs. docs/reference/results.md defines each key.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The figures of a case that runs a schedule. docs/results.md defines each key.
+// The figures of a case that runs a schedule. docs/reference/results.md defines each key.
 #pragma once
 
 #include <cstdint>

@@ -130,7 +130,7 @@ def test_ranks_on_one_host_meet_over_loopback_and_share_its_cpus(lab, mpirun):
 
 
 def test_the_documented_srun_line_gives_whole_hosts_and_another_is_warned_of(lab, slurm):
-    assert WHOLE_HOSTS in (ROOT / "docs/clusters.md").read_text()
+    assert WHOLE_HOSTS in (ROOT / "docs/reference/clusters.md").read_text()
     whole = lab.psbench(f"--colocate {SMALL}", [*slurm, *WHOLE_HOSTS.split()])
     assert [host["cpus"] for host in whole.document["context"]["hosts"]] == [
         sorted(os.sched_getaffinity(0))

@@ -1,4 +1,4 @@
-// The cluster files of MPI, Nabu, AutoDist, Parallax and TensorFlow; see docs/clusters.md.
+// The cluster files of MPI, Nabu, AutoDist, Parallax and TensorFlow; see docs/reference/clusters.md.
 #pragma once
 
 #include <string>

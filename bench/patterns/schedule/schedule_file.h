@@ -1,4 +1,4 @@
-// The text form of a schedule, which docs/jobs.md describes.
+// The text form of a schedule, which docs/reference/jobs.md describes.
 #pragma once
 
 #include <string>

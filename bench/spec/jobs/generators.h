@@ -1,4 +1,4 @@
-// Works out a job's schedule from its model. docs/jobs.md has the formulas. All of it throws
+// Works out a job's schedule from its model. docs/reference/jobs.md has the formulas. All of it throws
 // UsageError.
 #pragma once
 
