@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <algorithm>
+#include <fstream>
 #include <utility>
 
 #include "psbench/transport/error.h"
@@ -12,6 +14,16 @@ namespace psbench::transport {
 namespace {
 
 constexpr int kMadviseCollapse = 25;  // Linux 6.1; older C libraries lack the name.
+
+// With base pages of 64 KiB, as on NVIDIA's Grace, a transparent huge page has 512 MiB.
+std::uint64_t huge_page_bytes() {
+  static const std::uint64_t bytes = [] {
+    std::uint64_t size = kHugePageBytes;
+    std::ifstream("/sys/kernel/mm/transparent_hugepage/hpage_pmd_size") >> size;
+    return std::max(size, kHugePageBytes);
+  }();
+  return bytes;
+}
 
 [[noreturn]] void throw_mapping_failure(std::uint64_t bytes) {
   throw Error(fmt::format("cannot map {} bytes: {}; lower --data-mb or raise `ulimit -v`", bytes,
@@ -29,15 +41,15 @@ Mapping::Mapping(const FileDescriptor& file, std::uint64_t bytes, bool writable)
 }
 
 std::byte* Mapping::reserve(std::uint64_t bytes) {
+  const std::uint64_t alignment = bytes >= huge_page_bytes() ? huge_page_bytes() : kHugePageBytes;
   // The unused ends of the reservation stay inaccessible, and so catch overruns.
-  const std::uint64_t reserved = bytes + 2 * kHugePageBytes;
+  const std::uint64_t reserved = bytes + 2 * alignment;
   void* base =
       ::mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (base == MAP_FAILED) throw_mapping_failure(bytes);
   reservation_ = {static_cast<std::byte*>(base), reserved};
 
-  return reservation_.data() + kHugePageBytes -
-         reinterpret_cast<std::uintptr_t>(base) % kHugePageBytes;
+  return reservation_.data() + alignment - reinterpret_cast<std::uintptr_t>(base) % alignment;
 }
 
 void Mapping::map(std::uint64_t bytes, int protection, int flags, int fd) {
@@ -70,11 +82,11 @@ FileDescriptor make_shared_file(std::uint64_t bytes) {
 void prefer_huge_pages(std::span<std::byte> shared) {
   // Most systems give shared memory no huge pages on a fault, but will collapse it on request
   // once a page of the range exists.
-  const std::uint64_t past = reinterpret_cast<std::uintptr_t>(shared.data()) % kHugePageBytes;
-  for (std::uint64_t at = (kHugePageBytes - past) % kHugePageBytes;
-       at + kHugePageBytes <= shared.size(); at += kHugePageBytes) {
+  const std::uint64_t page = huge_page_bytes();
+  const std::uint64_t past = reinterpret_cast<std::uintptr_t>(shared.data()) % page;
+  for (std::uint64_t at = (page - past) % page; at + page <= shared.size(); at += page) {
     [[maybe_unused]] const std::byte touched = *static_cast<volatile std::byte*>(&shared[at]);
-    if (::madvise(&shared[at], kHugePageBytes, kMadviseCollapse) != 0 && errno == EINVAL) return;
+    if (::madvise(&shared[at], page, kMadviseCollapse) != 0 && errno == EINVAL) return;
   }
 }
 

@@ -8,6 +8,7 @@
 
 namespace psbench::transport {
 
+/// The size of a huge page where base pages have 4 KiB.
 constexpr std::uint64_t kHugePageBytes = 2 << 20;
 
 /// No core can count on this much of any cache, so such a buffer gets non-temporal stores.

@@ -14,6 +14,8 @@ namespace psbench::transport {
 inline void relax_cpu() {
 #ifdef __x86_64__
   __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("isb");  // Arm's server cores treat `yield` as a no-op.
 #endif
 }
 

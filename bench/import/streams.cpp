@@ -23,7 +23,7 @@ void remove_colours(std::string& text) {
     }
     ++i;
     bool in_sequence = text[i] == '[' || text[i] == '(';
-    while (in_sequence && i + 1 < text.size() && text[i + 1] >= ' ') {
+    while (in_sequence && i + 1 < text.size() && static_cast<signed char>(text[i + 1]) >= ' ') {
       ++i;
       in_sequence = text[i] < '@';
     }

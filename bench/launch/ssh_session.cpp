@@ -78,6 +78,8 @@ std::string likely_fix(int status, const std::string& error_text) {
     return "; use --copy, or install psbench's libraries on that host";
   if (error_text.find("GLIBC_") != std::string::npos)
     return "; build psbench on a system as old as that host's";
+  if (error_text.find("Exec format error") != std::string::npos)
+    return "; that host has another kind of CPU, so name a build for it with --remote-program";
   if (status == 126 || status == 127) return "; use --copy, or --remote-program with its path";
   if (error_text.find("Host key") != std::string::npos)
     return "; check its key, and accept it by logging in once with ssh";

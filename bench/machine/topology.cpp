@@ -132,10 +132,14 @@ std::uint64_t Topology::cache_bytes_per_core() const {
 }
 
 std::string Topology::cpu_model() const {
-  hwloc_obj_t package = hwloc_get_obj_by_type(topology_.get(), HWLOC_OBJ_PACKAGE, 0);
-  const char* model =
-      package != nullptr ? hwloc_obj_get_info_by_name(package, "CPUModel") : nullptr;
-  return model != nullptr ? model : "unknown";
+  hwloc_obj_t holder = hwloc_get_obj_by_type(topology_.get(), HWLOC_OBJ_PACKAGE, 0);
+  if (holder == nullptr) holder = hwloc_get_root_obj(topology_.get());
+  if (const char* model = hwloc_obj_get_info_by_name(holder, "CPUModel")) return model;
+  // Linux gives no name for an Arm CPU, only the numbers of its maker and design.
+  const char* implementer = hwloc_obj_get_info_by_name(holder, "CPUImplementer");
+  const char* part = hwloc_obj_get_info_by_name(holder, "CPUPart");
+  if (implementer == nullptr || part == nullptr) return "unknown";
+  return fmt::format("Arm implementer {} part {}", implementer, part);
 }
 
 void Topology::require_real() const {

@@ -32,7 +32,11 @@ constexpr int kPipeBytes = 1 << 20;
 
 // Up to this size, copying payloads into one buffer costs less than the kernel's scatter-gather.
 constexpr std::uint64_t kLargestPacked = 1 << 10;
-constexpr std::uint64_t kOnePage = 4096;
+
+std::uint64_t page_bytes() {
+  static const auto bytes = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+  return bytes;
+}
 
 // Neither splice() nor sendfile() has MSG_NOSIGNAL.
 void ignore_broken_pipes() { static_cast<void>(std::signal(SIGPIPE, SIG_IGN)); }
@@ -198,6 +202,7 @@ class ZeroCopySender final : public SocketSender {
       }
       const auto sent = writer_.count_or_wait(result, "send");
       if (sent > 0) ++unreleased_;
+      refusals_ = 0;
       // The memlock limit is shared with the user's other sockets, so it may have room again.
       if (sent > limit_ / 2 && limit_ < kMaxPerSend && ++full_sends_ % kSendsBeforeGrowing == 0)
         limit_ *= 2;
@@ -253,8 +258,10 @@ class ZeroCopySender final : public SocketSender {
   void make_room() {
     if (unreleased_ > 0) {
       await_release();
-    } else if (limit_ > kOnePage) {
+    } else if (limit_ > page_bytes()) {
       limit_ /= 2;
+    } else if (++refusals_ <= kMostRefusals) {
+      writer_.back_off();  // The user's other sockets may hold the whole limit for a moment.
     } else {
       throw Error("MSG_ZEROCOPY cannot pin a page; raise `ulimit -l` or use tcp.send=splice");
     }
@@ -262,10 +269,12 @@ class ZeroCopySender final : public SocketSender {
 
   static constexpr std::size_t kMaxPerSend = 1 << 20;
   static constexpr std::uint64_t kSendsBeforeGrowing = 64;
+  static constexpr std::uint32_t kMostRefusals = 2000;
 
   std::size_t limit_ = kMaxPerSend;
   std::uint64_t full_sends_ = 0;
   std::uint32_t unreleased_ = 0;
+  std::uint32_t refusals_ = 0;
   bool copied_ = false;
 };
 
@@ -277,7 +286,7 @@ class AutoSender final : public SocketSender {
   void send(Outgoing outgoing) override {
     const std::uint64_t least = writer_.corked() ? kMinSpliceBytesInRun : kMinSpliceBytes;
     const bool large =
-        outgoing.payload_bytes >= std::max(least, kOnePage * (outgoing.parts.size() - 1));
+        outgoing.payload_bytes >= std::max(least, page_bytes() * (outgoing.parts.size() - 1));
     if (large && !std::exchange(tried_splicing_, true)) make_splicer();
     if (large && splicer_) return splicer_->send(outgoing);
     copier_.send(outgoing);

@@ -61,6 +61,14 @@ class SocketWriter {
     waiter_.until_polled(socket_.get(), events);
   }
 
+  /// Waits a millisecond, for a resource that poll() cannot watch.
+  void back_off() {
+    constexpr std::chrono::milliseconds kDelay{1};
+    set_cork(false);
+    const Clock::time_point end = Clock::now() + kDelay;
+    waiter_.until([&] { return Clock::now() >= end; }, [&] { sleep_on({}, kDelay); });
+  }
+
  private:
   void set_cork(bool on) {
     if (std::exchange(has_cork_, on) != on)

@@ -114,13 +114,13 @@ Sizes scaled_to(const Sizes& sizes, std::uint64_t elements) {
         fmt::format("the model's {} tensors need an element each; raise --data-mb", sizes.size()));
   }
   // Scaling the running sum, and not each size, keeps rounding errors from adding up.
-  const auto spare = static_cast<long double>(elements - sizes.size());
+  const __uint128_t spare = elements - sizes.size();
   Sizes scaled;
   std::uint64_t seen = 0;
   std::uint64_t given = 0;
   for (const std::uint64_t size : sizes) {
     seen += size;
-    const auto due = static_cast<std::uint64_t>(static_cast<long double>(seen) / total * spare);
+    const auto due = static_cast<std::uint64_t>(spare * seen / total);
     scaled.push_back(1 + due - given);
     given = due;
   }
@@ -132,7 +132,7 @@ Model scaled_to(const Model& model, std::uint64_t elements) {
   if (elements == total) return model;
   Model scaled{.sparse = model.sparse};
   for (SparseTensor& tensor : scaled.sparse) {
-    const auto rows = static_cast<long double>(tensor.rows) * elements / total;
+    const auto rows = static_cast<__uint128_t>(tensor.rows) * elements / total;
     tensor.rows = std::max<std::uint64_t>(1, static_cast<std::uint64_t>(rows));
   }
   if (!model.dense.empty())
