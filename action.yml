@@ -21,7 +21,7 @@ inputs:
   threshold:
     description: A smaller change does not count (5%).
   metric:
-    description: What to compare, of rate (the default), mean, p50, p99 and cpu.
+    description: What to compare, of rate (the default), mean, p50, p99, p999 and cpu.
   base:
     description: The commit to compare with. A pull request or a merge queue supplies it.
   budget:

@@ -1,5 +1,6 @@
 #include "psbench/base/json.h"
 
+#include <cmath>
 #include <vector>
 
 namespace psbench {
@@ -35,6 +36,40 @@ bool closes_after_comma(std::string_view text, std::size_t at) {
 }
 
 }  // namespace
+
+void set_member(Json& object, std::string_view name, Json&& value) {
+  object[std::string(name)] = std::move(value);
+}
+
+const Json* find_member(const Json& object, std::string_view name) {
+  const auto& members = object.get_ref<const Json::object_t&>();
+  const auto found = members.find(std::string(name));
+  return found == members.end() || found->second.is_null() ? nullptr : &found->second;
+}
+
+void check_whole_number(const Json& json, int bits, bool is_signed) {
+  const auto number = json.get<double>();
+  const double limit = std::ldexp(1, bits);
+  if (number < (is_signed ? -limit : 0) || number >= limit || number != std::floor(number)) {
+    throw FieldError(is_signed ? "must be a whole number that is not huge"
+                               : "must be a whole number that is not negative or huge");
+  }
+}
+
+void rethrow_with_key(std::string_view name) {
+  const std::string key = '"' + std::string(name) + "\" ";
+  try {
+    throw;
+  } catch (const Json::exception&) {
+    throw FieldError(key + "holds the wrong kind of value");
+  } catch (const FieldError& inner) {
+    throw FieldError(key + inner.what());
+  }
+}
+
+std::string dump(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
 
 Json parse_json(std::string_view text) {
   check_shape(text);

@@ -2,10 +2,11 @@
 // keeps the member's default; an unknown key is ignored.
 #pragma once
 
-#include <cmath>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "psbench/base/fields.h"
 
@@ -16,14 +17,20 @@ using Json = nlohmann::ordered_json;
 template <class T>
 concept HasFields = requires { T::kFieldNames; };
 
+// The templates below are compiled for hundreds of members, so they leave their work to these.
+void set_member(Json& object, std::string_view name, Json&& value);
+const Json* find_member(const Json& object, std::string_view name);
+void check_whole_number(const Json& json, int bits, bool is_signed);
+[[noreturn]] void rethrow_with_key(std::string_view name);
+
 template <class T>
-void write_field(Json& json, const std::string& name, const T& value) {
-  json[name] = value;
+void write_field(Json& json, std::string_view name, const T& value) {
+  set_member(json, name, Json(value));
 }
 
 template <class T>
-void write_field(Json& json, const std::string& name, const std::optional<T>& value) {
-  if (value) json[name] = *value;
+void write_field(Json& json, std::string_view name, const std::optional<T>& value) {
+  if (value) write_field(json, name, *value);
 }
 
 /// A key holds the wrong kind of value. The message names the key.
@@ -37,13 +44,7 @@ void check_whole_numbers(const Json& json) {
   if constexpr (std::is_enum_v<T>) {
     check_whole_numbers<std::underlying_type_t<T>>(json);
   } else if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-    const auto number = json.get<double>();
-    const double limit = std::ldexp(1, std::numeric_limits<T>::digits);
-    if (number < (std::is_signed_v<T> ? -limit : 0) || number >= limit ||
-        number != std::floor(number)) {
-      throw FieldError(std::is_signed_v<T> ? "must be a whole number that is not huge"
-                                           : "must be a whole number that is not negative or huge");
-    }
+    check_whole_number(json, std::numeric_limits<T>::digits, std::is_signed_v<T>);
   } else if constexpr (requires { typename T::first_type; }) {
     check_whole_numbers<std::remove_const_t<typename T::first_type>>(json.at(0));
     check_whole_numbers<typename T::second_type>(json.at(1));
@@ -59,6 +60,13 @@ void read_field(const Json& json, T& value) {
   json.get_to(value);
 }
 
+// This fills the items in place. The library would also compile code to copy and insert them.
+template <HasFields T>
+void read_field(const Json& json, std::vector<T>& values) {
+  values.clear();
+  for (const Json& item : json.get_ref<const Json::array_t&>()) item.get_to(values.emplace_back());
+}
+
 template <class T>
 void read_field(const Json& json, std::optional<T>& value) {
   read_field(json, value.emplace());
@@ -70,16 +78,12 @@ inline Json json_of(const Scalar& scalar) {
 
 /// Reads one key of an object, unless it is missing or null. Throws FieldError.
 template <class T>
-void read_member(const Json& object, const std::string& name, T& value) {
-  const auto& members = object.get_ref<const Json::object_t&>();
-  const auto found = members.find(name);
-  if (found == members.end() || found->second.is_null()) return;
+void read_member(const Json& object, std::string_view name, T& value) {
+  const Json* member = find_member(object, name);
   try {
-    read_field(found->second, value);
-  } catch (const Json::exception&) {
-    throw FieldError('"' + name + "\" holds the wrong kind of value");
-  } catch (const FieldError& inner) {
-    throw FieldError('"' + name + "\" " + inner.what());
+    if (member != nullptr) read_field(*member, value);
+  } catch (...) {
+    rethrow_with_key(name);
   }
 }
 
@@ -93,9 +97,7 @@ struct JsonError : std::runtime_error {
 Json parse_json(std::string_view text);
 
 /// Never throws: bytes that are not UTF-8 become U+FFFD.
-inline std::string dump(const Json& json, int indent = -1) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
+std::string dump(const Json& json, int indent = -1);
 
 }  // namespace psbench
 
@@ -105,13 +107,13 @@ template <psbench::HasFields T>
 struct adl_serializer<T, void> {
   static void to_json(ordered_json& json, const T& object) {
     json = ordered_json::object();
-    psbench::for_each_field(object, [&](const std::string& name, const auto& value) {
+    psbench::for_each_field(object, [&](std::string_view name, const auto& value) {
       psbench::write_field(json, name, value);
     });
   }
 
   static void from_json(const ordered_json& json, T& object) {
-    psbench::for_each_field(object, [&](const std::string& name, auto& value) {
+    psbench::for_each_field(object, [&](std::string_view name, auto& value) {
       psbench::read_member(json, name, value);
     });
   }

@@ -18,6 +18,13 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT PSBENCH_LINT_ONLY)
+  # GCC compiles about a sixth faster if it may use 1 GiB before it collects garbage.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:--param=ggc-min-heapsize=1048576>)
+  # On aarch64, it would print pages of notes about a calling convention that GCC 10 changed.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wno-psabi>)
+endif()
+
 # Designated initialisers leave the other members at their defaults on purpose.
 set(warnings -Wall -Wextra -Wshadow -Wnon-virtual-dtor -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
@@ -27,7 +34,10 @@ endif()
 if(PSBENCH_WERROR)
   list(APPEND warnings -Werror)
 endif()
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+# The warnings take a twelfth of the compile time, and are of no use in a user's build.
+if(PSBENCH_WERROR OR CMAKE_BUILD_TYPE STREQUAL Debug)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+endif()
 
 if(PSBENCH_SANITIZE)
   add_compile_options(-fsanitize=${PSBENCH_SANITIZE} -fno-sanitize-recover=all

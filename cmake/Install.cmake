@@ -2,9 +2,11 @@
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 # The program finds its modules by this path from its own, wherever it is installed.
 get_property(modules GLOBAL PROPERTY psbench_modules)
 install(TARGETS psbench RUNTIME DESTINATION bin)
+set_target_properties(psbench PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 if(modules)
   set_target_properties(${modules} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS ${modules} LIBRARY DESTINATION lib/psbench)
@@ -27,8 +29,9 @@ install(FILES ${completion} RENAME psbench
 install(DIRECTORY docs examples sweeps DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY results/measured results/published DESTINATION ${CMAKE_INSTALL_DOCDIR}/results
   FILES_MATCHING PATTERN *.json)
-install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
 foreach(header cycle_clock.h error.h file_descriptor.h host_memory.h link.h message.h options.h
     owned.h region.h scheduler.h traits.h transport.h waiter.h gpu/gpu.h net/dialer.h net/gate.h
     net/socket.h)

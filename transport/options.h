@@ -29,8 +29,13 @@ inline std::string streams_key(const std::string& transport) { return transport 
 /// A transport that lists this option gets several links between each worker and server, each with
 /// a thread and an equal part of the shard. The transport needs no code for that.
 inline OptionSpec streams_option(const std::string& transport) {
-  return {
-      streams_key(transport), OptionSpec::Kind::Count, "auto", "links for each shard", {}, 1, 64};
+  return {streams_key(transport),
+          OptionSpec::Kind::Count,
+          "auto",
+          "parallel connections between two tasks",
+          {},
+          1,
+          64};
 }
 
 using OptionValues = std::map<std::string, std::string>;

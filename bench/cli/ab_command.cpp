@@ -67,7 +67,9 @@ Command ab_command() {
        "Run both commands exactly as given, and import what they print, as from nccl-tests or "
        "iperf3",
        Flag::Kind::Switch},
-      {"budget", "SECONDS", "Time to decide the cases; a large drop gets three times as long (60)"},
+      {"budget", "SECONDS",
+       "The time in which to decide the cases; one that looks 30% slower gets three times as long "
+       "(60)"},
       {"repetitions", "N", "The least number of pairs of launches for each case (1)"},
       {"min-time", "SECONDS", "Choose each case's --iters so that a launch takes this long"},
       {"seed", "N", "Seeds the order of the two sides in each pair (default: random)"},

@@ -83,7 +83,7 @@ class RawAbTest : public AbTest {
     results::Comparison compared = results::compare_paired(sides[0], sides[1], criteria());
     if (!renamed.empty()) {
       compared.warnings.push_back(
-          fmt::format("the sides ran with different settings: {} stands against {}",
+          fmt::format("the sides ran with different settings: {} is compared with {}",
                       renamed.begin()->first, renamed.begin()->second));
     }
     return {compared, busbw_factors(sides[0]), busbw_factors(sides[1])};

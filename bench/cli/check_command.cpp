@@ -173,7 +173,8 @@ Command check_command() {
   std::vector<Flag> flags{
       {"quick", "", "Test each host with three others, instead of all", Kind::Switch},
       {"min-rate", "RATE", "A pair below this is slow, such as 90Gbit or 11GB/s"},
-      {"max-latency", "TIME", "The longest round trip of a small message, such as 10us"},
+      {"max-latency", "TIME",
+       "A pair whose small messages have a longer RTT is a finding, such as 10us"},
       {"tolerance", "PERCENT", "How far below the healthy rate a pair may be (15%)"},
       {"switches", "FILE",
        "Which host is on which switch: topology.conf, ibnetdiscover's output or CSV"},

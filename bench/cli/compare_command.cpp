@@ -157,7 +157,8 @@ Command trend_command() {
       {"gate", "",
        "Exit 3 if the newest run is part of a recent regression, or far worse than its level",
        Flag::Kind::Switch});
-  return {"trend", "Find where each case's level changed in a history of runs", flags, show_trend};
+  return {"trend", "Find the runs of a history at which each case's performance changed", flags,
+          show_trend};
 }
 
 }  // namespace psbench::bench

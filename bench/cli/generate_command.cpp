@@ -1,5 +1,5 @@
-// Generates the manual page, the shell completion and the parameters' part of the result schema
-// from the commands' own descriptions.
+// Generates the manual page, the shell completion, the parameters' part of the result schema and
+// the reference pages from the commands' own descriptions.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -11,17 +11,12 @@
 #include "psbench/base/output_file.h"
 #include "psbench/bench/cli/command.h"
 #include "psbench/bench/cli/help.h"
+#include "psbench/bench/cli/reference_pages.h"
 #include "psbench/bench/machine/host.h"
 #include "psbench/bench/spec/parameters.h"
 
 namespace psbench::bench {
 namespace {
-
-std::vector<Command> documented_commands() {
-  std::vector<Command> commands = all_commands();
-  std::erase_if(commands, [](const Command& command) { return command.help.empty(); });
-  return commands;
-}
 
 std::string roff(std::string text) {
   boost::replace_all(text, "\\", "\\e");
@@ -42,6 +37,13 @@ std::string manual_section(const Command& command) {
   return text;
 }
 
+std::string manual_list(const std::vector<Definition>& definitions) {
+  std::string text;
+  for (const auto& [name, meaning] : definitions)
+    text += fmt::format(".TP\n.B {}\n{}\n", name, roff(meaning));
+  return text;
+}
+
 std::string manual() {
   std::string sections;
   for (const Command& command : documented_commands()) sections += manual_section(command);
@@ -59,28 +61,14 @@ With no command, it does
 1 MB is a million bytes.
 .SH COMMANDS
 {}.SH ENVIRONMENT
-.TP
-.B PSBENCH_MODULE_PATH
-More folders of transport modules, with colons between them.
-.TP
-.B PSBENCH_TOKEN
-The secret of a run whose agents meet at an address.
-.TP
-.B PSBENCH_MAX_FILE_MB
-The largest file that is read, in place of the limit for its kind.
-.TP
-.B PSBENCH_ALONE
-If it is set, the variables of mpirun, srun and TF_CONFIG are ignored.
-.SH EXIT STATUS
-0 fine; 1 a case failed, or output could not be written; 2 bad usage or input; 3 a regression,
-or a finding of check;
-4 a transport that was asked for by name cannot run; 130 interrupted.
-.SH SEE ALSO
+{}.SH EXIT STATUS
+{}.SH SEE ALSO
 The manual in
 .I share/doc/psbench
 under the installation's prefix.
 )",
-                     psbench_version(), sections);
+                     psbench_version(), sections, manual_list(environment_variables()),
+                     manual_list(exit_statuses()));
 }
 
 std::string completion() {
@@ -134,10 +122,15 @@ Command generate_command() {
           .flags = {{"what", "", "", Flag::Kind::Positional}, {"out", "FILE", ""}},
           .run = [](const Arguments& arguments) {
             const std::map<std::string, std::string (*)()> makers{
-                {"manual", manual}, {"completion", completion}, {"schema", parameter_schema}};
+                {"manual", manual},
+                {"completion", completion},
+                {"schema", parameter_schema},
+                {"commands", commands_page},
+                {"transport-options", transport_options_page}};
             const auto maker = makers.find(arguments.text("what").value_or(""));
             if (maker == makers.end())
-              throw UsageError("generate takes manual, completion or schema");
+              throw UsageError(
+                  "generate takes manual, completion, schema, commands or transport-options");
             OutputFile(arguments.text("out").value_or("-")).write(maker->second());
             return kExitOk;
           }};

@@ -35,12 +35,37 @@ const std::vector<Example>& all_examples() {
        "The same for any tool that `import` reads"},
       {"compare", "base.json new.json", "Whether a stored run is slower than another"},
       {"compare", "results.json --baseline tcp --candidate shm", "Two transports of one run"},
-      {"trend", "history --out trend.html", "When each case's level changed"},
+      {"trend", "history --out trend.html", "When each case's performance changed"},
       {"trend", "history --gate", "Fail if the newest run is part of a regression"}};
   return all;
 }
 
 }  // namespace
+
+std::vector<Definition> environment_variables() {
+  return {
+      {"PSBENCH_TOKEN", "The secret of `psbench serve`, or of agents that meet at an address."},
+      {"PSBENCH_MODULE_PATH", "More folders of transport modules, with colons between them."},
+      {"PSBENCH_MAX_FILE_MB", "The largest file that is read, in place of the limit for its kind."},
+      {"PSBENCH_ALONE", "If it is set, the variables of mpirun, srun and TF_CONFIG are ignored."}};
+}
+
+std::vector<Definition> exit_statuses() {
+  return {{"0", "All went well."},
+          {"1",
+           "A case failed, a host could not be started, or output could not be written. `check` "
+           "also gives 1 if it has no finding but left something unchecked."},
+          {"2", "The command line or an input file is wrong, and nothing was measured."},
+          {"3", "`ab`, `compare` or `trend --gate` found a regression, or `check` has a finding."},
+          {"4", "A transport that was asked for by name cannot run here."},
+          {"130", "psbench was interrupted, or the reader of its standard output went away."}};
+}
+
+std::vector<Command> documented_commands() {
+  std::vector<Command> commands = all_commands();
+  std::erase_if(commands, [](const Command& command) { return command.help.empty(); });
+  return commands;
+}
 
 std::vector<Example> examples_of(const std::string& command) {
   std::vector<Example> chosen;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "psbench/bench/cli/command.h"
@@ -21,6 +22,15 @@ struct Example {
 
   [[nodiscard]] std::string line() const { return "psbench " + command + " " + flags; }
 };
+
+/// A name, and a sentence that explains it.
+using Definition = std::pair<std::string, std::string>;
+
+std::vector<Definition> environment_variables();
+std::vector<Definition> exit_statuses();
+
+/// Lists the commands that are not hidden.
+std::vector<Command> documented_commands();
 
 /// Lists a command's examples. An empty name gives the first example of every command.
 std::vector<Example> examples_of(const std::string& command);

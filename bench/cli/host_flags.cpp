@@ -184,12 +184,15 @@ std::vector<Flag> host_flags() {
       {"ssh-command", "CMD", "The command to use in place of ssh, such as 'ssh -J gateway'"},
       {"remote-program", "PATH", "Where the hosts have psbench (default: where it is here)"},
       {"copy", "", "Send the program and its modules to the hosts", Kind::Switch},
-      {"tunnel", "", "Send tcp's data through ssh, by way of this host", Kind::Switch},
+      {"tunnel", "",
+       "Relay tcp's data through ssh and this host, for hosts that cannot reach each other",
+       Kind::Switch},
       {"condor", "N", "Run on this many HTCondor jobs"},
       {"condor-line", "LINE", "A line for the submit file, such as 'request_cpus = 8'",
        Kind::Repeated},
       {"agents", "N", "Run on this many `psbench agent`, started by hand"},
-      {"meet", "FOLDER|HOST:PORT", "Where agents find the coordinator (for ranks: .)"},
+      {"meet", "FOLDER|HOST:PORT",
+       "Where agents find the coordinator (default under mpirun or srun: the current folder)"},
       {"start-timeout", "SECONDS", "How long the agents may take to start"}};
 }
 
@@ -270,7 +273,7 @@ std::optional<int> serve_before_reading_cases(const Arguments& arguments) {
 
 Command agent_command() {
   return {"agent",
-          "Lend this host to a run that has --agents",
+          "Join a run that was started with --agents",
           {{"meet", "FOLDER|HOST:PORT", "The run's --meet; an address needs PSBENCH_TOKEN"},
            {"start-timeout", "SECONDS", "How long to wait for the run (600)"}},
           [](const Arguments& arguments) {

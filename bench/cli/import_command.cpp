@@ -88,7 +88,7 @@ Command import_command() {
             "The output of {}. The same case in several becomes repetitions; - is standard input",
             kImportedTools),
         Flag::Kind::Positional},
-       {"out", "FILE", "Write there, and not to standard output"},
+       {"out", "FILE", "Write to this file instead of standard output"},
        {"date", "DATE",
         "When it ran, as in 2026-03-01T12:00Z (default: the log's own date, or its modification "
         "time)"},

@@ -47,7 +47,7 @@ Command report_command() {
           {{"files", "FILE", "Result files or other tools' logs, which are merged",
             Flag::Kind::Positional},
            format_flag(results::format_names<results::Report>()),
-           {"out", "FILE", "Write there, and not to standard output"}},
+           {"out", "FILE", "Write to this file instead of standard output"}},
           write_report};
 }
 

@@ -145,14 +145,15 @@ Command run_command() {
   std::vector<Flag> flags = with_sampling_flags(case_flags(false));
   flags.push_back({"interval", "TIME", "With --duration: how often to print the rate (1 s)"});
   flags.push_back({"trace", "FILE", "Write a Chrome or Perfetto timeline of one more launch"});
-  flags.push_back({"trace-steps", "RANGE", "The steps to trace, counted from 0 (0-2)"});
+  flags.push_back({"trace-steps", "RANGE", "The operations to trace, counted from 0 (0-2)"});
   return measuring_command("run", "Measure one case", flags, prepare_run);
 }
 
 Command sweep_command() {
   std::vector<Flag> flags = case_flags(true);
-  flags.push_back(
-      {"no-ceilings", "", "Skip measuring what each case could reach at best", Flag::Kind::Switch});
+  flags.push_back({"no-ceilings", "",
+                   "Skip the extra runs that measure an upper bound on each case's rate",
+                   Flag::Kind::Switch});
   flags.push_back({"max-latency", "TIME", "Name the highest --rate whose p99 stays under this",
                    Flag::Kind::Value, help_group::kLoad});
   return measuring_command(

@@ -120,7 +120,7 @@ std::vector<Flag> with_sampling_flags(std::vector<Flag> flags) {
        {"min-time", "SECONDS",
         "Choose each case's --iters so that a repetition takes this long (0.1 s)"},
        {"precision", "PERCENT",
-        "Repeat until the interval is this close to the median, such as 3%"},
+        "Repeat until half the 95% interval is within this share of the median, such as 3%"},
        {"budget", "SECONDS", "Stop repeating for --precision after this long (600)"},
        {"seed", "N", "Seeds the order in which the cases take turns (0)"},
        {"resume", "", "Finish the interrupted sweep in --out", Flag::Kind::Switch},

@@ -203,7 +203,7 @@ std::vector<Case> Collector::cases() && {
     drop_servers_copies(variants);
     for (auto& [name, found] : told_apart(std::move(variants))) {
       // A log may hold any bytes, and so could spell out another case's name as JSON will have it.
-      found.name = Json::parse(dump(found.name));
+      found.name = parse_json(dump(found.name));
       while (!names.insert(found.name).second) found.name += fmt::format(" #{}", names.size());
       if (found.status == status::kOk) {
         results::summarise(found);

@@ -4,11 +4,13 @@
 #include <gnu/libc-version.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <fstream>
 #include <set>
 
+#include "built_in.h"
 #include "psbench/bench/machine/limits.h"
 #include "psbench/bench/machine/pinning.h"
 #include "psbench/kernels/kernels.h"
@@ -49,6 +51,9 @@ results::Facts kernel_settings() {
     return limit ? std::to_string(*limit) : "unlimited";
   };
   settings["max_locked_bytes"] = limit_text(RLIMIT_MEMLOCK);
+  // The usual size is left out, so that it is no difference from a file that does not record it.
+  if (const auto page = ::sysconf(_SC_PAGESIZE); page != 4096)
+    settings["page_bytes"] = std::to_string(page);
   settings["max_open_files"] = limit_text(RLIMIT_NOFILE);
   return settings;
 }
@@ -90,6 +95,6 @@ results::Host describe_host(const Topology& topology) {
                         {"hwloc", hwloc_version()}}};
 }
 
-std::string psbench_version() { return PSBENCH_VERSION; }
+std::string psbench_version() { return kRelease; }
 
 }  // namespace psbench::bench

@@ -131,7 +131,8 @@ const std::vector<Parameter>& parameters() {
           "file, a safetensors checkpoint or a config.json",
           kWithoutOwnSizes),
       row("data-mb", &CaseSpec::bytes, vector_megabytes(), kWorkload,
-          "The --size in 10^6 bytes; either scales a model or a matrix", kWithoutSchedule),
+          "The size in 10^6 bytes, in place of --size; both also scale a model or a matrix",
+          kWithoutSchedule),
       alias("data-mb", row("size", &CaseSpec::bytes, vector_bytes(), kWorkload,
                            "Size of the vector: 8, 64k, 1M or 1.5GB; k, M and G are powers of 1024",
                            kWithoutSchedule)),
@@ -145,7 +146,7 @@ const std::vector<Parameter>& parameters() {
           choice<DType>({{"int32", DType::Int32},
                          {"float32", DType::Float32},
                          {"bfloat16", DType::BFloat16}}),
-          kDataPath, "The element type", kWithoutReplay),
+          kDataPath, "The element type; train, moe and kv default to bfloat16", kWithoutReplay),
       row("pin", &CaseSpec::pin,
           choice<PinPolicy>({{"auto", PinPolicy::Auto},
                              {"none", PinPolicy::None},
@@ -194,7 +195,8 @@ const std::vector<Parameter>& parameters() {
       row("group-size", &CaseSpec::group_size, count_or_auto(kMaxTasksPerRole), kWorkload,
           "Run the collective in groups of this many ranks at once", kWithoutServers),
       row("group-stride", &CaseSpec::group_stride, count(kMaxTasksPerRole), kWorkload,
-          "The distance between a group's ranks; the ranks on a host give a group for each rail",
+          "The distance between a group's ranks; set it to the ranks per host for one group per "
+          "rail",
           kWithoutServers),
       row("block", &CaseSpec::block_bytes, bytes_or_off(), kTraining,
           "Move the vector as scattered blocks of this size, such as rows or pages",
@@ -202,7 +204,8 @@ const std::vector<Parameter>& parameters() {
       row("touch", &CaseSpec::touch_percent, percentage(), kTraining,
           "The share of the blocks that each operation moves", kWithBlocks),
       row("batch", &CaseSpec::batch, count_or_auto(kMaxBatch), kDataPath,
-          "The most chunks or blocks in one system call or doorbell; auto is 1 but for blocks"),
+          "The most chunks or blocks in one system call or doorbell; auto batches only scattered "
+          "blocks"),
       row("verify", &CaseSpec::verification,
           choice<Verification>({{results::verification::kAll, Verification::All},
                                 {results::verification::kLast, Verification::Last}}),
@@ -228,7 +231,8 @@ const std::vector<Parameter>& parameters() {
       row("micro-batches", &CaseSpec::micro_batches, count_or_auto(kMaxMicroBatches), kJobs,
           "Micro-batches in a training step; auto is one for each pipeline stage", kWithTraining),
       row("skew", &CaseSpec::skew, spelled<Skew>("ROUTING"), kJobs,
-          "How tokens choose experts: uniform, zipf:EXPONENT, or hot:WEIGHT for rank 0's",
+          "How tokens choose experts: uniform, zipf:EXPONENT, or hot:WEIGHT, which favours the "
+          "experts on each group's first rank",
           kWithExperts),
       row("requests", &CaseSpec::requests, file_name("FILE"), kLoad,
           "For kv: a Mooncake trace, which gives each request's time and length", kWithKvCache),
@@ -240,9 +244,10 @@ const std::vector<Parameter>& parameters() {
       for_the_report(row("link-rate", &CaseSpec::link_mb_per_s, bandwidth(), kJobs,
                          "The rate of each rank's link, from which a dry run gives the least time",
                          kWithSchedule)),
-      for_the_report(row("step-time", &CaseSpec::step_seconds, time_or_none(), kJobs,
-                         "The real job's step, such as 2.5s, with which to compare",
-                         kWithSchedule)),
+      for_the_report(row(
+          "step-time", &CaseSpec::step_seconds, time_or_none(), kJobs,
+          "The real job's step time, such as 2.5s, of which the report gives communication's share",
+          kWithSchedule)),
   };
   return all;
 }

@@ -131,7 +131,7 @@ std::optional<std::string> keep_nics_in_reach(Coordinator& coordinator, const Ca
   for (std::size_t agent = 0; agent < probes.size(); ++agent)
     dropped.merge(keep_named(agent == one ? kept_here : kept_there, probes[agent].devices.nics));
   if (dropped.empty()) return std::nullopt;
-  return fmt::format("{} went unused, since a trial did not show a way to {}: {}",
+  return fmt::format("{} went unused, since a test connection did not reach {}: {}",
                      fmt::join(dropped, ", "), *kept_here.begin(), trials.last_failure());
 }
 

@@ -10,7 +10,7 @@
 namespace psbench::bench {
 namespace {
 
-constexpr const char* kHidden = "***";
+constexpr const char* kRedacted = "***";
 
 bool is_variable_name(std::string_view word) {
   return !word.empty() && boost::all(word, boost::is_alnum() || boost::is_any_of("_"));
@@ -40,7 +40,7 @@ std::optional<std::string_view> first_shell_word(std::string_view text) {
 std::string submit_line_without_secrets(const std::string& line) {
   const std::size_t equals = line.find('=');
   const std::string key = boost::trim_copy(line.substr(0, equals));
-  return equals != std::string::npos && is_program_path(key) ? key + " = " + kHidden : kHidden;
+  return equals != std::string::npos && is_program_path(key) ? key + " = " + kRedacted : kRedacted;
 }
 
 std::string flag_value_without_secrets(std::string flag, const std::string& value) {
@@ -59,13 +59,13 @@ std::string without_secrets(const std::string& command) {
     const std::string name = word.substr(0, word.find('='));
     rest = boost::trim_left_copy(rest.substr(word.size()));
     if (name != word && is_variable_name(name)) {
-      kept += name + "=" + kHidden + " ";
+      kept += name + "=" + kRedacted + " ";
     } else if (word == "env") {
       kept += "env ";
     } else if (word.empty() || !is_program_path(word)) {
-      return kept + kHidden;
+      return kept + kRedacted;
     } else {
-      return kept + word + (rest.empty() ? "" : std::string(" ") + kHidden);
+      return kept + word + (rest.empty() ? "" : std::string(" ") + kRedacted);
     }
   }
   return boost::trim_right_copy(kept);

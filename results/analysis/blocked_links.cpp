@@ -39,7 +39,7 @@ double quantile_of(std::vector<double> values, double share) {
   return values.at(static_cast<std::size_t>(share * static_cast<double>(values.size() - 1)));
 }
 
-double median_of(const Hops& hops, double Hop::* figure) {
+double median_over(const Hops& hops, double Hop::* figure) {
   std::vector<double> values;
   for (const Hop& hop : hops) values.push_back(hop.*figure);
   return quantile_of(values, 0.5);
@@ -122,7 +122,7 @@ class SlowPartFinder {
         has_groups_(has_groups(measured.params)),
         hops_(comparable(hops_of(measured))),
         reversed_(measured),
-        usual_share_(median_of(hops_, &Hop::blocked_share)) {
+        usual_share_(median_over(hops_, &Hop::blocked_share)) {
     for (const Hop& hop : hops_) {
       ports_[hop.to].in.push_back(hop);
       ports_[hop.from].out.push_back(hop);
@@ -149,7 +149,7 @@ class SlowPartFinder {
     }
     for (const Hop& hop : hops_) {
       if (stays_slow(hop) && !named.contains(hop.from) && !named.contains(hop.to))
-        parts.push_back(part_of({hop.from, hop.to}, {hop}, median_of(hops_, &Hop::mb_per_s)));
+        parts.push_back(part_of({hop.from, hop.to}, {hop}, median_over(hops_, &Hop::mb_per_s)));
     }
     return parts;
   }
@@ -192,7 +192,7 @@ class SlowPartFinder {
 
   [[nodiscard]] bool are_slow_together(const std::string& host, const Hops& hops) const {
     if (mean_share(hops) < kLeastBlocked ||
-        median_of(hops, &Hop::blocked_share) < kSlowPort * usual_share_)
+        median_over(hops, &Hop::blocked_share) < kSlowPort * usual_share_)
       return false;
     std::vector<double> others;
     for (const auto& [other, port] : ports_) {

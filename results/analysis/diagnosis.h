@@ -12,8 +12,8 @@ struct Diagnosis {
   std::optional<Ceiling> ceiling;
 };
 
-/// Finds the bottleneck by the rules in docs/reference/diagnosis.md. Returns nothing for a case without a
-/// rate or without its roles' costs.
+/// Finds the bottleneck by the rules in docs/reference/diagnosis.md. Returns nothing for a case
+/// without a rate or without its roles' costs.
 std::optional<Diagnosis> diagnose(const Case& measured);
 
 /// Finds a quota or a neighbour that took enough of the median repetition's CPU time to lower its

@@ -37,8 +37,11 @@ Location location_on(const Rail& rail, const Host& host) {
                                     {nic_fact::kPci, &Location::pci}}) {
     if (facts.contains(key)) location.*member = facts.at(key);
   }
-  if (const auto plugged = rail.switches.find(host.name); plugged != rail.switches.end())
-    std::tie(location.switch_, location.port, location.rack) = plugged->second.fields();
+  if (const auto plugged = rail.switches.find(host.name); plugged != rail.switches.end()) {
+    location.switch_ = plugged->second.switch_;
+    location.port = plugged->second.port;
+    location.rack = plugged->second.rack;
+  }
   return location;
 }
 

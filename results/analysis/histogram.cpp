@@ -1,42 +1,22 @@
 #include "psbench/results/analysis/histogram.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numeric>
 
 namespace psbench::results {
-namespace {
 
-// A value's bin is its top kBinBits bits, and how far they were shifted.
-constexpr int kBinBits = 8;
-constexpr std::uint64_t kBinsPerOctave = 1 << (kBinBits - 1);
-constexpr std::uint64_t kLongest = (1ULL << 46) - 1;  // 19 hours
-
-std::uint64_t bin_of(std::uint64_t value) {
-  const int shift = std::max(0, static_cast<int>(std::bit_width(value)) - kBinBits);
-  return shift * kBinsPerOctave + (value >> shift);
-}
-
-double middle_of(std::uint64_t bin) {
+double Histogram::middle_of(std::uint64_t bin) {
   const std::uint64_t shift = std::max<std::uint64_t>(bin / kBinsPerOctave, 1) - 1;
   const std::uint64_t low = (bin - shift * kBinsPerOctave) << shift;
   return static_cast<double>(low) + static_cast<double>((1ULL << shift) - 1) / 2;
 }
 
-}  // namespace
-
-void Histogram::record(std::uint64_t nanoseconds) {
-  if (counts_.empty()) counts_.resize(bin_of(kLongest) + 1);
-  ++counts_[bin_of(std::min(nanoseconds, kLongest))];
-  min_ = std::min(min_, nanoseconds);
-  max_ = std::max(max_, nanoseconds);
-  sum_ += static_cast<double>(nanoseconds);
-}
+void Histogram::allocate_bins() { counts_.resize(bin_of(kLongest) + 1); }
 
 void Histogram::merge(const Sparse& other) {
   if (other.counts.empty()) return;
-  counts_.resize(bin_of(kLongest) + 1);
+  allocate_bins();
   for (const auto& [bin, count] : other.counts) counts_.at(bin) += count;
   min_ = std::min(min_, other.min);
   max_ = std::max(max_, other.max);

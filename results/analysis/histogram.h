@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -27,7 +29,14 @@ class Histogram {
     PSBENCH_FIELDS(counts, min, max, sum)
   };
 
-  void record(std::uint64_t nanoseconds);
+  // This is inline because it runs on the data path, and this folder is barely optimised.
+  void record(std::uint64_t nanoseconds) {
+    if (counts_.empty()) allocate_bins();
+    ++counts_[bin_of(std::min(nanoseconds, kLongest))];
+    min_ = std::min(min_, nanoseconds);
+    max_ = std::max(max_, nanoseconds);
+    sum_ += static_cast<double>(nanoseconds);
+  }
   void merge(const Sparse& other);
   /// Merges a histogram of a result file. `exact` supplies its min, mean and max.
   void merge(const LatencyHistogram& stored, const Latency& exact);
@@ -46,6 +55,18 @@ class Histogram {
   [[nodiscard]] std::optional<double> stalled_share() const;
 
  private:
+  // A value's bin is its top kBinBits bits, and how far they were shifted.
+  static constexpr int kBinBits = 8;
+  static constexpr std::uint64_t kBinsPerOctave = 1 << (kBinBits - 1);
+  static constexpr std::uint64_t kLongest = (1ULL << 46) - 1;  // 19 hours
+
+  static std::uint64_t bin_of(std::uint64_t value) {
+    const int shift = std::max(0, static_cast<int>(std::bit_width(value)) - kBinBits);
+    return shift * kBinsPerOctave + (value >> shift);
+  }
+  static double middle_of(std::uint64_t bin);
+  void allocate_bins();
+
   std::vector<std::uint64_t> counts_;
   std::uint64_t min_ = UINT64_MAX;
   std::uint64_t max_ = 0;

@@ -16,7 +16,7 @@ void warn_of_disturbance(const Case& measured, std::vector<Warning>& warnings) {
   if (const auto found = find_disturbance(measured)) {
     warnings.push_back(
         {warning::kDisturbed,
-         fmt::format("The run was DISTURBED by {}, which kept the tasks from their CPUs.",
+         fmt::format("The run was DISTURBED by {}, which took CPU time from the tasks.",
                      cause_of(*found) == Cause::Quota ? "a CPU quota" : "a busy neighbour")});
   } else if (const std::size_t count = count_disturbed(measured); count > 0) {
     warnings.push_back(

@@ -34,7 +34,7 @@ Json json_of_case(const Case& one) {
   Json& list = json["repetitions"];
   for (const Repetition& repetition : repetitions) {
     Json& stated = list.emplace_back(Json::object());
-    for_each_field(repetition, [&](const std::string& key, const auto& value) {
+    for_each_field(repetition, [&](std::string_view key, const auto& value) {
       if constexpr (requires { value.has_value(); }) write_field(stated, key, value);
     });
     if (repetition.mb_per_s > 0) stated["mb_per_s"] = repetition.mb_per_s;

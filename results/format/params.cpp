@@ -12,7 +12,7 @@ constexpr std::ptrdiff_t kMainParameters = 5;
 
 // Names of cases are stable, so these keep their order. Later parameters follow alphabetically.
 const Json& first_parameters() {
-  static const Json first = Json::parse(R"({
+  static const Json first = parse_json(R"({
       "transport": "", "strategy": "", "ps": 1, "workers": 1, "data_mb": 128.0, "iters": 10,
       "chunk": "auto", "op": "add", "dtype": "int32", "pin": "auto", "ps_cpus": "",
       "worker_cpus": "", "wait": "auto", "memory": "host", "gpus": "", "model": "",

@@ -216,7 +216,7 @@ Page page_of(const Report& report) {
       "A bar is a median, and the line on it is its interval. Overlapping ones tie.",
       side_by_side(rows));
   if (Table table = background_table(rows.entries, rows.labels); !table.rows.empty())
-    add("Under load", "A factor is the figure beside the background, over the figure alone.",
+    add("Under load", "A factor is the figure under load divided by the figure without load.",
         {table});
   page.sections.push_back(job_section(rows.entries, rows.labels));
   add("Servers or all-reduce", "These are the ways to take one step.", strategy_rankings(report));

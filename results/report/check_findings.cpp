@@ -246,9 +246,9 @@ std::string age_of_kept_pairs(const Rail& rail, const std::string& date) {
   if (kept == 0) return "";
   const std::int64_t age = parse_date(date).value_or(0) - parse_date(oldest).value_or(0);
   return fmt::format(
-      " {} of the pairs were kept from an earlier run. The oldest was measured at {}, and was {} "
+      " {} of the pairs {} kept from an earlier run. The oldest was measured at {}, and was {} "
       "old when this run began.",
-      kept, oldest,
+      kept, kept == 1 ? "was" : "were", oldest,
       age < 120 ? fmt::format("{} s", age)
                 : fmt::format("{} h {} min", age / 3600, age % 3600 / 60));
 }

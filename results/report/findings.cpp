@@ -212,7 +212,9 @@ Limit limit_of(const Diagnosis& diagnosis, const Case& measured) {
   Limit limit{name.key, verdict + ": " + std::visit(Observation(measured), diagnosis.finding)};
   if (const std::string advice = advice_for(diagnosis.finding, measured); !advice.empty())
     limit.sentence += " " + advice;
-  const auto record = [&](const std::string& key, double value) { limit.evidence[key] = value; };
+  const auto record = [&](std::string_view key, double value) {
+    limit.evidence[std::string(key)] = value;
+  };
   std::visit([&](const auto& found) { for_each_field(found, record); }, diagnosis.finding);
   if (const auto& ceiling = diagnosis.ceiling) {
     limit.ceiling = kCeilingNames.at(static_cast<std::size_t>(ceiling->kind));

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "original.h"
+#include "built_in.h"
 #include "psbench/base/json.h"
 #include "psbench/results/format/released.h"
 #include "psbench/results/report/text.h"
@@ -44,7 +44,7 @@ std::vector<Column> gather_columns(const Report& report) {
         found != columns.end() ? *found : columns.emplace_back(Column{figure.machine, published});
     column.figures.emplace(Point(figure.ps, figure.data_mb), figure);
   };
-  for (const Figure& figure : Json::parse(kPublishedJson).at("figures").get<std::vector<Figure>>())
+  for (const Figure& figure : parse_json(kPublishedJson).at("figures").get<std::vector<Figure>>())
     add(figure, true);
   for (const Entry* entry : report.rated()) {
     const Case& shown = *entry->result;

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from harness import BUILD, ROOT, psbench
+from harness import ROOT, psbench
 
 pytestmark = pytest.mark.unsanitized
 
@@ -55,6 +55,14 @@ def test_the_lint_finds_a_strategys_name_out_of_place(tmp_path, path, name, stat
     assert done.returncode == status and (path.encode() in done.stdout) == bool(status)
 
 
+@pytest.fixture(scope="module")
+def commands(tmp_path_factory):
+    """How the edit loop compiles each file. Other builds may join several folders."""
+    folder = tmp_path_factory.mktemp("dev")
+    subprocess.run(["cmake", "--preset", "dev", "-B", folder], cwd=ROOT, check=True)
+    return json.loads((folder / "compile_commands.json").read_text())
+
+
 @pytest.mark.parametrize(
     "layer, header, allowed",
     [
@@ -64,8 +72,7 @@ def test_the_lint_finds_a_strategys_name_out_of_place(tmp_path, path, name, stat
         ("analysis", "results/report/table.h", False),
     ],
 )
-def test_a_layer_cannot_include_a_higher_one(layer, header, allowed):
-    commands = json.loads((BUILD / "compile_commands.json").read_text())
+def test_a_layer_cannot_include_a_higher_one(commands, layer, header, allowed):
     words = shlex.split(
         next(c for c in commands if f"psbench_{layer}.dir" in c["command"])["command"]
     )

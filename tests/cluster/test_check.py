@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import signal
 import time
@@ -205,7 +206,7 @@ def test_an_interrupted_check_resumes_and_measures_only_suspect_pairs_again(lab,
         assert ends_of(changed) <= ends_of(retests)
         timed_again = ends_of(pair for pair in retests if "mb_per_s" in pair)
         dates = [pair["date"] for pair in before if not ends_of([pair]) & timed_again]
-        assert f"{len(dates)} of the pairs were kept" in text
+        assert re.search(f"{len(dates)} of the pairs (was|were) kept", text)
         assert f"The oldest was measured at {min(dates)}" in text
 
         fleet.slow_way_out(2, 0.2)

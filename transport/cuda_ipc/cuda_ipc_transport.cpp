@@ -136,7 +136,7 @@ class IpcTransport final : public Transport {
             .options = {{"cuda-ipc.mode",
                          OptionSpec::Kind::Choice,
                          "kernel",
-                         "whether to reduce from the peer's memory, or from a local copy",
+                         "whether to add from the peer's memory, or from a local copy",
                          {"kernel", "copy"}}},
             .auto_chunk = 0,
             .memory = MemorySupport::Gpu,

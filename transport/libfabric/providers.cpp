@@ -245,9 +245,9 @@ std::vector<Offer> find_offers(const Settings& settings, bool for_gpu) {
     if (!fitting.empty()) return one_for_each_nic(fitting, !names_nics);
   }
   if (kSharedMemoryProviders.contains(wanted) && settings.one_host && !names_nics && !for_gpu) {
-    throw Unavailable(
-        fmt::format("the provider {} cannot join the tasks, since {}; use libfabric.provider=tcp",
-                    wanted, why_shm_is_missing(settings)));
+    throw Unavailable(fmt::format(
+        "the provider {} cannot connect the tasks, since {}; use libfabric.provider=tcp", wanted,
+        why_shm_is_missing(settings)));
   }
   std::set<std::string> others;
   for (const Offer& offer : all) others.insert(offer.provider());

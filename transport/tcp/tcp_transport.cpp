@@ -101,7 +101,7 @@ class TcpTransport final : public Transport {
                         {"tcp.staging",
                          Kind::Bytes,
                          "auto",
-                         "the most bytes received before they are reduced",
+                         "the size of the buffer from which received data is added",
                          {},
                          4 << 10,
                          16 << 20},

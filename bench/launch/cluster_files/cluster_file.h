@@ -1,4 +1,5 @@
-// The cluster files of MPI, Nabu, AutoDist, Parallax and TensorFlow; see docs/reference/clusters.md.
+// The cluster files of MPI, Nabu, AutoDist, Parallax and TensorFlow; see
+// docs/reference/clusters.md.
 #pragma once
 
 #include <string>

@@ -1,5 +1,5 @@
-// Works out a job's schedule from its model. docs/reference/jobs.md has the formulas. All of it throws
-// UsageError.
+// Works out a job's schedule from its model. docs/reference/jobs.md has the formulas. All of it
+// throws UsageError.
 #pragma once
 
 #include "psbench/bench/spec/jobs/job_shape.h"

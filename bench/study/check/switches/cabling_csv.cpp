@@ -60,7 +60,7 @@ CablingColumns columns_in(const CsvRow& row) {
   return columns;
 }
 
-bool is_heading(const CsvRow& row) {
+bool is_heading_row(const CsvRow& row) {
   const CablingColumns columns = columns_in(row);
   return columns[kHostColumn] != SIZE_MAX && columns[kSwitchColumn] != SIZE_MAX;
 }
@@ -98,7 +98,7 @@ std::vector<CsvRow> cabling_rows(const std::string& text) {
       boost::split(row.cells, std::string(row.cells.front()), boost::is_space(),
                    boost::token_compress_on);
   }
-  if (const auto heading = std::ranges::find_if(rows, is_heading); heading != rows.end())
+  if (const auto heading = std::ranges::find_if(rows, is_heading_row); heading != rows.end())
     rows.erase(rows.begin(), heading);
   return rows;
 }
@@ -132,7 +132,7 @@ Cabling parse_cabling_csv(const std::string& text) {
   CablingColumns columns{0, 1, 2, 3, 4};
   std::map<std::string, std::string> spellings;
   for (const CsvRow& row : cabling_rows(text)) {
-    if (is_heading(row)) {
+    if (is_heading_row(row)) {
       columns = columns_in(row);
       continue;
     }
