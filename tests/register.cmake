@@ -25,13 +25,19 @@ if(CUDAToolkit_FOUND)
   psbench_test(cuda-double links ENV ${double} COMMAND ${conformance} --gtest_filter=Gpu*)
 endif()
 
-foreach(kind cli cluster)
+foreach(kind cli cluster guides)
   file(GLOB files CONFIGURE_DEPENDS ${kind}/test_*.py)
   foreach(file ${files})
     string(REGEX REPLACE ".*/test_(.*)\\.py" "\\1" area ${file})
     psbench_test(${kind} ${area} COMMAND /usr/bin/python3 -m pytest -q -rs ${file})
   endforeach()
 endforeach()
+
+# The default of scripts/test leaves these out, so that it ends within minutes.
+set(long allreduce engine every_round fabric_personalities libfabric load nic_families pauses
+  promises runs traffic)
+list(TRANSFORM long PREPEND cli/)
+set_property(TEST ${long} conformance/modules APPEND PROPERTY LABELS long)
 
 psbench_test(rdma verbs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rdma/run)
 set_tests_properties(rdma/verbs PROPERTIES SKIP_RETURN_CODE 77)

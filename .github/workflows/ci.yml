@@ -15,8 +15,8 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # With ThreadSanitizer's build in it, .ci/run would take over 40 minutes on two cores.
-        command: [.ci/run, scripts/test tsan-core]
+        # With the other two builds in it, .ci/run would take over 40 minutes on two cores.
+        command: [.ci/run, scripts/test tsan-core, scripts/test arm64]
     container:
       # The RDMA guest needs Debian, and the shaped links need network namespaces.
       image: debian:12
