@@ -65,6 +65,16 @@ HWY_INLINE hn::Vec<D> add_floats(D lanes, hn::Vec<D> x, hn::Vec<D> y) {
   return hn::BitCast(lanes, plus<kSign>(hn::BitCast(floats, x), hn::BitCast(floats, y)));
 }
 
+// Without SVE2, Highway 1.0's AverageRound loses the carry of its sum.
+template <class V>
+HWY_INLINE V average_rounded_up(V x, V y) {
+#if HWY_TARGET == HWY_SVE || HWY_TARGET == HWY_SVE_256
+  return hn::Sub(hn::Or(x, y), hn::ShiftRight<1>(hn::Xor(x, y)));
+#else
+  return hn::AverageRound(x, y);
+#endif
+}
+
 // The vector form of add_words().
 template <DType kType, Sign kSign, class D>
 HWY_INLINE hn::Vec<D> sum_of(D lanes, hn::Vec<D> x, hn::Vec<D> y) {
@@ -87,7 +97,7 @@ HWY_INLINE hn::Vec<D> sum_of(D lanes, hn::Vec<D> x, hn::Vec<D> y) {
     const auto rest =
         hn::OddEven(hn::BitCast(halves, hn::ShiftLeft<kHalfBits>(high)), hn::BitCast(halves, low));
     const auto bias = hn::OrAnd(hn::Set(halves, 0x7FFE), cut, hn::Set(halves, 1));
-    return hn::BitCast(lanes, hn::Add(cut, hn::ShiftRight<15>(hn::AverageRound(rest, bias))));
+    return hn::BitCast(lanes, hn::Add(cut, hn::ShiftRight<15>(average_rounded_up(rest, bias))));
   }
 }
 

@@ -29,7 +29,10 @@ Moments Moments::of(const std::vector<double>& sample) {
 }
 
 double critical_t(double degrees_of_freedom, double error_rate) {
-  return quantile(complement(boost::math::students_t(degrees_of_freedom), error_rate / 2));
+  // Boost would otherwise work in long double, which Arm computes in software.
+  using InDoubles = boost::math::policies::policy<boost::math::policies::promote_double<false>>;
+  const boost::math::students_t_distribution<double, InDoubles> distribution(degrees_of_freedom);
+  return quantile(complement(distribution, error_rate / 2));
 }
 
 // The interval holds every mean for which the t test's likelihood ratio, mixed over normally
