@@ -13,7 +13,7 @@ from pathlib import Path
 from bridged_hosts import BridgedHosts
 from harness import in_namespaces, psbench
 from releases import RELEASED, SHORT_CHECK, figures_of, fresh_outputs, planned, promised, releases
-from releases import run_on_a_taken_port, typed_paths
+from releases import INPUTS, JOB, UNDER_LOAD, run_on_a_taken_port, typed_paths
 
 # A value for each option that has no list of choices.
 SAMPLES = {
@@ -89,6 +89,8 @@ def result_files(folder):
         "cluster": cluster.document,
         "check": check,
         "soak": psbench(f"{soak} --out -", **neutral).document,
+        "load": psbench(f"{UNDER_LOAD} --out -", **neutral).document,
+        "job": psbench(f"{JOB} --out -", cwd=INPUTS, **neutral).document,
         "failed": run_on_a_taken_port("sweep --transport tcp,shm --repetitions 2", **neutral),
     }
 

@@ -17,11 +17,14 @@ from bridged_hosts import BridgedHosts
 from harness import ANY_SPEED, ENDLESS, PSBENCH, ROOT, Running, measure, psbench, strict_json
 
 RELEASED = ROOT / "tests/released"
+INPUTS = RELEASED / "0.4.0/inputs"
+UNDER_LOAD = "--size 64 --rate 4000 --duration 0.5 --background '--size 64k --workers 2'"
+JOB = "--replay schedule.txt --step-time 1s --iters 2 --repetitions 3"
 TINY = "--data-mb 0.1 --iters 2"
 SHORT_CHECK = "check --transport tcp --min-time 0.03 --size 64k --timeout 30"
 PROSE = {"sentence", "ceiling", "detail", "extra", "range"}
 # The keys within these depend on the machine, or on what the diagnosis found.
-FREE_KEYS = re.compile(r"\.(counters|nics|disturbance|limit\.evidence)$")
+FREE_KEYS = re.compile(r"\.(counters|nics|tasks\[\]\.libraries|disturbance|limit\.evidence)$")
 
 
 def promised(release, name):
@@ -39,7 +42,7 @@ def filled(text):
 
 
 def planned(arguments):
-    return psbench(f"{filled(arguments)} --dry-run --out -").cases
+    return psbench(f"{filled(arguments)} --dry-run --out -", cwd=RELEASED).cases
 
 
 def rows_of(text):
@@ -49,6 +52,13 @@ def rows_of(text):
 def exported(file, form):
     text = psbench(["report", file, "--format", form]).stdout
     return rows_of(text) if form == "csv" else strict_json(text)
+
+
+def metrics_of(file):
+    """Gives the labels of each Prometheus metric, as the keys of an object."""
+    text = psbench(["report", file, "--format", "prometheus"]).stdout
+    series = re.findall(r"^(\w+)(\S*)", text, re.M)
+    return {name: dict.fromkeys(re.findall(r'(\w+)="', labels), "") for name, labels in series}
 
 
 def run_on_a_taken_port(command="run", **options):
@@ -118,6 +128,9 @@ def fresh_outputs(folder):
         "model": lambda: measure("--model resnet50 --data-mb 1 --iters 1 --ps 2 --sync").document,
         "collective": lambda: measure(collective).document,
         "blocks": lambda: measure(f"{TINY} --block 4000 --touch 50").document,
+        "load": lambda: psbench(f"{UNDER_LOAD} --out -").document,
+        "job": lambda: psbench(f"{JOB} --out -", cwd=INPUTS).document,
+        "imported": lambda: psbench("import iperf3.log --out -", cwd=INPUTS).document,
         "agent": run_with_an_agent,
         "soak": lambda: psbench(f"{soak} --jsonl '{lines}' --out -").document,
         "jsonl": lambda: output("soak") and list(map(strict_json, lines.read_text().splitlines())),
@@ -134,6 +147,8 @@ def fresh_outputs(folder):
         "trend": lambda: output("sweep")
         and psbench(["trend", sweep.parent, "--out", "-"]).document,
         "csv": lambda: output("sweep") and exported(sweep, "csv"),
+        "prometheus": lambda: output("sweep") and metrics_of(sweep),
+        "check prometheus": lambda: output("check") and metrics_of(check),
         "gbench": lambda: output("sweep") and exported(sweep, "gbench"),
         "github": lambda: output("sweep") and exported(sweep, "github"),
         "bencher": lambda: output("sweep") and list(exported(sweep, "bencher").values()),

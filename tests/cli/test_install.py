@@ -78,7 +78,7 @@ def test_the_example_transport_conforms_and_is_swept(prefix, tmp_path):
 
 
 def test_every_released_header_is_still_installed(prefix):
-    headers = promised("0.3.0", "headers.json")
+    headers = promised("0.3.0", "headers.json") + promised("0.4.0", "headers.json")
     assert [
         name for name in headers if not (prefix / "include/psbench/transport" / name).exists()
     ] == []

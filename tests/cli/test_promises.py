@@ -14,7 +14,7 @@ from harness import BUILD, assert_verified, measure, psbench, require
 from machines import machine
 from released_module import build_module, released_example
 from releases import RELEASED, TINY, figures_of, filled, fresh_outputs, planned, promised, releases
-from releases import typed_paths, without_prose
+from releases import INPUTS, typed_paths, without_prose
 from spoiled import SPARSE_MODEL
 
 FILES = [(file.parts[-3], file.stem) for file in sorted(RELEASED.glob("*/results/*.json"))]
@@ -24,6 +24,7 @@ CHECKS = [release for release, kind in FILES if kind == "check"]
 OCCASIONAL = re.compile(
     r"\.(notes\[\]|memory_nodes\[\]|cpu_quota|more_samples|warnings\[\]|transports\[\]\.reason"
     r"|short_of_cpu|retests\[\].*|found\.FI_\w+"
+    r"|p90|p999|scheduling_policy|fairness|worker_shares.*|psbench_check_host_loss_ratio.*"
     r"|settings\.(clocksource|cpu_governor|transparent_hugepage))$"
 )
 NANOSECONDS = {"ns": 1, "ms": 1e6}
@@ -48,6 +49,7 @@ def require_transports(text):
 @pytest.mark.parametrize("release, command", entries("commands.json"))
 def test_every_command_takes_its_flags(release, command, tmp_path):
     shutil.copytree(RELEASED / release / "results", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(INPUTS, tmp_path, dirs_exist_ok=True)
     (tmp_path / "history").mkdir()
     shutil.copy(tmp_path / "sweep.json", tmp_path / "history")
     (tmp_path / "machine.xml").write_text(machine([["mlx5_0"]]))
@@ -196,7 +198,7 @@ def test_an_old_check_keeps_its_verdict(release):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("release", ["0.2.0", "0.3.0"])
+@pytest.mark.parametrize("release", releases())
 def test_a_released_example_compiles_unchanged_and_runs_every_pattern(release, tmp_path):
     def verify(flags, count):
         flags = f"--transport unix --workers 3 --size 600k --chunk 10k --iters 2 {flags}"
