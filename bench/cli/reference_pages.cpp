@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <set>
 
 #include "psbench/bench/cli/help.h"
 #include "psbench/results/report/table.h"
@@ -26,28 +27,50 @@ Definition definition_of(const Flag& flag) {
   return {"--" + flag.name + (flag.value_name.empty() ? "" : " ") + flag.value_name, flag.help};
 }
 
-// `described_by` holds the command under which each flag is already described.
-std::string command_section(const Command& command,
-                            std::map<Definition, std::string>& described_by) {
-  std::vector<Definition> own;
-  std::map<std::string, std::vector<std::string>> shared_with;
-  for (const Flag& flag : in_help_order(command.flags)) {
-    const auto [entry, is_new] = described_by.emplace(definition_of(flag), command.name);
-    if (is_new || flag.kind == Flag::Kind::Positional) {
-      own.push_back(entry->first);
-    } else {
-      shared_with[entry->second].push_back("`--" + flag.name + "`");
-    }
-  }
-  std::string text = fmt::format("\n## psbench {}\n\n{}.\n", command.name, command.help);
-  if (!own.empty()) text += definitions_table("argument", own);
-  for (const auto& [other, flags] : shared_with) {
-    text += "\n" + results::wrap(fmt::format("It shares these with [`{0}`](#psbench-{0}): {1}.",
-                                             other, fmt::join(flags, ", ")),
-                                 0);
-  }
-  return text;
+using FlagNames = std::set<std::string>;
+
+std::string quoted_list(const FlagNames& names) {
+  return fmt::format("`--{}`", fmt::join(names, "`, `--"));
 }
+
+// Describes each flag under the first command that has it.
+class CommandSections {
+ public:
+  std::string next(const Command& command) {
+    std::vector<Definition> own;
+    std::map<std::string, FlagNames> shared_with;
+    for (const Flag& flag : in_help_order(command.flags)) {
+      const auto [entry, is_new] = described_by_.emplace(definition_of(flag), command.name);
+      if (is_new || flag.kind == Flag::Kind::Positional) {
+        own.push_back(entry->first);
+        described_flags_[command.name].insert(flag.name);
+      } else {
+        shared_with[entry->second].insert(flag.name);
+      }
+    }
+    std::string text = fmt::format("\n## psbench {}\n\n{}.\n", command.name, command.help);
+    if (!own.empty()) text += definitions_table("argument", own);
+    for (const auto& [other, shared] : shared_with)
+      text += "\n" + results::wrap(sharing_sentence(command.name, other, shared), 0);
+    return text;
+  }
+
+ private:
+  std::string sharing_sentence(const std::string& command, const std::string& other,
+                               const FlagNames& shared) {
+    FlagNames lacking = described_flags_[other];
+    std::erase_if(lacking, [&](const std::string& name) {
+      return shared.contains(name) || described_flags_[command].contains(name);
+    });
+    const std::string link = fmt::format("[`{0}`](#psbench-{0})", other);
+    if (lacking.empty() || lacking.size() >= shared.size())
+      return fmt::format("It also takes {}, as {} does.", quoted_list(shared), link);
+    return fmt::format("It also takes the flags of {}, except for {}.", link, quoted_list(lacking));
+  }
+
+  std::map<Definition, std::string> described_by_;
+  std::map<std::string, FlagNames> described_flags_;
+};
 
 std::string values_of(const transport::OptionSpec& option) {
   using Kind = transport::OptionSpec::Kind;
@@ -68,9 +91,8 @@ std::string commands_page() {
 This page lists what `psbench COMMAND --help` prints. A default stands in parentheses. With no
 command, psbench does `run`. [Running cases](running.md) explains how values are written.
 )";
-  std::map<Definition, std::string> described_by;
-  for (const Command& command : documented_commands())
-    text += command_section(command, described_by);
+  CommandSections sections;
+  for (const Command& command : documented_commands()) text += sections.next(command);
   return text + "\n## Environment variables\n" +
          definitions_table("variable", environment_variables()) + "\n## Exit statuses\n" +
          definitions_table("status", exit_statuses());

@@ -21,8 +21,8 @@ std::string equivalent_of(const std::string& flag) {
       {{"-D", "--duration"}, "`psbench run --duration TIME`"},
       {{"--bitrate", "--bandwidth", "--rate-limit"}, "--rate, such as --rate 10Gbit"},
       {{"-S", "--tos", "--dscp", "--tclass"},
-       "--set tcp.tos=N or --set verbs.tos=N, where N is 4 times the DSCP, or --set "
-       "verbs.sl=N for the service level"},
+       "--set tcp.tos=N or --set verbs.tos=N, where N is 4 times the DSCP, "
+       "or --set verbs.sl=N for the service level"},
       {{"-P", "--parallel", "--streams", "-q", "--qp"},
        "--set TRANSPORT.streams=N for parallel streams"},
       {{"-u", "--udp"},

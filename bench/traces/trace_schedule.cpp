@@ -193,6 +193,11 @@ JobSchedule schedule_of_traces(const std::vector<RankTrace>& traces,
         "TORCH_FR_BUFFER_SIZE");
   }
   std::vector<std::string> notes(job.notes.begin(), job.notes.end());
+  if (job.trace_of_rank.begin()->second->steps == 0) {
+    notes.emplace_back(
+        "the trace does not mark the job's steps, so all of it counts as one step, and --step-time "
+        "must be the time that the whole trace covers");
+  }
   notes.emplace_back("a trace's operations are replayed one after the other, without its compute");
   return {schedule, notes};
 }

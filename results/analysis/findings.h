@@ -60,6 +60,9 @@ struct StandingQueue {
   double lost_share = 0;
   double waiting_share = 0;
   PSBENCH_FIELDS(rtt_us, min_rtt_us, lost_share, waiting_share)
+
+  /// Whether retransmissions take a noticeable part of the full link.
+  [[nodiscard]] bool is_lossy() const { return lost_share >= 0.02; }
 };
 
 struct Backpressure {

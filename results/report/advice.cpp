@@ -44,8 +44,9 @@ class Adviser {
     return one_of({"use a faster link", spread_tasks(found.host)});
   }
 
-  std::string operator()(const finding::StandingQueue& /*found*/) const {
-    return one_of({"look for shaping with `tc -s qdisc`",
+  std::string operator()(const finding::StandingQueue& found) const {
+    return one_of({only_if(found.is_lossy(), "look for drops with `ip -s link`"),
+                   "look for shaping with `tc -s qdisc`",
                    only_if(can_choose_interface(), "choose a faster --interface")});
   }
 

@@ -62,11 +62,16 @@ class Observation {
   }
 
   std::string operator()(const finding::StandingQueue& found) const {
-    return fmt::format(
+    const std::string queue = fmt::format(
         "a standing queue raises the RTT from {} to {}, while the receiver waits for {} of "
         "its time.",
         format_duration_us(found.min_rtt_us), format_duration_us(found.rtt_us),
         format_percent(found.waiting_share));
+    if (!found.is_lossy()) return queue;
+    return fmt::format(
+        "{} Also, {} of TCP's segments were lost, so retransmissions may take up "
+        "much of the link.",
+        queue, format_percent(found.lost_share));
   }
 
   std::string operator()(const finding::Backpressure& found) const {

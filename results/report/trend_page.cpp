@@ -58,9 +58,9 @@ void add_trend_rows(Table& table, const CaseTrend& each, const ShownCase& shown)
                           fmt::format("{}", fmt::join(step.differences, "; "))});
   }
   if (each.steps.empty()) {
+    const char* verdict = each.points.size() < 6 ? "too few runs to tell" : "no change found";
     table.rows.push_back({shown.name, runs, "", "", "", shown.figure(each.points.front().level), "",
-                          "", latest,
-                          each.points.size() < 6 ? "too few runs to tell" : "no change found",
+                          "", latest, each.regression ? "the newest run is far worse" : verdict,
                           marks_of(each.warnings), ""});
   }
 }

@@ -159,6 +159,7 @@ def test_the_gate_fails_only_while_a_regression_is_recent(tmp_path, rates, statu
     psbench(f"trend {tmp_path}")
     said = psbench(f"trend {tmp_path} --gate", status=status).stdout
     assert ("does not pass" if status else "passes the gate") in said
+    assert not (status and "no change found" in said)
 
 
 def test_the_gate_fails_once_for_a_case_that_has_vanished(tmp_path):

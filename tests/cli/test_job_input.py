@@ -200,7 +200,9 @@ def test_a_profilers_collectives_count_once(tmp_path):
     assert case["step"]["job_steps"] == 2 and case["params"]["workers"] == 64
     kernels = [event for event in events if event["cat"] == "kernel"]
     only_kernels = write_json(tmp_path / "k.json", profile(0, 64, kernels))
-    assert rows(planned(f"--replay {only_kernels}"), "count") == [(2,), (1,)]
+    unmarked = planned(f"--replay {only_kernels}")
+    assert rows(unmarked, "count") == [(2,), (1,)]
+    assert said(unmarked, "does not mark the job's steps") and not said(case, "does not mark")
 
 
 def test_a_traces_whole_numbers_may_have_a_decimal_point(tmp_path):

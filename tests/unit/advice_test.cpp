@@ -15,6 +15,7 @@
 #include "psbench/bench/study/case_plan.h"
 #include "psbench/bench/study/make_job.h"
 #include "psbench/results/report/advice.h"
+#include "psbench/results/report/findings.h"
 
 namespace psbench::bench {
 namespace {
@@ -184,6 +185,17 @@ TEST(Advice, NeverLowersTheFewestTasks) {
   EXPECT_EQ(advice({{"strategy", "sendrecv"}}), "Give the tasks more CPUs.");
   EXPECT_EQ(advice({{"ps", "1"}, {"workers", "1"}}), "Give the tasks more CPUs.");
   EXPECT_EQ(advice({{"ps", "2"}}), "Lower --ps, or give the tasks more CPUs.");
+}
+
+TEST(Advice, DoesNotHideHeavyLossBehindAFullLink) {
+  const results::Case measured = AdvisedCase(CaseFlags{{"workers", "1"}}).planned;
+  const auto sentence = [&](double lost) {
+    return results::limit_of({results::finding::StandingQueue{.lost_share = lost}}, measured)
+        .sentence;
+  };
+  EXPECT_NE(sentence(0.3).find("30% of TCP's segments were lost"), std::string::npos);
+  EXPECT_NE(sentence(0.3).find("drops"), std::string::npos);
+  EXPECT_EQ(sentence(0.002).find("lost"), std::string::npos);
 }
 
 TEST(Advice, NamesAnotherNetworkOrMoreHostsOnlyWhereTheyCanBeUsed) {
