@@ -49,7 +49,7 @@ function(psbench_component folder)
   target_sources(${library} PRIVATE ${the_SOURCES})
   target_link_libraries(${library} PRIVATE ${the_PRIVATE})
   if(the_UNTIMED)
-    # -Og is the level that compiles fastest, in about half of the time of -O2.
+    # -Og is the level that compiles fastest, even faster than -O0.
     target_compile_options(${library} PRIVATE $<$<CONFIG:Release>:-Og>)
     set_property(GLOBAL APPEND PROPERTY psbench_untimed ${library})
   endif()
