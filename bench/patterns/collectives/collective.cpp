@@ -33,7 +33,8 @@ Collective::Collective(const Workload& workload, const Strategy& strategy)
   if (workload.in_flight > 1)
     throw refuse(
         " pipelines within one operation; drop --in-flight, which is for push, pull and sendrecv");
-  if (workload.chunk_words == 1) throw UsageError("--chunk must be at least 8 bytes");
+  if (workload.chunk_words == 1)
+    throw UsageError("--chunk is too small for its data to be verified; use 8 or more");
   if (traits_.reduces && workload.dtype == kernels::DType::BFloat16 &&
       ranks_ > kLargestInBFloat16) {
     throw UsageError(fmt::format(

@@ -27,7 +27,8 @@ const Replay& checked_replay(const Workload& workload) {
   if (workload.in_flight > 1) throw refuse(" runs one step at a time; drop --in-flight");
   if (workload.verification != Verification::All)
     throw refuse(" reuses its buffers, and so checks all data as it arrives; drop --verify last");
-  if (workload.chunk_words == 1) throw UsageError("--chunk must be at least 8 bytes");
+  if (workload.chunk_words == 1)
+    throw UsageError("--chunk is too small for its data to be verified; use 8 or more");
   return replay;
 }
 
