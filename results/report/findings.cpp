@@ -62,7 +62,7 @@ class Observation {
   }
 
   std::string operator()(const finding::StandingQueue& found) const {
-    const std::string queue = fmt::format(
+    std::string queue = fmt::format(
         "a standing queue raises the RTT from {} to {}, while the receiver waits for {} of "
         "its time.",
         format_duration_us(found.min_rtt_us), format_duration_us(found.rtt_us),
