@@ -71,6 +71,7 @@ def test_a_folder_wins_over_a_built_in_model_that_is_spelt_differently(tmp_path)
         ("sweep --chunk 1M..64k", "doubles from small to large"),
         ("--size 1", "--size cannot be '1'"),
         ("--size 8 --data-mb 1", "drop one"),
+        ("--workers 2 --chunk 8", "at least 8 bytes for each worker; use 16 or more"),
         (
             "-n 2 -s 1M",
             "no -n: use --iters N for the number of operations; `psbench run` has no -s",

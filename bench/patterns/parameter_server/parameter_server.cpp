@@ -107,8 +107,7 @@ class ParameterServer final : public Pattern {
     const std::uint64_t smallest = 2ULL * workload_.workers;
     if (workload_.chunk_words != 0 && workload_.chunk_words < smallest) {
       throw UsageError(
-          fmt::format("--chunk is too small for its data to be verified; use 8 or more for each "
-                      "worker; use {} or more",
+          fmt::format("--chunk must be at least 8 bytes for each worker; use {} or more",
                       smallest * kernels::kWordBytes));
     }
     if (pipelined() && ((pushes_ && reads_) || workload_.sync)) {
