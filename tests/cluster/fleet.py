@@ -12,8 +12,9 @@ MBIT = 200
 BRIEF = "--min-time 0.1"
 
 
-def tbf(device, mbit, queue="20ms"):
-    return f"tc qdisc replace dev {device} root tbf rate {mbit:.0f}mbit burst 64kb latency {queue}"
+def tbf(device, mbit, queue="20ms", burst="64kb"):
+    shape = f"rate {mbit:.0f}mbit burst {burst} latency {queue}"
+    return f"tc qdisc replace dev {device} root tbf {shape}"
 
 
 class Fleet(contextlib.ExitStack):

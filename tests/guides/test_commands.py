@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from bridged_hosts import BridgedHosts
+from cluster.fleet import tbf
 from harness import BUILD, ROOT
 from manual import GUIDES, commands_in, name_of
 from serving import Server
@@ -26,7 +27,7 @@ VERDICTS = {"ab": {0, 3}, "compare": {0, 3}, "trend": {0, 3}, "check": {0, 1, 3}
 
 
 def shaping(device, mbit):
-    return f"tc qdisc replace dev {device} root tbf rate {mbit}mbit burst 32kb latency 20ms"
+    return tbf(device, int(mbit), burst="32kb")
 
 
 class Terminal(contextlib.ExitStack):
