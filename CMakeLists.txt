@@ -30,14 +30,23 @@ configure_file(cmake/built_in.h.in generated/built_in.h @ONLY)
 add_library(psbench_built_in INTERFACE)
 target_include_directories(psbench_built_in INTERFACE ${PROJECT_BINARY_DIR}/generated)
 
+# Like the warnings, the check of format strings is for developers. It takes a fifteenth of the time.
+if(NOT PSBENCH_WERROR AND CMAKE_BUILD_TYPE STREQUAL Release AND fmt_VERSION VERSION_LESS 11)
+  add_compile_definitions(FMT_CONSTEVAL=)
+endif()
+
+# Ninja starts its jobs in this order. The short ones come last, so that all cores finish together.
+add_subdirectory(results)
+add_subdirectory(bench)
 add_subdirectory(base)
 add_subdirectory(kernels)
 add_subdirectory(transport)
-add_subdirectory(results)
 include(CudaModule)
-add_subdirectory(bench)
 
 get_property(modules GLOBAL PROPERTY psbench_modules)
+if(modules)
+  add_dependencies(psbench ${modules})
+endif()
 foreach(timed psbench_kernels psbench_transport psbench_patterns psbench_engine ${modules})
   # Aligned functions keep their place in a cache line when other code changes.
   target_compile_options(${timed} PRIVATE -falign-functions=64 ${PSBENCH_DATA_PATH_FLAGS})
