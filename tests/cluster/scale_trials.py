@@ -36,7 +36,8 @@ def test_a_random_matrix_takes_longer_than_its_busiest_host_needs(lab, tmp_path,
     flags += " --iters 1 --no-ceilings --repetitions 3 --out -"
     with Fleet(lab, 4, mbit=8 * MB_PER_S):
         case = undisturbed(lambda: lab.psbench(flags)).case
-    busiest = max(case["busiest_host"][each] for each in ("bytes_in", "bytes_out"))
-    slowdown = MB_PER_S * 1e6 / busiest / case["steps_per_s"]
+    mean = statistics.mean(map(sum, rows))
+    busiest_mb = mb * max(map(sum, [*rows, *zip(*rows)])) / mean
+    slowdown = MB_PER_S / busiest_mb / case["steps_per_s"]
     print(f"{mb} MB a rank, seed {seed}: {slowdown:.2f} times the least time")
     assert case["verified"] and slowdown > 1
