@@ -1,11 +1,10 @@
 """Prints the time and memory that `import` takes for large logs. Run it by name with -s."""
 
-import subprocess
 import time
 
 import pytest
 from benchmark_logs import iperf3_json, nccl, osu, perftest_bw
-from harness import PSBENCH
+from harness import psbench
 
 DEBUG_LINE = "node-0:90:90 [0] NCCL INFO Channel 00/0 : 0[0] -> 1[1] [send] via NET/IB/0\n"
 INTERVAL = {"sum": {"start": 0, "end": 1, "bytes": 117_625_000, "bits_per_second": 941e6}}
@@ -35,9 +34,7 @@ def test_a_large_log_is_imported(tmp_path, kind, mb):
     log = tmp_path / "log.txt"
     log.write_text(LOGS[kind](mb * 10**6))
     began = time.monotonic()
-    command = [PSBENCH, "import", log, "--out", tmp_path / "r.json"]
-    outcome = subprocess.run(["/usr/bin/time", "-f%M", *command], capture_output=True, text=True)
-    assert outcome.returncode == 0, outcome.stderr
+    outcome = psbench(f"import {log} --out {tmp_path}/r.json", prefix=["/usr/bin/time", "-f%M"])
     megabytes = int(outcome.stderr.split()[-1]) * 1024 / 1e6
     print(f"{kind}, {mb} MB: {time.monotonic() - began:.1f} s and {megabytes:.0f} MB")
     for file in tmp_path.iterdir():

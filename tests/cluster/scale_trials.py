@@ -9,8 +9,7 @@ import time
 
 import pytest
 from fleet import Fleet
-from harness import undisturbed
-from test_links import MB_PER_S
+from test_links import MB_PER_S, run_on_four_hosts
 from test_ssh import usage_at
 
 
@@ -32,10 +31,9 @@ def test_a_random_matrix_takes_longer_than_its_busiest_host_needs(lab, tmp_path,
     draw = random.Random(seed)
     rows = [[0 if i == j else 4 * draw.randrange(1, 1000) for j in range(4)] for i in range(4)]
     (tmp_path / "m.txt").write_text("".join(" ".join(map(str, row)) + "\n" for row in rows))
-    flags = f"sweep {lab.on(4)} --interface eth1 --matrix {tmp_path}/m.txt --size {mb}MB"
-    flags += " --iters 1 --no-ceilings --repetitions 3 --out -"
+    flags = f"--matrix {tmp_path}/m.txt --size {mb}MB --iters 1"
     with Fleet(lab, 4, mbit=8 * MB_PER_S):
-        case = undisturbed(lambda: lab.psbench(flags)).case
+        case = run_on_four_hosts(lab, flags, launches=3)
     mean = statistics.mean(map(sum, rows))
     busiest_mb = mb * max(map(sum, [*rows, *zip(*rows)])) / mean
     slowdown = MB_PER_S / busiest_mb / case["steps_per_s"]
